@@ -1,0 +1,1 @@
+//! Compiles PTX to Heddle machine code.

@@ -1,0 +1,1 @@
+//! Describe hardware in Rust, simulate it, and write Verilog and waveforms.

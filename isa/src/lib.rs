@@ -1,0 +1,1 @@
+//! What Heddle's hardware and software agree on.

@@ -1,0 +1,1 @@
+//! The Heddle GPU as synthesizable hardware.

@@ -1,0 +1,1 @@
+//! Exports Heddle as Verilog and drives the tools that read it.

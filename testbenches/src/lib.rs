@@ -1,0 +1,1 @@
+//! Benches for Heddle's components and for the whole GPU.

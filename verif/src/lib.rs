@@ -1,0 +1,1 @@
+//! Heddle's golden SIMT model and lockstep checker.
