@@ -1,0 +1,69 @@
+//! The address space, and what a kernel finds in constant memory.
+
+/// Bits in a program counter, which counts instructions from the start of the kernel.
+pub const PC_BITS: usize = 20;
+/// The most instructions in a kernel.
+pub const MAX_INSTRUCTIONS: usize = (1 << PC_BITS) - 1;
+/// The most threads in a block.
+pub const MAX_BLOCK_THREADS: usize = 1024;
+/// Bytes in a cache line.
+pub const LINE_BYTES: usize = 128;
+/// Shared memory is given to a block in multiples of this many bytes.
+pub const SHARED_UNIT: usize = 128;
+
+/// The lowest legal global address, so that a null pointer faults.
+pub const GLOBAL_START: u32 = 0x1_0000;
+/// The generic address of the block's shared memory. Global memory lies below.
+pub const SHARED_WINDOW: u32 = 0xfe00_0000;
+/// The generic address of the thread's local memory.
+pub const LOCAL_WINDOW: u32 = 0xff00_0000;
+/// Each window is 2 to this power bytes long.
+pub const WINDOW_BITS: usize = 24;
+/// The most local memory for a thread, in bytes.
+pub const MAX_LOCAL_BYTES: usize = 512 * 1024;
+
+/// Bytes in a bank of constant memory.
+pub const BANK_BYTES: usize = 64 * 1024;
+/// The bank that the driver fills for each launch; see [`launch`].
+pub const LAUNCH_BANK: u8 = 0;
+/// The bank of the program's `__constant__` variables.
+pub const USER_BANK: u8 = 1;
+/// The bank of the kernel's [`crate::Kernel::literals`].
+pub const LITERAL_BANK: u8 = 2;
+/// The number of banks. An operand in a later one is illegal, and `ldc` faults there.
+pub const BANKS: usize = 3;
+
+/// Byte offsets in the launch bank.
+pub mod launch {
+    /// The block's size in x, y and z: three words.
+    pub const BLOCK_SIZE: u16 = 0x00;
+    /// The grid's size in x, y and z: three words.
+    pub const GRID_SIZE: u16 = 0x0c;
+    /// The [`reciprocal`] of the block's x.
+    pub const ROW_RECIPROCAL: u16 = 0x18;
+    /// The [`reciprocal`] of the block's x times its y.
+    pub const PLANE_RECIPROCAL: u16 = 0x1c;
+    /// The upper half of every 64-bit generic or global pointer.
+    pub const POINTER_HIGH: u16 = 0x20;
+    /// The bytes of dynamic shared memory.
+    pub const DYNAMIC_SHARED: u16 = 0x24;
+    /// The global address of the program's `__device__` variables.
+    pub const GLOBAL_SEGMENT: u16 = 0x28;
+    /// The global address of the user bank.
+    pub const CONSTANT_SEGMENT: u16 = 0x2c;
+    /// The global address of this bank.
+    pub const LAUNCH_SEGMENT: u16 = 0x30;
+    /// The first of the kernel's parameters.
+    pub const PARAMETERS: u16 = 0x60;
+    /// The most bytes of parameters.
+    pub const MAX_PARAMETER_BYTES: usize = 4096;
+
+    /// The binary point of a [`reciprocal`].
+    pub const RECIPROCAL_SHIFT: u32 = 21;
+
+    /// `thread * reciprocal(n) >> RECIPROCAL_SHIFT` is `thread / n` for every thread of a block.
+    /// The hardware numbers threads in one dimension, and this gives x, y and z without a divider.
+    pub fn reciprocal(n: u32) -> u32 {
+        (1u32 << RECIPROCAL_SHIFT).div_ceil(n)
+    }
+}

@@ -1,0 +1,152 @@
+//! The sizes of a machine.
+
+use serde::{Deserialize, Serialize};
+
+use crate::WARP_SIZE;
+
+/// How a partition picks among its ready warps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum SchedulerPolicy {
+    /// The next ready warp after the last one issued.
+    RoundRobin,
+    /// The last warp issued while it is ready, else the oldest.
+    GreedyThenOldest,
+}
+
+/// Every size of a machine. Counts are for one SM unless they say otherwise.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Config {
+    /// Streaming multiprocessors: 1.
+    pub sms: usize,
+    /// Partitions, each with a scheduler, register banks and lanes: 1, 2 or 4.
+    pub partitions: usize,
+    /// Integer and FP32 lanes a partition: 2, 4, 8, 16 or 32.
+    pub lanes: usize,
+    /// Conversion lanes a partition: a power of two. No more than `lanes` are built.
+    pub convert_lanes: usize,
+    /// Warp slots: a multiple of `partitions`, up to 64.
+    pub warps: usize,
+    /// Block slots: 1 to 32.
+    pub blocks: usize,
+    /// 32-bit registers: a multiple of 256 for each partition, up to 65,536.
+    pub registers: usize,
+    /// The warp scheduler's policy.
+    pub scheduler: SchedulerPolicy,
+    /// Decoded instructions that a warp holds: 1 to 4.
+    pub instruction_buffer: usize,
+    /// Results that a warp can have outstanding: 2 to 16.
+    pub scoreboard_entries: usize,
+    /// Loads that a partition can have outstanding: 2 to 64.
+    pub loads_in_flight: usize,
+    /// Bytes in each partition's instruction cache: a power of two, 512 to 65,536.
+    pub instruction_cache_bytes: usize,
+    /// Bytes in each constant cache: a power of two, 512 to 65,536.
+    pub constant_cache_bytes: usize,
+    /// Bytes of shared memory: a multiple of 1024, from 1024 to 98,304.
+    pub shared_bytes: usize,
+    /// Shared-memory banks, which is also the width of the caches and the AXI port in words: 4, 8,
+    /// 16 or 32.
+    pub banks: usize,
+    /// Bytes in the L1: 128 times `l1_ways` times a power of two from 2 up; at most 131,072.
+    pub l1_bytes: usize,
+    /// Ways in the L1: 1 to 8.
+    pub l1_ways: usize,
+    /// Lines that the L1 can be fetching: 2 to 32.
+    pub l1_misses: usize,
+    /// Requests that can be waiting for those lines: a power of two, 2 to 64.
+    pub l1_waiters: usize,
+    /// Writes that the AXI port can have outstanding: a power of two, 2 to 64.
+    pub writes_in_flight: usize,
+    /// Cycles from a read request to its data in the DRAM model: 1 to 100,000.
+    pub memory_latency: usize,
+}
+
+impl Config {
+    /// For quick tests, Verilator and first labs.
+    pub fn tiny() -> Self {
+        Self {
+            lanes: 4,
+            warps: 8,
+            registers: 8 * 1024,
+            instruction_cache_bytes: 2048,
+            constant_cache_bytes: 1024,
+            banks: 4,
+            l1_bytes: 4096,
+            ..Self::ulx3s()
+        }
+    }
+
+    /// For the ULX3S board's ECP5-85F.
+    pub fn ulx3s() -> Self {
+        Self {
+            partitions: 1,
+            lanes: 8,
+            convert_lanes: 1,
+            warps: 16,
+            blocks: 4,
+            registers: 16 * 1024,
+            scoreboard_entries: 4,
+            loads_in_flight: 8,
+            instruction_cache_bytes: 4096,
+            constant_cache_bytes: 2048,
+            shared_bytes: 16 * 1024,
+            banks: 8,
+            l1_misses: 4,
+            l1_waiters: 16,
+            writes_in_flight: 8,
+            ..Self::fermi()
+        }
+    }
+
+    /// One Fermi SM.
+    pub fn fermi() -> Self {
+        Self {
+            sms: 1,
+            partitions: 2,
+            lanes: 16,
+            convert_lanes: 8,
+            warps: 48,
+            blocks: 8,
+            registers: 32 * 1024,
+            scheduler: SchedulerPolicy::GreedyThenOldest,
+            instruction_buffer: 2,
+            scoreboard_entries: 8,
+            loads_in_flight: 32,
+            instruction_cache_bytes: 8192,
+            constant_cache_bytes: 4096,
+            shared_bytes: 48 * 1024,
+            banks: 32,
+            l1_bytes: 16 * 1024,
+            l1_ways: 4,
+            l1_misses: 32,
+            l1_waiters: 64,
+            writes_in_flight: 32,
+            memory_latency: 400,
+        }
+    }
+
+    /// Cycles that a warp instruction takes to pass through a partition's lanes.
+    pub fn beats(&self) -> usize {
+        WARP_SIZE / self.lanes
+    }
+
+    /// Threads that the load/store unit serves at once.
+    pub fn memory_lanes(&self) -> usize {
+        self.banks.max(self.lanes)
+    }
+
+    /// Warp slots in each partition. Slot `w` of the SM is slot `w / partitions` of partition
+    /// `w % partitions`.
+    pub fn warps_per_partition(&self) -> usize {
+        self.warps / self.partitions
+    }
+
+    /// A thread's registers are allocated in multiples of this: the fewest that fill whole rows
+    /// of all four banks.
+    pub fn register_unit(&self) -> usize {
+        if self.beats() == 1 { 8 } else { 2 }
+    }
+}

@@ -1,0 +1,216 @@
+//! The instruction table. The encoder, the hardware decoder, the assembler, the disassembler and
+//! the reference page all read it.
+
+use crate::field::{
+    COMBINE, COMPARE, FLUSH, HIGH, LEFT, ROUNDING, SATURATE, SIGNED, SIZE, SPACE, Span, VOLATILE,
+    WRAP,
+};
+
+/// The part of the SM that executes an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unit {
+    /// The integer lanes, which also compare and select floats.
+    Integer,
+    /// The FP32 fused multiply-add lanes.
+    Float,
+    /// The fewer lanes that convert and count bits.
+    Convert,
+    /// The load/store unit.
+    Memory,
+    /// The divergence unit.
+    Control,
+}
+
+/// How the 20 bits of an immediate `b` become 32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Immediate {
+    /// They are sign-extended.
+    Integer,
+    /// They are the upper bits, with zeros below.
+    Float,
+}
+
+/// One operand, as assembly writes it. Each names its field in [`crate::field`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// Writes `D`; in a load, as many registers as `SIZE` says.
+    D,
+    /// Reads `A`.
+    A,
+    /// Reads an [`crate::Operand`].
+    B(Immediate),
+    /// Reads `C`; in a store, as many registers as `SIZE` says.
+    C,
+    /// Writes `PD`.
+    Pd,
+    /// Writes `PD`. Left out when it is `pt`.
+    CarryOut,
+    /// Reads `PS`.
+    Ps,
+    /// Reads `PS`. Left out when it is `pt`.
+    OptionalPs,
+    /// Reads `PS`. Left out when it is `!pt`.
+    CarryIn,
+    /// Reads `PQ`.
+    Pq,
+    /// `[a + offset]`: reads `A`, and adds the signed `B_IMMEDIATE` modulo 2^32.
+    Address,
+    /// `WORD`.
+    Word,
+    /// `SHIFT`.
+    Shift,
+    /// `TRUTH_TABLE`.
+    TruthTable,
+    /// `SPECIAL`.
+    Special,
+    /// `TARGET`.
+    Target,
+    /// `BARRIER`.
+    Barrier,
+}
+
+/// One row of the table.
+#[derive(Debug)]
+pub struct Spec {
+    /// The assembly name.
+    pub mnemonic: &'static str,
+    /// Where it executes.
+    pub unit: Unit,
+    /// Its operands, in assembly order.
+    pub slots: &'static [Slot],
+    /// Its suffixes, in assembly order.
+    pub modifiers: &'static [Span],
+    /// What it does.
+    pub summary: &'static str,
+}
+
+impl Spec {
+    /// How an immediate `b` is read, if there is a `b`.
+    pub fn immediate(&self) -> Option<Immediate> {
+        self.slots.iter().find_map(|slot| match slot {
+            Slot::B(immediate) => Some(*immediate),
+            _ => None,
+        })
+    }
+
+    /// Whether the third source may be the constant.
+    pub fn swaps(&self) -> bool {
+        self.immediate().is_some() && self.slots.contains(&Slot::C)
+    }
+
+    /// How many sources, from the first, take `-x` and `|x|`.
+    pub fn signed_sources(&self) -> usize {
+        match self.slots {
+            [_, Slot::A, Slot::B(Immediate::Float), Slot::C] => 3,
+            [_, Slot::A, Slot::B(Immediate::Float), ..] => 2,
+            _ => 0,
+        }
+    }
+}
+
+const B: Slot = Slot::B(Immediate::Integer);
+const FLOAT_B: Slot = Slot::B(Immediate::Float);
+
+macro_rules! instructions {
+    ($($code:literal $name:ident $mnemonic:literal $unit:ident
+        [$($slot:expr),*] [$($modifier:ident),*] $summary:literal;)*) => {
+        /// Which instruction a word is. Encodings never change, and 0 is never legal.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Opcode {
+            $(#[doc = $summary] $name = $code,)*
+        }
+
+        impl Opcode {
+            /// Every opcode.
+            pub const ALL: &'static [Self] = &[$(Self::$name),*];
+
+            /// The opcode with this encoding.
+            pub fn from_code(code: u32) -> Option<Self> {
+                match code {
+                    $($code => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+
+            /// Its row of the table.
+            pub fn spec(self) -> &'static Spec {
+                use Slot::{
+                    A, Address, Barrier, C, CarryIn, CarryOut, D, OptionalPs, Pd, Pq, Ps, Shift,
+                    Special, Target, TruthTable, Word,
+                };
+                match self {
+                    $(Self::$name => &Spec {
+                        mnemonic: $mnemonic,
+                        unit: Unit::$unit,
+                        slots: &[$($slot),*],
+                        modifiers: &[$($modifier.span),*],
+                        summary: $summary,
+                    },)*
+                }
+            }
+        }
+    };
+}
+
+instructions! {
+    0x01 Mov "mov" Integer [D, B] [] "`d = b`.";
+    0x02 Movi "movi" Integer [D, Word] [] "`d = word`.";
+    0x03 S2r "s2r" Integer [D, Special] [] "Reads a special register.";
+    0x04 Sel "sel" Integer [D, A, B, Ps] [] "`d = ps ? a : b`.";
+    0x05 Iadd "iadd" Integer [D, CarryOut, A, B, CarryIn] [] "`d = a + b + ps`; `pd` is the carry.";
+    0x06 Isub "isub" Integer [D, CarryOut, A, B, CarryIn] [] "`d = a - b - ps`; `pd` is the borrow.";
+    0x07 Irsub "irsub" Integer [D, CarryOut, A, B, CarryIn] []
+        "`d = b - a - ps`; `pd` is the borrow.";
+    0x08 Iscadd "iscadd" Integer [D, A, B, Shift] [] "`d = (a << shift) + b`.";
+    0x09 Imad "imad" Integer [D, CarryOut, A, B, C, CarryIn] [HIGH, SIGNED]
+        "`d` = the low or high word of `a * b`, plus `c + ps`; `pd` is the carry of that sum.";
+    0x0a Imin "imin" Integer [D, A, B] [SIGNED] "The lesser integer.";
+    0x0b Imax "imax" Integer [D, A, B] [SIGNED] "The greater integer.";
+    0x0c Lop3 "lop3" Integer [D, A, B, C, TruthTable] [] "Any bitwise function of `a`, `b` and `c`.";
+    0x0d Shl "shl" Integer [D, A, B] [] "`d = a << min(b, 32)`, with `b` unsigned.";
+    0x0e Shr "shr" Integer [D, A, B] [SIGNED] "`d = a >> min(b, 32)`, with `b` unsigned.";
+    0x0f Shf "shf" Integer [D, A, B, C] [LEFT, WRAP]
+        "Shifts the 64 bits `c:a` by `b`, and keeps the low word, or the high one after `.left`.";
+    0x10 Isetp "isetp" Integer [Pd, A, B, OptionalPs] [COMPARE, SIGNED, COMBINE]
+        "Compares integers, and combines the result with `ps`.";
+    0x11 Psetp "psetp" Integer [Pd, Pq, OptionalPs] [COMBINE] "Combines `pq` with `ps`.";
+    0x12 Fsetp "fsetp" Integer [Pd, A, FLOAT_B, OptionalPs] [COMPARE, FLUSH, COMBINE]
+        "Compares floats, and combines the result with `ps`.";
+    0x13 Fmin "fmin" Integer [D, A, FLOAT_B] [FLUSH]
+        "The lesser float, with -0 below +0. A NaN gives the other source; two give `0x7fffffff`.";
+    0x14 Fmax "fmax" Integer [D, A, FLOAT_B] [FLUSH] "The greater float, as `fmin`.";
+    0x15 Nop "nop" Integer [] [] "Nothing.";
+
+    0x20 Fadd "fadd" Float [D, A, FLOAT_B] [ROUNDING, FLUSH, SATURATE]
+        "`d = a + b`. Every NaN result is `0x7fffffff`.";
+    0x21 Fmul "fmul" Float [D, A, FLOAT_B] [ROUNDING, FLUSH, SATURATE] "`d = a * b`.";
+    0x22 Ffma "ffma" Float [D, A, FLOAT_B, C] [ROUNDING, FLUSH, SATURATE]
+        "`d = a * b + c`, rounded once.";
+
+    0x30 I2f "i2f" Convert [D, B] [SIGNED, ROUNDING] "Integer to FP32.";
+    0x31 F2i "f2i" Convert [D, FLOAT_B] [SIGNED, ROUNDING, FLUSH]
+        "FP32 to the integer in range nearest its rounded value. NaN gives 0.";
+    0x32 Frnd "frnd" Convert [D, FLOAT_B] [ROUNDING, FLUSH]
+        "Rounds FP32 to a whole number, and keeps its sign. NaN gives `0x7fffffff`.";
+    0x33 F2h "f2h" Convert [D, FLOAT_B] [ROUNDING, FLUSH]
+        "FP32 to FP16, with zeros above. NaN gives `0x7fff`.";
+    0x34 H2f "h2f" Convert [D, B] [] "The FP16 in the low half to FP32. NaN gives `0x7fffffff`.";
+    0x35 Popc "popc" Convert [D, B] [] "Counts ones.";
+    0x36 Clz "clz" Convert [D, B] [] "Counts leading zeros.";
+    0x37 Brev "brev" Convert [D, B] [] "Reverses the bits.";
+    0x38 Prmt "prmt" Convert [D, A, B, C] []
+        "Nibble n of `b` picks byte n from the eight of `c:a`; its top bit spreads that byte's sign.";
+
+    0x50 Ld "ld" Memory [D, Address] [SPACE, SIZE, VOLATILE] "Loads.";
+    0x51 St "st" Memory [Address, C] [SPACE, SIZE, VOLATILE]
+        "Stores. Where threads store to one byte, the highest wins.";
+    0x52 Ldc "ldc" Memory [D, Address] [SIZE] "Loads from constant memory at `bank << 16 | offset`.";
+
+    0x70 Bra "bra" Control [Target] [] "Branches.";
+    0x71 Exit "exit" Control [] [] "Ends the thread.";
+    0x72 Bar "bar" Control [Barrier] []
+        "Waits until every thread of the block that has not exited waits at this barrier.";
+    0x73 Yield "yield" Control [] []
+        "Stands aside until every other runnable thread of the warp has yielded too.";
+    0x74 Trap "trap" Control [] [] "Stops the launch with a fault.";
+}
