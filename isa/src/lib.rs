@@ -4,18 +4,25 @@
 pub mod abi;
 mod config;
 pub mod control;
+mod dataflow;
 pub mod field;
 mod instruction;
+mod occupancy;
 mod operand;
 mod program;
+mod settings;
+mod source;
 mod table;
 
 pub use config::{Config, SchedulerPolicy};
 pub use instruction::Instruction;
+pub use occupancy::{Occupancy, Resource};
 pub use operand::{Condition, ConstantAddress, Operand, Predicate, Register};
 pub use program::{
     Data, Kernel, Location, Parameter, Program, Relocation, Segment, SegmentKind, Symbol,
 };
+pub use settings::ConfigError;
+pub use source::{SourceError, nearest};
 pub use table::{Immediate, Opcode, Slot, Spec, Unit};
 
 /// Threads in a warp.

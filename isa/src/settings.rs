@@ -1,0 +1,172 @@
+//! Making a [`Config`] from a preset, a TOML file or `key=value` settings, and checking it.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use toml::{Spanned, Table, Value};
+
+use crate::source::unknown;
+use crate::{Config, SourceError, abi};
+
+/// The longest configuration file, in bytes.
+const MAX_FILE_BYTES: usize = 64 * 1024;
+/// The key that names the preset from which a file starts.
+const BASE: &str = "base";
+
+/// A setting that is unknown or impossible.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ConfigError {
+    /// The key at fault.
+    pub key: String,
+    /// What is wrong and what would be right. It names the key.
+    pub message: String,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::fermi()
+    }
+}
+
+impl Config {
+    /// The names that [`Config::preset`] knows, smallest machine first.
+    pub const PRESETS: &[&str] = &["tiny", "ulx3s", "fermi"];
+
+    /// The preset with this name.
+    pub fn preset(name: &str) -> Option<Self> {
+        match name {
+            "tiny" => Some(Self::tiny()),
+            "ulx3s" => Some(Self::ulx3s()),
+            "fermi" => Some(Self::fermi()),
+            _ => None,
+        }
+    }
+
+    /// Reads and checks a file: any keys, over the preset that `base` names or else `fermi`.
+    pub fn from_toml(text: &str) -> Result<Self, SourceError> {
+        if text.len() > MAX_FILE_BYTES {
+            let message = format!("a configuration file is at most {MAX_FILE_BYTES} bytes long");
+            return Err(SourceError::new(0, 0, message));
+        }
+        let entries: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
+            SourceError::at(text, error.span().map_or(0, |span| span.start), error.message())
+        })?;
+        let locate = |key: &str, message: String| match entries.get_key_value(key) {
+            Some((key, _)) => SourceError::at(text, key.span().start, message),
+            None => SourceError::new(0, 0, message),
+        };
+
+        let mut config = match entries.get(BASE) {
+            Some(base) => {
+                let name = base.as_str().map_or_else(|| base.to_string(), str::to_owned);
+                Self::preset(&name).ok_or_else(|| {
+                    locate(BASE, unknown("preset", &name, Self::PRESETS.iter().copied()))
+                })?
+            }
+            None => Self::default(),
+        };
+        entries
+            .iter()
+            .filter(|(key, _)| key.get_ref() != BASE)
+            .try_for_each(|(key, value)| config.assign(key.get_ref(), value.clone(), &[BASE]))
+            .and_then(|()| config.check())
+            .map_err(|error| locate(&error.key, error.message))?;
+        Ok(config)
+    }
+
+    /// Every key and its value, as [`Config::from_toml`] reads them.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a configuration is a flat table")
+    }
+
+    /// Changes one key. The value is spelled as in a file, and a name needs no quotes. Keys limit
+    /// each other, so call [`Config::check`] after the last change.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), ConfigError> {
+        let value = value.trim();
+        self.assign(key.trim(), value.parse().unwrap_or_else(|_| value.into()), &[])
+    }
+
+    fn assign(&mut self, key: &str, value: Value, other_keys: &[&str]) -> Result<(), ConfigError> {
+        let error = |message| ConfigError { key: key.to_owned(), message };
+        let mut table = Table::try_from(&*self).expect("a configuration is a flat table");
+        let Some(entry) = table.get_mut(key) else {
+            let keys = table.keys().map(String::as_str).chain(other_keys.iter().copied());
+            return Err(error(unknown("configuration key", key, keys)));
+        };
+        let wrong = |why: &str| error(format!("`{key}` cannot be {value}: {}", why.trim_end()));
+        match (&*entry, &value) {
+            (Value::Integer(_), Value::Integer(0..)) | (Value::String(_), Value::String(_)) => {}
+            (Value::Integer(_), _) => return Err(wrong("it must be a whole number, such as 16")),
+            (example, _) => return Err(wrong(&format!("it must be a name, such as {example}"))),
+        }
+        *entry = value.clone();
+        *self = table.try_into().map_err(|error: toml::de::Error| wrong(error.message()))?;
+        Ok(())
+    }
+
+    /// Whether this machine can be built. The rules are in the fields' documentation.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        macro_rules! key {
+            ($field:ident) => {
+                Key { name: stringify!($field), value: self.$field }
+            };
+        }
+        key!(sms).require(self.sms == 1, "1".into())?;
+        key!(partitions).power_of_two(1..=4)?;
+        key!(lanes).power_of_two(2..=32)?;
+        key!(convert_lanes).power_of_two(1..=32)?;
+        key!(warps).multiple(self.partitions, " (`partitions`)", 64)?;
+        key!(blocks).within(1..=32)?;
+        key!(registers).multiple(256 * self.partitions, " (256 for each partition)", 65_536)?;
+        key!(instruction_buffer).within(1..=4)?;
+        key!(scoreboard_entries).within(2..=16)?;
+        key!(loads_in_flight).within(2..=64)?;
+        key!(instruction_cache_bytes).power_of_two(512..=65_536)?;
+        key!(constant_cache_bytes).power_of_two(512..=65_536)?;
+        key!(shared_bytes).multiple(1024, "", 98_304)?;
+        key!(banks).power_of_two(4..=32)?;
+        key!(l1_ways).within(1..=8)?;
+        let set_bytes = abi::LINE_BYTES * self.l1_ways;
+        let sets = self.l1_bytes / set_bytes;
+        key!(l1_bytes).require(
+            self.l1_bytes.is_multiple_of(set_bytes)
+                && sets.is_power_of_two()
+                && (2 * set_bytes..=131_072).contains(&self.l1_bytes),
+            format!("{set_bytes} (a line for each of `l1_ways`) times 2, 4, 8..., up to 131072"),
+        )?;
+        key!(l1_misses).within(2..=32)?;
+        key!(l1_waiters).power_of_two(2..=64)?;
+        key!(writes_in_flight).power_of_two(2..=64)?;
+        key!(memory_latency).within(1..=100_000)
+    }
+}
+
+/// A number that is being checked.
+struct Key {
+    name: &'static str,
+    value: usize,
+}
+
+impl Key {
+    fn require(&self, holds: bool, rule: String) -> Result<(), ConfigError> {
+        let Self { name, value } = *self;
+        let message = format!("`{name}` cannot be {value}: it must be {rule}");
+        if holds { Ok(()) } else { Err(ConfigError { key: name.to_owned(), message }) }
+    }
+
+    fn within(&self, range: RangeInclusive<usize>) -> Result<(), ConfigError> {
+        let rule = format!("from {} to {}", range.start(), range.end());
+        self.require(range.contains(&self.value), rule)
+    }
+
+    fn power_of_two(&self, range: RangeInclusive<usize>) -> Result<(), ConfigError> {
+        let rule = format!("a power of two from {} to {}", range.start(), range.end());
+        self.require(self.value.is_power_of_two() && range.contains(&self.value), rule)
+    }
+
+    fn multiple(&self, unit: usize, reason: &str, most: usize) -> Result<(), ConfigError> {
+        let rule = format!("a multiple of {unit}{reason}, from {unit} to {most}");
+        self.require(self.value.is_multiple_of(unit) && (unit..=most).contains(&self.value), rule)
+    }
+}
