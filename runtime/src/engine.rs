@@ -1,0 +1,163 @@
+//! What runs a launch: the golden model, the simulated RTL or Verilator.
+
+use heddle_isa::control::{Counter, FaultKind, WarpState};
+use heddle_isa::{Config, WARP_SIZE, abi};
+
+use crate::Memory;
+
+/// Something that runs machine code.
+pub trait Engine: Send {
+    /// The machine that it is.
+    fn config(&self) -> &Config;
+
+    /// Runs a launch whose code, constant banks and parameters are already in `memory`.
+    ///
+    /// It stops after `max_cycles`, and calls `progress` with the cycles so far, several times a
+    /// second. An engine with no notion of time counts a warp instruction as a cycle for both.
+    /// However the launch ends, the engine is ready for the next.
+    fn launch(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        max_cycles: u64,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Outcome, EngineError>;
+}
+
+/// The values of the launch registers; see [`heddle_isa::control::Control`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    /// Blocks in x, y and z.
+    pub grid: [u32; 3],
+    /// Threads a block.
+    pub block_threads: u32,
+    /// Registers a thread.
+    pub registers: u32,
+    /// Shared memory a block, static and dynamic, a multiple of 128.
+    pub shared_bytes: u32,
+    /// Local memory a thread, a multiple of 16.
+    pub local_bytes: u32,
+    /// Where local memory lies.
+    pub local_address: u32,
+    /// Where the code lies.
+    pub code_address: u32,
+    /// The end of legal global addresses.
+    pub global_end: u32,
+    /// Where each bank of constant memory lies.
+    pub banks: [u32; abi::BANKS],
+}
+
+impl Launch {
+    /// Warps a block.
+    pub fn block_warps(&self) -> u32 {
+        self.block_threads.div_ceil(WARP_SIZE as u32)
+    }
+
+    /// Blocks in the grid.
+    pub fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&size| u64::from(size)).product()
+    }
+}
+
+/// How a launch ended, and what it counted until then.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// Why it ended.
+    pub end: End,
+    /// What it counted.
+    pub counters: Counters,
+}
+
+/// Why a launch ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    /// Every thread exited.
+    Completed,
+    /// A thread faulted.
+    Fault(Fault),
+    /// It reached the cycle limit, with these warps resident.
+    CycleLimit(Vec<Warp>),
+}
+
+/// The first fault of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// What went wrong.
+    pub kind: FaultKind,
+    /// The block's x, y and z.
+    pub block: [u32; 3],
+    /// The thread's number in its block: 32 times its warp's index, plus its lane.
+    pub thread: u32,
+    /// The instruction.
+    pub pc: u32,
+    /// The address as the instruction computed it; zero for a fault that has none.
+    pub address: u32,
+}
+
+/// Where a resident warp is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Warp {
+    /// Its block's x, y and z.
+    pub block: [u32; 3],
+    /// Its place in its block.
+    pub index: u32,
+    /// What it is doing.
+    pub state: WarpState,
+    /// Its next instruction.
+    pub pc: u32,
+    /// Its active threads.
+    pub mask: u32,
+}
+
+/// The counts of one launch. An engine leaves out those that it has no notion of.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counters(std::collections::BTreeMap<Counter, u64>);
+
+impl Counters {
+    /// One count, if the engine keeps it.
+    pub fn get(&self, counter: Counter) -> Option<u64> {
+        self.0.get(&counter).copied()
+    }
+
+    /// One count over another, if the engine keeps both and the second is not zero.
+    pub fn ratio(&self, numerator: Counter, denominator: Counter) -> Option<f64> {
+        let denominator = self.get(denominator).filter(|&count| count > 0)?;
+        Some(self.get(numerator)? as f64 / denominator as f64)
+    }
+
+    /// Every count that the engine keeps.
+    pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> {
+        self.0.iter().map(|(&counter, &count)| (counter, count))
+    }
+}
+
+impl FromIterator<(Counter, u64)> for Counters {
+    fn from_iter<I: IntoIterator<Item = (Counter, u64)>>(counts: I) -> Self {
+        Self(counts.into_iter().collect())
+    }
+}
+
+/// Why an engine could not say how a launch ends. No kernel is to blame for these.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum EngineError {
+    /// An observer found that the hardware did something wrong.
+    #[error("mismatch at cycle {cycle}: {}", mismatch.message)]
+    Mismatch {
+        /// Cycles since the launch began.
+        cycle: u64,
+        /// What the observer said.
+        mismatch: crate::trace::Mismatch,
+    },
+    /// The hardware failed one of its own assertions, or broke the rules of a port.
+    #[error("hardware error at cycle {cycle}: {message}")]
+    Hardware {
+        /// Cycles since the launch began.
+        cycle: u64,
+        /// The assertion or the rule.
+        message: String,
+    },
+    /// The engine could not be built, or could not write a file.
+    #[error("{0}")]
+    Host(String),
+}
