@@ -1,1 +1,30 @@
 //! Describe hardware in Rust, simulate it, and write Verilog and waveforms.
+
+mod build;
+mod error;
+mod names;
+mod netlist;
+mod stream;
+mod verilog;
+
+pub use build::{
+    Bit, Bits, Bundle, Encoded, Enum, Forward, LeafPath, LeafVisitor, MAX_ASYNC_DEPTH, Memory,
+    Module, Operand, Register, ShiftAmount, Table, all_of, any_of, elaborate, lowest_one, one_hot,
+    one_hot_select,
+};
+pub use error::{Error, SourceLine};
+pub use heddle_hdl_derive::{Bundle, Encoded};
+pub use netlist::{
+    Collision, Design, Direction, ModuleInfo, PortInfo, SignalInfo, count_width, index_width,
+};
+pub use stream::{Stream, StreamSource, arbitrate, round_robin};
+pub use verilog::{Prefix, VerilogFile, VerilogOptions, verilog_name};
+
+/// Everything that a file of hardware needs.
+pub mod prelude {
+    pub use crate::{
+        Bit, Bits, Bundle, Collision, Design, Encoded, Enum, Forward, Memory, Module, Operand,
+        Register, Stream, StreamSource, Table, all_of, any_of, arbitrate, count_width, elaborate,
+        index_width, lowest_one, one_hot, one_hot_select, round_robin,
+    };
+}

@@ -1,0 +1,136 @@
+//! A finished design, and what can be asked about it.
+
+use std::sync::Arc;
+
+use super::{Definition, Op, Signal};
+use crate::names::Namespace;
+
+/// An elaborated hierarchy of modules, ready to simulate or to write as Verilog.
+#[derive(Clone, Debug)]
+pub struct Design {
+    /// Each comes after those that it instantiates.
+    pub(crate) definitions: Arc<[Definition]>,
+    pub(crate) top: usize,
+}
+
+/// Which way a port carries its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Into the module.
+    Input,
+    /// Out of the module.
+    Output,
+}
+
+/// A port of a module. The clock and reset are implicit and not listed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PortInfo {
+    /// The author's name.
+    pub name: String,
+    /// The width in bits.
+    pub width: usize,
+    /// Input or output.
+    pub direction: Direction,
+}
+
+/// A module definition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ModuleInfo {
+    /// The author's name, with a numeric suffix if another definition had it first.
+    pub name: String,
+    /// The inputs, then the outputs.
+    pub ports: Vec<PortInfo>,
+    /// Whether the Verilog module has a `clk` input.
+    pub has_clock: bool,
+    /// Whether the Verilog module has a `reset` input.
+    pub has_reset: bool,
+}
+
+/// A named port, wire or register of one instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SignalInfo {
+    /// The instance names below the top and the signal's name, joined by dots.
+    pub path: String,
+    /// The width in bits.
+    pub width: usize,
+    /// Whether it is a register, which costs nothing to probe.
+    pub is_register: bool,
+}
+
+impl Design {
+    /// The name of the top module.
+    pub fn name(&self) -> &str {
+        &self.definitions[self.top].name
+    }
+
+    /// The ports of the top module.
+    pub fn ports(&self) -> Vec<PortInfo> {
+        ports(&self.definitions[self.top])
+    }
+
+    /// Every definition in use, the top first.
+    pub fn modules(&self) -> Vec<ModuleInfo> {
+        let clocking = crate::verilog::clocking(self);
+        let describe = |(index, name): (usize, String)| ModuleInfo {
+            name,
+            ports: ports(&self.definitions[index]),
+            has_clock: clocking[index].clock,
+            has_reset: clocking[index].reset,
+        };
+        self.named_definitions().into_iter().map(describe).collect()
+    }
+
+    /// The design whose top is the first definition called `module_name`.
+    pub fn extract(&self, module_name: &str) -> Option<Design> {
+        let (top, _) =
+            self.named_definitions().into_iter().find(|(_, name)| name == module_name)?;
+        Some(Design { definitions: self.definitions.clone(), top })
+    }
+
+    /// Every named signal of every instance.
+    pub fn signals(&self) -> Vec<SignalInfo> {
+        let mut signals = Vec::new();
+        let mut pending = vec![(String::new(), self.top)];
+        while let Some((prefix, index)) = pending.pop() {
+            let definition = &self.definitions[index];
+            signals.extend(definition.signals().map(|signal| {
+                let node = definition.node(signal.node);
+                SignalInfo {
+                    path: format!("{prefix}{}", signal.name),
+                    width: node.width,
+                    is_register: matches!(node.op, Op::Register(_) | Op::ClockedRead { .. }),
+                }
+            }));
+            let children = definition.instances.iter().rev();
+            pending.extend(children.map(|it| (format!("{prefix}{}.", it.name), it.definition)));
+        }
+        signals
+    }
+
+    /// The definitions in use, in order of first instance, with distinct names.
+    pub(crate) fn named_definitions(&self) -> Vec<(usize, String)> {
+        let mut names = Namespace::default();
+        let mut seen = vec![false; self.definitions.len()];
+        let mut named = Vec::new();
+        let mut pending = vec![self.top];
+        while let Some(index) = pending.pop() {
+            if !std::mem::replace(&mut seen[index], true) {
+                let definition = &self.definitions[index];
+                named.push((index, names.claim(&definition.name)));
+                pending.extend(definition.instances.iter().rev().map(|child| child.definition));
+            }
+        }
+        named
+    }
+}
+
+fn ports(definition: &Definition) -> Vec<PortInfo> {
+    let describe = |signal: &Signal, direction| PortInfo {
+        name: signal.name.clone(),
+        width: definition.node(signal.node).width,
+        direction,
+    };
+    let inputs = definition.inputs.iter().map(|signal| describe(signal, Direction::Input));
+    let outputs = definition.outputs.iter().map(|signal| describe(signal, Direction::Output));
+    inputs.chain(outputs).collect()
+}

@@ -1,0 +1,209 @@
+//! The word-level netlist: what the builder makes, and the simulator and Verilog writer read.
+
+mod design;
+mod evaluate;
+mod graph;
+mod simplify;
+
+use std::sync::Arc;
+
+use num_bigint::BigUint;
+use smallvec::SmallVec;
+
+pub use design::{Design, Direction, ModuleInfo, PortInfo, SignalInfo};
+pub(crate) use evaluate::ones;
+pub(crate) use graph::Graph;
+
+use crate::SourceLine;
+
+/// A node's position in its graph. Operands come before their users.
+pub(crate) type NodeId = u32;
+
+/// What a node computes. Operands have the node's width unless the variant says otherwise.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    Constant(BigUint),
+    Input(u32),
+    Register(u32),
+    /// A value that is driven later. None remains in a finished definition.
+    Forward(u32),
+    InstanceOutput {
+        instance: u32,
+        port: u32,
+    },
+    /// The output register of a memory's clocked read port.
+    ClockedRead {
+        memory: u32,
+        port: u32,
+    },
+    /// The word of a memory at the operand's address.
+    AsyncRead(u32),
+    Not,
+    And,
+    Or,
+    Xor,
+    Add,
+    /// The third operand is a carry bit.
+    AddCarry,
+    Subtract,
+    Multiply,
+    /// The same bits as `Multiply`, but synthesis may narrow its sign-extended operands.
+    MultiplySigned,
+    /// The high half of the unsigned product of two 64-bit operands.
+    MultiplyHigh,
+    /// The amount of a shift has any width up to 31.
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightSigned,
+    Equal,
+    Less,
+    LessSigned,
+    Any,
+    Parity,
+    LeadingZeros,
+    TrailingZeros,
+    CountOnes,
+    /// A condition, the value if it is set, and the value if it is clear.
+    Select,
+    /// An index just wide enough, then the items. An index past the end gives the last.
+    Choose,
+    /// The bits of the operand from this position up.
+    Slice(usize),
+    /// Operands of any widths, the first lowest.
+    Concat,
+    SignExtend,
+    Reverse,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Node {
+    pub op: Op,
+    pub width: usize,
+    pub operands: SmallVec<[NodeId; 4]>,
+}
+
+impl Node {
+    pub fn constant(&self) -> Option<&BigUint> {
+        match &self.op {
+            Op::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+/// Names for the values of a signal, shown in waveforms.
+pub(crate) type Labels = Arc<[(u64, String)]>;
+
+/// A node with the author's name for it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Signal {
+    pub name: String,
+    pub node: NodeId,
+    pub labels: Option<Labels>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Register {
+    pub name: String,
+    pub value: NodeId,
+    pub reset: Option<BigUint>,
+    pub enable: NodeId,
+    pub next: NodeId,
+}
+
+/// What a clocked read gives when the same edge writes its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Collision {
+    /// The word as it was before the write.
+    Old,
+    /// The word as it is after the write.
+    New,
+    /// The design never uses the written part of such a read, so block RAM needs no bypass logic.
+    /// Simulators give the old word.
+    Unused,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct WritePort {
+    pub enable: NodeId,
+    pub address: NodeId,
+    pub data: NodeId,
+    /// One bit for each equal part of the word.
+    pub mask: NodeId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ReadPort {
+    pub enable: NodeId,
+    pub address: NodeId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Memory {
+    pub name: String,
+    pub depth: usize,
+    pub width: usize,
+    pub collision: Collision,
+    /// The first words at power-up; the rest are then zero.
+    pub contents: Option<Vec<u64>>,
+    pub write: Option<WritePort>,
+    pub clocked_reads: Vec<ReadPort>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Instance {
+    pub name: String,
+    pub definition: usize,
+    /// What drives each of the definition's inputs.
+    pub inputs: Vec<NodeId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CheckKind {
+    Assert,
+    Cover,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Check {
+    pub kind: CheckKind,
+    pub name: String,
+    pub condition: NodeId,
+    pub line: SourceLine,
+}
+
+/// A module, shared by all of its structurally identical instances.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Definition {
+    /// The author's name, which other definitions may have too.
+    pub name: String,
+    pub nodes: Vec<Node>,
+    pub inputs: Vec<Signal>,
+    pub outputs: Vec<Signal>,
+    /// Named wires and registers. No two signals of a definition share a name.
+    pub wires: Vec<Signal>,
+    pub registers: Vec<Register>,
+    pub memories: Vec<Memory>,
+    pub instances: Vec<Instance>,
+    pub checks: Vec<Check>,
+}
+
+impl Definition {
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id as usize]
+    }
+
+    pub fn signals(&self) -> impl Iterator<Item = &Signal> {
+        self.inputs.iter().chain(&self.outputs).chain(&self.wires)
+    }
+}
+
+/// The number of bits that index `count` things, at least 1.
+pub fn index_width(count: usize) -> usize {
+    count_width(count.saturating_sub(1))
+}
+
+/// The number of bits that hold `0..=max`, at least 1.
+pub fn count_width(max: usize) -> usize {
+    max.max(1).ilog2() as usize + 1
+}
