@@ -1,10 +1,12 @@
 //! An instruction word, and access to its fields.
 
+use serde::{Deserialize, Serialize};
+
 use crate::field::{self, Field, FieldValue, OperandKind, Span};
 use crate::{Condition, ConstantAddress, Immediate, Opcode, Operand, Predicate, Slot};
 
 /// A 64-bit instruction word. It need not be legal; bits that its opcode does not use are ignored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Instruction(pub u64);
 
 /// The bits that an immediate lacks.

@@ -2,11 +2,15 @@
 //! address space, the control registers and the machine's [`Config`].
 
 pub mod abi;
+mod assembly;
 mod config;
 pub mod control;
 mod dataflow;
 pub mod field;
+mod image;
 mod instruction;
+mod layout;
+mod limits;
 mod occupancy;
 mod operand;
 mod program;
@@ -14,7 +18,9 @@ mod settings;
 mod source;
 mod table;
 
+pub use assembly::{assemble, disassemble};
 pub use config::{Config, SchedulerPolicy};
+pub use image::ImageError;
 pub use instruction::Instruction;
 pub use occupancy::{Occupancy, Resource};
 pub use operand::{Condition, ConstantAddress, Operand, Predicate, Register};
