@@ -94,6 +94,13 @@ pub struct Fault {
     pub address: u32,
 }
 
+impl Fault {
+    /// Whether a thread is to blame. If not, the block, the thread and the instruction are zero.
+    pub fn has_thread(&self) -> bool {
+        !matches!(self.kind, FaultKind::BusError | FaultKind::BlockTooLarge)
+    }
+}
+
 /// Where a resident warp is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Warp {

@@ -1,8 +1,25 @@
-//! The host side of Heddle: device memory, and the engines that run a launch.
+//! The host side of Heddle.
+//!
+//! A [`Device`] allocates, copies and launches, over any [`Engine`]. A [`Job`] is a file that says
+//! what to launch on a device and what to expect.
 
+mod array;
+mod device;
 mod engine;
+mod error;
+mod file;
+pub mod hardware;
+mod job;
 mod memory;
 pub mod trace;
 
+pub use array::{Array, Element, ElementType};
+pub use device::{
+    Argument, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device, LoadedModule, Module, Pointer,
+    Report, Shape,
+};
 pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Warp};
+pub use error::{Error, InputError};
+pub use file::{MAX_FILE_BYTES, read_text};
+pub use job::{BufferReport, Comparison, Difference, Job, JobReport, Progress};
 pub use memory::Memory;

@@ -1,0 +1,149 @@
+//! Kernels as the user brings them, and the machine code that a launch needs of them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use heddle_compiler::{MIN_REGISTERS, Options};
+use heddle_isa::{Config, Data, Kernel, Program};
+
+use super::Shape;
+use crate::InputError;
+use crate::error::unknown;
+use crate::file::{read_bytes, read_text};
+
+/// Kernels and their variables, from PTX, assembly or a kernel image. A clone is cheap, and shares
+/// the kernels that have been compiled.
+#[derive(Clone, Debug)]
+pub struct Module(Arc<Contents>);
+
+#[derive(Debug)]
+struct Contents {
+    path: PathBuf,
+    code: Code,
+}
+
+#[derive(Debug)]
+enum Code {
+    Ptx { ptx: Box<heddle_compiler::Module>, cache: Mutex<HashMap<(String, Options), Arc<Kernel>>> },
+    Machine { kernels: Vec<Arc<Kernel>>, data: Data },
+}
+
+impl Module {
+    /// Reads a file: assembly if its name ends in `.hasm`, an image if in `.hbin`, else PTX.
+    pub fn read(path: &Path) -> Result<Self, InputError> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match extension.as_str() {
+            "hasm" => Self::from_assembly(path, &read_text(path)?),
+            "hbin" => Program::from_image(&read_bytes(path)?)
+                .map(|program| Self::from_program(path, program))
+                .map_err(|error| InputError::in_file(path, error)),
+            "cu" | "cubin" | "fatbin" => Err(InputError::in_file(
+                path,
+                "Heddle reads CUDA as PTX; make that with `nvcc -arch=sm_75 -lineinfo -ptx FILE.cu`",
+            )),
+            _ => Self::from_ptx(path, &read_text(path)?),
+        }
+    }
+
+    /// Parses PTX. Messages call it `name`.
+    pub fn from_ptx(name: impl AsRef<Path>, text: &str) -> Result<Self, InputError> {
+        let path = name.as_ref().to_owned();
+        let ptx = heddle_compiler::Module::parse(text)
+            .map_err(|error| InputError::in_source(&path, error))?;
+        let code = Code::Ptx { ptx: Box::new(ptx), cache: Mutex::default() };
+        Ok(Self(Arc::new(Contents { path, code })))
+    }
+
+    /// Assembles Heddle assembly. Messages call it `name`.
+    pub fn from_assembly(name: impl AsRef<Path>, text: &str) -> Result<Self, InputError> {
+        let program = heddle_isa::assemble(text)
+            .map_err(|error| InputError::in_source(name.as_ref(), error))?;
+        Ok(Self::from_program(name, program))
+    }
+
+    /// Takes machine code as it is. Messages call it `name`.
+    pub fn from_program(name: impl AsRef<Path>, program: Program) -> Self {
+        let kernels = program.kernels.into_iter().map(Arc::new).collect();
+        let code = Code::Machine { kernels, data: program.data };
+        Self(Arc::new(Contents { path: name.as_ref().to_owned(), code }))
+    }
+
+    /// What messages call it.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// The names of its kernels, in the order of the file.
+    pub fn kernel_names(&self) -> Vec<&str> {
+        match &self.0.code {
+            Code::Ptx { ptx, .. } => ptx.kernel_names().collect(),
+            Code::Machine { kernels, .. } => kernels.iter().map(|each| &*each.name).collect(),
+        }
+    }
+
+    /// Its variables.
+    pub fn data(&self) -> &Data {
+        match &self.0.code {
+            Code::Ptx { ptx, .. } => ptx.data(),
+            Code::Machine { data, .. } => data,
+        }
+    }
+
+    /// A kernel's machine code. PTX is compiled once for each set of options.
+    pub fn compile(&self, name: &str, options: &Options) -> Result<Arc<Kernel>, InputError> {
+        let names = self.kernel_names();
+        let Some(index) = names.iter().position(|&each| each == name) else {
+            return Err(InputError::new(unknown("kernel", name, names)));
+        };
+        match &self.0.code {
+            Code::Machine { kernels, .. } => Ok(kernels[index].clone()),
+            Code::Ptx { ptx, cache } => {
+                let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
+                let key = (name.to_owned(), options.clone());
+                if let Some(kernel) = cache.get(&key) {
+                    return Ok(kernel.clone());
+                }
+                let kernel = ptx
+                    .compile(name, options)
+                    .map_err(|error| InputError::in_source(self.path(), error))?;
+                Ok(cache.entry(key).or_insert(Arc::new(kernel)).clone())
+            }
+        }
+    }
+
+    /// The machine code that a launch of this shape runs on this machine.
+    ///
+    /// A kernel spills only so that one block fits. Short of that, it is scheduled to leave room
+    /// for as many blocks as the grid has and the SM's other resources allow.
+    pub fn compile_for(
+        &self,
+        name: &str,
+        config: &Config,
+        shape: &Shape,
+    ) -> Result<Arc<Kernel>, InputError> {
+        shape.check()?;
+        let threads = shape.block_threads();
+        let limit = |blocks: u32| config.register_limit(threads, blocks.max(1)).max(MIN_REGISTERS);
+        let useful = |registers: u32, static_shared: u32| {
+            let shared = static_shared.saturating_add(shape.shared_bytes);
+            let resident = config.occupancy(threads, registers, shared).blocks;
+            u64::from(resident).min(shape.blocks()) as u32
+        };
+        let compile_with_room_for = |blocks: u32| {
+            let mut options = Options::default();
+            options.block = Some(shape.block);
+            options.max_registers = limit(1);
+            options.preferred_registers = Some(limit(blocks));
+            self.compile(name, &options)
+        };
+        let resident = |kernel: &Kernel| useful(kernel.registers, kernel.shared_bytes);
+
+        // Where fewer blocks fit than were hoped for, their threads may as well have the rest.
+        let frugal = compile_with_room_for(useful(0, 0))?;
+        let roomy = compile_with_room_for(resident(&frugal))?;
+        let kernel = if resident(&roomy) >= resident(&frugal) { roomy } else { frugal };
+        shape.fit(&kernel, config)?;
+        Ok(kernel)
+    }
+}

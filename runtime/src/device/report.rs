@@ -1,0 +1,170 @@
+//! What became of a launch, told in the terms of the user's source.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_isa::control::FaultKind;
+use heddle_isa::field::{SPACE, Space};
+use heddle_isa::{Kernel, Occupancy, Opcode, abi};
+
+use super::Shape;
+use crate::{End, Fault, Launch, Outcome, Warp};
+
+/// What became of a launch. Its `Display` explains a fault or a cycle limit.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The machine code that ran.
+    pub kernel: Arc<Kernel>,
+    /// The launch's shape.
+    pub shape: Shape,
+    /// What a full SM holds of it.
+    pub occupancy: Occupancy,
+    /// How it ended, and its counters.
+    pub outcome: Outcome,
+    /// The host's time in the engine.
+    pub elapsed: Duration,
+    pub(super) launch: Launch,
+    pub(super) path: PathBuf,
+    pub(super) max_cycles: u64,
+}
+
+impl Report {
+    /// The file and line of PTX or assembly that an instruction came from, if that is known.
+    pub fn module_line(&self, pc: u32) -> Option<(&Path, u32)> {
+        Some((&self.path, module_line(&self.kernel, pc)?))
+    }
+
+    /// The file and line of CUDA that an instruction came from, if that is known.
+    pub fn source_line(&self, pc: u32) -> Option<(&str, u32)> {
+        source_line(&self.kernel, pc)
+    }
+
+    fn explain_fault(&self, f: &mut fmt::Formatter, fault: &Fault) -> fmt::Result {
+        write!(f, "{}", fault.kind.description())?;
+        if matches!(fault.kind, FaultKind::IllegalAddress | FaultKind::MisalignedAddress) {
+            write!(f, " {:#x}", fault.address)?;
+        }
+        write!(f, " in kernel `{}`", self.kernel.name)?;
+        if !fault.has_thread() {
+            return Ok(());
+        }
+        write!(
+            f,
+            ", block {}, thread {}{}",
+            Index(fault.block),
+            Index(self.shape.thread_index(fault.thread)),
+            place(&self.kernel, &self.path, fault.pc)
+        )?;
+        match self.cause(fault) {
+            Some(cause) => write!(f, "\n  {cause}"),
+            None => Ok(()),
+        }
+    }
+
+    fn cause(&self, fault: &Fault) -> Option<String> {
+        Some(match fault.kind {
+            FaultKind::IllegalAddress => self.why_illegal(fault)?,
+            FaultKind::MisalignedAddress => {
+                "an address must be a multiple of the size of the access".to_owned()
+            }
+            FaultKind::BarrierDeadlock => {
+                "threads of this block wait at barriers with different numbers".to_owned()
+            }
+            FaultKind::IllegalInstruction if fault.pc as usize >= self.kernel.code.len() => {
+                "the thread ran past the last instruction without an `exit`".to_owned()
+            }
+            _ => return None,
+        })
+    }
+
+    fn why_illegal(&self, fault: &Fault) -> Option<String> {
+        let instruction = *self.kernel.code.get(fault.pc as usize)?;
+        if instruction.opcode()? == Opcode::Ldc {
+            return Some("there is no such bank of constant memory".to_owned());
+        }
+        let Launch { shared_bytes, local_bytes, global_end, .. } = self.launch;
+        let address = fault.address;
+        let (space, offset) = match instruction.get(SPACE) {
+            Space::Generic if address >= abi::LOCAL_WINDOW => {
+                (Space::Local, address - abi::LOCAL_WINDOW)
+            }
+            Space::Generic if address >= abi::SHARED_WINDOW => {
+                (Space::Shared, address - abi::SHARED_WINDOW)
+            }
+            space => (space, address),
+        };
+        // A negative index is more likely than one of billions.
+        let offset = offset.cast_signed();
+        Some(match space {
+            Space::Shared => {
+                format!("that is byte {offset} of the block's {shared_bytes} of shared memory")
+            }
+            Space::Local => {
+                format!("that is byte {offset} of the thread's {local_bytes} of local memory")
+            }
+            _ if address < abi::GLOBAL_START => {
+                "that is a null pointer, or lies before the first allocation".to_owned()
+            }
+            _ => format!("the last allocation ends at {global_end:#x}"),
+        })
+    }
+
+    fn explain_limit(&self, f: &mut fmt::Formatter, warps: &[Warp]) -> fmt::Result {
+        let (name, limit) = (&self.kernel.name, self.max_cycles);
+        write!(f, "kernel `{name}` was still running at the cycle limit of {limit}")?;
+        for warp in warps {
+            let Warp { block, index, state, pc, mask } = *warp;
+            let (block, state) = (Index(block), state.description());
+            write!(f, "\n  block {block}, warp {index}: {state}, threads {mask:08x}, pc {pc}")?;
+            if let Some((path, line)) = self.module_line(pc) {
+                write!(f, ", {}:{line}", path.display())?;
+            }
+            if let Some((file, line)) = self.source_line(pc) {
+                write!(f, ", {file}:{line}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.outcome.end {
+            End::Completed => write!(f, "kernel `{}` completed", self.kernel.name),
+            End::Fault(fault) => self.explain_fault(f, fault),
+            End::CycleLimit(warps) => self.explain_limit(f, warps),
+        }
+    }
+}
+
+fn module_line(kernel: &Kernel, pc: u32) -> Option<u32> {
+    Some(kernel.locations.get(pc as usize)?.line).filter(|&line| line > 0)
+}
+
+fn source_line(kernel: &Kernel, pc: u32) -> Option<(&str, u32)> {
+    let (file, line) = kernel.locations.get(pc as usize)?.source?;
+    Some((kernel.files.get(file as usize)?, line))
+}
+
+/// Indented lines, each after a line break, that show an instruction and where it came from.
+pub(super) fn place(kernel: &Kernel, path: &Path, pc: u32) -> String {
+    let source = source_line(kernel, pc).map(|(file, line)| format!("at {file}:{line}"));
+    let module = module_line(kernel, pc).map(|line| format!("at {}:{line}", path.display()));
+    let machine = match kernel.code.get(pc as usize) {
+        Some(instruction) => format!("at pc {pc}: {instruction}"),
+        None => format!("at pc {pc}"),
+    };
+    source.into_iter().chain(module).chain([machine]).map(|line| format!("\n  {line}")).collect()
+}
+
+/// A block's or a thread's x, y and z.
+struct Index([u32; 3]);
+
+impl fmt::Display for Index {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [x, y, z] = self.0;
+        write!(f, "({x}, {y}, {z})")
+    }
+}

@@ -1,0 +1,263 @@
+//! Job files: a module, its buffers, and the launches to run on them.
+
+mod check;
+mod document;
+mod parse;
+
+use std::path::{Path, PathBuf};
+
+use check::Checker;
+pub use check::{Comparison, Difference};
+use document::Document;
+use heddle_isa::Config;
+
+use crate::array::{Tolerance, byte_count};
+use crate::device::pack;
+use crate::{
+    Argument, Array, Device, ElementType, Error, InputError, Module, Pointer, Report, Shape,
+};
+
+/// A job file, with everything that it names.
+#[derive(Debug)]
+pub struct Job {
+    path: PathBuf,
+    /// Each `offset` below is a place in this text.
+    text: String,
+    inputs: Vec<PathBuf>,
+    module: Module,
+    buffers: Vec<Buffer>,
+    variables: Vec<Variable>,
+    launches: Vec<JobLaunch>,
+}
+
+#[derive(Debug)]
+struct Buffer {
+    name: String,
+    offset: usize,
+    element_type: ElementType,
+    shape: Vec<u64>,
+    initial: Option<Array>,
+    expectation: Option<Expectation>,
+}
+
+impl Buffer {
+    fn bytes(&self) -> usize {
+        byte_count(self.element_type, &self.shape) as usize
+    }
+}
+
+#[derive(Debug)]
+struct Expectation {
+    array: Array,
+    tolerance: Tolerance,
+}
+
+#[derive(Debug)]
+struct Variable {
+    name: String,
+    array: Array,
+}
+
+#[derive(Debug)]
+struct JobLaunch {
+    kernel: String,
+    shape: Shape,
+    arguments: Vec<JobArgument>,
+    kernel_offset: usize,
+    block_offset: usize,
+    arguments_offset: usize,
+}
+
+#[derive(Debug)]
+enum JobArgument {
+    Buffer(usize),
+    Number(Argument),
+    Struct(Vec<Field>),
+}
+
+#[derive(Debug)]
+enum Field {
+    Buffer(usize),
+    Number(Vec<u8>),
+}
+
+impl JobLaunch {
+    fn arguments(&self, pointer: impl Fn(usize) -> Pointer) -> Vec<Argument> {
+        let resolve = |argument: &JobArgument| match argument {
+            JobArgument::Buffer(buffer) => Argument::Pointer(pointer(*buffer)),
+            JobArgument::Number(number) => number.clone(),
+            JobArgument::Struct(fields) => Argument::Bytes(lay_out(fields, &pointer)),
+        };
+        self.arguments.iter().map(resolve).collect()
+    }
+
+    fn takes(&self, buffer: usize) -> bool {
+        self.arguments.iter().any(|argument| match argument {
+            JobArgument::Buffer(each) => *each == buffer,
+            JobArgument::Number(_) => false,
+            JobArgument::Struct(fields) => {
+                fields.iter().any(|field| matches!(field, Field::Buffer(each) if *each == buffer))
+            }
+        })
+    }
+}
+
+/// A struct as C lays it out: each field at a multiple of its size, and the whole padded to a
+/// multiple of the largest.
+fn lay_out(fields: &[Field], pointer: impl Fn(usize) -> Pointer) -> Vec<u8> {
+    let (mut bytes, mut alignment) = (Vec::new(), 1);
+    for field in fields {
+        let field = match field {
+            Field::Buffer(buffer) => &pointer(*buffer).bits().to_le_bytes()[..],
+            Field::Number(number) => number,
+        };
+        alignment = alignment.max(field.len());
+        bytes.resize(bytes.len().next_multiple_of(field.len()), 0);
+        bytes.extend_from_slice(field);
+    }
+    bytes.resize(bytes.len().next_multiple_of(alignment), 0);
+    bytes
+}
+
+/// How far a job has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The launch that is running, from 0.
+    pub launch: usize,
+    /// How many the job has.
+    pub launches: usize,
+    /// Its kernel.
+    pub kernel: &'a str,
+    /// Its cycles so far.
+    pub cycles: u64,
+}
+
+/// What became of a job.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct JobReport {
+    /// The launches that completed, in order.
+    pub launches: Vec<Report>,
+    /// What stopped the next one, if any did not complete.
+    pub failure: Option<Error>,
+    /// Every buffer as the job left it, in the order of the file.
+    pub buffers: Vec<BufferReport>,
+}
+
+/// A buffer at the end of a job.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct BufferReport {
+    /// Its name in the job.
+    pub name: String,
+    /// Its contents.
+    pub array: Array,
+    /// How it compares with its `expect` file, if it has one and every launch completed.
+    pub comparison: Option<Comparison>,
+}
+
+impl JobReport {
+    /// Whether every launch completed and every buffer is as expected.
+    pub fn passed(&self) -> bool {
+        self.failure.is_none() && self.comparisons().all(Comparison::passed)
+    }
+
+    /// The comparison of each buffer that has one.
+    pub fn comparisons(&self) -> impl Iterator<Item = &Comparison> {
+        self.buffers.iter().filter_map(|buffer| buffer.comparison.as_ref())
+    }
+}
+
+impl Job {
+    /// The files that it was read from, the job file among them.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().map(PathBuf::as_path)
+    }
+
+    /// The names of its buffers, in the order of the file.
+    pub fn buffer_names(&self) -> impl Iterator<Item = &str> {
+        self.buffers.iter().map(|buffer| &*buffer.name)
+    }
+
+    fn locate(&self, offset: usize, error: InputError) -> InputError {
+        Document { path: &self.path, text: &self.text }.locate(offset, error)
+    }
+
+    /// Compiles every launch for this machine, and checks its arguments and that its block fits.
+    /// This needs no engine, so a mistake in the last launch is found before the first one runs.
+    pub fn check(&self, config: &Config) -> Result<(), InputError> {
+        let names = self.module.kernel_names();
+        for launch in &self.launches {
+            let known = names.contains(&&*launch.kernel);
+            let offset = if known { launch.block_offset } else { launch.kernel_offset };
+            let kernel = self.module.compile_for(&launch.kernel, config, &launch.shape);
+            let kernel = kernel.map_err(|error| self.locate(offset, error))?;
+            pack(&kernel, &launch.arguments(|_| Pointer(0)))
+                .map_err(|error| self.locate(launch.arguments_offset, error))?;
+        }
+        Ok(())
+    }
+
+    /// Frees everything on the device, and runs the launches in order until one does not complete.
+    pub fn run(
+        &self,
+        device: &mut Device,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<JobReport, InputError> {
+        self.check(device.config())?;
+        device.free_all();
+        let module = device.load(&self.module).map_err(|error| self.locate(0, error))?;
+        for variable in &self.variables {
+            device.write(module.symbol(&variable.name)?.0, variable.array.bytes())?;
+        }
+        let pointers = self.buffers.iter().map(|buffer| self.allocate(device, buffer));
+        let pointers = pointers.collect::<Result<Vec<_>, _>>()?;
+        let mut checkers: Vec<_> = self.buffers.iter().map(Checker::new).collect();
+
+        let (mut launches, mut failure) = (Vec::new(), None);
+        for (index, launch) in self.launches.iter().enumerate() {
+            let JobLaunch { kernel, shape, .. } = launch;
+            let arguments = launch.arguments(|buffer| pointers[buffer]);
+            let mut tell = |cycles| {
+                progress(Progress { launch: index, launches: self.launches.len(), kernel, cycles });
+            };
+            tell(0);
+            match device.launch_with_progress(&module, kernel, *shape, &arguments, &mut tell) {
+                Ok(report) => launches.push(report),
+                Err(Error::Input(error)) => {
+                    failure = Some(self.locate(launch.kernel_offset, error).into());
+                    break;
+                }
+                Err(error) => {
+                    failure = Some(error);
+                    break;
+                }
+            }
+            for (checker, &pointer) in checkers.iter_mut().zip(&pointers) {
+                if let Some(checker) = checker {
+                    checker.after_launch(index, device.read(pointer, checker.bytes())?);
+                }
+            }
+        }
+
+        let mut buffers = Vec::new();
+        for (index, (buffer, checker)) in self.buffers.iter().zip(checkers).enumerate() {
+            let bytes = device.read(pointers[index], buffer.bytes())?.to_vec();
+            let array = Array::new(buffer.element_type, &buffer.shape, bytes)
+                .expect("a buffer has the bytes of its shape");
+            let comparison = checker
+                .filter(|_| failure.is_none())
+                .map(|checker| checker.compare(&array, index, &self.launches));
+            buffers.push(BufferReport { name: buffer.name.clone(), array, comparison });
+        }
+        Ok(JobReport { launches, failure, buffers })
+    }
+
+    fn allocate(&self, device: &mut Device, buffer: &Buffer) -> Result<Pointer, InputError> {
+        let pointer = device.allocate(buffer.bytes());
+        let pointer = pointer.map_err(|error| self.locate(buffer.offset, error))?;
+        device.write(pointer, buffer.initial.as_ref().map_or(&[], Array::bytes))?;
+        Ok(pointer)
+    }
+}
