@@ -4,6 +4,7 @@ mod build;
 mod error;
 mod names;
 mod netlist;
+mod sim;
 mod stream;
 mod verilog;
 
@@ -17,6 +18,7 @@ pub use heddle_hdl_derive::{Bundle, Encoded};
 pub use netlist::{
     Collision, Design, Direction, ModuleInfo, PortInfo, SignalInfo, count_width, index_width,
 };
+pub use sim::{AssertionFailure, Cover, Options, Port, Simulator, Trace};
 pub use stream::{Stream, StreamSource, arbitrate, round_robin};
 pub use verilog::{Prefix, VerilogFile, VerilogOptions, verilog_name};
 

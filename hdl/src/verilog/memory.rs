@@ -13,7 +13,7 @@ pub(super) fn module(
     memory: &Memory,
     mask_width: usize,
     clocked: &[bool],
-    start_at_zero: bool,
+    initial_state: bool,
 ) -> String {
     let (address, data) = (range(index_width(memory.depth)), range(memory.width));
     let mut ports = Vec::new();
@@ -38,7 +38,7 @@ pub(super) fn module(
     let mut text = port_list(&ports);
     let attribute = if memory.collision == Collision::Unused { "(* no_rw_check *) " } else { "" };
     emit!(text, "  {attribute}reg {data}words [0:{}];", memory.depth - 1);
-    initial_contents(&mut text, memory, start_at_zero);
+    initial_contents(&mut text, memory, initial_state);
     let parts = |target: &str, condition: &str, indent: &str| -> String {
         let size = memory.width / mask_width;
         let line = |index| {
@@ -60,7 +60,7 @@ pub(super) fn module(
             read(&mut text, memory, &format!("  assign {data} ="), &address);
             continue;
         }
-        if start_at_zero {
+        if initial_state {
             emit!(text, "\n  initial {data} = {}'d0;", memory.width);
         }
         emit!(text, "\n  always @(posedge clk) if (read{port}_enable) begin");
@@ -87,8 +87,8 @@ fn read(text: &mut String, memory: &Memory, assignment: &str, address: &str) {
     emit!(text, "`endif");
 }
 
-fn initial_contents(text: &mut String, memory: &Memory, start_at_zero: bool) {
-    let Some(contents) = memory.contents.as_deref().or(start_at_zero.then_some(&[])) else {
+fn initial_contents(text: &mut String, memory: &Memory, initial_state: bool) {
+    let Some(contents) = memory.contents.as_deref().or(initial_state.then_some(&[])) else {
         return;
     };
     let (given, depth, width) = (contents.len(), memory.depth, memory.width);

@@ -30,13 +30,13 @@ use emit;
 pub struct VerilogOptions {
     /// What goes before each module's name; `heddle_` by default.
     pub prefix: Prefix,
-    /// Whether memories and unreset registers start at zero, as in the simulator, instead of X.
-    pub start_at_zero: bool,
+    /// Whether state starts as in the simulator (at its reset value, or else zero) instead of X.
+    pub initial_state: bool,
 }
 
 impl Default for VerilogOptions {
     fn default() -> Self {
-        VerilogOptions { prefix: Prefix("heddle_".to_owned()), start_at_zero: false }
+        VerilogOptions { prefix: Prefix("heddle_".to_owned()), initial_state: false }
     }
 }
 

@@ -53,7 +53,7 @@ pub(super) fn write(
     };
     writer.ports(context.clocking[index]);
     writer.name_wires(context.top_name);
-    writer.declare_state(library.options.start_at_zero);
+    writer.declare_state(library.options.initial_state);
     let instance_outputs = writer.declare_instance_outputs(context.design);
     writer.logic(library);
     writer.instances(context, instance_outputs);
@@ -108,7 +108,7 @@ impl Writer<'_> {
     }
 
     /// Declares the nodes that statements further down drive.
-    fn declare_state(&mut self, start_at_zero: bool) {
+    fn declare_state(&mut self, initial_state: bool) {
         let definition = self.definition;
         for (id, node) in (0..).zip(&definition.nodes).filter(|(id, _)| self.live.has(*id)) {
             let (kind, fallback) = match node.op {
@@ -120,8 +120,9 @@ impl Writer<'_> {
             };
             let name = self.given.remove(&id).unwrap_or_else(|| self.names.claim(&fallback));
             emit!(self.text, "  {kind} {}{name};", range(node.width));
-            if start_at_zero && matches!(node.op, Op::Register(_)) {
-                emit!(self.text, "  initial {name} = {}'d0;", node.width);
+            if let (&Op::Register(index), true) = (&node.op, initial_state) {
+                let value = definition.registers[index as usize].reset.clone().unwrap_or_default();
+                emit!(self.text, "  initial {name} = {};", literal(node.width, &value));
             }
             self.known[id as usize] = Expression::atom(name);
         }
@@ -338,7 +339,7 @@ impl Writer<'_> {
             let connections = clock.into_iter().chain(ports).collect();
             let mask_width =
                 memory.write.as_ref().map_or(1, |write| definition.node(write.mask).width);
-            let body = memory::module(memory, mask_width, &clocked, library.options.start_at_zero);
+            let body = memory::module(memory, mask_width, &clocked, library.options.initial_state);
             let module = library.share(&format!("{}_{}", definition.name, memory.name), body);
             self.text.push('\n');
             self.instantiate(&module, &memory.name, connections, |it| memory::NAMES.contains(&it));

@@ -1,0 +1,157 @@
+//! Finds each task's *guard*: facts that hold whenever the task's value matters.
+//!
+//! A task that is skipped leaves an old value behind. Whatever reads that value is itself
+//! unneeded, and no operation can trap, so running a task under fewer facts is always safe.
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use super::hierarchy::{InstanceId, TOP};
+use super::tasks::{Fact, Phase, TaskId, Tasks, Test, Work};
+use crate::netlist::Op;
+
+const MOST_FACTS: usize = 8;
+
+/// The least work that is worth a branch on an enable, which the processor predicts well.
+pub(super) const SMALLEST_REGION: usize = 10;
+
+/// The least work that is worth a branch on data.
+const SMALLEST_DATA_REGION: usize = 24;
+
+/// One level of the nest of regions that a task belongs in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Region {
+    When(Fact),
+    Lane(InstanceId),
+}
+
+/// The regions around each task, outermost first.
+pub(super) struct Nests {
+    nests: Vec<Vec<Region>>,
+    /// Absent for a task that nothing needs.
+    of_task: Vec<Option<u32>>,
+}
+
+impl Nests {
+    pub fn is_needed(&self, task: TaskId) -> bool {
+        self.of_task[task as usize].is_some()
+    }
+
+    pub fn of(&self, task: TaskId) -> &[Region] {
+        self.of_task[task as usize].map_or(&[], |nest| &self.nests[nest as usize])
+    }
+}
+
+/// Indices of facts, ascending.
+type FactSet = SmallVec<[u32; MOST_FACTS]>;
+
+struct Guards<'a> {
+    tasks: &'a Tasks,
+    facts: IndexSet<Fact, FxBuildHasher>,
+    of_task: Vec<Option<FactSet>>,
+}
+
+impl Guards<'_> {
+    fn with(&mut self, guard: &FactSet, facts: &[Fact]) -> FactSet {
+        let mut set = guard.clone();
+        // The newest facts are the innermost, and guard the least.
+        set.truncate(MOST_FACTS - facts.len());
+        for &fact in facts {
+            let index = self.facts.insert_full(fact).0 as u32;
+            if let Err(position) = set.binary_search(&index) {
+                set.insert(position, index);
+            }
+        }
+        set
+    }
+
+    /// Notes that `task` is needed when `guard` and `facts` hold.
+    fn need(&mut self, task: TaskId, guard: &FactSet, facts: &[Fact]) {
+        let settled = self.of_task[task as usize].as_ref().is_some_and(|set| set.is_empty());
+        if settled || self.tasks[task].phase == Phase::Given {
+            return;
+        }
+        let set = self.with(guard, facts);
+        match &mut self.of_task[task as usize] {
+            Some(common) => common.retain(|fact| set.contains(fact)),
+            none => *none = Some(set),
+        }
+    }
+
+    fn propagate(&mut self, id: TaskId) {
+        let (tasks, task) = (self.tasks, &self.tasks[id]);
+        if let Work::Effect(_, facts) = &task.work {
+            let always = FactSet::new();
+            for (position, fact) in facts.iter().enumerate() {
+                self.need(fact.task, &always, &facts[..position]);
+            }
+            self.need(id, &always, facts);
+        }
+        let Some(guard) = &mut self.of_task[id as usize] else { return };
+        // A part of an enable that is also data may come before a fact that guards it.
+        guard.retain(|fact| self.facts[*fact as usize].task < id);
+        let guard = guard.clone();
+        for (position, &operand) in task.operands.iter().enumerate() {
+            let first = task.operands[0];
+            let facts = match (&task.work, position) {
+                (_, 0) => SmallVec::new(),
+                (Work::Compute(Op::Select), _) => tasks.conjuncts(first, position == 1),
+                (Work::Compute(Op::And), _) if task.width == 1 => tasks.conjuncts(first, true),
+                (Work::Compute(Op::Or), _) if task.width == 1 => tasks.conjuncts(first, false),
+                (Work::Compute(Op::Choose), _) => {
+                    let test =
+                        if position + 1 == task.operands.len() { Test::AtLeast } else { Test::Is };
+                    smallvec::smallvec![Fact { task: first, test: test(position as u32 - 1) }]
+                }
+                _ => SmallVec::new(),
+            };
+            self.need(operand, &guard, &facts);
+        }
+    }
+}
+
+pub(super) fn nests(tasks: &Tasks) -> Nests {
+    let mut guards =
+        Guards { tasks, facts: IndexSet::default(), of_task: vec![None; tasks.list.len()] };
+    for &limb in tasks.observed.iter().flatten() {
+        guards.need(limb, &FactSet::new(), &[]);
+    }
+    (0..tasks.list.len() as TaskId).rev().for_each(|id| guards.propagate(id));
+
+    let mut weights = vec![0; guards.facts.len()];
+    let mut least = vec![SMALLEST_DATA_REGION; guards.facts.len()];
+    for (task, guard) in tasks.list.iter().zip(&guards.of_task) {
+        for &fact in guard.iter().flatten() {
+            weights[fact as usize] += task.cost();
+            if matches!(task.work, Work::Effect(..)) {
+                least[fact as usize] = SMALLEST_REGION;
+            }
+        }
+    }
+    // Facts from outside a lane go around it, so that one branch skips every lane.
+    let nest = |guard: &FactSet, lane: InstanceId, phase: Phase| {
+        let fact = |index: u32| guards.facts[index as usize];
+        let is_inside = |index: u32| lane != TOP && tasks[fact(index).task].lane == lane;
+        let mut kept = guard.clone();
+        kept.retain(|&mut it| {
+            weights[it as usize] >= least[it as usize] && tasks[fact(it).task].phase <= phase
+        });
+        kept.sort_by_key(|&it| (is_inside(it), std::cmp::Reverse(weights[it as usize]), fact(it)));
+        let mut nest: Vec<_> = kept.iter().map(|&index| Region::When(fact(index))).collect();
+        if lane != TOP {
+            nest.insert(kept.partition_point(|&index| !is_inside(index)), Region::Lane(lane));
+        }
+        nest
+    };
+    let mut nests = Vec::new();
+    let mut known = FxHashMap::default();
+    let of_task = tasks.list.iter().zip(&guards.of_task).map(|(task, guard)| {
+        let guard = guard.as_ref()?;
+        Some(*known.entry((guard, task.lane, task.phase)).or_insert_with(|| {
+            nests.push(nest(guard, task.lane, task.phase));
+            nests.len() as u32 - 1
+        }))
+    });
+    Nests { of_task: of_task.collect(), nests }
+}

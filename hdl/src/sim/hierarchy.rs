@@ -1,0 +1,111 @@
+//! The tree of instances in a design, and which of them are lanes.
+//!
+//! A *lane* is an instance of a module that is repeated. The simulator keeps a lane's work
+//! together, so that one piece of machine code serves all of them.
+
+use super::flatten::Place;
+use crate::Design;
+use crate::netlist::{Definition, Op, Signal};
+
+/// A smaller module is cheaper to inline than to call.
+const SMALLEST_LANE: usize = 48;
+
+pub(super) type InstanceId = usize;
+
+pub(super) const TOP: InstanceId = 0;
+
+pub(super) struct Instance<'a> {
+    pub definition: &'a Definition,
+    /// The instance names below the top, each followed by a dot.
+    pub prefix: String,
+    /// The parent, and this instance's position among its children.
+    parent: Option<(InstanceId, usize)>,
+    pub children: Vec<InstanceId>,
+    /// The innermost lane that holds this instance, or the top.
+    pub lane: InstanceId,
+}
+
+/// Instances, parents first.
+pub(super) struct Hierarchy<'a> {
+    pub instances: Vec<Instance<'a>>,
+}
+
+impl<'a> Hierarchy<'a> {
+    pub fn of(design: &'a Design) -> Self {
+        let mut copies = vec![0usize; design.definitions.len()];
+        copies[design.top] = 1;
+        for index in (0..=design.top).rev() {
+            for child in &design.definitions[index].instances {
+                copies[child.definition] += copies[index];
+            }
+        }
+        let mut hierarchy = Hierarchy { instances: Vec::new() };
+        hierarchy.add(design, &copies, design.top, None, String::new(), TOP);
+        hierarchy
+    }
+
+    fn add(
+        &mut self,
+        design: &'a Design,
+        copies: &[usize],
+        index: usize,
+        parent: Option<(InstanceId, usize)>,
+        prefix: String,
+        lane: InstanceId,
+    ) {
+        let (id, definition) = (self.instances.len(), &design.definitions[index]);
+        self.instances.push(Instance { definition, prefix, parent, children: Vec::new(), lane });
+        for (position, child) in definition.instances.iter().enumerate() {
+            let child_id = self.instances.len();
+            self.instances[id].children.push(child_id);
+            let is_lane = copies[child.definition] > copies[index]
+                && design.definitions[child.definition].nodes.len() >= SMALLEST_LANE;
+            let prefix = format!("{}{}.", self.instances[id].prefix, child.name);
+            let lane = if is_lane { child_id } else { lane };
+            self.add(design, copies, child.definition, Some((id, position)), prefix, lane);
+        }
+    }
+
+    pub fn definition(&self, instance: InstanceId) -> &'a Definition {
+        self.instances[instance].definition
+    }
+
+    pub fn enclosing_lane(&self, lane: InstanceId) -> InstanceId {
+        self.instances[lane].parent.map_or(TOP, |(parent, _)| self.instances[parent].lane)
+    }
+
+    /// What drives a node from the other side of a port.
+    pub fn through_port(&self, (instance, node): Place) -> Option<Place> {
+        match self.definition(instance).node(node).op {
+            Op::Input(port) => {
+                let (parent, position) = self.instances[instance].parent?;
+                Some((parent, self.definition(parent).instances[position].inputs[port as usize]))
+            }
+            Op::InstanceOutput { instance: position, port } => {
+                let child = self.instances[instance].children[position as usize];
+                Some((child, self.definition(child).outputs[port as usize].node))
+            }
+            _ => None,
+        }
+    }
+
+    /// The instance at a dotted path below the top, which is at the empty path.
+    pub fn find(&self, path: &str) -> Option<InstanceId> {
+        path.split_terminator('.').try_fold(TOP, |parent, name| {
+            let position =
+                self.definition(parent).instances.iter().position(|it| it.name == name)?;
+            Some(self.instances[parent].children[position])
+        })
+    }
+
+    pub fn find_signal(&self, path: &str) -> Option<(InstanceId, &'a Signal)> {
+        let (scope, name) = path.rsplit_once('.').unwrap_or(("", path));
+        let instance = self.find(scope)?;
+        Some((instance, self.definition(instance).signals().find(|signal| signal.name == name)?))
+    }
+
+    /// The dotted path of an instance below the top.
+    pub fn path(&self, instance: InstanceId) -> &str {
+        self.instances[instance].prefix.trim_end_matches('.')
+    }
+}

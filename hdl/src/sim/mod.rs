@@ -1,0 +1,319 @@
+//! The simulator: compiles a design to machine code at start-up, and steps it.
+//!
+//! The passes, in order: `flatten` (with `limbs`), `tasks`, `guards`, `schedule`, `routine`, and
+//! `program` (with `codegen`).
+
+mod codegen;
+mod flatten;
+mod guards;
+mod hierarchy;
+mod limbs;
+mod program;
+mod routine;
+mod schedule;
+mod state;
+mod tasks;
+mod wave;
+
+use indexmap::IndexMap;
+
+pub use wave::Trace;
+
+use self::hierarchy::{Hierarchy, TOP};
+use self::program::Program;
+use self::state::{Slot, State, mask};
+use self::tasks::{Phase, RUNNING_PHASES, Tasks};
+use self::wave::Recorder;
+use crate::netlist::CheckKind;
+use crate::{Design, Error, SourceLine};
+
+/// What a [`Simulator`] keeps, and how it starts.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The paths of signals to read through [`Simulator::probe`], as [`Design::signals`] lists them.
+    /// A register costs nothing; a wire is computed in every cycle.
+    pub probes: Vec<String>,
+    /// Starts memories and unreset registers at random values instead of zero.
+    pub seed: Option<u64>,
+    /// Whether covers are evaluated.
+    pub covers: bool,
+    /// The waveform to record.
+    pub trace: Option<Trace>,
+}
+
+/// A handle to a top-level port or a probe of one [`Simulator`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Port {
+    index: u32,
+    width: u32,
+}
+
+impl Port {
+    /// The width in bits.
+    pub fn width(self) -> usize {
+        self.width as usize
+    }
+}
+
+/// An assertion in the design that did not hold.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("assertion `{name}` failed in `{path}` at cycle {cycle} ({}:{})", line.file(), line.line())]
+pub struct AssertionFailure {
+    /// The dotted path of the instance, from the top module's name down.
+    pub path: String,
+    /// The assertion's name.
+    pub name: String,
+    /// The cycle at whose end it did not hold.
+    pub cycle: u64,
+    /// Where it is written.
+    pub line: SourceLine,
+}
+
+/// A cover point of one instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cover {
+    /// The dotted path of the instance, from the top module's name down.
+    pub path: String,
+    /// The cover's name.
+    pub name: String,
+    /// Whether its condition has held at some edge.
+    pub hit: bool,
+}
+
+struct Watched {
+    limbs: Vec<Slot>,
+    /// The last phase that must have run for the limbs to be right.
+    phase: Phase,
+}
+
+/// A design, compiled to machine code, with its state. It starts as it is after reset, with every
+/// input zero.
+pub struct Simulator {
+    program: Program,
+    /// The inputs, then the outputs.
+    ports: IndexMap<String, Port>,
+    input_count: usize,
+    probes: IndexMap<String, Port>,
+    watched: Vec<Watched>,
+    /// The path, name and line of each flag's check, assertions first.
+    checks: Vec<(String, String, SourceLine)>,
+    assertion_count: usize,
+    /// The last phase whose results are up to date.
+    settled: Phase,
+    cycle: u64,
+    recorder: Option<Recorder>,
+}
+
+impl Simulator {
+    /// Compiles `design`.
+    pub fn new(design: &Design, options: Options) -> Result<Self, Error> {
+        let hierarchy = Hierarchy::of(design);
+        let top = hierarchy.definition(TOP);
+        let mut observed = Vec::new();
+        let mut watch = |name: &str, instance, node| {
+            let width = hierarchy.definition(instance).node(node).width as u32;
+            observed.push((instance, node));
+            (name.to_owned(), Port { index: observed.len() as u32 - 1, width })
+        };
+        let ports =
+            top.inputs.iter().chain(&top.outputs).map(|it| watch(&it.name, TOP, it.node)).collect();
+        let probe = |path: &String| {
+            let unknown = || {
+                Error::unknown_name("signal", path, design.signals().into_iter().map(|it| it.path))
+            };
+            let (instance, signal) = hierarchy.find_signal(path).ok_or_else(unknown)?;
+            Ok(watch(path, instance, signal.node))
+        };
+        let probes = options.probes.iter().map(probe).collect::<Result<_, Error>>()?;
+        let watched_count = observed.len();
+        let recorder =
+            options.trace.as_ref().map(|it| Recorder::new(it, &hierarchy, &mut observed));
+        let mut recorder = recorder.transpose()?;
+
+        let flat = flatten::flatten(&hierarchy, &observed, options.covers);
+        let (program, mut watched) = compile(&flat, State::new(&flat, &hierarchy, options.seed))?;
+        if let Some(recorder) = &mut recorder {
+            recorder.attach(watched.drain(watched_count..).map(|signal| signal.limbs));
+        }
+        let checks = flat
+            .flags
+            .iter()
+            .map(|&(instance, index)| (instance, &hierarchy.definition(instance).checks[index]));
+        let describe = |(instance, check): (usize, &crate::netlist::Check)| {
+            let path = format!("{}.{}", top.name, hierarchy.path(instance));
+            (path.trim_end_matches('.').to_owned(), check.name.clone(), check.line)
+        };
+        Ok(Simulator {
+            program,
+            ports,
+            input_count: top.inputs.len(),
+            probes,
+            watched,
+            assertion_count: checks.clone().filter(|(_, it)| it.kind == CheckKind::Assert).count(),
+            checks: checks.map(describe).collect(),
+            settled: Phase::Given,
+            cycle: 0,
+            recorder,
+        })
+    }
+
+    /// The top-level port called `name`.
+    pub fn port(&self, name: &str) -> Result<Port, Error> {
+        let unknown = || Error::unknown_name("port", name, self.ports.keys().cloned());
+        self.ports.get(name).copied().ok_or_else(unknown)
+    }
+
+    /// The signal at `path`, which must be among [`Options::probes`].
+    pub fn probe(&self, path: &str) -> Result<Port, Error> {
+        let unknown = || Error::unknown_name("probe", path, self.probes.keys().cloned());
+        self.probes.get(path).copied().ok_or_else(unknown)
+    }
+
+    /// Drives an input until it is set again.
+    ///
+    /// # Panics
+    /// If the port is not an input, or the value does not fit.
+    #[track_caller]
+    pub fn set(&mut self, port: Port, value: u64) {
+        self.set_words(port, &[value]);
+    }
+
+    /// Drives an input from 64-bit words, the lowest first. Missing high words are zero.
+    ///
+    /// # Panics
+    /// If the port is not an input, or the value does not fit.
+    #[track_caller]
+    pub fn set_words(&mut self, port: Port, words: &[u64]) {
+        let index = port.index as usize;
+        assert!(index < self.input_count, "only an input can be set");
+        let limbs = &self.watched[index].limbs;
+        let fits =
+            |(at, &word): (usize, &u64)| word <= limbs.get(at).map_or(0, |it| mask(it.width));
+        assert!(
+            words.iter().enumerate().all(fits),
+            "{words:#x?} does not fit the {} bits of `{}`",
+            port.width,
+            self.ports.keys()[index]
+        );
+        for (at, &slot) in limbs.iter().enumerate() {
+            let word = words.get(at).copied().unwrap_or(0);
+            if self.program.state.read(slot) != word {
+                self.program.state.write(slot, word);
+                self.settled = self.settled.min(Phase::AfterEdge);
+            }
+        }
+    }
+
+    /// The value of a port or probe in this cycle, given the inputs as they are now.
+    ///
+    /// # Panics
+    /// If it is wider than 64 bits.
+    #[track_caller]
+    pub fn get(&mut self, port: Port) -> u64 {
+        assert!(port.width <= 64, "a {}-bit signal must be read with `get_words`", port.width);
+        self.settle(self.watched[port.index as usize].phase);
+        self.program.state.read(self.watched[port.index as usize].limbs[0])
+    }
+
+    /// Fills `words` with the value of a port or probe, the lowest word first.
+    ///
+    /// # Panics
+    /// If `words` is too short.
+    #[track_caller]
+    pub fn get_words(&mut self, port: Port, words: &mut [u64]) {
+        assert!(
+            port.width() <= 64 * words.len(),
+            "{} words cannot hold {} bits",
+            words.len(),
+            port.width
+        );
+        self.settle(self.watched[port.index as usize].phase);
+        let limbs = &self.watched[port.index as usize].limbs;
+        for (at, word) in words.iter_mut().enumerate() {
+            *word = limbs.get(at).map_or(0, |&slot| self.program.state.read(slot));
+        }
+    }
+
+    fn settle(&mut self, through: Phase) {
+        if self.settled >= through {
+            return;
+        }
+        for (index, phase) in RUNNING_PHASES.into_iter().enumerate() {
+            if self.settled < phase && phase <= through {
+                self.program.run(index);
+            }
+        }
+        self.settled = through;
+    }
+
+    /// Runs one clock edge. The edge happens even if an assertion fails, so a run may go on.
+    pub fn step(&mut self) -> Result<(), AssertionFailure> {
+        self.settle(Phase::AtEdge);
+        let (state, cycle) = (&mut self.program.state, self.cycle);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(cycle, state);
+        }
+        state.commit();
+        (self.settled, self.cycle) = (Phase::Given, cycle + 1);
+
+        let failed = &mut state.bytes[state.flags.start..][..self.assertion_count];
+        if failed.iter().fold(0, |any, flag| any | flag) == 0 {
+            return Ok(());
+        }
+        let (path, name, line) =
+            self.checks[failed.iter().take_while(|&&flag| flag == 0).count()].clone();
+        failed.fill(0);
+        Err(AssertionFailure { path, name, cycle, line })
+    }
+
+    /// Runs one clock edge with `reset` high, and starts counting cycles from zero again.
+    pub fn reset(&mut self) {
+        let flags = self.program.state.flags.clone();
+        let before = self.program.state.bytes[flags.clone()].to_vec();
+        self.settle(Phase::AtEdge);
+        self.program.state.bytes[flags].copy_from_slice(&before);
+        self.program.state.reset_cells();
+        if let Some(recorder) = &mut self.recorder {
+            recorder.restart(self.cycle);
+        }
+        (self.settled, self.cycle) = (Phase::Given, 0);
+    }
+
+    /// The number of edges since reset.
+    pub fn cycle(&self) -> u64 {
+        self.cycle
+    }
+
+    /// Every cover point of every instance; none unless [`Options::covers`] is set.
+    pub fn covers(&self) -> Vec<Cover> {
+        let flags = &self.program.state.bytes[self.program.state.flags.clone()];
+        let covers = self.checks.iter().zip(flags).skip(self.assertion_count);
+        covers
+            .map(|((path, name, _), &flag)| Cover {
+                path: path.clone(),
+                name: name.clone(),
+                hit: flag != 0,
+            })
+            .collect()
+    }
+
+    /// Stops recording and closes the waveform, reporting any failure to write it.
+    pub fn finish_trace(&mut self) -> Result<(), Error> {
+        self.recorder.take().map_or(Ok(()), Recorder::finish)
+    }
+}
+
+fn compile(flat: &flatten::Flat, mut state: State) -> Result<(Program, Vec<Watched>), Error> {
+    let tasks = Tasks::of(flat);
+    let nests = guards::nests(&tasks);
+    let steps = RUNNING_PHASES.map(|phase| schedule::schedule(&tasks, &nests, phase));
+    let mut writer = routine::Writer::new(&tasks, &mut state, &steps);
+    let phases = steps.map(|steps| writer.routine(&steps));
+    let watched = tasks.observed.iter().map(|limbs| Watched {
+        limbs: limbs.iter().map(|&limb| writer.slot(limb)).collect(),
+        phase: limbs.iter().map(|&limb| tasks[limb].phase).fold(Phase::Given, Phase::max),
+    });
+    let watched = watched.collect();
+    let routines = writer.routines;
+    Ok((Program::compile(state, &routines, &phases)?, watched))
+}

@@ -1,0 +1,168 @@
+//! The simulator's one block of memory, and where each thing lies in it.
+//!
+//! Registers are kept twice. An edge reads the current copy and loads the next, which is then
+//! copied over the current one; so a register that is not loaded keeps its value in both.
+
+use std::ops::Range;
+
+use rand::{RngCore, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::flatten::{Flat, Origin};
+use super::hierarchy::Hierarchy;
+use crate::index_width;
+
+/// The place of a value of up to 64 bits, whose unused high bits are always zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Slot {
+    pub offset: usize,
+    pub width: usize,
+}
+
+/// The size of the slot for `width` bits.
+pub(super) fn bytes_for(width: usize) -> usize {
+    width.div_ceil(8).next_power_of_two()
+}
+
+pub(super) fn mask(width: usize) -> u64 {
+    u64::MAX >> (64 - width)
+}
+
+/// A column's slot in the first word, and the distance from word to word.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ColumnPlace {
+    pub first: Slot,
+    pub stride: usize,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub bytes: Vec<u8>,
+    pub inputs: Vec<Slot>,
+    /// The current copies, which start at offset zero.
+    pub cells: Vec<Slot>,
+    /// The size of all the current copies, and so the distance to the next ones.
+    pub cell_bytes: usize,
+    pub columns: Vec<ColumnPlace>,
+    pub flags: Range<usize>,
+    resets: Vec<(Slot, u64)>,
+}
+
+impl State {
+    /// State as it is after power-up and reset. What reset leaves alone is random, given a seed.
+    pub fn new(flat: &Flat, hierarchy: &Hierarchy, seed: Option<u64>) -> Self {
+        let mut state = State::default();
+        state.place_cells(flat, seed);
+        state.inputs = flat.input_widths.iter().map(|&width| state.slot(width)).collect();
+        let flags = state.allocate(flat.flags.len(), 8);
+        state.flags = flags..flags + flat.flags.len();
+        state.place_columns(flat, hierarchy, seed);
+        state.reset_cells();
+        state
+    }
+
+    fn place_cells(&mut self, flat: &Flat, seed: Option<u64>) {
+        let mut order: Vec<usize> = (0..flat.cells.len()).collect();
+        order.sort_by_key(|&index| flat.cells[index].origin);
+        self.cells = vec![Slot::default(); flat.cells.len()];
+        for instance in order.chunk_by(|&a, &b| flat.cells[a].origin.0 == flat.cells[b].origin.0) {
+            // Starting each instance aligned gives twin lanes the same layout.
+            self.allocate(0, 8);
+            for &index in instance {
+                let cell = &flat.cells[index];
+                let slot = self.slot(cell.width);
+                self.cells[index] = slot;
+                match cell.reset {
+                    Some(value) => self.resets.push((slot, value)),
+                    None => self.write(slot, noise(seed, 0, cell.origin).next().unwrap_or(0)),
+                }
+            }
+        }
+        self.cell_bytes = self.allocate(0, 64);
+        self.bytes.extend_from_within(..);
+    }
+
+    fn place_columns(&mut self, flat: &Flat, hierarchy: &Hierarchy, seed: Option<u64>) {
+        for columns in
+            flat.columns.chunk_by(|a, b| (a.origin.0, a.origin.1) == (b.origin.0, b.origin.1))
+        {
+            let (instance, index, _) = columns[0].origin;
+            let memory = &hierarchy.definition(instance).memories[index as usize];
+            let pitch = bytes_for(columns[0].width);
+            let stride = pitch * columns.len();
+            // Every address has a word, so no access needs a bounds check.
+            let base = self.allocate(stride << index_width(memory.depth), 64);
+            for (position, column) in columns.iter().enumerate() {
+                let first = Slot { offset: base + position * pitch, width: column.width };
+                self.columns.push(ColumnPlace { first, stride });
+                let low = u32::try_from(column.origin.2).unwrap_or(u32::MAX);
+                let words: Vec<u64> = match &memory.contents {
+                    Some(words) => words.iter().map(|word| word.unbounded_shr(low)).collect(),
+                    None => noise(seed, 1, column.origin).take(memory.depth).collect(),
+                };
+                for (address, word) in words.into_iter().enumerate() {
+                    self.write(Slot { offset: first.offset + address * stride, ..first }, word);
+                }
+            }
+        }
+    }
+
+    /// The offset of `size` new bytes of zeros.
+    pub fn allocate(&mut self, size: usize, alignment: usize) -> usize {
+        let offset = self.bytes.len().next_multiple_of(alignment);
+        self.bytes.resize(offset + size, 0);
+        offset
+    }
+
+    pub fn slot(&mut self, width: usize) -> Slot {
+        Slot { offset: self.allocate(bytes_for(width), bytes_for(width)), width }
+    }
+
+    pub fn read(&self, slot: Slot) -> u64 {
+        fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
+            *bytes.first_chunk().expect("a slot lies within the state")
+        }
+        let bytes = &self.bytes[slot.offset..];
+        match slot.width {
+            ..=8 => bytes[0].into(),
+            9..=16 => u16::from_ne_bytes(first(bytes)).into(),
+            17..=32 => u32::from_ne_bytes(first(bytes)).into(),
+            _ => u64::from_ne_bytes(first(bytes)),
+        }
+    }
+
+    /// Stores the low bits of `value`.
+    pub fn write(&mut self, slot: Slot, value: u64) {
+        let (bytes, value) = (&mut self.bytes[slot.offset..], value & mask(slot.width));
+        match slot.width {
+            ..=8 => bytes[0] = value as u8,
+            9..=16 => bytes[..2].copy_from_slice(&(value as u16).to_ne_bytes()),
+            17..=32 => bytes[..4].copy_from_slice(&(value as u32).to_ne_bytes()),
+            _ => bytes[..8].copy_from_slice(&value.to_ne_bytes()),
+        }
+    }
+
+    /// Makes the next copy of every register current.
+    pub fn commit(&mut self) {
+        self.bytes.copy_within(self.cell_bytes..2 * self.cell_bytes, 0);
+    }
+
+    pub fn reset_cells(&mut self) {
+        for index in 0..self.resets.len() {
+            let (slot, value) = self.resets[index];
+            self.write(Slot { offset: slot.offset + self.cell_bytes, ..slot }, value);
+        }
+        self.commit();
+    }
+}
+
+/// Random words that depend only on the seed and on which state they are for; none without a seed.
+fn noise(seed: Option<u64>, kind: u8, (instance, index, low): Origin) -> impl Iterator<Item = u64> {
+    let mut generator = seed.map(|seed| {
+        let key = [seed, instance as u64, u64::from(index) << 8 | u64::from(kind), low as u64];
+        let mut bytes = [0; 32];
+        bytes.copy_from_slice(key.map(u64::to_le_bytes).as_flattened());
+        ChaCha8Rng::from_seed(bytes)
+    });
+    std::iter::from_fn(move || generator.as_mut().map(RngCore::next_u64))
+}

@@ -1,0 +1,4 @@
+//! Tests of the builder, the simulator and the Verilog writer.
+
+mod random;
+mod tools;

@@ -1,0 +1,153 @@
+//! Random circuits must behave alike in the simulator, a plain evaluator, and Icarus.
+
+mod build;
+mod circuit;
+mod generate;
+mod reference;
+
+use std::fmt::Write;
+
+use heddle_hdl::prelude::*;
+use heddle_hdl::{Options, Simulator, VerilogOptions};
+use num_bigint::BigUint;
+use quickcheck::{Arbitrary, Gen, QuickCheck, Testable};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::tools::Export;
+use circuit::Circuit;
+
+const CYCLES: usize = 40;
+
+/// A failing case shrinks to the smallest size that still fails with its seed.
+#[derive(Clone, Debug)]
+struct Case {
+    seed: u64,
+    size: usize,
+}
+
+impl Arbitrary for Case {
+    fn arbitrary(source: &mut Gen) -> Self {
+        Case { seed: u64::arbitrary(source), size: 1 + usize::arbitrary(source) % source.size() }
+    }
+
+    fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
+        let seed = self.seed;
+        Box::new((1..self.size).map(move |size| Case { seed, size }))
+    }
+}
+
+/// The inputs of one cycle, and the outputs that the plain evaluator gives.
+struct Cycle {
+    reset: bool,
+    inputs: Vec<BigUint>,
+    outputs: Vec<BigUint>,
+}
+
+impl Case {
+    fn expand(&self) -> (Circuit, Design, Vec<Cycle>) {
+        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        let circuit = generate::circuit(&mut random, self.size, 2);
+        let design = elaborate("random", |m| {
+            build::build(
+                m,
+                &circuit,
+                circuit.inputs.iter().map(|&width| Bits::zero(width)).collect(),
+            );
+        });
+        let mut state = reference::State::new(&circuit);
+        let cycle = |_| {
+            let inputs: Vec<_> =
+                circuit.inputs.iter().map(|&it| generate::number(&mut random, it)).collect();
+            let reset = random.random_ratio(1, 30);
+            Cycle { reset, outputs: state.cycle(&circuit, &inputs, reset), inputs }
+        };
+        let cycles = (0..CYCLES).map(cycle).collect();
+        (circuit, design.unwrap(), cycles)
+    }
+}
+
+fn check(seed: u64, cases: u64, size: usize, property: impl Testable) {
+    let cases = if std::env::var_os("HEDDLE_FULL").is_some() { cases * 20 } else { cases };
+    QuickCheck::new()
+        .rng(Gen::from_size_and_seed(size, seed))
+        .tests(cases)
+        .max_tests(cases)
+        .quickcheck(property);
+}
+
+fn simulator_agrees(case: Case) {
+    let (_, design, cycles) = case.expand();
+    let mut sim = Simulator::new(&design, Options::default()).unwrap();
+    for (time, cycle) in cycles.iter().enumerate() {
+        for (index, value) in cycle.inputs.iter().enumerate() {
+            let port = sim.port(&format!("in_{index}")).unwrap();
+            sim.set_words(port, &value.to_u64_digits());
+            // Reading between changes must not leave anything stale.
+            if (time + index) % 3 == 0 {
+                sim.get_words(sim.port("out_0").unwrap(), &mut [0; 4]);
+            }
+        }
+        for (index, expected) in cycle.outputs.iter().enumerate().filter(|_| time % 7 != 6) {
+            let mut words = [0; 4];
+            sim.get_words(sim.port(&format!("out_{index}")).unwrap(), &mut words);
+            let actual = BigUint::from_bytes_le(words.map(u64::to_le_bytes).as_flattened());
+            assert_eq!(&actual, expected, "output {index} in cycle {time}");
+        }
+        if cycle.reset { sim.reset() } else { sim.step().unwrap() }
+    }
+}
+
+fn icarus_agrees(case: Case) {
+    let (circuit, design, cycles) = case.expand();
+    let top = &design.modules()[0];
+    let mut bench = String::from("module bench;\nreg clk = 0, reset;\n");
+    let implicit = [("clk", top.has_clock), ("reset", top.has_reset)].into_iter().filter(|it| it.1);
+    let mut connections: Vec<_> = implicit.map(|(name, _)| format!(".{name}({name})")).collect();
+    for (index, width) in circuit.inputs.iter().enumerate() {
+        writeln!(bench, "reg [{}:0] in_{index};", width - 1).unwrap();
+        connections.push(format!(".in_{index}(in_{index})"));
+    }
+    writeln!(bench, "heddle_random top({});\ninitial begin", connections.join(", ")).unwrap();
+    let mut expected = Vec::new();
+    for (time, cycle) in cycles.iter().enumerate() {
+        for (index, value) in cycle.inputs.iter().enumerate() {
+            writeln!(bench, "in_{index} = {}'h{value:x};", circuit.inputs[index]).unwrap();
+        }
+        writeln!(bench, "reset = {}; #1;", u8::from(cycle.reset)).unwrap();
+        for (index, value) in cycle.outputs.iter().enumerate() {
+            writeln!(bench, "$display(\"{time} {index} %0h\", top.out_{index});").unwrap();
+            expected.push(format!("{time} {index} {value:x}"));
+        }
+        bench += "clk = 1; #1 clk = 0;\n";
+    }
+    let options = VerilogOptions { initial_state: true, ..VerilogOptions::default() };
+    let printed = Export::new(&design, &options).icarus(&(bench + "end\nendmodule\n"));
+    assert_eq!(printed.lines().count(), expected.len(), "{printed}");
+    printed.lines().zip(expected).for_each(|(actual, expected)| assert_eq!(actual, expected));
+}
+
+#[test]
+fn simulator_evaluator_and_icarus_agree_on_random_circuits() {
+    fn property(case: Case) {
+        simulator_agrees(case.clone());
+        icarus_agrees(case);
+    }
+    check(1, 60, 150, property as fn(Case));
+}
+
+#[test]
+fn skipping_and_sharing_change_nothing_in_large_random_circuits() {
+    check(2, 150, 600, simulator_agrees as fn(Case));
+}
+
+#[test]
+fn random_circuits_are_clean_under_verilator_and_have_no_latch() {
+    fn property(case: Case) {
+        let export = Export::new(&case.expand().1, &VerilogOptions::default());
+        export.lint().unwrap_or_else(|log| panic!("{log}"));
+        let script = "proc; select -assert-none t:$dlatch; check -assert";
+        export.yosys("", script).unwrap_or_else(|log| panic!("{log}"));
+    }
+    check(3, 8, 100, property as fn(Case));
+}
