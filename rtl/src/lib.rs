@@ -1,1 +1,27 @@
 //! The Heddle GPU as synthesizable hardware.
+//!
+//! The modules follow the block diagram in `docs/architecture.md`. Each unit is a function that
+//! adds one child module to its parent, and takes and returns the signals at its ports.
+
+mod arithmetic;
+mod cache;
+mod chip;
+mod common;
+mod crossbar;
+mod divergence;
+mod float;
+mod front_end;
+mod load_store;
+mod operands;
+mod scheduler;
+mod sm;
+
+use heddle_hdl::{Design, Error, elaborate};
+use heddle_isa::Config;
+
+/// Builds the GPU for a configuration that has passed [`Config::check`].
+///
+/// [`Design::extract`] takes one component out of it.
+pub fn gpu(config: &Config) -> Result<Design, Error> {
+    elaborate("gpu", |m| chip::gpu(m, config))
+}

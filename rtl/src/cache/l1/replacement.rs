@@ -1,0 +1,35 @@
+//! The L1's replacement policy: least recently used.
+//!
+//! A set's history has a bit for each pair of ways, set when the lower-numbered was used later.
+//! Empty ways have never been used, so they go first. Ways are given as sets.
+
+use crate::common::*;
+
+fn pairs(ways: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..ways).flat_map(|upper| (0..upper).map(move |lower| (lower, upper)))
+}
+
+/// The history of an empty set.
+pub fn initial(ways: usize) -> Bits {
+    Bits::zero(pairs(ways).count().max(1))
+}
+
+/// The history after a use of `way`.
+pub fn touch(history: Bits, way: Bits) -> Bits {
+    if way.width() == 1 {
+        return history;
+    }
+    those(pairs(way.width()).zip(history.bits()), |((lower, upper), lower_is_newer)| {
+        way.bit(lower) | lower_is_newer & !way.bit(upper)
+    })
+}
+
+/// The one of the `candidates` to replace.
+pub fn victim(history: Bits, candidates: Bits) -> Bits {
+    let mut chosen = candidates.bits();
+    for ((lower, upper), lower_is_newer) in pairs(candidates.width()).zip(history.bits()) {
+        chosen[lower] = chosen[lower] & !(lower_is_newer & candidates.bit(upper));
+        chosen[upper] = chosen[upper] & !(!lower_is_newer & candidates.bit(lower));
+    }
+    Bits::pack(chosen)
+}

@@ -1,0 +1,57 @@
+//! The L1's tags and replacement state, read within the cycle and cleared a set at a time.
+
+use super::{replacement, sets};
+use crate::common::*;
+
+pub struct Tags {
+    ways: Vec<DeepTable<Valid<Bits>>>,
+    histories: DeepTable<Bits>,
+    history: Bits,
+    tag: Bits,
+    /// The set that is written in this cycle.
+    written_set: Bits,
+    /// The way, if any, that has the line.
+    pub found: Bits,
+    pub clearing: Bit,
+}
+
+impl Tags {
+    /// Looks `line` up.
+    pub fn new(m: &Module, config: &Config, line: Bits, invalidate: Bit) -> Self {
+        let sets = sets(config);
+        let (set, tag) = (remainder(line, sets), quotient(line, sets));
+        let way = |n| DeepTable::new(m, &format!("tags_{n}"), sets, Valid::never(tag));
+        let ways: Vec<_> = (0..config.l1_ways).map(way).collect();
+        let histories = DeepTable::new(m, "history", sets, replacement::initial(config.l1_ways));
+
+        let cleared = m.register("sets_cleared", log2(sets) + 1, 0);
+        let clearing = !cleared.value().top();
+        cleared.load_when(clearing, cleared.value() + 1);
+        cleared.load_when(invalidate, cleared.value().zeroed());
+
+        let found = those(&ways, |way| {
+            let entry = way.read(set);
+            entry.valid & entry.value.eq(tag)
+        });
+        let written_set = clearing.select(remainder(cleared.value(), sets), set);
+        let (history, found) = (histories.read(set), found.gate(!clearing));
+        Self { ways, histories, history, tag, written_set, found, clearing }
+    }
+
+    /// Which of the `candidates` to replace.
+    pub fn victim(&self, candidates: Bits) -> Bits {
+        replacement::victim(self.history, candidates)
+    }
+
+    /// Notes that `way` was `used`, and gives it to the line when `allocate`.
+    pub fn update(self, used: Bit, way: Bits, allocate: Bit) {
+        let entry = Valid { valid: !self.clearing, value: self.tag };
+        for (table, chosen) in self.ways.iter().zip(way.bits()) {
+            table.write(self.clearing | allocate & chosen, self.written_set, entry.clone());
+        }
+        let history = self
+            .clearing
+            .select(replacement::initial(way.width()), replacement::touch(self.history, way));
+        self.histories.write(self.clearing | used, self.written_set, history);
+    }
+}

@@ -1,0 +1,126 @@
+//! A direct-mapped cache of instructions or constants, which prefetches the next line.
+//!
+//! A lookup answers in the next cycle and never stalls. On a miss the client asks again, ideally
+//! once `waiting` has fallen. A line fetched on demand cannot be evicted before its first hit, so
+//! clients whose lines collide cannot starve each other.
+
+use super::Fill;
+use crate::common::*;
+
+/// The ids of fills: one line on demand, and one ahead.
+pub const IDS: usize = 2;
+
+#[derive(Clone, Bundle)]
+pub struct Inputs {
+    /// The number of an item.
+    pub lookup: Valid<Bits>,
+    /// Only while idle.
+    pub invalidate: Bit,
+    pub fill: Valid<Fill>,
+}
+
+#[derive(Clone, Bundle)]
+pub struct Outputs {
+    pub hit: Bit,
+    pub item: Bits,
+    /// Set while asking again cannot turn a miss into a hit.
+    pub waiting: Bit,
+    pub idle: Bit,
+}
+
+#[derive(Clone, Bundle)]
+pub struct LineRead {
+    pub id: Bits,
+    pub line: Bits,
+}
+
+pub struct Geometry {
+    pub bytes: usize,
+    pub item_bits: usize,
+}
+
+impl Geometry {
+    pub fn instructions(config: &Config) -> Self {
+        Self { bytes: config.instruction_cache_bytes, item_bits: Word::BITS }
+    }
+
+    pub fn constants(config: &Config) -> Self {
+        Self { bytes: config.constant_cache_bytes, item_bits: WORD_BITS }
+    }
+}
+
+pub fn read_only_cache(
+    parent: &Module,
+    name: &str,
+    config: &Config,
+    geometry: Geometry,
+    inputs: Inputs,
+) -> (Outputs, Stream<LineRead>) {
+    let m = &parent.child("read_only_cache", name);
+    let Inputs { lookup, invalidate, fill } = m.input("", inputs);
+    let lines = geometry.bytes / LINE_BYTES;
+    let sector_items = config.sector_bits() / geometry.item_bits;
+    let sectors = lines * config.line_sectors();
+
+    let data = m.memory("data", sectors, config.sector_bits(), Collision::Unused);
+    let sector = data.read(lookup.valid, remainder(quotient(lookup.value, sector_items), sectors));
+    let lookup = lookup.then(m, "lookup", |item| item);
+    let item = remainder(lookup.value, sector_items).choose(&sector.chunks(geometry.item_bits));
+    let line = quotient(lookup.value, sector_items * config.line_sectors());
+    let index = remainder(line, lines);
+
+    // A line gets its tag when it is asked for, and is usable once no fill is aimed at it.
+    let tags = DeepTable::new(m, "tags", lines, quotient(line, lines));
+    let tagged = m.register_of("tagged", Bits::zero(lines));
+    let holds = |line| {
+        let index = remainder(line, lines);
+        tagged.value().bit_at(index) & tags.read(index).eq(quotient(line, lines))
+    };
+    let filling = m.register("filling", IDS, 0);
+    let targets = ["demand_index", "prefetch_index"].map(|name| m.unreset_register(name, index));
+    let aimed_at = |index: Bits| those(&targets, |target| target.value().eq(index));
+    let present = lookup.valid.select(holds(line), low());
+    let arriving = (filling.value() & aimed_at(index)).any();
+    let hit = present & !arriving;
+
+    let (read, read_source) = m.forward_stream("read", LineRead { id: index_of(IDS), line });
+    let unused = m.register("demand_unused", 1, 0);
+    let demand = lookup.valid & !present & !arriving & !unused.value() & !read.valid;
+
+    let ahead = m.capture("ahead", present, line + 1);
+    let try_ahead = m.register("try_ahead", 1, 0);
+    let free = !read.valid & !demand;
+    try_ahead.load(present | try_ahead.value() & !free);
+    let protected = unused.value() & aimed_at(remainder(ahead, lines)).bit(0);
+    let worthwhile = !holds(ahead) & !protected;
+    let prefetch = (try_ahead.value() & free & !filling.value().bit(1)).select(worthwhile, low());
+
+    let asking = demand | prefetch;
+    let asked = demand.select(line, ahead);
+    let asked_index = remainder(asked, lines);
+    tags.write(asking, asked_index, quotient(asked, lines));
+    tagged.load_when(asking, tagged.value() | one_hot(asked_index, lines));
+    tagged.load_when(invalidate, Bits::zero(lines));
+    targets[0].load_when(demand, asked_index);
+    targets[1].load_when(prefetch, asked_index);
+    unused.load_when(hit & aimed_at(index).bit(0) | invalidate, low());
+    unused.load_when(demand, high());
+    let (ask, _) = m.stream("ask", asking, LineRead { id: prefetch, line: asked });
+    read_source.connect(ask.stage(m, "asked"));
+
+    let target = fill.value.id.choose(&targets.each_ref().map(Register::value));
+    data.write(fill.valid, join(target, fill.value.sector, config.line_sectors()), fill.value.data);
+    // A cycle late, because a lookup reads the data a cycle before it checks the tag.
+    let filled = m.delay("filled", only(fill.valid & fill.value.last, fill.value.id, IDS));
+    filling.load(filling.value() & !filled | prefetch.append(demand));
+
+    m.assert("fill_was_asked_for", fill.valid.implies(filling.value().bit_at(fill.value.id)));
+    m.cover("missed_on_a_prefetch", present & filling.value().bit(1) & aimed_at(index).bit(1));
+    let outputs = Outputs {
+        hit,
+        item,
+        waiting: (filling.value().any() | demand) & filled.none(),
+        idle: filling.value().none() & !try_ahead.value() & !lookup.valid,
+    };
+    (m.output("", outputs), m.output_stream("read", read))
+}

@@ -1,0 +1,77 @@
+//! Widths that follow from the configuration, as zeros that serve for shapes.
+
+pub use heddle_isa::abi::{LINE_BYTES, PC_BITS};
+
+use super::*;
+
+/// Bits in a register, and in a device address.
+pub const WORD_BITS: usize = 32;
+pub const WORD_BYTES: usize = 4;
+pub const LINE_WORDS: usize = LINE_BYTES / WORD_BYTES;
+/// Bits in the number of a line of device memory.
+pub const LINE_NUMBER_BITS: usize = WORD_BITS - LINE_BYTES.ilog2() as usize;
+/// Bits in an amount of shared memory, counted in lines.
+pub const SHARED_LINE_BITS: usize = 10;
+/// Bits in the number of a warp slot of the SM.
+pub const SM_WARP_BITS: usize = 6;
+
+pub fn words(count: usize) -> Vec<Bits> {
+    vec![Bits::zero(WORD_BITS); count]
+}
+
+/// A *sector* is the part of a line that moves in one cycle: a word for each bank.
+pub trait Widths {
+    /// A warp slot of a partition.
+    fn warp(&self) -> Bits;
+    /// A set of a partition's warps.
+    fn warp_set(&self) -> Bits;
+    /// One of a warp's scoreboard entries.
+    fn entry(&self) -> Bits;
+    /// Registers in a partition for each thread position of a warp.
+    fn register_rows(&self) -> usize;
+    /// Where a warp's registers begin among those.
+    fn register_base(&self) -> Bits;
+    fn sector_bits(&self) -> usize;
+    fn sector_bytes(&self) -> usize;
+    fn line_sectors(&self) -> usize;
+    /// How many runs of `memory_lanes` threads make a warp.
+    fn groups(&self) -> usize;
+}
+
+impl Widths for Config {
+    fn warp(&self) -> Bits {
+        index_of(self.warps_per_partition())
+    }
+
+    fn warp_set(&self) -> Bits {
+        Bits::zero(self.warps_per_partition())
+    }
+
+    fn entry(&self) -> Bits {
+        index_of(self.scoreboard_entries)
+    }
+
+    fn register_rows(&self) -> usize {
+        self.registers / self.partitions / WARP_SIZE
+    }
+
+    fn register_base(&self) -> Bits {
+        index_of(self.register_rows())
+    }
+
+    fn sector_bits(&self) -> usize {
+        self.banks * WORD_BITS
+    }
+
+    fn sector_bytes(&self) -> usize {
+        self.banks * WORD_BYTES
+    }
+
+    fn line_sectors(&self) -> usize {
+        LINE_WORDS / self.banks
+    }
+
+    fn groups(&self) -> usize {
+        WARP_SIZE / self.memory_lanes()
+    }
+}

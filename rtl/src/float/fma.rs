@@ -1,0 +1,166 @@
+//! One lane's fused multiply-add: `a * b + c` with a single rounding, subnormals included.
+//!
+//! It takes an operation every cycle and answers [`STAGES`] cycles later. It stalls only when its
+//! result is refused.
+//!
+//! The sum is formed in a window in which the product stays put and the addend slides right:
+//!
+//! ```text
+//! | addend: p bits | 2 | product: 2p bits | 2 | sticky |
+//! ```
+//!
+//! An addend that would lie further left stays there too. The product is then below a quarter of
+//! its last place, where only the fact that it is nonzero matters. The window's exponent is never
+//! below the addend's, so the result never has to move right, even when it is subnormal.
+
+use heddle_isa::field::Rounding;
+
+use super::{Format, Special, Unrounded};
+use crate::common::*;
+
+pub const STAGES: usize = 6;
+/// The spare bits on each side of the product.
+const GAP: usize = 2;
+
+#[derive(Clone, Bundle)]
+pub struct FmaOperands {
+    pub a: Bits,
+    pub b: Bits,
+    pub c: Bits,
+    pub rounding: Bits,
+    pub flush: Bit,
+    pub saturate: Bit,
+}
+
+/// A stage's value, with the modifiers that the last stage needs.
+#[derive(Clone, Bundle)]
+struct Staged<T: Bundle> {
+    value: T,
+    rounding: Bits,
+    flush: Bit,
+    saturate: Bit,
+}
+
+impl<T: Bundle> Staged<T> {
+    fn map<U: Bundle>(self, step: impl FnOnce(T) -> U) -> Staged<U> {
+        let Self { value, rounding, flush, saturate } = self;
+        Staged { value: step(value), rounding, flush, saturate }
+    }
+}
+
+/// What is known of the sum before its digits are.
+#[derive(Clone, Bundle)]
+struct Outline {
+    /// The addend's, or an infinite product's.
+    sign: Bit,
+    subtract: Bit,
+    exponent: Bits,
+    special: Special,
+}
+
+#[derive(Clone, Bundle)]
+struct Factors {
+    outline: Outline,
+    a: Bits,
+    b: Bits,
+    c: Bits,
+    shift: Bits,
+}
+
+#[derive(Clone, Bundle)]
+struct Terms {
+    outline: Outline,
+    product: Bits,
+    addend: Bits,
+}
+
+/// The window's width without its sticky bit.
+fn window(format: Format) -> usize {
+    3 * format.precision() + 2 * GAP
+}
+
+fn prepare(format: Format, operands: &FmaOperands) -> Factors {
+    let [a, b, c] = [operands.a, operands.b, operands.c].map(|x| format.unpack(x, operands.flush));
+    let product_sign = a.sign ^ b.sign;
+    let subtract = product_sign ^ c.sign;
+    let product_infinite = a.infinite | b.infinite;
+    let product_zero = a.zero | b.zero;
+    let invalid = product_infinite & (product_zero | c.infinite & subtract);
+    let special =
+        Special { nan: a.nan | b.nan | c.nan | invalid, infinite: product_infinite | c.infinite };
+
+    // The product's top bit has exponent `a + b - bias + 1`, and lies this far below the window's.
+    let depth = format.precision() + GAP;
+    let width = count_width((2 << format.exponent_bits) + window(format)) + 1;
+    let [exponent_a, exponent_b, exponent_c] = [&a, &b, &c].map(|x| x.exponent.extend(width));
+    let top = exponent_a + exponent_b + (number(width, depth + 1) - number(width, format.bias()));
+    let distance = top - exponent_c;
+    let addend_leads = distance.top() | product_zero;
+    let shift_width = count_width(window(format));
+    let out_of_window = (distance >> shift_width).any();
+    let shift = (distance.low(shift_width) | out_of_window.repeat(shift_width)).gate(!addend_leads);
+
+    let outline = Outline {
+        sign: product_infinite.select(product_sign, c.sign),
+        subtract: subtract & !special.infinite,
+        exponent: addend_leads.select(exponent_c, top).low(width - 1),
+        special,
+    };
+    Factors { outline, a: a.significand, b: b.significand, c: c.significand, shift }
+}
+
+fn multiply_and_align(format: Format, factors: Factors) -> Terms {
+    let Factors { outline, a, b, c, shift } = factors;
+    let aligned = c.append(Bits::zero(window(format) - c.width())) >> shift;
+    let fallen_out = !(Bits::ones(window(format)) << shift).high(c.width());
+    Terms { outline, product: a.multiply(b), addend: aligned.append((c & fallen_out).any()) }
+}
+
+fn add(terms: Terms, rounding: Bits) -> Unrounded {
+    let Terms { outline: Outline { sign, subtract, exponent, special }, product, addend } = terms;
+    let product = product.append(Bits::zero(GAP + 1));
+    let sum = addend.add_with_carry(invert_if(subtract, product.extend(addend.width())), subtract);
+    // Subtracting both ways at once is quicker than negating afterwards.
+    let product_wins = subtract & !sum.top();
+    let reversed = (product - addend.low(product.width())).extend(addend.width());
+    let magnitude = product_wins.select(reversed, sum.low(addend.width()));
+
+    let cancelled = subtract & addend.eq(product.extend(addend.width()));
+    let sign = cancelled.select(encodes(rounding, Rounding::Down), sign ^ product_wins);
+    Unrounded { sign, exponent, magnitude, special }
+}
+
+pub fn fma(
+    parent: &Module,
+    name: &str,
+    format: Format,
+    operands: Stream<FmaOperands>,
+) -> Stream<Bits> {
+    let m = &parent.child(&format!("fma{}", format.bits()), name);
+    let operands = m.input_stream("operands", operands);
+
+    let result = operands
+        .map(|operands| {
+            let FmaOperands { rounding, flush, saturate, .. } = operands;
+            Staged { value: prepare(format, &operands), rounding, flush, saturate }
+        })
+        .stage(m, "factors")
+        .map(|staged| staged.map(|factors| multiply_and_align(format, factors)))
+        .stage(m, "terms")
+        .map(|staged| {
+            let rounding = staged.rounding;
+            staged.map(|terms| add(terms, rounding))
+        })
+        .stage(m, "sum")
+        .map(|staged| staged.map(Unrounded::measure))
+        .stage(m, "measured")
+        .map(|staged| staged.map(|measured| measured.normalise(format)))
+        .stage(m, "normalised")
+        .map(|Staged { value, rounding, flush, saturate }| {
+            let nan = value.special.nan;
+            let rounded = format.flush(value.round(format, rounding), flush);
+            saturate.select(format.saturate(rounded, nan), rounded)
+        })
+        .stage(m, "rounded");
+    m.output_stream("result", result)
+}

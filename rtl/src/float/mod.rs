@@ -1,0 +1,11 @@
+//! IEEE 754 arithmetic out of integer logic, for any format.
+//!
+//! The steps are pure functions; the units that use them place the pipeline registers.
+
+mod fma;
+mod format;
+mod round;
+
+pub use fma::{FmaOperands, STAGES, fma};
+pub use format::{Format, Unpacked};
+pub use round::{Normalised, Special, Unrounded, rounds_up};

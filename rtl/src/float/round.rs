@@ -1,0 +1,95 @@
+//! The one rounder: from an exact result to a number in a format, in three steps that each fit a
+//! pipeline stage.
+
+use heddle_isa::field::Rounding;
+
+use super::Format;
+use crate::common::*;
+
+/// What overrides a computed magnitude.
+#[derive(Clone, Copy, Bundle)]
+pub struct Special {
+    pub nan: Bit,
+    pub infinite: Bit,
+}
+
+/// An exact result. Its lowest bit may stand for any nonzero bits below.
+#[derive(Clone, Bundle)]
+pub struct Unrounded {
+    pub sign: Bit,
+    /// The biased exponent that the magnitude's top bit has; at least 1.
+    pub exponent: Bits,
+    pub magnitude: Bits,
+    pub special: Special,
+}
+
+/// An exact result, and how far it must move to be normalised.
+#[derive(Clone, Bundle)]
+pub struct Measured {
+    pub value: Unrounded,
+    pub shift: Bits,
+}
+
+#[derive(Clone, Bundle)]
+pub struct Normalised {
+    pub sign: Bit,
+    /// Biased: 0 for a subnormal, and possibly past the format's range.
+    pub exponent: Bits,
+    pub fraction: Bits,
+    /// The first bit below the fraction.
+    pub guard: Bit,
+    /// Whether any bit below that is set.
+    pub sticky: Bit,
+    pub special: Special,
+}
+
+/// Whether to add one to a truncated magnitude whose lowest bit is `odd`.
+pub fn rounds_up(rounding: Bits, sign: Bit, odd: Bit, guard: Bit, sticky: Bit) -> Bit {
+    let outward = sign.select(encodes(rounding, Rounding::Down), encodes(rounding, Rounding::Up));
+    encodes(rounding, Rounding::Nearest) & guard & (sticky | odd) | outward & (guard | sticky)
+}
+
+impl Unrounded {
+    /// Counts leading zeros, but stops at the least exponent: that is all a subnormal takes.
+    pub fn measure(self) -> Measured {
+        let zeros = self.magnitude.leading_zeros();
+        let room = self.exponent - 1;
+        let width = zeros.width().max(room.width());
+        let shift =
+            zeros.extend(width).lt(room.extend(width)).select(zeros, room.resize(zeros.width()));
+        Measured { value: self, shift }
+    }
+}
+
+impl Measured {
+    pub fn normalise(self, format: Format) -> Normalised {
+        let Unrounded { sign, exponent, magnitude, special } = self.value;
+        let moved = magnitude << self.shift;
+        let kept = moved.high(format.precision() + 1);
+        Normalised {
+            sign,
+            exponent: (exponent - self.shift.resize(exponent.width())).gate(moved.top()),
+            fraction: kept.slice(1..format.precision()),
+            guard: kept.bit(0),
+            sticky: moved.low(moved.width() - kept.width()).any(),
+            special,
+        }
+    }
+}
+
+impl Normalised {
+    pub fn round(self, format: Format, rounding: Bits) -> Bits {
+        let Self { sign, exponent, fraction, guard, sticky, special } = self;
+        // A carry out of the fraction raises the exponent, to the least normal or to infinity.
+        let truncated = exponent.low(format.exponent_bits).append(fraction);
+        let up = rounds_up(rounding, sign, fraction.bit(0), guard, sticky);
+        let rounded = truncated + up.extend(truncated.width());
+
+        let overflows =
+            (exponent >> format.exponent_bits).any() | exponent.low(format.exponent_bits).all();
+        let to_infinity = special.infinite | rounds_up(rounding, sign, high(), high(), high());
+        let limit = to_infinity.select(format.infinity(), format.infinity() - 1);
+        let magnitude = (overflows | special.infinite).select(limit, rounded);
+        special.nan.select(format.nan(), sign.append(magnitude))
+    }
+}

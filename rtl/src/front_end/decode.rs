@@ -1,0 +1,155 @@
+//! What the front end must know about an instruction: whether it is legal, where it goes, and
+//! which registers it touches. Combinational.
+
+use heddle_isa::field::{self, OperandKind, Size};
+use heddle_isa::{Immediate, Opcode, Predicate, Register, Slot, Unit, abi};
+
+use crate::common::*;
+
+/// The three ways out of the issue stage.
+#[derive(Clone, Copy, Encoded)]
+pub enum Pipe {
+    Arithmetic,
+    Memory,
+    Control,
+}
+
+/// An instruction as it waits in a warp's buffer.
+#[derive(Clone, Bundle)]
+pub struct Decoded {
+    pub word: Word,
+    pub pc: Bits,
+    /// Operand `b` if it is an immediate or a constant; else zero.
+    pub uniform: Bits,
+    pub pipe: Enum<Pipe>,
+    pub illegal: Bit,
+    /// Not an instruction: the running threads have come to, or past, others that wait.
+    pub rejoin: Bit,
+}
+
+/// One, two or four registers, from a multiple of that many.
+#[derive(Clone, Copy, Bundle)]
+pub struct Registers {
+    pub used: Bit,
+    pub first: Bits,
+    /// How many follow the first.
+    pub more: Bits,
+}
+
+impl Registers {
+    pub fn overlap(self, other: Self) -> Bit {
+        let ignored = (self.more | other.more).extend(self.first.width());
+        self.used & other.used & ((self.first ^ other.first) & !ignored).none()
+    }
+}
+
+/// Everything that an instruction reads or writes. An unused predicate is `pt`.
+#[derive(Clone, Bundle)]
+pub struct Footprint {
+    pub destination: Registers,
+    pub sources: [Registers; 3],
+    pub destination_predicate: Bits,
+    pub source_predicates: [Bits; 3],
+}
+
+/// For a load or a store, one less than the registers that it moves.
+pub fn extra_words(word: Word) -> Bits {
+    let extra: Vec<_> = Size::ALL.iter().map(|size| number(2, size.registers() - 1)).collect();
+    word.get(field::SIZE).choose(&extra)
+}
+
+pub fn writes_predicate(word: Word) -> Bit {
+    word.uses(&[Slot::Pd, Slot::CarryOut])
+}
+
+pub fn reads_ps(word: Word) -> Bit {
+    word.uses(&[Slot::Ps, Slot::OptionalPs, Slot::CarryIn])
+}
+
+pub fn footprint(word: Word) -> Footprint {
+    let vector = extra_words(word).gate(word.runs_on(Unit::Memory));
+    let scalar = vector.zeroed();
+    let registers = |used: Bit, field, more| {
+        let first = word.get(field);
+        Registers { used: used & !encodes(first, Register::ZERO), first, more }
+    };
+    let width = field::PD.span.width;
+    let predicate = |used: Bit, bits: Bits| {
+        used.select(bits.low(width), number(width, Predicate::TRUE.0.into()))
+    };
+    Footprint {
+        destination: registers(word.uses(&[Slot::D]), field::D, vector),
+        sources: [
+            registers(word.uses(&[Slot::A, Slot::Address]), field::A, scalar),
+            registers(word.b_is(OperandKind::Register), field::B_REGISTER, scalar),
+            registers(word.uses(&[Slot::C]), field::C, vector),
+        ],
+        destination_predicate: predicate(writes_predicate(word), word.get(field::PD)),
+        source_predicates: [
+            predicate(high(), word.get(field::GUARD)),
+            predicate(reads_ps(word), word.get(field::PS)),
+            predicate(word.uses(&[Slot::Pq]), word.get(field::PQ)),
+        ],
+    }
+}
+
+/// The word of constant memory that operand `b` names, if it names one that exists.
+pub fn constant_operand(word: Word) -> Valid<Bits> {
+    let value = quotient(word.get(field::B_CONSTANT), WORD_BYTES);
+    Valid { valid: names_constant(word) & bank_exists(word), value }
+}
+
+fn names_constant(word: Word) -> Bit {
+    word.b_is(OperandKind::Constant) | word.b_is(OperandKind::SwappedConstant)
+}
+
+fn bank_exists(word: Word) -> Bit {
+    quotient(word.get(field::B_CONSTANT), abi::BANK_BYTES).lt(abi::BANKS as u64)
+}
+
+/// `registers` is how many the kernel has: a higher one would be another warp's.
+fn is_illegal(word: Word, registers: Bits) -> Bit {
+    let mut enumerations = vec![(field::SPECIAL.span, word.uses(&[Slot::Special]))];
+    for &span in Opcode::ALL.iter().flat_map(|opcode| opcode.spec().modifiers) {
+        if !span.names.is_empty() && enumerations.iter().all(|&(known, _)| known != span) {
+            enumerations.push((span, word.matches(|spec| spec.modifiers.contains(&span))));
+        }
+    }
+    let unnamed = enumerations
+        .into_iter()
+        .map(|(span, used)| used & word.span(span).gt(span.names.len() as u64 - 1));
+
+    let Footprint { destination, sources, .. } = footprint(word);
+    let bad_registers = sources.into_iter().chain([destination]).map(|range| {
+        let more = range.more.extend(range.first.width());
+        range.used & ((range.first & more).any() | (range.first | more).ge(registers))
+    });
+    !word.is_any(Opcode::ALL)
+        | any_of(unnamed)
+        | any_of(bad_registers)
+        | word.b_is(OperandKind::SwappedConstant) & !word.matches(|spec| spec.swaps())
+        | names_constant(word) & !bank_exists(word)
+}
+
+/// `constant` is the value of the [`constant_operand`].
+pub fn decode(word: Word, pc: Bits, rejoin: Bit, constant: Bits, registers: Bits) -> Decoded {
+    let field = word.get(field::B_IMMEDIATE);
+    let immediate = word
+        .matches(|spec| spec.immediate() == Some(Immediate::Float))
+        .select(field.append(Bits::zero(WORD_BITS - field.width())), field.sign_extend(WORD_BITS));
+    let uniform = one_hot_select(&[
+        (word.uses(&[Slot::Word]), word.get(field::WORD)),
+        (word.b_is(OperandKind::Immediate), immediate),
+        (names_constant(word), constant),
+    ]);
+
+    let illegal = is_illegal(word, registers);
+    let pipe = first_of(
+        [
+            (illegal | word.runs_on(Unit::Control), Enum::of(Pipe::Control)),
+            (word.runs_on(Unit::Memory), Enum::of(Pipe::Memory)),
+        ],
+        Enum::of(Pipe::Arithmetic),
+    );
+    Decoded { word, pc, uniform, pipe, illegal, rejoin }
+}

@@ -1,0 +1,125 @@
+//! Fetch: one instruction a cycle, from a different warp in each of its three stages.
+//!
+//! 1. Pick a warp that has room, and look its pc up in the instruction cache.
+//! 2. Look a constant operand up in the constant cache. Constants do not change during a launch,
+//!    so from here on one is as good as an immediate.
+//! 3. Decode, and move the pc on.
+//!
+//! Nothing stalls. After a miss in either cache the warp sleeps, then starts again at stage 1.
+
+use heddle_isa::{Instruction, Opcode};
+
+use super::decode::{Decoded, Pipe, constant_operand, decode};
+use crate::cache::Fill;
+use crate::cache::read_only::{self, Geometry, LineRead, read_only_cache};
+use crate::common::*;
+use crate::divergence::Path;
+
+#[derive(Clone, Bundle)]
+pub struct FetchInputs {
+    pub starting: Bit,
+    pub registers: Bits,
+    /// The warps that are not at a barrier, and have room for another instruction.
+    pub allowed: Bits,
+    pub redirect: Valid<(Bits, Path)>,
+    pub instruction_fill: Valid<Fill>,
+    pub constant_fill: Valid<Fill>,
+    pub inspected_warp: Bits,
+}
+
+pub struct Fetch {
+    /// A warp, and its next instruction.
+    pub fetched: Valid<(Bits, Decoded)>,
+    pub instruction_read: Stream<LineRead>,
+    pub constant_read: Stream<LineRead>,
+    pub inspected_pc: Bits,
+    pub idle: Bit,
+}
+
+#[derive(Clone, Bundle)]
+struct Attempt {
+    warp: Bits,
+    pc: Bits,
+    found: Bit,
+    rejoin: Bit,
+    word: Word,
+}
+
+pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
+    let m = &parent.child("fetch", "fetch");
+    let inputs = m.input("", inputs);
+    let warps = config.warps_per_partition();
+    let Valid { valid: redirecting, value: (redirected_warp, path) } = inputs.redirect;
+
+    // A pc has two writers, so it has two tables, and a bit that says which was written last.
+    let paths = m.table("paths", warps, (path.pc, path.rejoin));
+    paths.write(redirecting, redirected_warp, (path.pc, path.rejoin));
+    let successors = m.table("successors", warps, path.pc);
+    let [redirected, running, in_flight, asleep] =
+        ["redirected", "running", "in_flight", "asleep"].map(|name| m.register(name, warps, 0));
+    let pc_of =
+        |warp| redirected.value().bit_at(warp).select(paths.read(warp).0, successors.read(warp));
+
+    let eligible = inputs.allowed & running.value() & !in_flight.value() & !asleep.value();
+    let picked = round_robin(m, eligible, high());
+    let warp = first_member(picked);
+    let lookup = Valid { valid: eligible.any(), value: pc_of(warp) };
+    let (instructions, instruction_read) = read_only_cache(
+        m,
+        "instruction_cache",
+        config,
+        Geometry::instructions(config),
+        read_only::Inputs {
+            lookup: lookup.clone(),
+            invalidate: inputs.starting,
+            fill: inputs.instruction_fill,
+        },
+    );
+    let looking = lookup.then(m, "looking", |pc| (warp, pc, paths.read(warp).1));
+
+    let word = Word { bits: instructions.item };
+    let constant = constant_operand(word);
+    let (constants, constant_read) = read_only_cache(
+        m,
+        "constant_cache",
+        config,
+        Geometry::constants(config),
+        read_only::Inputs {
+            lookup: Valid { valid: instructions.hit.select(constant.valid, low()), ..constant },
+            invalidate: inputs.starting,
+            fill: inputs.constant_fill,
+        },
+    );
+    let attempt = looking.then(m, "attempt", |(warp, pc, waiting_pc)| {
+        let rejoin = pc.extend(waiting_pc.width()).ge(waiting_pc);
+        let word = rejoin.select(Word::of(Instruction::new(Opcode::Bra)), word);
+        Attempt { warp, pc, found: instructions.hit, rejoin, word }
+    });
+
+    // A rejoin needs neither cache, but waits for both: a line fetched on demand must be hit.
+    let needs_constant = m.delay("needs_constant", instructions.hit.select(constant.valid, low()));
+    let Attempt { warp, pc, found, rejoin, word } = attempt.value;
+    let complete = attempt.valid & found & needs_constant.implies(constants.hit);
+    let decoded = decode(word, pc, rejoin, constants.item, inputs.registers);
+    successors.write(complete, warp, pc + 1);
+
+    let leaving = only(attempt.valid, warp, warps);
+    let advanced = leaving.gate(complete);
+    let resumed = only(redirecting, redirected_warp, warps);
+    let stopped = complete.select(leaving.gate(decoded.pipe.is(Pipe::Control)), leaving.zeroed());
+    redirected.load(redirected.value() & !advanced | resumed);
+    running.load(running.value() & !stopped | resumed);
+    in_flight.load(in_flight.value() & !leaving | picked);
+    let waiting = instructions.waiting | constants.waiting;
+    asleep.load((asleep.value() | leaving & !advanced).gate(waiting));
+
+    m.assert("redirects_only_stopped_warps", (resumed & running.value()).none());
+    m.cover("missed_a_constant", attempt.valid & found & !complete);
+    Fetch {
+        fetched: m.output("fetched", Valid { valid: complete, value: (warp, decoded) }),
+        instruction_read: m.output_stream("instruction_read", instruction_read),
+        constant_read: m.output_stream("constant_read", constant_read),
+        inspected_pc: m.output("inspected_pc", pc_of(inputs.inspected_warp)),
+        idle: m.output("idle", instructions.idle & constants.idle),
+    }
+}

@@ -1,0 +1,149 @@
+//! The stage after issue: learns which threads execute the instruction, and hands it to its pipe.
+//!
+//! It takes one cycle, to read the predicates, and never stalls. It also keeps what is fixed about
+//! each warp, from which it answers `s2r`.
+
+use heddle_isa::Opcode;
+use heddle_isa::control::FaultKind;
+use heddle_isa::field::{self, Special};
+
+use super::buffer::Buffered;
+use super::decode::{Decoded, Pipe, reads_ps};
+use super::predicate_file::{PredicateWrite, Predicates, predicate_file};
+use crate::arithmetic::{self, combine, lane_sources};
+use crate::common::*;
+use crate::divergence::{self, Action};
+use crate::operands::MemoryOperation;
+use crate::sm::WarpContext;
+
+#[derive(Clone, Bundle)]
+pub struct RouteInputs {
+    pub instruction: Valid<Buffered>,
+    /// A warp, and what is fixed about it.
+    pub start: Valid<(Bits, WarpContext)>,
+    /// A warp, and the threads that it runs from now on.
+    pub redirect: Valid<(Bits, Bits)>,
+    pub predicate_write: Valid<PredicateWrite>,
+    pub clock: Bits,
+    pub inspected_warp: Bits,
+}
+
+#[derive(Clone, Bundle)]
+pub struct Issued {
+    pub valid: Bit,
+    pub warp: Bits,
+    pub pc: Bits,
+    pub active: Bits,
+    pub executed: Bits,
+}
+
+#[derive(Clone, Bundle)]
+pub struct Routed {
+    pub arithmetic: Valid<arithmetic::Operation>,
+    pub memory: Valid<MemoryOperation>,
+    pub control: Valid<divergence::Operation>,
+    pub issued: Issued,
+    /// Its warp is the partition's.
+    pub fault: Valid<Fault>,
+    pub inspected_context: WarpContext,
+    pub inspected_active: Bits,
+}
+
+/// The part of a special register that the whole warp shares. The lanes add their own numbers.
+fn special_register(word: Word, context: &WarpContext, clock: Bits) -> Bits {
+    let values = Special::ALL.iter().map(|special| match special {
+        Special::Thread => context.index.append(index_of(WARP_SIZE)),
+        Special::Lane => low(),
+        Special::BlockX => context.block.x,
+        Special::BlockY => context.block.y,
+        Special::BlockZ => context.block.z,
+        Special::Clock => clock,
+    });
+    let values: Vec<_> = values.map(|value| value.extend(WORD_BITS)).collect();
+    word.get(field::SPECIAL).low(index_width(values.len())).choose(&values)
+}
+
+/// The threads that the lanes must serve, and [`arithmetic::Operation::predicates`].
+fn lane_predicates(word: Word, executed: Bits, read: Predicates) -> (Bits, Bits) {
+    // `psetp` is done here, for the whole warp at once; the lanes only carry its result.
+    let logic = word.is(Opcode::Psetp);
+    let combined = combine(word.get(field::COMBINE), read.pq, read.ps, executed.zeroed());
+    let new = logic.select(combined, read.ps.gate(reads_ps(word)));
+    (executed.gate(!logic), executed & new | !executed & read.pd)
+}
+
+fn action(word: Word, rejoin: Bit) -> Enum<Action> {
+    let actions = [
+        (rejoin, Action::Rejoin),
+        (word.is(Opcode::Exit), Action::Exit),
+        (word.is(Opcode::Bar), Action::Barrier),
+        (word.is(Opcode::Yield), Action::Yield),
+    ];
+    first_of(actions.map(|(when, action)| (when, Enum::of(action))), Enum::of(Action::Branch))
+}
+
+pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
+    let m = &parent.child("route", "route");
+    let RouteInputs { instruction, start, redirect, predicate_write, clock, inspected_warp } =
+        m.input("", inputs);
+    let warps = config.warps_per_partition();
+
+    let contexts = m.table("contexts", warps, start.value.1.clone());
+    contexts.write(start.valid, start.value.0, start.value.1);
+    let active_masks = m.table("active_masks", warps, redirect.value.1);
+    active_masks.write(redirect.valid, redirect.value.0, redirect.value.1);
+
+    let value = (instruction.value.warp, instruction.value.decoded.word);
+    let read =
+        predicate_file(m, config, Valid { valid: instruction.valid, value }, predicate_write);
+    let Valid { valid, value: (instruction, active) } =
+        instruction.then(m, "routing", |it| (it.clone(), active_masks.read(it.warp)));
+    let Buffered { warp, entry, decoded: Decoded { word, pc, uniform, pipe, illegal, rejoin } } =
+        instruction;
+    let context = contexts.read(warp);
+    let register_base = context.register_base;
+    let executed = m.wire("executed", active & read.guard);
+
+    let (lanes, predicates) = lane_predicates(word, executed, read);
+    let arithmetic = arithmetic::Operation {
+        word,
+        uniform: word.is(Opcode::S2r).select(special_register(word, &context, clock), uniform),
+        sources: lane_sources(word),
+        warp,
+        entry,
+        register_base,
+        executed: lanes,
+        predicates,
+    };
+    let shared_base = context.shared_base;
+    let memory = MemoryOperation { word, pc, warp, entry, register_base, shared_base, executed };
+    let control = divergence::Operation {
+        action: action(word, rejoin),
+        warp,
+        block_slot: context.block_slot,
+        pc,
+        target: rejoin.select(pc, word.get(field::TARGET)),
+        barrier: word.get(field::BARRIER),
+        active,
+        executed,
+    };
+
+    let faulting = illegal | word.is(Opcode::Trap) & executed.any();
+    let kind =
+        illegal.select(fault_kind(FaultKind::IllegalInstruction), fault_kind(FaultKind::Trap));
+    let threads = illegal.select(active, executed);
+    let fault = Fault::of_threads(kind, warp.extend(SM_WARP_BITS), threads, pc);
+    let to = |which| valid & pipe.is(which);
+
+    m.assert("some_thread_is_active", valid.implies(active.any()));
+    let routed = Routed {
+        arithmetic: Valid { valid: to(Pipe::Arithmetic), value: arithmetic },
+        memory: Valid { valid: to(Pipe::Memory), value: memory },
+        control: Valid { valid: to(Pipe::Control) & !faulting, value: control },
+        issued: Issued { valid: valid & !rejoin & !illegal, warp, pc, active, executed },
+        fault: Valid { valid: to(Pipe::Control) & faulting, value: fault },
+        inspected_context: contexts.read(inspected_warp),
+        inspected_active: active_masks.read(inspected_warp),
+    };
+    m.output("", routed)
+}

@@ -1,0 +1,116 @@
+//! Address generation and checking: a stage each.
+//!
+//! Every address is made generic, by adding its space's window to the offset. An access in which
+//! any thread faults goes on with no threads.
+
+use heddle_isa::control::FaultKind;
+use heddle_isa::field::{self, Size, Space};
+use heddle_isa::{Opcode, abi};
+
+use super::Access;
+use crate::common::*;
+
+/// An access, and which of its threads are in the two windows.
+#[derive(Clone, Bundle)]
+pub struct Checked {
+    pub access: Access,
+    pub shared: Bits,
+    pub local: Bits,
+    /// Each thread's row of shared memory.
+    pub rows: Vec<Bits>,
+}
+
+fn names(word: Word, space: Space) -> Bit {
+    word.has(field::SPACE, space) & !word.is(Opcode::Ldc)
+}
+
+/// The generic address of address 0 in the instruction's space.
+fn window(word: Word) -> Bits {
+    let windows = [(Space::Shared, abi::SHARED_WINDOW), (Space::Local, abi::LOCAL_WINDOW)];
+    one_hot_select(
+        &windows.map(|(space, at)| (names(word, space), Bits::constant(WORD_BITS, at.into()))),
+    )
+}
+
+/// It takes an access only when it is empty, so that no stall reaches the register files within
+/// the cycle.
+pub fn generate(m: &Module, access: Stream<Access>) -> Stream<Access> {
+    let word = access.payload.header.word;
+    let offset = word.get(field::B_IMMEDIATE).sign_extend(WORD_BITS) + window(word);
+    let addresses = access.payload.addresses.iter().map(|&base| base + offset).collect();
+
+    let full = m.register("addressed", 1, 0);
+    let entering = access.accept(!full.value());
+    let value = m.capture("addressed", entering, Access { addresses, ..access.payload });
+    let (addressed, ready) = m.stream("addressed", full.value(), value);
+    full.load(entering | full.value() & !ready);
+    addressed
+}
+
+pub fn check(
+    m: &Module,
+    config: &Config,
+    launch: &Launch,
+    addressed: Stream<Access>,
+) -> (Stream<Checked>, Valid<Fault>) {
+    let Access { header, threads, addresses, .. } = &addressed.payload;
+    let word = header.word;
+    let (constant, generic) = (word.is(Opcode::Ldc), names(word, Space::Generic));
+    let inside = |space, window: u32| {
+        let number = u64::from(window >> abi::WINDOW_BITS);
+        let there = those(addresses, |&address| (address >> abi::WINDOW_BITS).eq(number));
+        there.gate(generic | names(word, space))
+    };
+    let shared = inside(Space::Shared, abi::SHARED_WINDOW);
+    let local = inside(Space::Local, abi::LOCAL_WINDOW);
+
+    let below = |amount: Bits, unit, limit: Bits| {
+        let amount = quotient(amount, unit);
+        let width = amount.width().max(limit.width());
+        amount.extend(width).lt(limit.extend(width))
+    };
+    let global = generic | names(word, Space::Global);
+    let legal = those(addresses.iter().enumerate(), |(n, &address)| {
+        let offset = address.low(abi::WINDOW_BITS);
+        let in_device = quotient(address, abi::GLOBAL_START as usize).any()
+            & below(address, LINE_BYTES, launch.global_end_line);
+        shared.bit(n) & below(offset, LINE_BYTES, launch.shared_lines)
+            | local.bit(n) & below(offset, WORD_BYTES, launch.local_words)
+            | global & in_device & !shared.bit(n) & !local.bit(n)
+            | constant & quotient(address, abi::BANK_BYTES).lt(abi::BANKS as u64)
+    });
+    let widest = log2(Size::B128.bytes());
+    let masks: Vec<_> = Size::ALL.iter().map(|size| number(widest, size.bytes() - 1)).collect();
+    let must_be_zero = word.get(field::SIZE).choose(&masks);
+    let misaligned =
+        *threads & those(addresses, |address| (address.low(widest) & must_be_zero).any());
+
+    let (kind, culprits) = misaligned.any().select(
+        (fault_kind(FaultKind::MisalignedAddress), misaligned),
+        (fault_kind(FaultKind::IllegalAddress), *threads & !legal),
+    );
+    let lane = first_member(culprits);
+    let fault = Valid {
+        valid: addressed.valid.select(culprits.any(), low()),
+        value: Fault {
+            kind,
+            warp: header.warp,
+            lane: join(header.group, lane, config.memory_lanes()).resize(log2(WARP_SIZE)),
+            pc: header.pc,
+            address: lane.choose(addresses) - window(word),
+        },
+    };
+
+    let row_width = index_width(config.shared_bytes / config.sector_bytes());
+    let first_row = join(header.shared_base, low(), config.line_sectors()).resize(row_width);
+    let row = |&address| first_row + quotient(address, config.sector_bytes()).low(row_width);
+    let rows = addresses.iter().map(row).collect();
+    let threads = threads.gate(!fault.valid);
+    let checked = addressed.map(|access| Checked {
+        access: Access { threads, ..access },
+        shared,
+        local,
+        rows,
+    });
+    (checked, fault.then(m, "fault", |fault| fault))
+}

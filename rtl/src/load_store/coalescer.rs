@@ -1,0 +1,182 @@
+//! The coalescer: takes an access apart into passes, one a cycle, each of which one memory can
+//! serve at once.
+//!
+//! - Shared memory serves a row of each bank. Threads that want the same word share it; those that
+//!   want another row of a busy bank are replayed in a later pass.
+//! - The L1 serves the sector of the first thread left, to all that want it. Local memory is
+//!   interleaved by lane, so there it is the threads at one offset that share a sector.
+//! - The constant cache serves one word.
+
+use heddle_isa::control::Counter;
+use heddle_isa::{Opcode, field};
+
+use super::Access;
+use super::address::Checked;
+use crate::common::*;
+use crate::crossbar::{Request, Sharing, crossbar};
+use crate::front_end::extra_words;
+
+#[derive(Clone, Copy, Encoded)]
+pub enum Target {
+    Shared,
+    Cached,
+    Constant,
+}
+
+/// What travels with a load, to bring each thread its word.
+#[derive(Clone, Bundle)]
+pub struct Tag {
+    pub partition: Bits,
+    pub slot: Bits,
+    pub word: Bits,
+    pub group: Bits,
+    pub threads: Bits,
+    pub banks: Vec<Bits>,
+    pub bytes: Vec<Bits>,
+}
+
+#[derive(Clone, Bundle)]
+pub struct Pass {
+    pub target: Enum<Target>,
+    pub store: Bit,
+    pub size: Bits,
+    pub warp: Bits,
+    /// The generic address and the thread that lead a pass through a cache.
+    pub address: Bits,
+    pub leader: Bits,
+    pub local: Bit,
+    /// For each bank of shared memory.
+    pub rows: Vec<Bits>,
+    pub data: Vec<Bits>,
+    pub tag: Tag,
+}
+
+/// The stores that memory is about to perform. Only the simulator reads it.
+#[derive(Clone, Bundle)]
+struct StoreTrace {
+    valid: Bit,
+    warp: Bits,
+    group: Bits,
+    mask: Bits,
+    bytes: Bits,
+    address: Vec<Bits>,
+    data: Vec<Bits>,
+}
+
+/// Bytes that a store writes for each word of its vector.
+pub fn store_bytes(size: Bits) -> Bits {
+    let bytes = field::Size::ALL.iter().map(|size| size.bytes().min(WORD_BYTES));
+    size.choose(&bytes.map(|bytes| number(count_width(WORD_BYTES), bytes)).collect::<Vec<_>>())
+}
+
+/// The threads that a cache serves together with `leader`.
+fn companions(
+    config: &Config,
+    addresses: &[Bits],
+    leader: Bits,
+    local: Bit,
+    constant: Bit,
+) -> Bits {
+    let led = leader.choose(addresses);
+    let sector = |address| quotient(address, config.sector_bytes());
+    let bank = |address| remainder(quotient(address, WORD_BYTES), config.banks);
+    those(addresses.iter().enumerate(), |(n, &address)| {
+        let same_word = bank(address).eq(bank(led));
+        let same_local_sector = quotient(leader, config.banks).eq((n / config.banks) as u64);
+        sector(address).eq(sector(led))
+            & (local | constant).implies(same_word)
+            & local.implies(same_local_sector)
+    })
+}
+
+pub fn coalesce(
+    parent: &Module,
+    config: &Config,
+    checked: Stream<Checked>,
+) -> (Stream<Pass>, Events) {
+    let m = &parent.group("coalescer");
+    let Checked { access, shared, local, rows } = checked.payload.clone();
+    let Access { header, threads, addresses, data } = access;
+    let (store, constant) = (header.word.is(Opcode::St), header.word.is(Opcode::Ldc));
+
+    let served_before = m.register("served", config.memory_lanes(), 0);
+    let repeats = m.register_of("repeats", header.element.zeroed());
+    let word = header.element | repeats.value();
+    let word_offset = word.append(index_of(WORD_BYTES)).extend(WORD_BITS);
+    let addresses: Vec<_> = addresses.iter().map(|&address| address | word_offset).collect();
+    let banks = addresses.iter().enumerate().map(|(n, &address)| {
+        let own = remainder(quotient(address, WORD_BYTES), config.banks);
+        local.bit(n).select(number(own.width(), n % config.banks), own)
+    });
+    let banks: Vec<_> = banks.collect();
+
+    let pending = m.wire("pending", (threads & !served_before.value()).gate(checked.valid));
+    let requests = (0..config.memory_lanes()).map(|n| Request {
+        valid: (pending & shared).bit(n),
+        port: banks[n],
+        payload: rows[n],
+    });
+    let every_bank = Bits::ones(config.banks);
+    let crossed =
+        crossbar(parent, "shared_crossbar", Sharing::Broadcast, requests.collect(), every_bank);
+    let in_shared = (pending & shared).any();
+
+    let leader = first_member(pending);
+    let leads_local = local.bit_at(leader);
+    let cached = pending & companions(config, &addresses, leader, leads_local, constant);
+    let served =
+        first_of([(in_shared, crossed.granted), (pending.any(), cached)], pending.zeroed());
+    let left = pending & !served;
+
+    let targets = [(in_shared, Enum::of(Target::Shared)), (constant, Enum::of(Target::Constant))];
+    let pass = Pass {
+        target: first_of(targets, Enum::of(Target::Cached)),
+        store,
+        size: header.word.get(field::SIZE),
+        warp: header.warp,
+        address: leader.choose(&addresses),
+        leader,
+        local: leads_local,
+        rows: crossed.ports.iter().map(|bank| bank.value).collect(),
+        data: data.clone(),
+        tag: Tag {
+            partition: remainder(header.warp, config.partitions),
+            slot: header.slot,
+            word,
+            group: header.group,
+            threads: served,
+            banks,
+            bytes: addresses.iter().map(|&address| remainder(address, WORD_BYTES)).collect(),
+        },
+    };
+    let (passes, _) = m.stream("pass", pending.any(), pass.clone());
+    let passing = passes.fires();
+    let word_done = passing & left.none();
+    let last_word = store | repeats.value().eq(extra_words(header.word));
+    served_before.load_when(passing, (served_before.value() | served).gate(!word_done));
+    repeats.load_when(word_done, (repeats.value() + 1).gate(!last_word));
+    checked.accept(word_done & last_word | threads.none());
+
+    let trace = StoreTrace {
+        valid: passing & store,
+        warp: header.warp,
+        group: header.group,
+        mask: served,
+        bytes: store_bytes(pass.size),
+        address: addresses,
+        data,
+    };
+    parent.wire("trace_store", trace);
+
+    m.assert("a_pass_serves_a_thread", pending.any().implies(served.any()));
+    m.cover("mixed_spaces", in_shared & (pending & !shared).any());
+    let to_l1 = passing & pass.target.is(Target::Cached);
+    let mut events = Events::default();
+    events.count(Counter::SharedPasses, passing & in_shared);
+    events.count(Counter::SharedAccesses, passing & in_shared & (left & shared).none());
+    events.count(Counter::LoadRequests, to_l1 & !store);
+    events.count(Counter::LoadAccesses, to_l1 & !store & word_done);
+    events.count(Counter::StoreRequests, to_l1 & store);
+    events.count(Counter::StoreAccesses, to_l1 & store & word_done);
+    (passes.stage(m, "pass"), events)
+}

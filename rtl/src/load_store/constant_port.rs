@@ -1,0 +1,40 @@
+//! The load/store unit's own constant cache, for `ldc`.
+//!
+//! A pass takes two cycles. It stays at the door until it hits and its answer is taken.
+
+use heddle_isa::field;
+
+use super::route::Routed;
+use crate::cache::Fill;
+use crate::cache::l1::Response;
+use crate::cache::read_only::{self, Geometry, LineRead, read_only_cache};
+use crate::common::*;
+
+pub struct ConstantPort {
+    pub response: Stream<Response>,
+    pub read: Stream<LineRead>,
+    pub idle: Bit,
+}
+
+pub fn constant_port(
+    m: &Module,
+    config: &Config,
+    passes: Stream<Routed>,
+    fill: Valid<Fill>,
+    invalidate: Bit,
+) -> ConstantPort {
+    let resting = m.register("constant_resting", 1, 0);
+    let address = passes.payload.address.low(field::B_CONSTANT.span.width);
+    let lookup =
+        Valid { valid: passes.valid & !resting.value(), value: quotient(address, WORD_BYTES) };
+    let inputs = read_only::Inputs { lookup: lookup.clone(), invalidate, fill };
+    let (cache, read) =
+        read_only_cache(m, "constant_cache", config, Geometry::constants(config), inputs);
+    resting.load(lookup.valid | cache.waiting & !cache.hit);
+
+    let answer =
+        Response { data: cache.item.repeat(config.banks), tag: passes.payload.tag.to_bits() };
+    let (response, _) = m.stream("constant_answer", cache.hit, answer);
+    passes.accept(response.fires());
+    ConstantPort { response, read, idle: cache.idle }
+}

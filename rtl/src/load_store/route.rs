@@ -1,0 +1,93 @@
+//! The stage before the memories: moves each stored byte from its thread to its bank, and turns a
+//! local address into a device address.
+
+use heddle_isa::abi;
+
+use super::coalescer::{Pass, Tag, Target, store_bytes};
+use super::shared_memory;
+use crate::cache::l1;
+use crate::common::*;
+
+#[derive(Clone, Bundle)]
+pub struct Routed {
+    pub target: Enum<Target>,
+    pub store: Bit,
+    /// In device or constant memory.
+    pub address: Bits,
+    pub rows: Vec<Bits>,
+    pub data: Bits,
+    pub strobe: Bits,
+    pub tag: Tag,
+}
+
+impl Routed {
+    pub fn for_l1(self, config: &Config) -> l1::Request {
+        let Self { store, address, data, strobe, tag, .. } = self;
+        let sector = quotient(address, config.sector_bytes());
+        l1::Request { write: store, sector, data, strobe, tag: tag.to_bits() }
+    }
+
+    pub fn for_shared_memory(self) -> shared_memory::Request {
+        let Self { store, rows, data, strobe, tag, .. } = self;
+        shared_memory::Request { write: store, rows, data, strobe, tag: tag.to_bits() }
+    }
+}
+
+/// Word `n` of a warp's local memory is one line, with a word for each thread.
+fn local_address(config: &Config, launch: &Launch, pass: &Pass) -> Bits {
+    let word = quotient(pass.address.low(abi::WINDOW_BITS), WORD_BYTES);
+    let warp_start = pass.warp.multiply(launch.local_words).resize(LINE_NUMBER_BITS);
+    let line = launch.local_line + warp_start + word.extend(LINE_NUMBER_BITS);
+    let thread = join(pass.tag.group, pass.leader, config.memory_lanes()).resize(log2(WARP_SIZE));
+    Bits::pack([index_of(WORD_BYTES), thread, line])
+}
+
+/// A sector's data and its byte strobes. Of several threads that write a byte, the last wins.
+fn gather(config: &Config, pass: &Pass) -> (Bits, Bits) {
+    let bytes = store_bytes(pass.size);
+    let [one_byte, two_bytes] = [0, 1].map(|n| bytes.bit(n));
+    let in_bank = partition_by(pass.tag.threads, &pass.tag.banks, config.banks);
+
+    let positions = (0..WORD_BYTES).map(|position| {
+        let writing = those(&pass.tag.bytes, |first| {
+            let agrees = |bit| first.bit(bit).eq((position as u64 >> bit) & 1);
+            (one_byte | two_bytes).implies(agrees(1)) & one_byte.implies(agrees(0))
+        });
+        let last_first = pass.data.iter().rev().map(|word| {
+            let byte = word.chunks(8);
+            first_of([(one_byte, byte[0]), (two_bytes, byte[position % 2])], byte[position])
+        });
+        (writing, last_first.collect::<Vec<_>>())
+    });
+    let positions: Vec<_> = positions.collect();
+
+    let (data, strobe): (Vec<_>, Vec<_>) = in_bank
+        .iter()
+        .flat_map(|&threads| {
+            positions.iter().map(move |(writing, last_first)| {
+                let writers = threads & *writing;
+                let last = writers.leading_zeros().low(log2(writers.width()));
+                (last.choose(last_first), writers.any())
+            })
+        })
+        .unzip();
+    (Bits::pack(data), Bits::pack(strobe))
+}
+
+pub fn route(m: &Module, config: &Config, launch: &Launch, passes: Stream<Pass>) -> Stream<Routed> {
+    let pass = &passes.payload;
+    let (data, strobe) = m.capture("store", passes.fires() & pass.store, gather(config, pass));
+    let address = pass.local.select(local_address(config, launch, pass), pass.address);
+    passes
+        .map(|pass| ((pass.target, pass.store, address), pass.rows, pass.tag))
+        .stage(m, "routed")
+        .map(|((target, store, address), rows, tag)| Routed {
+            target,
+            store,
+            address,
+            rows,
+            data,
+            strobe,
+            tag,
+        })
+}
