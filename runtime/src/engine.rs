@@ -1,12 +1,15 @@
 //! What runs a launch: the golden model, the simulated RTL or Verilator.
 
+use std::any::Any;
+use std::collections::BTreeMap;
+
 use heddle_isa::control::{Counter, FaultKind, WarpState};
 use heddle_isa::{Config, WARP_SIZE, abi};
 
 use crate::Memory;
 
 /// Something that runs machine code.
-pub trait Engine: Send {
+pub trait Engine: Any + Send {
     /// The machine that it is.
     fn config(&self) -> &Config;
 
@@ -22,6 +25,11 @@ pub trait Engine: Send {
         max_cycles: u64,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, EngineError>;
+
+    /// Completes the files that it has been writing.
+    fn finish(&mut self) -> Result<(), EngineError> {
+        Ok(())
+    }
 }
 
 /// The values of the launch registers; see [`heddle_isa::control::Control`].
@@ -118,7 +126,7 @@ pub struct Warp {
 
 /// The counts of one launch. An engine leaves out those that it has no notion of.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Counters(std::collections::BTreeMap<Counter, u64>);
+pub struct Counters(BTreeMap<Counter, u64>);
 
 impl Counters {
     /// One count, if the engine keeps it.

@@ -49,6 +49,11 @@ impl InputError {
         Self { path: None, line: 0, column: 0, message: message.into() }
     }
 
+    /// Says that `word` is no known `kind`, and offers the nearest of `names` and a list of them.
+    pub fn unknown<'a>(kind: &str, word: &str, names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::new(unknown(kind, word, names))
+    }
+
     /// An error in a file as a whole.
     pub fn in_file(path: &Path, message: impl fmt::Display) -> Self {
         Self { path: Some(path.to_owned()), ..Self::new(message.to_string()) }
@@ -77,7 +82,6 @@ impl fmt::Display for InputError {
 
 impl std::error::Error for InputError {}
 
-/// Says that `word` is no known `kind`, and offers the nearest of `names` and a list of them.
 pub(crate) fn unknown<'a>(
     kind: &str,
     word: &str,

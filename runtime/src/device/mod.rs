@@ -9,6 +9,7 @@ mod module;
 mod report;
 mod shape;
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
@@ -20,7 +21,6 @@ pub use module::Module;
 pub use report::Report;
 pub use shape::Shape;
 
-use crate::error::unknown;
 use crate::{End, Engine, EngineError, Error, InputError, Launch, Memory};
 
 /// Bytes of device memory. Buffers, variables, code and local memory share them.
@@ -97,7 +97,7 @@ pub(crate) fn find_symbol<'a>(
             .flat_map(|(kind, segment)| segment.symbols.iter().map(move |symbol| (kind, symbol)))
     };
     all().find(|(_, symbol)| symbol.name == name).ok_or_else(|| {
-        InputError::new(unknown("variable", name, all().map(|(_, symbol)| &*symbol.name)))
+        InputError::unknown("variable", name, all().map(|(_, symbol)| &*symbol.name))
     })
 }
 
@@ -135,6 +135,16 @@ impl Device {
     /// The machine that it is.
     pub fn config(&self) -> &Config {
         self.engine.config()
+    }
+
+    /// Its engine, if that is an `E`.
+    pub fn engine<E: Engine>(&self) -> Option<&E> {
+        (&*self.engine as &dyn Any).downcast_ref()
+    }
+
+    /// Completes the waveform, if there is one. Unlike dropping the device, it reports a failure.
+    pub fn close(mut self) -> Result<(), EngineError> {
+        self.engine.finish()
     }
 
     /// Stops each later launch after so many cycles.

@@ -9,7 +9,6 @@ use heddle_isa::{Config, Data, Kernel, Program};
 
 use super::Shape;
 use crate::InputError;
-use crate::error::unknown;
 use crate::file::{read_bytes, read_text};
 
 /// Kernels and their variables, from PTX, assembly or a kernel image. A clone is cheap, and shares
@@ -94,7 +93,7 @@ impl Module {
     pub fn compile(&self, name: &str, options: &Options) -> Result<Arc<Kernel>, InputError> {
         let names = self.kernel_names();
         let Some(index) = names.iter().position(|&each| each == name) else {
-            return Err(InputError::new(unknown("kernel", name, names)));
+            return Err(InputError::unknown("kernel", name, names));
         };
         match &self.0.code {
             Code::Machine { kernels, .. } => Ok(kernels[index].clone()),

@@ -46,7 +46,7 @@ impl Driver {
     ) -> Result<Outcome, EngineError> {
         let fresh = std::mem::replace(&mut self.needs_reset, true);
         if fresh {
-            self.reset(pins)?;
+            self.reset(pins);
         }
         let mut bus = Bus { pins, dram: &mut self.dram, memory, started: None, edges: 0 };
         if fresh {
@@ -71,17 +71,16 @@ impl Driver {
         Ok(Outcome { end: End::Completed, counters })
     }
 
-    fn reset(&mut self, pins: &mut impl Pins) -> Result<(), EngineError> {
+    fn reset(&mut self, pins: &mut impl Pins) {
         for &input in Input::ALL {
             pins.set(input, 0);
         }
-        pins.reset()?;
+        pins.reset();
         self.dram = Dram::new(&self.config, &self.options);
         self.dram.connect(pins);
         pins.set(Input::ControlWriteStrobes, 0xf);
         pins.set(Input::ControlResponseReady, 1);
         pins.set(Input::ControlReadDataReady, 1);
-        Ok(())
     }
 }
 

@@ -3,6 +3,9 @@
 mod dram;
 mod driver;
 pub mod pins;
+mod probes;
+mod simulated;
 
 pub use dram::DramOptions;
 pub use driver::Driver;
+pub use simulated::{RtlEngine, RtlOptions};

@@ -105,7 +105,7 @@ pub trait Pins {
     /// Drives [`READ_DATA`].
     fn set_read_data(&mut self, beat: &Beat);
 
-    /// An output at the last edge.
+    /// An output at the last edge. A channel's payload may be stale unless its valid was high.
     fn get(&self, output: Output) -> u32;
 
     /// [`WRITE_DATA`] and [`WRITE_STROBES`] at the last edge.
@@ -114,8 +114,8 @@ pub trait Pins {
     /// One clock edge. `cycle` counts from the start of the launch, and is for messages.
     fn clock(&mut self, cycle: u64) -> Result<(), EngineError>;
 
-    /// Holds reset for a clock edge or more.
-    fn reset(&mut self) -> Result<(), EngineError>;
+    /// One clock edge with `reset` high.
+    fn reset(&mut self);
 
     /// Whether a one-bit output was high at the last edge.
     #[inline]

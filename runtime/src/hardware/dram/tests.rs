@@ -29,9 +29,7 @@ impl Pins for Wires {
     fn clock(&mut self, _: u64) -> Result<(), EngineError> {
         Ok(())
     }
-    fn reset(&mut self) -> Result<(), EngineError> {
-        Ok(())
-    }
+    fn reset(&mut self) {}
 }
 
 struct Bench {

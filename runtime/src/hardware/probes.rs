@@ -1,0 +1,141 @@
+//! Turns the RTL's `trace_` signals into [`Event`]s.
+
+use heddle_hdl::{Error, Port, Simulator};
+use heddle_isa::{Config, WARP_SIZE};
+
+use crate::trace::Event;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Store,
+    Write,
+    Predicate,
+    Issue,
+    Start,
+}
+
+impl Kind {
+    /// Its signals beside `valid`: those of which there is one, and those with one for each lane.
+    fn signals(self) -> (&'static [&'static str], &'static [&'static str]) {
+        match self {
+            Self::Store => (&["warp", "group", "mask", "bytes"], &["address", "data"]),
+            Self::Write => (&["warp", "beat", "mask", "register"], &["data"]),
+            Self::Predicate => (&["warp", "predicate", "value"], &[]),
+            Self::Issue => (&["warp", "pc", "active", "executed"], &[]),
+            Self::Start => (&["warp", "block_x", "block_y", "block_z", "index", "mask"], &[]),
+        }
+    }
+}
+
+/// The signals that tell of one kind of event in one unit, as paths or as ports.
+pub(super) struct Probe<Signal> {
+    kind: Kind,
+    valid: Signal,
+    fields: Vec<Signal>,
+    lanes: Vec<Vec<Signal>>,
+}
+
+/// Every probe of a machine, in the order in which the events of one cycle are delivered.
+pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
+    let store = Probe::new(Kind::Store, "sm0.load_store_unit.trace_store", config.memory_lanes());
+    let in_partitions = [
+        (Kind::Write, "arithmetic"),
+        (Kind::Write, "load"),
+        (Kind::Predicate, "predicate"),
+        (Kind::Issue, "issue"),
+        (Kind::Start, "start"),
+    ];
+    let in_partitions = in_partitions.into_iter().flat_map(|(kind, name)| {
+        (0..config.partitions).map(move |partition| {
+            Probe::new(kind, &format!("sm0.partition{partition}.trace_{name}"), config.lanes)
+        })
+    });
+    [store].into_iter().chain(in_partitions).collect()
+}
+
+impl Probe<String> {
+    fn new(kind: Kind, prefix: &str, lanes: usize) -> Self {
+        let (fields, for_each_lane) = kind.signals();
+        let each_lane = |name| (0..lanes).map(|lane| format!("{prefix}_{name}_{lane}")).collect();
+        Self {
+            kind,
+            valid: format!("{prefix}_valid"),
+            fields: fields.iter().map(|name| format!("{prefix}_{name}")).collect(),
+            lanes: for_each_lane.iter().map(each_lane).collect(),
+        }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        [&self.valid].into_iter().chain(&self.fields).chain(self.lanes.iter().flatten())
+    }
+
+    pub fn attach(&self, simulator: &Simulator) -> Result<Probe<Port>, Error> {
+        let attach = |paths: &Vec<String>| paths.iter().map(|path| simulator.probe(path)).collect();
+        Ok(Probe {
+            kind: self.kind,
+            valid: simulator.probe(&self.valid)?,
+            fields: attach(&self.fields)?,
+            lanes: self.lanes.iter().map(attach).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl Probe<Port> {
+    /// This cycle's event, if there is one.
+    #[inline]
+    pub fn sample(&self, simulator: &mut Simulator) -> Option<Event> {
+        (simulator.get(self.valid) != 0).then(|| self.event(simulator))
+    }
+
+    fn event(&self, simulator: &mut Simulator) -> Event {
+        match self.kind {
+            Kind::Store => {
+                let [warp, group, mask, bytes] = self.fields(simulator);
+                let (mask, [address, data]) = self.threads(simulator, group, mask);
+                Event::Store { warp, mask, bytes, address, data }
+            }
+            Kind::Write => {
+                let [warp, beat, mask, register] = self.fields(simulator);
+                let (mask, [data]) = self.threads(simulator, beat, mask);
+                Event::Write { warp, register, mask, data }
+            }
+            Kind::Predicate => {
+                let [warp, predicate, value] = self.fields(simulator);
+                Event::Predicate { warp, predicate, value }
+            }
+            Kind::Issue => {
+                let [warp, pc, active, executed] = self.fields(simulator);
+                Event::Issue { warp, pc, active, executed }
+            }
+            Kind::Start => {
+                let [warp, x, y, z, index, mask] = self.fields(simulator);
+                Event::Start { warp, block: [x, y, z], index, mask }
+            }
+        }
+    }
+
+    fn fields<const N: usize>(&self, simulator: &mut Simulator) -> [u32; N] {
+        std::array::from_fn(|index| simulator.get(self.fields[index]) as u32)
+    }
+
+    /// The mask and the values of the lanes, moved to the threads that they serve in this `group`.
+    fn threads<const N: usize>(
+        &self,
+        simulator: &mut Simulator,
+        group: u32,
+        mask: u32,
+    ) -> (u32, [[u32; WARP_SIZE]; N]) {
+        // A signal has at least one bit, even where the whole warp is one group.
+        let first = group as usize * self.lanes[0].len() % WARP_SIZE;
+        let values = std::array::from_fn(|index| {
+            let mut values = [0; WARP_SIZE];
+            for (lane, &port) in self.lanes[index].iter().enumerate() {
+                if mask >> lane & 1 == 1 {
+                    values[first + lane] = simulator.get(port) as u32;
+                }
+            }
+            values
+        });
+        (mask << first, values)
+    }
+}

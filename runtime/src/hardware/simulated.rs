@@ -1,0 +1,232 @@
+//! The engine that runs the RTL in Heddle's own simulator.
+
+use std::path::PathBuf;
+
+use heddle_hdl::{Cover, Design, Port, Simulator, Trace};
+use heddle_isa::Config;
+use heddle_isa::control::Counter;
+
+use super::pins::{self, Beat, Input, MAX_BEAT_BYTES, Output, Pins};
+use super::probes::{Probe, probes};
+use super::{DramOptions, Driver};
+use crate::trace::Observer;
+use crate::{Engine, EngineError, Launch, Memory, Outcome};
+
+/// The outputs that are read at every edge, each with those that matter only when it is high.
+const HANDSHAKES: [(Output, &[Output]); 11] = {
+    use Output::*;
+    [
+        (Interrupt, &[]),
+        (ControlWriteAddressReady, &[]),
+        (ControlWriteDataReady, &[]),
+        (ControlResponseValid, &[ControlResponseCode]),
+        (ControlReadAddressReady, &[]),
+        (ControlReadDataValid, &[ControlReadData, ControlReadDataCode]),
+        (WriteAddressValid, &[WriteId, WriteAddress, WriteLength, WriteSize, WriteBurst]),
+        (WriteDataValid, &[WriteDataLast]),
+        (ResponseReady, &[]),
+        (ReadAddressValid, &[ReadId, ReadAddress, ReadLength, ReadSize, ReadBurst]),
+        (ReadDataReady, &[]),
+    ]
+};
+
+/// What an [`RtlEngine`] does beside running launches.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct RtlOptions {
+    /// Each is told of everything that the SM does.
+    pub observers: Vec<Box<dyn Observer>>,
+    /// A VCD file for every signal in every cycle.
+    pub wave: Option<PathBuf>,
+    /// Seeds random contents for memories and unreset registers, which otherwise start at zero.
+    pub initial_state: Option<u64>,
+    /// Whether to evaluate cover points, for [`RtlEngine::covers`].
+    pub covers: bool,
+    /// How the memory misbehaves.
+    pub dram: DramOptions,
+}
+
+/// The RTL in Heddle's own simulator.
+pub struct RtlEngine {
+    driver: Driver,
+    chip: Chip,
+}
+
+impl RtlEngine {
+    /// Compiles `design`, which must be the GPU for `config`.
+    pub fn new(design: &Design, config: &Config, options: RtlOptions) -> Result<Self, EngineError> {
+        let driver = Driver::new(config, &options.dram);
+        let chip = Chip::new(design, config, options).map_err(host_error)?;
+        Ok(Self { driver, chip })
+    }
+
+    /// Every cover point, and whether a launch so far has hit it.
+    pub fn covers(&self) -> Vec<Cover> {
+        self.chip.simulator.covers()
+    }
+}
+
+fn host_error(error: heddle_hdl::Error) -> EngineError {
+    EngineError::Host(error.to_string())
+}
+
+impl Engine for RtlEngine {
+    fn config(&self) -> &Config {
+        self.driver.config()
+    }
+
+    fn launch(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        max_cycles: u64,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Outcome, EngineError> {
+        for observer in &mut self.chip.observers {
+            observer.begin(launch, memory);
+        }
+        let outcome = self.driver.launch(&mut self.chip, launch, memory, max_cycles, progress)?;
+        let cycle = outcome.counters.get(Counter::Cycles).unwrap_or(0);
+        for observer in &mut self.chip.observers {
+            let ended = observer.end(&outcome, memory);
+            ended.map_err(|mismatch| EngineError::Mismatch { cycle, mismatch })?;
+        }
+        Ok(outcome)
+    }
+
+    fn finish(&mut self) -> Result<(), EngineError> {
+        self.chip.simulator.finish_trace().map_err(host_error)
+    }
+}
+
+/// The simulator, with its ports found and its observers attached.
+struct Chip {
+    simulator: Simulator,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+    read_data: Port,
+    write_data: Port,
+    write_strobes: Port,
+    sampled: [u32; Output::ALL.len()],
+    sampled_data: [u64; MAX_BEAT_BYTES / 8],
+    sampled_strobes: [u64; 2],
+    probes: Vec<Probe<Port>>,
+    observers: Vec<Box<dyn Observer>>,
+}
+
+impl Chip {
+    fn new(
+        design: &Design,
+        config: &Config,
+        options: RtlOptions,
+    ) -> Result<Self, heddle_hdl::Error> {
+        // A probed wire is computed in every cycle, so a run that nothing watches has no probes.
+        let probes = if options.observers.is_empty() { Vec::new() } else { probes(config) };
+        let simulator = Simulator::new(
+            design,
+            heddle_hdl::Options {
+                probes: probes.iter().flat_map(Probe::paths).cloned().collect(),
+                seed: options.initial_state,
+                covers: options.covers,
+                trace: options.wave.map(Trace::new),
+            },
+        )?;
+        let port = |name| simulator.port(name);
+        Ok(Self {
+            inputs: Input::ALL.iter().map(|each| port(each.name())).collect::<Result<_, _>>()?,
+            outputs: Output::ALL.iter().map(|each| port(each.name())).collect::<Result<_, _>>()?,
+            read_data: port(pins::READ_DATA)?,
+            write_data: port(pins::WRITE_DATA)?,
+            write_strobes: port(pins::WRITE_STROBES)?,
+            sampled: [0; _],
+            sampled_data: [0; _],
+            sampled_strobes: [0; _],
+            probes: probes.iter().map(|each| each.attach(&simulator)).collect::<Result<_, _>>()?,
+            observers: options.observers,
+            simulator,
+        })
+    }
+
+    #[inline]
+    fn sample(&mut self, output: Output) -> bool {
+        let value = self.simulator.get(self.outputs[output as usize]) as u32;
+        self.sampled[output as usize] = value;
+        value != 0
+    }
+}
+
+impl Pins for Chip {
+    #[inline]
+    fn set(&mut self, input: Input, value: u32) {
+        self.simulator.set(self.inputs[input as usize], value.into());
+    }
+
+    fn set_read_data(&mut self, beat: &Beat) {
+        let (chunks, _) = beat.as_chunks();
+        let words: [u64; MAX_BEAT_BYTES / 8] =
+            std::array::from_fn(|at| u64::from_le_bytes(chunks[at]));
+        self.simulator.set_words(self.read_data, &words[..self.read_data.width() / 64]);
+    }
+
+    #[inline]
+    fn get(&self, output: Output) -> u32 {
+        self.sampled[output as usize]
+    }
+
+    fn write_data(&self) -> (Beat, u128) {
+        let mut beat = [0; MAX_BEAT_BYTES];
+        beat.copy_from_slice(self.sampled_data.map(u64::to_le_bytes).as_flattened());
+        let [low, high] = self.sampled_strobes.map(u128::from);
+        (beat, high << 64 | low)
+    }
+
+    #[inline]
+    fn clock(&mut self, cycle: u64) -> Result<(), EngineError> {
+        for &(handshake, payload) in &HANDSHAKES {
+            if self.sample(handshake) {
+                for &output in payload {
+                    self.sample(output);
+                }
+            }
+        }
+        if self.is_high(Output::WriteDataValid) {
+            self.simulator.get_words(self.write_data, &mut self.sampled_data);
+            self.simulator.get_words(self.write_strobes, &mut self.sampled_strobes);
+        }
+        let mut observed = Ok(());
+        for probe in &self.probes {
+            if observed.is_ok()
+                && let Some(event) = probe.sample(&mut self.simulator)
+            {
+                observed = self.observers.iter_mut().try_for_each(|each| each.event(cycle, &event));
+            }
+        }
+        // The edge runs even after a mismatch, so that the waveform holds the cycle at fault.
+        self.simulator.step().map_err(|failure| {
+            let (name, path, line) = (failure.name, failure.path, failure.line);
+            let place = format!("{}:{}", line.file(), line.line());
+            let message = format!("assertion `{name}` failed in `{path}` ({place})");
+            EngineError::Hardware { cycle, message }
+        })?;
+        observed.map_err(|mismatch| EngineError::Mismatch { cycle, mismatch })
+    }
+
+    fn reset(&mut self) {
+        self.simulator.reset();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_output_is_sampled_under_one_handshake() {
+        let mut sampled: Vec<Output> = HANDSHAKES
+            .iter()
+            .flat_map(|(handshake, payload)| [handshake].into_iter().chain(*payload).copied())
+            .collect();
+        sampled.sort_by_key(|&output| output as usize);
+        assert_eq!(sampled, Output::ALL);
+    }
+}

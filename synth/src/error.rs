@@ -1,0 +1,45 @@
+//! What can go wrong with an export or with an outside tool.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::Tool;
+
+/// Why an export or a tool failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A tool is not installed.
+    #[error("{} is needed, and was not found; {}", .0.name(), .0.advice())]
+    Missing(Tool),
+    /// A tool ran and failed, or said something that makes no sense.
+    #[error("{} failed:\n{output}", tool.name())]
+    Failed {
+        /// The tool.
+        tool: Tool,
+        /// The first of what it printed.
+        output: String,
+    },
+    /// A file or folder could not be read or written.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// An export would overwrite a file that no export wrote.
+    #[error("{}: this is not Heddle's own output, and would be lost; move it, or export elsewhere", .0.display())]
+    Foreign(PathBuf),
+}
+
+/// Names the file in a failure.
+pub(crate) trait AtPath<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> AtPath<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|source| Error::File { path: path.to_owned(), source })
+    }
+}
