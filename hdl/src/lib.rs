@@ -1,4 +1,7 @@
 //! Describe hardware in Rust, simulate it, and write Verilog and waveforms.
+//!
+//! [`elaborate`] runs a description and returns a [`Design`], which a [`Simulator`] steps and
+//! [`Design::verilog`] writes out. `docs/writing-hardware.md` is the guide.
 
 mod build;
 mod error;
@@ -30,3 +33,7 @@ pub mod prelude {
         index_width, lowest_one, one_hot, one_hot_select, round_robin,
     };
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/writing-hardware.md")]
+struct Guide;

@@ -38,7 +38,7 @@ fn bundle_packs_its_first_field_lowest_and_unpacks_again() {
 
 #[test]
 fn leaves_are_named_by_field_and_position() {
-    let design = elaborate("top", |m| drop(m.input("in", packet(Colour::Red, [0, 0])))).unwrap();
+    let design = elaborate("top", |m| _ = m.input("in", packet(Colour::Red, [0, 0]))).unwrap();
     let ports: Vec<_> = design.ports().into_iter().map(|port| (port.name, port.width)).collect();
     assert_eq!(ports, [("in_colour".into(), 3), ("in_body_0".into(), 4), ("in_body_1".into(), 4)]);
 }
