@@ -1,6 +1,36 @@
-//! Compiles PTX to Heddle machine code.
+//! Compiles PTX to Heddle machine code. It does no I/O, and never changes a floating-point result.
+//!
+//! ```
+//! use heddle_compiler::{Module, Options};
+//!
+//! let module = Module::parse(
+//!     ".version 7.0
+//!      .entry clear(.param .u64 out) {
+//!          .reg .u64 p;
+//!          ld.param.u64 p, [out];
+//!          st.global.u32 [p], 0;
+//!      }",
+//! )?;
+//! let kernel = module.compile("clear", &Options::default())?;
+//! assert_eq!((kernel.code.len(), kernel.registers), (3, 1));
+//! # Ok::<(), heddle_isa::SourceError>(())
+//! ```
 
+mod allocate;
+mod coalesce;
+mod data;
+mod emit;
+mod flow;
+mod ir;
+mod limits;
+mod lower;
+mod optimise;
 mod options;
+mod predicate;
+mod ptx;
+mod schedule;
+mod select;
+mod ssa;
 
 use heddle_isa::{Data, Kernel, SourceError};
 pub use options::{MIN_REGISTERS, Options};
@@ -8,28 +38,70 @@ pub use options::{MIN_REGISTERS, Options};
 /// A parsed PTX file.
 #[derive(Debug)]
 pub struct Module {
-    kernels: Vec<String>,
-    data: Data,
+    unit: ptx::Unit,
+    layout: data::Layout,
 }
 
 impl Module {
     /// Parses PTX. What a kernel's instructions mean is checked when it is compiled.
-    pub fn parse(_text: &str) -> Result<Self, SourceError> {
-        Err(SourceError { line: 0, column: 0, message: "the PTX front end is not built".into() })
+    pub fn parse(text: &str) -> Result<Self, SourceError> {
+        let unit = ptx::parse(text)?;
+        Ok(Self { layout: data::Layout::new(&unit)?, unit })
     }
 
     /// The names of the kernels, in the order of the file.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
-        self.kernels.iter().map(String::as_str)
+        let kernels = self.unit.functions.iter().filter(|each| each.is_kernel && each.is_defined);
+        kernels.map(|kernel| kernel.name.as_str())
     }
 
     /// The module's global and constant variables.
     pub fn data(&self) -> &Data {
-        &self.data
+        &self.layout.data
+    }
+
+    fn kernel(&self, name: &str) -> Result<&ptx::Function, SourceError> {
+        if let Some(&ptx::Item::Function(index)) = self.unit.names.get(name)
+            && let kernel @ ptx::Function { is_kernel: true, is_defined: true, .. } =
+                &self.unit.functions[index]
+        {
+            return Ok(kernel);
+        }
+        let names: Vec<&str> = self.kernel_names().collect();
+        let others = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        Err(SourceError::new(0, 0, format!("there is no kernel `{name}`; the file has {others}")))
     }
 
     /// Compiles one kernel.
-    pub fn compile(&self, name: &str, _options: &Options) -> Result<Kernel, SourceError> {
-        Err(SourceError { line: 0, column: 0, message: format!("there is no kernel `{name}`") })
+    pub fn compile(&self, name: &str, options: &Options) -> Result<Kernel, SourceError> {
+        let source = self.kernel(name)?;
+        options.check(source)?;
+        let budget = options.budget(source);
+
+        let (mut function, mut kernel) = lower::lower(&self.unit, &self.layout, source, options)?;
+        flow::tidy(&mut function)?;
+        ssa::construct(&mut function)?;
+        optimise::clean(&mut function)?;
+        if options.optimise {
+            optimise::optimise(&mut function)?;
+        }
+        kernel.literals = select::select(&mut function);
+        if options.optimise {
+            optimise::hoist(&mut function, budget.comfortable())?;
+        }
+        coalesce::coalesce(&mut function)?;
+        flow::tidy(&mut function)?;
+        if options.predicate {
+            predicate::predicate(&mut function)?;
+        }
+        if options.optimise {
+            schedule::schedule(&mut function, budget.comfortable())?;
+        }
+        let allocation = allocate::allocate(&mut function, budget, kernel.local_bytes)?;
+        kernel.registers = allocation.registers;
+        kernel.spill_bytes = allocation.spill_bytes;
+        kernel.local_bytes += allocation.spill_bytes;
+        emit::emit(function, &allocation, &mut kernel)?;
+        Ok(kernel)
     }
 }

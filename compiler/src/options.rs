@@ -1,9 +1,15 @@
 //! What a caller may ask of the compiler.
 
-use heddle_isa::Register;
+use heddle_isa::{Register, SourceError, abi};
+
+use crate::allocate::Budget;
+use crate::ptx::Function;
 
 /// The least [`Options::max_registers`] that the compiler accepts.
 pub const MIN_REGISTERS: u32 = 8;
+
+/// With this many, two thirds of a Fermi SM's warps can be resident.
+const DEFAULT_PREFERRED: u32 = 32;
 
 /// How to compile a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,5 +37,34 @@ impl Default for Options {
             optimise: true,
             predicate: true,
         }
+    }
+}
+
+impl Options {
+    pub(crate) fn check(&self, kernel: &Function) -> Result<(), SourceError> {
+        let (most, threads) = (Register::COUNT as u32, abi::MAX_BLOCK_THREADS as u32);
+        let refuse = |message: String| Err(SourceError::new(0, 0, message));
+        if !(MIN_REGISTERS..=most).contains(&self.max_registers) {
+            let asked = self.max_registers;
+            return refuse(format!(
+                "a thread has {MIN_REGISTERS} to {most} registers, not {asked}"
+            ));
+        }
+        let Some(block) = self.block else { return Ok(()) };
+        if !(1..=threads).contains(&block.into_iter().fold(1, u32::saturating_mul)) {
+            return refuse(format!("a block has 1 to {threads} threads, not {block:?}"));
+        }
+        match kernel.required_block {
+            Some(required) if required != block => Err(kernel
+                .position
+                .error(format!("`.reqntid` requires a block of {required:?}, not {block:?}"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn budget(&self, kernel: &Function) -> Budget {
+        let asked = kernel.max_registers.unwrap_or(u32::MAX).max(MIN_REGISTERS);
+        let most = self.max_registers.min(asked);
+        Budget { most, preferred: self.preferred_registers.unwrap_or(DEFAULT_PREFERRED).min(most) }
     }
 }

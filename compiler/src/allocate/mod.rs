@@ -1,0 +1,75 @@
+//! Gives every value a register or a predicate.
+//!
+//! Predicates go first, since one that does not fit is kept in a register. For each class,
+//! assignment and spilling take turns until everything has a place.
+
+mod assign;
+mod spill;
+mod survey;
+mod vectors;
+
+use heddle_isa::{Predicate, SourceError};
+
+use crate::ir::{Class, Function, Ranges, Value};
+
+/// How many registers there are.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub most: u32,
+    /// Registers past this many are used only to avoid a spill.
+    pub preferred: u32,
+}
+
+impl Budget {
+    /// How many live words leave room to align vectors and to choose banks.
+    pub fn comfortable(self) -> u32 {
+        self.preferred.saturating_sub(2)
+    }
+}
+
+pub struct Allocation {
+    /// The register or predicate of each value.
+    places: Vec<u8>,
+    pub registers: u32,
+    pub spill_bytes: u32,
+}
+
+impl Allocation {
+    pub fn place(&self, value: Value) -> u8 {
+        self.places[value.index()]
+    }
+}
+
+/// Spilled words go in local memory from `local_bytes` on. The blocks must be arranged.
+pub fn allocate(
+    function: &mut Function,
+    budget: Budget,
+    local_bytes: u32,
+) -> Result<Allocation, SourceError> {
+    let mut spiller = spill::Spiller::new(local_bytes);
+    let mut places = Vec::new();
+    let mut registers = 1;
+    let predicates = Budget { most: Predicate::COUNT as u32, preferred: Predicate::COUNT as u32 };
+    for (class, budget) in [(Class::Flag, predicates), (Class::Word, budget)] {
+        let assigned = loop {
+            let vectors = match class {
+                Class::Word => vectors::gather(function, &mut spiller),
+                Class::Flag => Vec::new(),
+            };
+            let ranges = Ranges::new(function)?;
+            let survey = survey::Survey::new(function, class, &ranges, &spiller);
+            match assign::assign(&survey, &ranges, &vectors, budget) {
+                Ok(assigned) => break assigned,
+                Err(evicted) => spiller.spill(function, &evicted, &ranges)?,
+            }
+        };
+        places.resize(assigned.len(), 0);
+        for (place, assigned) in places.iter_mut().zip(assigned) {
+            *place = assigned.unwrap_or(*place);
+            if let (Class::Word, Some(register)) = (class, assigned) {
+                registers = registers.max(u32::from(register) + 1);
+            }
+        }
+    }
+    Ok(Allocation { places, registers, spill_bytes: spiller.bytes() })
+}

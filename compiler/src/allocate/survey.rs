@@ -1,0 +1,71 @@
+//! What it would cost to spill each value, and which places would suit it.
+
+use std::collections::BTreeMap;
+
+use super::spill::Spiller;
+use crate::ir::{Class, Function, Operand, Ranges, Value};
+
+#[derive(Clone, Default)]
+pub struct Wishes {
+    /// The instructions that spilling it would add, for each point that it would free.
+    pub weight: f64,
+    /// How often it is read beside each other value. In one bank they would take turns.
+    pub rivals: BTreeMap<Value, f64>,
+    /// How often it is copied to or from each other value. In one place they need no copy.
+    pub partners: BTreeMap<Value, f64>,
+}
+
+pub struct Survey {
+    /// None for a value of the other class, or one that is not in the code.
+    pub wishes: Vec<Option<Wishes>>,
+}
+
+impl Survey {
+    pub fn new(function: &Function, class: Class, ranges: &Ranges, spiller: &Spiller) -> Self {
+        let mut survey = Self { wishes: vec![None; function.values.count()] };
+        let in_class = |value: &Value| function.values.class(*value) == class;
+        for block in &function.blocks {
+            let frequency = block.frequency();
+            block
+                .exit_uses()
+                .filter(in_class)
+                .for_each(|value| survey.of(value).weight += frequency);
+            for operation in &block.operations {
+                for value in operation.uses().chain(operation.definitions()).filter(in_class) {
+                    survey.of(value).weight += frequency;
+                }
+                if let Some((a, Operand::Value(b))) = operation.as_copy().filter(|c| in_class(&c.0))
+                {
+                    for (one, other) in [(a, b), (b, a)] {
+                        *survey.of(one).partners.entry(other).or_default() += frequency;
+                    }
+                }
+                if class == Class::Word {
+                    let read =
+                        || operation.sources.iter().filter_map(|s| s.value()).filter(in_class);
+                    for (one, other) in read().flat_map(|a| read().map(move |b| (a, b))) {
+                        if one != other {
+                            *survey.of(one).rivals.entry(other).or_default() += frequency;
+                        }
+                    }
+                }
+            }
+        }
+
+        let recomputable = super::spill::recomputable(function);
+        for (value, wishes) in function.values.all().zip(&mut survey.wishes) {
+            let Some(wishes) = wishes else { continue };
+            let points: u32 = ranges.of(value).iter().map(|each| each.end - each.start).sum();
+            wishes.weight = match recomputable.contains_key(&value) {
+                _ if spiller.is_brief(value) => f64::INFINITY,
+                true => wishes.weight / f64::from(points) / 4.0,
+                false => wishes.weight / f64::from(points),
+            };
+        }
+        survey
+    }
+
+    fn of(&mut self, value: Value) -> &mut Wishes {
+        self.wishes[value.index()].get_or_insert_default()
+    }
+}

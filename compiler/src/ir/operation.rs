@@ -1,0 +1,229 @@
+//! A machine instruction whose operands are not yet registers.
+
+use std::ops::Not;
+
+use heddle_isa::field::{self, Combine, Field, FieldValue};
+use heddle_isa::{ConstantAddress, Instruction, Location, Opcode, Slot, Unit};
+use smallvec::SmallVec;
+
+use super::Value;
+
+/// Something that an operation reads. Any kind may stand anywhere until [`crate::select`] runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Value(Value),
+    /// The opposite of a flag.
+    Not(Value),
+    /// A word, or 0 or 1 for a flag.
+    Immediate(u32),
+    Constant(ConstantAddress),
+}
+
+impl Operand {
+    pub const ZERO: Self = Self::Immediate(0);
+    pub const FALSE: Self = Self::Immediate(0);
+    pub const TRUE: Self = Self::Immediate(1);
+
+    pub fn value(self) -> Option<Value> {
+        match self {
+            Self::Value(value) | Self::Not(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn immediate(self) -> Option<u32> {
+        if let Self::Immediate(bits) = self { Some(bits) } else { None }
+    }
+
+    /// Whether a register field can name it.
+    pub fn is_register(self) -> bool {
+        self.value().is_some() || self == Self::ZERO
+    }
+
+    /// The operand with its value replaced, and its negation kept.
+    pub fn substitute(self, replacement: impl FnOnce(Value) -> Self) -> Self {
+        match self {
+            Self::Value(value) => replacement(value),
+            Self::Not(value) => !replacement(value),
+            _ => self,
+        }
+    }
+}
+
+impl From<Value> for Operand {
+    fn from(value: Value) -> Self {
+        Self::Value(value)
+    }
+}
+
+/// The opposite of a flag.
+impl Not for Operand {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::Value(value) => Self::Not(value),
+            Self::Not(value) => Self::Value(value),
+            Self::Immediate(bit) => Self::Immediate(bit ^ 1),
+            Self::Constant(_) => unreachable!("constant memory holds no flags"),
+        }
+    }
+}
+
+/// What an operation does besides computing its results, which limits how it may move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Its results depend on its sources alone.
+    Pure,
+    /// It reads memory that does not change while the kernel runs.
+    Fetch,
+    Load,
+    Store,
+    /// No memory access moves across it.
+    Fence,
+    /// Nothing moves across it.
+    Pinned,
+}
+
+#[derive(Clone, Debug)]
+pub struct Operation {
+    /// The opcode and its modifiers, with the offset of a memory access.
+    pub code: Instruction,
+    /// `d`, or each word of a loaded vector. Empty if nothing reads it.
+    pub results: SmallVec<[Value; 4]>,
+    /// `pd`.
+    pub flag: Option<Value>,
+    /// Those of `a`, `b`, `c` and `pq` that the opcode has, with each word of a stored vector.
+    pub sources: SmallVec<[Operand; 3]>,
+    /// `ps`.
+    pub condition: Operand,
+    pub guard: Operand,
+    /// Bit n is set if threads that fail the guard still need the old value of definition n.
+    pub kept: u8,
+    pub effect: Effect,
+    pub location: Location,
+}
+
+impl Operation {
+    /// An operation with no results yet.
+    pub fn new(code: Instruction, sources: &[Operand]) -> Self {
+        let opcode = code.opcode().expect("the compiler makes only known opcodes");
+        let effect = match opcode {
+            Opcode::Ld | Opcode::St if code.get(field::VOLATILE) => Effect::Fence,
+            Opcode::Ld => Effect::Load,
+            Opcode::St => Effect::Store,
+            Opcode::Ldc => Effect::Fetch,
+            Opcode::S2r if code.get(field::SPECIAL) == field::Special::Clock => Effect::Pinned,
+            Opcode::Nop => Effect::Fence,
+            _ if matches!(opcode.spec().unit, Unit::Control | Unit::Memory) => Effect::Fence,
+            _ => Effect::Pure,
+        };
+        let carries = opcode.spec().slots.contains(&Slot::CarryIn);
+        Self {
+            code,
+            results: SmallVec::new(),
+            flag: None,
+            sources: sources.into(),
+            condition: if carries { Operand::FALSE } else { Operand::TRUE },
+            guard: Operand::TRUE,
+            kept: 0,
+            effect,
+            location: Location::default(),
+        }
+    }
+
+    /// An operation with no modifiers and no results yet.
+    pub fn of(opcode: Opcode, sources: &[Operand]) -> Self {
+        Self::new(Instruction::new(opcode), sources)
+    }
+
+    pub fn with<T: FieldValue>(self, field: Field<T>, value: T) -> Self {
+        Self { code: self.code.with(field, value), ..self }
+    }
+
+    pub fn given(self, condition: Operand) -> Self {
+        Self { condition, ..self }
+    }
+
+    pub fn giving(mut self, result: Value) -> Self {
+        self.results.push(result);
+        self
+    }
+
+    pub fn setting(self, flag: Value) -> Self {
+        Self { flag: Some(flag), ..self }
+    }
+
+    pub fn at(self, location: Location) -> Self {
+        Self { location, ..self }
+    }
+
+    pub fn opcode(&self) -> Opcode {
+        self.code.opcode().expect("the compiler makes only known opcodes")
+    }
+
+    pub fn get<T: FieldValue>(&self, field: Field<T>) -> T {
+        self.code.get(field)
+    }
+
+    /// Whether its first source is an address, to which it adds an offset.
+    pub fn has_address(&self) -> bool {
+        self.opcode().spec().slots.contains(&Slot::Address)
+    }
+
+    /// The sources that must lie in an aligned run of registers.
+    pub fn vector_source(&self) -> Option<&[Operand]> {
+        (self.opcode() == Opcode::St && self.sources.len() > 2).then(|| &self.sources[1..])
+    }
+
+    /// Whether it takes or gives a carry.
+    pub fn carries(&self) -> bool {
+        self.opcode().spec().slots.contains(&Slot::CarryIn)
+            && (self.flag.is_some() || self.condition != Operand::FALSE)
+    }
+
+    /// Whether it can be left out when nothing reads its results.
+    pub fn is_removable(&self) -> bool {
+        matches!(self.effect, Effect::Pure | Effect::Fetch | Effect::Load)
+    }
+
+    /// The target and source, if all that it does is copy.
+    pub fn as_copy(&self) -> Option<(Value, Operand)> {
+        match self.opcode() {
+            Opcode::Mov => Some((*self.results.first()?, self.sources[0])),
+            Opcode::Psetp
+                if self.condition == Operand::TRUE && self.get(field::COMBINE) == Combine::And =>
+            {
+                Some((self.flag?, self.sources[0]))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = Value> + '_ {
+        self.results.iter().copied().chain(self.flag)
+    }
+
+    pub fn definitions_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.results.iter_mut().chain(&mut self.flag)
+    }
+
+    pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
+        self.sources.iter_mut().chain([&mut self.condition, &mut self.guard])
+    }
+
+    /// The values that must be intact before it runs.
+    pub fn uses(&self) -> impl Iterator<Item = Value> + '_ {
+        let operands = self.sources.iter().chain([&self.condition, &self.guard]);
+        let kept = self.definitions().enumerate().filter(|(index, _)| self.kept >> index & 1 != 0);
+        operands.filter_map(|operand| operand.value()).chain(kept.map(|(_, value)| value))
+    }
+
+    /// Renames what it reads and what it writes.
+    pub fn rename(&mut self, mut name: impl FnMut(Value) -> Value) {
+        for operand in self.operands_mut() {
+            *operand = operand.substitute(|value| name(value).into());
+        }
+        self.definitions_mut().for_each(|value| *value = name(*value));
+    }
+}

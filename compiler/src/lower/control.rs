@@ -1,0 +1,119 @@
+//! Branches, exits, barriers and fences.
+
+use heddle_isa::Opcode;
+use heddle_isa::field::{self, Compare};
+
+use super::memory::SCOPES;
+use super::number::Number;
+use super::symbols::Meaning;
+use super::{Lowered, Lowering};
+use crate::ir::Operation;
+use crate::ptx::{Expression, Type};
+
+/// Branches to the target that `index` picks, by bisection. The first is number `first`.
+fn dispatch(index: Number, first: u64, targets: &[usize]) {
+    let code = index.code;
+    if targets.iter().all(|&target| target == targets[0]) {
+        return code.jump(targets[0]);
+    }
+    let (lower, upper) = targets.split_at(targets.len() / 2);
+    let (middle, upper_block) = (first + lower.len() as u64, code.add_block());
+    code.branch(index.is(Compare::Ge, middle), upper_block);
+    dispatch(index, first, lower);
+    code.enter(upper_block);
+    dispatch(index, middle, upper);
+}
+
+impl<'a> Lowering<'a, '_> {
+    fn label_operand(&mut self, index: usize) -> Lowered<&'a str> {
+        match self.operand(index)? {
+            Expression::Name { name, selector: None, offset: 0 } => Ok(name),
+            _ => Err(self.expected("a label")),
+        }
+    }
+
+    fn labelled_block(&self, name: &str, scope: usize) -> Lowered<usize> {
+        match self.context.symbols.look_up(name, scope, self.index) {
+            Some(Meaning::Label(statement)) => Ok(self.context.labels[&statement]),
+            _ => Err(self.error(format!("there is no label `{name}`"))),
+        }
+    }
+
+    pub(super) fn branch(&mut self) -> Lowered {
+        self.modifiers.take("uni");
+        let label = self.label_operand(0)?;
+        self.code.jump(self.labelled_block(label, self.statement.scope)?);
+        Ok(())
+    }
+
+    pub(super) fn indexed_branch(&mut self) -> Lowered {
+        self.modifiers.require(&["idx"])?;
+        self.modifiers.take("uni");
+        let index = self.source(0, Type::U32)?;
+        let table = self.label_operand(1)?;
+        let Some(Meaning::BranchTargets(labels @ [_, ..], scope)) = self.look_up(table) else {
+            return Err(self.error(format!("`{table}` is not a list of `.branchtargets`")));
+        };
+        self.count(labels.len())?;
+        let targets = labels.iter().map(|label| self.labelled_block(label, scope));
+        dispatch(index, 0, &targets.collect::<Lowered<Vec<_>>>()?);
+        Ok(())
+    }
+
+    pub(super) fn stop(&mut self) -> Lowered {
+        match self.modifiers.opcode {
+            "trap" => self.code.push(Operation::of(Opcode::Trap, &[])),
+            "ret" => drop(self.modifiers.take("uni")),
+            _ => {}
+        }
+        self.code.exit();
+        Ok(())
+    }
+
+    pub(super) fn barrier(&mut self) -> Lowered {
+        if self.modifiers.has("warp") {
+            return Err(self.needs("warp operations"));
+        }
+        self.modifiers.take("cta");
+        self.modifiers.take("aligned");
+        if self.modifiers.require(&["sync", "arrive", "red"])? != "sync"
+            || self.statement.operands.len() > 1
+        {
+            return Err(self.needs("barriers that count threads"));
+        }
+        let number = self.source(0, Type::U32)?;
+        let barriers = 1 << field::BARRIER.span.width;
+        let wait = |number: u64| {
+            self.code.push(Operation::of(Opcode::Bar, &[]).with(field::BARRIER, number as u32));
+        };
+        match number.known() {
+            Some(number) if number < barriers => wait(number),
+            Some(_) => return Err(self.expected(&format!("a barrier below {barriers}"))),
+            // The instruction holds its barrier's number, so each barrier gets an instruction.
+            None => {
+                let blocks: Vec<usize> = (0..barriers).map(|_| self.code.add_block()).collect();
+                let after = self.code.add_block();
+                dispatch(number & (barriers - 1), 0, &blocks);
+                for (number, block) in (0..).zip(blocks) {
+                    self.code.enter(block);
+                    wait(number);
+                    self.code.jump(after);
+                }
+                self.code.enter(after);
+            }
+        }
+        Ok(())
+    }
+
+    /// One SM performs its accesses in order, so a fence only has to keep them in order here.
+    pub(super) fn fence(&mut self) -> Lowered {
+        if self.modifiers.opcode == "membar" {
+            self.modifiers.require(&["cta", "gl", "sys"])?;
+        } else {
+            self.modifiers.one_of(&["sc", "acq_rel", "acquire", "release"]);
+            self.modifiers.require(SCOPES)?;
+        }
+        self.code.push(Operation::of(Opcode::Nop, &[]));
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! Loads, stores, and addresses in the state spaces.
+//!
+//! The hardware takes the lower word of a pointer. An address in the constant or parameter space
+//! is one that `ldc` takes, with its bank.
+
+use heddle_isa::abi::{self, launch};
+use heddle_isa::field::{self, Compare, Size, Space};
+use heddle_isa::{Instruction, Opcode};
+
+use super::convert::{pack, unpack};
+use super::modifiers::{BITS, FLOATS, INTEGERS};
+use super::number::Number;
+use super::{Lowered, Lowering};
+use crate::data::constant_address;
+use crate::ir::{Class, Effect, Operand, Operation};
+use crate::ptx::{Expression, StateSpace, Type};
+
+const TYPES: &[&[&str]] = &[BITS, INTEGERS, FLOATS, &["b8", "u8", "s8"]];
+pub const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
+/// Groups of modifiers that cannot change what a program computes.
+const HINTS: &[&[&str]] = &[
+    &["ca", "cg", "cs", "lu", "wb", "wt"],
+    &["L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last"],
+    &["L1::no_allocate"],
+    &["L2::evict_normal", "L2::evict_first", "L2::evict_last"],
+    &["L2::64B", "L2::128B", "L2::256B"],
+];
+/// The most bytes that one instruction moves.
+const WIDEST: u32 = 16;
+
+/// What a load and a store have in common.
+struct Access<'a> {
+    /// None is the generic space.
+    space: Option<StateSpace>,
+    ty: Type,
+    lanes: u32,
+    volatile: bool,
+    address: Number<'a>,
+}
+
+impl Access<'_> {
+    fn bytes(&self) -> u32 {
+        self.ty.bytes() * self.lanes
+    }
+
+    /// The instruction for the bytes from `offset` on.
+    fn instruction(&self, opcode: Opcode, offset: u32) -> Instruction {
+        let signed = self.ty.is_signed() && self.lanes == 1 && opcode != Opcode::St;
+        let size = match (self.bytes(), signed) {
+            (1, false) => Size::U8,
+            (1, true) => Size::S8,
+            (2, false) => Size::U16,
+            (2, true) => Size::S16,
+            (4, _) => Size::B32,
+            (8, _) => Size::B64,
+            _ => Size::B128,
+        };
+        let code =
+            Instruction::new(opcode).with(field::SIZE, size).with(field::B_IMMEDIATE, offset);
+        let space = match self.space {
+            _ if opcode == Opcode::Ldc => return code,
+            None => Space::Generic,
+            Some(StateSpace::Shared) => Space::Shared,
+            Some(StateSpace::Local) => Space::Local,
+            Some(_) => Space::Global,
+        };
+        code.with(field::SPACE, space).with(field::VOLATILE, self.volatile)
+    }
+}
+
+impl<'a> Lowering<'a, '_> {
+    fn space(&mut self) -> Option<StateSpace> {
+        let addressable = |space: &_| !matches!(space, StateSpace::Register | StateSpace::Texture);
+        self.modifiers.find(|word| StateSpace::named(word).filter(addressable))
+    }
+
+    fn required_space(&mut self) -> Lowered<StateSpace> {
+        let names = ["global", "shared", "local", "const", "param"];
+        self.space().ok_or_else(|| self.modifiers.missing(&names))
+    }
+
+    /// What an address in `space` lacks to be a generic one, unless it already is one.
+    fn window(&self, space: StateSpace) -> Option<Number<'a>> {
+        let literal = |address: u32| self.code.literal(address.into(), Type::U32);
+        match space {
+            StateSpace::Shared => Some(literal(abi::SHARED_WINDOW)),
+            StateSpace::Local => Some(literal(abi::LOCAL_WINDOW)),
+            StateSpace::Parameter => Some(self.launch_word(launch::LAUNCH_SEGMENT)),
+            StateSpace::Constant => {
+                Some(self.launch_word(launch::CONSTANT_SEGMENT) - literal(constant_address(0)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The word that operand `index` gives as an address in `space`.
+    fn address(&mut self, index: usize, space: Option<StateSpace>) -> Lowered<Number<'a>> {
+        let (address, home) = match self.operand(index)? {
+            Expression::Address(parts) if parts.len() == 1 => self.location(&parts[0])?,
+            element @ Expression::Element { .. } => self.address_of(element)?,
+            _ => return Err(self.expected("an address in brackets")),
+        };
+        let address = address.lower();
+        match (home, space) {
+            (Some(home), None) => Ok(self.window(home).map_or(address, |window| address + window)),
+            (Some(_), _) if home != space => Err(self.expected("a variable of its state space")),
+            _ => Ok(address),
+        }
+    }
+
+    fn access(&mut self, address: usize, ordering: &str) -> Lowered<Access<'a>> {
+        let (space, lanes) = (self.space(), self.lane_count());
+        let ty = self.modifiers.ty(TYPES)?;
+        // The load/store unit performs accesses in order, so every ordering is a volatile access.
+        let strength = self.modifiers.one_of(&["weak", "volatile", "relaxed", ordering]);
+        if strength == Some("relaxed") || strength == Some(ordering) {
+            self.modifiers.require(SCOPES)?;
+            self.modifiers.take("mmio");
+        }
+        let volatile = strength.is_some_and(|word| word != "weak") | self.modifiers.take("cv");
+        for group in HINTS {
+            self.modifiers.one_of(group);
+        }
+        if self.modifiers.take("L2::cache_hint") {
+            self.source(2, Type::U64)?;
+        }
+        Ok(Access { space, ty, lanes, volatile, address: self.address(address, space)? })
+    }
+
+    pub(super) fn load(&mut self) -> Lowered {
+        let unchanging = self.modifiers.take("nc") || self.modifiers.opcode == "ldu";
+        let access = self.access(1, "acquire")?;
+        let constant = matches!(access.space, Some(StateSpace::Constant | StateSpace::Parameter));
+        let opcode = if constant { Opcode::Ldc } else { Opcode::Ld };
+        let mut words: Vec<Operand> = Vec::new();
+        for offset in (0..access.bytes()).step_by(WIDEST as usize) {
+            let mut load =
+                Operation::new(access.instruction(opcode, offset), &[access.address.low]);
+            if unchanging && !access.volatile {
+                load.effect = Effect::Fetch;
+            }
+            let count = load.get(field::SIZE).registers();
+            load.results = (0..count).map(|_| self.code.create(Class::Word)).collect();
+            words.extend(load.results.iter().map(|&word| Operand::from(word)));
+            self.code.push(load);
+        }
+
+        let ty = access.ty;
+        for (lane, target) in (0..).zip(self.vector(0, access.lanes)?) {
+            let first = (lane * ty.bits / 32) as usize;
+            let word = self.code.number(words[first], ty);
+            let number = match ty.bits {
+                64 => Number { high: words[first + 1], ..word },
+                _ => unpack(word, lane % (32 / ty.bits), ty),
+            };
+            self.write(&target, number)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn store(&mut self) -> Lowered {
+        let access = self.access(0, "release")?;
+        if matches!(access.space, Some(StateSpace::Constant | StateSpace::Parameter)) {
+            return Err(self.error("a kernel cannot store to constants or to its parameters"));
+        }
+        let lanes = self.vector(1, access.lanes)?;
+        let lanes = lanes.iter().map(|lane| self.read(lane, access.ty));
+        let lanes = lanes.collect::<Lowered<Vec<_>>>()?;
+        let in_word = (32 / access.ty.bits).max(1) as usize;
+        let words: Vec<Operand> =
+            lanes.chunks(in_word).flat_map(|word| pack(word).words()).collect();
+        for (index, data) in (0..).zip(words.chunks(WIDEST as usize / 4)) {
+            let sources = [&[access.address.low], data].concat();
+            self.code
+                .push(Operation::new(access.instruction(Opcode::St, index * WIDEST), &sources));
+        }
+        Ok(())
+    }
+
+    pub(super) fn convert_address(&mut self) -> Lowered {
+        let from_generic = self.modifiers.take("to");
+        let space = self.required_space()?;
+        let ty = self.modifiers.ty(&[&["u32", "u64"]])?;
+        let [address] = self.sources(ty)?;
+        let result = match self.window(space) {
+            None => address,
+            Some(window) if from_generic => (address.lower() - window).resize(64),
+            Some(window) => self.pointer(address.lower() + window),
+        };
+        self.result(result, ty)
+    }
+
+    pub(super) fn test_space(&mut self) -> Lowered {
+        let space = self.required_space()?;
+        let pointer = self.operand(1)?;
+        let address = self.location(pointer)?.0.lower();
+        let within =
+            |start: Number<'a>, bytes: usize| (address - start).is(Compare::Lt, bytes as u64);
+        let flag = match (space, self.window(space)) {
+            (_, None) => address.is(Compare::Lt, u64::from(abi::SHARED_WINDOW)),
+            (StateSpace::Constant, _) => {
+                let bytes = self.context.symbols.layout.data.constant.size;
+                within(self.launch_word(launch::CONSTANT_SEGMENT), bytes as usize)
+            }
+            (StateSpace::Parameter, Some(bank)) => {
+                within(bank + u64::from(launch::PARAMETERS), self.context.symbols.parameter_bytes())
+            }
+            (_, Some(window)) => within(window, 1 << abi::WINDOW_BITS),
+        };
+        self.result(self.code.number(flag, Type::PREDICATE), Type::PREDICATE)
+    }
+
+    /// A hint, which the hardware has no way to take.
+    pub(super) fn prefetch(&mut self) -> Lowered {
+        let space = self.space();
+        self.modifiers.require(&["L1", "L2", "L2::evict_last", "L2::evict_normal"])?;
+        self.address(0, space).map(drop)
+    }
+}

@@ -1,0 +1,114 @@
+//! PTX's special registers, from the few that the hardware has and from the launch bank.
+
+use heddle_isa::abi::{self, launch};
+use heddle_isa::field::{self, Special};
+use heddle_isa::{ConstantAddress, Opcode, WARP_SIZE};
+
+use super::number::Number;
+use super::{Lowered, Lowering};
+use crate::ir::{Operand, Operation};
+use crate::ptx::Type;
+
+/// How the names of the special registers that are not supported begin.
+const UNSUPPORTED: &[&str] = &[
+    "%nwarpid",
+    "%smid",
+    "%nsmid",
+    "%gridid",
+    "%pm",
+    "%envreg",
+    "%globaltimer",
+    "%cluster",
+    "%ncluster",
+    "%is_explicit_cluster",
+    "%total_smem_size",
+    "%aggr_smem_size",
+    "%reserved_smem",
+    "%current_graph_exec",
+];
+
+impl<'a> Lowering<'a, '_> {
+    pub(super) fn launch_word(&self, offset: u16) -> Number<'a> {
+        let address = ConstantAddress { bank: abi::LAUNCH_BANK, offset };
+        self.code.number(Operand::Constant(address), Type::U32)
+    }
+
+    /// The 64-bit pointer with this generic address.
+    pub(super) fn pointer(&self, address: Number<'a>) -> Number<'a> {
+        self.launch_word(launch::POINTER_HIGH).above(address)
+    }
+
+    fn hardware(&self, special: Special) -> Number<'a> {
+        let read = Operation::of(Opcode::S2r, &[]).code.with(field::SPECIAL, special);
+        self.code.number(self.code.word(Operation::new(read, &[])), Type::U32)
+    }
+
+    fn block_size(&self, axis: usize) -> Number<'a> {
+        match self.context.block {
+            Some(block) => self.code.literal(block[axis].into(), Type::U32),
+            None => self.launch_word(launch::BLOCK_SIZE + 4 * axis as u16),
+        }
+    }
+
+    /// The thread's number divided by the product of the block's first `axes` sizes.
+    fn thread_quotient(&self, axes: usize) -> Number<'a> {
+        let thread = self.hardware(Special::Thread);
+        let reciprocal = match (self.context.block, axes) {
+            (_, 0) => return thread,
+            (Some(block), _) => {
+                let divisor: u32 = block[..axes].iter().product();
+                if divisor == block.iter().product::<u32>() {
+                    return self.code.literal(0, Type::U32);
+                } else if divisor.is_power_of_two() {
+                    return thread >> u64::from(divisor.ilog2());
+                }
+                self.code.literal(launch::reciprocal(divisor).into(), Type::U32)
+            }
+            (None, 1) => self.launch_word(launch::ROW_RECIPROCAL),
+            (None, 2) => self.launch_word(launch::PLANE_RECIPROCAL),
+            (None, _) => return self.code.literal(0, Type::U32),
+        };
+        (thread * reciprocal) >> u64::from(launch::RECIPROCAL_SHIFT)
+    }
+
+    fn thread_index(&self, axis: usize) -> Number<'a> {
+        let (quotient, next) = (self.thread_quotient(axis), self.thread_quotient(axis + 1));
+        match self.block_size(axis).known() {
+            _ if next.known() == Some(0) => quotient,
+            Some(size) if size.is_power_of_two() => quotient & (size - 1),
+            _ => quotient - next * self.block_size(axis),
+        }
+    }
+
+    pub(super) fn special(&self, name: &str, selector: Option<&str>) -> Lowered<Number<'a>> {
+        let axis = ["x", "y", "z"].iter().position(|&axis| Some(axis) == selector);
+        let from_lane =
+            |bits: u64| self.code.literal(bits, Type::U32) << self.hardware(Special::Lane);
+        Ok(match (name, axis) {
+            ("%tid", Some(axis)) => self.thread_index(axis),
+            ("%ntid", Some(axis)) => self.block_size(axis),
+            ("%ctaid", Some(axis)) => {
+                self.hardware([Special::BlockX, Special::BlockY, Special::BlockZ][axis])
+            }
+            ("%nctaid", Some(axis)) => self.launch_word(launch::GRID_SIZE + 4 * axis as u16),
+            ("%tid" | "%ntid" | "%ctaid" | "%nctaid", None) => {
+                return Err(self.error(format!("`{name}` needs one of .x .y .z")));
+            }
+            _ if UNSUPPORTED.iter().any(|start| name.starts_with(start)) => {
+                return Err(self.error(format!("the special register `{name}` is not supported")));
+            }
+            _ if selector.is_some() => return Err(self.undeclared(name)),
+            ("%laneid", _) => self.hardware(Special::Lane),
+            ("%warpid", _) => self.hardware(Special::Thread) >> u64::from(WARP_SIZE.ilog2()),
+            ("%lanemask_eq", _) => from_lane(1),
+            ("%lanemask_ge", _) => from_lane(!0),
+            ("%lanemask_gt", _) => from_lane(!1),
+            ("%lanemask_lt", _) => !from_lane(!0),
+            ("%lanemask_le", _) => !from_lane(!1),
+            ("%clock" | "%clock64", _) => self.hardware(Special::Clock),
+            ("%clock_hi", _) => self.code.literal(0, Type::U32),
+            ("%dynamic_smem_size", _) => self.launch_word(launch::DYNAMIC_SHARED),
+            _ => return Err(self.undeclared(name)),
+        })
+    }
+}

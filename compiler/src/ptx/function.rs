@@ -1,0 +1,187 @@
+//! Parses a kernel or function: its signature, directives, scopes and statements.
+
+use super::lexer::Token;
+use super::parser::{Parsed, Parser, duplicate};
+use super::{
+    Binding, Expression, Function, Position, Scope, StateSpace, Statement, Unit, Variable,
+};
+
+impl Function {
+    fn bind(&mut self, scope: usize, name: &str, at: Position, binding: Binding) -> Parsed<()> {
+        let scope = &mut self.scopes[scope];
+        let table = match &binding {
+            Binding::Variable { variable, .. } if variable.range.is_some() => &mut scope.ranges,
+            _ => &mut scope.names,
+        };
+        table.insert(name.to_owned(), binding).map_or(Ok(()), |_| Err(duplicate(name, at)))
+    }
+
+    fn declare(&mut self, scope: usize, variable: Variable) -> Parsed<()> {
+        let (name, position) = (variable.name.clone(), variable.position);
+        let from = self.statements.len();
+        self.bind(scope, &name, position, Binding::Variable { variable, from })
+    }
+}
+
+impl Parser<'_> {
+    pub fn function(&mut self, unit: &mut Unit) -> Parsed<Function> {
+        let is_kernel = self.token == Token::Dotted("entry");
+        self.advance()?;
+        if self.eat_token(Token::Dotted("attribute"))? {
+            self.skip_group("(", ")")?;
+        }
+        let results = if is_kernel { Vec::new() } else { self.parameters()? };
+        let mut function = Function {
+            position: self.position,
+            name: self.name()?.to_owned(),
+            is_kernel,
+            parameters: self.parameters()?,
+            scopes: vec![Scope::default()],
+            ..Function::default()
+        };
+        self.directives(&mut function)?;
+        if self.token == Token::Mark("{") {
+            for parameter in results.into_iter().chain(function.parameters.clone()) {
+                function.declare(0, parameter)?;
+            }
+            function.is_defined = true;
+            self.source = None;
+            self.scope(unit, &mut function, 0)?;
+        } else if !self.eat(";")? {
+            return Err(self.expected("`{` or `;`"));
+        }
+        Ok(function)
+    }
+
+    fn directives(&mut self, function: &mut Function) -> Parsed<()> {
+        while let Token::Dotted(directive) = self.token {
+            let position = self.position;
+            if directive == "pragma" {
+                self.pragma()?;
+                continue;
+            }
+            self.advance()?;
+            match directive {
+                "maxntid" | "reqntid" => {
+                    let sizes = self.commas(Self::number)?;
+                    if sizes.len() > 3 || sizes.contains(&0) {
+                        return Err(
+                            position.error("a block has one to three sizes, none of them 0")
+                        );
+                    }
+                    function.max_threads = sizes.iter().copied().reduce(u32::saturating_mul);
+                    if directive == "reqntid" {
+                        let size = |axis| sizes.get(axis).copied().unwrap_or(1);
+                        function.required_block = Some(std::array::from_fn(size));
+                    }
+                }
+                "maxnreg" => function.max_registers = Some(self.number()?),
+                // A kernel that depends on its cluster uses instructions that are refused.
+                "minnctapersm"
+                | "maxnctapersm"
+                | "maxclusterrank"
+                | "reqnctapercluster"
+                | "abi_preserve"
+                | "abi_preserve_control" => drop(self.commas(Self::number)?),
+                "noreturn" | "explicitcluster" | "blocksareclusters" => {}
+                _ => {
+                    let message = format!("`.{directive}` is not a directive of a function");
+                    return Err(position.error(message));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn scope(&mut self, unit: &mut Unit, function: &mut Function, parent: usize) -> Parsed<()> {
+        let scope = function.scopes.len();
+        function.scopes.push(Scope { parent: Some(parent), ..Scope::default() });
+        self.expect("{")?;
+        while !self.eat("}")? {
+            match self.token {
+                Token::Mark("{") => self.nested(|parser| parser.scope(unit, function, scope))?,
+                Token::Mark(";") => self.advance()?,
+                Token::Dotted("loc") => self.location()?,
+                Token::Dotted("file") => self.file(unit)?,
+                Token::Dotted("pragma") => self.pragma()?,
+                Token::Dotted(word) if word == "extern" || StateSpace::named(word).is_some() => {
+                    let external = self.linkage()?;
+                    for variable in self.variables(external)? {
+                        function.declare(scope, variable)?;
+                    }
+                }
+                Token::Name(_) if self.peek()? == Token::Mark(":") => {
+                    self.label(function, scope)?
+                }
+                Token::Name(_) | Token::Mark("@") => {
+                    function.statements.push(self.statement(scope)?);
+                }
+                _ => return Err(self.expected("an instruction, a declaration or `}`")),
+            }
+        }
+        Ok(())
+    }
+
+    fn label(&mut self, function: &mut Function, scope: usize) -> Parsed<()> {
+        let position = self.position;
+        let name = self.name()?;
+        self.expect(":")?;
+        let binding = if self.eat_token(Token::Dotted("branchtargets"))? {
+            Binding::BranchTargets(self.commas_until(";", |parser| Ok(parser.name()?.to_owned()))?)
+        } else if self.eat_token(Token::Dotted("calltargets"))? {
+            self.commas_until(";", Self::name)?;
+            Binding::CallSignature
+        } else if self.eat_token(Token::Dotted("callprototype"))? {
+            self.parameters()?;
+            self.name()?;
+            self.parameters()?;
+            self.directives(&mut Function::default())?;
+            self.expect(";")?;
+            Binding::CallSignature
+        } else {
+            Binding::Label(function.statements.len())
+        };
+        function.bind(scope, name, position, binding)
+    }
+
+    fn statement(&mut self, scope: usize) -> Parsed<Statement> {
+        let mut guard = None;
+        if self.eat("@")? {
+            let negated = self.eat("!")?;
+            let name = Expression::Name { name: self.name()?.into(), selector: None, offset: 0 };
+            guard = Some(if negated { Expression::Not(Box::new(name)) } else { name });
+        }
+        let position = self.position;
+        let mut name = self.name()?.to_owned();
+        while let Token::Dotted(modifier) = self.token {
+            name.extend([".", modifier]);
+            self.advance()?;
+        }
+        let operands = self.commas_until(";", Self::expression)?;
+        Ok(Statement { position, source: self.source, scope, guard, name, operands })
+    }
+
+    /// `.loc file line column`, perhaps with `, function_name label, inlined_at file line column`.
+    pub fn location(&mut self) -> Parsed<()> {
+        self.advance()?;
+        let here = [self.number()?, self.number()?, self.number()?];
+        let mut outermost = (here[0], here[1]);
+        while self.eat(",")? {
+            if self.eat_token(Token::Name("inlined_at"))? {
+                let caller = [self.number()?, self.number()?, self.number()?];
+                outermost = self.inlined_at.get(&caller).copied().unwrap_or((caller[0], caller[1]));
+            } else if self.eat_token(Token::Name("function_name"))? {
+                self.advance()?;
+                if self.eat("+")? {
+                    self.count()?;
+                }
+            } else {
+                return Err(self.expected("`function_name` or `inlined_at`"));
+            }
+        }
+        self.inlined_at.insert(here, outermost);
+        // Line 0 marks code that comes from no one line.
+        self.source = Some(outermost).filter(|&(_, line)| line != 0).or(self.source);
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! The syntax of PTX. Nothing here knows what an instruction means, so any instruction parses.
+
+mod declaration;
+mod expression;
+mod function;
+mod lexer;
+mod parser;
+mod types;
+
+use std::collections::HashMap;
+
+use heddle_isa::SourceError;
+pub use parser::parse;
+pub use types::{Kind, StateSpace, Type};
+
+/// A place in the text, counted from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Position {
+    pub fn error(self, message: impl Into<String>) -> SourceError {
+        SourceError { line: self.line, column: self.column, message: message.into() }
+    }
+}
+
+/// A whole file.
+#[derive(Debug, Default)]
+pub struct Unit {
+    pub variables: Vec<Variable>,
+    pub functions: Vec<Function>,
+    /// What each name at the top level stands for.
+    pub names: HashMap<String, Item>,
+    /// The paths that `.loc` refers to.
+    pub files: HashMap<u32, String>,
+}
+
+/// An index into [`Unit::variables`] or [`Unit::functions`].
+#[derive(Clone, Copy, Debug)]
+pub enum Item {
+    Variable(usize),
+    Function(usize),
+}
+
+/// A register, parameter or variable in memory.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub position: Position,
+    pub space: StateSpace,
+    pub ty: Type,
+    /// 1 unless it is a vector.
+    pub lanes: u32,
+    pub alignment: u64,
+    pub bytes: u64,
+    /// The `N` of `name<N>`.
+    pub range: Option<u32>,
+    pub external: bool,
+    /// Initial values, each with its index among the scalars of the variable.
+    pub initial: Vec<(u64, Expression)>,
+}
+
+/// A kernel or a device function.
+#[derive(Debug, Default)]
+pub struct Function {
+    pub name: String,
+    pub position: Position,
+    pub is_kernel: bool,
+    /// Whether it has a body.
+    pub is_defined: bool,
+    pub parameters: Vec<Variable>,
+    pub max_threads: Option<u32>,
+    pub required_block: Option<[u32; 3]>,
+    pub max_registers: Option<u32>,
+    /// The first holds the parameters, and the second is the body.
+    pub scopes: Vec<Scope>,
+    pub statements: Vec<Statement>,
+}
+
+/// The names declared between one pair of braces.
+#[derive(Debug, Default)]
+pub struct Scope {
+    pub parent: Option<usize>,
+    pub names: HashMap<String, Binding>,
+    /// The declarations of the form `name<N>`, by `name`.
+    pub ranges: HashMap<String, Binding>,
+}
+
+/// What a name inside a function stands for.
+#[derive(Debug)]
+pub enum Binding {
+    /// It can be used from statement `from` on.
+    Variable { variable: Variable, from: usize },
+    /// The index of the statement that follows.
+    Label(usize),
+    /// The labels of a `.branchtargets`.
+    BranchTargets(Vec<String>),
+    /// A `.callprototype` or `.calltargets`.
+    CallSignature,
+}
+
+/// One instruction.
+#[derive(Debug)]
+pub struct Statement {
+    pub position: Position,
+    /// The file number and line of the user's source.
+    pub source: Option<(u32, u32)>,
+    pub scope: usize,
+    pub guard: Option<Expression>,
+    /// The opcode and its modifiers, as in `ld.global.f32`.
+    pub name: String,
+    pub operands: Vec<Expression>,
+}
+
+/// An operand or initial value, with its constant arithmetic done.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expression {
+    Integer {
+        bits: u64,
+        unsigned: bool,
+    },
+    Double(f64),
+    /// The bits of a `0f` literal.
+    Single(u32),
+    /// `name`, `name.selector` or `name + offset`.
+    Name {
+        name: String,
+        selector: Option<String>,
+        offset: i64,
+    },
+    /// `name[index]`.
+    Element {
+        name: String,
+        index: Box<Expression>,
+    },
+    /// `generic(name) + offset`.
+    Generic {
+        name: String,
+        offset: i64,
+    },
+    /// `0xff00(pointer)`: one byte of an address.
+    Byte {
+        index: u32,
+        of: Box<Expression>,
+    },
+    /// `!name`.
+    Not(Box<Expression>),
+    /// `-name`.
+    Negated(Box<Expression>),
+    /// `d|p`.
+    Pair(Box<[Expression; 2]>),
+    /// `{a, b}`.
+    Vector(Vec<Expression>),
+    /// `[a]`, or a texture and its coordinates.
+    Address(Vec<Expression>),
+    /// `(a, b)`: the arguments of a call.
+    List(Vec<Expression>),
+}
+
+impl Expression {
+    /// The bits of a literal as a value of type `ty`, if it can be one.
+    pub fn literal(&self, ty: Type) -> Option<u64> {
+        let floats = matches!(ty.kind, Kind::Float | Kind::Bits);
+        match (self, ty.bits) {
+            (&Self::Integer { bits, .. }, _) if ty.kind != Kind::Float => Some(bits),
+            (&Self::Integer { bits, .. }, 32) => Some((bits as i64 as f32).to_bits().into()),
+            (&Self::Integer { bits, .. }, 64) => Some((bits as i64 as f64).to_bits()),
+            (&Self::Single(bits), 32) if floats => Some(bits.into()),
+            (&Self::Single(bits), 64) if floats => Some(f64::from(f32::from_bits(bits)).to_bits()),
+            (&Self::Double(value), 32) if floats => Some((value as f32).to_bits().into()),
+            (&Self::Double(value), 64) if floats => Some(value.to_bits()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! The parser's cursor, and the top level of a file.
+
+use std::collections::HashMap;
+
+use heddle_isa::SourceError;
+
+use super::lexer::{Lexer, Token};
+use super::{Function, Item, Position, StateSpace, Unit, Variable};
+use crate::limits;
+
+pub type Parsed<T> = Result<T, SourceError>;
+
+pub struct Parser<'a> {
+    lexer: Lexer<'a>,
+    pub token: Token<'a>,
+    pub position: Position,
+    depth: usize,
+    /// The user's file and line, after the latest `.loc`.
+    pub source: Option<(u32, u32)>,
+    /// For each position that a `.loc` has named, the outermost place where it was inlined.
+    pub inlined_at: HashMap<[u32; 3], (u32, u32)>,
+}
+
+/// Parses a file.
+pub fn parse(text: &str) -> Parsed<Unit> {
+    if text.len() > limits::FILE_BYTES {
+        let limit = limits::FILE_BYTES >> 20;
+        return Err(Position::default().error(format!("a PTX file may be at most {limit} MiB")));
+    }
+    let mut lexer = Lexer::new(text);
+    let (token, position) = lexer.next()?;
+    let mut parser =
+        Parser { lexer, token, position, depth: 0, source: None, inlined_at: HashMap::new() };
+    if parser.token != Token::Dotted("version") {
+        return Err(parser.expected("`.version`, with which PTX begins"));
+    }
+    let mut unit = Unit::default();
+    while parser.token != Token::End {
+        parser.item(&mut unit)?;
+    }
+    Ok(unit)
+}
+
+impl<'a> Parser<'a> {
+    pub fn advance(&mut self) -> Parsed<()> {
+        (self.token, self.position) = self.lexer.next()?;
+        Ok(())
+    }
+
+    /// The token after the current one.
+    pub fn peek(&self) -> Parsed<Token<'a>> {
+        Ok(self.lexer.clone().next()?.0)
+    }
+
+    pub fn expected(&self, what: &str) -> SourceError {
+        self.position.error(format!("expected {what}, found {}", self.token))
+    }
+
+    pub fn eat_token(&mut self, token: Token) -> Parsed<bool> {
+        let found = self.token == token;
+        if found {
+            self.advance()?;
+        }
+        Ok(found)
+    }
+
+    pub fn eat(&mut self, mark: &'static str) -> Parsed<bool> {
+        self.eat_token(Token::Mark(mark))
+    }
+
+    pub fn expect(&mut self, mark: &'static str) -> Parsed<()> {
+        if self.eat(mark)? { Ok(()) } else { Err(self.expected(&format!("`{mark}`"))) }
+    }
+
+    pub fn name(&mut self) -> Parsed<&'a str> {
+        let Token::Name(name) = self.token else { return Err(self.expected("a name")) };
+        self.advance()?;
+        Ok(name)
+    }
+
+    fn text(&mut self) -> Parsed<&'a str> {
+        let Token::Text(text) = self.token else { return Err(self.expected("a string")) };
+        self.advance()?;
+        Ok(text)
+    }
+
+    /// One or more items with commas between.
+    pub fn commas<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat(",")? {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// Any number of items with commas between, and then `close`.
+    pub fn commas_until<T>(
+        &mut self,
+        close: &'static str,
+        item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
+        let items = if self.token == Token::Mark(close) { Vec::new() } else { self.commas(item)? };
+        if self.eat(close)? { Ok(items) } else { Err(self.expected(&format!("`,` or `{close}`"))) }
+    }
+
+    /// Every recursion of the parser goes through here, which bounds its stack.
+    pub fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if self.depth == limits::NESTING {
+            let message = format!("this is nested more than {} deep", limits::NESTING);
+            return Err(self.position.error(message));
+        }
+        self.depth += 1;
+        let result = inner(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Skips from `open` to the `close` that matches it.
+    pub fn skip_group(&mut self, open: &'static str, close: &'static str) -> Parsed<()> {
+        self.expect(open)?;
+        while !self.eat(close)? {
+            match self.token {
+                Token::End => return Err(self.expected(&format!("`{close}`"))),
+                Token::Mark(mark) if mark == open => self.nested(|p| p.skip_group(open, close))?,
+                _ => self.advance()?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The strings of a `.pragma`, which are hints to NVIDIA's assembler.
+    pub fn pragma(&mut self) -> Parsed<()> {
+        self.advance()?;
+        self.commas_until(";", Self::text).map(drop)
+    }
+
+    pub fn file(&mut self, unit: &mut Unit) -> Parsed<()> {
+        self.advance()?;
+        let number = self.number()?;
+        let mut path = self.text()?.to_owned();
+        // Clang may give the folder and the name apart.
+        if let Token::Text(_) = self.token {
+            path = format!("{path}/{}", self.text()?);
+        }
+        while self.eat(",")? {
+            self.count()?;
+        }
+        unit.files.insert(number, path.replace("\\\\", "\\"));
+        Ok(())
+    }
+
+    fn item(&mut self, unit: &mut Unit) -> Parsed<()> {
+        let position = self.position;
+        match self.token {
+            Token::Dotted("version") => {
+                self.advance()?;
+                let Token::Number(_) = self.token else { return Err(self.expected("a version")) };
+                self.advance()
+            }
+            Token::Dotted("target") => {
+                self.advance()?;
+                if self.commas(Self::name)?.contains(&"map_f64_to_f32") {
+                    return Err(position.error("`map_f64_to_f32` is not supported"));
+                }
+                Ok(())
+            }
+            Token::Dotted("address_size") => {
+                self.advance()?;
+                match self.count()? {
+                    64 => Ok(()),
+                    _ => Err(position.error("addresses must be 64 bits; compile with `-m64`")),
+                }
+            }
+            Token::Dotted("file") => self.file(unit),
+            Token::Dotted("loc") => self.location(),
+            Token::Dotted("pragma") => self.pragma(),
+            Token::Dotted("section") => {
+                self.advance()?;
+                while let Token::Dotted(_) | Token::Name(_) = self.token {
+                    self.advance()?;
+                }
+                self.skip_group("{", "}")
+            }
+            Token::Dotted("alias") => {
+                self.advance()?;
+                self.commas_until(";", Self::name).map(drop)
+            }
+            Token::Mark(";") => self.advance(),
+            _ => self.definition(unit),
+        }
+    }
+
+    fn definition(&mut self, unit: &mut Unit) -> Parsed<()> {
+        let external = self.linkage()?;
+        match self.token {
+            Token::Dotted("entry" | "func") => {
+                let function = self.function(unit)?;
+                unit.add_function(function)
+            }
+            Token::Dotted(space) if StateSpace::named(space).is_some() => {
+                self.variables(external)?.into_iter().try_for_each(|each| unit.add_variable(each))
+            }
+            _ => Err(self.expected("a kernel, a function or a variable")),
+        }
+    }
+
+    /// Whether the linking directives include `.extern`.
+    pub fn linkage(&mut self) -> Parsed<bool> {
+        let mut external = false;
+        while let Token::Dotted(word @ ("extern" | "visible" | "weak" | "common")) = self.token {
+            external |= word == "extern";
+            self.advance()?;
+        }
+        Ok(external)
+    }
+}
+
+pub fn duplicate(name: &str, position: Position) -> SourceError {
+    position.error(format!("`{name}` is defined twice"))
+}
+
+/// A definition takes the place of a declaration.
+impl Unit {
+    fn add_function(&mut self, function: Function) -> Parsed<()> {
+        match self.names.get(&function.name) {
+            None => {
+                self.names.insert(function.name.clone(), Item::Function(self.functions.len()));
+                self.functions.push(function);
+            }
+            Some(Item::Function(_)) if !function.is_defined => {}
+            Some(&Item::Function(index)) if !self.functions[index].is_defined => {
+                self.functions[index] = function;
+            }
+            Some(_) => return Err(duplicate(&function.name, function.position)),
+        }
+        Ok(())
+    }
+
+    fn add_variable(&mut self, variable: Variable) -> Parsed<()> {
+        match self.names.get(&variable.name) {
+            None => {
+                self.names.insert(variable.name.clone(), Item::Variable(self.variables.len()));
+                self.variables.push(variable);
+            }
+            Some(Item::Variable(_)) if variable.external => {}
+            Some(&Item::Variable(index)) if self.variables[index].external => {
+                self.variables[index] = variable;
+            }
+            Some(_) => return Err(duplicate(&variable.name, variable.position)),
+        }
+        Ok(())
+    }
+}

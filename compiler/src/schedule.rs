@@ -1,0 +1,255 @@
+//! Orders the operations of each block so that a warp waits less, within a number of registers.
+//!
+//! The hardware's scoreboard makes any order that respects the dependences correct.
+
+use std::collections::{HashMap, HashSet};
+
+use heddle_isa::field::{self, Space};
+use heddle_isa::{Opcode, Predicate, SourceError, Unit};
+
+use crate::ir::{Class, Effect, Function, Liveness, Operation, Value, Values};
+
+/// How many values of each [`Class`] are live.
+pub type Pressure = [u32; 2];
+
+/// Cycles between two instructions of one warp.
+const ISSUE: u32 = 2;
+/// How far an operation may move up. It bounds the time that scheduling takes.
+const WINDOW: usize = 128;
+
+/// Cycles until the result can be used. That of device memory is a compromise with its cache's.
+fn latency(operation: &Operation) -> u32 {
+    match operation.opcode() {
+        Opcode::Ld if operation.get(field::SPACE) != Space::Shared => 200,
+        opcode if matches!(opcode.spec().unit, Unit::Memory | Unit::Convert) => 24,
+        _ => 16,
+    }
+}
+
+/// The values that are needed after the operations of a block.
+fn needed_after(function: &Function, liveness: &Liveness, block: usize) -> HashSet<Value> {
+    liveness
+        .on_exit(function, block)
+        .into_iter()
+        .chain(function.blocks[block].exit_uses())
+        .collect()
+}
+
+fn peak<'a>(
+    operations: impl DoubleEndedIterator<Item = &'a Operation>,
+    mut live: HashSet<Value>,
+    values: &Values,
+) -> Pressure {
+    let class = |value| values.class(value) as usize;
+    let mut now = Pressure::default();
+    live.iter().for_each(|&value| now[class(value)] += 1);
+    let mut most = now;
+    for operation in operations.rev() {
+        operation.definitions().filter(|value| live.remove(value)).for_each(|v| now[class(v)] -= 1);
+        operation.uses().filter(|&value| live.insert(value)).for_each(|v| now[class(v)] += 1);
+        most = [0, 1].map(|class| most[class].max(now[class]));
+    }
+    most
+}
+
+pub fn peak_pressure(function: &Function, liveness: &Liveness, block: usize) -> Pressure {
+    let live = needed_after(function, liveness, block);
+    peak(function.blocks[block].operations.iter(), live, &function.values)
+}
+
+/// One value from one write until the next.
+#[derive(Clone)]
+struct Version {
+    class: usize,
+    writer: Option<usize>,
+    readers: Vec<usize>,
+    /// How many readers are not yet scheduled, with one more if it outlives the block.
+    awaited: u32,
+}
+
+#[derive(Clone, Default)]
+struct Node {
+    /// Operations that must come later, and by how many cycles.
+    followers: Vec<(usize, u32)>,
+    waits_for: u32,
+    /// Cycles from here to the end of the block.
+    height: u32,
+    earliest: u32,
+    reads: Vec<usize>,
+    writes: Vec<usize>,
+}
+
+#[derive(Clone, Default)]
+struct Graph {
+    nodes: Vec<Node>,
+    versions: Vec<Version>,
+    on_entry: Pressure,
+}
+
+impl Graph {
+    fn new(operations: &[Operation], after: &HashSet<Value>, values: &Values) -> Self {
+        let mut graph = Self { nodes: vec![Node::default(); operations.len()], ..Self::default() };
+        graph.order_values(operations, after, values);
+        graph.order_effects(operations);
+        for index in (0..operations.len()).rev() {
+            let node = &graph.nodes[index];
+            let paths = node.followers.iter().map(|&(next, gap)| graph.nodes[next].height + gap);
+            let own = if node.writes.is_empty() { 0 } else { latency(&operations[index]) };
+            graph.nodes[index].height = paths.fold(own, u32::max);
+        }
+        graph
+    }
+
+    fn order(&mut self, first: usize, second: usize, gap: u32) {
+        if first != second {
+            self.nodes[first].followers.push((second, gap));
+            self.nodes[second].waits_for += 1;
+        }
+    }
+
+    fn add_version(&mut self, class: Class, writer: Option<usize>) -> usize {
+        let class = class as usize;
+        self.on_entry[class] += u32::from(writer.is_none());
+        self.versions.push(Version { class, writer, readers: Vec::new(), awaited: 0 });
+        self.versions.len() - 1
+    }
+
+    fn order_values(&mut self, operations: &[Operation], after: &HashSet<Value>, values: &Values) {
+        let mut current: HashMap<Value, usize> = HashMap::new();
+        for (index, operation) in operations.iter().enumerate() {
+            for value in operation.uses() {
+                let entry = current.entry(value);
+                let version = *entry.or_insert_with(|| self.add_version(values.class(value), None));
+                if self.nodes[index].reads.contains(&version) {
+                    continue;
+                }
+                self.nodes[index].reads.push(version);
+                self.versions[version].readers.push(index);
+                self.versions[version].awaited += 1;
+                if let Some(writer) = self.versions[version].writer {
+                    self.order(writer, index, latency(&operations[writer]));
+                }
+            }
+            for value in operation.definitions() {
+                let version = self.add_version(values.class(value), Some(index));
+                self.nodes[index].writes.push(version);
+                if let Some(old) = current.insert(value, version) {
+                    let readers = std::mem::take(&mut self.versions[old].readers);
+                    let earlier = readers.into_iter().chain(self.versions[old].writer);
+                    earlier.for_each(|earlier| self.order(earlier, index, 0));
+                }
+            }
+        }
+        for &value in after {
+            match current.get(&value) {
+                Some(&version) => self.versions[version].awaited += 1,
+                None => self.on_entry[values.class(value) as usize] += 1,
+            }
+        }
+    }
+
+    /// Accesses to different spaces may pass each other, and so may loads.
+    fn order_effects(&mut self, operations: &[Operation]) {
+        for space in [Space::Global, Space::Shared, Space::Local] {
+            let (mut writer, mut readers) = (None, Vec::new());
+            for (index, operation) in operations.iter().enumerate() {
+                let here = || [space, Space::Generic].contains(&operation.get(field::SPACE));
+                match operation.effect {
+                    Effect::Pure | Effect::Fetch => continue,
+                    Effect::Load | Effect::Store if !here() => continue,
+                    _ => writer.into_iter().for_each(|writer| self.order(writer, index, 0)),
+                }
+                if operation.effect == Effect::Load {
+                    readers.push(index);
+                } else {
+                    readers.drain(..).for_each(|reader| self.order(reader, index, 0));
+                    writer = Some(index);
+                }
+            }
+        }
+        let mut pin = None;
+        for (index, operation) in operations.iter().enumerate() {
+            pin.into_iter().for_each(|pin| self.order(pin, index, 0));
+            if operation.effect == Effect::Pinned {
+                (pin.replace(index).unwrap_or(0)..index)
+                    .for_each(|other| self.order(other, index, 0));
+            }
+        }
+    }
+
+    /// The pressure after a node, if it were scheduled now.
+    fn after(&self, node: usize, mut pressure: Pressure) -> Pressure {
+        for version in self.nodes[node].writes.iter().map(|&each| &self.versions[each]) {
+            pressure[version.class] += u32::from(version.awaited > 0);
+        }
+        for version in self.nodes[node].reads.iter().map(|&each| &self.versions[each]) {
+            pressure[version.class] -= u32::from(version.awaited == 1);
+        }
+        pressure
+    }
+
+    /// List scheduling: the operation that stalls least, and of those the most critical, unless it
+    /// would pass the limit. Then the order as written is the safest guide.
+    fn list(mut self, limit: Pressure) -> Vec<usize> {
+        let mut order = Vec::with_capacity(self.nodes.len());
+        let mut window: Vec<usize> = Vec::new();
+        let (mut pressure, mut now, mut unseen) = (self.on_entry, 0, 0);
+        while order.len() < self.nodes.len() {
+            let end = self.nodes.len().min(window.first().unwrap_or(&unseen) + WINDOW);
+            window.extend(unseen..end);
+            unseen = end;
+            let is_affordable = |&node: &usize| {
+                let after = self.after(node, pressure);
+                (0..2).all(|class| after[class] <= limit[class].max(pressure[class]))
+            };
+            let ready = window.iter().copied().filter(|&node| self.nodes[node].waits_for == 0);
+            let urgency = |&node: &usize| {
+                (self.nodes[node].earliest.max(now), std::cmp::Reverse(self.nodes[node].height))
+            };
+            let chosen = ready.filter(is_affordable).min_by_key(urgency).unwrap_or(window[0]);
+
+            window.retain(|&node| node != chosen);
+            order.push(chosen);
+            pressure = self.after(chosen, pressure);
+            let node = std::mem::take(&mut self.nodes[chosen]);
+            now = now.max(node.earliest);
+            node.reads.iter().for_each(|&version| self.versions[version].awaited -= 1);
+            for (follower, gap) in node.followers {
+                let follower = &mut self.nodes[follower];
+                follower.waits_for -= 1;
+                follower.earliest = follower.earliest.max(now + gap);
+            }
+            now += ISSUE;
+        }
+        order
+    }
+}
+
+/// No block ends up needing more than `registers`, unless it already did.
+pub fn schedule(function: &mut Function, registers: u32) -> Result<(), SourceError> {
+    let liveness = Liveness::new(function)?;
+    for index in 0..function.blocks.len() {
+        let (operations, values) = (&function.blocks[index].operations, &function.values);
+        if operations.len() < 2 {
+            continue;
+        }
+        let after = needed_after(function, &liveness, index);
+        let [words, flags] = peak(operations.iter(), after.clone(), values);
+        let allowed = [words.max(registers), flags.max(Predicate::COUNT as u32)];
+        let graph = Graph::new(operations, &after, values);
+        // A greedy order can trap itself above its limit, so try again with more in hand.
+        let mut orders = [0, 2, 4, 8, 16].into_iter().map(|margin| {
+            let flags = (Predicate::COUNT as u32).saturating_sub(margin / 2);
+            graph.clone().list([registers.saturating_sub(margin), flags])
+        });
+        let fits = |order: &Vec<usize>| {
+            let needs = peak(order.iter().map(|&node| &operations[node]), after.clone(), values);
+            needs[0] <= allowed[0] && needs[1] <= allowed[1]
+        };
+        if let Some(order) = orders.find(fits) {
+            function.blocks[index].operations =
+                order.iter().map(|&n| operations[n].clone()).collect();
+        }
+    }
+    Ok(())
+}
