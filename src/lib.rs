@@ -1,1 +1,35 @@
-//! Heddle.
+//! Heddle: an open, synthesizable, Fermi-class GPU that runs CUDA kernels on its RTL.
+//!
+//! ```
+//! use heddle_gpu::{Config, EngineKind, Module, Shape, Simulation};
+//!
+//! let ptx = "
+//!     .version 8.0
+//!     .target sm_75
+//!     .address_size 64
+//!     .visible .entry answer(.param .u64 out) {
+//!         .reg .b64 %pointer;
+//!         ld.param.u64 %pointer, [out];
+//!         st.u32 [%pointer], 42;
+//!         ret;
+//!     }";
+//!
+//! let mut device = Simulation::new(EngineKind::Rtl).open(&Config::tiny())?;
+//! let module = device.load(&Module::from_ptx("answer.ptx", ptx)?)?;
+//! let out = device.allocate(4)?;
+//! device.launch(&module, "answer", Shape::linear(1, 1), &[out.into()])?;
+//! assert_eq!(device.read(out, 4)?, 42u32.to_le_bytes());
+//! # Ok::<(), heddle_gpu::Error>(())
+//! ```
+
+mod simulation;
+
+pub use heddle_compiler::Options as CompileOptions;
+pub use heddle_isa::Config;
+pub use heddle_isa::control::{Counter, FaultKind, WarpState};
+pub use heddle_runtime::{
+    Argument, Array, BufferReport, Comparison, Counters, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES,
+    Device, Difference, Element, ElementType, End, EngineError, Error, Fault, InputError, Job,
+    JobReport, LoadedModule, Module, Outcome, Pointer, Progress, Report, Shape, Warp,
+};
+pub use simulation::{EngineKind, Simulation, design};

@@ -1,0 +1,50 @@
+//! `heddle compile`: PTX to machine code.
+
+use std::path::PathBuf;
+
+use heddle_compiler::MIN_REGISTERS;
+use heddle_gpu::{CompileOptions, InputError, Module};
+use heddle_isa::Register;
+
+use super::program;
+use super::reply::Reply;
+
+const MAX_REGISTERS: u32 = Register::COUNT as u32;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The PTX file
+    file: PathBuf,
+    /// Write a kernel image (FILE.hbin) or assembly (FILE.hasm)
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Compile only this kernel; may be repeated
+    #[arg(long, value_name = "NAME")]
+    kernel: Vec<String>,
+    /// The most registers a thread; other values are spilled to local memory
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = MAX_REGISTERS,
+        value_parser = clap::value_parser!(u32).range(i64::from(MIN_REGISTERS)..=MAX_REGISTERS.into()),
+    )]
+    max_registers: u32,
+    /// Do not fold, combine or schedule instructions
+    #[arg(long)]
+    no_optimise: bool,
+    /// Keep short branches, instead of guarding their instructions
+    #[arg(long)]
+    no_predicate: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
+    let mut options = CompileOptions::default();
+    options.max_registers = arguments.max_registers;
+    options.optimise = !arguments.no_optimise;
+    options.predicate = !arguments.no_predicate;
+    let program = program::build(&Module::read(&arguments.file)?, &arguments.kernel, &options)?;
+    if let Some(out) = &arguments.out {
+        program::save(&program, out, &arguments.file)?;
+    }
+    Ok(program::summary(&program))
+}

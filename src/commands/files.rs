@@ -1,0 +1,31 @@
+//! Writing files without losing the user's input.
+
+use std::fs;
+use std::path::Path;
+
+use heddle_gpu::InputError;
+
+/// Refuses to write `output` if it is one of `inputs`.
+pub fn keep_inputs<'a>(
+    output: &Path,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<(), InputError> {
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    if inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        let message = "this is an input, and would be overwritten; write the output elsewhere";
+        return Err(InputError::in_file(output, message));
+    }
+    Ok(())
+}
+
+pub fn create_folder(path: &Path) -> Result<(), InputError> {
+    fs::create_dir_all(path)
+        .map_err(|error| InputError::in_file(path, format!("cannot make this folder: {error}")))
+}
+
+/// Writes a file, and any folders that it needs.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
+    path.parent().map_or(Ok(()), create_folder)?;
+    fs::write(path, bytes)
+        .map_err(|error| InputError::in_file(path, format!("cannot write it: {error}")))
+}

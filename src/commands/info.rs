@@ -1,0 +1,56 @@
+//! `heddle info`: a configuration, Heddle's limits and the tools that it finds.
+
+use heddle_gpu::{DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, InputError};
+use heddle_isa::{Register, WARP_SIZE, abi};
+use heddle_runtime::MAX_FILE_BYTES;
+use heddle_synth::Tool;
+use serde_json::{Map, Value, json};
+
+use super::machine::Machine;
+use super::reply::Reply;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    machine: Machine,
+}
+
+/// The text is itself a configuration file: all but the keys are comments.
+pub fn run(Arguments { machine }: &Arguments) -> Result<Reply, InputError> {
+    let config = machine.config()?;
+    let version = env!("CARGO_PKG_VERSION");
+    let mut text = format!("# Heddle {version}: {}\n{}", machine.name(), config.to_toml());
+    let mut json = json!({ "version": version, "config": config });
+
+    let lanes = config.sms * config.partitions * config.lanes;
+    let derived = vec![
+        ("fp32_lanes", json!(lanes)),
+        ("peak_flop_per_cycle", json!(2 * lanes)),
+        ("resident_threads", json!(config.sms * config.warps * WARP_SIZE)),
+        ("axi_data_bits", json!(32 * config.banks)),
+    ];
+    let limits = vec![
+        ("block_threads", json!(abi::MAX_BLOCK_THREADS.min(config.warps * WARP_SIZE))),
+        ("thread_registers", json!(Register::COUNT)),
+        ("device_memory_bytes", json!(DEVICE_MEMORY_BYTES)),
+        ("file_bytes", json!(MAX_FILE_BYTES)),
+        ("default_max_cycles", json!(DEFAULT_MAX_CYCLES)),
+    ];
+    let found = |tool: Tool| tool.find().ok().map(|path| path.to_string_lossy().into_owned());
+    let tools = Tool::ALL.iter().map(|&tool| (tool.name(), json!(found(tool)))).collect();
+    for (title, entries) in [("derived", derived), ("limits", limits), ("tools", tools)] {
+        text += &format!("\n# {title}\n");
+        let mut object = Map::new();
+        for (key, value) in entries {
+            let shown = match &value {
+                Value::Null => "not found".to_owned(),
+                Value::String(text) => text.clone(),
+                number => number.to_string(),
+            };
+            text += &format!("#   {key:<21}{shown}\n");
+            object.insert(key.to_owned(), value);
+        }
+        json[title] = object.into();
+    }
+    Ok(Reply::new(text, json))
+}

@@ -1,0 +1,68 @@
+//! `--config` and `--set`, which every command that builds hardware takes.
+
+use std::path::{Path, PathBuf};
+
+use heddle_gpu::{Config, InputError};
+use heddle_runtime::read_text;
+
+#[derive(clap::Args)]
+pub struct Machine {
+    /// The machine: a preset (tiny, ulx3s, fermi) or a TOML file
+    #[arg(long, value_name = "NAME|FILE", default_value = "fermi")]
+    config: PathBuf,
+    /// Change one key of the configuration; `heddle info` lists them
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<String>,
+}
+
+impl Machine {
+    pub fn config(&self) -> Result<Config, InputError> {
+        let mut config = self.base()?;
+        for setting in &self.settings {
+            let wrong = |why: &str| InputError::new(format!("--set {setting}: {why}"));
+            let (key, value) = setting
+                .split_once('=')
+                .ok_or_else(|| wrong("write a key, `=` and a value, like `--set lanes=8`"))?;
+            config.set(key, value).map_err(|error| wrong(&error.message))?;
+        }
+        config.check().map_err(|error| {
+            InputError::new(format!("impossible configuration {}: {error}", self.name()))
+        })?;
+        Ok(config)
+    }
+
+    /// The preset or file, and the settings.
+    pub fn name(&self) -> String {
+        let base = self.config.display();
+        match self.settings.as_slice() {
+            [] => base.to_string(),
+            settings => format!("{base} ({})", settings.join(", ")),
+        }
+    }
+
+    /// The file that it reads, if `--config` names no preset.
+    pub fn file(&self) -> Option<&Path> {
+        self.preset().is_none().then_some(&self.config)
+    }
+
+    fn preset(&self) -> Option<Config> {
+        Config::preset(self.config.to_str()?)
+    }
+
+    fn base(&self) -> Result<Config, InputError> {
+        if let Some(preset) = self.preset() {
+            return Ok(preset);
+        }
+        let path = &self.config;
+        if path.extension().is_none() && !path.exists() {
+            let name = path.to_string_lossy();
+            let nearest = heddle_isa::nearest(&name, Config::PRESETS.iter().copied());
+            return Err(InputError::new(format!(
+                "`{name}` is neither a preset nor a file{}; the presets are: {}",
+                nearest.map(|each| format!(" (did you mean `{each}`?)")).unwrap_or_default(),
+                Config::PRESETS.join(", ")
+            )));
+        }
+        Config::from_toml(&read_text(path)?).map_err(|error| InputError::in_source(path, error))
+    }
+}

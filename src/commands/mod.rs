@@ -1,0 +1,16 @@
+//! One file for each command, and what they share.
+
+pub mod asm;
+pub mod compile;
+pub mod disasm;
+pub mod export;
+pub mod info;
+pub mod run;
+
+mod files;
+mod machine;
+mod program;
+mod progress;
+pub mod reply;
+mod results;
+mod table;

@@ -1,0 +1,72 @@
+//! Whole programs of machine code, for `compile`, `asm` and `disasm`.
+
+use std::path::Path;
+
+use heddle_gpu::{CompileOptions, InputError, Module};
+use heddle_isa::Program;
+use serde_json::{Value, json};
+
+use super::files;
+use super::reply::Reply;
+use super::table::Table;
+
+/// The machine code of the kernels in `only`, or of them all if it is empty.
+pub fn build(
+    module: &Module,
+    only: &[String],
+    options: &CompileOptions,
+) -> Result<Program, InputError> {
+    let mut names = module.kernel_names();
+    if names.is_empty() {
+        return Err(InputError::in_file(module.path(), "there is no kernel in this file"));
+    }
+    if !only.is_empty() {
+        names = only.iter().map(String::as_str).collect();
+    }
+    let mut program = Program { kernels: Vec::new(), data: module.data().clone() };
+    for name in names {
+        if program.kernels.iter().all(|kernel| kernel.name != name) {
+            program.kernels.push((*module.compile(name, options)?).clone());
+        }
+    }
+    Ok(program)
+}
+
+/// Writes assembly or an image, as the name of `out` says.
+pub fn save(program: &Program, out: &Path, input: &Path) -> Result<(), InputError> {
+    files::keep_inputs(out, [input])?;
+    match out.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        "hasm" => files::write(out, heddle_isa::disassemble(program).as_bytes()),
+        "hbin" => files::write(out, &program.to_image()),
+        _ => Err(InputError::in_file(
+            out,
+            "the output's name must end in `.hbin` for a kernel image or `.hasm` for assembly",
+        )),
+    }
+}
+
+/// What each kernel needs.
+pub fn summary(program: &Program) -> Reply {
+    let mut table =
+        Table::new(&["kernel", ">instructions", ">registers", ">spill bytes", ">shared bytes"]);
+    for kernel in &program.kernels {
+        let numbers =
+            [kernel.code.len() as u32, kernel.registers, kernel.spill_bytes, kernel.shared_bytes];
+        table.row([kernel.name.clone()].into_iter().chain(numbers.map(|each| each.to_string())));
+    }
+    Reply::new(table.to_string(), json!({ "kernels": kernels(program) }))
+}
+
+pub fn kernels(program: &Program) -> Value {
+    let describe = |kernel: &heddle_isa::Kernel| {
+        json!({
+            "name": kernel.name,
+            "instructions": kernel.code.len(),
+            "registers": kernel.registers,
+            "spill_bytes": kernel.spill_bytes,
+            "local_bytes": kernel.local_bytes,
+            "shared_bytes": kernel.shared_bytes,
+        })
+    };
+    program.kernels.iter().map(describe).collect()
+}

@@ -1,0 +1,260 @@
+//! What `heddle run` prints: a row for each launch, the buffers, and what went wrong.
+
+use std::time::Duration;
+
+use heddle_gpu::{
+    BufferReport, Config, Counter, End, EngineError, Error, JobReport, Report, Simulation,
+};
+use indicatif::HumanCount;
+use serde_json::{Map, Value, json};
+
+use super::reply::{Reply, Status};
+use super::table::Table;
+
+/// Ratios that show how well a kernel suits the machine.
+const RATIOS: [(&str, Counter, Counter); 5] = [
+    ("threads_per_instruction", Counter::ThreadInstructions, Counter::WarpInstructions),
+    ("shared_passes_per_access", Counter::SharedPasses, Counter::SharedAccesses),
+    ("load_requests_per_access", Counter::LoadRequests, Counter::LoadAccesses),
+    ("store_requests_per_access", Counter::StoreRequests, Counter::StoreAccesses),
+    ("l1_hit_rate", Counter::L1Hits, Counter::LoadRequests),
+];
+
+/// A finished job, and how it was run.
+pub struct Results<'a> {
+    pub report: &'a JobReport,
+    pub config: &'a Config,
+    pub machine: String,
+    pub simulation: &'a Simulation,
+    pub build: Duration,
+    pub simulate: Duration,
+}
+
+/// A launch that has counters, and the word for its result.
+struct Row<'a> {
+    launch: &'a Report,
+    result: &'static str,
+    warp_slots: f64,
+}
+
+impl Row<'_> {
+    fn count(&self, counter: Counter) -> Option<u64> {
+        self.launch.outcome.counters.get(counter)
+    }
+
+    fn per_cycle(&self, counter: Counter) -> Option<f64> {
+        self.launch.outcome.counters.ratio(counter, Counter::Cycles)
+    }
+
+    fn occupancy(&self) -> f64 {
+        f64::from(self.launch.occupancy.warps) / self.warp_slots
+    }
+
+    fn achieved_occupancy(&self) -> Option<f64> {
+        Some(self.per_cycle(Counter::WarpCycles)? / self.warp_slots)
+    }
+
+    fn ratios(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        let counters = &self.launch.outcome.counters;
+        RATIOS
+            .into_iter()
+            .filter_map(|(name, above, below)| Some((name, counters.ratio(above, below)?)))
+    }
+
+    fn cells(&self, number: usize) -> [String; 9] {
+        let count = |counter| self.count(counter).map(|count| HumanCount(count).to_string());
+        let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+        [
+            Some(number.to_string()),
+            Some(self.launch.kernel.name.clone()),
+            count(Counter::Cycles),
+            count(Counter::WarpInstructions),
+            self.per_cycle(Counter::WarpInstructions).map(|ipc| format!("{ipc:.2}")),
+            Some(self.launch.kernel.registers.to_string()),
+            Some(percent(self.occupancy())),
+            self.achieved_occupancy().map(percent),
+            Some(self.result.replace('_', " ")),
+        ]
+        .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+    }
+
+    fn counter_table(&self, number: usize) -> Table {
+        let heading = format!("launch {number}: {}", self.launch.kernel.name);
+        let mut table = Table::new(&[&heading, ">"]);
+        for (counter, count) in self.launch.outcome.counters.iter() {
+            table.row([format!("  {}", counter.name()), HumanCount(count).to_string()]);
+        }
+        for (name, ratio) in self.ratios() {
+            table.row([format!("  {name}"), format!("{ratio:.2}")]);
+        }
+        table
+    }
+
+    fn json(&self) -> Value {
+        let Report { kernel, shape, occupancy, outcome, .. } = self.launch;
+        let counts = outcome.counters.iter().map(|(counter, count)| (counter.name(), json!(count)));
+        let ratios = self.ratios().map(|(name, ratio)| (name, json!(ratio)));
+        let counters: Map<_, _> =
+            counts.chain(ratios).map(|(name, value)| (name.to_owned(), value)).collect();
+        json!({
+            "kernel": kernel.name,
+            "grid": shape.grid,
+            "block": shape.block,
+            "result": self.result,
+            "cycles": self.count(Counter::Cycles),
+            "warp_instructions": self.count(Counter::WarpInstructions),
+            "thread_instructions": self.count(Counter::ThreadInstructions),
+            "ipc": self.per_cycle(Counter::WarpInstructions),
+            "registers": kernel.registers,
+            "spill_bytes": kernel.spill_bytes,
+            "occupancy": self.occupancy(),
+            "occupancy_limit": occupancy.limit.key(),
+            "achieved_occupancy": self.achieved_occupancy(),
+            "counters": counters,
+        })
+    }
+}
+
+impl Results<'_> {
+    pub fn reply(&self, show_counters: bool) -> Reply {
+        let rows = self.rows();
+        let json = json!({
+            "engine": self.simulation.engine.name(),
+            "lockstep": self.simulation.lockstep,
+            "config": self.config,
+            "build_seconds": self.build.as_secs_f64(),
+            "simulate_seconds": self.simulate.as_secs_f64(),
+            "launches": rows.iter().map(Row::json).collect::<Value>(),
+            "buffers": self.report.buffers.iter().map(buffer_json).collect::<Value>(),
+        });
+        let mut reply = Reply::new(self.text(&rows, show_counters), json);
+        if let Some(failure) = &self.report.failure {
+            explain(&mut reply, failure, self.report.launches.len() + 1);
+        }
+        for comparison in self.report.comparisons().filter(|each| !each.passed()) {
+            let details = json!({ "kind": "wrong_result", "buffer": comparison.buffer });
+            reply.fail(Status::Failure, comparison.to_string(), details);
+        }
+        reply
+    }
+
+    fn rows(&self) -> Vec<Row<'_>> {
+        let report = self.report;
+        let stopped = match &report.failure {
+            Some(Error::Stopped(launch)) => Some(&**launch),
+            _ => None,
+        };
+        let row = |(index, launch)| {
+            let Report { outcome, .. }: &Report = launch;
+            let result = match outcome.end {
+                End::Fault(_) => "fault",
+                End::CycleLimit(_) => "cycle_limit",
+                _ if report.comparisons().any(|each| each.suspects.contains(&index)) => "wrong",
+                _ if report.comparisons().next().is_some() => "pass",
+                End::Completed => "done",
+            };
+            Row { launch, result, warp_slots: self.config.warps as f64 }
+        };
+        report.launches.iter().chain(stopped).enumerate().map(row).collect()
+    }
+
+    fn text(&self, rows: &[Row], show_counters: bool) -> String {
+        let lockstep = if self.simulation.lockstep { " in lockstep" } else { "" };
+        let mut text = format!(
+            "{} on {}{lockstep}: built in {:.1} s, ran in {:.1} s\n",
+            self.machine,
+            self.simulation.engine.name(),
+            self.build.as_secs_f64(),
+            self.simulate.as_secs_f64(),
+        );
+        for comparison in self.report.comparisons().filter(|each| each.passed()) {
+            text += &format!("{comparison}\n");
+        }
+        let mut table = Table::new(&[
+            ">#",
+            "kernel",
+            ">cycles",
+            ">instructions",
+            ">IPC",
+            ">registers",
+            ">occupancy",
+            ">achieved",
+            "result",
+        ]);
+        for (number, row) in (1..).zip(rows) {
+            table.row(row.cells(number));
+            if show_counters {
+                text += &format!("\n{}", row.counter_table(number));
+            }
+        }
+        if rows.is_empty() { text } else { format!("{text}\n{table}") }
+    }
+}
+
+fn buffer_json(BufferReport { name, array, comparison, .. }: &BufferReport) -> Value {
+    json!({
+        "name": name,
+        "type": array.element_type().name(),
+        "shape": array.shape(),
+        "wrong": comparison.as_ref().map(|comparison| comparison.wrong),
+    })
+}
+
+/// Adds what stopped launch `number` to the reply.
+fn explain(reply: &mut Reply, failure: &Error, number: usize) {
+    let mut message = format!("launch {number}: {failure}");
+    let mut details = match failure {
+        Error::Input(error) => return reply.refuse(error),
+        Error::Stopped(launch) => {
+            if matches!(launch.outcome.end, End::CycleLimit(_)) {
+                message += "\nif the kernel is only slow, raise the limit with --max-cycles";
+            }
+            stop_json(launch)
+        }
+        Error::Engine { error: EngineError::Host(_), .. } => {
+            return reply.fail(Status::BadInput, message, json!({ "kind": "bad_input" }));
+        }
+        Error::Engine { error: EngineError::Mismatch { cycle, .. }, kernel, .. } => {
+            json!({ "kind": "mismatch", "kernel": kernel, "cycle": cycle })
+        }
+        _ => json!({ "kind": "hardware_error" }),
+    };
+    details["launch"] = json!(number);
+    reply.fail(Status::Failure, message, details);
+}
+
+fn stop_json(launch: &Report) -> Value {
+    let at = |pc: u32, mut object: Value| {
+        let (module, source) = (launch.module_line(pc), launch.source_line(pc));
+        object["pc"] = json!(pc);
+        object["file"] = json!(module.map(|(path, _)| path.to_string_lossy()));
+        object["line"] = json!(module.map(|(_, line)| line));
+        object["source_file"] = json!(source.map(|(file, _)| file));
+        object["source_line"] = json!(source.map(|(_, line)| line));
+        object
+    };
+    let mut details = match &launch.outcome.end {
+        End::Fault(fault) => {
+            let thread = launch.shape.thread_index(fault.thread);
+            let kind = fault.kind.name();
+            let (block, address) = (fault.block, fault.address);
+            at(
+                fault.pc,
+                json!({ "kind": kind, "block": block, "thread": thread, "address": address }),
+            )
+        }
+        End::CycleLimit(warps) => {
+            let warps = warps.iter().map(|warp| {
+                let (block, index, state) = (warp.block, warp.index, warp.state.name());
+                at(
+                    warp.pc,
+                    json!({ "block": block, "warp": index, "state": state, "mask": warp.mask }),
+                )
+            });
+            json!({ "kind": "cycle_limit", "warps": warps.collect::<Value>() })
+        }
+        End::Completed => json!({}),
+    };
+    details["kernel"] = json!(launch.kernel.name);
+    details
+}

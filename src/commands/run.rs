@@ -1,0 +1,123 @@
+//! `heddle run`: a job on an engine.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Progress, Simulation};
+use indicatif::HumanCount;
+
+use super::machine::Machine;
+use super::reply::Reply;
+use super::results::Results;
+use super::{files, progress};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The job file
+    #[arg(value_name = "JOB.toml")]
+    job: PathBuf,
+    #[command(flatten)]
+    machine: Machine,
+    /// What runs the kernels
+    #[arg(long, value_enum, default_value_t)]
+    engine: EngineKind,
+    /// Check every instruction of the RTL against the golden model
+    #[arg(long)]
+    lockstep: bool,
+    /// Write every buffer to this folder, as NAME.npy
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write every signal of the RTL to this VCD file
+    #[arg(long, value_name = "FILE")]
+    wave: Option<PathBuf>,
+    /// Stop a launch after so many cycles; on the golden model, warp instructions
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = DEFAULT_MAX_CYCLES,
+        value_parser = clap::value_parser!(u64).range(1..),
+    )]
+    max_cycles: u64,
+    /// Start the RTL in a random state, and make memory stall and reorder at random
+    #[arg(long, value_name = "SEED")]
+    stress: Option<u64>,
+    /// Show each launch's counters too
+    #[arg(long)]
+    counters: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
+    let spinner = progress::spinner("compiling the kernels");
+    let started = Instant::now();
+    let config = arguments.machine.config()?;
+    let job = Job::read(&arguments.job)?;
+    job.check(&config)?;
+    prepare_outputs(arguments, &job)?;
+
+    spinner.set_message("building the GPU");
+    let mut simulation = Simulation::new(arguments.engine);
+    simulation.lockstep = arguments.lockstep;
+    simulation.wave.clone_from(&arguments.wave);
+    simulation.stress = arguments.stress;
+    let mut device = simulation.open(&config)?;
+    device.set_max_cycles(arguments.max_cycles);
+    let build = started.elapsed();
+
+    let unit = if arguments.engine == EngineKind::Golden { "instructions" } else { "cycles" };
+    let report =
+        job.run(&mut device, &mut |Progress { launch, launches, kernel, cycles, .. }| {
+            let (launch, cycles) = (launch + 1, HumanCount(cycles));
+            spinner
+                .set_message(format!("launch {launch} of {launches}, {cycles} {unit}: {kernel}"));
+        })?;
+    let results = Results {
+        report: &report,
+        config: &config,
+        machine: arguments.machine.name(),
+        simulation: &simulation,
+        build,
+        simulate: started.elapsed() - build,
+    };
+    let mut reply = results.reply(arguments.counters);
+    if let Err(error) = device.close() {
+        reply.refuse(&InputError::new(error.to_string()));
+    }
+    if let Some(out) = &arguments.out {
+        for buffer in &report.buffers {
+            if let Err(error) = buffer.array.write(&buffer_path(out, &buffer.name)) {
+                reply.refuse(&error);
+            }
+        }
+    }
+    Ok(reply)
+}
+
+fn buffer_path(out: &Path, name: &str) -> PathBuf {
+    out.join(format!("{name}.npy"))
+}
+
+/// Finds what would go wrong with the output before the simulation, not after it.
+fn prepare_outputs(arguments: &Arguments, job: &Job) -> Result<(), InputError> {
+    let inputs = || job.inputs().chain(arguments.machine.file());
+    if let Some(wave) = &arguments.wave {
+        files::keep_inputs(wave, inputs())?;
+        if wave.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("fst")) {
+            return Err(InputError::in_file(wave, "waveforms are written as VCD; name it `.vcd`"));
+        }
+        wave.parent().map_or(Ok(()), files::create_folder)?;
+    }
+    let Some(out) = &arguments.out else { return Ok(()) };
+    let mut folded = HashMap::new();
+    for name in job.buffer_names() {
+        files::keep_inputs(&buffer_path(out, name), inputs())?;
+        // The usual file systems of macOS and Windows ignore case.
+        if let Some(other) = folded.insert(name.to_lowercase(), name)
+            && cfg!(any(windows, target_os = "macos"))
+        {
+            let message = format!("buffers `{other}` and `{name}` would be one file; rename one");
+            return Err(InputError::in_file(&arguments.job, message));
+        }
+    }
+    files::create_folder(out)
+}

@@ -1,0 +1,61 @@
+//! The `heddle` command.
+
+mod commands;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::reply::Reply;
+use commands::{asm, compile, disasm, export, info, run};
+use heddle_gpu::InputError;
+
+/// An open, synthesizable, Fermi-class GPU that runs CUDA kernels on its RTL.
+///
+/// The exit status is 0 for success, 1 when a run finds a failure, and 2 for bad input or a missing
+/// tool.
+#[derive(Parser)]
+#[command(name = "heddle", version)]
+struct CommandLine {
+    /// Print one JSON object on standard output, and nothing else there
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a job's launches and check its buffers
+    Run(run::Arguments),
+    /// Compile PTX to machine code, and report what each kernel needs
+    Compile(compile::Arguments),
+    /// Assemble Heddle assembly into a kernel image
+    Asm(asm::Arguments),
+    /// Print the machine code of a kernel image or of PTX as assembly
+    Disasm(disasm::Arguments),
+    /// Write the GPU, or one of its modules, as Verilog
+    Export(export::Arguments),
+    /// Show a configuration, Heddle's limits and the tools that it finds
+    Info(info::Arguments),
+}
+
+fn main() -> ExitCode {
+    let CommandLine { json, command } = match CommandLine::try_parse() {
+        Ok(command_line) => command_line,
+        Err(error) if error.use_stderr() && std::env::args_os().any(|each| each == "--json") => {
+            let message = error.to_string();
+            let message = message.trim_start_matches("error: ").trim_end();
+            return Reply::from(InputError::new(message)).print(true);
+        }
+        Err(error) => error.exit(),
+    };
+    let reply = match command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Compile(arguments) => compile::run(&arguments),
+        Command::Asm(arguments) => asm::run(&arguments),
+        Command::Disasm(arguments) => disasm::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
+        Command::Info(arguments) => info::run(&arguments),
+    };
+    reply.unwrap_or_else(Reply::from).print(json)
+}

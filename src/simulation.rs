@@ -1,0 +1,109 @@
+//! Choosing an engine, and opening a device on it.
+
+use std::path::PathBuf;
+
+use heddle_hdl::Design;
+use heddle_isa::Config;
+use heddle_runtime::hardware::{RtlEngine, RtlOptions};
+use heddle_runtime::{Device, Engine, InputError};
+use heddle_synth::{VerilatorEngine, VerilatorOptions};
+use heddle_verif::{Golden, Lockstep};
+
+/// The GPU's netlist.
+pub fn design(config: &Config) -> Result<Design, InputError> {
+    config.check().map_err(refusal)?;
+    Err(refusal("this build has no RTL; use `--engine golden`"))
+}
+
+fn refusal(error: impl ToString) -> InputError {
+    InputError::new(error.to_string())
+}
+
+/// What runs the kernels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum EngineKind {
+    /// The RTL, in Heddle's own simulator
+    #[default]
+    Rtl,
+    /// The golden model: much faster, with no notion of time
+    Golden,
+    /// The exported Verilog, built by Verilator
+    Verilator,
+}
+
+impl EngineKind {
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rtl => "rtl",
+            Self::Golden => "golden",
+            Self::Verilator => "verilator",
+        }
+    }
+}
+
+/// An engine, and how to run it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Simulation {
+    /// The engine.
+    pub engine: EngineKind,
+    /// Check every instruction against the golden model. For [`EngineKind::Rtl`] only.
+    pub lockstep: bool,
+    /// Write every signal to this VCD file. For [`EngineKind::Rtl`] only.
+    pub wave: Option<PathBuf>,
+    /// Seeds a random initial state, and a memory that stalls and reorders. Results must not
+    /// change, but cycle counts do. Not for [`EngineKind::Golden`].
+    pub stress: Option<u64>,
+}
+
+impl Simulation {
+    /// This engine, with nothing added.
+    pub fn new(engine: EngineKind) -> Self {
+        Self { engine, ..Self::default() }
+    }
+
+    /// Builds the machine.
+    pub fn open(&self, config: &Config) -> Result<Device, InputError> {
+        config.check().map_err(refusal)?;
+        self.check()?;
+        let engine: Box<dyn Engine> = match self.engine {
+            EngineKind::Golden => Box::new(Golden::new(config)),
+            EngineKind::Rtl => Box::new(self.rtl(config)?),
+            EngineKind::Verilator => Box::new(self.verilator(config)?),
+        };
+        Ok(Device::new(engine))
+    }
+
+    fn rtl(&self, config: &Config) -> Result<RtlEngine, InputError> {
+        let mut options = RtlOptions::default();
+        if self.lockstep {
+            options.observers.push(Box::new(Lockstep::new(config)));
+        }
+        options.wave.clone_from(&self.wave);
+        (options.initial_state, options.dram.stress) = (self.stress, self.stress);
+        RtlEngine::new(&design(config)?, config, options).map_err(refusal)
+    }
+
+    fn verilator(&self, config: &Config) -> Result<VerilatorEngine, InputError> {
+        let mut options = VerilatorOptions::default();
+        (options.initial_state, options.dram.stress) = (self.stress, self.stress);
+        VerilatorEngine::new(&design(config)?, config, options).map_err(refusal)
+    }
+
+    fn check(&self) -> Result<(), InputError> {
+        let (rtl, golden) = (self.engine == EngineKind::Rtl, self.engine == EngineKind::Golden);
+        let unmet = [
+            (self.lockstep && !rtl, "lockstep needs the `rtl` engine"),
+            (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine"),
+            (self.stress.is_some() && golden, "stress needs the `rtl` or `verilator` engine"),
+        ];
+        match unmet.into_iter().find(|&(unmet, _)| unmet) {
+            Some((_, need)) => {
+                Err(InputError::new(format!("{need}, not `{}`", self.engine.name())))
+            }
+            None => Ok(()),
+        }
+    }
+}
