@@ -12,7 +12,7 @@ use heddle_verif::{Golden, Lockstep};
 /// The GPU's netlist.
 pub fn design(config: &Config) -> Result<Design, InputError> {
     config.check().map_err(refusal)?;
-    Err(refusal("this build has no RTL; use `--engine golden`"))
+    heddle_rtl::gpu(config).map_err(refusal)
 }
 
 fn refusal(error: impl ToString) -> InputError {

@@ -9,9 +9,12 @@ use crate::InputError;
 /// The longest job, configuration, PTX, assembly or kernel image file, in bytes.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// The text of a file of at most [`MAX_FILE_BYTES`], without its byte-order mark.
+/// The text of a file of at most [`MAX_FILE_BYTES`], without its byte-order mark, and with `\n`
+/// for each line end.
 pub fn read_text(path: &Path) -> Result<String, InputError> {
-    Ok(encoding_rs::UTF_8.decode(&read_bytes(path)?).0.into_owned())
+    let bytes = read_bytes(path)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>, InputError> {
