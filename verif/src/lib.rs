@@ -1,1 +1,15 @@
-//! Heddle's golden SIMT model and lockstep checker.
+//! What says whether Heddle's hardware is right.
+//!
+//! [`Golden`] runs machine code with no notion of time, and [`Lockstep`] holds the simulated RTL
+//! to the same model, event by event. The model shares only `heddle-isa` with the RTL.
+//! [`generate`] makes random kernels and machines to try them on.
+
+mod evaluate;
+pub mod generate;
+mod golden;
+mod lockstep;
+mod model;
+
+pub use evaluate::evaluate;
+pub use golden::Golden;
+pub use lockstep::Lockstep;

@@ -1,0 +1,103 @@
+//! The instructions that read FP32: what is done to their sources and results around the IEEE 754
+//! operation itself.
+
+use heddle_isa::field::{self, Rounding};
+use heddle_isa::{Instruction, Opcode};
+
+use super::{Inputs, host, soft};
+
+/// The only NaN that an FP32 operation yields.
+pub const NAN: u32 = 0x7fff_ffff;
+const SIGN: u32 = 0x8000_0000;
+const INFINITY: u32 = 0x7f80_0000;
+const ONE: u32 = 0x3f80_0000;
+
+pub fn evaluate<const N: usize>(
+    word: Instruction,
+    opcode: Opcode,
+    inputs: &Inputs<N>,
+) -> ([u32; N], u32) {
+    let flushes = word.get(field::FLUSH);
+    let signed_sources = opcode.spec().signed_sources();
+    let mut changed = [None; 3];
+    for (index, source) in inputs.sources.iter().enumerate() {
+        let sign =
+            |flags: [_; 3]| u32::from(index < signed_sources && word.get(flags[index])) << 31;
+        let (clear, flip) = (sign(field::ABSOLUTE), sign(field::NEGATE));
+        if flushes || clear | flip != 0 {
+            let change = |value| (if flushes { flush(value) } else { value } & !clear) ^ flip;
+            changed[index] = Some(source.map(change));
+        }
+    }
+    let sources = [0, 1, 2].map(|index| changed[index].as_ref().unwrap_or(inputs.sources[index]));
+    let inputs = Inputs { sources, ..*inputs };
+
+    let rounding = word.get(field::ROUNDING);
+    let results = match opcode {
+        Opcode::Fsetp => {
+            let order = |a, b| f32::from_bits(a).partial_cmp(&f32::from_bits(b));
+            return ([0; N], inputs.compare(word, order));
+        }
+        Opcode::Fmin => inputs.map(|a, b, _| choose(a, b, rank(a) < rank(b))),
+        Opcode::Fmax => inputs.map(|a, b, _| choose(a, b, rank(a) > rank(b))),
+        Opcode::F2i => {
+            let signed = word.get(field::SIGNED);
+            inputs.map(|_, b, _| host::to_integer(b, signed, rounding))
+        }
+        Opcode::Frnd => inputs.map(|_, b, _| canonical(host::round(b, rounding))),
+        Opcode::F2h => inputs.map_wanted(|_, b, _| soft::to_half(b, rounding)),
+        _ => {
+            let mut results = arithmetic(opcode, rounding, &inputs);
+            if flushes {
+                results = results.map(flush);
+            }
+            if word.get(field::SATURATE) { results.map(saturate) } else { results }
+        }
+    };
+    (results, 0)
+}
+
+fn arithmetic<const N: usize>(opcode: Opcode, rounding: Rounding, inputs: &Inputs<N>) -> [u32; N] {
+    match (opcode, rounding) {
+        (Opcode::Fadd, Rounding::Nearest) => inputs.map(|a, b, _| canonical(host::add(a, b))),
+        (Opcode::Fmul, Rounding::Nearest) => inputs.map(|a, b, _| canonical(host::multiply(a, b))),
+        (_, Rounding::Nearest) => inputs.map(|a, b, c| canonical(host::multiply_add(a, b, c))),
+        (Opcode::Fadd, _) => inputs.map_wanted(|a, b, _| soft::add(a, b, rounding)),
+        (Opcode::Fmul, _) => inputs.map_wanted(|a, b, _| soft::multiply(a, b, rounding)),
+        _ => inputs.map_wanted(|a, b, c| soft::multiply_add(a, b, c, rounding)),
+    }
+}
+
+#[inline]
+fn is_nan(value: u32) -> bool {
+    value & !SIGN > INFINITY
+}
+
+#[inline]
+pub fn canonical(value: u32) -> u32 {
+    if is_nan(value) { NAN } else { value }
+}
+
+#[inline]
+fn flush(value: u32) -> u32 {
+    if value & INFINITY == 0 { value & SIGN } else { value }
+}
+
+/// Above infinity lie the NaNs and everything with its sign set.
+fn saturate(value: u32) -> u32 {
+    if value > INFINITY { 0 } else { value.min(ONE) }
+}
+
+/// Orders floats, with -0 below +0.
+fn rank(value: u32) -> u32 {
+    if value & SIGN == 0 { value | SIGN } else { !value }
+}
+
+fn choose(a: u32, b: u32, prefer_a: bool) -> u32 {
+    match (is_nan(a), is_nan(b)) {
+        (true, true) => NAN,
+        (false, true) => a,
+        (false, false) if prefer_a => a,
+        _ => b,
+    }
+}

@@ -1,0 +1,117 @@
+//! Seeded random kernels, and random machines to run them on.
+//!
+//! A kernel always ends, never faults, reads nothing undefined and has no race, so every engine
+//! must leave the same bytes in its buffers. Within that it looks for trouble: back-to-back
+//! dependences, register-bank conflicts, nested and irreducible divergence, per-lane trip counts,
+//! early exits, partial warps, barriers with staggered warps, shared-bank conflicts, bytes of one
+//! line from many warps, set thrashing, and floating-point corners.
+
+mod arithmetic;
+mod config;
+mod control;
+mod memory;
+mod plan;
+mod statement;
+pub(crate) mod values;
+
+use heddle_isa::{Config, Data, Kernel, Parameter, Program, Segment};
+use heddle_runtime::{Argument, Device, Error, Module, Report, Shape};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+pub use self::config::random_config;
+use self::plan::{Buffer, Generator};
+use self::statement::{Statement, lay_out};
+
+/// Runs the kernel of one seed, after freeing everything on the device.
+pub fn run_seed(device: &mut Device, seed: u64) -> Result<Run, Error> {
+    Case::new(seed, device.config()).run(device)
+}
+
+/// A random kernel, with its launch and its buffers.
+pub struct Case {
+    seed: u64,
+    /// Everything but its code.
+    kernel: Kernel,
+    statements: Vec<Statement>,
+    constants: Vec<u8>,
+    shape: Shape,
+    buffers: Vec<Vec<u8>>,
+}
+
+/// What a [`Case`] did.
+pub struct Run {
+    /// Its launch.
+    pub report: Report,
+    /// Its buffers afterwards.
+    pub buffers: Vec<Vec<u8>>,
+}
+
+impl Case {
+    /// The case of a seed, sized to fit a machine that has passed [`Config::check`].
+    pub fn new(seed: u64, config: &Config) -> Self {
+        let mut generator = Generator::new(ChaCha8Rng::seed_from_u64(seed), config);
+        let statements = generator.kernel();
+        let Generator { mut random, plan, .. } = generator;
+        let mut contents = |bytes: u32| -> Vec<u8> {
+            (0..bytes / 4).flat_map(|_| values::word(&mut random).to_le_bytes()).collect()
+        };
+        let constants = contents(plan.constant_bytes);
+        let buffers = Buffer::ALL.map(|buffer| {
+            // A period that is not a power of two keeps large buffers quick to make, and still
+            // shows a wrong address bit.
+            let bytes = plan.buffer_bytes(buffer);
+            contents(bytes.min(4 * 4093)).into_iter().cycle().take(bytes as usize).collect()
+        });
+        let pointer = |offset| Parameter { offset, size: 8, float: false };
+        let dynamic_shared = random.random_range(0..=plan.shared_bytes);
+        let kernel = Kernel {
+            name: format!("seed_{seed}"),
+            literals: plan.literals,
+            registers: plan.registers,
+            shared_bytes: plan.shared_bytes - dynamic_shared,
+            local_bytes: plan.local_bytes,
+            parameters: Buffer::ALL.map(|buffer| pointer(buffer.parameter())).into(),
+            ..Kernel::default()
+        };
+        let shape = Shape { grid: plan.grid, block: plan.block, shared_bytes: dynamic_shared };
+        Self { seed, kernel, statements, constants, shape, buffers: buffers.into() }
+    }
+
+    /// Its one kernel, whose parameters are pointers to [`Case::buffers`].
+    pub fn program(&self) -> Program {
+        let kernel = Kernel { code: lay_out(&self.statements), ..self.kernel.clone() };
+        let (size, initial) = (self.constants.len() as u32, self.constants.clone());
+        let constant = Segment { size, initial, ..Segment::default() };
+        Program { kernels: vec![kernel], data: Data { constant, ..Data::default() } }
+    }
+
+    /// How it is launched.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// Its buffers before the launch.
+    pub fn buffers(&self) -> &[Vec<u8>] {
+        &self.buffers
+    }
+
+    /// Runs it, after freeing everything on the device.
+    pub fn run(&self, device: &mut Device) -> Result<Run, Error> {
+        device.free_all();
+        let module = Module::from_program(format!("seed {}", self.seed), self.program());
+        let module = device.load(&module)?;
+        let mut pointers = Vec::new();
+        for buffer in &self.buffers {
+            let pointer = device.allocate(buffer.len())?;
+            device.write(pointer, buffer)?;
+            pointers.push(pointer);
+        }
+        let arguments: Vec<Argument> = pointers.iter().copied().map(Argument::from).collect();
+        let report = device.launch(&module, &self.kernel.name, self.shape, &arguments)?;
+        let buffers = (pointers.into_iter().zip(&self.buffers))
+            .map(|(pointer, buffer)| device.read(pointer, buffer.len()).map(<[u8]>::to_vec))
+            .collect::<Result<_, _>>()?;
+        Ok(Run { report, buffers })
+    }
+}

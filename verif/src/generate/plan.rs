@@ -1,0 +1,222 @@
+//! What is drawn once for a kernel: its shape, the roles of its registers, and its memories' sizes.
+
+use heddle_isa::{Config, ConstantAddress, Operand, Predicate, Register, WARP_SIZE, abi};
+use rand::Rng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+use super::memory::{Layout, Usage};
+use super::values::{self, pick};
+
+/// The registers that a kernel cannot do without, which the smallest machine gives one warp.
+const MIN_REGISTERS: u32 = 8;
+/// The most loops within each other.
+const MAX_COUNTERS: usize = 3;
+
+/// The kernel's buffers, in the order of its parameters.
+#[derive(Clone, Copy)]
+pub enum Buffer {
+    /// Never written.
+    Input,
+    /// A slice for each block, whose threads pass data through it across barriers.
+    Exchange,
+    /// Bytes for each thread of the grid, among those of other blocks.
+    Scratch,
+    /// Each thread's last values.
+    Output,
+}
+
+impl Buffer {
+    pub const ALL: [Self; 4] = [Self::Input, Self::Exchange, Self::Scratch, Self::Output];
+
+    pub fn parameter(self) -> u32 {
+        8 * self as u32
+    }
+
+    pub fn address(self) -> Operand {
+        let offset = abi::launch::PARAMETERS + self.parameter() as u16;
+        Operand::Constant(ConstantAddress { bank: abi::LAUNCH_BANK, offset })
+    }
+}
+
+pub struct Plan {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub registers: u32,
+    /// The registers that random instructions read and write.
+    pub data: Vec<Register>,
+    /// The first of four of them that make a vector.
+    pub quad: Register,
+    /// The thread's number in the grid.
+    pub thread: Register,
+    /// The block's number in the grid.
+    pub block_number: Register,
+    /// Holds nothing from one statement to the next.
+    pub temporary: Register,
+    /// A loop counter for each depth.
+    pub counters: Vec<Register>,
+    /// The predicates that random instructions read and write.
+    pub predicates: Vec<Predicate>,
+    /// Holds nothing from one statement to the next.
+    pub test: Predicate,
+    /// The windows' addresses, then random words.
+    pub literals: Vec<u32>,
+
+    /// All that the block has; the last `shared_span` are used. Every other size is a power of two.
+    pub shared_bytes: u32,
+    pub shared_span: u32,
+    pub local_bytes: u32,
+    pub constant_bytes: u32,
+    pub input_bytes: u32,
+    pub exchange_bytes: u32,
+    pub scratch_bytes: u32,
+}
+
+impl Plan {
+    fn new(random: &mut ChaCha8Rng, config: &Config) -> Self {
+        let most_warps = (1..=(abi::MAX_BLOCK_THREADS / WARP_SIZE) as u32)
+            .take_while(|warps| config.occupancy(32 * warps, MIN_REGISTERS, 0).blocks > 0)
+            .count() as u32;
+        let ceiling = pick(random, &[1, 2, 3, 4, 4, 6, 8, 8, 32]);
+        let warps = random.random_range(1..=most_warps.min(ceiling));
+        let missing = if random.random_ratio(2, 5) { random.random_range(1..32) } else { 0 };
+        let threads = 32 * warps - missing;
+        let grid_warps = pick(random, &[4, 8, 12, 24, 24, config.warps as u32 * 3 / 2]);
+        let blocks = random.random_range(1..=(grid_warps / warps).max(1));
+
+        let most_registers = config.register_limit(threads, 1);
+        let ceiling = pick(random, &[12, 16, 20, 32, 63, 63]).min(most_registers);
+        let registers = random.random_range(MIN_REGISTERS..=ceiling + 4).min(ceiling);
+        let quad = 4 * random.random_range(0..registers / 4) as u8;
+        let mut free: Vec<Register> =
+            (0..registers as u8).filter(|number| number & !3 != quad).map(Register).collect();
+        free.shuffle(random);
+        let [thread, block_number, temporary] = [(); 3].map(|()| free.remove(0));
+        let counters = free.drain(..free.len().div_ceil(2).min(MAX_COUNTERS)).collect();
+        free.truncate(random.random_range(2..=12));
+        free.extend((quad..quad + 4).map(Register));
+        let mut predicates: Vec<Predicate> = (0..Predicate::COUNT as u8).map(Predicate).collect();
+        predicates.shuffle(random);
+        let test = predicates.remove(0);
+        predicates.truncate(random.random_range(2..=Predicate::COUNT));
+
+        // A few times the L1's size thrashes its sets, and a few lines make misses merge.
+        let thrashing = (4 * config.l1_bytes as u32).next_power_of_two().min(1 << 17);
+        let mut size = |least: u32, most: u32| {
+            let [least, most] =
+                [least, most.max(least)].map(|size| size.next_power_of_two().ilog2());
+            1u32 << random.random_range(least..=most)
+        };
+        let shared_limit = 1 << (config.shared_bytes as u32).ilog2();
+        let shared_span = size(16 * threads, 128 * threads).min(shared_limit);
+        let local_bytes = size(16, 128);
+        let constant_bytes = size(256, 4 * config.constant_cache_bytes.min(8192) as u32);
+        let input_bytes = size(256, 2 * thrashing);
+        let exchange_bytes = size(4 * threads.max(4), thrashing.min((1 << 20) / blocks));
+        let scratch_bytes = size(16 * threads * blocks, thrashing);
+
+        let spare = config.shared_bytes as u32 - shared_span;
+        let padding = pick(random, &[0, spare.min(512), spare.min(512), spare]);
+        let mut literals = vec![abi::SHARED_WINDOW, abi::LOCAL_WINDOW];
+        literals.extend((0..random.random_range(1..80)).map(|_| values::word(random)));
+        Self {
+            grid: dimensions(random, blocks),
+            block: dimensions(random, threads),
+            registers,
+            data: free,
+            quad: Register(quad),
+            thread,
+            block_number,
+            temporary,
+            counters,
+            predicates,
+            test,
+            literals,
+            shared_bytes: shared_span + 16 * random.random_range(0..=padding / 16),
+            shared_span,
+            local_bytes,
+            constant_bytes,
+            input_bytes,
+            exchange_bytes,
+            scratch_bytes,
+        }
+    }
+
+    pub fn block_threads(&self) -> u32 {
+        self.block.iter().product()
+    }
+
+    pub fn blocks(&self) -> u32 {
+        self.grid.iter().product()
+    }
+
+    pub fn grid_threads(&self) -> u32 {
+        self.blocks() * self.block_threads()
+    }
+
+    pub fn buffer_bytes(&self, buffer: Buffer) -> u32 {
+        match buffer {
+            Buffer::Input => self.input_bytes,
+            Buffer::Exchange => self.exchange_bytes * self.blocks(),
+            Buffer::Scratch => self.scratch_bytes,
+            Buffer::Output => 4 * self.grid_threads() * self.data.len() as u32,
+        }
+    }
+}
+
+/// Three factors of `count`.
+fn dimensions(random: &mut ChaCha8Rng, count: u32) -> [u32; 3] {
+    let mut factor = |count: u32| {
+        let factors: Vec<u32> = (1..=count).filter(|&each| count.is_multiple_of(each)).collect();
+        pick(random, &factors)
+    };
+    let x = factor(count);
+    let y = factor(count / x);
+    [x, y, count / x / y]
+}
+
+/// A kernel in the making.
+pub struct Generator {
+    pub random: ChaCha8Rng,
+    pub plan: Plan,
+    /// How this kernel weighs arithmetic, memory, branches and loops.
+    pub weights: [u32; 4],
+    /// The last register written, which the next instruction is likely to read.
+    pub latest: Register,
+    /// How threads use shared memory and [`Buffer::Exchange`] until the next barrier.
+    pub shared: Usage,
+    pub exchange: Usage,
+    pub scratch: Layout,
+}
+
+impl Generator {
+    pub fn new(mut random: ChaCha8Rng, config: &Config) -> Self {
+        let plan = Plan::new(&mut random, config);
+        Self {
+            weights: [[2, 6, 20], [1, 5, 16], [0, 2, 5], [0, 1, 3]]
+                .map(|each| pick(&mut random, &each)),
+            latest: plan.quad,
+            shared: Usage::Unused,
+            exchange: Usage::Unused,
+            scratch: Layout::new(&mut random, plan.grid_threads(), plan.scratch_bytes),
+            plan,
+            random,
+        }
+    }
+
+    pub fn one_in(&mut self, times: u32) -> bool {
+        self.random.random_ratio(1, times)
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        pick(&mut self.random, choices)
+    }
+
+    pub fn data_register(&mut self) -> Register {
+        pick(&mut self.random, &self.plan.data)
+    }
+
+    pub fn data_predicate(&mut self) -> Predicate {
+        pick(&mut self.random, &self.plan.predicates)
+    }
+}

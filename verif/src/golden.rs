@@ -1,0 +1,260 @@
+//! The golden engine: runs a launch on the model, a warp at a time, with no notion of cycles.
+
+use heddle_isa::control::{Counter, FaultKind, WarpState};
+use heddle_isa::{Config, Opcode, WARP_SIZE};
+use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome};
+
+use crate::model::{
+    Access, Action, Barrier, Code, Decoded, Place, Region, Warp, block_at, extend, lanes, vector,
+};
+
+/// Instructions in a warp's turn. Turns end so that a warp that spins on a flag lets another set it.
+const TURN: u64 = 64;
+/// Warp instructions between reports of progress.
+const PROGRESS_INTERVAL: u64 = 1 << 18;
+
+/// The golden SIMT model as an [`Engine`].
+///
+/// It keeps as many blocks resident as the hardware would, and their warps take turns. Its limit,
+/// its progress and the `clock` register all count warp instructions.
+pub struct Golden {
+    config: Config,
+}
+
+impl Golden {
+    /// A model of this machine.
+    pub fn new(config: &Config) -> Self {
+        Self { config: config.clone() }
+    }
+}
+
+impl Engine for Golden {
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn launch(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        max_cycles: u64,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Outcome, EngineError> {
+        let mut run = Run {
+            launch,
+            memory,
+            code: Code::default(),
+            warp_instructions: 0,
+            thread_instructions: 0,
+            divergent_branches: 0,
+        };
+        let fit =
+            self.config.occupancy(launch.block_threads, launch.registers, launch.shared_bytes);
+        let end = run.grid(fit.blocks, max_cycles, progress).unwrap_or_else(End::Fault);
+        let counters = [
+            (Counter::WarpInstructions, run.warp_instructions),
+            (Counter::ThreadInstructions, run.thread_instructions),
+            (Counter::DivergentBranches, run.divergent_branches),
+        ];
+        Ok(Outcome { end, counters: counters.into_iter().collect() })
+    }
+}
+
+struct Block {
+    warps: Vec<Warp>,
+    barrier: Barrier,
+    shared: Memory,
+    /// The slot of its first warp, which decides where its local memory lies.
+    first_slot: u32,
+}
+
+impl Block {
+    fn new(launch: &Launch, number: u64, first_slot: u32) -> Self {
+        let place = block_at(launch.grid, number);
+        Self {
+            warps: (0..launch.block_warps()).map(|index| Warp::new(launch, place, index)).collect(),
+            barrier: Barrier::new(launch.block_warps()),
+            shared: Memory::new(launch.shared_bytes),
+            first_slot,
+        }
+    }
+
+    fn positions(&self) -> impl Iterator<Item = heddle_runtime::Warp> {
+        self.warps.iter().filter(|warp| !warp.threads.exited()).map(|warp| {
+            let (pc, mask) = warp.threads.position();
+            let waits = warp.threads.active() == 0;
+            let state = if waits { WarpState::AtBarrier } else { WarpState::Running };
+            heddle_runtime::Warp { block: warp.block, index: warp.index, state, pc, mask }
+        })
+    }
+}
+
+struct Run<'a> {
+    launch: &'a Launch,
+    memory: &'a mut Memory,
+    code: Code,
+    warp_instructions: u64,
+    thread_instructions: u64,
+    divergent_branches: u64,
+}
+
+impl Run<'_> {
+    fn grid(&mut self, fit: u32, limit: u64, progress: &mut dyn FnMut(u64)) -> Result<End, Fault> {
+        let launch = self.launch;
+        if fit == 0 || launch.block_threads == 0 {
+            let kind = FaultKind::BlockTooLarge;
+            return Err(Fault { kind, block: [0; 3], thread: 0, pc: 0, address: 0 });
+        }
+        let mut waiting = 0..launch.blocks();
+        let mut resident: Vec<Block> = (0..fit)
+            .map_while(|place| {
+                Some(Block::new(launch, waiting.next()?, place * launch.block_warps()))
+            })
+            .collect();
+        let mut reported = 0;
+        while !resident.is_empty() {
+            if self.warp_instructions == limit {
+                return Ok(End::CycleLimit(resident.iter().flat_map(Block::positions).collect()));
+            }
+            for block in &mut resident {
+                for index in 0..block.warps.len() {
+                    self.turn(block, index, limit.min(self.warp_instructions + TURN))?;
+                }
+                if block.barrier.block_has_exited()
+                    && let Some(number) = waiting.next()
+                {
+                    *block = Block::new(launch, number, block.first_slot);
+                }
+            }
+            resident.retain(|block| !block.barrier.block_has_exited());
+            if self.warp_instructions - reported >= PROGRESS_INTERVAL {
+                reported = self.warp_instructions;
+                progress(reported);
+            }
+        }
+        Ok(End::Completed)
+    }
+
+    /// Runs a warp until it stops, or until the launch has run `until` instructions.
+    fn turn(&mut self, block: &mut Block, index: usize, until: u64) -> Result<(), Fault> {
+        let Block { warps, barrier, shared, first_slot } = block;
+        let (launch, warp) = (self.launch, &mut warps[index]);
+        if warp.threads.active() == 0 {
+            return Ok(());
+        }
+        let warp_bytes = launch.local_bytes * WARP_SIZE as u32;
+        let local = launch.local_address + (*first_slot + warp.index) * warp_bytes;
+        let mut memories = Memories { launch, device: self.memory, shared, local };
+
+        while self.warp_instructions < until {
+            let active = warp.threads.active();
+            let decoded = self.code.fetch(warp.threads.pc(), launch, memories.device);
+            let executed = active & warp.condition(decoded.guard);
+            let lowest = |mask: u32| mask.trailing_zeros() as usize;
+            if decoded.action == Action::Illegal {
+                return Err(warp.fault(FaultKind::IllegalInstruction, lowest(active), 0));
+            }
+            self.warp_instructions += 1;
+            self.thread_instructions += u64::from(active.count_ones());
+            match decoded.action {
+                _ if executed == 0 => {}
+                Action::Compute => {
+                    let address = decoded.constant_address(launch);
+                    let constant = address.map_or(0, |address| memories.device.read_u32(address));
+                    let clock = self.warp_instructions as u32;
+                    let (values, predicate) = warp.compute(decoded, executed, constant, clock);
+                    warp.write(decoded.d, executed, &values);
+                    warp.write_predicate(decoded.pd, executed, predicate);
+                }
+                Action::Load(access) => memories.load(warp, decoded, access, executed)?,
+                Action::Store(access) => memories.store(warp, decoded, access, executed)?,
+                Action::Trap | Action::Illegal => {
+                    return Err(warp.fault(FaultKind::Trap, lowest(executed), 0));
+                }
+                Action::Control(opcode) => {
+                    self.divergent_branches +=
+                        u64::from(opcode == Opcode::Bra && executed != active);
+                    warp.control(decoded.word, executed, barrier)?;
+                    if warp.threads.active() != 0 {
+                        continue;
+                    }
+                    if barrier.stop(warp) {
+                        warps.iter_mut().for_each(|warp| warp.threads.release());
+                    }
+                    break;
+                }
+            }
+            warp.threads.advance();
+        }
+        Ok(())
+    }
+}
+
+/// What one warp's addresses lead to.
+struct Memories<'a> {
+    launch: &'a Launch,
+    device: &'a mut Memory,
+    shared: &'a mut Memory,
+    /// The device address of the warp's local memory.
+    local: u32,
+}
+
+impl Memories<'_> {
+    #[inline]
+    fn resolve(&self, warp: &Warp, base: u32, access: Access, lane: usize) -> Result<Place, Fault> {
+        let address = access.address(base);
+        access.resolve(address, self.launch).map_err(|kind| warp.fault(kind, lane, address))
+    }
+
+    #[inline]
+    fn locate(&mut self, place: Place, lane: usize) -> (&mut Memory, u32) {
+        match place.region {
+            Region::Device => (self.device, place.offset),
+            Region::Shared => (self.shared, place.offset),
+            Region::Local => (self.device, self.local + place.interleaved(lane)),
+        }
+    }
+
+    fn load(
+        &mut self,
+        warp: &mut Warp,
+        decoded: &Decoded,
+        access: Access,
+        mask: u32,
+    ) -> Result<(), Fault> {
+        let mut loaded = [[0; WARP_SIZE]; 4];
+        let loaded = &mut loaded[..access.size.registers()];
+        let bases = warp.register(decoded.a);
+        for lane in lanes(mask) {
+            let place = self.resolve(warp, bases[lane], access, lane)?;
+            for (word, values) in loaded.iter_mut().enumerate() {
+                let (memory, address) = self.locate(place.word(word), lane);
+                values[lane] = extend(access.size, memory.read_u32(address));
+            }
+        }
+        for (word, values) in loaded.iter().enumerate() {
+            warp.write(vector(decoded.d, word), mask, values);
+        }
+        Ok(())
+    }
+
+    /// The lanes store in order, so that the highest wins.
+    fn store(
+        &mut self,
+        warp: &Warp,
+        decoded: &Decoded,
+        access: Access,
+        mask: u32,
+    ) -> Result<(), Fault> {
+        let bases = warp.register(decoded.a);
+        for lane in lanes(mask) {
+            let place = self.resolve(warp, bases[lane], access, lane)?;
+            for word in 0..access.size.registers() {
+                let data = warp.register(vector(decoded.c, word))[lane].to_le_bytes();
+                let (memory, address) = self.locate(place.word(word), lane);
+                memory.write(address, &data[..access.word_bytes()]);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! Checks an issued instruction's pc and masks, executes it, and notes what it is owed.
+
+use heddle_isa::control::FaultKind;
+use heddle_isa::field::{self, Special};
+use heddle_isa::{Opcode, Predicate, Register, WARP_SIZE};
+use heddle_runtime::Launch;
+use heddle_runtime::trace::Mismatch;
+
+use super::Checker;
+use super::finish::Faults;
+use super::history::Origin;
+use super::memories::Device;
+use super::report::{Site, mismatch};
+use super::shadow::{PredicateWrite, Shadow, Source, Write, occupant};
+use super::stores::Store;
+use crate::model::{Access, Action, Decoded, Lanes, lanes, vector};
+
+impl Checker {
+    pub(super) fn issue(
+        &mut self,
+        slot: u32,
+        pc: u32,
+        active: u32,
+        executed: u32,
+    ) -> Result<(), Mismatch> {
+        let shadow = occupant(&mut self.slots, slot, "issues an instruction")?;
+        let (launch, block) = (&self.launch, self.blocks.of(shadow));
+        if shadow.warp.threads.exited() {
+            return Err(mismatch(format!("{} issues pc {pc} after it has exited", shadow.name())));
+        }
+        let (model_pc, model_active) = shadow.warp.threads.position();
+        let decoded = self.code.fetch(model_pc, launch, &self.device.memory);
+        let site = shadow.site(model_pc, decoded.word);
+        if shadow.warp.threads.active() == 0 {
+            let awaited = block.barrier.awaited();
+            let what = format!("it passes a barrier that awaits {awaited} of the block's warps");
+            return Err(site.mismatch(what));
+        }
+        if pc != model_pc {
+            return Err(site.mismatch(format!(
+                "this is next, for the threads {model_active:#010x}, but the hardware issues pc \
+                 {pc} for {active:#010x}"
+            )));
+        }
+        site.masks("the active threads differ", u32::MAX, active, model_active)?;
+        if decoded.action == Action::Illegal {
+            return Err(site.mismatch("it is illegal, but the hardware issues it"));
+        }
+        shadow.settle_for(&site)?;
+        let decided = shadow.known_condition(decoded.guard) | !active;
+        let guard = active & shadow.warp.condition(decoded.guard);
+        site.masks("the guard differs", decided, executed, guard)?;
+
+        self.warp_instructions += 1;
+        self.thread_instructions += u64::from(active.count_ones());
+        let origin = Origin {
+            block: shadow.block,
+            issue: self.warp_instructions,
+            barriers: block.barriers,
+            thread: shadow.warp.thread(0),
+        };
+        let issued = Issued { decoded, site, executed, origin, launch };
+        match decoded.action {
+            Action::Compute => issued.compute(shadow, &self.device),
+            Action::Load(access) => issued.load(shadow, access, &mut self.faults),
+            Action::Store(access) => {
+                self.stores.extend(issued.store(shadow, access, &mut self.faults))
+            }
+            Action::Trap | Action::Illegal => {
+                let traps = lanes(executed).map(|lane| shadow.warp.fault(FaultKind::Trap, lane, 0));
+                self.faults.due.extend(traps.map(|fault| (site, fault)));
+            }
+            Action::Control(_) => {
+                if let Err(fault) = shadow.warp.control(decoded.word, executed, &mut block.barrier)
+                {
+                    self.faults.due.push((site, fault));
+                }
+                if shadow.warp.threads.active() == 0 && block.barrier.stop(&shadow.warp) {
+                    block.barriers = block.barriers.saturating_add(1);
+                    let warps = self.slots.iter_mut().flatten();
+                    for each in warps.filter(|each| each.block == origin.block) {
+                        each.warp.threads.release();
+                    }
+                }
+                return self.faults.check_not_overdue();
+            }
+        }
+        shadow.warp.threads.advance();
+        self.faults.check_not_overdue()
+    }
+}
+
+struct Issued<'a> {
+    decoded: &'a Decoded,
+    site: Site,
+    executed: u32,
+    /// Lane 0's.
+    origin: Origin,
+    launch: &'a Launch,
+}
+
+/// What the executing threads of a load or store address.
+struct Addresses {
+    lanes: Lanes,
+    /// The threads whose addresses are defined and legal.
+    legal: u32,
+    /// The threads whose addresses are undefined.
+    undefined: u32,
+}
+
+impl Issued<'_> {
+    fn compute(&self, shadow: &mut Shadow, device: &Device) {
+        let Self { decoded, site, executed, .. } = *self;
+        let constant = decoded.constant_address(self.launch).map(|at| device.constant(at));
+        let reads_clock = decoded.word.opcode() == Some(Opcode::S2r)
+            && decoded.word.get(field::SPECIAL) == Special::Clock;
+        let predictable = !reads_clock && constant != Some(None);
+        let known = if predictable { executed & shadow.known_sources(decoded) } else { 0 };
+        let (lanes, value) =
+            shadow.warp.compute(decoded, known, constant.flatten().unwrap_or(0), 0);
+
+        if decoded.d != Register::ZERO && executed != 0 {
+            let (register, source) = (decoded.d, Source::Computed);
+            let write = Write { site, register, owed: executed, optional: 0, known, source, lanes };
+            shadow.writes.push(write);
+        }
+        if decoded.pd != Predicate::TRUE {
+            let write = PredicateWrite { site, predicate: decoded.pd, executed, known, value };
+            shadow.predicate_writes.push(write);
+        }
+    }
+
+    fn addresses(&self, shadow: &Shadow, access: Access, faults: &mut Faults) -> Addresses {
+        let addresses = shadow.warp.register(self.decoded.a).map(|base| access.address(base));
+        let undefined = self.executed & !shadow.known(self.decoded.a);
+        faults.allow(&self.site, undefined);
+        let mut legal = self.executed & !undefined;
+        for lane in lanes(legal) {
+            if let Err(kind) = access.resolve(addresses[lane], self.launch) {
+                faults.due.push((self.site, shadow.warp.fault(kind, lane, addresses[lane])));
+                legal &= !(1 << lane);
+            }
+        }
+        Addresses { lanes: addresses, legal, undefined }
+    }
+
+    fn load(&self, shadow: &mut Shadow, access: Access, faults: &mut Faults) {
+        let Addresses { lanes, legal, undefined } = self.addresses(shadow, access, faults);
+        if self.decoded.d == Register::ZERO || self.executed == 0 {
+            return;
+        }
+        // Once one thread faults, the hardware owes the others nothing.
+        let optional = if legal | undefined == self.executed { 0 } else { u32::MAX };
+        shadow.writes.extend((0..access.size.registers()).map(|word| Write {
+            site: self.site,
+            register: vector(self.decoded.d, word),
+            owed: self.executed,
+            optional,
+            known: legal,
+            source: Source::Loaded(access, word, self.origin),
+            lanes,
+        }));
+    }
+
+    fn store(&self, shadow: &Shadow, access: Access, faults: &mut Faults) -> Option<Store> {
+        let Addresses { lanes: addresses, legal, undefined } =
+            self.addresses(shadow, access, faults);
+        let mut store = Store {
+            site: self.site,
+            origin: self.origin,
+            bytes: access.word_bytes() as u32,
+            executed: legal | undefined,
+            known_addresses: legal,
+            addresses: addresses.map(|address| {
+                access.resolve(address, self.launch).map_or(0, |place| place.generic())
+            }),
+            owed: [0; 4],
+            known_data: [0; 4],
+            data: [[0; WARP_SIZE]; 4],
+        };
+        for word in 0..access.size.registers() {
+            let register = vector(self.decoded.c, word);
+            store.owed[word] = store.executed;
+            store.known_data[word] = shadow.known(register);
+            store.data[word] = *shadow.warp.register(register);
+        }
+        (store.executed != 0).then_some(store)
+    }
+}

@@ -1,0 +1,83 @@
+//! Device memory as the model has it.
+
+use std::ops::Range;
+
+use heddle_isa::{Config, WARP_SIZE};
+use heddle_runtime::trace::Mismatch;
+use heddle_runtime::{Launch, Memory};
+
+use super::history::{Bytes, History, Origin};
+use super::report::mismatch;
+
+pub struct Device {
+    pub memory: Memory,
+    pub history: History,
+    /// Where the hardware keeps local memory. The model keeps it with each warp instead.
+    local_area: Range<u64>,
+    /// Whether a stray global store has landed there, so that no local load can be predicted.
+    pub local_area_overwritten: bool,
+}
+
+impl Device {
+    pub fn new(config: &Config, launch: &Launch, memory: &Memory) -> Self {
+        let start = u64::from(launch.local_address);
+        let bytes = u64::from(launch.local_bytes) * (WARP_SIZE * config.warps) as u64;
+        Self {
+            memory: memory.clone(),
+            history: History::default(),
+            local_area: start..start + bytes,
+            local_area_overwritten: false,
+        }
+    }
+
+    /// The word that holds `address` now, unless the model cannot know it.
+    pub fn held(&self, address: u32) -> Option<u32> {
+        (!self.local_area.contains(&address.into())).then(|| self.memory.read_u32(address & !3))
+    }
+
+    /// The same through the constant caches, which may or may not notice a store.
+    pub fn constant(&self, address: u32) -> Option<u32> {
+        self.held(address).filter(|_| !self.history.changed(address))
+    }
+
+    pub fn store(&mut self, bytes: Bytes, data: u32, origin: Origin) {
+        match self.held(bytes.address) {
+            None => self.local_area_overwritten = true,
+            Some(_) if bytes.address >= self.memory.size() => {}
+            held => {
+                self.history.store(bytes, data, origin, held);
+                self.memory.write(bytes.address, &data.to_le_bytes()[..bytes.count as usize]);
+            }
+        }
+    }
+
+    pub fn compare(&self, hardware: &Memory) -> Result<(), Mismatch> {
+        const LISTED: usize = 8;
+        let (model, size) = (&self.memory, self.memory.size().max(hardware.size()));
+        let [start, end] = [self.local_area.start, self.local_area.end].map(|edge| edge as usize);
+        let same = |part: fn(&[u8], usize) -> Option<&[u8]>, edge| {
+            part(model.bytes(), edge).is_some_and(|own| Some(own) == part(hardware.bytes(), edge))
+        };
+        if same(|bytes, edge| bytes.get(..edge), start)
+            && same(|bytes, edge| bytes.get(edge..), end)
+        {
+            return Ok(());
+        }
+        let mut differing = (0..size).step_by(4).filter(|&address| {
+            self.held(address).is_some_and(|word| word != hardware.read_u32(address))
+        });
+        let lines: Vec<String> = (differing.by_ref().take(LISTED))
+            .map(|address| {
+                let [hardware, model] = [hardware, model].map(|memory| memory.read_u32(address));
+                format!("\n  {address:#x}: hardware {hardware:#010x}, model {model:#010x}")
+            })
+            .collect();
+        match lines.len() + differing.count() {
+            0 => Ok(()),
+            words => Err(mismatch(format!(
+                "at the end, device memory differs in {words} of its words{}",
+                lines.concat()
+            ))),
+        }
+    }
+}

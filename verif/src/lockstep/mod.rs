@@ -1,0 +1,105 @@
+//! Lockstep: the model follows the hardware's trace, and objects to the first thing that differs.
+//!
+//! The model executes an instruction when the hardware issues it, and then *owes* its writes and
+//! stores. Each later event must settle one of those debts, and none may be left at the end. A
+//! register takes its value from the trace once that has been checked, so an undefined or racing
+//! value is adopted where it first appears and checked everywhere that it goes.
+
+mod blocks;
+mod finish;
+mod history;
+mod issue;
+mod memories;
+mod report;
+mod results;
+mod shadow;
+mod stores;
+
+use heddle_isa::Config;
+use heddle_runtime::trace::{Event, Mismatch, Observer};
+use heddle_runtime::{Launch, Memory, Outcome};
+
+use self::blocks::Blocks;
+use self::finish::Faults;
+use self::memories::Device;
+use self::report::mismatch;
+use self::shadow::Shadow;
+use self::stores::Store;
+use crate::model::Code;
+
+/// An [`Observer`] that checks the simulated RTL against the golden model.
+///
+/// It checks each instruction's pc and masks, every write of a register or predicate, every store,
+/// barriers, that each block runs once, faults, the instruction counts, and all of device memory at
+/// the end. A racing load may return any value that its byte has held during the launch, unless a
+/// barrier or the thread's own loads and stores order it before or after that value.
+pub struct Lockstep {
+    config: Config,
+    checker: Option<Checker>,
+}
+
+impl Lockstep {
+    /// A checker for this machine.
+    pub fn new(config: &Config) -> Self {
+        Self { config: config.clone(), checker: None }
+    }
+
+    fn checker(&mut self) -> Result<&mut Checker, Mismatch> {
+        self.checker.as_mut().ok_or_else(|| mismatch("the trace began before any launch"))
+    }
+}
+
+/// What is known of one launch.
+struct Checker {
+    launch: Launch,
+    code: Code,
+    device: Device,
+    blocks: Blocks,
+    /// The last warp to start in each slot.
+    slots: Vec<Option<Shadow>>,
+    /// Issued and not wholly performed, oldest first. They may outlive their warps.
+    stores: Vec<Store>,
+    faults: Faults,
+    warp_instructions: u64,
+    thread_instructions: u64,
+}
+
+impl Observer for Lockstep {
+    fn begin(&mut self, launch: &Launch, memory: &Memory) {
+        self.checker = Some(Checker {
+            launch: launch.clone(),
+            code: Code::default(),
+            device: Device::new(&self.config, launch, memory),
+            blocks: Blocks::new(&self.config, launch),
+            slots: (0..self.config.warps).map(|_| None).collect(),
+            stores: Vec::new(),
+            faults: Faults::default(),
+            warp_instructions: 0,
+            thread_instructions: 0,
+        });
+    }
+
+    fn event(&mut self, _cycle: u64, event: &Event) -> Result<(), Mismatch> {
+        let checker = self.checker()?;
+        match *event {
+            Event::Start { warp, block, index, mask } => checker.start(warp, block, index, mask),
+            Event::Issue { warp, pc, active, executed } => {
+                checker.issue(warp, pc, active, executed)
+            }
+            Event::Write { warp, register, mask, ref data } => {
+                checker.write(warp, register, mask, data)
+            }
+            Event::Predicate { warp, predicate, value } => {
+                checker.predicate(warp, predicate, value)
+            }
+            Event::Store { warp, mask, bytes, ref address, ref data } => {
+                checker.store(warp, mask, bytes, address, data)
+            }
+            _ => Err(mismatch(format!("lockstep cannot check {event:?}"))),
+        }
+    }
+
+    fn end(&mut self, outcome: &Outcome, memory: &Memory) -> Result<(), Mismatch> {
+        self.checker()?.finish(outcome, memory)
+    }
+}

@@ -1,0 +1,118 @@
+//! Checks what the hardware writes to registers and predicates, then adopts it.
+
+use heddle_isa::Condition;
+use heddle_runtime::trace::Mismatch;
+
+use super::Checker;
+use super::history::{Bytes, Origin};
+use super::report::{Difference, lane_list, mismatch};
+use super::shadow::{Source, occupant};
+use super::stores::check_order;
+use crate::model::{Lanes, Region, extend, lanes};
+
+impl Checker {
+    pub(super) fn write(
+        &mut self,
+        slot: u32,
+        number: u32,
+        mask: u32,
+        data: &Lanes,
+    ) -> Result<(), Mismatch> {
+        let shadow = occupant(&mut self.slots, slot, "writes a register")?;
+        let Some(index) =
+            shadow.writes.iter().position(|each| u32::from(each.register.0) == number)
+        else {
+            let (warp, lanes) = (shadow.name(), lane_list(mask));
+            return Err(mismatch(format!(
+                "{warp} writes r{number} in {lanes}, but no instruction does"
+            )));
+        };
+        let shared = &self.blocks.of(shadow).shared;
+        let write = &mut shadow.writes[index];
+        let (site, register) = (write.site, write.register);
+        if mask & !write.owed != 0 {
+            let lanes = lane_list(mask & !write.owed);
+            let why = "which did not execute it or had been written";
+            return Err(site.mismatch(format!("{register} is written in {lanes}, {why}")));
+        }
+
+        let mut differences = Vec::new();
+        for lane in lanes(mask & write.known) {
+            let (got, mut whence) = (data[lane], None);
+            let expected = match write.source {
+                Source::Computed => write.lanes[lane],
+                Source::Loaded(access, word, origin) => {
+                    let place = access.resolve(write.lanes[lane], &self.launch);
+                    let place = place.expect("a known lane's address is legal").word(word);
+                    let origin = Origin { thread: origin.thread + lane as u32, ..origin };
+                    let (device, count) = (&self.device, access.word_bytes() as u32);
+                    whence = Some(write.lanes[lane] + 4 * word as u32);
+
+                    let memory = match place.region {
+                        _ if access.space.is_none() => None,
+                        Region::Device => {
+                            Some((&device.history, place.offset, device.held(place.offset)))
+                        }
+                        Region::Shared => Some((shared, place.offset, None)),
+                        Region::Local if device.local_area_overwritten => continue,
+                        Region::Local => Some((&shadow.local, place.interleaved(lane), None)),
+                    };
+                    let loaded = match memory {
+                        Some((history, address, held)) => {
+                            let generic = place.generic();
+                            check_order(
+                                &self.stores,
+                                &site,
+                                origin,
+                                Bytes { address: generic, count },
+                            )?;
+                            let at = (Bytes { address, count }, generic);
+                            history.load(at, got, origin, held, &mut shadow.sightings).err()
+                        }
+                        None => {
+                            device.constant(place.offset).map(|word| word >> (place.offset % 4 * 8))
+                        }
+                    };
+                    extend(access.size, loaded.unwrap_or(got))
+                }
+            };
+            if got != expected {
+                let whence = whence.map_or(String::new(), |address| format!(" from {address:#x}"));
+                let (hardware, model) =
+                    (format!("{got:#010x}"), format!("{expected:#010x}{whence}"));
+                differences.push(Difference { lane, hardware, model });
+            }
+        }
+        site.lanes(format_args!("{register} differs"), &differences)?;
+
+        write.owed &= !mask;
+        if write.owed == 0 {
+            shadow.writes.swap_remove(index);
+        }
+        shadow.warp.write(register, mask, data);
+        shadow.defined[usize::from(register.0)] |= mask;
+        Ok(())
+    }
+
+    pub(super) fn predicate(&mut self, slot: u32, number: u32, value: u32) -> Result<(), Mismatch> {
+        let shadow = occupant(&mut self.slots, slot, "writes a predicate")?;
+        let owed = &mut shadow.predicate_writes;
+        let Some(index) = owed.iter().position(|each| u32::from(each.predicate.0) == number) else {
+            return Err(mismatch(format!(
+                "{} writes p{number}, but no instruction does",
+                shadow.name()
+            )));
+        };
+        let write = owed.swap_remove(index);
+        let (predicate, executed) = (write.predicate, write.executed);
+        let held = Condition { predicate, negated: false };
+        let compared = write.known | shadow.known_condition(held) & !executed;
+        let expected = write.value & executed | shadow.warp.condition(held) & !executed;
+        if (value ^ expected) & compared != 0 {
+            return write.site.masks(&format!("{predicate} differs"), compared, value, expected);
+        }
+        shadow.warp.write_predicate(predicate, executed, value);
+        shadow.defined_predicates[usize::from(predicate.0)] |= executed;
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! A warp as the model has it: its values, which of them are defined, and the writes that it is
+//! owed.
+
+use heddle_isa::{Condition, Instruction, Operand, Predicate, Register};
+use heddle_runtime::trace::Mismatch;
+
+use super::history::{History, Origin, Sightings};
+use super::report::{Site, lane_list, mismatch};
+use crate::model::{Access, Decoded, Lanes, Warp};
+
+pub struct Shadow {
+    pub warp: Warp,
+    pub slot: u32,
+    /// Its block's number in the grid.
+    pub block: u64,
+    /// The lanes in which each register and predicate has been written.
+    pub defined: [u32; Register::COUNT + 1],
+    pub defined_predicates: [u32; Predicate::COUNT + 1],
+    pub writes: Vec<Write>,
+    pub predicate_writes: Vec<PredicateWrite>,
+    pub local: History,
+    pub sightings: Sightings,
+}
+
+/// A register that an issued instruction has yet to write.
+pub struct Write {
+    pub site: Site,
+    pub register: Register,
+    /// The lanes still to come.
+    pub owed: u32,
+    /// The lanes that may come, but that may fault instead.
+    pub optional: u32,
+    /// The lanes whose values can be checked.
+    pub known: u32,
+    pub source: Source,
+    /// Each lane's value, or for a load its address.
+    pub lanes: Lanes,
+}
+
+/// Where a write's values come from.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Computed,
+    /// This word of a load, whose origin is that of lane 0.
+    Loaded(Access, usize, Origin),
+}
+
+/// A predicate that an issued instruction has yet to write, or need not if `executed` is empty.
+pub struct PredicateWrite {
+    pub site: Site,
+    pub predicate: Predicate,
+    pub executed: u32,
+    pub known: u32,
+    pub value: u32,
+}
+
+/// The warp that an event names.
+pub fn occupant<'a>(
+    slots: &'a mut [Option<Shadow>],
+    slot: u32,
+    deed: &str,
+) -> Result<&'a mut Shadow, Mismatch> {
+    let shadow = slots.get_mut(slot as usize).and_then(Option::as_mut);
+    shadow.ok_or_else(|| mismatch(format!("slot {slot} {deed}, but no warp has started there")))
+}
+
+impl Shadow {
+    pub fn new(warp: Warp, slot: u32, block: u64) -> Self {
+        let mut shadow = Self {
+            warp,
+            slot,
+            block,
+            defined: [0; _],
+            defined_predicates: [0; _],
+            writes: Vec::new(),
+            predicate_writes: Vec::new(),
+            local: History::default(),
+            sightings: Sightings::default(),
+        };
+        shadow.defined[usize::from(Register::ZERO.0)] = u32::MAX;
+        shadow.defined_predicates[usize::from(Predicate::TRUE.0)] = u32::MAX;
+        shadow
+    }
+
+    pub fn site(&self, pc: u32, word: Instruction) -> Site {
+        Site { slot: self.slot, block: self.warp.block, index: self.warp.index, pc, word }
+    }
+
+    /// How a mismatch names the warp when no instruction is to blame.
+    pub fn name(&self) -> String {
+        let block = super::report::block_name(self.warp.block);
+        format!("{block}, warp {} (slot {})", self.warp.index, self.slot)
+    }
+
+    pub fn known(&self, register: Register) -> u32 {
+        self.defined[usize::from(register.0)]
+    }
+
+    pub fn known_condition(&self, condition: Condition) -> u32 {
+        self.defined_predicates[usize::from(condition.predicate.0)]
+    }
+
+    /// The lanes in which every register and predicate that a computation reads is defined.
+    pub fn known_sources(&self, decoded: &Decoded) -> u32 {
+        let b = if let Operand::Register(b) = decoded.b { b } else { Register::ZERO };
+        let registers = self.known(decoded.a) & self.known(b) & self.known(decoded.c);
+        registers & self.known_condition(decoded.ps) & self.known_condition(decoded.pq)
+    }
+
+    /// Requires that what an instruction reads or writes is owed nothing more.
+    pub fn settle_for(&mut self, site: &Site) -> Result<(), Mismatch> {
+        if self.writes.is_empty() && self.predicate_writes.is_empty() {
+            return Ok(());
+        }
+        let word = site.word;
+        let registers = word.registers_read().chain(word.registers_written());
+        let predicates = word.predicates_read().chain(word.predicate_written());
+        self.settle(
+            registers.fold(0, |set, register| set | 1 << register.0),
+            predicates.fold(0, |set, predicate| set | 1 << predicate.0),
+            || format!("`{word}` issued at pc {}", site.pc),
+        )
+    }
+
+    /// Requires that the warp is owed nothing at all, now that `event` has happened.
+    pub fn settle_all(&mut self, event: &str) -> Result<(), Mismatch> {
+        self.settle(u64::MAX, u8::MAX, || event.to_owned())
+    }
+
+    fn settle(
+        &mut self,
+        registers: u64,
+        predicates: u8,
+        event: impl Fn() -> String,
+    ) -> Result<(), Mismatch> {
+        let missing = |site: &Site, name: String, lanes| {
+            let lanes = lane_list(lanes);
+            Err(site.mismatch(format!("{name} was not written in {lanes} before {}", event())))
+        };
+        for write in self.writes.extract_if(.., |write| registers >> write.register.0 & 1 != 0) {
+            if write.owed & !write.optional != 0 {
+                return missing(&write.site, write.register.to_string(), write.owed);
+            }
+            self.defined[usize::from(write.register.0)] &= !write.owed;
+        }
+        let due = |write: &mut PredicateWrite| predicates >> write.predicate.0 & 1 != 0;
+        for write in self.predicate_writes.extract_if(.., due) {
+            if write.executed != 0 {
+                return missing(&write.site, write.predicate.to_string(), write.executed);
+            }
+        }
+        Ok(())
+    }
+}

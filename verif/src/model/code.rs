@@ -1,0 +1,110 @@
+//! Instructions, each fetched and decoded once.
+
+use heddle_isa::field::{self, Size, Space};
+use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register, Slot};
+use heddle_runtime::{Launch, Memory};
+
+/// What kind of work an instruction is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Registers and predicates from registers and predicates.
+    Compute,
+    Load(Access),
+    Store(Access),
+    /// Changes only where threads are, and whether they run.
+    Control(Opcode),
+    Trap,
+    Illegal,
+}
+
+/// How a load or store finds its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// None for constant memory.
+    pub space: Option<Space>,
+    pub size: Size,
+    pub offset: i32,
+}
+
+/// An instruction with its operands picked out. Those that it lacks are `rz` and `pt`.
+#[derive(Clone, Copy, Debug)]
+pub struct Decoded {
+    pub word: Instruction,
+    pub action: Action,
+    pub guard: Condition,
+    pub d: Register,
+    pub a: Register,
+    pub b: Operand,
+    pub c: Register,
+    pub pd: Predicate,
+    pub ps: Condition,
+    pub pq: Condition,
+}
+
+impl Decoded {
+    fn new(word: Instruction, registers: u32) -> Self {
+        let mut decoded = Self {
+            word,
+            action: Action::Illegal,
+            guard: word.get(field::GUARD),
+            d: Register::ZERO,
+            a: Register::ZERO,
+            b: Operand::Register(Register::ZERO),
+            c: Register::ZERO,
+            pd: Predicate::TRUE,
+            ps: Condition::ALWAYS,
+            pq: Condition::ALWAYS,
+        };
+        let Some(opcode) = word.opcode().filter(|_| word.is_legal(registers)) else {
+            return decoded;
+        };
+        for slot in opcode.spec().slots {
+            match slot {
+                Slot::D => decoded.d = word.get(field::D),
+                Slot::A | Slot::Address => decoded.a = word.get(field::A),
+                Slot::B(_) => decoded.b = word.b(),
+                Slot::C => decoded.c = word.get(field::C),
+                Slot::Pd | Slot::CarryOut => decoded.pd = word.get(field::PD),
+                Slot::Ps | Slot::OptionalPs | Slot::CarryIn => decoded.ps = word.get(field::PS),
+                Slot::Pq => decoded.pq = word.get(field::PQ),
+                _ => {}
+            }
+        }
+        let access = |space| Access { space, size: word.get(field::SIZE), offset: word.offset() };
+        decoded.action = match opcode {
+            Opcode::Ld => Action::Load(access(Some(word.get(field::SPACE)))),
+            Opcode::St => Action::Store(access(Some(word.get(field::SPACE)))),
+            Opcode::Ldc => Action::Load(access(None)),
+            Opcode::Bra | Opcode::Exit | Opcode::Bar | Opcode::Yield => Action::Control(opcode),
+            Opcode::Trap => Action::Trap,
+            _ => Action::Compute,
+        };
+        decoded
+    }
+
+    /// The device address of the constant operand, if there is one.
+    #[inline]
+    pub fn constant_address(&self, launch: &Launch) -> Option<u32> {
+        let (Operand::Constant(address) | Operand::SwappedConstant(address)) = self.b else {
+            return None;
+        };
+        Some(launch.banks[usize::from(address.bank)].wrapping_add(u32::from(address.offset & !3)))
+    }
+}
+
+/// A launch's instructions. Like the hardware's cache, it does not notice stores to them.
+#[derive(Default)]
+pub struct Code {
+    decoded: Vec<Decoded>,
+}
+
+impl Code {
+    #[inline]
+    pub fn fetch(&mut self, pc: u32, launch: &Launch, memory: &Memory) -> &Decoded {
+        for next in self.decoded.len() as u32..=pc {
+            let word = memory.read_u64(launch.code_address.wrapping_add(8 * next));
+            self.decoded.push(Decoded::new(Instruction(word), launch.registers));
+        }
+        &self.decoded[pc as usize]
+    }
+}
