@@ -1,0 +1,7 @@
+//! The whole GPU: the cases recorded on silicon, its performance, its faults and its Verilog.
+
+mod export;
+mod faults;
+mod performance;
+mod silicon;
+mod support;

@@ -1,0 +1,94 @@
+//! `fermi` shows the costs that CUDA's textbooks describe, and comes near its peak.
+
+use std::sync::{Arc, Mutex};
+
+use heddle_isa::control::Counter;
+use heddle_isa::{Config, Opcode};
+use heddle_runtime::hardware::RtlOptions;
+use heddle_runtime::trace::{Event, Mismatch, Observer};
+use heddle_runtime::{Launch, Memory, Outcome, Report};
+
+use crate::support::{Case, count, rtl};
+
+fn launches_with<const N: usize>(kernel: &str, options: RtlOptions) -> [Report; N] {
+    let case = Case::read(&format!("kernels/{kernel}/job.toml"));
+    let report = case.run(&mut rtl(&Config::fermi(), options));
+    report.unwrap_or_else(|failure| panic!("{failure}")).launches.try_into().unwrap()
+}
+
+fn launches<const N: usize>(kernel: &str) -> [Report; N] {
+    launches_with(kernel, RtlOptions::default())
+}
+
+#[test]
+fn independent_multiply_adds_reach_four_fifths_of_the_peak() {
+    let [peak] = launches("peak_fp32");
+    let at_the_peak = 1024 * 16 * 128 / 32;
+    let cycles = count(&peak, Counter::Cycles);
+    assert!((at_the_peak..=82_000).contains(&cycles), "{cycles} cycles");
+}
+
+#[test]
+fn a_branch_that_splits_each_warp_issues_nearly_twice_the_instructions() {
+    let [split, uniform] = launches("divergence");
+    let issued = |launch| count(launch, Counter::WarpInstructions) as f64;
+    let ratio = issued(&split) / issued(&uniform);
+    assert!((1.7..=2.0).contains(&ratio), "the ratio is {ratio}");
+    assert!(count(&split, Counter::DivergentBranches) >= 16);
+    assert_eq!(count(&uniform, Counter::DivergentBranches), 0);
+}
+
+/// Keeps the instruction and the active threads of each issue.
+#[derive(Clone, Default)]
+struct Issues(Arc<Mutex<Vec<(u32, u32)>>>);
+
+impl Observer for Issues {
+    fn begin(&mut self, _: &Launch, _: &Memory) {}
+
+    fn event(&mut self, _: u64, event: &Event) -> Result<(), Mismatch> {
+        if let Event::Issue { pc, active, .. } = *event {
+            self.0.lock().unwrap().push((pc, active));
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, _: &Outcome, _: &Memory) -> Result<(), Mismatch> {
+        Ok(())
+    }
+}
+
+#[test]
+fn tangled_control_flow_reconverges_before_its_last_store() {
+    let issues = Issues::default();
+    let mut options = RtlOptions::default();
+    options.observers.push(Box::new(issues.clone()));
+    let [launch] = launches_with("control_flow", options);
+
+    let issues = issues.0.lock().unwrap();
+    assert_eq!(issues.len() as u64, count(&launch, Counter::WarpInstructions));
+    assert!(issues.iter().any(|&(_, active)| active != u32::MAX), "it never diverged");
+    let store = launch.kernel.code.iter().rposition(|each| each.opcode() == Some(Opcode::St));
+    let masks = issues.iter().filter(|&&(pc, _)| Some(pc as usize) == store);
+    assert_eq!(masks.map(|&(_, active)| active).collect::<Vec<_>>(), [u32::MAX; 4]);
+}
+
+#[test]
+fn a_column_of_an_unpadded_tile_takes_32_passes() {
+    let shared =
+        |launch| [Counter::SharedAccesses, Counter::SharedPasses].map(|it| count(launch, it));
+    let [conflicting, padded] = &launches("transpose");
+    // A warp writes each row of the four tiles once, and reads each column once.
+    let rows = 4 * 32;
+    assert_eq!(shared(conflicting), [2 * rows, rows + 32 * rows]);
+    assert_eq!(shared(padded), [2 * rows, 2 * rows]);
+}
+
+#[test]
+fn a_warp_makes_one_request_for_each_line_that_it_touches() {
+    let warps = 1024 / 32;
+    for (launch, lines) in launches::<3>("strided_copy").iter().zip([1, 2, 32]) {
+        assert_eq!(count(launch, Counter::LoadAccesses), warps);
+        assert_eq!(count(launch, Counter::LoadRequests), warps * lines);
+        assert_eq!(count(launch, Counter::StoreRequests), warps);
+    }
+}

@@ -1,0 +1,122 @@
+//! Every engine writes the bytes that NVIDIA's silicon wrote.
+
+use heddle_isa::Config;
+use heddle_isa::control::Counter;
+use heddle_runtime::hardware::RtlOptions;
+use heddle_runtime::{Device, JobReport};
+use heddle_synth::{VerilatorEngine, VerilatorOptions};
+
+use crate::support::{Case, count, design, full, golden, lockstep, rtl};
+
+/// Without `HEDDLE_FULL`, the RTL runs the jobs of at most so many warp instructions.
+const QUICK: u64 = 40_000;
+/// The same, for the tests that repeat those jobs in another way.
+const QUICKEST: u64 = 8_000;
+/// The kernels whose blocks have more warps than `tiny`.
+const TOO_LARGE_FOR_TINY: [&str; 2] = ["kernels/barrier_storm/", "kernels/scan/"];
+
+fn too_large_for_tiny(case: &Case) -> bool {
+    TOO_LARGE_FOR_TINY.iter().any(|folder| case.name.starts_with(folder))
+}
+
+/// The base jobs that fit the machine.
+fn cases(config: &Config) -> Vec<Case> {
+    let mut cases = Case::base();
+    cases.retain(|case| *config != Config::tiny() || !too_large_for_tiny(case));
+    cases
+}
+
+/// Those of them that are short enough to simulate.
+fn cases_up_to(config: &Config, warp_instructions: u64) -> Vec<Case> {
+    let mut cases = cases(config);
+    let mut golden = golden(config);
+    golden.set_max_cycles(warp_instructions);
+    let total = |report: &JobReport| -> u64 {
+        let stopped = match &report.failure {
+            Some(heddle_runtime::Error::Stopped(launch)) => Some(&**launch),
+            _ => None,
+        };
+        let launches = report.launches.iter().chain(stopped);
+        launches.map(|launch| count(launch, Counter::WarpInstructions)).sum()
+    };
+    cases.retain(|case| {
+        let long = |report: JobReport| total(&report) >= warp_instructions;
+        full() || !case.job.run(&mut golden, &mut |_| {}).is_ok_and(long)
+    });
+    assert!(cases.len() >= 10, "only {} jobs are short enough", cases.len());
+    cases
+}
+
+/// Checks every case before it fails, so that one run shows all that is wrong.
+fn check_each(cases: &[Case], mut check: impl FnMut(&Case) -> Result<(), String>) {
+    let failure = |case: &Case| Some(format!("{}: {}", case.name, check(case).err()?));
+    let failures: Vec<String> = cases.iter().filter_map(failure).collect();
+    let (failed, all) = (failures.len(), cases.len());
+    assert!(failures.is_empty(), "{failed} of {all} jobs failed:\n{}", failures.join("\n"));
+}
+
+fn all_pass(cases: &[Case], mut device: Device) {
+    check_each(cases, |case| case.run(&mut device).map(drop));
+}
+
+#[test]
+fn base_jobs_pass_on_the_golden_model_of_fermi() {
+    let config = Config::fermi();
+    all_pass(&cases(&config), golden(&config));
+}
+
+#[test]
+fn base_jobs_pass_on_the_golden_model_of_tiny() {
+    let config = Config::tiny();
+    all_pass(&cases(&config), golden(&config));
+}
+
+#[test]
+fn base_jobs_pass_in_lockstep_on_fermi() {
+    let config = Config::fermi();
+    all_pass(&cases_up_to(&config, QUICK), lockstep(&config, None));
+}
+
+#[test]
+fn base_jobs_pass_in_lockstep_on_tiny() {
+    let config = Config::tiny();
+    all_pass(&cases_up_to(&config, QUICK), lockstep(&config, None));
+}
+
+#[test]
+fn base_jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
+    let config = Config::ulx3s();
+    let mut cases = cases_up_to(&config, QUICKEST);
+    cases.retain(|case| !too_large_for_tiny(case));
+    all_pass(&cases, lockstep(&config, Some(1)));
+}
+
+#[test]
+fn jobs_too_large_for_tiny_are_refused_for_their_warps() {
+    let large: Vec<Case> = Case::base().into_iter().filter(too_large_for_tiny).collect();
+    assert!(large.len() >= TOO_LARGE_FOR_TINY.len());
+    for case in large {
+        let refusal = case.job.check(&Config::tiny()).unwrap_err().to_string();
+        assert!(refusal.contains("warp slots"), "{refusal}");
+    }
+}
+
+#[test]
+fn verilator_gives_the_buffers_and_the_cycles_of_the_simulator() {
+    let config = Config::tiny();
+    let verilator = VerilatorEngine::new(&design(&config), &config, VerilatorOptions::default());
+    let mut verilator = Device::new(Box::new(verilator.unwrap_or_else(|error| panic!("{error}"))));
+    let mut rtl = rtl(&config, RtlOptions::default());
+    check_each(&cases_up_to(&config, QUICKEST), |case| {
+        let (ours, theirs) = (case.run(&mut rtl)?, case.run(&mut verilator)?);
+        for (ours, theirs) in ours.launches.iter().zip(&theirs.launches) {
+            if ours.outcome != theirs.outcome {
+                return Err(format!("{:?}, but Verilator: {:?}", ours.outcome, theirs.outcome));
+            }
+        }
+        match ours.buffers.iter().zip(&theirs.buffers).find(|(a, b)| a.array != b.array) {
+            Some((buffer, _)) => Err(format!("buffer `{}` differs", buffer.name)),
+            None => Ok(()),
+        }
+    });
+}
