@@ -1,0 +1,96 @@
+//! One FMA lane against the golden model's soft float, with gaps and with results refused.
+
+use std::collections::VecDeque;
+
+use heddle_isa::field::{self, Rounding};
+use heddle_isa::{Config, Instruction, Opcode};
+use rand::Rng;
+use rand::seq::IndexedRandom;
+
+use crate::bench::{Bench, Checked, expect};
+
+const FRACTION_BITS: u32 = 23;
+const FRACTION: u32 = (1 << FRACTION_BITS) - 1;
+const BIAS: i32 = 127;
+
+/// Runs of ones and zeros make long carries and exact ties, which random bits almost never do.
+fn fraction(random: &mut impl Rng) -> u32 {
+    let mut edge = || FRACTION >> random.random_range(0..=FRACTION_BITS);
+    let (run, other) = (edge() ^ edge(), edge());
+    *[0, FRACTION, run, !run, run ^ other, random.random()].choose(random).unwrap_or(&0) & FRACTION
+}
+
+fn float(random: &mut impl Rng, exponent: i32) -> u32 {
+    u32::from(random.random::<bool>()) << 31
+        | (exponent.clamp(0, 255) as u32) << FRACTION_BITS
+        | fraction(random)
+}
+
+/// Operands whose product lands anywhere, the ends of the range above all, with an addend that
+/// overlaps it or cancels it.
+fn operands(random: &mut impl Rng) -> [u32; 3] {
+    let mut exponent = || match random.random_range(0..4) {
+        0 => random.random_range(-26..3),
+        1 => random.random_range(252..258),
+        _ => random.random_range(0..256),
+    };
+    let (first, product, any) = (exponent(), exponent(), exponent());
+    let (a, b) = (float(random, first), float(random, product + BIAS - first.clamp(0, 255)));
+    let overlapping = product + random.random_range(-52..30);
+    let c = match random.random_range(0..8) {
+        0 => float(random, any),
+        1 => u32::from(random.random::<bool>()) << 31,
+        2 | 3 => (-f32::from_bits(a) * f32::from_bits(b))
+            .to_bits()
+            .wrapping_add_signed(random.random_range(-2..3)),
+        _ => float(random, overlapping),
+    };
+    if random.random() { [a, b, c] } else { [b, a, c] }
+}
+
+pub fn check(bench: &mut Bench, _: &Config) -> Checked {
+    let mut offered = None;
+    let mut in_flight = VecDeque::new();
+
+    while bench.stimulating() || !in_flight.is_empty() {
+        if offered.is_none() && bench.stimulating() && bench.sometimes("offer") {
+            let sources = operands(&mut bench.random);
+            let rounding = Rounding::ALL[bench.random.random_range(0..Rounding::ALL.len())];
+            let (flush, saturate) =
+                (bench.random.random_ratio(1, 4), bench.random.random_ratio(1, 8));
+            for (port, value) in ["operands_a", "operands_b", "operands_c"].into_iter().zip(sources)
+            {
+                bench.set(port, value);
+            }
+            bench.set("operands_rounding", rounding as u64);
+            bench.set("operands_flush", flush);
+            bench.set("operands_saturate", saturate);
+            let instruction = Instruction::new(Opcode::Ffma)
+                .with(field::ROUNDING, rounding)
+                .with(field::FLUSH, flush)
+                .with(field::SATURATE, saturate);
+            offered = Some((instruction, sources));
+        }
+        bench.set("operands_valid", offered.is_some());
+        let taking = bench.sometimes("take");
+        bench.set("result_ready", taking);
+
+        if bench.is("result_valid") {
+            expect("whether a result is due", !in_flight.is_empty(), true)?;
+            let (instruction, sources) = in_flight[0];
+            let (expected, _) = heddle_verif::evaluate(instruction, sources, false, false);
+            expect(
+                format_args!("`{instruction}` of {sources:08x?}"),
+                bench.get("result"),
+                expected.into(),
+            )?;
+            in_flight.drain(..usize::from(taking));
+        }
+        let ready = bench.is("operands_ready");
+        expect("whether it stalls without cause", taking && !ready, false)?;
+        in_flight.extend(offered.take_if(|_| ready));
+        bench.step()?;
+        bench.expect_progress()?;
+    }
+    Ok(())
+}

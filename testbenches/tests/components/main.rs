@@ -1,0 +1,91 @@
+//! Each component's bench: on every preset, on odd sizes, and on a component that answers wrongly.
+
+use heddle_isa::Config;
+use heddle_testbenches::{Component, Run};
+
+fn configurations() -> Vec<Config> {
+    let odd = "lanes=32 banks=16 partitions=4 warps=20 registers=3072 l1_ways=3 l1_bytes=768 \
+               l1_misses=3 l1_waiters=2 scheduler=round-robin";
+    let least = "lanes=2 warps=1 l1_ways=1 l1_bytes=16384 l1_misses=2 scheduler=round-robin";
+    let changed = [odd, least].map(|settings| {
+        let mut config = Config::tiny();
+        for (key, value) in settings.split(' ').filter_map(|setting| setting.split_once('=')) {
+            config.set(key, value).unwrap();
+        }
+        config.check().unwrap();
+        config
+    });
+    [Config::tiny(), Config::ulx3s(), Config::fermi()].into_iter().chain(changed).collect()
+}
+
+/// Also requires that some configuration reaches each cover point.
+fn passes_everywhere(component: Component, cycles: u64) {
+    let cycles = if std::env::var_os("HEDDLE_FULL").is_some() { 20 * cycles } else { cycles };
+    let mut covers = Vec::new();
+    for (seed, config) in (0..).zip(configurations()) {
+        let gpu = heddle_rtl::gpu(&config).unwrap();
+        let run = component.bench(&gpu, &config, &Run::new(seed, cycles));
+        covers.extend(run.unwrap_or_else(|failure| panic!("{failure}\n{config:?}")));
+    }
+    for cover in &covers {
+        let reached = covers.iter().any(|other| other.name == cover.name && other.hit);
+        assert!(reached, "the bench never reaches `{}` in `{}`", cover.name, cover.path);
+    }
+}
+
+#[test]
+fn scheduler_grants_what_its_policy_says() {
+    passes_everywhere(Component::Scheduler, 20_000);
+}
+
+#[test]
+fn register_file_keeps_every_lane_and_refuses_only_on_a_conflict() {
+    passes_everywhere(Component::RegisterFile, 10_000);
+}
+
+#[test]
+fn fma_rounds_once_in_every_mode() {
+    passes_everywhere(Component::Fma, 400_000);
+}
+
+#[test]
+fn crossbar_loses_and_copies_nothing() {
+    passes_everywhere(Component::Crossbar, 4_000);
+}
+
+#[test]
+fn l1_load_sees_exactly_the_stores_before_it() {
+    passes_everywhere(Component::L1, 60_000);
+}
+
+#[test]
+fn every_bench_notices_a_wrong_output() {
+    let outputs = [
+        (Component::Scheduler, "grant"),
+        (Component::RegisterFile, "reply_4_data"),
+        (Component::RegisterFile, "reply_1_granted"),
+        (Component::RegisterFile, "written"),
+        (Component::Fma, "result"),
+        (Component::Fma, "result_valid"),
+        (Component::Fma, "operands_ready"),
+        (Component::Crossbar, "granted"),
+        (Component::Crossbar, "port_2"),
+        (Component::Crossbar, "port_0_valid"),
+        (Component::L1, "response_data"),
+        (Component::L1, "response_tag"),
+        (Component::L1, "memory_data"),
+        (Component::L1, "memory_command_sector"),
+        (Component::L1, "event_hit"),
+    ];
+    let config = Config::tiny();
+    let gpu = heddle_rtl::gpu(&config).unwrap();
+    for (component, output) in outputs {
+        let mut run = Run::new(1, 10_000);
+        run.corrupt = Some(output.to_owned());
+        let failure = component.bench(&gpu, &config, &run).expect_err(output).to_string();
+        assert!(
+            failure.starts_with(&format!("`{}`, seed 1, cycle ", component.module())),
+            "{failure}"
+        );
+    }
+}
