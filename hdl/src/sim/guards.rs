@@ -135,7 +135,7 @@ pub(super) fn nests(tasks: &Tasks) -> Nests {
         let is_inside = |index: u32| lane != TOP && tasks[fact(index).task].lane == lane;
         let mut kept = guard.clone();
         kept.retain(|&mut it| {
-            weights[it as usize] >= least[it as usize] && tasks[fact(it).task].phase <= phase
+            weights[it as usize] >= least[it as usize] && tasks[fact(it).task].known_from() <= phase
         });
         kept.sort_by_key(|&it| (is_inside(it), std::cmp::Reverse(weights[it as usize]), fact(it)));
         let mut nest: Vec<_> = kept.iter().map(|&index| Region::When(fact(index))).collect();

@@ -13,6 +13,8 @@ mod routine;
 mod schedule;
 mod state;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod wave;
 
 use indexmap::IndexMap;

@@ -81,6 +81,15 @@ impl std::ops::Index<TaskId> for Tasks {
 }
 
 impl Task {
+    /// The first phase that may rely on the value: it does not change without that phase rerunning.
+    pub fn known_from(&self) -> Phase {
+        if matches!(self.work, Work::Compute(Op::Input(_))) {
+            Phase::AfterInput
+        } else {
+            self.phase
+        }
+    }
+
     /// A rough count of machine instructions.
     pub fn cost(&self) -> usize {
         match &self.work {
@@ -173,10 +182,8 @@ impl Tasks {
     /// Moves the tasks so far, which are those that observed signals need, to the early phases.
     fn mark_observed(&mut self) {
         for id in 0..self.list.len() {
-            let follows_input = self.list[id].operands.iter().any(|&operand| {
-                matches!(self[operand].work, Work::Compute(Op::Input(_)))
-                    || self[operand].phase == Phase::AfterInput
-            });
+            let mut operands = self.list[id].operands.iter();
+            let follows_input = operands.any(|&it| self[it].known_from() == Phase::AfterInput);
             if self.list[id].phase != Phase::Given {
                 self.list[id].phase =
                     if follows_input { Phase::AfterInput } else { Phase::AfterEdge };

@@ -132,9 +132,6 @@ impl Writer<'_> {
     fn destinations(&self) -> Vec<String> {
         let definition = self.definition;
         let mut names = vec![String::new(); definition.nodes.len()];
-        for check in &definition.checks {
-            names[check.condition as usize] = check.name.clone();
-        }
         for memory in &definition.memories {
             let write =
                 memory.write.iter().flat_map(|it| [it.enable, it.address, it.data, it.mask]);
@@ -154,13 +151,23 @@ impl Writer<'_> {
         for signal in definition.outputs.iter().chain(&definition.wires) {
             names[signal.node as usize] = signal.name.clone();
         }
-        for (id, node) in definition.nodes.iter().enumerate().rev() {
-            for &operand in node.operands.iter().filter(|_| self.live.has(id as NodeId)) {
-                if names[operand as usize].is_empty() {
-                    names[operand as usize] = names[id].clone();
+        let spread = |names: &mut [String]| {
+            for (id, node) in definition.nodes.iter().enumerate().rev() {
+                for &operand in node.operands.iter().filter(|_| self.live.has(id as NodeId)) {
+                    if names[operand as usize].is_empty() {
+                        names[operand as usize] = names[id].clone();
+                    }
                 }
             }
+        };
+        spread(&mut names);
+        // Only what feeds nothing else is named after a check.
+        for check in &definition.checks {
+            if names[check.condition as usize].is_empty() {
+                names[check.condition as usize] = check.name.clone();
+            }
         }
+        spread(&mut names);
         names
     }
 

@@ -67,6 +67,21 @@ fn probes_keep_wires_and_registers_that_reach_no_port() {
 }
 
 #[test]
+fn skipped_arm_is_fresh_when_an_input_selects_it_later_in_the_cycle() {
+    let design = elaborate("top", |m| {
+        let count = m.register("count", 32, 0);
+        count.load(count.value() + 1);
+        let costly = (0..50).fold(count.value(), |sum, _| sum + count.value());
+        m.output("y", costly.gate(m.input("enable", Bits::zero(1))));
+    });
+    let mut bench = Bench::new(&design.unwrap());
+    bench.step();
+    assert_eq!(bench.get("y"), 0);
+    bench.set("enable", true);
+    assert_eq!(bench.get("y"), 51);
+}
+
+#[test]
 fn unknown_names_suggest_the_nearest() {
     let options = Options { probes: vec!["first.dubled".to_owned()], ..Options::default() };
     let error = Simulator::new(&counters(), options).err().unwrap();

@@ -141,6 +141,12 @@ fn skipping_and_sharing_change_nothing_in_large_random_circuits() {
     check(2, 150, 600, simulator_agrees as fn(Case));
 }
 
+/// In a small circuit, few values are shared, so most are skipped and a fault is not masked.
+#[test]
+fn skipping_changes_nothing_in_many_small_random_circuits() {
+    check(4, 1500, 40, simulator_agrees as fn(Case));
+}
+
 #[test]
 fn random_circuits_are_clean_under_verilator_and_have_no_latch() {
     fn property(case: Case) {
