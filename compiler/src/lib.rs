@@ -95,7 +95,7 @@ impl Module {
             predicate::predicate(&mut function)?;
         }
         if options.optimise {
-            schedule::schedule(&mut function, budget.comfortable())?;
+            schedule::schedule(&mut function, budget)?;
         }
         let allocation = allocate::allocate(&mut function, budget, kernel.local_bytes)?;
         kernel.registers = allocation.registers;

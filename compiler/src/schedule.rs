@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use heddle_isa::field::{self, Space};
 use heddle_isa::{Opcode, Predicate, SourceError, Unit};
 
+use crate::allocate::Budget;
 use crate::ir::{Class, Effect, Function, Liveness, Operation, Value, Values};
 
 /// How many values of each [`Class`] are live.
@@ -225,31 +226,44 @@ impl Graph {
     }
 }
 
-/// No block ends up needing more than `registers`, unless it already did.
-pub fn schedule(function: &mut Function, registers: u32) -> Result<(), SourceError> {
+/// Schedules one block, and gives the words that it then needs: no more than `registers`, unless
+/// it already needed more.
+fn schedule_block(
+    function: &mut Function,
+    liveness: &Liveness,
+    index: usize,
+    registers: u32,
+) -> u32 {
+    let (operations, values) = (&function.blocks[index].operations, &function.values);
+    let after = needed_after(function, liveness, index);
+    let [words, flags] = peak(operations.iter(), after.clone(), values);
+    let allowed = [words.max(registers), flags.max(Predicate::COUNT as u32)];
+    let graph = Graph::new(operations, &after, values);
+    // A greedy order can trap itself above its limit, so try again with more in hand.
+    for margin in [0, 2, 4, 8, 16] {
+        let flags = (Predicate::COUNT as u32).saturating_sub(margin / 2);
+        let order = graph.clone().list([registers.saturating_sub(margin), flags]);
+        let ordered = order.iter().map(|&node| &operations[node]);
+        let needs = peak(ordered.clone(), after.clone(), values);
+        if needs[0] <= allowed[0] && needs[1] <= allowed[1] {
+            function.blocks[index].operations = ordered.cloned().collect();
+            return needs[0];
+        }
+    }
+    words
+}
+
+pub fn schedule(function: &mut Function, budget: Budget) -> Result<(), SourceError> {
     let liveness = Liveness::new(function)?;
-    for index in 0..function.blocks.len() {
-        let (operations, values) = (&function.blocks[index].operations, &function.values);
-        if operations.len() < 2 {
-            continue;
-        }
-        let after = needed_after(function, &liveness, index);
-        let [words, flags] = peak(operations.iter(), after.clone(), values);
-        let allowed = [words.max(registers), flags.max(Predicate::COUNT as u32)];
-        let graph = Graph::new(operations, &after, values);
-        // A greedy order can trap itself above its limit, so try again with more in hand.
-        let mut orders = [0, 2, 4, 8, 16].into_iter().map(|margin| {
-            let flags = (Predicate::COUNT as u32).saturating_sub(margin / 2);
-            graph.clone().list([registers.saturating_sub(margin), flags])
-        });
-        let fits = |order: &Vec<usize>| {
-            let needs = peak(order.iter().map(|&node| &operations[node]), after.clone(), values);
-            needs[0] <= allowed[0] && needs[1] <= allowed[1]
-        };
-        if let Some(order) = orders.find(fits) {
-            function.blocks[index].operations =
-                order.iter().map(|&n| operations[n].clone()).collect();
-        }
+    let mut pass = |registers: u32| {
+        let blocks = 0..function.blocks.len();
+        blocks.map(|block| schedule_block(function, &liveness, block, registers)).fold(0, u32::max)
+    };
+    // Registers that one place cannot do without are free everywhere else.
+    let needed =
+        pass(budget.comfortable()).min(Budget { preferred: budget.most, ..budget }.comfortable());
+    if needed > budget.comfortable() {
+        pass(needed);
     }
     Ok(())
 }

@@ -136,22 +136,24 @@ impl<'a> Lowering<'a, '_> {
         self.result((base + distance).unless(down, base - distance).unless(too_few, u64::MAX), ty)
     }
 
-    /// The position and length of a field, from operand `index` on.
-    fn field(&mut self, index: usize) -> Lowered<(Number<'a>, Number<'a>)> {
-        Ok((self.source(index, Type::U32)? & 0xff, self.source(index + 1, Type::U32)? & 0xff))
+    /// The position and length of a field, from operand `index` on. PTX restricts them to a byte;
+    /// NVIDIA's hardware ignores the rest for 32 bits, and heeds it for 64.
+    fn field(&mut self, index: usize, ty: Type) -> Lowered<(Number<'a>, Number<'a>)> {
+        let heeded = |amount: Number<'a>| if ty.bits == 32 { amount & 0xff } else { amount };
+        Ok((heeded(self.source(index, Type::U32)?), heeded(self.source(index + 1, Type::U32)?)))
     }
 
     pub(super) fn extract_field(&mut self) -> Lowered {
         let ty = self.modifiers.ty(&[WORDS_AND_PAIRS])?;
         let [a] = self.sources(ty)?;
-        let (position, length) = self.field(2)?;
+        let (position, length) = self.field(2, ty)?;
         self.result(low_bits(a >> position, length), ty)
     }
 
     pub(super) fn insert_field(&mut self) -> Lowered {
         let ty = self.modifiers.ty(&[&["b32", "b64"]])?;
         let [a, b] = self.sources(ty)?;
-        let (position, length) = self.field(3)?;
+        let (position, length) = self.field(3, ty)?;
         self.result(b.blend(a << position, ones(a, length) << position), ty)
     }
 

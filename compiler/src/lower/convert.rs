@@ -202,10 +202,11 @@ impl<'a> Lowering<'a, '_> {
         }
         if saturates {
             let limit = float::identity(single).with(field::SATURATE, true);
-            single = single.apply(limit.with(field::FLUSH, flush));
+            single = single.apply(limit.with(field::FLUSH, flush && to == Type::F32));
         }
         if to == Type::F16 {
-            single = single.apply(rounded(Opcode::F2h, single, rounding).with(field::FLUSH, flush));
+            // On NVIDIA's hardware `.ftz` does nothing here: a subnormal still rounds away from 0.
+            single = single.apply(rounded(Opcode::F2h, single, rounding));
         }
         self.result(single, to)
     }
