@@ -196,7 +196,7 @@ pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Bits {
         .then(m, "measured", |(control, number)| {
             let to_integer = control.kind.is(Kind::ToInteger);
             let finished = to_integer.select(clamp(control.signed, &number), number.magnitude);
-            (control, finished, number.measure())
+            (control, finished, number.measure(low()))
         })
         .then(m, "normalised", |(control, finished, measured)| {
             let counting = control.kind.is(Kind::LeadingZeros);

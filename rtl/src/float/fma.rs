@@ -152,7 +152,10 @@ pub fn fma(
             staged.map(|terms| add(terms, rounding))
         })
         .stage(m, "sum")
-        .map(|staged| staged.map(Unrounded::measure))
+        .map(|staged| {
+            let flush = staged.flush;
+            staged.map(|sum| sum.measure(flush))
+        })
         .stage(m, "measured")
         .map(|staged| staged.map(|measured| measured.normalise(format)))
         .stage(m, "normalised")

@@ -28,6 +28,7 @@ pub struct Unrounded {
 pub struct Measured {
     pub value: Unrounded,
     pub shift: Bits,
+    flush: Bit,
 }
 
 #[derive(Clone, Bundle)]
@@ -51,13 +52,16 @@ pub fn rounds_up(rounding: Bits, sign: Bit, odd: Bit, guard: Bit, sticky: Bit) -
 
 impl Unrounded {
     /// Counts leading zeros, but stops at the least exponent: that is all a subnormal takes.
-    pub fn measure(self) -> Measured {
+    ///
+    /// NVIDIA's hardware flushes a result if it is too small *after* rounding to full precision. So
+    /// with `flush` the count goes one further, to exponent 0, from where a carry can still save it.
+    pub fn measure(self, flush: Bit) -> Measured {
         let zeros = self.magnitude.leading_zeros();
-        let room = self.exponent - 1;
+        let room = self.exponent - (!flush).extend(self.exponent.width());
         let width = zeros.width().max(room.width());
         let shift =
             zeros.extend(width).lt(room.extend(width)).select(zeros, room.resize(zeros.width()));
-        Measured { value: self, shift }
+        Measured { value: self, shift, flush }
     }
 }
 
@@ -66,12 +70,13 @@ impl Measured {
         let Unrounded { sign, exponent, magnitude, special } = self.value;
         let moved = magnitude << self.shift;
         let kept = moved.high(format.precision() + 1);
+        let may_round = moved.top() | !self.flush;
         Normalised {
             sign,
             exponent: (exponent - self.shift.resize(exponent.width())).gate(moved.top()),
             fraction: kept.slice(1..format.precision()),
-            guard: kept.bit(0),
-            sticky: moved.low(moved.width() - kept.width()).any(),
+            guard: kept.bit(0) & may_round,
+            sticky: moved.low(moved.width() - kept.width()).any() & may_round,
             special,
         }
     }

@@ -29,7 +29,8 @@ pub fn shared_memory(
     let depth = config.shared_bytes / config.sector_bytes();
     let data = Bits::pack(rows.iter().enumerate().map(|(n, &row)| {
         let bank = m.memory(&format!("bank{n}"), depth, WORD_BITS, Collision::Unused);
-        bank.write_masked(request.valid & write, row, data[n], strobes[n]);
+        // A bank that no thread wants has no meaningful row.
+        bank.write_masked(request.valid & write & strobes[n].any(), row, data[n], strobes[n]);
         bank.read(load.fires(), row)
     }));
     m.output_stream("response", load.stage(m, "answer").map(|tag| Response { data, tag }))
