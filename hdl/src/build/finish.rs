@@ -102,6 +102,12 @@ fn define(drafts: &[Draft], index: usize, definition_of: &[usize]) -> Definition
     for register in &draft.registers {
         let (enable, next) = register.load.expect("every register was checked to be loaded");
         let [value, enable, next] = [register.value, enable, next].map(|node| resolver.copy(node));
+        // Yosys takes a register under a false condition to be undriven, so it loads itself.
+        let (enable, next) = if resolver.graph.is_zero(enable) {
+            (resolver.graph.ones(1), value)
+        } else {
+            (enable, next)
+        };
         let (name, reset) = (register.name.clone(), register.reset.clone());
         definition.registers.push(Register { name, value, reset, enable, next });
     }

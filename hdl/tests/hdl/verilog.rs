@@ -85,6 +85,12 @@ fn reserved_and_clashing_names_are_made_safe() {
 }
 
 #[test]
+fn register_that_is_never_enabled_still_has_a_driver() {
+    let export = export(|m| _ = m.output("y", m.capture("held", false.into(), input(m, "x", 2))));
+    export.yosys("", "proc; check -assert").unwrap();
+}
+
+#[test]
 fn prefix_starts_every_module_and_must_be_a_name() {
     let options = VerilogOptions { prefix: "my_".parse().unwrap(), ..VerilogOptions::default() };
     let files = counters().verilog(&options);
