@@ -130,7 +130,9 @@ fn operand(word: Instruction, spec: &Spec, slot: Slot, labels: &Labels) -> Optio
             Condition::from_bits(bits).to_string()
         }
         (Slot::Address, _) => match (word.get(field::A), word.offset()) {
-            (Register::ZERO, offset) => format!("[{}]", number(offset as u32, Immediate::Integer)),
+            (Register::ZERO, offset @ 0..) => {
+                format!("[{}]", number(offset as u32, Immediate::Integer))
+            }
             (base, 0) => format!("[{base}]"),
             (base, offset) => {
                 let sign = if offset < 0 { '-' } else { '+' };

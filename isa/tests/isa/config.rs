@@ -1,0 +1,102 @@
+//! Presets, configuration files, settings and occupancy.
+
+use heddle_isa::{Config, Resource, SchedulerPolicy};
+
+fn presets() -> impl Iterator<Item = (&'static str, Config)> {
+    Config::PRESETS.iter().map(|&name| (name, Config::preset(name).unwrap()))
+}
+
+#[test]
+fn each_presets_file_spells_it_out() {
+    for (name, config) in presets() {
+        let text = crate::read(&format!("configs/{name}.toml"));
+        assert!(
+            text.ends_with(&config.to_toml()),
+            "configs/{name}.toml should end:\n{}",
+            config.to_toml()
+        );
+        assert_eq!(Config::from_toml(&text), Ok(config));
+    }
+}
+
+#[test]
+fn the_manual_has_every_key_with_each_presets_value() {
+    let manual = crate::read("docs/configuration.md");
+    let tables: Vec<toml::Table> =
+        presets().map(|(_, config)| config.to_toml().parse().unwrap()).collect();
+    for key in tables[0].keys() {
+        let values: String = tables.iter().map(|table| format!(" {} |", table[key])).collect();
+        let row = manual.lines().find(|line| line.starts_with(&format!("| `{key}` |")));
+        assert!(row.is_some_and(|row| row.ends_with(&values.replace('"', ""))), "`{key}`:{values}");
+    }
+}
+
+#[test]
+fn a_file_changes_its_base_wherever_that_is_named() {
+    let mut expected = Config::tiny();
+    expected.set("warps", " 0x10").unwrap();
+    expected.set("scheduler", "round-robin").unwrap();
+    assert_eq!((expected.warps, expected.scheduler), (16, SchedulerPolicy::RoundRobin));
+    let text = "\u{feff}warps = 16 # größer\r\nbase = 'tiny'\r\nscheduler = \"round-robin\"\r\n";
+    assert_eq!(Config::from_toml(text), Ok(expected));
+    assert_eq!(Config::from_toml(""), Ok(Config::fermi()));
+}
+
+#[test]
+fn mistakes_are_named_at_their_line() {
+    for (line, expected) in [
+        ("lane = 8", "2:1: unknown configuration key `lane`; did you mean `lanes`?"),
+        ("base = \"Tiny\"", "2:1: unknown preset `Tiny`; did you mean `tiny`?"),
+        ("lanes = 12", "2:1: `lanes` cannot be 12: it must be a power of two from 2 to 32"),
+        ("warps = -1", "2:1: `warps` cannot be -1: it must be a whole number"),
+        ("l1_bytes = \"16K\"", "2:1: `l1_bytes` cannot be \"16K\": it must be a whole number"),
+        (
+            "l1_ways = 3",
+            "`l1_bytes` cannot be 16384: it must be 384 (a line for each of `l1_ways`)",
+        ),
+        (
+            "scheduler = \"oldest\"",
+            "2:1: `scheduler` cannot be \"oldest\": unknown variant `oldest`, expected `round-robin`",
+        ),
+        ("lanes 8", "2:7: "),
+    ] {
+        let error = Config::from_toml(&format!("sms = 1\n{line}")).unwrap_err().to_string();
+        assert!(error.starts_with(expected), "{line}: {error}");
+    }
+}
+
+#[test]
+fn no_number_may_be_zero_or_huge() {
+    let keys: toml::Table = Config::fermi().to_toml().parse().unwrap();
+    for key in keys.keys() {
+        for value in ["0", "4294967295"] {
+            let mut config = Config::fermi();
+            assert_eq!(config.set(key, value).and_then(|()| config.check()).unwrap_err().key, *key);
+        }
+    }
+}
+
+#[test]
+fn occupancy_names_the_resource_that_runs_out() {
+    let fit = |threads, registers, shared| {
+        let occupancy = Config::fermi().occupancy(threads, registers, shared);
+        (occupancy.blocks, occupancy.warps, occupancy.limit)
+    };
+    assert_eq!(fit(256, 20, 0), (6, 48, Resource::Warps));
+    assert_eq!(fit(33, 0, 0), (8, 16, Resource::Blocks));
+    assert_eq!(fit(256, 21, 0), (5, 40, Resource::Registers));
+    assert_eq!(fit(1024, 33, 0), (0, 0, Resource::Registers));
+    assert_eq!(fit(32, 8, 16_385), (2, 2, Resource::SharedMemory));
+    assert_eq!(fit(u32::MAX, u32::MAX, u32::MAX).0, 0);
+}
+
+#[test]
+fn the_register_limit_is_the_most_that_fits() {
+    for (_, config) in presets() {
+        for (threads, blocks) in (1..=1024).step_by(31).flat_map(|t| (1..=8).map(move |b| (t, b))) {
+            let fits = |registers| config.occupancy(threads, registers, 0).blocks >= blocks;
+            let limit = config.register_limit(threads, blocks);
+            assert!(!fits(0) || fits(limit) && (limit == 63 || !fits(limit + 1)));
+        }
+    }
+}
