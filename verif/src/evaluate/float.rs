@@ -11,6 +11,8 @@ pub const NAN: u32 = 0x7fff_ffff;
 const SIGN: u32 = 0x8000_0000;
 const INFINITY: u32 = 0x7f80_0000;
 const ONE: u32 = 0x3f80_0000;
+const TWO: u32 = 0x4000_0000;
+const LEAST_NORMAL: u32 = 0x0080_0000;
 
 pub fn evaluate<const N: usize>(
     word: Instruction,
@@ -49,7 +51,13 @@ pub fn evaluate<const N: usize>(
         _ => {
             let mut results = arithmetic(opcode, rounding, &inputs);
             if flushes {
-                results = results.map(flush);
+                for (lane, result) in results.iter_mut().enumerate() {
+                    // A sum this small is exact, so only a product can have been rounded up to it.
+                    let doubtful = *result & !SIGN == LEAST_NORMAL && opcode != Opcode::Fadd;
+                    let tiny =
+                        doubtful && is_tiny(opcode, sources.map(|each| each[lane]), rounding);
+                    *result = if tiny { *result & SIGN } else { flush(*result) };
+                }
             }
             if word.get(field::SATURATE) { results.map(saturate) } else { results }
         }
@@ -66,6 +74,15 @@ fn arithmetic<const N: usize>(opcode: Opcode, rounding: Rounding, inputs: &Input
         (Opcode::Fmul, _) => inputs.map_wanted(|a, b, _| soft::multiply(a, b, rounding)),
         _ => inputs.map_wanted(|a, b, c| soft::multiply_add(a, b, c, rounding)),
     }
+}
+
+/// Whether a result that rounds to the least normal number would stay below it if the exponent had
+/// no lower limit, which is how silicon decides to flush. Doubled, it has all its 24 bits.
+fn is_tiny(opcode: Opcode, [a, b, c]: [u32; 3], rounding: Rounding) -> bool {
+    let (lesser, greater) = if a & !SIGN < b & !SIGN { (a, b) } else { (b, a) };
+    let addend = if opcode == Opcode::Ffma { host::multiply(c, TWO) } else { 0 };
+    let doubled = soft::multiply_add(host::multiply(lesser, TWO), greater, addend, rounding);
+    doubled & !SIGN < host::multiply(LEAST_NORMAL, TWO)
 }
 
 #[inline]

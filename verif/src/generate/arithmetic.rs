@@ -17,6 +17,9 @@ impl Generator {
         if self.one_in(16) {
             return self.cancellation();
         }
+        if self.one_in(32) {
+            return self.underflow();
+        }
         let unit = self.pick(&[Unit::Integer, Unit::Integer, Unit::Float, Unit::Convert]);
         let opcodes: Vec<Opcode> =
             Opcode::ALL.iter().copied().filter(|opcode| opcode.spec().unit == unit).collect();
@@ -34,6 +37,19 @@ impl Generator {
         let error = operation(Opcode::Ffma, self.destination(), a, Operand::Register(b));
         let error = error.with(field::C, product).with(field::NEGATE[2], true);
         vec![operation(Opcode::Fmul, product, a, Operand::Register(b)), self.with_modifiers(error)]
+    }
+
+    /// A product within a few units of the least normal number, where `.ftz` must decide.
+    fn underflow(&mut self) -> Vec<Instruction> {
+        let (a, b) = (self.data_register(), self.plan.temporary);
+        let mut near = |register, value: f32| {
+            let bits = value.to_bits().wrapping_add_signed(self.random.random_range(-3..=2));
+            Instruction::new(Opcode::Movi).with(field::D, register).with(field::WORD, bits)
+        };
+        let factors = [near(a, 0.5), near(b, 2.0 * f32::MIN_POSITIVE)];
+        let opcode = self.pick(&[Opcode::Fmul, Opcode::Ffma]);
+        let product = operation(opcode, self.destination(), a, Operand::Register(b));
+        factors.into_iter().chain([self.with_modifiers(product)]).collect()
     }
 
     fn instruction(&mut self, opcode: Opcode) -> Instruction {

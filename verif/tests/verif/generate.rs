@@ -1,0 +1,82 @@
+//! The random kernels end, have no races and use the whole instruction set.
+
+use std::collections::HashSet;
+
+use heddle_isa::field::{self, OperandKind};
+use heddle_isa::{Config, Opcode, assemble, disassemble};
+use heddle_runtime::Device;
+use heddle_verif::Golden;
+use heddle_verif::generate::{Case, random_config, run_seed};
+
+fn seeds(quick: u64) -> std::ops::Range<u64> {
+    0..if std::env::var_os("HEDDLE_FULL").is_some() { 20 * quick } else { quick }
+}
+
+fn golden(config: &Config) -> Device {
+    Device::new(Box::new(Golden::new(config)))
+}
+
+#[test]
+fn every_kernel_fits_its_random_machine_and_completes() {
+    for seed in seeds(400) {
+        let config = random_config(seed);
+        assert_eq!(config.check(), Ok(()), "seed {seed}");
+        if let Err(error) = run_seed(&mut golden(&config), seed) {
+            panic!("{error}");
+        }
+    }
+}
+
+/// With one block at a time, memories are reused and warps meet in another order.
+#[test]
+fn results_do_not_depend_on_how_many_blocks_run_at_once() {
+    let mut serial = Config::tiny();
+    serial.blocks = 1;
+    for seed in seeds(100) {
+        let case = Case::new(seed, &serial);
+        let [one, many] =
+            [&serial, &Config::fermi()].map(|config| case.run(&mut golden(config)).unwrap());
+        assert!(one.buffers == many.buffers, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_seed_always_gives_the_same_kernel_and_its_listing_gives_it_back() {
+    for seed in seeds(20) {
+        let [program, again] = [(); 2].map(|()| Case::new(seed, &Config::fermi()).program());
+        assert_eq!(program, again);
+        let listing = disassemble(&program);
+        assert!(!listing.contains(".raw"), "{listing}");
+        assert_eq!(assemble(&listing).unwrap().kernels[0].code, program.kernels[0].code);
+    }
+}
+
+#[test]
+fn the_kernels_use_every_opcode_modifier_and_kind_of_operand() {
+    let mut seen = HashSet::new();
+    for seed in 0..200 {
+        for word in Case::new(seed, &Config::tiny()).program().kernels.remove(0).code {
+            let opcode = word.opcode().unwrap();
+            seen.extend(opcode.spec().fields().map(|span| (opcode, span.name, word.bits(span))));
+        }
+    }
+    for &opcode in Opcode::ALL {
+        for span in opcode.spec().fields() {
+            let encodings = match span.names.len() as u32 {
+                _ if span == field::OPCODE.span => opcode as u32..opcode as u32 + 1,
+                _ if span == field::B_KIND.span && !opcode.spec().swaps() => {
+                    0..OperandKind::SwappedConstant as u32
+                }
+                0 if span.width == 1 => 0..2,
+                names => 0..names,
+            };
+            for bits in encodings {
+                assert!(
+                    seen.contains(&(opcode, span.name, bits)),
+                    "{opcode:?} {} {bits}",
+                    span.name
+                );
+            }
+        }
+    }
+}
