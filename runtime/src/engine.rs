@@ -118,7 +118,7 @@ pub struct Warp {
     pub index: u32,
     /// What it is doing.
     pub state: WarpState,
-    /// Its next instruction.
+    /// Its next instruction; in the RTL, the next to be fetched, which may be a few further on.
     pub pc: u32,
     /// Its active threads.
     pub mask: u32,

@@ -26,7 +26,7 @@ use crate::{End, Engine, EngineError, Error, InputError, Launch, Memory};
 /// Bytes of device memory. Buffers, variables, code and local memory share them.
 pub const DEVICE_MEMORY_BYTES: u64 = 1 << 30;
 /// The cycles after which a launch is stopped, unless [`Device::set_max_cycles`] says otherwise.
-pub const DEFAULT_MAX_CYCLES: u64 = 20_000_000;
+pub const DEFAULT_MAX_CYCLES: u64 = 10_000_000;
 
 /// The upper half of every pointer. It is not zero, so that a kernel which drops it is wrong here
 /// as it is on silicon.
@@ -243,7 +243,7 @@ impl Device {
         self.memory.resize(launch.global_end);
 
         let path = module.module.path().to_owned();
-        let outcome = outcome.map_err(|error| {
+        let mut outcome = outcome.map_err(|error| {
             let place = match &error {
                 EngineError::Mismatch { mismatch, .. } => mismatch.pc,
                 _ => None,
@@ -251,6 +251,11 @@ impl Device {
             let place = place.map(|pc| report::place(&kernel, &path, pc)).unwrap_or_default();
             Error::Engine { kernel: kernel.name.clone(), error, place }
         })?;
+        if let End::CycleLimit(warps) = &mut outcome.end {
+            // Fetch runs ahead of issue, even past the end of the code, where no line is known.
+            let last = kernel.code.len().saturating_sub(1) as u32;
+            warps.iter_mut().for_each(|warp| warp.pc = warp.pc.min(last));
+        }
         let max_cycles = self.max_cycles;
         let report =
             Report { kernel, shape, occupancy, outcome, elapsed, launch, path, max_cycles };

@@ -117,7 +117,10 @@ impl Report {
         for warp in warps {
             let Warp { block, index, state, pc, mask } = *warp;
             let (block, state) = (Index(block), state.description());
-            write!(f, "\n  block {block}, warp {index}: {state}, threads {mask:08x}, pc {pc}")?;
+            write!(
+                f,
+                "\n  block {block}, warp {index}: {state}, threads {mask:08x}, near pc {pc}"
+            )?;
             if let Some((path, line)) = self.module_line(pc) {
                 write!(f, ", {}:{line}", path.display())?;
             }

@@ -2,6 +2,7 @@
 
 mod export;
 mod faults;
+mod known_faults;
 mod performance;
 mod silicon;
 mod support;

@@ -8,10 +8,8 @@ use heddle_synth::{VerilatorEngine, VerilatorOptions};
 
 use crate::support::{Case, count, design, full, golden, lockstep, rtl};
 
-/// Without `HEDDLE_FULL`, the RTL runs the jobs of at most so many warp instructions.
-const QUICK: u64 = 40_000;
-/// The same, for the tests that repeat those jobs in another way.
-const QUICKEST: u64 = 8_000;
+/// Without `HEDDLE_FULL`, the slower tests run the jobs of fewer warp instructions than this.
+const SHORT: u64 = 8_000;
 /// The kernels whose blocks have more warps than `tiny`.
 const TOO_LARGE_FOR_TINY: [&str; 2] = ["kernels/barrier_storm/", "kernels/scan/"];
 
@@ -26,24 +24,15 @@ fn cases(config: &Config) -> Vec<Case> {
     cases
 }
 
-/// Those of them that are short enough to simulate.
-fn cases_up_to(config: &Config, warp_instructions: u64) -> Vec<Case> {
-    let mut cases = cases(config);
-    let mut golden = golden(config);
-    golden.set_max_cycles(warp_instructions);
-    let total = |report: &JobReport| -> u64 {
-        let stopped = match &report.failure {
-            Some(heddle_runtime::Error::Stopped(launch)) => Some(&**launch),
-            _ => None,
-        };
-        let launches = report.launches.iter().chain(stopped);
-        launches.map(|launch| count(launch, Counter::WarpInstructions)).sum()
+/// Those of them that are short, or all with `HEDDLE_FULL`.
+fn short_cases(config: &Config) -> Vec<Case> {
+    let (mut cases, mut golden) = (cases(config), golden(config));
+    let long = |report: JobReport| {
+        let issued = report.launches.iter().map(|launch| count(launch, Counter::WarpInstructions));
+        issued.sum::<u64>() >= SHORT
     };
-    cases.retain(|case| {
-        let long = |report: JobReport| total(&report) >= warp_instructions;
-        full() || !case.job.run(&mut golden, &mut |_| {}).is_ok_and(long)
-    });
-    assert!(cases.len() >= 10, "only {} jobs are short enough", cases.len());
+    cases.retain(|case| full() || !case.run(&mut golden).is_ok_and(long));
+    assert!(cases.len() >= 10, "only {} jobs are short", cases.len());
     cases
 }
 
@@ -74,19 +63,19 @@ fn base_jobs_pass_on_the_golden_model_of_tiny() {
 #[test]
 fn base_jobs_pass_in_lockstep_on_fermi() {
     let config = Config::fermi();
-    all_pass(&cases_up_to(&config, QUICK), lockstep(&config, None));
+    all_pass(&cases(&config), lockstep(&config, None));
 }
 
 #[test]
 fn base_jobs_pass_in_lockstep_on_tiny() {
     let config = Config::tiny();
-    all_pass(&cases_up_to(&config, QUICK), lockstep(&config, None));
+    all_pass(&cases(&config), lockstep(&config, None));
 }
 
 #[test]
 fn base_jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
     let config = Config::ulx3s();
-    let mut cases = cases_up_to(&config, QUICKEST);
+    let mut cases = short_cases(&config);
     cases.retain(|case| !too_large_for_tiny(case));
     all_pass(&cases, lockstep(&config, Some(1)));
 }
@@ -107,7 +96,7 @@ fn verilator_gives_the_buffers_and_the_cycles_of_the_simulator() {
     let verilator = VerilatorEngine::new(&design(&config), &config, VerilatorOptions::default());
     let mut verilator = Device::new(Box::new(verilator.unwrap_or_else(|error| panic!("{error}"))));
     let mut rtl = rtl(&config, RtlOptions::default());
-    check_each(&cases_up_to(&config, QUICKEST), |case| {
+    check_each(&short_cases(&config), |case| {
         let (ours, theirs) = (case.run(&mut rtl)?, case.run(&mut verilator)?);
         for (ours, theirs) in ours.launches.iter().zip(&theirs.launches) {
             if ours.outcome != theirs.outcome {
