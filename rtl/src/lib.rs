@@ -25,3 +25,10 @@ use heddle_isa::Config;
 pub fn gpu(config: &Config) -> Result<Design, Error> {
     elaborate("gpu", |m| chip::gpu(m, config))
 }
+
+/// Builds one fused multiply-add lane for any IEEE 754 binary format, from the generator that
+/// builds the GPU's. The format needs at least 2 bits of exponent and 2 of fraction.
+pub fn fma_lane(exponent_bits: usize, fraction_bits: usize) -> Result<Design, Error> {
+    let format = float::Format { exponent_bits, fraction_bits };
+    elaborate("fma_lane", |m| float::fma_alone(m, format))
+}

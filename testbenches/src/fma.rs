@@ -26,9 +26,9 @@ fn float(random: &mut impl Rng, exponent: i32) -> u32 {
         | fraction(random)
 }
 
-/// Operands whose product lands anywhere, the ends of the range above all, with an addend that
+/// FP32 operands of a multiply-add whose product lands anywhere, the ends of the range above all, with an addend that
 /// overlaps it or cancels it.
-fn operands(random: &mut impl Rng) -> [u32; 3] {
+pub fn fma_operands(random: &mut impl Rng) -> [u32; 3] {
     let mut exponent = || match random.random_range(0..4) {
         0 => random.random_range(-26..3),
         1 => random.random_range(252..258),
@@ -54,7 +54,7 @@ pub fn check(bench: &mut Bench, _: &Config) -> Checked {
 
     while bench.stimulating() || !in_flight.is_empty() {
         if offered.is_none() && bench.stimulating() && bench.sometimes("offer") {
-            let sources = operands(&mut bench.random);
+            let sources = fma_operands(&mut bench.random);
             let rounding = Rounding::ALL[bench.random.random_range(0..Rounding::ALL.len())];
             let (flush, saturate) =
                 (bench.random.random_ratio(1, 4), bench.random.random_ratio(1, 8));

@@ -11,6 +11,7 @@ mod register_file;
 mod scheduler;
 
 pub use bench::{Failure, Run};
+pub use fma::fma_operands;
 use heddle_hdl::{Cover, Design};
 use heddle_isa::Config;
 

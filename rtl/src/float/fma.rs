@@ -13,7 +13,7 @@
 //! its last place, where only the fact that it is nonzero matters. The window's exponent is never
 //! below the addend's, so the result never has to move right, even when it is subnormal.
 
-use heddle_isa::field::Rounding;
+use heddle_isa::field::{ROUNDING, Rounding};
 
 use super::{Format, Special, Unrounded};
 use crate::common::*;
@@ -166,4 +166,12 @@ pub fn fma(
         })
         .stage(m, "rounded");
     m.output_stream("result", result)
+}
+
+/// Makes a top module of one lane.
+pub fn fma_alone(m: &Module, format: Format) {
+    let [number, rounding] = [format.bits(), ROUNDING.span.width].map(Bits::zero);
+    let shape =
+        FmaOperands { a: number, b: number, c: number, rounding, flush: low(), saturate: low() };
+    m.output_stream("result", fma(m, "lane", format, m.input_stream_port("operands", shape)));
 }

@@ -6,6 +6,6 @@ mod fma;
 mod format;
 mod round;
 
-pub use fma::{FmaOperands, STAGES, fma};
+pub use fma::{FmaOperands, STAGES, fma, fma_alone};
 pub use format::{Format, Unpacked};
 pub use round::{Normalised, Special, Unrounded, rounds_up};

@@ -1,5 +1,7 @@
 //! Each component's bench: on every preset, on odd sizes, and on a component that answers wrongly.
 
+mod fma;
+
 use heddle_isa::Config;
 use heddle_testbenches::{Component, Run};
 
@@ -44,7 +46,7 @@ fn register_file_keeps_every_lane_and_refuses_only_on_a_conflict() {
 }
 
 #[test]
-fn fma_rounds_once_in_every_mode() {
+fn fma_agrees_with_the_golden_model_under_back_pressure() {
     passes_everywhere(Component::Fma, 400_000);
 }
 
