@@ -160,7 +160,8 @@ pub fn divergence_unit(
     let threads = m.table("threads", warps, shape);
     let rejoins = m.table("rejoins", warps, nobody());
     let before = threads.read(current.warp);
-    let (after, decision) = decide(&current, before, rejoins.read(current.warp));
+    let rejoin = rejoins.read(current.warp);
+    let (after, decision) = decide(&current, before, rejoin);
     let deciding = operation.fires();
     threads.write(deciding, current.warp, after);
     let decided = operation.map(|_| decision).stage(m, "decision");
@@ -185,6 +186,7 @@ pub fn divergence_unit(
     rejoins.write(done, warp, path.rejoin);
 
     let parting = current.executed.any() & current.executed.ne(current.active);
+    let split = deciding & current.action.is(Action::Branch) & parting;
     let parking = deciding & current.action.is(Action::Barrier) & current.executed.any();
     let deadlock = parking & before.parked.any() & before.barrier.ne(current.barrier);
     let kind = fault_kind(FaultKind::BarrierDeadlock);
@@ -195,9 +197,14 @@ pub fn divergence_unit(
     m.cover("parked_part_of_a_warp", parking & after.parked.any());
     m.cover("arrived_by_exiting", deciding & current.action.is(Action::Exit) & before.parked.any());
     m.cover("yielded_to_other_threads", deciding & after.yielded.any());
+    let resumed = before.yielded.any() & after.yielded.none() & !current.action.is(Action::Start);
+    m.cover("yielded_threads_resumed", deciding & resumed);
+    m.cover("split_while_diverged", split & !rejoin.all());
+    let all_exit = current.action.is(Action::Exit) & current.executed.eq(current.active);
+    m.cover("whole_path_exited_before_its_warp", deciding & all_exit & after.live.any());
     let outcome = Outcome {
         redirect: Valid { valid: done & !exited, value: (warp, path) },
-        split: deciding & current.action.is(Action::Branch) & parting,
+        split,
         fault: Valid { valid: deadlock, value: fault },
     };
     (m.output("", outcome), m.output_stream("event", events))

@@ -90,6 +90,9 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
             fill: inputs.constant_fill,
         },
     );
+    let (_, looked_up, waiting_pc) = looking.value;
+    let overshot = looked_up.extend(waiting_pc.width()).gt(waiting_pc);
+    m.cover("jumped_past_waiting_threads", looking.valid & overshot);
     let attempt = looking.then(m, "attempt", |(warp, pc, waiting_pc)| {
         let rejoin = pc.extend(waiting_pc.width()).ge(waiting_pc);
         let word = rejoin.select(Word::of(Instruction::new(Opcode::Bra)), word);
@@ -115,6 +118,8 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
 
     m.assert("redirects_only_stopped_warps", (resumed & running.value()).none());
     m.cover("missed_a_constant", attempt.valid & found & !complete);
+    m.cover("missed_an_instruction", attempt.valid & !found);
+    m.cover("rejoin_waited_for_a_cache", attempt.valid & rejoin & !complete);
     Fetch {
         fetched: m.output("fetched", Valid { valid: complete, value: (warp, decoded) }),
         instruction_read: m.output_stream("instruction_read", instruction_read),

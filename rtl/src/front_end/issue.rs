@@ -66,6 +66,9 @@ pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> Bits {
     let grant = warp_scheduler(m, config, Candidates { ready, started, taken: !halted });
     let issued = grant.gate(!halted);
     m.assert("no_warp_is_in_both_collectors", (arithmetic.warps() & memory.warps()).none());
+    m.cover("arithmetic_waited_for_an_access", (heads.arithmetic & memory.warps()).any());
+    m.cover("control_waited_for_an_access", (heads.control & memory.warps()).any());
+    m.cover("access_waited_for_arithmetic", (heads.memory & arithmetic.warps()).any());
     arithmetic.update(&m.group("arithmetic"), issued & heads.arithmetic, arithmetic_collected);
     memory.update(&m.group("memory"), issued & heads.memory, memory_collected);
     m.output("issued", issued)

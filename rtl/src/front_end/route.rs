@@ -12,7 +12,7 @@ use super::decode::{Decoded, Pipe, reads_ps};
 use super::predicate_file::{PredicateWrite, Predicates, predicate_file};
 use crate::arithmetic::{self, combine, lane_sources};
 use crate::common::*;
-use crate::divergence::{self, Action};
+use crate::divergence::{self, Action, Path};
 use crate::operands::MemoryOperation;
 use crate::sm::WarpContext;
 
@@ -21,8 +21,8 @@ pub struct RouteInputs {
     pub instruction: Valid<Buffered>,
     /// A warp, and what is fixed about it.
     pub start: Valid<(Bits, WarpContext)>,
-    /// A warp, and the threads that it runs from now on.
-    pub redirect: Valid<(Bits, Bits)>,
+    /// A warp, and what it runs from now on.
+    pub redirect: Valid<(Bits, Path)>,
     pub predicate_write: Valid<PredicateWrite>,
     pub clock: Bits,
     pub inspected_warp: Bits,
@@ -90,8 +90,9 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
 
     let contexts = m.table("contexts", warps, start.value.1.clone());
     contexts.write(start.valid, start.value.0, start.value.1);
-    let active_masks = m.table("active_masks", warps, redirect.value.1);
-    active_masks.write(redirect.valid, redirect.value.0, redirect.value.1);
+    let (redirected_warp, path) = redirect.value;
+    let active_masks = m.table("active_masks", warps, path.active);
+    active_masks.write(redirect.valid, redirected_warp, path.active);
 
     let value = (instruction.value.warp, instruction.value.decoded.word);
     let read =
@@ -136,6 +137,10 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
     let to = |which| valid & pipe.is(which);
 
     m.assert("some_thread_is_active", valid.implies(active.any()));
+    let redirected = only(redirect.valid, redirected_warp, warps);
+    let diverged = set_register(m, "diverged", redirected.gate(!path.rejoin.all()), redirected);
+    let untaken_trap = valid & word.is(Opcode::Trap) & !faulting;
+    m.cover("untaken_trap_in_a_diverged_warp", untaken_trap & diverged.bit_at(warp));
     let routed = Routed {
         arithmetic: Valid { valid: to(Pipe::Arithmetic), value: arithmetic },
         memory: Valid { valid: to(Pipe::Memory), value: memory },

@@ -77,5 +77,9 @@ pub fn scoreboard(
     m.assert("fetched_warp_has_room", valid.select(!occupied.all(), high()));
     let has_room = union(busy.iter().map(|busy| !busy.value()));
     m.cover("warp_out_of_entries", !has_room.all());
+    m.cover("exit_waited_for_a_result", valid & decoded.word.is(Opcode::Exit) & occupied.any());
+    let freeing = those(&freed, |freed| freed.bit_at(warp));
+    m.cover("hazard_ended_as_it_was_found", valid & (hazards & freeing).any());
+    m.cover("warp_freed_two_entries_at_once", valid & freeing.ne(lowest_one(freeing)));
     m.output("verdict", Verdict { entry, hazards, freed, has_room })
 }

@@ -124,6 +124,9 @@ pub fn arithmetic_collector(
     let collecting = collect(m, oldest.valid, &wanted, &replies);
     thread.load_when(collecting.done, remainder(next, WARP_SIZE));
     let finished = oldest.accept(collecting.done & last);
+    let served = those(&replies, |reply| reply.granted);
+    let all_asked = all_of(collecting.reads.iter().map(|read| read.valid));
+    m.cover("three_operands_in_one_bank", all_asked & served.eq(lowest_one(served)));
 
     let granted =
         Valid { valid: collecting.done, value: thread.value() }.then(m, "granted", |thread| {

@@ -132,6 +132,8 @@ pub fn memory_collector(
         m.stream("access", full.value(), Access { header, threads, addresses, data });
     taken.drive(ready);
 
+    m.cover("load_had_no_thread", collected & !store & executed.none());
+    m.cover("vector_store_stalled_between_words", element.value().any() & full.value() & !ready);
     let load = describe(&oldest.payload);
     let outputs = Collected {
         reads: collecting.reads,

@@ -69,6 +69,8 @@ pub fn barrier_unit(
 
     m.assert("counts_no_warp_twice", valid.implies((exited + arrived).le(block_warps)));
     m.cover("an_exit_opened_a_barrier", opens & event.exited);
+    let waiting = those(&blocks, |block| block.value().arrived.any());
+    m.cover("opened_while_another_block_waited", opens & (waiting & !slot).any());
     let outcome = Outcome {
         released: first_warp.valid.select(members, members.zeroed()),
         retired: m.delay("retired", slot.gate(valid & ended)),

@@ -97,6 +97,7 @@ pub fn sm(
     let (starts, slots) =
         block_slots::block_slots(m, config, launch.clone(), starting, blocks, retired.value());
     let homes = one_hot(remainder(starts.payload.warp, count), count).gate(!halted);
+    let unstarted = Valid { valid: starts.valid, value: starts.payload.context.block_slot };
     let starts = fork(m, "start", starts, &homes.bits());
 
     let mut events = Events::default();
@@ -135,6 +136,9 @@ pub fn sm(
 
     let warp_event = arbitrate(m, "warp_events", warp_events);
     let warp_event = Valid { valid: warp_event.accept(high()), value: warp_event.payload };
+    let arrives = warp_event.valid & !warp_event.value.exited;
+    let still_starting = unstarted.valid & unstarted.value.eq(warp_event.value.block_slot);
+    m.cover("barrier_waited_for_an_unstarted_warp", arrives & still_starting);
     let barriers = barrier::barrier_unit(m, config, slots.block_warps, warp_event);
     released.drive(barriers.released);
     retired.drive(barriers.retired);

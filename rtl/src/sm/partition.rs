@@ -60,6 +60,14 @@ fn start_operation(config: &Config, start: &WarpStart) -> divergence::Operation 
     }
 }
 
+/// A warp arrives at its next barrier before another that was released with it has moved.
+fn cover_quick_return(m: &Module, released: Bits, issued: Bits, arriving: Bits) {
+    let together = m.register("released_together", released.width(), 0);
+    together.load_when(released.any(), released);
+    let unmoved = set_register(m, "unmoved", released, issued) & together.value();
+    m.cover("released_warp_lapped_another", (arriving & together.value()).any() & unmoved.any());
+}
+
 pub fn partition(
     parent: &Module,
     name: &str,
@@ -107,7 +115,7 @@ pub fn partition(
     let route_inputs = RouteInputs {
         instruction,
         start: new_context,
-        redirect: redirect.value().map(|(warp, path)| (warp, path.active)),
+        redirect: redirect.value(),
         predicate_write: predicate_write.value(),
         clock: inputs.clock,
         inspected_warp,
@@ -155,6 +163,7 @@ pub fn partition(
         memory_collected: gathered.finished,
     };
     issued.drive(issue(m, config, issue_inputs));
+    cover_quick_return(m, inputs.released & at_barrier, issued.value(), stopping.gate(!exited));
 
     trace::start(m, new_warp);
     trace::issue(m, in_sm, &routed.issued);
