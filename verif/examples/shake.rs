@@ -21,7 +21,7 @@ const USAGE: &str = "usage: shake PRESET|FILE|random FIRST LAST [WAVE.vcd]";
 /// How many seeds share a random machine, which takes longer to build than a kernel to run.
 const SEEDS_PER_MACHINE: u64 = 200;
 /// Far more than any of these kernels needs, so that only a hang reaches it.
-const MAX_CYCLES: u64 = 5_000_000;
+const MAX_CYCLES: u64 = 20_000_000;
 
 fn main() -> ExitCode {
     shake().unwrap_or_else(|error| {

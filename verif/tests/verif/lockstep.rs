@@ -49,7 +49,7 @@ fn inserted(index: usize, event: Event) -> Result<(), String> {
 }
 
 fn removed(index: usize) -> Result<(), String> {
-    completed(|events, _, _| drop(events.remove(index)))
+    completed(|events, _, _| _ = events.remove(index))
 }
 
 #[test]
