@@ -45,7 +45,7 @@ pub fn gpu(m: &Module, config: &Config) {
     let ending = running.value() & memory.idle & (dispatched & sm.idle | fault.valid);
     running.load(starting | running.value() & !ending);
     done.load(ending | done.value() & !registers.acknowledge & !starting);
-    m.output("interrupt", done.value());
+    m.output("irq", done.value());
 
     let mut events = sm.events;
     events.count(Counter::Cycles, high());

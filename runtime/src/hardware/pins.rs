@@ -53,7 +53,7 @@ ports! {
 ports! {
     /// An output of 32 bits or fewer.
     Output {
-        Interrupt "interrupt",
+        Interrupt "irq",
         ControlWriteAddressReady "s_axil_awready",
         ControlWriteDataReady "s_axil_wready",
         ControlResponseCode "s_axil_bresp",

@@ -23,7 +23,7 @@ pub fn copier(config: &Config) -> Design {
         let finished = copy(m, config, start, source, target, held("count", Control::GridX));
         done.load_when(finished | written(Control::Acknowledge), finished);
         cycles.load_when(!done.value(), start.select(Bits::zero(32), cycles.value() + 1));
-        m.output("interrupt", done.value());
+        m.output("irq", done.value());
         control_reads(m, cycles.value());
     })
     .unwrap()
