@@ -79,28 +79,27 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
         }
 
         // As the scoreboard does, keep reads and writes of one place apart.
-        for n in 0..writes.len() {
+        for (n, slot) in writes.iter_mut().enumerate() {
             let place = layout.draw(bench);
-            if writes[n].is_none() && bench.sometimes("write") && !reads.contains(&Some(place)) {
+            if slot.is_none() && bench.sometimes("write") && !reads.contains(&Some(place)) {
                 let (mask, data) =
                     (bench.random_bits(config.lanes), bench.random_bytes(4 * config.lanes));
                 place.drive(bench, &format!("write_{n}_place"));
                 bench.set(&format!("write_{n}_mask"), mask);
                 bench.set_bytes(&format!("write_{n}_data"), &data);
-                writes[n] = Some(Write { place, mask, data });
+                *slot = Some(Write { place, mask, data });
             }
-            bench.set(&format!("write_{n}_valid"), writes[n].is_some());
+            bench.set(&format!("write_{n}_valid"), slot.is_some());
         }
-        for n in 0..reads.len() {
-            if reads[n].is_none() && !known.is_empty() && bench.sometimes("read") {
+        for (n, slot) in reads.iter_mut().enumerate() {
+            if slot.is_none() && !known.is_empty() && bench.sometimes("read") {
                 let choices =
                     if bench.sometimes("shared_row") { known.len().min(3) } else { known.len() };
                 let place: Place = known[known.len() - 1 - bench.random.random_range(0..choices)];
                 place.drive(bench, &format!("read_{n}"));
-                reads[n] =
-                    writes.iter().flatten().all(|write| write.place != place).then_some(place);
+                *slot = writes.iter().flatten().all(|write| write.place != place).then_some(place);
             }
-            bench.set(&format!("read_{n}_valid"), reads[n].is_some());
+            bench.set(&format!("read_{n}_valid"), slot.is_some());
         }
 
         let mut served = [None; Register::BANKS];

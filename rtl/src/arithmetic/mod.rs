@@ -80,7 +80,7 @@ pub fn arithmetic(parent: &Module, config: &Config, step: Valid<Step>) -> Result
     let conversions = (0..count).map(|n| {
         let served = || (n..config.lanes).step_by(count);
         let input = convert::Input {
-            control: control.clone(),
+            control,
             operands: part.choose(&served().map(operands).collect::<Vec<_>>()),
         };
         let valid = any_of(served().map(|lane| convert_threads.bit(lane)));

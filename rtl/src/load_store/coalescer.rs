@@ -6,6 +6,9 @@
 //! - The L1 serves the sector of the first thread left, to all that want it. Local memory is
 //!   interleaved by lane, so there it is the threads at one offset that share a sector.
 //! - The constant cache serves one word.
+//!
+//! A vector load repeats each pass for each of its words, except in global memory: there the whole
+//! vector lies in the sector, and one answer serves for all.
 
 use heddle_isa::control::Counter;
 use heddle_isa::{Opcode, field};
@@ -29,6 +32,8 @@ pub struct Tag {
     pub partition: Bits,
     pub slot: Bits,
     pub word: Bits,
+    /// How many more words of the vector the same answer holds.
+    pub more_words: Bits,
     pub group: Bits,
     pub threads: Bits,
     pub banks: Vec<Bits>,
@@ -127,6 +132,7 @@ pub fn coalesce(
     let served =
         first_of([(in_shared, crossed.granted), (pending.any(), cached)], pending.zeroed());
     let left = pending & !served;
+    let whole_vector = !store & !in_shared & !constant & !leads_local;
 
     let targets = [(in_shared, Enum::of(Target::Shared)), (constant, Enum::of(Target::Constant))];
     let pass = Pass {
@@ -143,6 +149,7 @@ pub fn coalesce(
             partition: remainder(header.warp, config.partitions),
             slot: header.slot,
             word,
+            more_words: extra_words(header.word).gate(whole_vector),
             group: header.group,
             threads: served,
             banks,
@@ -152,9 +159,9 @@ pub fn coalesce(
     let (passes, _) = m.stream("pass", pending.any(), pass.clone());
     let passing = passes.fires();
     let word_done = passing & left.none();
-    let last_word = store | repeats.value().eq(extra_words(header.word));
-    served_before.load_when(passing, (served_before.value() | served).gate(!word_done));
-    repeats.load_when(word_done, (repeats.value() + 1).gate(!last_word));
+    let last_word = store | whole_vector | repeats.value().eq(extra_words(header.word));
+    repeats.load_when(passing, (repeats.value() + 1).gate(!last_word));
+    served_before.load_when(passing & last_word, (served_before.value() | served).gate(left.any()));
     checked.accept(word_done & last_word | threads.none());
 
     let trace = StoreTrace {

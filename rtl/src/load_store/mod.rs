@@ -13,17 +13,17 @@
 mod address;
 mod coalescer;
 mod constant_port;
+mod deliver;
 mod route;
 mod shared_memory;
 
 use heddle_isa::control::Counter;
 
-use self::coalescer::{Tag, Target};
-use crate::cache::l1::{self, l1_cache};
+use self::coalescer::Target;
+use crate::cache::l1::l1_cache;
 use crate::cache::read_only::LineRead;
 use crate::cache::{Fill, MemoryRequest};
 use crate::common::*;
-use crate::crossbar::crossbar_return;
 
 /// What the threads of an access have in common.
 #[derive(Clone, Bundle)]
@@ -126,12 +126,8 @@ pub fn load_store_unit(
 
     let answers = vec![shared, l1.response, constant.response];
     let answer = arbitrate(m, "memories", answers).stage(m, "answer");
-    let l1::Response { data, tag: tag_bits } = answer.payload.clone();
-    let Tag { partition, slot, word, group, threads, banks, bytes } = tag.with_bits(tag_bits);
-    let data = crossbar_return(m, "return_crossbar", banks, data.chunks(WORD_BITS));
-    let piece = answer.map(|_| Piece { slot, word, group, threads, bytes, data });
-    let owners = one_hot(partition, config.partitions).bits();
-    let pieces = fork(m, "piece", piece, &owners).into_iter().enumerate();
+    let answer = answer.map(|answer| (answer.data, tag.with_bits(answer.tag)));
+    let pieces = deliver::deliver(m, config, answer).into_iter().enumerate();
 
     events.count(Counter::L1Hits, l1.events.hit);
     events.count(Counter::L1Misses, l1.events.miss);

@@ -84,6 +84,15 @@ fn a_column_of_an_unpadded_tile_takes_32_passes() {
 }
 
 #[test]
+fn a_vector_load_asks_for_each_line_once() {
+    let [sgemm] = launches("sgemm");
+    // In each of 8 steps, 32 warps load from two matrices: two rows of 16 vectors, so four lines.
+    let loads = 8 * 32 * 2;
+    assert_eq!(count(&sgemm, Counter::LoadAccesses), loads);
+    assert_eq!(count(&sgemm, Counter::LoadRequests), 4 * loads);
+}
+
+#[test]
 fn a_warp_makes_one_request_for_each_line_that_it_touches() {
     let warps = 1024 / 32;
     for (launch, lines) in launches::<3>("strided_copy").iter().zip([1, 2, 32]) {

@@ -26,10 +26,10 @@ pub fn touch(history: Bits, way: Bits) -> Bits {
 
 /// The one of the `candidates` to replace.
 pub fn victim(history: Bits, candidates: Bits) -> Bits {
-    let mut chosen = candidates.bits();
+    let mut has_older = vec![Vec::new(); candidates.width()];
     for ((lower, upper), lower_is_newer) in pairs(candidates.width()).zip(history.bits()) {
-        chosen[lower] = chosen[lower] & !(lower_is_newer & candidates.bit(upper));
-        chosen[upper] = chosen[upper] & !(!lower_is_newer & candidates.bit(lower));
+        has_older[lower].push(lower_is_newer & candidates.bit(upper));
+        has_older[upper].push(!lower_is_newer & candidates.bit(lower));
     }
-    Bits::pack(chosen)
+    candidates & !those(has_older, any_of)
 }
