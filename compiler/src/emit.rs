@@ -122,13 +122,16 @@ impl Encoder<'_> {
 /// The branches that end block `index`: each one's guard and target, where none is the exit.
 fn branches(blocks: &[Block], index: usize) -> Vec<(Operand, Option<usize>)> {
     let block = &blocks[index];
+    // A block that only exits has no code: each branch to it is an exit.
     let only_exits = |block: &Block| block.operations.is_empty() && block.edges.is_empty();
+    if index > 0 && only_exits(block) {
+        return Vec::new();
+    }
+    let next = (index + 1..blocks.len()).find(|&later| !only_exits(&blocks[later]));
     let mut targets: Vec<_> =
         block.successors().map(|b| (!only_exits(&blocks[b])).then_some(b)).collect();
-    let next = (index + 1..blocks.len()).find(|&later| !only_exits(&blocks[later]));
     let falls = |target: Option<usize>| target.is_some() && target == next;
     let mut branches = match (block.condition, targets.as_mut_slice()) {
-        _ if index > 0 && only_exits(block) => vec![],
         // The back edge comes first, so that threads leaving a loop do not hold up its next trip.
         (Some(test), &mut [a, b]) if falls(a) || b.is_some_and(|b| b <= index) => {
             vec![(!test, b), (Operand::TRUE, a)]

@@ -87,7 +87,7 @@ impl Module {
         }
         kernel.literals = select::select(&mut function);
         if options.optimise {
-            optimise::hoist(&mut function, budget.comfortable())?;
+            optimise::balance_loops(&mut function, budget.comfortable())?;
         }
         coalesce::coalesce(&mut function)?;
         flow::tidy(&mut function)?;

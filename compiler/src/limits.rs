@@ -1,7 +1,7 @@
 //! The largest inputs that the compiler takes. They bound its time, memory and stack.
 
 /// Bytes in a PTX file.
-pub const FILE_BYTES: usize = 64 << 20;
+pub const FILE_BYTES: usize = 32 << 20;
 /// Depth of braces, brackets and operators, and of loops.
 pub const NESTING: usize = 64;
 /// Registers in one `%r<N>` declaration.

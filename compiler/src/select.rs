@@ -7,8 +7,11 @@ use std::collections::HashMap;
 use heddle_isa::field::{self, Compare, FieldValue};
 use heddle_isa::{ConstantAddress, Opcode, Slot, abi};
 
-use crate::ir::{Class, Function, Operand, Operation};
+use crate::ir::{Class, Dominators, Function, Operand, Operation, Value};
 use crate::optimise::table;
+
+/// For how many blocks a constant is kept in a register, rather than moved there again.
+const REUSE_BLOCKS: usize = 4;
 
 /// The contents of the literal bank.
 #[derive(Default)]
@@ -89,11 +92,13 @@ fn choose_form(operation: &mut Operation, literals: &mut Literals) -> Option<usi
     Some(free)
 }
 
-/// Gives the literal bank.
+/// Gives the literal bank. The blocks must be arranged.
 pub fn select(function: &mut Function) -> Vec<u32> {
+    let dominators = Dominators::new(function);
     let mut literals = Literals::default();
-    for block in &mut function.blocks {
-        let mut in_registers = HashMap::new();
+    // The latest value that each operand was moved into, and the block of the move.
+    let mut moved: HashMap<Operand, (Value, usize)> = HashMap::new();
+    for (here, block) in function.blocks.iter_mut().enumerate() {
         for mut operation in std::mem::take(&mut block.operations) {
             let free = match operation.opcode() {
                 // `movi` takes any word, and a flag's immediates are `pt` and `!pt`.
@@ -103,17 +108,18 @@ pub fn select(function: &mut Function) -> Vec<u32> {
             // The allocator gathers the words of a vector.
             let scalars = if operation.vector_source().is_some() { 1 } else { usize::MAX };
             for (index, source) in operation.sources.iter_mut().enumerate().take(scalars) {
-                if !source.is_register() && Some(index) != free {
-                    *source = *in_registers.entry(*source).or_insert_with(|| {
-                        let value = function.values.create(Class::Word);
-                        block.operations.push(function.values.copy(
-                            value,
-                            *source,
-                            operation.location,
-                        ));
-                        value.into()
-                    });
+                if source.is_register() || Some(index) == free {
+                    continue;
                 }
+                let is_near = |&(_, there): &(Value, usize)| {
+                    here - there <= REUSE_BLOCKS && dominators.dominates(there, here)
+                };
+                if !moved.get(source).is_some_and(is_near) {
+                    let value = function.values.create(Class::Word);
+                    block.operations.push(function.values.copy(value, *source, operation.location));
+                    moved.insert(*source, (value, here));
+                }
+                *source = moved[source].0.into();
             }
             block.operations.push(operation);
         }

@@ -6,7 +6,7 @@ use super::Budget;
 use super::survey::{Survey, Wishes};
 use crate::ir::{Ranges, Track, Value};
 
-/// What one more register is worth, in instructions, up to the preferred number and past it.
+/// What one more register is worth, in instructions: any, and the first past the preferred number.
 const GROWTH: [f64; 2] = [1.5, 1e12];
 /// How many times the values with a bank conflict or a copy may look for a better place.
 const POLISHES: usize = 2;
@@ -91,7 +91,8 @@ impl Assigner<'_> {
         let costs: Vec<Vec<f64>> = group.iter().map(|&value| self.costs(value)).collect();
         let cost = |start: usize| {
             let end = start + group.len();
-            let rate = GROWTH[usize::from(end > self.budget.preferred as usize)];
+            let passes_preferred = (self.used..end).contains(&(self.budget.preferred as usize));
+            let rate = GROWTH[usize::from(passes_preferred)];
             let lanes = costs.iter().zip(start..).map(|(costs, place)| costs[place]);
             lanes.sum::<f64>() + rate * end.saturating_sub(self.used) as f64
         };

@@ -16,21 +16,27 @@ impl Dominators {
         let predecessors = function.predecessors();
         let count = predecessors.len();
         let mut parent = vec![0; count];
+        // A far ancestor of each block, spaced so that any climb takes logarithmic time.
+        let (mut far, mut depth) = (vec![0; count], vec![0usize; count]);
         let mut known = 0;
         loop {
             let mut changed = false;
             for block in 1..count {
-                // From the last, so that a long ladder of branches to one block is climbed once.
                 let sources = predecessors[block].iter().rev().filter(|&&source| source <= known);
                 let common = sources.copied().reduce(|mut a, mut b| {
                     while a != b {
-                        (a, b) = (parent[a.max(b)], a.min(b));
+                        (a, b) = (a.max(b), a.min(b));
+                        a = if far[a] > b { far[a] } else { parent[a] };
                     }
                     a
                 });
                 let common = common.expect("an arranged block follows a predecessor");
                 changed |= std::mem::replace(&mut parent[block], common) != common || known < block;
                 known = known.max(block);
+                let (one, two) = (far[common], far[far[common]]);
+                let is_even = depth[common] + depth[two] == 2 * depth[one];
+                (far[block], depth[block]) =
+                    (if is_even { two } else { common }, depth[common] + 1);
             }
             if !changed {
                 break;

@@ -210,6 +210,20 @@ impl<'a> Lowering<'a, '_> {
         self.result(self.code.number(flag, Type::PREDICATE), Type::PREDICATE)
     }
 
+    /// The operand of `.L2::cache_hint`, which nothing reads.
+    pub(super) fn cache_policy(&mut self) -> Lowered {
+        let priorities =
+            ["L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"];
+        self.modifiers.require(&["fractional"])?;
+        self.modifiers.require(&priorities)?;
+        self.modifiers.one_of(&priorities);
+        let ty = self.modifiers.ty(&[&["b64"]])?;
+        if self.statement.operands.len() > 1 {
+            self.source(1, Type::F32)?;
+        }
+        self.result(self.code.literal(0, ty), ty)
+    }
+
     /// A hint, which the hardware has no way to take.
     pub(super) fn prefetch(&mut self) -> Lowered {
         let space = self.space();

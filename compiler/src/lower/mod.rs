@@ -76,6 +76,7 @@ pub fn lower(
         .filter_map(|binding| if let Binding::Label(at) = binding { Some(*at) } else { None })
         .collect();
     labelled.sort_unstable();
+    labelled.dedup();
     let mut context = Context {
         code: &code,
         symbols: Symbols::new(unit, layout, function, &code)?,
@@ -238,6 +239,7 @@ impl<'a> Lowering<'a, '_> {
             "cvta" => self.convert_address(),
             "isspacep" => self.test_space(),
             "prefetch" | "prefetchu" => self.prefetch(),
+            "createpolicy" => self.cache_policy(),
 
             "bra" => self.branch(),
             "brx" => self.indexed_branch(),

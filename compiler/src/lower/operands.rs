@@ -65,7 +65,8 @@ impl<'a> Lowering<'a, '_> {
     /// Only loads, stores and conversions may use part of a wider register.
     fn check_width(&self, register: Type, wanted: Type) -> Lowered {
         let partial = matches!(self.modifiers.opcode, "ld" | "ldu" | "st" | "cvt");
-        if register.bits == wanted.bits || partial && register.bits > wanted.bits {
+        let holds = wanted != Type::PREDICATE && register.bits > wanted.bits;
+        if register.bits == wanted.bits || partial && holds {
             return Ok(());
         }
         let describe = |ty: Type| match ty.kind {

@@ -41,7 +41,7 @@ impl Simplifier<'_> {
         if let Operand::Immediate(bits @ 1..) = operand {
             return Some((Operand::ZERO, bits));
         }
-        if let Some(terms) = self.displaced(operand).filter(|(base, _)| base.is_register()) {
+        if let Some(terms) = self.displaced(operand) {
             return Some(terms);
         }
         let definition = self.definition(operand).filter(|each| !each.carries())?.clone();

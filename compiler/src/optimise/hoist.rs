@@ -1,22 +1,14 @@
 //! Moves operations that give the same result on every trip out of their loop, while there are
 //! registers to keep the results in.
 
-use heddle_isa::SourceError;
+use crate::ir::{Dominators, Effect, Function, Loop, Value};
 
-use crate::ir::{Class, Dominators, Effect, Function, Liveness, Value};
-use crate::schedule::peak_pressure;
+/// How many dominators of a loop are tried for one that is outside every loop as deep.
+const CLIMB: usize = 8;
 
-/// `registers` is how many words a loop may then have live.
-pub fn hoist(function: &mut Function, registers: u32) -> Result<(), SourceError> {
-    let loops = function.arrange()?;
-    if loops.is_empty() {
-        return Ok(());
-    }
+/// `pressure` is the words live in each block, and `registers` how many a loop may have.
+pub fn hoist(function: &mut Function, loops: &[Loop], pressure: &mut [u32], registers: u32) {
     let dominators = Dominators::new(function);
-    let liveness = Liveness::new(function)?;
-    let mut pressure: Vec<u32> = (0..function.blocks.len())
-        .map(|block| peak_pressure(function, &liveness, block)[Class::Word as usize])
-        .collect();
     let mut home = vec![0; function.values.count()];
     for (index, block) in function.blocks.iter().enumerate() {
         let results = block.operations.iter().flat_map(|operation| operation.definitions());
@@ -25,12 +17,12 @@ pub fn hoist(function: &mut Function, registers: u32) -> Result<(), SourceError>
             .for_each(|value| home[value.index()] = index);
     }
 
-    for blocks in loops {
-        let (head, before) = (blocks.start, dominators.parent(blocks.start));
-        let depth = function.blocks[head].depth;
-        if function.blocks[before].depth >= depth {
-            continue;
-        }
+    for blocks in loops.iter().cloned() {
+        let head = blocks.start;
+        let above = std::iter::successors(Some(head), |&block| Some(dominators.parent(block)));
+        let is_outside =
+            |&block: &usize| function.blocks[block].depth < function.blocks[head].depth;
+        let Some(before) = above.take(CLIMB).find(is_outside) else { continue };
         let repeats = |&block: &usize| function.blocks[block].successors().any(|next| next == head);
         let last = blocks.clone().rfind(repeats).unwrap_or(head);
         let room = registers.saturating_sub(blocks.clone().map(|b| pressure[b]).max().unwrap_or(0));
@@ -56,5 +48,4 @@ pub fn hoist(function: &mut Function, registers: u32) -> Result<(), SourceError>
         pressure[blocks].iter_mut().for_each(|each| *each += hoisted.len() as u32);
         function.blocks[before].operations.extend(hoisted);
     }
-    Ok(())
 }

@@ -97,6 +97,10 @@ impl Parser<'_> {
         if self.eat("=")? {
             if variable.ty.kind == Kind::Opaque {
                 self.skip_group("{", "}")?;
+            } else if !matches!(variable.space, StateSpace::Global | StateSpace::Constant) {
+                return Err(
+                    position.error("only `.global` and `.const` variables have initial values")
+                );
             } else {
                 let given = self.initialiser(&extents, 0, &mut variable.initial)?;
                 if extents.first() == Some(&0) {

@@ -48,6 +48,7 @@ enum Source {
 enum Action<'a> {
     Compute(&'a Form, usize, Vec<Source>),
     Parameter(usize),
+    Thread(usize),
     /// Registers of one width, at the offset plus 16 times the low two bits of a word.
     Access {
         store: bool,
@@ -125,6 +126,10 @@ impl Generator {
                 self.access()
             } else if self.random.random_bool(0.05) {
                 Action::Parameter(self.random.random_range(file(16).start..REGISTERS))
+            } else if self.random.random_bool(0.05) {
+                let target = self.register(32);
+                self.written.push(target);
+                Action::Thread(target)
             } else {
                 let form = *forms.choose(&mut self.random).unwrap();
                 let sources = form.types[1..].iter().map(|&ty| self.source(ty)).collect();
@@ -158,6 +163,7 @@ fn write_step(text: &mut String, at: usize, step: &Step) -> std::fmt::Result {
             writeln!(text, ";")
         }
         Action::Parameter(to) => writeln!(text, "{guard}ld.param.b{} x{to}, [given];", width(*to)),
+        Action::Thread(to) => writeln!(text, "{guard}mov.u32 x{to}, %tid.x;"),
         Action::Access { store, registers, index, offset } => {
             let names: Vec<String> = registers.iter().map(|each| format!("x{each}")).collect();
             let lanes = if names.len() > 1 { format!(".v{}", names.len()) } else { String::new() };
@@ -218,7 +224,7 @@ fn store(memory: &mut [u8], at: usize, bits: u32, value: u64) {
     memory[at..at + bytes].copy_from_slice(&value.to_le_bytes()[..bytes]);
 }
 
-fn interpret(steps: &[Step], kept: &[usize], memory: &mut [u8]) {
+fn interpret(steps: &[Step], kept: &[usize], thread: u64, memory: &mut [u8]) {
     let mut x: Vec<u64> = (0..REGISTERS).map(|n| load(memory, SCRATCH + 8 * n, width(n))).collect();
     let (mut next, mut fuel) = (0, FUEL);
     while let Some(step) = steps.get(next) {
@@ -240,6 +246,7 @@ fn interpret(steps: &[Step], kept: &[usize], memory: &mut [u8]) {
                 x[*target] = cut((form.meaning)(&values) as u64, width(*target));
             }
             Action::Parameter(target) => x[*target] = cut(PARAMETER, width(*target)),
+            Action::Thread(target) => x[*target] = thread,
             Action::Access { store: stores, registers, index, offset } => {
                 let bits = width(registers[0]);
                 let start = 16 * (x[*index] as usize % 4 + 2) + offset;
@@ -268,11 +275,15 @@ fn check(seed: u64, forms: &[Form], tamper: impl Fn(&mut Program)) -> Result<(),
         store(word, 0, 64, cut(generator.number(), register.map_or(64, width)));
     }
     let mut expected = initial.clone();
-    expected.chunks_mut(THREAD_BYTES).for_each(|memory| interpret(&steps, &kept, memory));
+    for (thread, memory) in (0..).zip(expected.chunks_mut(THREAD_BYTES)) {
+        interpret(&steps, &kept, thread, memory);
+    }
 
     let text = ptx(&steps, &kept).unwrap();
     let registers = generator.random.random_range(heddle_compiler::MIN_REGISTERS..24);
-    for options in [options(63, true, true), options(registers, seed & 1 == 0, seed & 6 != 0)] {
+    let mut specialised = options(63, true, true);
+    specialised.block = Some([THREADS as u32, 1, 1]);
+    for options in [specialised, options(registers, seed & 1 == 0, seed & 6 != 0)] {
         let (mut program, mut memory) = (compile(&text, &options), initial.clone());
         tamper(&mut program);
         run(program, THREADS as u32, &mut memory, &[PARAMETER.into()])

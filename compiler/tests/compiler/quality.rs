@@ -1,0 +1,74 @@
+//! The size and speed of the code for recorded kernels.
+
+use std::collections::HashSet;
+
+use expect_test::expect;
+use heddle_compiler::Options;
+use heddle_isa::{Opcode, Register};
+
+use crate::{compile, recorded};
+
+#[test]
+fn the_multiply_adds_of_the_benchmarks_read_no_bank_twice() {
+    for (name, count) in [("peak_fp32", 128), ("sgemm", 256)] {
+        for source in ["nvcc", "clang"] {
+            let text = recorded(&format!("kernels/{name}/{source}.ptx"));
+            let kernel = compile(&text, &Options::default()).unwrap();
+            let code = kernel.code.iter().filter(|word| word.opcode() == Some(Opcode::Ffma));
+            assert_eq!(code.clone().count(), count);
+            for word in code {
+                let registers: HashSet<Register> = word.registers_read().into_iter().collect();
+                let banks: HashSet<usize> = registers.iter().map(|each| each.bank()).collect();
+                assert_eq!(banks.len(), registers.len(), "{name} from {source}: {word}");
+            }
+        }
+    }
+}
+
+#[test]
+fn code_sizes_change_only_on_purpose() {
+    let names = [
+        "bfs",
+        "bitonic_sort",
+        "blur_2d",
+        "collatz",
+        "control_flow",
+        "hash_64",
+        "mandelbrot",
+        "matmul_tiled",
+        "narrow_types",
+        "scan",
+        "sgemm",
+        "sha256",
+        "spill",
+        "stencil_3d",
+    ];
+    let row = |name: &str| {
+        let text = recorded(&format!("kernels/{name}/nvcc.ptx"));
+        let figures = [63, 16].map(|registers| {
+            let mut options = Options::default();
+            options.max_registers = registers;
+            let kernel = compile(&text, &options).unwrap();
+            format!("{:5} {:2} {:3}", kernel.code.len(), kernel.registers, kernel.spill_bytes)
+        });
+        format!("{name:12} {}\n", figures.join("  |"))
+    };
+    // Instructions, registers and spilled bytes, within 63 registers and within 16.
+    expect![[r#"
+        bfs             32  6   0  |   32  6   0
+        bitonic_sort   353 21   0  |  348 16   0
+        blur_2d         97 10   0  |   97 10   0
+        collatz         25  6   0  |   25  6   0
+        control_flow    86 10   0  |   86 10   0
+        hash_64        225 18   0  |  227 16   4
+        mandelbrot      43 10   0  |   43 10   0
+        matmul_tiled   104 30   0  |  104 16   0
+        narrow_types    39  6   0  |   39  6   0
+        scan           189 22   0  |  195 16   8
+        sgemm          395 44   0  |  750 16  96
+        sha256        1658 31   0  | 1854 16  72
+        spill          472 63 104  |  715 16 296
+        stencil_3d      56 12   0  |   56 12   0
+    "#]]
+    .assert_eq(&names.map(row).concat());
+}
