@@ -60,7 +60,7 @@ impl Case {
     pub fn base() -> Vec<Self> {
         let entries =
             |folder: &Path| fs::read_dir(folder).unwrap().map(|each| each.unwrap().path());
-        let mut names: Vec<String> = ["instructions", "kernels"]
+        let mut names: Vec<String> = ["instructions", "kernels", "extended"]
             .into_iter()
             .flat_map(|kind| entries(&silicon().join(kind)))
             .flat_map(|folder| entries(&folder).collect::<Vec<_>>())
