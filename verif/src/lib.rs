@@ -9,6 +9,7 @@ pub mod generate;
 mod golden;
 mod lockstep;
 mod model;
+pub mod ptx;
 
 pub use evaluate::evaluate;
 pub use golden::Golden;

@@ -1,0 +1,230 @@
+//! A random kernel with its launch: its text, how it is run, and how it is saved as a job.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use heddle_compiler::{MIN_REGISTERS, Options};
+use heddle_isa::{Config, Program, WARP_SIZE};
+use heddle_runtime::{
+    Argument, Array, Device, ElementType, Error, InputError, Module, Report, Shape,
+};
+
+use super::VERSION;
+use super::dice::Dice;
+use super::generator::{Class, Definition, Generator};
+use super::memory::{AREA, INPUT, MAILBOX, NAMED_PAIRS, NAMED_WORDS, ROW};
+use super::tree::{self, Statement};
+
+const KERNEL: &str = "random";
+/// The name of a case's PTX, in messages and on disk.
+pub const PTX_FILE: &str = "kernel.ptx";
+const BLOCKS: [[u32; 3]; 10] = [
+    [32, 1, 1],
+    [32, 1, 1],
+    [19, 1, 1],
+    [4, 2, 4],
+    [3, 5, 2],
+    [1, 7, 3],
+    [64, 1, 1],
+    [16, 3, 1],
+    [45, 1, 1],
+    [5, 3, 5],
+];
+
+/// A random PTX kernel, with its launch and its input.
+#[derive(Clone, Debug)]
+pub struct Case {
+    seed: u64,
+    version: usize,
+    shape: Shape,
+    input: Vec<u8>,
+    number: i64,
+    /// The module's variables: each one's name and declaration.
+    variables: Vec<(&'static str, String)>,
+    registers: [u32; 5],
+    definitions: Vec<Definition>,
+    body: Vec<Statement>,
+    shuffled: bool,
+}
+
+impl Case {
+    /// The case of a seed, as a version of the generator makes it. It is the same on every machine
+    /// that has room for three warps; a smaller one gets a smaller block.
+    ///
+    /// # Panics
+    /// If the version is not from 1 to [`VERSION`].
+    pub fn new(seed: u64, version: usize, config: &Config) -> Self {
+        assert!((1..=VERSION).contains(&version), "the generator has no version {version}");
+        let mut dice = Dice::new(seed);
+        let shared = |threads| threads * (AREA + MAILBOX);
+        let fits = |threads| config.occupancy(threads, MIN_REGISTERS, shared(threads)).blocks > 0;
+        let block = Some(dice.pick(&BLOCKS)).filter(|block| fits(block.iter().product()));
+        let block = block.unwrap_or([WARP_SIZE as u32 / 2, 1, 1]);
+        let threads: u32 = block.iter().product();
+        let grid = dice.pick(&[[1, 1, 1], [1, 1, 1], [2, 1, 1], [1, 2, 1], [1, 1, 2]]);
+
+        let input = (0..INPUT / 4).flat_map(|_| dice.word().to_le_bytes()).collect();
+        let number = i64::from(dice.word()) << 32 | i64::from(dice.word());
+        let mut table = |space: &str, name: &'static str| {
+            let words: Vec<String> = (0..AREA / 4).map(|_| format!("{:#x}", dice.word())).collect();
+            let (count, words) = (words.len(), words.join(", "));
+            (name, format!(".{space} .align 16 .b32 {name}[{count}] = {{{words}}};"))
+        };
+        let variables = vec![
+            table("global", "table"),
+            table("const", "constants"),
+            ("areas", format!(".shared .align 16 .b8 areas[{}];", threads * AREA)),
+            ("mailboxes", ".extern .shared .align 16 .b8 mailboxes[];".to_owned()),
+        ];
+
+        let mut generator = Generator::new(dice, version, threads);
+        let body = generator.kernel();
+        Self {
+            seed,
+            version,
+            shape: Shape { grid, block, shared_bytes: threads * MAILBOX },
+            input,
+            number,
+            variables,
+            registers: generator.registers,
+            definitions: generator.definitions,
+            body,
+            shuffled: true,
+        }
+    }
+
+    /// The seed that it came from.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    pub(super) fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// Its PTX, which has one kernel.
+    pub fn ptx(&self) -> String {
+        fn mention(body: &[Statement], names: &mut HashSet<String>) {
+            let separator = |each: char| !each.is_alphanumeric() && !"%_".contains(each);
+            for line in tree::lay_out(body, false) {
+                names.extend(line.split(separator).map(str::to_owned));
+            }
+        }
+        let mut names = HashSet::new();
+        mention(&self.body, &mut names);
+        let mut code = self.body.clone();
+        for definition in self.definitions.iter().rev() {
+            if names.contains(&definition.name) {
+                code.insert(0, definition.code.clone());
+                mention(&code[..1], &mut names);
+            }
+        }
+
+        let mut lines = vec![
+            format!(
+                "// Random kernel {}, from version {} of the generator",
+                self.seed, self.version
+            ),
+            ".version 7.8\n.target sm_80\n.address_size 64\n".to_owned(),
+        ];
+        let variables = self.variables.iter().filter(|(name, _)| names.contains(*name));
+        lines.extend(variables.map(|(_, declaration)| declaration.clone()));
+        let parameters = ".param .u64 input, .param .u64 output, .param .u64 number";
+        lines.push(format!(".visible .entry {KERNEL}({parameters})\n{{"));
+        if names.contains("depot") {
+            lines.push(format!("    .local .align 16 .b8 depot[{AREA}];"));
+        }
+        for (class, count) in Class::ALL.into_iter().zip(self.registers) {
+            lines.push(format!("    .reg .{} %{}<{count}>;", class.ty(), class.letter()));
+        }
+        for (ty, named) in [("b32", NAMED_WORDS), ("b64", NAMED_PAIRS)] {
+            let used = named.iter().filter(|name| names.contains(**name));
+            lines.extend(used.map(|name| format!("    .reg .{ty} {name};")));
+        }
+        lines.extend(tree::lay_out(&code, self.shuffled));
+        lines.join("\n") + "\n}\n"
+    }
+
+    /// Its input buffer.
+    pub fn input(&self) -> &[u8] {
+        &self.input
+    }
+
+    fn output_bytes(&self) -> usize {
+        (self.shape.grid.iter().chain(&self.shape.block).product::<u32>() * ROW) as usize
+    }
+
+    /// Removes every statement without which `interesting` still holds.
+    pub fn shrink(&mut self, mut interesting: impl FnMut(&Self) -> bool) {
+        let mut body = self.body.clone();
+        loop {
+            let in_order = Self { shuffled: false, ..self.clone() };
+            self.shuffled = self.shuffled && !interesting(&in_order);
+            let changed = tree::shrink(&mut body, &mut |body| {
+                self.body = body.to_vec();
+                interesting(self)
+            });
+            self.body.clone_from(&body);
+            if !changed {
+                break;
+            }
+        }
+    }
+
+    /// Its machine code, from its parsed PTX.
+    pub(super) fn compile(module: &Module, options: &Options) -> Result<Program, InputError> {
+        let kernel = module.compile(KERNEL, options)?;
+        Ok(Program { kernels: vec![(*kernel).clone()], data: module.data().clone() })
+    }
+
+    /// Runs its kernel from `module`, after freeing everything on the device. Gives the launch and
+    /// the output buffer.
+    pub fn run(&self, device: &mut Device, module: &Module) -> Result<(Report, Vec<u8>), Error> {
+        device.free_all();
+        let module = device.load(module)?;
+        let input = device.allocate(self.input.len())?;
+        device.write(input, &self.input)?;
+        let output = device.allocate(self.output_bytes())?;
+        let arguments = [input.into(), output.into(), Argument::from(self.number)];
+        let report = device.launch(&module, KERNEL, self.shape, &arguments)?;
+        Ok((report, device.read(output, self.output_bytes())?.to_vec()))
+    }
+
+    /// Its job file, for the module in the file `module`.
+    pub fn job(&self, module: &str, expects: bool) -> String {
+        let Shape { grid, block, shared_bytes } = self.shape;
+        let (count, number) = (self.output_bytes() / 4, self.number);
+        let expect = if expects { ", expect = \"output.expect.npy\"" } else { "" };
+        format!(
+            "module = \"{module}\"\n\n\
+             [buffers]\n\
+             input = {{ file = \"input.npy\" }}\n\
+             output = {{ type = \"u32\", count = {count}{expect} }}\n\n\
+             [[launch]]\n\
+             kernel = \"{KERNEL}\"\n\
+             grid = {grid:?}\n\
+             block = {block:?}\n\
+             shared = {shared_bytes}\n\
+             args = [\"input\", \"output\", {number}]\n"
+        )
+    }
+
+    /// Writes it to a folder as a job, with the output that is expected if there is one. Gives the
+    /// job file's path.
+    pub fn save(&self, folder: &Path, expected: Option<&[u8]>) -> Result<PathBuf, InputError> {
+        std::fs::create_dir_all(folder).map_err(|error| InputError::in_file(folder, error))?;
+        for (name, bytes) in [("input.npy", Some(self.input())), ("output.expect.npy", expected)] {
+            let Some(bytes) = bytes else { continue };
+            let words = Array::new(ElementType::U32, &[bytes.len() as u64 / 4], bytes.to_vec());
+            let ragged = || InputError::new("the expected output is not a whole number of words");
+            words.ok_or_else(ragged)?.write(&folder.join(name))?;
+        }
+        write(folder.join(PTX_FILE), &self.ptx())?;
+        write(folder.join("job.toml"), &self.job(PTX_FILE, expected.is_some()))
+    }
+}
+
+pub fn write(path: PathBuf, text: &str) -> Result<PathBuf, InputError> {
+    std::fs::write(&path, text).map_err(|error| InputError::in_file(&path, error))?;
+    Ok(path)
+}

@@ -1,0 +1,26 @@
+//! Seeded random PTX, for the compiler.
+//!
+//! A kernel always ends, has no race, and does nothing that PTX leaves undefined or to the machine.
+//! So it must leave the same bytes however it is compiled, and the same as NVIDIA's hardware.
+
+mod case;
+mod compare;
+mod control;
+mod dice;
+mod expression;
+mod forms;
+mod generator;
+mod memory;
+mod tree;
+
+pub use case::Case;
+pub use compare::Failure;
+use heddle_isa::Config;
+
+/// The latest version of the generator. Each earlier one still makes the kernels that it did.
+pub const VERSION: usize = forms::VERSIONS.len();
+
+/// Checks the kernel of one seed, as [`Case::check`] does. Gives the warp instructions run.
+pub fn check(seed: u64, config: &Config) -> Result<u64, Box<Failure>> {
+    Case::new(seed, VERSION, config).check(config).map(|(instructions, _)| instructions)
+}
