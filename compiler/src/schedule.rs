@@ -58,10 +58,12 @@ pub fn peak_pressure(function: &Function, liveness: &Liveness, block: usize) -> 
     peak(function.blocks[block].operations.iter(), live, &function.values)
 }
 
-/// One value from one write until the next.
+/// One value from one write until the next. The words of a loaded vector count as one, since the
+/// gaps that they leave as they die are of little use to other values.
 #[derive(Clone)]
 struct Version {
     class: usize,
+    size: u32,
     writer: Option<usize>,
     readers: Vec<usize>,
     /// How many readers are not yet scheduled, with one more if it outlives the block.
@@ -110,8 +112,9 @@ impl Graph {
 
     fn add_version(&mut self, class: Class, writer: Option<usize>) -> usize {
         let class = class as usize;
-        self.on_entry[class] += u32::from(writer.is_none());
-        self.versions.push(Version { class, writer, readers: Vec::new(), awaited: 0 });
+        let size = u32::from(writer.is_none());
+        self.on_entry[class] += size;
+        self.versions.push(Version { class, size, writer, readers: Vec::new(), awaited: 0 });
         self.versions.len() - 1
     }
 
@@ -132,10 +135,14 @@ impl Graph {
                 }
             }
             for value in operation.definitions() {
-                let version = self.add_version(values.class(value), Some(index));
-                self.nodes[index].writes.push(version);
+                if !operation.results.iter().skip(1).any(|&lane| lane == value) {
+                    let version = self.add_version(values.class(value), Some(index));
+                    self.nodes[index].writes.push(version);
+                }
+                let version = self.versions.len() - 1;
+                self.versions[version].size += 1;
                 if let Some(old) = current.insert(value, version) {
-                    let readers = std::mem::take(&mut self.versions[old].readers);
+                    let readers = self.versions[old].readers.clone();
                     let earlier = readers.into_iter().chain(self.versions[old].writer);
                     earlier.for_each(|earlier| self.order(earlier, index, 0));
                 }
@@ -181,10 +188,10 @@ impl Graph {
     /// The pressure after a node, if it were scheduled now.
     fn after(&self, node: usize, mut pressure: Pressure) -> Pressure {
         for version in self.nodes[node].writes.iter().map(|&each| &self.versions[each]) {
-            pressure[version.class] += u32::from(version.awaited > 0);
+            pressure[version.class] += if version.awaited > 0 { version.size } else { 0 };
         }
         for version in self.nodes[node].reads.iter().map(|&each| &self.versions[each]) {
-            pressure[version.class] -= u32::from(version.awaited == 1);
+            pressure[version.class] -= if version.awaited == 1 { version.size } else { 0 };
         }
         pressure
     }

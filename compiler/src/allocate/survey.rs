@@ -40,7 +40,8 @@ impl Survey {
                         *survey.of(one).partners.entry(other).or_default() += frequency;
                     }
                 }
-                if class == Class::Word {
+                // The words of a vector cannot choose their banks apart.
+                if class == Class::Word && operation.vector_source().is_none() {
                     let read =
                         || operation.sources.iter().filter_map(|s| s.value()).filter(in_class);
                     for (one, other) in read().flat_map(|a| read().map(move |b| (a, b))) {

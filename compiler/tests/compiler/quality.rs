@@ -17,7 +17,7 @@ fn the_multiply_adds_of_the_benchmarks_read_no_bank_twice() {
             let code = kernel.code.iter().filter(|word| word.opcode() == Some(Opcode::Ffma));
             assert_eq!(code.clone().count(), count);
             for word in code {
-                let registers: HashSet<Register> = word.registers_read().into_iter().collect();
+                let registers: HashSet<Register> = word.registers_read().collect();
                 let banks: HashSet<usize> = registers.iter().map(|each| each.bank()).collect();
                 assert_eq!(banks.len(), registers.len(), "{name} from {source}: {word}");
             }
@@ -65,7 +65,7 @@ fn code_sizes_change_only_on_purpose() {
         matmul_tiled   104 30   0  |  104 16   0
         narrow_types    39  6   0  |   39  6   0
         scan           189 22   0  |  195 16   8
-        sgemm          395 44   0  |  750 16  96
+        sgemm          394 37   0  |  750 16  96
         sha256        1658 31   0  | 1854 16  72
         spill          472 63 104  |  715 16 296
         stencil_3d      56 12   0  |   56 12   0
