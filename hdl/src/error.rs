@@ -30,6 +30,14 @@ pub enum Error {
     /// A prefix for Verilog names is not the start of a name.
     #[error("{0:?} cannot be a prefix: use ASCII letters, digits and `_`, and no digit first")]
     BadPrefix(String),
+    /// A fault was asked for that the signal's width or operator does not allow.
+    #[error("`{signal}` has no such bit, condition or operator as {change:?} needs")]
+    ImpossibleChange {
+        /// The module and the signal.
+        signal: String,
+        /// The fault.
+        change: crate::Change,
+    },
     /// The design could not be turned into code for this computer.
     #[error("cannot compile the design for this computer: {0}")]
     Compile(String),

@@ -5,6 +5,7 @@
 
 mod build;
 mod error;
+mod mutate;
 mod names;
 mod netlist;
 mod sim;
@@ -18,10 +19,11 @@ pub use build::{
 };
 pub use error::{Error, SourceLine};
 pub use heddle_hdl_derive::{Bundle, Encoded};
+pub use mutate::{Change, Mutation};
 pub use netlist::{
     Collision, Design, Direction, ModuleInfo, PortInfo, SignalInfo, count_width, index_width,
 };
-pub use sim::{AssertionFailure, Cover, Options, Port, Simulator, Trace};
+pub use sim::{AssertionFailure, Cover, Formatter, Options, Port, Simulator, Trace};
 pub use stream::{Stream, StreamSource, arbitrate, round_robin};
 pub use verilog::{Prefix, VerilogFile, VerilogOptions, verilog_name};
 

@@ -28,6 +28,8 @@ pub(super) struct Draft {
     pub parent: Option<(usize, u32)>,
     pub children: Vec<usize>,
     pub graph: Graph,
+    /// The Rust line that made each node; the last few may be missing.
+    pub lines: Vec<Option<SourceLine>>,
     pub inputs: Vec<Signal>,
     /// For each input, the parent's node that drives it.
     pub connections: Vec<NodeId>,
@@ -230,8 +232,9 @@ impl Builder {
     /// Adds a node to a given draft.
     pub fn add_in(&mut self, draft: usize, op: Op, width: usize, operands: &[Bits]) -> Bits {
         let nodes: SmallVec<[_; 4]> = operands.iter().map(|&it| self.node_in(draft, it)).collect();
-        let graph = &mut self.drafts[draft].graph;
+        let Draft { graph, lines, .. } = &mut self.drafts[draft];
         let node = graph.add(op, width, &nodes);
+        lines.resize(graph.len(), CALL_SITE.get());
         match graph[node].constant() {
             Some(value) if draft != CONSTANTS => {
                 let constant = Op::Constant(value.clone());

@@ -8,7 +8,7 @@ use super::context::{Builder, Draft, TOP};
 use super::loops;
 use crate::names::Namespace;
 use crate::netlist::{Definition, Graph, Instance, NodeId, Op, Register, Signal};
-use crate::{Design, Error};
+use crate::{Design, Error, SourceLine};
 
 pub(super) fn finish(builder: Builder) -> Result<Design, Error> {
     for index in TOP..builder.drafts.len() {
@@ -18,12 +18,16 @@ pub(super) fn finish(builder: Builder) -> Result<Design, Error> {
 
     let mut definitions = IndexSet::<Definition, FxBuildHasher>::default();
     let mut definition_of = vec![0; builder.drafts.len()];
+    let mut all_lines = Vec::new();
     // A child is made after its parent, so going backwards finishes it first.
     for index in (TOP..builder.drafts.len()).rev() {
-        let definition = define(&builder.drafts, index, &definition_of);
-        definition_of[index] = definitions.insert_full(definition).0;
+        let (definition, lines) = define(&builder.drafts, index, &definition_of);
+        let (position, is_new) = definitions.insert_full(definition);
+        definition_of[index] = position;
+        all_lines.extend(is_new.then_some(lines));
     }
-    Ok(Design { definitions: definitions.into_iter().collect(), top: definition_of[TOP] })
+    let definitions = definitions.into_iter().collect();
+    Ok(Design { definitions, lines: all_lines.into(), top: definition_of[TOP] })
 }
 
 fn check_driven(builder: &Builder, index: usize) -> Result<(), Error> {
@@ -48,6 +52,7 @@ struct Resolver<'a> {
     draft: &'a Draft,
     graph: Graph,
     copies: Vec<Option<NodeId>>,
+    lines: Vec<Option<SourceLine>>,
 }
 
 impl Resolver<'_> {
@@ -74,6 +79,8 @@ impl Resolver<'_> {
                     None
                 }
             };
+            let line = self.draft.lines.get(id as usize).copied().flatten();
+            self.lines.resize(self.graph.len(), line);
         }
         self.copies[root as usize].expect("the root was copied last")
     }
@@ -86,10 +93,19 @@ impl Resolver<'_> {
     }
 }
 
-fn define(drafts: &[Draft], index: usize, definition_of: &[usize]) -> Definition {
+/// A definition, and the Rust line of each of its nodes.
+fn define(
+    drafts: &[Draft],
+    index: usize,
+    definition_of: &[usize],
+) -> (Definition, Vec<Option<SourceLine>>) {
     let draft = &drafts[index];
-    let mut resolver =
-        Resolver { draft, graph: Graph::default(), copies: vec![None; draft.graph.len()] };
+    let mut resolver = Resolver {
+        draft,
+        graph: Graph::default(),
+        copies: vec![None; draft.graph.len()],
+        lines: Vec::new(),
+    };
     let mut definition = Definition {
         name: draft.module_name.clone(),
         inputs: resolver.signals(&draft.inputs),
@@ -130,8 +146,9 @@ fn define(drafts: &[Draft], index: usize, definition_of: &[usize]) -> Definition
         *node = resolver.copy(*node);
     }
     definition.nodes = resolver.graph.into_nodes();
+    resolver.lines.resize(definition.nodes.len(), None);
     make_names_distinct(&mut definition);
-    definition
+    (definition, resolver.lines)
 }
 
 /// Ports keep their names. A wire that only repeats a signal's name for the same value goes.

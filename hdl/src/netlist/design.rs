@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Definition, Op, Signal};
+use crate::SourceLine;
 use crate::names::Namespace;
 
 /// An elaborated hierarchy of modules, ready to simulate or to write as Verilog.
@@ -10,6 +11,8 @@ use crate::names::Namespace;
 pub struct Design {
     /// Each comes after those that it instantiates.
     pub(crate) definitions: Arc<[Definition]>,
+    /// For each definition and node, the Rust line that made it.
+    pub(crate) lines: Arc<[Vec<Option<SourceLine>>]>,
     pub(crate) top: usize,
 }
 
@@ -84,7 +87,7 @@ impl Design {
     pub fn extract(&self, module_name: &str) -> Option<Design> {
         let (top, _) =
             self.named_definitions().into_iter().find(|(_, name)| name == module_name)?;
-        Some(Design { definitions: self.definitions.clone(), top })
+        Some(Design { top, ..self.clone() })
     }
 
     /// Every named signal of every instance.

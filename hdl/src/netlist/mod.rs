@@ -193,7 +193,7 @@ impl Definition {
         &self.nodes[id as usize]
     }
 
-    pub fn signals(&self) -> impl Iterator<Item = &Signal> {
+    pub fn signals(&self) -> impl Iterator<Item = &Signal> + Clone {
         self.inputs.iter().chain(&self.outputs).chain(&self.wires)
     }
 }

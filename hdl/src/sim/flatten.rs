@@ -61,7 +61,7 @@ pub(super) struct Flat {
 }
 
 /// A node of an instance.
-pub(super) type Place = (InstanceId, NodeId);
+pub(crate) type Place = (InstanceId, NodeId);
 
 /// State that has been read, but whose update has not been flattened yet.
 enum Pending {

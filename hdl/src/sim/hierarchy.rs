@@ -10,12 +10,14 @@ use crate::netlist::{Definition, Op, Signal};
 /// A smaller module is cheaper to inline than to call.
 const SMALLEST_LANE: usize = 48;
 
-pub(super) type InstanceId = usize;
+pub(crate) type InstanceId = usize;
 
-pub(super) const TOP: InstanceId = 0;
+pub(crate) const TOP: InstanceId = 0;
 
-pub(super) struct Instance<'a> {
+pub(crate) struct Instance<'a> {
     pub definition: &'a Definition,
+    /// The definition's position in the design.
+    pub index: usize,
     /// The instance names below the top, each followed by a dot.
     pub prefix: String,
     /// The parent, and this instance's position among its children.
@@ -26,7 +28,7 @@ pub(super) struct Instance<'a> {
 }
 
 /// Instances, parents first.
-pub(super) struct Hierarchy<'a> {
+pub(crate) struct Hierarchy<'a> {
     pub instances: Vec<Instance<'a>>,
 }
 
@@ -54,7 +56,14 @@ impl<'a> Hierarchy<'a> {
         lane: InstanceId,
     ) {
         let (id, definition) = (self.instances.len(), &design.definitions[index]);
-        self.instances.push(Instance { definition, prefix, parent, children: Vec::new(), lane });
+        self.instances.push(Instance {
+            definition,
+            index,
+            prefix,
+            parent,
+            children: Vec::new(),
+            lane,
+        });
         for (position, child) in definition.instances.iter().enumerate() {
             let child_id = self.instances.len();
             self.instances[id].children.push(child_id);

@@ -19,9 +19,10 @@ mod wave;
 
 use indexmap::IndexMap;
 
-pub use wave::Trace;
+pub use wave::{Formatter, Trace};
 
-use self::hierarchy::{Hierarchy, TOP};
+pub(crate) use self::flatten::Place;
+pub(crate) use self::hierarchy::{Hierarchy, TOP};
 use self::program::Program;
 use self::state::{Slot, State, mask};
 use self::tasks::{Phase, RUNNING_PHASES, Tasks};
@@ -76,6 +77,8 @@ pub struct AssertionFailure {
 pub struct Cover {
     /// The dotted path of the instance, from the top module's name down.
     pub path: String,
+    /// The author's name for the instance's module.
+    pub module: String,
     /// The cover's name.
     pub name: String,
     /// Whether its condition has held at some edge.
@@ -97,8 +100,8 @@ pub struct Simulator {
     input_count: usize,
     probes: IndexMap<String, Port>,
     watched: Vec<Watched>,
-    /// The path, name and line of each flag's check, assertions first.
-    checks: Vec<(String, String, SourceLine)>,
+    /// The path, module, name and line of each flag's check, assertions first.
+    checks: Vec<(String, String, String, SourceLine)>,
     assertion_count: usize,
     /// The last phase whose results are up to date.
     settled: Phase,
@@ -133,7 +136,9 @@ impl Simulator {
         let mut recorder = recorder.transpose()?;
 
         let flat = flatten::flatten(&hierarchy, &observed, options.covers);
-        let (program, mut watched) = compile(&flat, State::new(&flat, &hierarchy, options.seed))?;
+        let (mut program, mut watched) =
+            compile(&flat, watched_count, State::new(&flat, &hierarchy))?;
+        program.state.power_up(options.seed);
         if let Some(recorder) = &mut recorder {
             recorder.attach(watched.drain(watched_count..).map(|signal| signal.limbs));
         }
@@ -143,7 +148,8 @@ impl Simulator {
             .map(|&(instance, index)| (instance, &hierarchy.definition(instance).checks[index]));
         let describe = |(instance, check): (usize, &crate::netlist::Check)| {
             let path = format!("{}.{}", top.name, hierarchy.path(instance));
-            (path.trim_end_matches('.').to_owned(), check.name.clone(), check.line)
+            let module = hierarchy.definition(instance).name.clone();
+            (path.trim_end_matches('.').to_owned(), module, check.name.clone(), check.line)
         };
         Ok(Simulator {
             program,
@@ -250,11 +256,15 @@ impl Simulator {
 
     /// Runs one clock edge. The edge happens even if an assertion fails, so a run may go on.
     pub fn step(&mut self) -> Result<(), AssertionFailure> {
+        // Memories are written as the edge settles, so the waveform is sampled first.
+        if let Some(recorder) = &mut self.recorder {
+            if recorder.is_open() {
+                self.program.run_from(RUNNING_PHASES.len());
+            }
+            recorder.edge(&self.program.state);
+        }
         self.settle(Phase::AtEdge);
         let (state, cycle) = (&mut self.program.state, self.cycle);
-        if let Some(recorder) = &mut self.recorder {
-            recorder.record(cycle, state);
-        }
         state.commit();
         (self.settled, self.cycle) = (Phase::Given, cycle + 1);
 
@@ -262,7 +272,7 @@ impl Simulator {
         if failed.iter().fold(0, |any, flag| any | flag) == 0 {
             return Ok(());
         }
-        let (path, name, line) =
+        let (path, _, name, line) =
             self.checks[failed.iter().take_while(|&&flag| flag == 0).count()].clone();
         failed.fill(0);
         Err(AssertionFailure { path, name, cycle, line })
@@ -275,10 +285,33 @@ impl Simulator {
         self.settle(Phase::AtEdge);
         self.program.state.bytes[flags].copy_from_slice(&before);
         self.program.state.reset_cells();
-        if let Some(recorder) = &mut self.recorder {
-            recorder.restart(self.cycle);
-        }
+        self.restart();
+    }
+
+    /// Starts afresh without compiling again, in the very state of a new simulator with this
+    /// [`Options::seed`]. Covers stay hit, and a waveform goes on.
+    pub fn randomise(&mut self, seed: u64) {
+        self.program.state.power_up(Some(seed));
+        self.restart();
+    }
+
+    fn restart(&mut self) {
         (self.settled, self.cycle) = (Phase::Given, 0);
+        self.set_trace_cycle(0);
+    }
+
+    /// Gives the next edge this number in the waveform, and in its window, and counts on from there.
+    /// The waveform's time is not affected.
+    pub fn set_trace_cycle(&mut self, cycle: u64) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.cycle = cycle;
+        }
+    }
+
+    /// Forgets which covers have been hit.
+    pub fn clear_covers(&mut self) {
+        let state = &mut self.program.state;
+        state.bytes[state.flags.clone()].fill(0);
     }
 
     /// The number of edges since reset.
@@ -291,8 +324,9 @@ impl Simulator {
         let flags = &self.program.state.bytes[self.program.state.flags.clone()];
         let covers = self.checks.iter().zip(flags).skip(self.assertion_count);
         covers
-            .map(|((path, name, _), &flag)| Cover {
+            .map(|((path, module, name, _), &flag)| Cover {
                 path: path.clone(),
+                module: module.clone(),
                 name: name.clone(),
                 hit: flag != 0,
             })
@@ -305,17 +339,29 @@ impl Simulator {
     }
 }
 
-fn compile(flat: &flatten::Flat, mut state: State) -> Result<(Program, Vec<Watched>), Error> {
-    let tasks = Tasks::of(flat);
-    let nests = guards::nests(&tasks);
-    let steps = RUNNING_PHASES.map(|phase| schedule::schedule(&tasks, &nests, phase));
-    let mut writer = routine::Writer::new(&tasks, &mut state, &steps);
-    let phases = steps.map(|steps| writer.routine(&steps));
-    let watched = tasks.observed.iter().map(|limbs| Watched {
-        limbs: limbs.iter().map(|&limb| writer.slot(limb)).collect(),
-        phase: limbs.iter().map(|&limb| tasks[limb].phase).fold(Phase::Given, Phase::max),
-    });
-    let watched = watched.collect();
-    let routines = writer.routines;
+/// The first `watched` of the observed signals are computed in every cycle. The rest are for the
+/// waveform, and get phases of their own after the others, so that only recorded cycles pay.
+fn compile(
+    flat: &flatten::Flat,
+    watched: usize,
+    mut state: State,
+) -> Result<(Program, Vec<Watched>), Error> {
+    let (always, recorded) = flat.observed.split_at(watched);
+    let mut parts = vec![Tasks::of(flat, always, &flat.effects)];
+    parts.extend((!recorded.is_empty()).then(|| Tasks::of(flat, recorded, &[])));
+
+    let (mut routines, mut phases, mut watched) = (Default::default(), Vec::new(), Vec::new());
+    for tasks in &parts {
+        let nests = guards::nests(tasks);
+        let steps = RUNNING_PHASES.map(|phase| schedule::schedule(tasks, &nests, phase));
+        let mut writer = routine::Writer::new(tasks, &mut state, &steps);
+        writer.routines = routines;
+        phases.extend(steps.map(|steps| writer.routine(&steps)));
+        watched.extend(tasks.observed.iter().map(|limbs| Watched {
+            limbs: limbs.iter().map(|&limb| writer.slot(limb)).collect(),
+            phase: limbs.iter().map(|&limb| tasks[limb].phase).fold(Phase::Given, Phase::max),
+        }));
+        routines = writer.routines;
+    }
     Ok((Program::compile(state, &routines, &phases)?, watched))
 }

@@ -124,6 +124,11 @@ impl Program {
         Ok(Program { phases: phases.iter().map(phase).collect(), state, module: Some(module) })
     }
 
+    /// Runs phase `first`, if there is one, and all after it.
+    pub fn run_from(&mut self, first: usize) {
+        (first..self.phases.len()).for_each(|phase| self.run(phase));
+    }
+
     pub fn run(&mut self, phase: usize) {
         let (entry, record) = self.phases[phase];
         let state = self.state.bytes.as_mut_ptr();

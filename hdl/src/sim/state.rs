@@ -3,6 +3,7 @@
 //! Registers are kept twice. An edge reads the current copy and loads the next, which is then
 //! copied over the current one; so a register that is not loaded keeps its value in both.
 
+use std::iter::repeat;
 use std::ops::Range;
 
 use rand::{RngCore, SeedableRng};
@@ -46,22 +47,58 @@ pub(super) struct State {
     pub columns: Vec<ColumnPlace>,
     pub flags: Range<usize>,
     resets: Vec<(Slot, u64)>,
+    unreset: Vec<(Slot, Origin)>,
+    /// What each column holds at power-up.
+    contents: Vec<Contents>,
+}
+
+enum Contents {
+    /// A word for every address.
+    Given(Vec<u64>),
+    Unknown {
+        origin: Origin,
+        depth: usize,
+    },
 }
 
 impl State {
-    /// State as it is after power-up and reset. What reset leaves alone is random, given a seed.
-    pub fn new(flat: &Flat, hierarchy: &Hierarchy, seed: Option<u64>) -> Self {
+    /// A place for everything, which [`State::power_up`] fills.
+    pub fn new(flat: &Flat, hierarchy: &Hierarchy) -> Self {
         let mut state = State::default();
-        state.place_cells(flat, seed);
+        state.place_cells(flat);
         state.inputs = flat.input_widths.iter().map(|&width| state.slot(width)).collect();
         let flags = state.allocate(flat.flags.len(), 8);
         state.flags = flags..flags + flat.flags.len();
-        state.place_columns(flat, hierarchy, seed);
-        state.reset_cells();
+        state.place_columns(flat, hierarchy);
         state
     }
 
-    fn place_cells(&mut self, flat: &Flat, seed: Option<u64>) {
+    /// State as it is after power-up and reset. What reset leaves alone is random, given a seed.
+    pub fn power_up(&mut self, seed: Option<u64>) {
+        for index in 0..self.inputs.len() {
+            self.write(self.inputs[index], 0);
+        }
+        for index in 0..self.unreset.len() {
+            let (slot, origin) = self.unreset[index];
+            let value = noise(seed, 0, origin).next().unwrap_or(0);
+            self.write(Slot { offset: slot.offset + self.cell_bytes, ..slot }, value);
+        }
+        for index in 0..self.columns.len() {
+            let ColumnPlace { first, stride } = self.columns[index];
+            let words: Vec<u64> = match self.contents[index] {
+                Contents::Given(ref words) => words.clone(),
+                Contents::Unknown { origin, depth } => {
+                    noise(seed, 1, origin).chain(repeat(0)).take(depth).collect()
+                }
+            };
+            for (address, word) in words.into_iter().enumerate() {
+                self.write(Slot { offset: first.offset + address * stride, ..first }, word);
+            }
+        }
+        self.reset_cells();
+    }
+
+    fn place_cells(&mut self, flat: &Flat) {
         let mut order: Vec<usize> = (0..flat.cells.len()).collect();
         order.sort_by_key(|&index| flat.cells[index].origin);
         self.cells = vec![Slot::default(); flat.cells.len()];
@@ -74,7 +111,7 @@ impl State {
                 self.cells[index] = slot;
                 match cell.reset {
                     Some(value) => self.resets.push((slot, value)),
-                    None => self.write(slot, noise(seed, 0, cell.origin).next().unwrap_or(0)),
+                    None => self.unreset.push((slot, cell.origin)),
                 }
             }
         }
@@ -82,7 +119,7 @@ impl State {
         self.bytes.extend_from_within(..);
     }
 
-    fn place_columns(&mut self, flat: &Flat, hierarchy: &Hierarchy, seed: Option<u64>) {
+    fn place_columns(&mut self, flat: &Flat, hierarchy: &Hierarchy) {
         for columns in
             flat.columns.chunk_by(|a, b| (a.origin.0, a.origin.1) == (b.origin.0, b.origin.1))
         {
@@ -96,13 +133,13 @@ impl State {
                 let first = Slot { offset: base + position * pitch, width: column.width };
                 self.columns.push(ColumnPlace { first, stride });
                 let low = u32::try_from(column.origin.2).unwrap_or(u32::MAX);
-                let words: Vec<u64> = match &memory.contents {
-                    Some(words) => words.iter().map(|word| word.unbounded_shr(low)).collect(),
-                    None => noise(seed, 1, column.origin).take(memory.depth).collect(),
-                };
-                for (address, word) in words.into_iter().enumerate() {
-                    self.write(Slot { offset: first.offset + address * stride, ..first }, word);
-                }
+                self.contents.push(match &memory.contents {
+                    Some(words) => {
+                        let words = words.iter().map(|word| word.unbounded_shr(low));
+                        Contents::Given(words.chain(repeat(0)).take(memory.depth).collect())
+                    }
+                    None => Contents::Unknown { origin: column.origin, depth: memory.depth },
+                });
             }
         }
     }

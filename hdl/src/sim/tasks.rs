@@ -5,8 +5,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::flatten::{Flat, Target};
+use super::flatten::{Effect, Flat, Target};
 use super::hierarchy::InstanceId;
+use super::limbs::Limbs;
 use crate::netlist::{NodeId, Op};
 
 /// A longer conjunction is cheaper to compute once than to test again for each user.
@@ -108,7 +109,8 @@ impl Task {
 }
 
 impl Tasks {
-    pub fn of(flat: &Flat) -> Self {
+    /// What it takes to compute the `observed` signals of `flat`, and to carry out `effects`.
+    pub fn of(flat: &Flat, observed: &[Limbs], effects: &[Effect]) -> Self {
         let mut tasks = Tasks {
             list: Vec::new(),
             observed: Vec::new(),
@@ -117,14 +119,14 @@ impl Tasks {
         let merits = merits(flat);
         let mut ids = vec![None; flat.graph.len()];
         let mut add = |tasks: &mut Tasks, node| tasks.add_cone(flat, &merits, &mut ids, node);
-        for limbs in &flat.observed {
+        for limbs in observed {
             let limbs = limbs.iter().map(|&limb| add(&mut tasks, limb)).collect();
             tasks.observed.push(limbs);
         }
         tasks.mark_observed();
 
         // State is found in an order that differs from lane to lane; its origin does not.
-        let mut effects: Vec<_> = flat.effects.iter().collect();
+        let mut effects: Vec<_> = effects.iter().collect();
         effects.sort_by_key(|effect| match effect.target {
             Target::Cell(cell) => (0, flat.cells[cell as usize].origin),
             Target::Column(column) => (1, flat.columns[column as usize].origin),

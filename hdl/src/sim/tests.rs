@@ -27,7 +27,8 @@ fn measure(describe: impl FnOnce(&Module)) -> (usize, usize) {
     let hierarchy = Hierarchy::of(&design);
     let outputs = hierarchy.definition(TOP).outputs.iter().map(|port| (TOP, port.node));
     let flat = flatten(&hierarchy, &outputs.collect::<Vec<_>>(), false);
-    let (tasks, mut state) = (Tasks::of(&flat), State::new(&flat, &hierarchy, None));
+    let (tasks, mut state) =
+        (Tasks::of(&flat, &flat.observed, &flat.effects), State::new(&flat, &hierarchy));
     let nests = super::guards::nests(&tasks);
     let phases = RUNNING_PHASES.map(|phase| schedule(&tasks, &nests, phase));
     let mut writer = Writer::new(&tasks, &mut state, &phases);

@@ -2,6 +2,7 @@
 
 mod builder;
 mod misuse;
+mod mutation;
 mod random;
 mod simulator;
 mod streams;

@@ -142,3 +142,27 @@ fn designs_and_simulators_cross_threads() {
     let mut bench = std::thread::scope(|scope| scope.spawn(|| Bench::new(&design)).join().unwrap());
     assert_eq!(bench.get("count_0"), 0);
 }
+
+#[test]
+fn randomising_gives_the_state_of_a_new_simulator_with_that_seed() {
+    let design = elaborate("top", |m| {
+        let (go, count) = (m.input("go", Bits::zero(1)), m.register("count", 2, 0));
+        count.load(count.value() + 1);
+        let table = m.table("table", 4, Bits::zero(32));
+        table.write(go, count.value(), Bits::zero(32));
+        m.cover("went", go);
+        m.output("y", table.read(count.value()).append(m.delay("held", count.value().extend(32))));
+    });
+    let design = design.unwrap();
+    let new = |seed| Bench::with(&design, Options { seed, covers: true, ..Options::default() });
+    let words = |bench: &mut Bench| [(); 8].map(|()| (bench.get("y"), bench.step()).0);
+    let mut used = new(Some(1));
+    used.set("go", true);
+    (0..3).for_each(|_| used.step());
+    used.0.randomise(2);
+    assert_eq!(words(&mut used), words(&mut new(Some(2))));
+    assert_ne!(words(&mut new(Some(1))), words(&mut new(Some(2))));
+    assert!(used.0.covers()[0].hit);
+    used.0.clear_covers();
+    assert!(!used.0.covers()[0].hit);
+}

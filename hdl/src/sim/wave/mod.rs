@@ -1,0 +1,240 @@
+//! Records named signals in a waveform, one sample for each cycle.
+
+mod file;
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashMap;
+
+use self::file::{Declaration, Shape, WaveFile};
+use super::flatten::Place;
+use super::hierarchy::{Hierarchy, InstanceId, TOP};
+use super::state::{Slot, State};
+use crate::Error;
+use crate::netlist::{Labels, Signal};
+
+/// The length of a cycle in the waveform, in nanoseconds.
+const PERIOD: u64 = 10;
+
+/// The variables that every waveform starts with.
+const CLOCK: usize = 0;
+const CYCLE: usize = 1;
+
+/// Which signals to record, and where.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    /// The file to write: FST if its extension is `fst`, and otherwise VCD.
+    pub path: PathBuf,
+    /// The cycles to record. Outside them, wires that only the waveform needs are not computed.
+    pub cycles: Range<u64>,
+    /// The dotted path of the instance to record, with all below it; empty for the top.
+    pub scope: String,
+    /// Ways to show signals as text. The first that applies to a signal is used.
+    pub formatters: Vec<Formatter>,
+}
+
+/// Shows a signal `name` as text too, in a variable `name$label`, as an enum's variants are.
+#[derive(Clone, Copy, Debug)]
+pub struct Formatter {
+    /// Whether it is for a signal of this name and width. It is asked up to a width of 64.
+    pub applies: fn(name: &str, width: usize) -> bool,
+    /// The text for a value.
+    pub text: fn(value: u64) -> String,
+    /// The most characters to expect. FST cuts a longer text short.
+    pub length: usize,
+}
+
+impl Trace {
+    /// Every named signal in every cycle.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        let (cycles, scope) = (0..u64::MAX, String::new());
+        Trace { path: path.into(), cycles, scope, formatters: Vec::new() }
+    }
+
+    /// Whether the file is FST, where text is a vector of ASCII bytes and not a string.
+    pub fn is_fst(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("fst"))
+    }
+}
+
+/// How a value becomes text.
+enum Wording {
+    Labels(Labels),
+    Formatter(Formatter),
+}
+
+impl Wording {
+    fn length(&self) -> usize {
+        match self {
+            Self::Labels(labels) => labels.iter().map(|(_, it)| it.len()).fold(1, usize::max),
+            Self::Formatter(formatter) => formatter.length.max(1),
+        }
+    }
+
+    fn text(&self, limbs: &[u64]) -> String {
+        let text = match self {
+            _ if limbs[1..].iter().any(|&limb| limb != 0) => None,
+            Self::Labels(labels) => {
+                labels.iter().find(|(value, _)| *value == limbs[0]).map(|(_, it)| it.clone())
+            }
+            Self::Formatter(formatter) => Some((formatter.text)(limbs[0])),
+        };
+        text.filter(|text| !text.is_empty()).unwrap_or_else(|| "?".into())
+    }
+}
+
+/// A value of the design, which may have many names.
+struct Recorded {
+    variable: usize,
+    width: usize,
+    /// The variables that show it as text.
+    texts: Vec<(usize, Wording)>,
+    slots: Vec<Slot>,
+    /// Empty before the first sample.
+    last: Vec<u64>,
+}
+
+/// What a waveform holds, while that is being listed.
+#[derive(Default)]
+struct Contents {
+    header: Vec<Declaration>,
+    variables: usize,
+    values: Vec<Recorded>,
+    positions: FxHashMap<Place, usize>,
+    places: Vec<Place>,
+}
+
+impl Contents {
+    fn variable(&mut self, name: String, shape: Shape) -> usize {
+        self.header.push(Declaration::Name(name, self.variables, shape));
+        self.variables += 1;
+        self.variables - 1
+    }
+
+    fn instance(&mut self, trace: &Trace, hierarchy: &Hierarchy, instance: InstanceId) {
+        let definition = hierarchy.definition(instance);
+        for signal in definition.signals() {
+            let drivers = std::iter::successors(Some((instance, signal.node)), |&it| {
+                hierarchy.through_port(it)
+            });
+            let place = drivers.last().expect("the signal itself comes first");
+            self.signal(trace, signal, place, definition.node(signal.node).width);
+        }
+        for (child, &id) in definition.instances.iter().zip(&hierarchy.instances[instance].children)
+        {
+            self.header.push(Declaration::Scope(child.name.clone()));
+            self.instance(trace, hierarchy, id);
+            self.header.push(Declaration::EndScope);
+        }
+    }
+
+    fn signal(&mut self, trace: &Trace, signal: &Signal, place: Place, width: usize) {
+        let (name, shape) = (signal.name.clone(), Shape::Bits(width));
+        let position = *self.positions.entry(place).or_insert(self.values.len());
+        if let Some(known) = self.values.get(position) {
+            self.header.push(Declaration::Name(name, known.variable, shape));
+        } else {
+            let variable = self.variable(name, shape);
+            let (texts, slots, last) = Default::default();
+            self.values.push(Recorded { variable, width, texts, slots, last });
+            self.places.push(place);
+        }
+        let applies = |it: &&Formatter| width <= 64 && (it.applies)(&signal.name, width);
+        let formatter = trace.formatters.iter().find(applies).copied().map(Wording::Formatter);
+        if let Some(wording) = formatter.or_else(|| signal.labels.clone().map(Wording::Labels)) {
+            let text =
+                self.variable(format!("{}$label", signal.name), Shape::Text(wording.length()));
+            self.values[position].texts.push((text, wording));
+        }
+    }
+}
+
+pub(super) struct Recorder {
+    trace: Trace,
+    file: WaveFile,
+    values: Vec<Recorded>,
+    /// The number of the next edge, which the window goes by.
+    pub cycle: u64,
+    /// When the next edge's cycle begins. Time never goes back, whatever `cycle` does.
+    now: u64,
+    /// When the last recorded cycle ends.
+    end: u64,
+    outcome: io::Result<()>,
+}
+
+impl Recorder {
+    /// Writes the file's header, and adds the signals that it lists to `observed`.
+    pub fn new(
+        trace: &Trace,
+        hierarchy: &Hierarchy,
+        observed: &mut Vec<Place>,
+    ) -> Result<Self, Error> {
+        let scope = hierarchy.find(&trace.scope).ok_or_else(|| {
+            let paths = (0..hierarchy.instances.len()).map(|it| hierarchy.path(it).to_owned());
+            Error::unknown_name("instance", &trace.scope, paths)
+        })?;
+        let mut contents = Contents::default();
+        contents.header.push(Declaration::Scope(hierarchy.definition(TOP).name.clone()));
+        contents.variable("clk".into(), Shape::Bits(1));
+        contents.variable("clk$cycle".into(), Shape::Bits(64));
+        let above = || trace.scope.split_terminator('.');
+        contents.header.extend(above().map(|name| Declaration::Scope(name.into())));
+        contents.instance(trace, hierarchy, scope);
+        contents.header.extend((0..=above().count()).map(|_| Declaration::EndScope));
+        observed.extend(contents.places);
+
+        let file = WaveFile::create(&trace.path, trace.is_fst(), &contents.header)
+            .map_err(|source| Error::Waveform { path: trace.path.clone(), source })?;
+        let (trace, values) = (trace.clone(), contents.values);
+        Ok(Recorder { trace, file, values, cycle: 0, now: 0, end: 0, outcome: Ok(()) })
+    }
+
+    /// Takes the places of the signals that `new` asked for.
+    pub fn attach(&mut self, signals: impl Iterator<Item = Vec<Slot>>) {
+        self.values.iter_mut().zip(signals).for_each(|(value, slots)| value.slots = slots);
+    }
+
+    /// Whether this cycle is to be recorded.
+    pub fn is_open(&self) -> bool {
+        self.outcome.is_ok() && self.trace.cycles.contains(&self.cycle)
+    }
+
+    /// Ends a cycle. If it is to be recorded, the recorded signals in `state` must be up to date.
+    pub fn edge(&mut self, state: &State) {
+        if self.is_open() {
+            self.outcome = self.sample(state);
+        }
+        (self.cycle, self.now) = (self.cycle.saturating_add(1), self.now + PERIOD);
+    }
+
+    fn sample(&mut self, state: &State) -> io::Result<()> {
+        self.file.advance(self.now)?;
+        self.file.bits(CLOCK, 1, &[1])?;
+        self.file.bits(CYCLE, 64, &[self.cycle])?;
+        for Recorded { variable, width, texts, slots, last } in &mut self.values {
+            let limbs = slots.iter().map(|&slot| state.read(slot));
+            if limbs.clone().eq(last.iter().copied()) {
+                continue;
+            }
+            last.clear();
+            last.extend(limbs);
+            self.file.bits(*variable, *width, last)?;
+            for (variable, wording) in texts {
+                self.file.text(*variable, wording.length(), &wording.text(last))?;
+            }
+        }
+        self.end = self.now + PERIOD;
+        self.file.advance(self.now + PERIOD / 2)?;
+        self.file.bits(CLOCK, 1, &[0])
+    }
+
+    pub fn finish(mut self) -> Result<(), Error> {
+        // Even a waveform with no cycle in it needs a length, or viewers refuse it.
+        let end = self.end.max(PERIOD);
+        let outcome =
+            self.outcome.and_then(|()| self.file.advance(end)).and_then(|()| self.file.finish());
+        outcome.map_err(|source| Error::Waveform { path: self.trace.path, source })
+    }
+}
