@@ -35,6 +35,8 @@ enum Command {
     Disasm(disasm::Arguments),
     /// Write the GPU, or one of its modules, as Verilog
     Export(export::Arguments),
+    /// Check the RTL or the compiler with random kernels
+    Fuzz(commands::fuzz::Arguments),
     /// Show a configuration, Heddle's limits and the tools that it finds
     Info(info::Arguments),
 }
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
         Command::Asm(arguments) => asm::run(&arguments),
         Command::Disasm(arguments) => disasm::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
+        Command::Fuzz(arguments) => commands::fuzz::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),
     };
     reply.unwrap_or_else(Reply::from).print(json)

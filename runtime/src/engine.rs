@@ -164,6 +164,14 @@ pub enum EngineError {
         /// What the observer said.
         mismatch: crate::trace::Mismatch,
     },
+    /// An observer gave up waiting for the hardware to do anything.
+    #[error("hang after cycle {cycle}: {}", mismatch.message)]
+    Hang {
+        /// The last cycle in which something happened.
+        cycle: u64,
+        /// What the observer was waiting for.
+        mismatch: crate::trace::Mismatch,
+    },
     /// The hardware failed one of its own assertions, or broke the rules of a port.
     #[error("hardware error at cycle {cycle}: {message}")]
     Hardware {

@@ -70,12 +70,16 @@ pub enum Event {
 }
 
 /// What an [`Observer`] found wrong.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mismatch {
     /// What differs, and in which warp and threads.
     pub message: String,
     /// The instruction concerned, if there is one, so that a report can name its source line.
     pub pc: Option<u32>,
+    /// The slot of the warp concerned, if there is one.
+    pub warp: Option<u32>,
+    /// The lanes whose values or masks differ, if any do.
+    pub lanes: u32,
 }
 
 /// Watches the simulated RTL, and can stop it.
@@ -85,6 +89,11 @@ pub trait Observer: Send {
 
     /// Something happened, `cycle` cycles into the launch.
     fn event(&mut self, cycle: u64, event: &Event) -> Result<(), Mismatch>;
+
+    /// Nothing has happened for so many cycles. An error says that the hardware hangs.
+    fn idle(&mut self, _cycles: u64) -> Result<(), Mismatch> {
+        Ok(())
+    }
 
     /// The launch has ended. Unless it completed, instructions and stores were cut off in flight.
     fn end(&mut self, outcome: &Outcome, memory: &Memory) -> Result<(), Mismatch>;

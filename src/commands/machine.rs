@@ -7,15 +7,26 @@ use heddle_runtime::read_text;
 
 #[derive(clap::Args)]
 pub struct Machine {
-    /// The machine: a preset (tiny, ulx3s, fermi) or a TOML file
-    #[arg(long, value_name = "NAME|FILE", default_value = "fermi")]
-    config: PathBuf,
+    /// The machine: a preset (tiny, ulx3s, fermi) or a TOML file [default: fermi]
+    #[arg(long, value_name = "NAME|FILE")]
+    config: Option<PathBuf>,
     /// Change one key of the configuration; `heddle info` lists them
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<String>,
 }
 
 impl Machine {
+    /// The same, but from a job's own machine unless `--config` was given.
+    pub fn or(&self, config: Option<&Path>) -> Self {
+        let config = self.config.as_deref().or(config).map(Path::to_owned);
+        Self { config, settings: self.settings.clone() }
+    }
+
+    /// Whether `--config` or `--set` was given.
+    pub fn is_chosen(&self) -> bool {
+        self.config.is_some() || !self.settings.is_empty()
+    }
+
     pub fn config(&self) -> Result<Config, InputError> {
         let mut config = self.base()?;
         for setting in &self.settings {
@@ -33,7 +44,7 @@ impl Machine {
 
     /// The preset or file, and the settings.
     pub fn name(&self) -> String {
-        let base = self.config.display();
+        let base = self.source().display();
         match self.settings.as_slice() {
             [] => base.to_string(),
             settings => format!("{base} ({})", settings.join(", ")),
@@ -42,18 +53,22 @@ impl Machine {
 
     /// The file that it reads, if `--config` names no preset.
     pub fn file(&self) -> Option<&Path> {
-        self.preset().is_none().then_some(&self.config)
+        self.preset().is_none().then_some(self.source())
+    }
+
+    fn source(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new("fermi"))
     }
 
     fn preset(&self) -> Option<Config> {
-        Config::preset(self.config.to_str()?)
+        Config::preset(self.source().to_str()?)
     }
 
     fn base(&self) -> Result<Config, InputError> {
         if let Some(preset) = self.preset() {
             return Ok(preset);
         }
-        let path = &self.config;
+        let path = self.source();
         if path.extension().is_none() && !path.exists() {
             let name = path.to_string_lossy();
             let nearest = heddle_isa::nearest(&name, Config::PRESETS.iter().copied());

@@ -4,6 +4,7 @@ pub mod asm;
 pub mod compile;
 pub mod disasm;
 pub mod export;
+pub mod fuzz;
 pub mod info;
 pub mod run;
 

@@ -217,6 +217,9 @@ fn explain(reply: &mut Reply, failure: &Error, number: usize) {
         Error::Engine { error: EngineError::Mismatch { cycle, .. }, kernel, .. } => {
             json!({ "kind": "mismatch", "kernel": kernel, "cycle": cycle })
         }
+        Error::Engine { error: EngineError::Hang { cycle, .. }, kernel, .. } => {
+            json!({ "kind": "hang", "kernel": kernel, "cycle": cycle })
+        }
         _ => json!({ "kind": "hardware_error" }),
     };
     details["launch"] = json!(number);

@@ -50,8 +50,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let spinner = progress::spinner("compiling the kernels");
     let started = Instant::now();
-    let config = arguments.machine.config()?;
     let job = Job::read(&arguments.job)?;
+    let machine = arguments.machine.or(job.config());
+    let config = machine.config()?;
     job.check(&config)?;
     prepare_outputs(arguments, &job)?;
 
@@ -59,7 +60,8 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let mut simulation = Simulation::new(arguments.engine);
     simulation.lockstep = arguments.lockstep;
     simulation.wave.clone_from(&arguments.wave);
-    simulation.stress = arguments.stress;
+    simulation.stress =
+        arguments.stress.or(job.stress().filter(|_| arguments.engine != EngineKind::Golden));
     let mut device = simulation.open(&config)?;
     device.set_max_cycles(arguments.max_cycles);
     let build = started.elapsed();
@@ -74,7 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let results = Results {
         report: &report,
         config: &config,
-        machine: arguments.machine.name(),
+        machine: machine.name(),
         simulation: &simulation,
         build,
         simulate: started.elapsed() - build,

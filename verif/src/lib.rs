@@ -2,14 +2,19 @@
 //!
 //! [`Golden`] runs machine code with no notion of time, and [`Lockstep`] holds the simulated RTL
 //! to the same model, event by event. The model shares only `heddle-isa` with the RTL.
-//! [`generate`] makes random kernels and machines to try them on.
+//! [`generate`] makes random kernels and machines to try them on, [`fuzz`] runs them, [`shrink`]
+//! reduces those that fail, and a [`campaign`] does all that for a range of seeds.
 
+pub mod campaign;
+pub mod coverage;
 mod evaluate;
+pub mod fuzz;
 pub mod generate;
 mod golden;
 mod lockstep;
 mod model;
 pub mod ptx;
+pub mod shrink;
 
 pub use evaluate::evaluate;
 pub use golden::Golden;

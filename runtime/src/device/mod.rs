@@ -142,6 +142,11 @@ impl Device {
         (&*self.engine as &dyn Any).downcast_ref()
     }
 
+    /// The same, to change.
+    pub fn engine_mut<E: Engine>(&mut self) -> Option<&mut E> {
+        (&mut *self.engine as &mut dyn Any).downcast_mut()
+    }
+
     /// Completes the waveform, if there is one. Unlike dropping the device, it reports a failure.
     pub fn close(mut self) -> Result<(), EngineError> {
         self.engine.finish()
@@ -245,7 +250,9 @@ impl Device {
         let path = module.module.path().to_owned();
         let mut outcome = outcome.map_err(|error| {
             let place = match &error {
-                EngineError::Mismatch { mismatch, .. } => mismatch.pc,
+                EngineError::Mismatch { mismatch, .. } | EngineError::Hang { mismatch, .. } => {
+                    mismatch.pc
+                }
                 _ => None,
             };
             let place = place.map(|pc| report::place(&kernel, &path, pc)).unwrap_or_default();

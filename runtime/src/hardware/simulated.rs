@@ -12,6 +12,9 @@ use super::{DramOptions, Driver};
 use crate::trace::Observer;
 use crate::{Engine, EngineError, Launch, Memory, Outcome};
 
+/// How often observers hear that nothing is happening.
+const IDLE_INTERVAL: u64 = 1024;
+
 /// The outputs that are read at every edge, each with those that matter only when it is high.
 const HANDSHAKES: [(Output, &[Output]); 11] = {
     use Output::*;
@@ -58,6 +61,16 @@ impl RtlEngine {
         let driver = Driver::new(config, &options.dram);
         let chip = Chip::new(design, config, options).map_err(host_error)?;
         Ok(Self { driver, chip })
+    }
+
+    /// Makes it as a new engine whose initial state and memory stress both come from `seed`, but
+    /// compiles nothing. So `config` may differ only in its memory latency, and the `observers`,
+    /// which replace its own, see events only if it was built with some.
+    pub fn restart(&mut self, config: &Config, seed: u64, observers: Vec<Box<dyn Observer>>) {
+        let dram = DramOptions { stress: Some(seed), ..DramOptions::default() };
+        self.driver = Driver::new(config, &dram);
+        self.chip.simulator.randomise(seed);
+        self.chip.observers = observers;
     }
 
     /// Every cover point, and whether a launch so far has hit it.
@@ -112,6 +125,8 @@ struct Chip {
     sampled_strobes: [u64; 2],
     probes: Vec<Probe<Port>>,
     observers: Vec<Box<dyn Observer>>,
+    /// Edges since the launch began or a probe last showed an event.
+    quiet: u64,
 }
 
 impl Chip {
@@ -143,6 +158,7 @@ impl Chip {
             sampled_strobes: [0; _],
             probes: probes.iter().map(|each| each.attach(&simulator)).collect::<Result<_, _>>()?,
             observers: options.observers,
+            quiet: 0,
             simulator,
         })
     }
@@ -194,10 +210,12 @@ impl Pins for Chip {
             self.simulator.get_words(self.write_strobes, &mut self.sampled_strobes);
         }
         let mut observed = Ok(());
+        self.quiet = if cycle == 0 { 0 } else { self.quiet + 1 };
         for probe in &self.probes {
             if observed.is_ok()
                 && let Some(event) = probe.sample(&mut self.simulator)
             {
+                self.quiet = 0;
                 observed = self.observers.iter_mut().try_for_each(|each| each.event(cycle, &event));
             }
         }
@@ -208,6 +226,10 @@ impl Pins for Chip {
             let message = format!("assertion `{name}` failed in `{path}` ({place})");
             EngineError::Hardware { cycle, message }
         })?;
+        if self.quiet % IDLE_INTERVAL == IDLE_INTERVAL - 1 {
+            let waited = self.observers.iter_mut().try_for_each(|each| each.idle(self.quiet));
+            waited.map_err(|mismatch| EngineError::Hang { cycle: cycle - self.quiet, mismatch })?;
+        }
         observed.map_err(|mismatch| EngineError::Mismatch { cycle, mismatch })
     }
 

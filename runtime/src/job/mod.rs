@@ -25,6 +25,8 @@ pub struct Job {
     text: String,
     inputs: Vec<PathBuf>,
     module: Module,
+    config: Option<PathBuf>,
+    stress: Option<u64>,
     buffers: Vec<Buffer>,
     variables: Vec<Variable>,
     launches: Vec<JobLaunch>,
@@ -173,6 +175,16 @@ impl Job {
     /// The files that it was read from, the job file among them.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         self.inputs.iter().map(PathBuf::as_path)
+    }
+
+    /// The machine that it asks for: a preset's name, or the path of a file.
+    pub fn config(&self) -> Option<&Path> {
+        self.config.as_deref()
+    }
+
+    /// The seed that it asks for, of a random initial state and a memory under stress.
+    pub fn stress(&self) -> Option<u64> {
+        self.stress
     }
 
     /// The names of its buffers, in the order of the file.

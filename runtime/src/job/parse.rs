@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use heddle_isa::Config;
 use toml::de::DeValue;
 
 use super::document::{Document, Value};
@@ -37,8 +38,9 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn job(mut self, document: Document, job: Value) -> Result<Job> {
-        let [module, buffers, symbols, textures, launches] =
-            job.fields("a table", ["module", "buffers", "symbols", "textures", "launch"])?;
+        let keys = ["module", "buffers", "symbols", "textures", "launch", "simulation"];
+        let [module, buffers, symbols, textures, launches, simulation] =
+            job.fields("a table", keys)?;
         if let Some(textures) = textures {
             return Err(textures.error("textures are not supported: the SM has no texture unit"));
         }
@@ -49,6 +51,12 @@ impl Reader<'_> {
         })?;
         let module = Module::read(&self.path(module)?).map_err(|error| module.locate(error))?;
 
+        let [config, stress] = match simulation {
+            Some(table) => table.fields("a section with single brackets", ["config", "stress"])?,
+            None => [None; 2],
+        };
+        let config = config.map(|name| self.config(name)).transpose()?;
+        let stress = stress.map(Value::integer).transpose()?;
         let buffers = section(buffers)?.into_iter().map(|buffer| self.buffer(buffer));
         let buffers = buffers.collect::<Result<_>>()?;
         let variables = section(symbols)?.into_iter().map(|each| self.variable(each, &module));
@@ -66,6 +74,8 @@ impl Reader<'_> {
             text: document.text.to_owned(),
             inputs: self.inputs,
             module,
+            config,
+            stress,
             buffers,
             variables,
             launches,
@@ -75,6 +85,19 @@ impl Reader<'_> {
     fn path(&mut self, name: Value) -> Result<PathBuf> {
         let path = self.folder.join(name.string()?);
         self.inputs.push(path.clone());
+        Ok(path)
+    }
+
+    fn config(&mut self, name: Value) -> Result<PathBuf> {
+        if Config::preset(name.string()?).is_some() {
+            return Ok(name.string()?.into());
+        }
+        let path = self.path(name)?;
+        if !path.is_file() {
+            let (path, presets) = (path.display(), Config::PRESETS.join(", "));
+            let message = format!("there is no file `{path}`, and the presets are: {presets}");
+            return Err(name.error(message));
+        }
         Ok(path)
     }
 

@@ -38,7 +38,17 @@ pub fn random_config(seed: u64) -> Config {
     config.l1_misses = between(2, 32);
     config.l1_waiters = 1 << between(1, 6);
     config.writes_in_flight = 1 << between(1, 6);
-    // Longer waits only add idle cycles.
-    config.memory_latency = between(1, 150);
     config
+}
+
+/// A memory latency. Most are short, since a long one soon adds only idle cycles.
+pub fn random_latency(seed: u64) -> usize {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(1);
+    let most = match random.random_range(0..64) {
+        0 => 400,
+        1..8 => 40,
+        _ => 6,
+    };
+    random.random_range(1..=most as u32) as usize
 }

@@ -20,8 +20,10 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 pub use self::config::random_config;
-use self::plan::{Buffer, Generator};
-use self::statement::{Statement, lay_out};
+pub(crate) use self::config::random_latency;
+pub(crate) use self::plan::Buffer;
+use self::plan::Generator;
+use self::statement::lay_out;
 
 /// Runs the kernel of one seed, after freeing everything on the device.
 pub fn run_seed(device: &mut Device, seed: u64) -> Result<Run, Error> {
@@ -29,14 +31,15 @@ pub fn run_seed(device: &mut Device, seed: u64) -> Result<Run, Error> {
 }
 
 /// A random kernel, with its launch and its buffers.
+#[derive(Clone)]
 pub struct Case {
     seed: u64,
-    /// Everything but its code.
-    kernel: Kernel,
-    statements: Vec<Statement>,
-    constants: Vec<u8>,
-    shape: Shape,
-    buffers: Vec<Vec<u8>>,
+    pub(crate) kernel: Kernel,
+    /// The first bytes of constant memory. Zeros follow, up to `constant_bytes`.
+    pub(crate) constants: Vec<u8>,
+    constant_bytes: u32,
+    pub(crate) shape: Shape,
+    pub(crate) buffers: Vec<Vec<u8>>,
 }
 
 /// What a [`Case`] did.
@@ -67,6 +70,7 @@ impl Case {
         let dynamic_shared = random.random_range(0..=plan.shared_bytes);
         let kernel = Kernel {
             name: format!("seed_{seed}"),
+            code: lay_out(&statements),
             literals: plan.literals,
             registers: plan.registers,
             shared_bytes: plan.shared_bytes - dynamic_shared,
@@ -75,13 +79,14 @@ impl Case {
             ..Kernel::default()
         };
         let shape = Shape { grid: plan.grid, block: plan.block, shared_bytes: dynamic_shared };
-        Self { seed, kernel, statements, constants, shape, buffers: buffers.into() }
+        let constant_bytes = plan.constant_bytes;
+        Self { seed, kernel, constants, constant_bytes, shape, buffers: buffers.into() }
     }
 
     /// Its one kernel, whose parameters are pointers to [`Case::buffers`].
     pub fn program(&self) -> Program {
-        let kernel = Kernel { code: lay_out(&self.statements), ..self.kernel.clone() };
-        let (size, initial) = (self.constants.len() as u32, self.constants.clone());
+        let kernel = self.kernel.clone();
+        let (size, initial) = (self.constant_bytes, self.constants.clone());
         let constant = Segment { size, initial, ..Segment::default() };
         Program { kernels: vec![kernel], data: Data { constant, ..Data::default() } }
     }

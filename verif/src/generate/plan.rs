@@ -29,6 +29,10 @@ pub enum Buffer {
 impl Buffer {
     pub const ALL: [Self; 4] = [Self::Input, Self::Exchange, Self::Scratch, Self::Output];
 
+    pub fn name(self) -> &'static str {
+        ["input", "exchange", "scratch", "output"][self as usize]
+    }
+
     pub fn parameter(self) -> u32 {
         8 * self as u32
     }

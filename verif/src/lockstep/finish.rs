@@ -58,7 +58,10 @@ impl Checker {
             End::Fault(fault) => {
                 let hardware = format!("the hardware reports {}", describe(fault));
                 self.faults.check_none(&hardware)?;
-                Err(Mismatch { message: hardware + ", but the model does not", pc: Some(fault.pc) })
+                Err(Mismatch {
+                    pc: Some(fault.pc),
+                    ..mismatch(hardware + ", but the model does not")
+                })
             }
             End::Completed => {
                 self.faults.check_none("the hardware completes")?;

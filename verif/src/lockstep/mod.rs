@@ -7,6 +7,7 @@
 
 mod blocks;
 mod finish;
+mod hang;
 mod history;
 mod issue;
 mod memories;
@@ -21,6 +22,7 @@ use heddle_runtime::{Launch, Memory, Outcome};
 
 use self::blocks::Blocks;
 use self::finish::Faults;
+pub(crate) use self::hang::patience;
 use self::memories::Device;
 use self::report::mismatch;
 use self::shadow::Shadow;
@@ -30,8 +32,8 @@ use crate::model::Code;
 /// An [`Observer`] that checks the simulated RTL against the golden model.
 ///
 /// It checks each instruction's pc and masks, every write of a register or predicate, every store,
-/// barriers, that each block runs once, faults, the instruction counts, and all of device memory at
-/// the end. A racing load may return any value that its byte has held during the launch, unless a
+/// barriers, that each block runs once, faults, hangs, the instruction counts, and all of device
+/// memory at the end. A racing load may return any value that its byte has held during the launch, unless a
 /// barrier or the thread's own loads and stores order it before or after that value.
 pub struct Lockstep {
     config: Config,
@@ -97,6 +99,10 @@ impl Observer for Lockstep {
             }
             _ => Err(mismatch(format!("lockstep cannot check {event:?}"))),
         }
+    }
+
+    fn idle(&mut self, cycles: u64) -> Result<(), Mismatch> {
+        if cycles < patience(&self.config) { Ok(()) } else { Err(self.checker()?.blame()) }
     }
 
     fn end(&mut self, outcome: &Outcome, memory: &Memory) -> Result<(), Mismatch> {

@@ -7,7 +7,7 @@ use heddle_runtime::trace::Mismatch;
 
 /// A mismatch that concerns no one instruction.
 pub fn mismatch(message: impl Into<String>) -> Mismatch {
-    Mismatch { message: message.into(), pc: None }
+    Mismatch { message: message.into(), ..Mismatch::default() }
 }
 
 pub fn block_name([x, y, z]: [u32; 3]) -> String {
@@ -30,7 +30,7 @@ impl Site {
         let Self { slot, block, index, pc, word } = *self;
         let block = block_name(block);
         let message = format!("{block}, warp {index} (slot {slot}), pc {pc}, `{word}`: {what}");
-        Mismatch { message, pc: Some(pc) }
+        Mismatch { message, pc: Some(pc), warp: Some(slot), lanes: 0 }
     }
 
     /// A mismatch with a line for each lane that differs, if any does.
@@ -41,6 +41,7 @@ impl Site {
         let mut mismatch = self.mismatch(what);
         for Difference { lane, hardware, model } in differences {
             let thread = self.index as usize * WARP_SIZE + lane;
+            mismatch.lanes |= 1 << lane;
             mismatch.message +=
                 &format!("\n  lane {lane} (thread {thread}): hardware {hardware}, model {model}");
         }
@@ -61,8 +62,8 @@ impl Site {
         }
         let model = hardware ^ differing;
         let lanes = lane_list(differing);
-        Err(self
-            .mismatch(format!("{what} in {lanes}: hardware {hardware:#010x}, model {model:#010x}")))
+        let what = format!("{what} in {lanes}: hardware {hardware:#010x}, model {model:#010x}");
+        Err(Mismatch { lanes: differing, ..self.mismatch(what) })
     }
 }
 

@@ -1,0 +1,161 @@
+//! `heddle fuzz`: random kernels, checked against the golden model.
+
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use heddle_gpu::InputError;
+use heddle_verif::campaign::{Campaign, Results, Settings, Shard};
+use heddle_verif::coverage::Points;
+use indicatif::HumanCount;
+use serde_json::{Value, json};
+
+use super::machine::Machine;
+use super::progress;
+use super::reply::{Reply, Status};
+
+/// Where failures go without `--out`.
+const FAILURES: &str = "fuzz-failures";
+const MAX_THREADS: i64 = 1024;
+
+#[derive(clap::Args)]
+#[command(mut_arg("config", |config| config.help(
+    "The machine: a preset (tiny, ulx3s, fermi) or a TOML file [default: a random one for each 200 seeds]"
+)))]
+pub struct Arguments {
+    /// The seeds from A up to, but not including, B
+    #[arg(long, value_name = "A..B", value_parser = seeds, required_unless_present = "merge")]
+    seeds: Option<Range<u64>>,
+    #[command(flatten)]
+    machine: Machine,
+    /// Test the compiler with random PTX, instead of the RTL with random machine code
+    #[arg(long)]
+    ptx: bool,
+    /// Keep results and failures in this folder, and skip the seeds that it already has
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Run only shard K of N, counting from 0
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    /// Go on after a failure
+    #[arg(long)]
+    keep_going: bool,
+    /// Seeds to run at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
+    threads: Option<u16>,
+    /// Run nothing, and report the results in these folders or files as one campaign
+    #[arg(
+        long,
+        value_name = "DIR|FILE",
+        num_args = 1..,
+        conflicts_with_all = ["seeds", "config", "settings", "ptx", "out", "shard", "keep_going", "threads"],
+    )]
+    merge: Vec<PathBuf>,
+}
+
+fn seeds(text: &str) -> Result<Range<u64>, String> {
+    let number = |text: &str| text.trim().replace('_', "").parse::<u64>().ok();
+    match text.split_once("..").and_then(|(start, end)| Some(number(start)?..number(end)?)) {
+        Some(seeds) if !seeds.is_empty() => Ok(seeds),
+        Some(_) => Err("it has no seeds: B is left out, so seed 7 alone is `7..8`".into()),
+        None => Err("write two whole numbers with `..` between them, like `0..1000`".into()),
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
+    let Some(seeds) = arguments.seeds.clone() else {
+        return Ok(reply(&Results::merge(&arguments.merge)?, None));
+    };
+    let (spinner, started) = (progress::spinner("building the GPU"), Instant::now());
+    let machine = &arguments.machine;
+    let config = machine.is_chosen().then(|| machine.config()).transpose()?;
+    let settings = Settings { ptx: arguments.ptx, config, build: fingerprint()? };
+    let mut campaign =
+        Campaign::new(settings, seeds, arguments.out.clone().unwrap_or(FAILURES.into()));
+    campaign.keep_results = arguments.out.is_some();
+    campaign.keep_going = arguments.keep_going;
+    campaign.shard = arguments.shard.unwrap_or(Shard::WHOLE);
+    if let Some(threads) = arguments.threads.and_then(|count| NonZeroUsize::new(count.into())) {
+        campaign.threads = threads;
+    }
+    let results =
+        campaign.run(&heddle_gpu::design, &mut |so_far| spinner.set_message(totals(so_far)))?;
+    Ok(reply(&results, Some(started.elapsed().as_secs_f64())))
+}
+
+/// A hash of this program, which holds the RTL, the model and the generator.
+fn fingerprint() -> Result<String, InputError> {
+    let program = std::env::current_exe().and_then(std::fs::read);
+    let program =
+        program.map_err(|error| InputError::new(format!("cannot read this program: {error}")))?;
+    Ok(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&program)))
+}
+
+fn totals(results: &Results) -> String {
+    format!(
+        "kernels: {}, warp instructions: {}, configurations: {}, failures: {}",
+        HumanCount(results.kernels()),
+        HumanCount(results.warp_instructions),
+        HumanCount(results.configurations()),
+        results.failures.len(),
+    )
+}
+
+fn reply(results: &Results, seconds: Option<f64>) -> Reply {
+    const LISTED: usize = 40;
+    let seeds: Vec<String> = results.seeds().map(|run| format!("{run:?}")).collect();
+    let mut text = format!("{}\nseeds: {}\n", totals(results), abridged(&seeds, 8, " "));
+    let coverage = &results.coverage;
+    for (title, points) in [
+        ("cover points", &coverage.covers),
+        ("opcodes", &coverage.opcodes),
+        ("modifiers", &coverage.modifiers),
+    ] {
+        if points.total() > 0 {
+            text += &format!("{title}: {} of {} hit\n", points.hit(), points.total());
+        }
+        let holes: Vec<String> = points.holes().map(|hole| format!("  never {hole}")).collect();
+        if !holes.is_empty() {
+            text += &(abridged(&holes, LISTED, "\n") + "\n");
+        }
+    }
+
+    let points = |points: &Points| -> Value {
+        json!({ "hit": points.hit(), "total": points.total(), "holes": Vec::from_iter(points.holes()) })
+    };
+    let failed = results.failures.iter().map(|(seed, finding)| {
+        json!({ "seed": seed, "kind": finding.kind, "report": finding.report, "folder": finding.folder })
+    });
+    let json = json!({
+        "kernels": results.kernels(),
+        "warp_instructions": results.warp_instructions,
+        "cycles": results.cycles,
+        "configurations": results.configurations(),
+        "seeds": seeds,
+        "failures": results.failures.len(),
+        "failed": Vec::from_iter(failed),
+        "covered": coverage.covers.hit(),
+        "cover_points": coverage.covers.total(),
+        "coverage": {
+            "cover_points": points(&coverage.covers),
+            "opcodes": points(&coverage.opcodes),
+            "modifiers": points(&coverage.modifiers),
+        },
+        "seconds": seconds,
+    });
+    let mut reply = Reply::new(text, json);
+    for (seed, finding) in &results.failures {
+        let details = json!({ "kind": finding.kind, "seed": seed });
+        reply.fail(Status::Failure, format!("seed {seed}: {}", finding.report), details);
+    }
+    reply
+}
+
+fn abridged(items: &[String], most: usize, separator: &str) -> String {
+    let (shown, rest) = items.split_at(most.min(items.len()));
+    match rest.len() {
+        0 => shown.join(separator),
+        more => format!("{}{separator}and {more} more, which --json lists", shown.join(separator)),
+    }
+}
