@@ -190,8 +190,12 @@ impl Case {
         Ok((report, device.read(output, self.output_bytes())?.to_vec()))
     }
 
-    /// Its job file, for the module in the file `module`.
-    pub fn job(&self, module: &str, expects: bool) -> String {
+    /// Its job file, with no expected output.
+    pub fn job(&self) -> String {
+        self.job_for(PTX_FILE, false)
+    }
+
+    pub(super) fn job_for(&self, module: &str, expects: bool) -> String {
         let Shape { grid, block, shared_bytes } = self.shape;
         let (count, number) = (self.output_bytes() / 4, self.number);
         let expect = if expects { ", expect = \"output.expect.npy\"" } else { "" };
@@ -220,7 +224,7 @@ impl Case {
             words.ok_or_else(ragged)?.write(&folder.join(name))?;
         }
         write(folder.join(PTX_FILE), &self.ptx())?;
-        write(folder.join("job.toml"), &self.job(PTX_FILE, expected.is_some()))
+        write(folder.join("job.toml"), &self.job_for(PTX_FILE, expected.is_some()))
     }
 }
 

@@ -172,7 +172,10 @@ impl Failure {
             return Ok(job);
         };
         write(folder.join("failing.hasm"), &disassemble(program))?;
-        write(folder.join("failing.toml"), &self.case.job("failing.hasm", self.expected.is_some()))
+        write(
+            folder.join("failing.toml"),
+            &self.case.job_for("failing.hasm", self.expected.is_some()),
+        )
     }
 }
 

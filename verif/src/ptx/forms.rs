@@ -96,8 +96,10 @@ const HALF: &[&str] = &[
      mov.b16 <=>, (<th1>|<th2>)",
     "cvt.sat.((u|s)(8|16).(u|s)32 <=>, <R>|(u|s)(8|16).(u|s)64 <=>, <D>)",
     "cvt.sat.(u16.s16|s16.u16|u8.s16|s8.s16|s8.u16|u8.s8|s8.u8) <=>, <H>",
-    "cvt.(rn|rz|rm|rp)(|.sat).f16.f32 <=>, <c>",
-    "cvt.(rn|rz|rm|rp).f16.((u|s)16 <=>, <H>|(u|s)32 <=>, <R>|(u|s)64 <=>, <D>)",
+    // ptxas takes the result for a float, and would convert it if it were stored as a byte.
+    "cvt.(rn|rz|rm|rp)(|.sat).f16.f32 <th1>, <c>; not.b16 <=>, <th1>",
+    "cvt.(rn|rz|rm|rp).f16.((u|s)16 <th1>, <H>|(u|s)32 <th1>, <R>|(u|s)64 <th1>, <D>); \
+     not.b16 <=>, <th1>",
     "cvt.(rni|rzi|rmi|rpi).(u|s)(8|16).f32 <=>, <F>",
 ];
 
@@ -110,6 +112,7 @@ const WORD: &[&str] = &[
     "(dp4a|dp2a.lo|dp2a.hi).(u|s)32.(u|s)32 <=>, <R>, <R>, <R>",
     "(popc|clz).(b32 <=>, <r>|b64 <=>, <d>)",
     "bfind(|.shiftamt).((u|s)32 <=>, <r>|(u|s)64 <=>, <d>)",
+    "and.b32 <tr1>, <R>, 31; fns.b32 <=>, <r>, <tr1>, (0|1|2|7|-1|-3)",
     "(bmsk.(clamp|wrap).b32 <=>, <n>, <n>|szext.(clamp|wrap).(u|s)32 <=>, <r>, <n>)",
     "lop3.b32 <=>, <r>, <r>, <r>, 0x(0|1|3|6|8|9|c|e|f)(0|1|2|6|8|a|c|e|f)",
     "shf.(l|r).(clamp|wrap).b32 <=>, <r>, <r>, <n>",

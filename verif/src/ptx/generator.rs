@@ -169,7 +169,11 @@ impl Generator {
     pub fn perhaps_guard(&mut self) {
         if self.dice.percent(self.habits.guards) {
             let guard = format!("@{}{} ", self.dice.pick(&["", "!"]), self.variable(Class::Flag));
-            if let Some(Part::Line(line)) = self.parts.last_mut() {
+            // ptxas drops the guard of a `testp`, and spoils the result of a `set` that is skipped.
+            if let Some(Part::Line(line)) = self.parts.last_mut()
+                && !line.starts_with("testp.")
+                && !line.starts_with("set.")
+            {
                 line.insert_str(0, &guard);
             }
         }

@@ -34,6 +34,7 @@ const READ_ONLY: &[Base] = &[
     ("%constants", ".const"),
     ("%to_constants", ""),
 ];
+const STRONG: &str = "(.volatile|.volatile|.relaxed.cta|.relaxed.gpu)";
 /// A generic pointer to one of the thread's areas.
 const GENERIC: &str = "%(to_row|to_shared|to_local|cursor|other_cursor)";
 
@@ -173,9 +174,9 @@ impl Generator {
     /// The state space and address of an access to something at one of `bases`.
     fn place(&mut self, bases: &[Base], bytes: u32) -> (String, String) {
         let (base, space) = self.dice.pick(bases);
-        let may_be_volatile = ["%row", "%shared", "%to_row", "%to_shared"].contains(&base);
-        let volatile = if may_be_volatile && self.dice.percent(15) { ".volatile" } else { "" };
-        (format!("{volatile}{space}"), self.address(base, bytes))
+        let may_be_strong = ["%row", "%shared", "%to_row", "%to_shared"].contains(&base);
+        let strength = if may_be_strong && self.dice.percent(15) { STRONG } else { "" };
+        (format!("{strength}{space}"), self.address(base, bytes))
     }
 
     fn readable(&mut self, bytes: u32) -> (String, String) {

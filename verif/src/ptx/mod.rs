@@ -11,6 +11,8 @@ mod expression;
 mod forms;
 mod generator;
 mod memory;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub use case::Case;
