@@ -20,7 +20,9 @@ impl Generator {
         if self.one_in(32) {
             return self.underflow();
         }
-        let unit = self.pick(&[Unit::Integer, Unit::Integer, Unit::Float, Unit::Convert]);
+        // Few lanes convert, so those instructions take the longest.
+        let unit = self.pick(&[Unit::Integer, Unit::Integer, Unit::Float]);
+        let unit = if self.one_in(10) { Unit::Convert } else { unit };
         let opcodes: Vec<Opcode> =
             Opcode::ALL.iter().copied().filter(|opcode| opcode.spec().unit == unit).collect();
         (0..self.pick(&[1, 1, 1, 2, 5]))
@@ -29,6 +31,12 @@ impl Generator {
                 self.instruction(opcode)
             })
             .collect()
+    }
+
+    /// An instruction that leaves the temporary alone, to go between accesses.
+    pub fn filler(&mut self) -> Instruction {
+        let opcode = self.pick(&[Opcode::Imad, Opcode::Lop3, Opcode::Ffma, Opcode::Prmt]);
+        self.instruction(opcode)
     }
 
     /// The rounding error of a product, which is all that survives an `ffma`'s alignment.

@@ -4,7 +4,7 @@
 //! A budget is roughly the instructions that a warp may spend on some statements, loops included.
 
 use heddle_isa::field::{self, Compare, Size, Space, Special};
-use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register};
+use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register, WARP_SIZE};
 use rand::Rng;
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
@@ -33,8 +33,17 @@ fn scale(d: Register, a: Register, factor: u32, c: Register) -> Instruction {
 
 impl Generator {
     pub fn kernel(&mut self) -> Vec<Statement> {
-        let mut statements = self.prologue();
-        let budget = self.pick(&[40, 100, 200, 400]);
+        // The first warps reach this barrier before the last have started.
+        let opening = self.one_in(4).then(|| Statement::Code(vec![Instruction::new(Opcode::Bar)]));
+        let mut statements = Vec::from_iter(opening);
+        statements.extend(self.prologue());
+        let instructions = match self.plan.scattered {
+            true => self.pick(&[100, 200, 400, 800]),
+            false => self.pick(&[800, 1600, 2500, 5000]),
+        };
+        let instructions = if self.one_in(100) { 8 * instructions } else { instructions };
+        let warps = self.plan.blocks() * self.plan.block_threads().div_ceil(WARP_SIZE as u32);
+        let budget = (instructions / warps).clamp(12, 3000);
         let phases = self.pick(&[1, 2, 3, 6]);
         for _ in 0..phases {
             if self.one_in(5) {

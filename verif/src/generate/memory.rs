@@ -8,7 +8,7 @@ use heddle_isa::{ConstantAddress, Instruction, Opcode, Operand, Register, abi};
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
-use super::plan::{Buffer, Generator};
+use super::plan::{Buffer, Generator, Plan};
 use super::statement::{guarded, operation};
 use super::values::pick;
 
@@ -27,10 +27,12 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(random: &mut ChaCha8Rng, threads: u32, bytes: u32) -> Self {
+    pub fn new(random: &mut ChaCha8Rng, plan: &Plan, threads: u32, bytes: u32) -> Self {
         let owners = threads.next_power_of_two();
-        let cell = pick(random, &[1, 2, 4, 4, 4, 8, 16, 16, 32, 64, 128]).min(bytes / owners);
-        let scrambling = 2 * random.random_range(0..64) + 1;
+        let cells = [1, 2, 4, 4, 4, 8, 16, 16, 32, 64, 128];
+        let cell = pick(random, &cells[..if plan.scattered { cells.len() } else { 6 }]);
+        let cell = cell.min(bytes / owners);
+        let scrambling = if plan.scattered { 2 * random.random_range(0..64) + 1 } else { 1 };
         Self { field: (owners - 1) * cell, multiplier: cell * pick(random, &[1, 1, 3, scrambling]) }
     }
 }
@@ -101,7 +103,7 @@ impl Generator {
         if self.one_in(3) {
             return Usage::Read;
         }
-        Usage::Owned(Layout::new(&mut self.random, self.plan.block_threads(), bytes))
+        Usage::Owned(Layout::new(&mut self.random, &self.plan, self.plan.block_threads(), bytes))
     }
 
     fn target(&mut self, constant: bool) -> Target {
@@ -138,7 +140,8 @@ impl Generator {
     /// Puts in the temporary an address in `target` whose `cleared` bits are zero.
     fn address(&mut self, target: &Target, cleared: u32, generic: bool) -> Vec<Instruction> {
         let (address, thread) = (self.plan.temporary, self.plan.thread);
-        let scattered = self.data_register();
+        let scattered =
+            if self.plan.scattered { self.data_register() } else { self.plan.block_number };
         let mut code = Vec::new();
         let mut unmasked = address;
         match target.layout {
@@ -151,7 +154,9 @@ impl Generator {
                 unmasked = self.pick(&[scattered, scattered, self.plan.block_number]);
             }
             None => {
-                let stride = self.pick(&[1, 2, 4, 4, 8, 16, 64, 128, 132, target.bytes / 8]);
+                let strides = [1, 2, 4, 4, 8, 16, 64, 128, 132, target.bytes / 8];
+                let stride =
+                    self.pick(&strides[..if self.plan.scattered { strides.len() } else { 4 }]);
                 code.push(operation(Opcode::Imad, address, thread, Operand::Immediate(stride)));
             }
         }
@@ -234,6 +239,10 @@ impl Generator {
                 word = word.with(field::VOLATILE, self.one_in(6));
             }
             code.push(guarded(self.guard(), word));
+            // The address is ready by now, so the two collectors compete for the warp.
+            if self.one_in(3) {
+                code.push(self.filler());
+            }
         }
         code
     }

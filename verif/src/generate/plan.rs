@@ -44,6 +44,9 @@ impl Buffer {
 }
 
 pub struct Plan {
+    /// Whether the kernel is hard on memory. A scattered access takes as long as dozens of other
+    /// instructions, so these kernels are short, and the others keep most accesses together.
+    pub scattered: bool,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub registers: u32,
@@ -78,14 +81,18 @@ pub struct Plan {
 
 impl Plan {
     fn new(random: &mut ChaCha8Rng, config: &Config) -> Self {
+        let scattered = random.random_ratio(1, 5);
         let most_warps = (1..=(abi::MAX_BLOCK_THREADS / WARP_SIZE) as u32)
             .take_while(|warps| config.occupancy(32 * warps, MIN_REGISTERS, 0).blocks > 0)
             .count() as u32;
-        let ceiling = pick(random, &[1, 2, 3, 4, 4, 6, 8, 8, 32]);
+        let ceiling = pick(random, &[1, 2, 2, 3, 3, 4, 4, 4, 6, 8, 8, 32]);
         let warps = random.random_range(1..=most_warps.min(ceiling));
         let missing = if random.random_ratio(2, 5) { random.random_range(1..32) } else { 0 };
         let threads = 32 * warps - missing;
-        let grid_warps = pick(random, &[4, 8, 12, 24, 24, config.warps as u32 * 3 / 2]);
+        let grid_warps = pick(random, &[2, 4, 4, 8, 8, 12]);
+        // Some grids have more warps than the machine, so that slots are used again.
+        let crowd = (config.warps as u32 * 3 / 2).max(2 * warps);
+        let grid_warps = if random.random_ratio(1, 12) { crowd } else { grid_warps };
         let blocks = random.random_range(1..=(grid_warps / warps).max(1));
 
         let most_registers = config.register_limit(threads, 1);
@@ -112,8 +119,9 @@ impl Plan {
             1u32 << random.random_range(least..=most)
         };
         let shared_limit = 1 << (config.shared_bytes as u32).ilog2();
-        let shared_span = size(16 * threads, 128 * threads).min(shared_limit);
-        let local_bytes = size(16, 128);
+        let shared_span =
+            size(16 * threads, if scattered { 128 } else { 32 } * threads).min(shared_limit);
+        let local_bytes = size(16, if scattered { 64 } else { 16 });
         let constant_bytes = size(256, 4 * config.constant_cache_bytes.min(8192) as u32);
         let input_bytes = size(256, 2 * thrashing);
         let exchange_bytes = size(4 * threads.max(4), thrashing.min((1 << 20) / blocks));
@@ -124,6 +132,7 @@ impl Plan {
         let mut literals = vec![abi::SHARED_WINDOW, abi::LOCAL_WINDOW];
         literals.extend((0..random.random_range(1..80)).map(|_| values::word(random)));
         Self {
+            scattered,
             grid: dimensions(random, blocks),
             block: dimensions(random, threads),
             registers,
@@ -196,13 +205,16 @@ pub struct Generator {
 impl Generator {
     pub fn new(mut random: ChaCha8Rng, config: &Config) -> Self {
         let plan = Plan::new(&mut random, config);
+        let weights = match plan.scattered {
+            true => [[2, 6, 20], [5, 8, 16], [0, 2, 5], [0, 1, 3]],
+            false => [[20, 40, 60], [0, 1, 2], [0, 2, 5], [0, 1, 3]],
+        };
         Self {
-            weights: [[2, 6, 20], [1, 5, 16], [0, 2, 5], [0, 1, 3]]
-                .map(|each| pick(&mut random, &each)),
+            weights: weights.map(|each| pick(&mut random, &each)),
             latest: plan.quad,
             shared: Usage::Unused,
             exchange: Usage::Unused,
-            scratch: Layout::new(&mut random, plan.grid_threads(), plan.scratch_bytes),
+            scratch: Layout::new(&mut random, &plan, plan.grid_threads(), plan.scratch_bytes),
             plan,
             random,
         }
