@@ -13,11 +13,13 @@ mod float;
 mod front_end;
 mod load_store;
 mod operands;
+mod proofs;
 mod scheduler;
 mod sm;
 
 use heddle_hdl::{Design, Error, elaborate};
 use heddle_isa::Config;
+pub use proofs::{Harness, Proof};
 
 /// Builds the GPU for a configuration that has passed [`Config::check`].
 ///

@@ -7,8 +7,8 @@ use heddle_isa::control::ADDRESS_BITS;
 
 use crate::common::*;
 
-const OKAY: u64 = 0;
-const SLVERR: u64 = 2;
+pub const OKAY: u64 = 0;
+pub const SLVERR: u64 = 2;
 const RESPONSE_BITS: usize = 2;
 
 pub struct RegisterPort {
@@ -18,55 +18,95 @@ pub struct RegisterPort {
     pub read_data: Forward<Bits>,
 }
 
+/// What the host drives, under AXI's names.
+#[derive(Clone, Copy, Bundle)]
+pub struct FromHost {
+    pub awvalid: Bit,
+    pub awaddr: Bits,
+    pub wvalid: Bit,
+    pub wdata: Bits,
+    pub wstrb: Bits,
+    pub bready: Bit,
+    pub arvalid: Bit,
+    pub araddr: Bits,
+    pub rready: Bit,
+}
+
+impl FromHost {
+    pub fn shape() -> Self {
+        Self {
+            awvalid: low(),
+            awaddr: Bits::zero(ADDRESS_BITS),
+            wvalid: low(),
+            wdata: Bits::zero(WORD_BITS),
+            wstrb: Bits::zero(WORD_BYTES),
+            bready: low(),
+            arvalid: low(),
+            araddr: Bits::zero(ADDRESS_BITS),
+            rready: low(),
+        }
+    }
+}
+
+/// What the GPU drives.
+#[derive(Clone, Copy, Bundle)]
+pub struct ToHost {
+    pub awready: Bit,
+    pub wready: Bit,
+    pub bvalid: Bit,
+    pub bresp: Bits,
+    pub arready: Bit,
+    pub rvalid: Bit,
+    pub rdata: Bits,
+    pub rresp: Bits,
+}
+
 /// Takes one transfer on a channel, and holds it until `release`.
-fn hold<T: Bundle>(m: &Module, channel: &str, payload: T, release: Bit) -> Valid<T> {
-    let valid = m.input(&format!("s_axil_{channel}valid"), low());
+fn hold<T: Bundle>(m: &Module, channel: &str, valid: Bit, payload: T, release: Bit) -> Valid<T> {
     let full = m.register(&format!("{channel}_held"), 1, 0);
-    m.output(&format!("s_axil_{channel}ready"), !full.value());
     full.load(full.value().select(!release, valid));
     Valid { valid: full.value(), value: m.capture(channel, valid & !full.value(), payload) }
 }
 
-/// Offers a response from the cycle after `answering`. Returns whether one is on offer.
-fn respond(m: &Module, channel: &str, answering: Bit) -> Bit {
-    let ready = m.input(&format!("s_axil_{channel}ready"), low());
-    let offered = m.register(&format!("{channel}_offered"), 1, 0);
-    offered.load(answering | offered.value() & !ready);
-    m.output(&format!("s_axil_{channel}valid"), offered.value());
-    offered.value()
-}
-
 /// Adds the ports to the top module.
 pub fn register_port(m: &Module) -> RegisterPort {
-    let input = |name, width| m.input(&format!("s_axil_{name}"), Bits::zero(width));
-    let word_address = |name| input(name, ADDRESS_BITS) & !number(ADDRESS_BITS, WORD_BYTES - 1);
+    let (port, to) = accesses(m, m.input("s_axil", FromHost::shape()));
+    m.output("s_axil", to);
+    port
+}
+
+/// The logic behind the ports.
+pub fn accesses(m: &Module, from: FromHost) -> (RegisterPort, ToHost) {
+    let word_address = |address| address & !number(ADDRESS_BITS, WORD_BYTES - 1);
 
     let writing = m.forward("control_writing", low());
-    let address = hold(m, "aw", word_address("awaddr"), writing.value());
-    let data = hold(
-        m,
-        "w",
-        (input("wdata", WORD_BITS), input("wstrb", WORD_BYTES).all()),
-        writing.value(),
-    );
-    writing.drive(address.valid & data.valid & !respond(m, "b", writing.value()));
+    let address = hold(m, "aw", from.awvalid, word_address(from.awaddr), writing.value());
+    let data = hold(m, "w", from.wvalid, (from.wdata, from.wstrb.all()), writing.value());
+    let bvalid = set_register(m, "b_offered", writing.value(), from.bready);
+    writing.drive(address.valid & data.valid & !bvalid);
     let (value, whole) = data.value;
     let [okay, error] = [OKAY, SLVERR].map(|code| Bits::constant(RESPONSE_BITS, code));
-    m.output(
-        "s_axil_bresp",
-        m.capture("write_response", writing.value(), whole.select(okay, error)),
-    );
 
     let reading = m.forward("control_reading", low());
-    let read = hold(m, "ar", word_address("araddr"), reading.value());
-    reading.drive(read.valid & !respond(m, "r", reading.value()));
+    let read = hold(m, "ar", from.arvalid, word_address(from.araddr), reading.value());
+    let rvalid = set_register(m, "r_offered", reading.value(), from.rready);
+    reading.drive(read.valid & !rvalid);
     let read_data = m.forward("control_read_data", value);
-    m.output("s_axil_rdata", m.capture("read_response", reading.value(), read_data.value()));
-    m.output("s_axil_rresp", okay);
 
-    RegisterPort {
+    let to = ToHost {
+        awready: !address.valid,
+        wready: !data.valid,
+        bvalid,
+        bresp: m.capture("write_response", writing.value(), whole.select(okay, error)),
+        arready: !read.valid,
+        rvalid,
+        rdata: m.capture("read_response", reading.value(), read_data.value()),
+        rresp: okay,
+    };
+    let port = RegisterPort {
         write: Valid { valid: writing.value() & whole, value: (address.value, value) },
         read_address: read.value,
         read_data,
-    }
+    };
+    (port, to)
 }

@@ -17,31 +17,95 @@ pub struct Memory {
     pub idle: Bit,
 }
 
-/// Drives an address channel, and returns whether it takes the address.
-fn address_channel(
-    m: &Module,
-    config: &Config,
-    channel: &str,
-    valid: Bit,
-    command: Command,
-    beats: usize,
-) -> Bit {
-    let output = |name, value| m.output(&format!("m_axi_{channel}{name}"), value);
-    let burst_bytes = beats * config.sector_bytes();
-    output("id", command.id.extend(ID_BITS));
-    output("addr", quotient(command.sector, beats).append(Bits::zero(log2(burst_bytes))));
-    output("len", number(8, beats - 1));
-    output("size", number(3, log2(config.sector_bytes())));
-    output("burst", number(2, INCREMENTING));
-    output("valid", valid);
-    valid & m.input(&format!("m_axi_{channel}ready"), low())
+/// What memory drives, under AXI's names.
+#[derive(Clone, Bundle)]
+pub struct FromMemory {
+    pub awready: Bit,
+    pub wready: Bit,
+    pub bvalid: Bit,
+    pub bresp: Bits,
+    pub bid: Bits,
+    pub arready: Bit,
+    pub rvalid: Bit,
+    pub rresp: Bits,
+    pub rid: Bits,
+    pub rlast: Bit,
+    pub rdata: Bits,
 }
 
-/// Takes every response on a channel. Returns whether one comes, and whether it is an error.
-fn response_channel(m: &Module, channel: &str) -> (Bit, Bit) {
-    m.output(&format!("m_axi_{channel}ready"), high());
-    let valid = m.input(&format!("m_axi_{channel}valid"), low());
-    (valid, valid & m.input(&format!("m_axi_{channel}resp"), Bits::zero(2)).top())
+impl FromMemory {
+    pub fn shape(config: &Config) -> Self {
+        let (id, response) = (Bits::zero(ID_BITS), Bits::zero(2));
+        Self {
+            awready: low(),
+            wready: low(),
+            bvalid: low(),
+            bresp: response,
+            bid: id,
+            arready: low(),
+            rvalid: low(),
+            rresp: response,
+            rid: id,
+            rlast: low(),
+            rdata: Bits::zero(config.sector_bits()),
+        }
+    }
+}
+
+/// What an address channel carries.
+#[derive(Clone, Bundle)]
+pub struct Burst {
+    pub id: Bits,
+    pub address: Bits,
+    /// One less than its beats.
+    pub length: Bits,
+}
+
+impl Burst {
+    fn new(config: &Config, command: &Command, beats: usize) -> Self {
+        let bytes = beats * config.sector_bytes();
+        Self {
+            id: command.id.extend(ID_BITS),
+            address: quotient(command.sector, beats).append(Bits::zero(log2(bytes))),
+            length: number(8, beats - 1),
+        }
+    }
+}
+
+/// What is offered to memory. Each holds until its channel is ready.
+pub struct ToMemory {
+    pub write: Valid<Burst>,
+    /// A beat, and its strobes.
+    pub data: Valid<(Bits, Bits)>,
+    pub read: Valid<Burst>,
+}
+
+/// Adds the ports to the top module. No request is taken once `stopped`.
+pub fn axi_master(
+    m: &Module,
+    config: &Config,
+    requests: Stream<MemoryRequest>,
+    stopped: Bit,
+) -> Memory {
+    let from = m.input("m_axi", FromMemory::shape(config));
+    let (memory, ToMemory { write, data, read }) = transfers(m, config, requests, stopped, from);
+    let output = |channel: &str, signals: &[(&str, Bits)]| {
+        for &(name, value) in signals {
+            m.output(&format!("m_axi_{channel}{name}"), value);
+        }
+    };
+    let address_channel = |channel, Valid { valid, value: Burst { id, address, length } }| {
+        let (size, burst) = (number(3, log2(config.sector_bytes())), number(2, INCREMENTING));
+        output(channel, &[("id", id), ("addr", address), ("len", length)]);
+        output(channel, &[("size", size), ("burst", burst), ("valid", valid)]);
+    };
+    let Valid { valid, value: (beat, strobe) } = data;
+    address_channel("aw", write);
+    output("w", &[("data", beat), ("strb", strobe), ("last", high()), ("valid", valid)]);
+    output("b", &[("ready", high())]);
+    address_channel("ar", read);
+    output("r", &[("ready", high())]);
+    memory
 }
 
 /// Numbers the beats of each burst. Bursts of different ids may be interleaved.
@@ -59,13 +123,14 @@ fn count_beats(m: &Module, config: &Config, beat: &Valid<(Bits, Bit, Bits)>) -> 
     count
 }
 
-/// Adds the ports to the top module. No request is taken once `stopped`.
-pub fn axi_master(
+/// The logic behind the ports.
+pub fn transfers(
     m: &Module,
     config: &Config,
     requests: Stream<MemoryRequest>,
     stopped: Bit,
-) -> Memory {
+    from: FromMemory,
+) -> (Memory, ToMemory) {
     let request = fork(m, "allowed_request", requests, &[!stopped]).remove(0).stage(m, "request");
     let MemoryRequest { command, data, strobe } = request.payload.clone();
     let line = quotient(command.sector, config.line_sectors());
@@ -75,37 +140,25 @@ pub fn axi_master(
     let writing = request.valid & command.write & !unanswered.value().all();
     let [address_sent, data_sent] =
         ["address_sent", "data_sent"].map(|name| m.register(name, 1, 0));
-    let one_id = Command { id: command.id.zeroed(), ..command.clone() };
-    let address_going =
-        address_channel(m, config, "aw", writing & !address_sent.value(), one_id, 1);
-    let offering = writing & !data_sent.value();
-    m.output("m_axi_wdata", data);
-    m.output("m_axi_wstrb", strobe);
-    m.output("m_axi_wlast", high());
-    m.output("m_axi_wvalid", offering);
-    let data_going = offering & m.input("m_axi_wready", low());
-    let sent = [(&address_sent, address_going), (&data_sent, data_going)];
+    let [addressing, offering] = [&address_sent, &data_sent].map(|sent| writing & !sent.value());
+    let sent = [(&address_sent, addressing & from.awready), (&data_sent, offering & from.wready)];
     let written = all_of(sent.map(|(before, now)| before.value() | now));
     for (before, now) in sent {
         before.load((before.value() | now) & !written);
     }
 
-    m.input("m_axi_bid", Bits::zero(ID_BITS));
-    let (answered, write_failed) = response_channel(m, "b");
     let newest = ring_pointer(m, "newest_write", depth, written).gate(written);
-    let oldest = ring_pointer(m, "oldest_write", depth, answered).gate(answered);
+    let oldest = ring_pointer(m, "oldest_write", depth, from.bvalid).gate(from.bvalid);
     unanswered.load(unanswered.value() & !oldest | newest);
     let same_line = those(newest.bits(), |newest| m.capture("written_line", newest, line).eq(line));
 
     let wants_read = request.valid & !command.write;
     let reading = wants_read.select((same_line & unanswered.value()).none(), low());
-    let read = address_channel(m, config, "ar", reading, command.clone(), config.line_sectors());
+    let read = reading & from.arready;
     request.accept(read | written);
 
-    let (valid, read_failed) = response_channel(m, "r");
-    let id = m.input("m_axi_rid", Bits::zero(ID_BITS)).low(command.id.width());
-    let value = (id, m.input("m_axi_rlast", low()), m.input("m_axi_rdata", data));
-    let beat = Valid { valid, value }.then(m, "beat", |beat| beat);
+    let value = (from.rid.low(command.id.width()), from.rlast, from.rdata);
+    let beat = Valid { valid: from.rvalid, value }.then(m, "beat", |beat| beat);
     let sector = count_beats(m, config, &beat);
     let fill = beat.map(|(id, last, data)| Fill { id, sector, last, data });
 
@@ -117,9 +170,17 @@ pub fn axi_master(
     m.assert("write_response_was_due", (oldest & !unanswered.value()).none());
     m.cover("read_waited_for_a_write", wants_read & !reading);
     m.cover("out_of_writes", request.valid & command.write & !writing);
-    Memory {
+    let failing = from.bvalid & from.bresp.top() | from.rvalid & from.rresp.top();
+    let memory = Memory {
         fill,
-        failed: set_register(m, "bus_error", write_failed | read_failed, low()),
+        failed: set_register(m, "bus_error", failing, low()),
         idle: !request.valid & unanswered.value().none() & reads.value().none(),
-    }
+    };
+    let one_id = Command { id: command.id.zeroed(), ..command.clone() };
+    let to = ToMemory {
+        write: Valid { valid: addressing, value: Burst::new(config, &one_id, 1) },
+        data: Valid { valid: offering, value: (data, strobe) },
+        read: Valid { valid: reading, value: Burst::new(config, &command, config.line_sectors()) },
+    };
+    (memory, to)
 }

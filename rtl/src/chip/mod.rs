@@ -1,7 +1,7 @@
 //! The top of the GPU: the SM between its two AXI ports, and the life of a launch.
 
-mod axi_lite;
-mod axi_master;
+pub mod axi_lite;
+pub mod axi_master;
 mod control_registers;
 mod grid_walker;
 

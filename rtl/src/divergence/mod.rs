@@ -4,6 +4,8 @@
 //! choice is a [`Path`]. While the path's threads stay together, only its pc changes, which takes
 //! one cycle. When they part, or reach the pc of threads that wait, the unit scans every thread's
 //! pc for the next path, and other warps' control instructions queue up behind.
+//!
+//! The widths of a pc and of a set of threads are the operations', so a proof can make them small.
 
 mod scan;
 
@@ -49,12 +51,14 @@ pub struct Path {
 
 impl Path {
     pub fn shape() -> Self {
-        Self { pc: Bits::zero(PC_BITS), active: Bits::zero(WARP_SIZE), rejoin: nobody() }
+        let pc = Bits::zero(PC_BITS);
+        Self { pc, active: Bits::zero(WARP_SIZE), rejoin: nobody(pc) }
     }
 }
 
-fn nobody() -> Bits {
-    Bits::ones(PC_BITS + 1)
+/// Above every pc of this shape.
+fn nobody(pc: Bits) -> Bits {
+    Bits::ones(pc.width() + 1)
 }
 
 /// Sets of a warp's threads.
@@ -124,7 +128,7 @@ fn decide(operation: &Operation, before: Threads, rejoin: Bits) -> (Threads, Dec
         path: Path {
             pc: moves.jumping.any().select(target, moves.next),
             active: active & live,
-            rejoin: starting.select(nobody(), rejoin),
+            rejoin: starting.select(nobody(pc), rejoin),
         },
         moves,
         stops,
@@ -158,7 +162,7 @@ pub fn divergence_unit(
     let shape =
         Threads { live: everyone, parked: everyone, yielded: everyone, barrier: current.barrier };
     let threads = m.table("threads", warps, shape);
-    let rejoins = m.table("rejoins", warps, nobody());
+    let rejoins = m.table("rejoins", warps, nobody(current.pc));
     let before = threads.read(current.warp);
     let rejoin = rejoins.read(current.warp);
     let (after, decision) = decide(&current, before, rejoin);

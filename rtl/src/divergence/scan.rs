@@ -48,10 +48,11 @@ pub fn scan(
     let m = &parent.group("scan");
     let (warp, moves) = request.value;
     let width = config.lanes / 2;
-    let rows = WARP_SIZE / width;
+    let (threads, pc_bits) = (moves.active.width(), moves.target.width());
+    let (rows, nobody) = (threads / width, nobody(moves.target));
 
     let depth = config.warps_per_partition() * rows;
-    let pcs = m.memory("thread_pcs", depth, width * PC_BITS, Collision::Unused);
+    let pcs = m.memory("thread_pcs", depth, width * pc_bits, Collision::Unused);
     let address = |row| warp.append(row).resize(index_width(depth));
     let counter = |name, step: Bit| {
         let count = m.register(name, log2(rows) + 1, 0);
@@ -64,7 +65,7 @@ pub fn scan(
     let rows_read = counter("rows_read", reading.value());
     reading.drive(request.valid & !rows_read.top());
     let row = Valid { valid: reading.value(), value: remainder(rows_read, rows) };
-    let stored = pcs.read(row.valid, address(row.value)).chunks(PC_BITS);
+    let stored = pcs.read(row.valid, address(row.value)).chunks(pc_bits);
 
     let row = row.then(m, "row", |row| row);
     let [active, jumping, candidates] = [moves.active, moves.jumping, moves.candidates]
@@ -78,12 +79,12 @@ pub fn scan(
     let mut level = row
         .then(m, "threads", |_| {
             let alone =
-                |(&pc, candidate): (&Bits, Bit)| candidate.select(pc.extend(PC_BITS + 1), nobody());
+                |(&pc, candidate): (&Bits, Bit)| candidate.select(pc.extend(pc_bits + 1), nobody);
             moved.iter().zip(candidates.bits()).map(alone).collect::<Vec<_>>()
         })
         .map(|pcs| {
             pcs.into_iter()
-                .map(|pc| Lowest { pc, threads: high(), runner_up: nobody() })
+                .map(|pc| Lowest { pc, threads: high(), runner_up: nobody })
                 .collect::<Vec<_>>()
         });
     while level.value.len() > 1 {
@@ -92,13 +93,13 @@ pub fn scan(
     }
 
     // Each row enters at the top of the mask, and has moved down to its place by the end.
-    let nothing = Lowest { pc: nobody(), threads: Bits::zero(WARP_SIZE), runner_up: nobody() };
+    let nothing = Lowest { pc: nobody, threads: Bits::zero(threads), runner_up: nobody };
     let best = m.register_of("best", nothing);
-    let earlier = Lowest { threads: best.value().threads.high(WARP_SIZE - width), ..best.value() };
+    let earlier = Lowest { threads: best.value().threads.high(threads - width), ..best.value() };
     best.load_when(level.valid, merge(earlier, level.value[0]));
     best.load_when(taken, nothing);
 
     let Lowest { pc, threads, runner_up } = best.value();
-    let path = Path { pc: pc.low(PC_BITS), active: threads, rejoin: runner_up };
+    let path = Path { pc: pc.low(pc_bits), active: threads, rejoin: runner_up };
     Valid { valid: counter("rows_merged", level.valid).top(), value: path }
 }

@@ -15,8 +15,8 @@ mod predicate_file;
 mod route;
 mod scoreboard;
 
-pub use buffer::buffers;
-pub use decode::{extra_words, writes_predicate};
+pub use buffer::{Heads, buffers};
+pub use decode::{Decoded, Pipe, Registers, decode, extra_words, footprint, writes_predicate};
 pub use fetch::{FetchInputs, fetch};
 pub use issue::{IssueInputs, issue};
 pub use predicate_file::PredicateWrite;

@@ -2,7 +2,7 @@
 //!
 //! It takes blocks while it has room for them. The first fault halts it until reset.
 
-mod barrier;
+pub mod barrier;
 mod block_slots;
 mod memory_port;
 mod partition;

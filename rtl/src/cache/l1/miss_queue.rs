@@ -159,6 +159,14 @@ impl MissQueue {
         let expected = self.busy.value() & !self.arrived.value();
         m.assert("fill_was_asked_for", fill.valid.implies(expected.bit_at(fill.value.id)));
         m.assert("waiter_has_room", joins.implies(self.has_room));
+        m.assert(
+            "only_open_entries_have_arrived",
+            (self.arrived.value() & !self.busy.value()).none(),
+        );
+        m.assert(
+            "entries_stay_open_for_their_waiters",
+            self.waiters.valid.select(self.busy.value().bit_at(oldest.entry), self.idle()),
+        );
         m.cover("merged_as_the_line_arrived", events.merge & (status.entries & complete).any());
         m.cover("out_of_entries", !self.has_entry());
         m.cover("out_of_room", !self.has_room);

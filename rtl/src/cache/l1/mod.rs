@@ -48,7 +48,7 @@ pub struct L1 {
     pub idle: Bit,
 }
 
-fn sets(config: &Config) -> usize {
+pub fn sets(config: &Config) -> usize {
     config.l1_bytes / LINE_BYTES / config.l1_ways
 }
 
@@ -100,7 +100,7 @@ pub fn l1_cache(
         Events { hit: load & readable, merge: load & status.arriving, miss: load & found.none() };
     let store_hit = accepted & write & found.any();
 
-    let array = m.memory("data", rows, config.sector_bits(), Collision::Unused);
+    let array = m.memory("data", rows, data.width(), Collision::Unused);
     let filled = misses.destination(fill.value.id);
     array.write_masked(
         fill.valid | store_hit,
@@ -120,6 +120,7 @@ pub fn l1_cache(
     memory_free.drive(memory_ready);
     let memory = memory.stage(m, "to_memory");
 
+    m.assert("a_line_is_in_one_way", found.eq(lowest_one(found)));
     m.cover("store_waited_for_its_line", request.valid & write & status.reserved);
     m.cover("hit_on_a_draining_line", events.hit & status.reserved);
     m.cover(

@@ -1,0 +1,61 @@
+//! Issue, with ghosts of the two collectors' queues. The scoreboard does not see reads, so this is
+//! what keeps a write from passing an earlier read.
+
+use super::Proof;
+use super::ghost::{any_index, free_member, tally};
+use crate::common::*;
+use crate::front_end::{Heads, IssueInputs, issue};
+use crate::operands::{MEMORY_QUEUE_DEPTH, arithmetic_queue_depth};
+
+pub const PROOF: Proof = Proof {
+    name: "issue",
+    claim: "issues only ready warps, overfills no collector, and lets no write pass a read",
+    small: |config| config.warps = 3,
+    harness,
+};
+
+/// Takes any time over each instruction. Returns whether it finishes one, and whether it has one
+/// of the watched warp.
+fn collector(m: &Module, depth: usize, issued: Bits, watched: Bits) -> (Bit, Bit) {
+    let (entering, has_room) = m.stream("entering", issued.any(), issued.bit_at(watched));
+    let oldest = entering.queue(m, "queue", depth);
+    let collected = oldest.accept(m.input("finishes", low()));
+    let of_watched =
+        tally(m, "of_watched", depth, issued.bit_at(watched), collected & oldest.payload);
+
+    m.assert("has_room", issued.any().implies(has_room));
+    m.cover("filled_by_one_warp", of_watched.eq(depth as u64));
+    (collected, of_watched.any())
+}
+
+fn harness(m: &Module, config: &Config) -> String {
+    let warps = config.warps_per_partition();
+    let [ready, memory, control] =
+        ["ready", "is_memory", "is_control"].map(|name| m.input(name, config.warp_set()));
+    let heads = Heads {
+        arithmetic: ready & !memory & !control,
+        memory: ready & memory,
+        control: ready & !memory & control,
+        has_room: !ready,
+    };
+    let watched = any_index(m, "watched_warp", warps);
+    let issued = m.forward("issued", config.warp_set());
+    let collector = |name, depth, heads: Bits| {
+        collector(&m.group(name), depth, issued.value() & heads, watched)
+    };
+    let (arithmetic_collected, in_arithmetic) =
+        collector("arithmetic", arithmetic_queue_depth(config), heads.arithmetic);
+    let (memory_collected, in_memory) = collector("memory", MEMORY_QUEUE_DEPTH, heads.memory);
+
+    let halted = m.input("halted", low());
+    let started = free_member(m, "started", !config.warp_set());
+    let inputs = IssueInputs { heads, started, halted, arithmetic_collected, memory_collected };
+    issued.drive(issue(m, config, inputs));
+
+    let (issued, accesses) = (issued.value(), memory.bit_at(watched));
+    let passes = issued.bit_at(watched) & accesses.select(in_arithmetic, in_memory);
+    m.assert("issues_only_ready_warps", (issued & !ready).none());
+    m.assert("issues_nothing_once_halted", halted.implies(issued.none()));
+    m.assert("nothing_passes_its_warp_in_the_other_collector", !passes);
+    format!("warps {warps}")
+}
