@@ -39,7 +39,7 @@ impl Generator {
         statements.extend(self.prologue());
         let instructions = match self.plan.scattered {
             true => self.pick(&[100, 200, 400, 800]),
-            false => self.pick(&[800, 1600, 2500, 5000]),
+            false => self.pick(&[800, 1500, 2400, 4500]),
         };
         let instructions = if self.one_in(100) { 8 * instructions } else { instructions };
         let warps = self.plan.blocks() * self.plan.block_threads().div_ceil(WARP_SIZE as u32);

@@ -86,14 +86,17 @@ impl Plan {
             .take_while(|warps| config.occupancy(32 * warps, MIN_REGISTERS, 0).blocks > 0)
             .count() as u32;
         let ceiling = pick(random, &[1, 2, 2, 3, 3, 4, 4, 4, 6, 8, 8, 32]);
-        let warps = random.random_range(1..=most_warps.min(ceiling));
+        // A second block this large, with its code in the cache, runs before all of it has started.
+        let huge = most_warps >= 16 && random.random_ratio(1, 10);
+        let warps =
+            if huge { most_warps } else { random.random_range(1..=most_warps.min(ceiling)) };
         let missing = if random.random_ratio(2, 5) { random.random_range(1..32) } else { 0 };
         let threads = 32 * warps - missing;
         let grid_warps = pick(random, &[2, 4, 4, 8, 8, 12]);
         // Some grids have more warps than the machine, so that slots are used again.
         let crowd = (config.warps as u32 * 3 / 2).max(2 * warps);
         let grid_warps = if random.random_ratio(1, 12) { crowd } else { grid_warps };
-        let blocks = random.random_range(1..=(grid_warps / warps).max(1));
+        let blocks = if huge { 2 } else { random.random_range(1..=(grid_warps / warps).max(1)) };
 
         let most_registers = config.register_limit(threads, 1);
         let ceiling = pick(random, &[12, 16, 20, 32, 63, 63]).min(most_registers);

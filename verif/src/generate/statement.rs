@@ -1,7 +1,7 @@
 //! A kernel as a tree of statements, and its layout as instructions.
 //!
-//! Statements pass each other only data, never an address or a count. So a kernel still ends, and
-//! still makes only legal accesses, with any of them taken out.
+//! Statements pass each other only data, never an address or a count. So a kernel ends, and makes
+//! only legal accesses, whichever of them a thread runs.
 
 use heddle_isa::field::{self, Compare};
 use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register};
