@@ -6,6 +6,7 @@ pub mod disasm;
 pub mod export;
 pub mod fuzz;
 pub mod info;
+pub mod prove;
 pub mod run;
 
 mod files;

@@ -3,6 +3,7 @@
 mod area;
 mod error;
 mod export;
+mod formal;
 mod lint;
 mod tool;
 mod verilator;
@@ -10,6 +11,7 @@ mod verilator;
 pub use area::{Area, ecp5_area};
 pub use error::Error;
 pub use export::{FILE_LIST, export};
+pub use formal::{Check, Counterexample, Findings, Reach, model_check};
 pub use lint::{compile_in_icarus, lint};
 pub use tool::Tool;
 pub use verilator::{VerilatorEngine, VerilatorOptions};

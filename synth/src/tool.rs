@@ -22,13 +22,16 @@ pub enum Tool {
     Icarus,
     /// Synthesizes it.
     Yosys,
+    /// Proves its assertions. It comes with Yosys.
+    Abc,
     /// Builds what Verilator writes.
     CppCompiler,
 }
 
 impl Tool {
     /// Every tool.
-    pub const ALL: &[Self] = &[Self::Verilator, Self::Icarus, Self::Yosys, Self::CppCompiler];
+    pub const ALL: &[Self] =
+        &[Self::Verilator, Self::Icarus, Self::Yosys, Self::Abc, Self::CppCompiler];
 
     /// The name of its program.
     pub fn name(self) -> &'static str {
@@ -36,6 +39,7 @@ impl Tool {
             Self::Verilator => "verilator",
             Self::Icarus => "iverilog",
             Self::Yosys => "yosys",
+            Self::Abc => "yosys-abc",
             Self::CppCompiler => "c++",
         }
     }

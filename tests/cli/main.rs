@@ -5,4 +5,5 @@ mod failures;
 mod hardware;
 mod jobs;
 mod programs;
+mod prove;
 mod support;

@@ -80,6 +80,7 @@ pub fn scoreboard(
     m.cover("exit_waited_for_a_result", valid & decoded.word.is(Opcode::Exit) & occupied.any());
     let freeing = those(&freed, |freed| freed.bit_at(warp));
     m.cover("hazard_ended_as_it_was_found", valid & (hazards & freeing).any());
-    m.cover("warp_freed_two_entries_at_once", valid & freeing.ne(lowest_one(freeing)));
+    let freed_twice = union((1..entries).map(|n| freed[n] & union(freed[..n].iter().copied())));
+    m.cover("warp_freed_two_entries_at_once", freed_twice.any());
     m.output("verdict", Verdict { entry, hazards, freed, has_room })
 }

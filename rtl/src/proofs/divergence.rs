@@ -10,21 +10,18 @@ use super::ghost::free_index;
 use crate::common::*;
 use crate::divergence::{Action, Operation, Path, divergence_unit};
 
-pub const WARPS: Proof = Proof {
-    name: "divergence-warps",
+pub const PROOF: Proof = Proof {
+    name: "divergence",
     claim: "loses no thread: each resumes at its own pc, and a warp stops only when all have",
-    small: |config| (config.warps, config.lanes) = (2, 2),
-    harness: |m, config| harness(m, config, 2),
+    small: |config| (config.warps, config.lanes) = (2, 4),
+    harness,
 };
 
-pub const THREADS: Proof = Proof {
-    name: "divergence-threads",
-    claim: "the same, with threads enough to wait at two pcs while a third runs",
-    small: |config| (config.warps, config.lanes) = (1, 4),
-    harness: |m, config| harness(m, config, 3),
-};
-
+/// Enough to wait at two pcs while a third runs.
+const THREADS: usize = 3;
 const PC_WIDTH: usize = 2;
+/// Cycles through the unit with a scan, less those of its tree of comparators.
+const LONGEST_SILENCE: usize = 6;
 const WATCHED_THREAD: usize = 1;
 
 /// What a warp's instruction or start does to the watched warp's threads.
@@ -71,9 +68,9 @@ fn check(m: &Module, watched: Watched) {
     m.cover("warp_exited", exits);
 }
 
-/// A warp starts with any of its first `threads`. Its pcs take two rows, for any number of lanes.
-fn harness(m: &Module, config: &Config, threads: usize) -> String {
-    let (warps, threads) = (config.warps_per_partition(), threads.min(config.lanes));
+/// A warp starts with any of its first [`THREADS`]. Its pcs take two rows, for any number of lanes.
+fn harness(m: &Module, config: &Config) -> String {
+    let (warps, threads) = (config.warps_per_partition(), THREADS.min(config.lanes));
     let first = Bits::zero(PC_WIDTH);
     let shape =
         Path { pc: first, active: Bits::zero(config.lanes), rejoin: Bits::zero(PC_WIDTH + 1) };
@@ -115,7 +112,8 @@ fn harness(m: &Module, config: &Config, threads: usize) -> String {
     let started = only(starts.fires(), new_warp, warps);
 
     let (outcome, events) = divergence_unit(m, config, issued.clone(), starts);
-    let stopping = only(events.accept(m.input("event_ready", low())), events.payload.warp, warps);
+    let event_ready = m.input("event_ready", low());
+    let stopping = only(events.accept(event_ready), events.payload.warp, warps);
     let exiting = stopping.gate(events.payload.exited);
     let (redirected_warp, next_path) = outcome.redirect.value;
     let redirected = only(outcome.redirect.valid, redirected_warp, warps);
@@ -128,6 +126,10 @@ fn harness(m: &Module, config: &Config, threads: usize) -> String {
     running.load(running.value() & !issuing | redirected);
     let asking = resident.value() & !running.value();
     m.assert("answers_only_warps_that_asked", ((redirected | stopping) & !asking).none());
+    let silent = asking.any() & event_ready & (redirected | stopping).none();
+    let silence = m.register("silent_cycles", LONGEST_SILENCE + log2(config.lanes) + 1, 0);
+    silence.load(((silence.value() << 1) | 1).gate(silent));
+    m.assert("answers_in_time", !silence.value().top());
 
     let has = Bits::top;
     let watched = Watched {

@@ -1,0 +1,102 @@
+//! The proofs hold, and each fails when its unit is broken.
+
+use std::time::Duration;
+
+use heddle_gpu::Config;
+use heddle_hdl::Change;
+use heddle_rtl::Proof;
+use heddle_synth::{Reach, model_check};
+use serde_json::Value;
+
+use crate::support::{Finished, Folder};
+
+/// These run only when `HEDDLE_FULL` is set.
+const SLOW: &[&str] = &["scoreboard", "divergence", "barrier", "l1-sets", "l1-ways"];
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+#[test]
+fn every_assertion_is_proved_and_every_cover_is_reached() {
+    let full = std::env::var_os("HEDDLE_FULL").is_some();
+    let names = Proof::ALL.iter().map(|proof| proof.name);
+    let names: Vec<_> = names.filter(|name| full || !SLOW.contains(name)).collect();
+    let report = Folder::new().heddle(&[&["prove", "--json"], &*names].concat()).succeeds().json();
+
+    assert_eq!(report["proved"], report["properties"]);
+    assert_eq!(list(&report["proofs"]).len(), names.len());
+    for proof in list(&report["proofs"]) {
+        for (key, result) in [("assertions", "proved"), ("covers", "reached")] {
+            let checks = list(&proof[key]);
+            assert!(!checks.is_empty(), "{proof}");
+            assert!(checks.iter().all(|check| check["result"] == result), "{proof}");
+        }
+    }
+}
+
+#[test]
+fn each_proof_finds_a_fault_in_its_unit() {
+    // The proof, and the module, signal and bit that is stuck low.
+    let faults = [
+        ("round-robin", "warp_scheduler", "last", 0),
+        ("greedy-then-oldest", "warp_scheduler", "elders_of_0", 1),
+        ("issue", "issue", "memory_booking_0", 0),
+        ("scoreboard", "instruction_buffers", "place0_awaiting", 0),
+        ("crossbar", "crossbar", "served", 1),
+        ("queues", "proof", "queue4_buffer_head", 1),
+        ("arbiter", "proof", "arbiter_stalled", 3),
+        ("divergence", "divergence_unit", "scan_best_threads", 1),
+        ("barrier", "barrier_unit", "block1_exited", 0),
+        ("l1-sets", "l1_cache", "line_reserved", 0),
+        ("l1-ways", "l1_cache", "line_reserved_ways", 1),
+        ("axi-master", "proof", "address_sent", 0),
+        ("axi-lite", "proof", "w_held", 0),
+    ];
+    for proof in Proof::ALL {
+        let fault = faults.iter().find(|fault| fault.0 == proof.name);
+        let &(name, module, signal, bit) = fault.expect("every proof has a fault to find");
+        let design = proof.harness(None).unwrap().design;
+        let broken = design.plant(module, signal, Change::Stuck { bit, value: false }).unwrap();
+        let findings = model_check(&broken, Duration::from_secs(600)).unwrap();
+
+        let failed = findings.assertions.iter().any(|check| check.reach == Reach::Reached);
+        assert!(failed && !findings.hold(), "{name}: {findings:?}");
+        assert!(findings.counterexample.unwrap().waveform.contains(" reset "), "{name}");
+    }
+}
+
+#[test]
+fn every_harness_builds_for_every_preset() {
+    for config in Config::PRESETS.iter().map(|name| Config::preset(name).unwrap()) {
+        for proof in Proof::ALL {
+            proof.harness(Some(&config)).unwrap_or_else(|error| panic!("{}: {error}", proof.name));
+        }
+    }
+}
+
+#[test]
+fn a_chosen_machine_gives_the_sizes() {
+    let arguments = ["prove", "round-robin", "--verbose", "--config", "tiny", "--set", "warps=5"];
+    let text = Folder::new().heddle(&arguments).succeeds().stdout;
+    assert!(
+        text.contains("warps 5") && text.contains("scheduler.grants_only_ready_warps"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_cover_that_these_sizes_cannot_reach_is_a_failure() {
+    let arguments = ["prove", "greedy-then-oldest", "--config", "tiny", "--set", "warps=1"];
+    Folder::new().heddle(&arguments).fails(1, &["passed_an_older_warp", "cannot be reached"]);
+}
+
+#[test]
+fn an_unknown_proof_or_a_missing_tool_is_named() {
+    let folder = Folder::new();
+    folder.heddle(&["prove", "barier"]).fails(2, &["barier", "`barrier`"]);
+    folder.heddle(&["prove", "--time-limit", "0"]).fails(2, &["--time-limit"]);
+    let mut command = folder.command(&["prove"]);
+    command.env("PATH", "").env("XDG_CACHE_HOME", folder.path("cache"));
+    Finished::of(&mut command).fails(2, &["yosys is needed"]);
+}
