@@ -37,6 +37,8 @@ enum Command {
     Export(export::Arguments),
     /// Check the RTL or the compiler with random kernels
     Fuzz(commands::fuzz::Arguments),
+    /// Plant faults in the RTL, and see which of them the tests catch
+    Mutate(commands::mutate::Arguments),
     /// Prove the RTL's units correct for all inputs and all time
     Prove(commands::prove::Arguments),
     /// Show a configuration, Heddle's limits and the tools that it finds
@@ -60,6 +62,7 @@ fn main() -> ExitCode {
         Command::Disasm(arguments) => disasm::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Fuzz(arguments) => commands::fuzz::run(&arguments),
+        Command::Mutate(arguments) => commands::mutate::run(&arguments),
         Command::Prove(arguments) => commands::prove::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),
     };

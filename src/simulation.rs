@@ -1,10 +1,8 @@
 //! Choosing an engine, and opening a device on it.
 
-use std::path::PathBuf;
-
 use heddle_hdl::Design;
 use heddle_isa::Config;
-use heddle_runtime::hardware::{RtlEngine, RtlOptions};
+use heddle_runtime::hardware::{RtlEngine, RtlOptions, Wave};
 use heddle_runtime::{Device, Engine, InputError};
 use heddle_synth::{VerilatorEngine, VerilatorOptions};
 use heddle_verif::{Golden, Lockstep};
@@ -51,8 +49,8 @@ pub struct Simulation {
     pub engine: EngineKind,
     /// Check every instruction against the golden model. For [`EngineKind::Rtl`] only.
     pub lockstep: bool,
-    /// Write every signal to this VCD file. For [`EngineKind::Rtl`] only.
-    pub wave: Option<PathBuf>,
+    /// The waveform to write. For [`EngineKind::Rtl`] only.
+    pub wave: Option<Wave>,
     /// Seeds a random initial state, and a memory that stalls and reorders. Results must not
     /// change, but cycle counts do. Not for [`EngineKind::Golden`].
     pub stress: Option<u64>,

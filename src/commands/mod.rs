@@ -6,6 +6,7 @@ pub mod disasm;
 pub mod export;
 pub mod fuzz;
 pub mod info;
+pub mod mutate;
 pub mod prove;
 pub mod run;
 
@@ -16,3 +17,4 @@ mod progress;
 pub mod reply;
 mod results;
 mod table;
+mod wave;

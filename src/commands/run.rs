@@ -10,6 +10,7 @@ use indicatif::HumanCount;
 use super::machine::Machine;
 use super::reply::Reply;
 use super::results::Results;
+use super::wave::WaveOptions;
 use super::{files, progress};
 
 #[derive(clap::Args)]
@@ -28,9 +29,8 @@ pub struct Arguments {
     /// Write every buffer to this folder, as NAME.npy
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Write every signal of the RTL to this VCD file
-    #[arg(long, value_name = "FILE")]
-    wave: Option<PathBuf>,
+    #[command(flatten)]
+    wave: WaveOptions,
     /// Stop a launch after so many cycles; on the golden model, warp instructions
     #[arg(
         long,
@@ -54,12 +54,14 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let machine = arguments.machine.or(job.config());
     let config = machine.config()?;
     job.check(&config)?;
-    prepare_outputs(arguments, &job)?;
+    let inputs: Vec<_> = job.inputs().chain(arguments.machine.file()).collect();
+    let wave = arguments.wave.prepare(&job, &inputs)?;
+    prepare_outputs(arguments, &job, &inputs)?;
 
     spinner.set_message("building the GPU");
     let mut simulation = Simulation::new(arguments.engine);
     simulation.lockstep = arguments.lockstep;
-    simulation.wave.clone_from(&arguments.wave);
+    simulation.wave = wave;
     simulation.stress =
         arguments.stress.or(job.stress().filter(|_| arguments.engine != EngineKind::Golden));
     let mut device = simulation.open(&config)?;
@@ -100,19 +102,11 @@ fn buffer_path(out: &Path, name: &str) -> PathBuf {
 }
 
 /// Finds what would go wrong with the output before the simulation, not after it.
-fn prepare_outputs(arguments: &Arguments, job: &Job) -> Result<(), InputError> {
-    let inputs = || job.inputs().chain(arguments.machine.file());
-    if let Some(wave) = &arguments.wave {
-        files::keep_inputs(wave, inputs())?;
-        if wave.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("fst")) {
-            return Err(InputError::in_file(wave, "waveforms are written as VCD; name it `.vcd`"));
-        }
-        wave.parent().map_or(Ok(()), files::create_folder)?;
-    }
+fn prepare_outputs(arguments: &Arguments, job: &Job, inputs: &[&Path]) -> Result<(), InputError> {
     let Some(out) = &arguments.out else { return Ok(()) };
     let mut folded = HashMap::new();
     for name in job.buffer_names() {
-        files::keep_inputs(&buffer_path(out, name), inputs())?;
+        files::keep_inputs(&buffer_path(out, name), inputs.iter().copied())?;
         // The usual file systems of macOS and Windows ignore case.
         if let Some(other) = folded.insert(name.to_lowercase(), name)
             && cfg!(any(windows, target_os = "macos"))

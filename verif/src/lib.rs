@@ -13,6 +13,7 @@ pub mod generate;
 mod golden;
 mod lockstep;
 mod model;
+pub mod mutate;
 pub mod ptx;
 pub mod shrink;
 

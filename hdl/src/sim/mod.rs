@@ -242,6 +242,23 @@ impl Simulator {
         }
     }
 
+    /// Overwrites a probed register now, to reach a state that would take too many cycles.
+    ///
+    /// # Panics
+    /// If the probe is not a register of up to 64 bits, or the value does not fit.
+    #[track_caller]
+    pub fn deposit(&mut self, probe: Port, value: u64) {
+        let state = &mut self.program.state;
+        let slot = match self.watched[probe.index as usize].limbs[..] {
+            [slot] if slot.offset < state.cell_bytes => slot,
+            _ => panic!("only a register of up to 64 bits takes a deposit"),
+        };
+        assert!(value <= mask(slot.width), "{value:#x} does not fit {} bits", slot.width);
+        state.write(slot, value);
+        state.write(Slot { offset: slot.offset + state.cell_bytes, ..slot }, value);
+        self.settled = Phase::Given;
+    }
+
     fn settle(&mut self, through: Phase) {
         if self.settled >= through {
             return;

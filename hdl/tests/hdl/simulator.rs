@@ -166,3 +166,17 @@ fn randomising_gives_the_state_of_a_new_simulator_with_that_seed() {
     used.0.clear_covers();
     assert!(!used.0.covers()[0].hit);
 }
+
+#[test]
+fn deposit_shows_at_once_and_stays_until_the_register_is_loaded() {
+    let probes = vec!["first.count".to_owned(), "first.doubled".to_owned()];
+    let mut bench = Bench::with(&counters(), Options { probes, ..Options::default() });
+    let [count, doubled] = ["first.count", "first.doubled"].map(|it| bench.0.probe(it).unwrap());
+    assert_eq!(bench.0.get(doubled), 0);
+    bench.0.deposit(count, 6);
+    assert_eq!(bench.0.get(doubled), 12);
+    bench.step();
+    bench.set("step_0", true);
+    bench.step();
+    assert_eq!(bench.get("count_0"), 7);
+}

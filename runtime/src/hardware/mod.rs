@@ -5,7 +5,9 @@ mod driver;
 pub mod pins;
 mod probes;
 mod simulated;
+mod wave;
 
 pub use dram::DramOptions;
 pub use driver::Driver;
 pub use simulated::{RtlEngine, RtlOptions};
+pub use wave::Wave;

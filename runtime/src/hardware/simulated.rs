@@ -1,14 +1,12 @@
 //! The engine that runs the RTL in Heddle's own simulator.
 
-use std::path::PathBuf;
-
-use heddle_hdl::{Cover, Design, Port, Simulator, Trace};
+use heddle_hdl::{Cover, Design, Port, Simulator};
 use heddle_isa::Config;
 use heddle_isa::control::Counter;
 
 use super::pins::{self, Beat, Input, MAX_BEAT_BYTES, Output, Pins};
 use super::probes::{Probe, probes};
-use super::{DramOptions, Driver};
+use super::{DramOptions, Driver, Wave};
 use crate::trace::Observer;
 use crate::{Engine, EngineError, Launch, Memory, Outcome};
 
@@ -39,12 +37,14 @@ const HANDSHAKES: [(Output, &[Output]); 11] = {
 pub struct RtlOptions {
     /// Each is told of everything that the SM does.
     pub observers: Vec<Box<dyn Observer>>,
-    /// A VCD file for every signal in every cycle.
-    pub wave: Option<PathBuf>,
+    /// The waveform to write.
+    pub wave: Option<Wave>,
     /// Seeds random contents for memories and unreset registers, which otherwise start at zero.
     pub initial_state: Option<u64>,
     /// Whether to evaluate cover points, for [`RtlEngine::covers`].
     pub covers: bool,
+    /// The paths of the registers that [`RtlEngine::deposit`] may name.
+    pub deposits: Vec<String>,
     /// How the memory misbehaves.
     pub dram: DramOptions,
 }
@@ -71,6 +71,19 @@ impl RtlEngine {
         self.driver = Driver::new(config, &dram);
         self.chip.simulator.randomise(seed);
         self.chip.observers = observers;
+        self.chip.deposits.clear();
+    }
+
+    /// The GPU's ports, for a test that drives them itself. Observers still hear of events.
+    pub fn pins(&mut self) -> &mut impl Pins {
+        &mut self.chip
+    }
+
+    /// Overwrites a register in the first cycle of the next launch, to reach a state that would
+    /// take too many cycles. The value must fit.
+    pub fn deposit(&mut self, path: &str, value: u64) -> Result<(), EngineError> {
+        self.chip.deposits.push((self.chip.simulator.probe(path).map_err(host_error)?, value));
+        Ok(())
     }
 
     /// Every cover point, and whether a launch so far has hit it.
@@ -98,6 +111,7 @@ impl Engine for RtlEngine {
         for observer in &mut self.chip.observers {
             observer.begin(launch, memory);
         }
+        self.chip.launches += 1;
         let outcome = self.driver.launch(&mut self.chip, launch, memory, max_cycles, progress)?;
         let cycle = outcome.counters.get(Counter::Cycles).unwrap_or(0);
         for observer in &mut self.chip.observers {
@@ -127,6 +141,10 @@ struct Chip {
     observers: Vec<Box<dyn Observer>>,
     /// Edges since the launch began or a probe last showed an event.
     quiet: u64,
+    /// The launches begun so far, and the only one that the waveform is to hold.
+    launches: usize,
+    recorded_launch: Option<usize>,
+    deposits: Vec<(Port, u64)>,
 }
 
 impl Chip {
@@ -140,12 +158,18 @@ impl Chip {
         let simulator = Simulator::new(
             design,
             heddle_hdl::Options {
-                probes: probes.iter().flat_map(Probe::paths).cloned().collect(),
+                probes: probes
+                    .iter()
+                    .flat_map(Probe::paths)
+                    .chain(&options.deposits)
+                    .cloned()
+                    .collect(),
                 seed: options.initial_state,
                 covers: options.covers,
-                trace: options.wave.map(Trace::new),
+                trace: options.wave.as_ref().map(|wave| wave.trace.clone()),
             },
         )?;
+        options.wave.iter().try_for_each(|wave| wave.write_layouts(design, config))?;
         let port = |name| simulator.port(name);
         Ok(Self {
             inputs: Input::ALL.iter().map(|each| port(each.name())).collect::<Result<_, _>>()?,
@@ -159,6 +183,9 @@ impl Chip {
             probes: probes.iter().map(|each| each.attach(&simulator)).collect::<Result<_, _>>()?,
             observers: options.observers,
             quiet: 0,
+            deposits: Vec::new(),
+            launches: 0,
+            recorded_launch: options.wave.and_then(|wave| wave.launch),
             simulator,
         })
     }
@@ -198,6 +225,9 @@ impl Pins for Chip {
 
     #[inline]
     fn clock(&mut self, cycle: u64) -> Result<(), EngineError> {
+        if cycle == 1 {
+            self.deposits.drain(..).for_each(|(probe, value)| self.simulator.deposit(probe, value));
+        }
         for &(handshake, payload) in &HANDSHAKES {
             if self.sample(handshake) {
                 for &output in payload {
@@ -219,6 +249,8 @@ impl Pins for Chip {
                 observed = self.observers.iter_mut().try_for_each(|each| each.event(cycle, &event));
             }
         }
+        let recorded = self.recorded_launch.is_none_or(|launch| launch + 1 == self.launches);
+        self.simulator.set_trace_cycle(if recorded { cycle } else { u64::MAX });
         // The edge runs even after a mismatch, so that the waveform holds the cycle at fault.
         self.simulator.step().map_err(|failure| {
             let (name, path, line) = (failure.name, failure.path, failure.line);

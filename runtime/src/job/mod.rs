@@ -187,6 +187,11 @@ impl Job {
         self.stress
     }
 
+    /// How many launches it makes.
+    pub fn launch_count(&self) -> usize {
+        self.launches.len()
+    }
+
     /// The names of its buffers, in the order of the file.
     pub fn buffer_names(&self) -> impl Iterator<Item = &str> {
         self.buffers.iter().map(|buffer| &*buffer.name)

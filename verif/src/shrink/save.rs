@@ -42,10 +42,10 @@ pub fn save(
         format!("{failure}\n  but the saved job passes, which is a bug in Heddle")
     });
     let report = format!(
-        "{what}\nthe job has {} instructions: {}\nwaveform: {}\nto replay it, give that job to `heddle run --lockstep`",
+        "{what}\ninstructions: {}\nwaveform: {}\njob, for `heddle run --lockstep`: {}",
         trial.case.kernel.code.len(),
-        job.display(),
         wave.display(),
+        job.display(),
     );
     write("report.txt", &format!("{report}\n"))?;
     Ok(report)
@@ -94,7 +94,7 @@ fn replay(
     let mut options = RtlOptions::default();
     options.observers.push(Box::new(Lockstep::new(&trial.config)));
     (options.initial_state, options.dram.stress) = (job.stress(), job.stress());
-    options.wave = Some(trace.path);
+    options.wave = Some(trace.into());
     let engine = RtlEngine::new(design, &trial.config, options).map_err(refusal)?;
     let mut device = Device::new(Box::new(engine));
     device.set_max_cycles(MAX_CYCLES);

@@ -1,0 +1,206 @@
+//! The RTL with every check on: its assertions, the rules of its ports, lockstep and the counters.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use heddle_hdl::Design;
+use heddle_isa::Config;
+use heddle_isa::abi::LINE_BYTES;
+use heddle_isa::control::{COUNTER_BITS, Counter};
+use heddle_runtime::hardware::pins::Pins;
+use heddle_runtime::hardware::{DramOptions, Driver, RtlEngine, RtlOptions};
+use heddle_runtime::trace::{Event, Mismatch, Observer};
+use heddle_runtime::{End, Engine, EngineError, Launch, Memory, Outcome};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::port::{Port, Window};
+use super::tally::Tally;
+use crate::Lockstep;
+
+/// Code, constant banks and local memory each move to a place of this size, above all near memory.
+const WINDOW_BYTES: u32 = 16 << 20;
+const FIRST_FAR_ADDRESS: u32 = 256 << 20;
+/// The cycles for which instructions already picked may still issue after a fault has ended a launch.
+const HALTING_CYCLES: u64 = 4;
+
+/// The registers that say which block is next.
+const NEXT_BLOCK: [&str; 3] = ["grid_walker.next_x", "grid_walker.next_y", "grid_walker.next_z"];
+const COUNTER_MASK: u64 = (1 << COUNTER_BITS) - 1;
+
+#[derive(Default)]
+struct Watchers {
+    lockstep: Option<Lockstep>,
+    tally: Tally,
+}
+
+/// Lets the engine deliver events to watchers that the bench can still reach.
+#[derive(Clone, Default)]
+struct Relay(Arc<Mutex<Watchers>>);
+
+impl Relay {
+    fn watchers(&self) -> MutexGuard<'_, Watchers> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Observer for Relay {
+    fn begin(&mut self, launch: &Launch, memory: &Memory) {
+        let mut watchers = self.watchers();
+        watchers.tally = Tally::default();
+        watchers.lockstep.iter_mut().for_each(|it| it.begin(launch, memory));
+    }
+
+    fn event(&mut self, cycle: u64, event: &Event) -> Result<(), Mismatch> {
+        let mut watchers = self.watchers();
+        watchers.tally.event(cycle, event);
+        watchers.lockstep.iter_mut().try_for_each(|it| it.event(cycle, event))
+    }
+
+    fn end(&mut self, outcome: &Outcome, memory: &Memory) -> Result<(), Mismatch> {
+        self.watchers().lockstep.iter_mut().try_for_each(|it| it.end(outcome, memory))
+    }
+}
+
+/// One design, compiled once for any number of tests.
+pub struct Bench {
+    engine: RtlEngine,
+    driver: Driver,
+    relay: Relay,
+    /// Where the GPU is told that its code, local memory and constant banks are.
+    places: Vec<u32>,
+    /// What the counters start the next launch from, since none could count to its upper bits.
+    head_starts: Vec<u64>,
+    /// A test's own windows. With any, nothing else is moved.
+    pub windows: Vec<Window>,
+    /// The cycles after which a launch that should end is taken to hang.
+    pub limit: u64,
+    /// The clock edges of all launches so far.
+    pub edges: u64,
+    /// Whether a launch has reached `limit`.
+    pub hung: bool,
+}
+
+impl Bench {
+    pub fn new(design: &Design, config: &Config) -> Result<Self, EngineError> {
+        let (relay, mut options) = (Relay::default(), RtlOptions::default());
+        options.observers.push(Box::new(relay.clone()));
+        let counters = Counter::ALL.iter().map(|counter| counter.name());
+        options.deposits = counters.chain(NEXT_BLOCK).map(str::to_owned).collect();
+        Ok(Self {
+            driver: Driver::new(config, &options.dram),
+            engine: RtlEngine::new(design, config, options)?,
+            relay,
+            places: Vec::new(),
+            head_starts: Vec::new(),
+            windows: Vec::new(),
+            limit: 0,
+            edges: 0,
+            hung: false,
+        })
+    }
+
+    /// Starts afresh in a random state, in lockstep, before a memory under stress.
+    pub fn restart(&mut self, seed: u64, memory_latency: usize, mut dram: DramOptions) {
+        let mut config = self.config().clone();
+        config.memory_latency = memory_latency;
+        dram.stress = Some(seed);
+        self.driver = Driver::new(&config, &dram);
+        self.relay.watchers().lockstep = Some(Lockstep::new(&config));
+        self.engine.restart(&config, seed, vec![Box::new(self.relay.clone())]);
+
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let count = (u32::MAX - FIRST_FAR_ADDRESS) / (2 * WINDOW_BYTES);
+        let slots = rand::seq::index::sample(random, count as usize, 2 + heddle_isa::abi::BANKS);
+        let place = |slot: usize| {
+            let offset = random.random_range(0..WINDOW_BYTES) & !(LINE_BYTES as u32 - 1);
+            FIRST_FAR_ADDRESS + slot as u32 * 2 * WINDOW_BYTES + offset
+        };
+        self.places = slots.into_iter().map(place).collect();
+        self.windows.clear();
+        // Ones at the bottom make the first count carry far.
+        let head_start = |_| random.random::<u64>() | u64::MAX >> random.random_range(24..64);
+        self.head_starts =
+            Counter::ALL.iter().map(head_start).map(|it| it & COUNTER_MASK).collect();
+    }
+
+    /// What `s2r` reads as the clock when the next launch begins.
+    pub fn first_clock(&self) -> u32 {
+        self.head_starts.get(Counter::Cycles as usize).map_or(0, |&start| start as u32)
+    }
+
+    /// Makes the next launch begin at this block, as if those before it had run.
+    pub fn skip_to(&mut self, block: [u32; 3]) -> Result<(), EngineError> {
+        self.leave_lockstep();
+        NEXT_BLOCK.iter().zip(block).try_for_each(|(path, at)| self.engine.deposit(path, at.into()))
+    }
+
+    /// Until the next restart. The model holds all memory up to an address, and decodes all code up
+    /// to a pc, so a test of far ones says what it expects instead.
+    pub fn leave_lockstep(&mut self) {
+        self.relay.watchers().lockstep = None;
+    }
+
+    pub fn pins(&mut self) -> &mut impl Pins {
+        self.engine.pins()
+    }
+
+    /// The launch as the GPU is told of it, and the windows that make that true.
+    fn moved(&self, launch: &Launch) -> (Launch, Vec<Window>) {
+        let (mut moved, mut windows) = (launch.clone(), self.windows.clone());
+        if windows.is_empty() {
+            let addresses = [&mut moved.code_address, &mut moved.local_address];
+            for (address, &far) in addresses.into_iter().chain(&mut moved.banks).zip(&self.places) {
+                let near = std::mem::replace(address, far);
+                windows.push(Window { far, near, bytes: WINDOW_BYTES });
+            }
+        }
+        (moved, windows)
+    }
+}
+
+impl Engine for Bench {
+    fn config(&self) -> &Config {
+        self.engine.config()
+    }
+
+    fn launch(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        max_cycles: u64,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Outcome, EngineError> {
+        self.relay.begin(launch, memory);
+        let (moved, windows) = self.moved(launch);
+        let head_starts = std::mem::take(&mut self.head_starts);
+        for (counter, &start) in Counter::ALL.iter().zip(&head_starts) {
+            self.engine.deposit(counter.name(), start)?;
+        }
+        let mut port = Port::new(self.engine.pins(), &windows);
+        let mut outcome = self.driver.launch(&mut port, &moved, memory, max_cycles, progress)?;
+        let traffic = port.traffic;
+        self.edges += traffic.edges;
+        let counted = |(counter, total): (Counter, u64)| {
+            let start = head_starts.get(counter as usize).copied().unwrap_or(0);
+            // Bits that no counter has are kept, so that a check objects to them.
+            (counter, total.wrapping_sub(start) & COUNTER_MASK | total & !COUNTER_MASK)
+        };
+        outcome.counters = outcome.counters.iter().map(counted).collect();
+
+        let cycle = traffic.interrupt.unwrap_or(max_cycles);
+        let ended = self.relay.end(&outcome, memory);
+        ended.map_err(|mismatch| EngineError::Mismatch { cycle, mismatch })?;
+        let watchers = self.relay.watchers();
+        let checked = match outcome.end {
+            End::Completed => {
+                watchers.tally.check(self.config(), (launch, memory), &traffic, &outcome.counters)
+            }
+            End::Fault(_) if watchers.tally.last_issue > cycle + HALTING_CYCLES => {
+                Err("instructions issue after a fault".to_owned())
+            }
+            _ => Ok(()),
+        };
+        self.hung |= traffic.interrupt.is_none() && max_cycles == self.limit;
+        checked.map(|()| outcome).map_err(|message| EngineError::Hardware { cycle, message })
+    }
+}

@@ -1,0 +1,227 @@
+//! Mutation testing: plants single faults in the netlist, and sees which the tests catch.
+//!
+//! A [`Suite`] first passes on the healthy design, which tells it how long each test should take.
+//! Then it gives a [`Verdict`] on any mutant, or on a [`Sample`] of them.
+
+mod bench;
+mod journal;
+mod port;
+mod suite;
+mod tally;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use heddle_hdl::{Design, Mutation};
+use heddle_isa::Config;
+use heddle_runtime::{Device, InputError};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use self::bench::Bench;
+use self::journal::{Header, Journal};
+use self::suite::{Test, bench_of};
+
+/// No test starts on a mutant after this long.
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// The cycles that a launch on the healthy design may take.
+const HEALTHY_LIMIT: u64 = 5_000_000;
+
+/// The cycles after which a launch hangs, if the healthy design ran its whole test in `healthy`.
+fn cycle_limit(healthy: u64) -> u64 {
+    5 * healthy + 10_000
+}
+
+/// What the tests make of a mutant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// A test failed.
+    Killed {
+        /// The test's family.
+        test: String,
+        /// The test's seed.
+        seed: u64,
+        /// Whether it failed by reaching its cycle limit.
+        hung: bool,
+        /// The first line of its complaint.
+        message: String,
+    },
+    /// Every test passed, but some took another number of cycles.
+    Timing,
+    /// Every test passed, in the very same cycles.
+    Survived,
+    /// Every test passed that there was time for.
+    OutOfTime,
+}
+
+/// Which mutants to try.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    /// How many, at most. A smaller sample is the start of a larger one with the same seed.
+    pub count: usize,
+    /// Seeds the draw, in which every fault is as likely as any other, and none comes twice.
+    pub seed: u64,
+    /// Draws only from modules of this name.
+    pub module: Option<String>,
+    /// Keeps each verdict in this file, and does not repeat those that are there.
+    pub journal: Option<PathBuf>,
+}
+
+/// The verdicts on a [`Sample`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Findings {
+    /// The number of faults that it was drawn from.
+    pub faults: usize,
+    /// In the order of the draw.
+    pub mutants: Vec<(Mutation, Verdict)>,
+}
+
+/// A test that fails with no fault planted.
+#[derive(Clone, Debug)]
+pub struct Unhealthy(String);
+
+impl std::fmt::Display for Unhealthy {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "the design fails with no fault planted: {}", self.0)
+    }
+}
+
+impl std::error::Error for Unhealthy {}
+
+/// The tests, and a design that passes them.
+pub struct Suite {
+    design: Design,
+    config: Config,
+    /// In the order to run them, each with the cycles that the healthy design takes.
+    tests: Vec<(Test, u64)>,
+}
+
+impl Suite {
+    /// Runs every test on `design`, which is the GPU for `config`.
+    pub fn new(design: &Design, config: &Config) -> Result<Self, Unhealthy> {
+        let bench = Bench::new(design, config).map_err(|error| Unhealthy(error.to_string()))?;
+        let device = &mut Device::new(Box::new(bench));
+        let healthy = |test: Test| {
+            let failure = |why| Unhealthy(format!("{} {}: {why}", test.family, test.seed));
+            Ok((test, run(test, device, config, HEALTHY_LIMIT).map_err(failure)?))
+        };
+        let mut tests: Vec<_> = Test::all().map(healthy).collect::<Result<_, _>>()?;
+
+        // A family's first cycles kill far more than its last. So each family runs its cheapest
+        // tests first, and the one that will have had the fewest cycles goes next.
+        tests.sort_by_key(|&(_, cycles)| cycles);
+        let mut spent = std::collections::HashMap::new();
+        let turn = |(test, cycles): (Test, u64)| {
+            let spent = spent.entry(test.family).or_insert(0);
+            *spent += cycles;
+            (*spent / test.weight(), (test, cycles))
+        };
+        let mut turns: Vec<_> = tests.into_iter().map(turn).collect();
+        turns.sort_by_key(|&(turn, _)| turn);
+        let tests = turns.into_iter().map(|(_, test)| test).collect();
+        Ok(Self { design: design.clone(), config: config.clone(), tests })
+    }
+
+    /// Runs the tests on a changed copy of the design, until one fails.
+    pub fn judge(&self, mutant: &Design) -> Result<Verdict, InputError> {
+        let started = Instant::now();
+        let bench = Bench::new(mutant, &self.config);
+        let bench = bench.map_err(|error| InputError::new(error.to_string()))?;
+        let device = &mut Device::new(Box::new(bench));
+        let mut verdict = Verdict::Survived;
+        for &(test, healthy) in &self.tests {
+            if started.elapsed() > TIME_LIMIT {
+                return Ok(Verdict::OutOfTime);
+            }
+            match run(test, device, &self.config, cycle_limit(healthy)) {
+                Ok(cycles) if cycles == healthy => {}
+                Ok(_) => verdict = Verdict::Timing,
+                Err(why) => {
+                    let message = why.lines().next().unwrap_or_default().to_owned();
+                    let (seed, hung) = (test.seed, bench_of(device).hung);
+                    return Ok(Verdict::Killed { test: test.family.into(), seed, hung, message });
+                }
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Judges a sample on every core. `progress` hears of each verdict, and of the sample's size.
+    pub fn sample(
+        &self,
+        sample: &Sample,
+        progress: &mut dyn FnMut(&Verdict, usize),
+    ) -> Result<Findings, InputError> {
+        let all = self.design.mutations();
+        let (faults, drawn) = sample.draw(&all)?;
+        let healthy_cycles = self.tests.iter().map(|&(_, cycles)| cycles).sum();
+        let header = Header { heddle_mutation_journal: 1, faults: all.len(), healthy_cycles };
+        let journal = sample.journal.as_ref().map(|path| Journal::open(path, &header));
+        let mut journal = journal.transpose()?;
+
+        let known = |&number: &usize| journal.as_ref()?.verdict(number, &all[number].to_string());
+        let mut verdicts: Vec<_> = drawn.iter().map(known).collect();
+        verdicts.iter().flatten().for_each(|verdict| progress(verdict, drawn.len()));
+        let waiting: Vec<_> = (0..drawn.len()).filter(|&at| verdicts[at].is_none()).collect();
+        let waiting = Mutex::new(waiting.into_iter());
+        let next = || waiting.lock().ok()?.next();
+        let judge = |at: usize| (at, self.judge(&self.design.mutated(&all[drawn[at]])));
+
+        std::thread::scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+                let sender = sender.clone();
+                scope.spawn(move || {
+                    std::iter::from_fn(next).try_for_each(|at| sender.send(judge(at)))
+                });
+            }
+            drop(sender);
+            receiver.into_iter().try_for_each(|(at, verdict)| {
+                let verdict = verdicts[at].insert(verdict?);
+                progress(verdict, drawn.len());
+                journal.iter_mut().try_for_each(|journal| {
+                    journal.record(drawn[at], all[drawn[at]].to_string(), verdict.clone())
+                })
+            })
+        })?;
+        let mutations = drawn.iter().map(|&number| all[number].clone());
+        Ok(Findings { faults, mutants: mutations.zip(verdicts.into_iter().flatten()).collect() })
+    }
+}
+
+impl Sample {
+    /// Refuses a module that `design` lacks, without the wait for a [`Suite`].
+    pub fn check(&self, design: &Design) -> Result<(), InputError> {
+        self.module.iter().try_for_each(|_| self.draw(&design.mutations()).map(drop))
+    }
+
+    /// How many faults there are to draw from, and the numbers of those drawn.
+    fn draw(&self, all: &[Mutation]) -> Result<(usize, Vec<usize>), InputError> {
+        let is_wanted = |it: &Mutation| self.module.as_ref().is_none_or(|name| it.module == *name);
+        let mut numbers: Vec<_> = (0..all.len()).filter(|&at| is_wanted(&all[at])).collect();
+        if let (Some(name), []) = (&self.module, &numbers[..]) {
+            let known: std::collections::BTreeSet<_> = all.iter().map(|it| &*it.module).collect();
+            return Err(InputError::unknown("module", name, known));
+        }
+        let faults = numbers.len();
+        numbers.shuffle(&mut ChaCha8Rng::seed_from_u64(self.seed));
+        numbers.truncate(self.count);
+        Ok((faults, numbers))
+    }
+}
+
+/// Runs a test, and gives the cycles that it took.
+fn run(test: Test, device: &mut Device, config: &Config, limit: u64) -> Result<u64, String> {
+    let bench = bench_of(device);
+    (bench.limit, bench.edges) = (limit, 0);
+    // A checker that meets nonsense and panics has failed its test, as it would in `cargo test`.
+    let outcome = catch_unwind(AssertUnwindSafe(|| test.run(device, config)));
+    outcome.unwrap_or_else(|_| Err("a checker panicked".into())).map(|()| bench_of(device).edges)
+}

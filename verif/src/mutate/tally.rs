@@ -1,0 +1,108 @@
+//! Checks the performance counters against what the trace and the pins showed.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use heddle_isa::control::Counter;
+use heddle_isa::{Config, Instruction, Opcode, WARP_SIZE};
+use heddle_runtime::trace::Event;
+use heddle_runtime::{Counters, Launch, Memory};
+
+use super::port::Traffic;
+use crate::model::{Place, Region};
+
+/// The cycle in which the interrupt is first high is not counted.
+const UNCOUNTED_CYCLES: u64 = 1;
+/// What a warp's last instruction may wait for each warp ahead of it in the divergence unit.
+const EXIT_CYCLES: u64 = WARP_SIZE as u64;
+
+#[derive(Default)]
+pub struct Tally {
+    /// When each slot last started or issued.
+    heard: HashMap<u32, u64>,
+    pub last_issue: u64,
+    warps: u64,
+    /// From each warp's start to its last issue.
+    warp_cycles: u64,
+    /// For each pc, how often its guard held in some active threads and not in others.
+    splits: HashMap<u32, u64>,
+    shared_stores: u64,
+    cached_stores: u64,
+}
+
+impl Tally {
+    pub fn event(&mut self, cycle: u64, event: &Event) {
+        match *event {
+            Event::Start { warp, .. } => {
+                self.heard.insert(warp, cycle);
+                self.warps += 1;
+            }
+            Event::Issue { warp, pc, active, executed } => {
+                self.warp_cycles += cycle - self.heard.insert(warp, cycle).unwrap_or(cycle);
+                self.last_issue = cycle;
+                if executed != 0 && executed != active {
+                    *self.splits.entry(pc).or_default() += 1;
+                }
+            }
+            Event::Store { mask, ref address, .. } => {
+                let first = address[mask.trailing_zeros() as usize % WARP_SIZE];
+                match Place::from_generic(first).region {
+                    Region::Shared => self.shared_stores += 1,
+                    _ => self.cached_stores += 1,
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// For a launch that has completed.
+    pub fn check(
+        &self,
+        config: &Config,
+        (launch, memory): (&Launch, &Memory),
+        traffic: &Traffic,
+        counters: &Counters,
+    ) -> Result<(), String> {
+        use Counter::*;
+        let check = |added: &[Counter], range| check_counters(counters, added, range);
+        let get = |counter| counters.get(counter).unwrap_or(0);
+        let exactly = |count| count..=count;
+
+        let cycles = traffic.interrupt.unwrap_or(0).saturating_sub(UNCOUNTED_CYCLES);
+        let is_branch = |pc: u32| {
+            let word = Instruction(memory.read_u64(launch.code_address + 8 * pc));
+            word.opcode() == Some(Opcode::Bra)
+        };
+        let splits = self.splits.iter().filter(|&(&pc, _)| is_branch(pc)).map(|(_, count)| count);
+        let exits = self.warps * EXIT_CYCLES * config.warps as u64;
+        let lanes = config.memory_lanes() as u64;
+        let accesses = |passes: u64| passes.div_ceil(4 * lanes)..=passes;
+
+        check(&[Cycles], exactly(cycles))?;
+        check(&[WarpCycles], self.warp_cycles..=self.warp_cycles + exits)?;
+        check(&[DivergentBranches], exactly(splits.sum()))?;
+        check(&[RegisterConflicts], 0..=cycles * config.partitions as u64)?;
+        check(&[SharedPasses], self.shared_stores..=cycles)?;
+        check(&[SharedAccesses], accesses(get(SharedPasses)))?;
+        check(&[StoreRequests], exactly(self.cached_stores))?;
+        check(&[StoreAccesses], accesses(self.cached_stores))?;
+        check(&[L1Hits, L1Misses, L1Merges], exactly(get(LoadRequests)))?;
+        check(&[LoadAccesses], accesses(get(LoadRequests)))?;
+        check(&[L1Misses, InstructionMisses, ConstantMisses], exactly(traffic.reads))
+    }
+}
+
+/// The sum of the `added` counters must lie in `range`.
+pub fn check_counters(
+    counters: &Counters,
+    added: &[Counter],
+    range: RangeInclusive<u64>,
+) -> Result<(), String> {
+    let counts = added.iter().map(|&counter| counters.get(counter).unwrap_or(0));
+    let sum = counts.fold(0, u64::saturating_add);
+    if range.contains(&sum) {
+        return Ok(());
+    }
+    let names: Vec<_> = added.iter().map(|counter| counter.name()).collect();
+    Err(format!("`{}` is {sum}, outside {range:?}", names.join(" + ")))
+}
