@@ -13,6 +13,9 @@ use crate::device::check_room;
 
 /// Far more than NumPy writes for an array of plain numbers.
 const MAX_HEADER_BYTES: u64 = 64 * 1024;
+/// Opening brackets in a header. An array of plain numbers has two, and the two bytes of the
+/// header's length may look like more.
+const MAX_BRACKETS: usize = 4;
 
 impl Array {
     /// Reads a `.npy` file of any version, byte order and memory order.
@@ -51,11 +54,28 @@ fn type_char(element_type: ElementType) -> TypeChar {
     }
 }
 
+/// Fails once it has passed too many brackets, which take the header's parser exponential time.
+struct Shallow<R> {
+    reader: R,
+    brackets: usize,
+}
+
+impl<R: Read> Read for Shallow<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer)?;
+        self.brackets += buffer[..count].iter().filter(|byte| b"([{".contains(byte)).count();
+        match self.brackets {
+            ..=MAX_BRACKETS => Ok(count),
+            _ => Err(io::Error::other("its type is structured, or its header is damaged")),
+        }
+    }
+}
+
 fn decode(mut reader: impl Read) -> Result<Array, String> {
-    let header =
-        NpyHeader::from_reader(reader.by_ref().take(MAX_HEADER_BYTES)).map_err(|error| {
-            format!("this is not a .npy file as `numpy.save` writes them ({error})")
-        })?;
+    let header = Shallow { reader: reader.by_ref().take(MAX_HEADER_BYTES), brackets: 0 };
+    let header = NpyHeader::from_reader(header).map_err(|error| {
+        format!("this is not a .npy file of plain numbers, as `numpy.save` writes them ({error})")
+    })?;
     let dtype = header.dtype();
     let (element_type, endianness) = plain_type(&dtype).ok_or_else(|| {
         format!(
@@ -144,6 +164,14 @@ mod tests {
     }
 
     #[test]
+    fn brackets_in_the_length_and_the_data_are_not_the_headers() {
+        let short = file(1, "|u1", "False", "(64,)", &[]).len() - 10;
+        let shape = format!("(64,){}", " ".repeat(usize::from(u16::from_le_bytes(*b"[{")) - short));
+        let array = decode(&file(1, "|u1", "False", &shape, &[b'('; 64])[..]).unwrap();
+        assert_eq!(array.bytes(), [b'('; 64]);
+    }
+
+    #[test]
     fn a_bad_file_is_refused_with_its_cause() {
         let huge = "(4294967296, 4294967296)";
         for (bytes, cause) in [
@@ -151,6 +179,9 @@ mod tests {
             (file(1, "<c8", "False", "(1,)", &[0; 8]), "'<c8' is not supported"),
             (file(1, "<f4", "False", "(3,)", &[0; 8]), "8 of its 12 bytes"),
             (file(1, "<f4", "False", huge, &[]), "out of device memory"),
+            (file(1, "<f4", "False", &"[".repeat(70), &[]), "its header is damaged"),
+            (file(2, "<f4", "False", &"{(".repeat(20_000), &[]), "its header is damaged"),
+            (file(1, "<f4", "False", &"(')',\n".repeat(70), &[]), "its header is damaged"),
         ] {
             let message = decode(&bytes[..]).unwrap_err();
             assert!(message.contains(cause), "{message}");
