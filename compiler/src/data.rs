@@ -49,7 +49,13 @@ impl Layout {
 
         let mut layout = Self::default();
         for &(variable, kind) in &variables {
-            layout.place(variable, kind)?;
+            let symbol = layout.place(variable, kind)?;
+            // A function's own variables are hidden from the host, and their names may repeat.
+            if let Some(&Item::Variable(index)) = unit.names.get(&variable.name)
+                && unit.variables[index].position == variable.position
+            {
+                layout.segment(kind).symbols.push(symbol);
+            }
         }
         for &(variable, kind) in &variables {
             layout.initialise(unit, variable, kind)?;
@@ -69,7 +75,7 @@ impl Layout {
         }
     }
 
-    fn place(&mut self, variable: &Variable, kind: SegmentKind) -> Result<(), SourceError> {
+    fn place(&mut self, variable: &Variable, kind: SegmentKind) -> Result<Symbol, SourceError> {
         let name = &variable.name;
         let (limit, what) = match kind {
             SegmentKind::Constant => (abi::BANK_BYTES as u64, "constant"),
@@ -90,9 +96,8 @@ impl Layout {
         }
         let (offset, size) = (offset as u32, variable.bytes as u32);
         segment.size = offset + size;
-        segment.symbols.push(Symbol { name: name.clone(), offset, size });
         self.offsets.insert(key(variable.position), offset);
-        Ok(())
+        Ok(Symbol { name: name.clone(), offset, size })
     }
 
     fn initialise(

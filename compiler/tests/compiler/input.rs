@@ -1,7 +1,7 @@
 //! PTX as it is really saved and written, and PTX that has been damaged.
 
 use heddle_compiler::{Module, Options};
-use heddle_isa::{Relocation, SegmentKind};
+use heddle_isa::{Program, Relocation, SegmentKind, Symbol, assemble, disassemble};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -101,4 +101,24 @@ fn damaged_ptx_gives_legal_code_or_an_error_with_a_line() {
         }
     }
     assert!(accepted > rounds / 4 && refused > rounds, "{accepted} accepted, {refused} refused");
+}
+
+#[test]
+fn variables_inside_functions_may_share_a_name_and_are_not_symbols() {
+    let module = Module::parse(
+        ".version 7.0
+         .global .u32 count;
+         .entry first() { .global .u32 count = 1; st.global.u32 [count], 3; }
+         .entry second() { .const .u32 count = 2; .global .u32 other; }",
+    )
+    .unwrap();
+    let data = module.data().clone();
+    let own = Symbol { name: "count".to_owned(), offset: 4, size: 4 };
+    assert_eq!((&data.global.symbols[..], &data.constant.symbols[..]), (&[own][..], &[][..]));
+
+    let kernels = vec![module.compile("first", &Options::default()).unwrap()];
+    let program = Program { kernels, data };
+    assert_eq!(Program::from_image(&program.to_image()).unwrap(), program);
+    let again = assemble(&disassemble(&program)).unwrap();
+    assert_eq!(again.data, program.data);
 }

@@ -150,7 +150,8 @@ fn use_module(random: &mut ChaCha8Rng, path: &Path) -> bool {
     (options.optimise, options.predicate) = (random.random_bool(0.8), random.random_bool(0.8));
     options.max_registers = *[MIN_REGISTERS, 16, options.max_registers].choose(random).unwrap();
     let program = program(&module, &options);
-    assert_eq!(Program::from_image(&program.to_image()).as_ref(), Ok(&program));
+    let loaded = Program::from_image(&program.to_image()).expect("an image loads");
+    assert!(loaded == program, "the image is of another program");
     let text = disassemble(&program);
     if path.extension().is_some_and(|extension| extension != "hbin") {
         let again = assemble(&text).expect("a disassembly assembles");
