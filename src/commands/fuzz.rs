@@ -116,7 +116,8 @@ fn reply(results: &Results, seconds: Option<f64>) -> Reply {
             text += &format!("{title}: {} of {} hit\n", points.hit(), points.total());
         }
         let holes: Vec<String> = points.holes().map(|hole| format!("  never {hole}")).collect();
-        if !holes.is_empty() {
+        // Holes mean little in a run that a failure has cut short.
+        if !holes.is_empty() && results.failures.is_empty() {
             text += &(abridged(&holes, LISTED, "\n") + "\n");
         }
     }
