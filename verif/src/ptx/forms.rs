@@ -26,7 +26,9 @@ use super::generator::Class::{self, Flag, Float, Half, Pair, Word};
 type Family = (&'static [Class], &'static [&'static str]);
 
 /// What each version of the generator added. A version that has been recorded never changes.
-pub const VERSIONS: &[&[Family]] = &[&[
+pub const VERSIONS: &[&[Family]] = &[FIRST, SECOND];
+
+const FIRST: &[Family] = &[
     (&[Half, Word, Pair], INTEGER),
     (&[Half, Word, Pair], INTEGER_IDIOMS),
     (&[Word, Pair], WORD_OR_PAIR),
@@ -35,7 +37,11 @@ pub const VERSIONS: &[&[Family]] = &[&[
     (&[Pair], PAIR),
     (&[Float], FLOAT),
     (&[Flag], FLAG),
-]];
+];
+
+/// Coincidences that the optimiser must get right, and that chance seldom makes.
+const SECOND: &[Family] =
+    &[(&[Half, Word, Pair], RELOADS), (&[Word], KNOWN_BITS), (&[Float], CONSTANT_FIRST)];
 
 const INTEGER: &[&str] = &[
     "mov.b# <=>, <x>",
@@ -186,3 +192,24 @@ const FLAG: &[&str] = &[
     "setp.(lt|ne)(.s32 <tp1>\\<tp2>, <r>, <r>|.(and|or|xor).u64 <tp1>\\<tp2>, <d>, <d>, <P>); \
      (and|or|xor).pred <=>, (<tp1>|<tp2>), (<tp2>|<P>)",
 ];
+
+const RELOADS: &[&str] = &[
+    "ld.local.b# <tx1>, [%local+8]; st(.local.b# [%local+8]|.b8 [%to_local+9]), <X>; \
+     ld.local.b# <tx2>, [%local+8]; sub.s# <=>, <tx1>, <tx2>",
+    "ld.b# <tx1>, [%cursor+16]; st(.shared.b# [%shared+16]|.global.b# [%row+16]), <X>; \
+     ld.b# <tx2>, [%cursor+16]; sub.s# <=>, <tx1>, <tx2>",
+    "and.b32 <tr1>, <R>, (8|24); or.b32 <tr2>, <tr1>, (8|16); \
+     add.u32 <tr3>, %shared_word, <tr2>; ld.shared.b# <=>, [<tr3>]",
+];
+
+const KNOWN_BITS: &[&str] = &[
+    "and.b32 <tr1>, <R>, 1; neg.s32 <tr2>, <tr1>; (clz|popc).b32 <tr3>, <tr2>; \
+     (shr.u32 <=>, <tr3>, 5|and.b32 <=>, <tr3>, 31)",
+    "and.b32 <tr1>, <R>, 0xffff; mul.hi.(u|s)32 <tr2>, (<R>, <tr1>|<tr1>, <R>|<R>, 77); \
+     (shr.s32 <=>, <tr2>, 20|and.b32 <=>, <tr2>, 0xffff)",
+    "and.b32 <tr1>, <R>, (1|6); add.cc.u32 <tr2>, <R>, <R>; addc.u32 <tr3>, <tr1>, (0|<tr1>); \
+     (shr.u32 <=>, <tr3>, 1|and.b32 <=>, <tr3>, 1)",
+];
+
+const CONSTANT_FIRST: &[&str] = &["(abs|abs|neg).f32 <tf1>, <F>; \
+     ((add.rn|sub.rz|mul.rp|min).f32 <=>, <k>, <tf1>|fma.rn.f32 <=>, <k>, <tf1>, <f>)"];
