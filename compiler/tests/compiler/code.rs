@@ -7,7 +7,9 @@ use crate::{compile, file, recorded};
 
 fn listing(text: &str, options: &Options) -> String {
     let kernel = compile(text, options).unwrap_or_else(|error| panic!("{error}"));
-    kernel.code.iter().enumerate().map(|(pc, word)| format!("{pc:2}  {word}\n")).collect()
+    // A snapshot loses the indentation that all its lines share, so the last must have none.
+    let width = (kernel.code.len() - 1).to_string().len();
+    kernel.code.iter().enumerate().map(|(pc, word)| format!("{pc:width$}  {word}\n")).collect()
 }
 
 fn check(body: &str, expected: Expect) {
