@@ -2,8 +2,11 @@
 
 mod bad_input;
 mod failures;
+mod fuzz;
 mod hardware;
 mod jobs;
+mod mutate;
 mod programs;
 mod prove;
 mod support;
+mod wave;

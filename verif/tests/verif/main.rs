@@ -1,8 +1,12 @@
 //! The golden model, lockstep and the generator, through their public interfaces.
 
+mod campaign;
 mod evaluate;
 mod generate;
 mod golden;
+mod hang;
 mod lockstep;
+mod mutate;
+mod planted;
 mod racing;
 mod rig;

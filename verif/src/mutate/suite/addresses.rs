@@ -78,6 +78,29 @@ pub fn far_global_memory(bench: &mut Bench, random: &mut Random) -> Checked {
     check_memory(bench, setup, due)
 }
 
+/// Memory is so slow to answer a write that a load of that line would pass it, if it were let.
+pub fn load_behind_a_store(bench: &mut Bench, random: &mut Random) -> Checked {
+    let mut store = |_| (random.random_range(FAR..SHARED_WINDOW) & !3, random.random());
+    let stores: Vec<(u32, u32)> = (0..64).map(&mut store).collect();
+    let mut assembly = "mov r0, 0\n".to_owned();
+    for (address, value) in &stores {
+        assembly += &format!(
+            "movi r1, {address:#x} \n movi r2, {value:#x} \n st [r1], r2 \n ld r3, [r1]
+             iadd r0, r0, r3\n"
+        );
+    }
+    let mut setup = Setup::new(1, &format!("{assembly} st [rz + {DATA}], r0 \n exit"));
+    setup.launch.global_end = SHARED_WINDOW;
+    let (mut lines, mut sum) = (Lines::default(), 0u32);
+    for (address, value) in stores {
+        lines.near(address, &mut setup, random);
+        sum = sum.wrapping_add(value);
+    }
+    bench.restart(random.random(), 300, DramOptions::default());
+    lines.open(bench);
+    check_memory(bench, setup, vec![(DATA, sum)])
+}
+
 fn check_memory(bench: &mut Bench, mut setup: Setup, due: Vec<(u32, u32)>) -> Checked {
     setup.complete(bench)?;
     due.into_iter().try_for_each(|(address, word)| {

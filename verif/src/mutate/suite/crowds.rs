@@ -3,12 +3,12 @@
 
 use heddle_isa::WARP_SIZE;
 use heddle_isa::abi::LINE_BYTES;
-use heddle_isa::field::Size;
+use heddle_isa::field::{self, Size};
 use heddle_runtime::Engine;
 use heddle_runtime::hardware::DramOptions;
 use rand::Rng;
 
-use super::setup::{DATA, DATA_BYTES, Setup};
+use super::setup::{DATA, DATA_BYTES, Setup, restart};
 use super::{Bench, Checked, Random};
 use crate::generate::values::pick;
 
@@ -49,5 +49,15 @@ pub fn accesses_in_flight(bench: &mut Bench, random: &mut Random) -> Checked {
     let mut setup = Setup::new(threads, &(assembly + "exit"));
     setup.write(DATA, (0..65 * LINE_BYTES / 4 + 64).map(|_| random.random()));
     bench.restart(random.random(), pick(random, &[20, 60, 150]), DramOptions::default());
+    setup.complete(bench).map(drop)
+}
+
+/// Blocks of two warps fill the SM, and each passes every barrier.
+pub fn barriers_in_every_slot(bench: &mut Bench, random: &mut Random) -> Checked {
+    let barriers = (0..1 << field::BARRIER.span.width).map(|number| format!("bar {number}\n"));
+    let assembly = format!("mov r0, 0\n{}exit", barriers.collect::<String>());
+    let mut setup = Setup::new(2 * WARP_SIZE as u32, &assembly);
+    setup.launch.grid[0] = 2 * bench.config().blocks as u32;
+    restart(bench, random);
     setup.complete(bench).map(drop)
 }

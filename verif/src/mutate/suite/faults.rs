@@ -96,7 +96,7 @@ fn illegal_word(random: &mut Random, registers: u32) -> Instruction {
             let span = pick(random, &spans);
             let bits = pick(random, &[registers, registers + 1, 1, 2, u32::MAX]);
             let bits = if random.random() { bits } else { random.random() };
-            let changed = word.with_bits(span, bits & u32::MAX >> (32 - span.width));
+            let changed = word.with_bits(span, bits & (u32::MAX >> (32 - span.width)));
             let is_known = changed.opcode().is_some() || random.random_ratio(1, 8);
             if is_known && !changed.is_legal(registers) {
                 return changed;
@@ -161,7 +161,8 @@ pub fn bad_address(bench: &mut Bench, random: &mut Random) -> Checked {
             Some(_) => Opcode::Ld,
         };
         let word = Instruction::new(opcode).with(field::A, Register(4)).with(field::SIZE, size);
-        let word = space.map_or(word, |space| word.with(field::SPACE, space));
+        // `ldc` has no space, and must ignore those bits.
+        let word = word.with(field::SPACE, space.unwrap_or_else(|| pick(random, Space::ALL)));
         let word = word.with_offset(offset).expect("the offset was narrowed");
         body +=
             &format!("movi r4, {:#x} \n .raw {:#x}\n", address.wrapping_sub_signed(offset), word.0);

@@ -21,6 +21,7 @@ pub fn residents(bench: &mut Bench, random: &mut Random) -> Checked {
         match random.random_range(0..12) {
             0 => random.random_range(1..=beyond),
             1 => (1 << random.random_range(0..beyond.ilog2() + 1)) + 1,
+            6 => beyond,
             2 => most + 1,
             3..6 => most / random.random_range(1..=4) + random.random_range(0..2),
             _ => random.random_range(1..=most).div_ceil(random.random_range(1..=6)),

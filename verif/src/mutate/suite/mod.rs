@@ -46,6 +46,8 @@ const FAMILIES: &[(&str, Body, u64)] = &[
     ("one_after_another", Body::Directed(launches::one_after_another), 4),
     ("far_global_memory", Body::Directed(addresses::far_global_memory), 3),
     ("far_local_memory", Body::Directed(addresses::far_local_memory), 12),
+    ("load_behind_a_store", Body::Directed(addresses::load_behind_a_store), 3),
+    ("barriers_in_every_slot", Body::Directed(crowds::barriers_in_every_slot), 1),
     ("constant_memory", Body::Directed(addresses::all_of_constant_memory), 1),
     ("counters", Body::Directed(launches::counters), 1),
     ("spread_kernel", Body::Kernel { spread: true }, 2),
