@@ -11,6 +11,12 @@ pub const LINE_BYTES: usize = 128;
 /// Shared memory is given to a block in multiples of this many bytes.
 pub const SHARED_UNIT: usize = 128;
 
+/// Barriers a block. `barn` takes the number of one from bits 3:0 of its operand.
+pub const BARRIERS: usize = 16;
+/// The bits of `barn`'s operand that say for how many warps the barrier waits, or 0 for all of the
+/// block's that have not exited. So the operand is the barrier's number plus a count of threads.
+pub const BARRIER_WARPS: std::ops::Range<usize> = 5..11;
+
 /// The lowest legal global address, so that a null pointer faults.
 pub const GLOBAL_START: u32 = 0x1_0000;
 /// The generic address of the block's shared memory. Global memory lies below.
@@ -53,6 +59,10 @@ pub mod launch {
     pub const CONSTANT_SEGMENT: u16 = 0x2c;
     /// The global address of this bank.
     pub const LAUNCH_SEGMENT: u16 = 0x30;
+    /// The number of SMs.
+    pub const SMS: u16 = 0x34;
+    /// The number of warp slots in an SM.
+    pub const WARPS: u16 = 0x38;
     /// The first of the kernel's parameters.
     pub const PARAMETERS: u16 = 0x60;
     /// The most bytes of parameters.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::WARP_SIZE;
+use crate::{Unit, WARP_SIZE};
 
 /// How a partition picks among its ready warps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -25,8 +25,14 @@ pub struct Config {
     pub partitions: usize,
     /// Integer and FP32 lanes a partition: 2, 4, 8, 16 or 32.
     pub lanes: usize,
-    /// Conversion lanes a partition: a power of two. No more than `lanes` are built.
+    /// Conversion and shuffle lanes a partition: a power of two. No more than `lanes` are built.
     pub convert_lanes: usize,
+    /// FP64 lanes: 0, or a power of two up to 64. See [`Config::lanes_of`].
+    #[serde(default)]
+    pub fp64_lanes: usize,
+    /// Special-function lanes: 0, or a power of two up to 64. See [`Config::lanes_of`].
+    #[serde(default)]
+    pub sfu_lanes: usize,
     /// Warp slots: a multiple of `partitions`, up to 64.
     pub warps: usize,
     /// Block slots: 1 to 32.
@@ -69,6 +75,7 @@ impl Config {
     pub fn tiny() -> Self {
         Self {
             lanes: 4,
+            fp64_lanes: 2,
             warps: 8,
             registers: 8 * 1024,
             instruction_cache_bytes: 2048,
@@ -85,6 +92,8 @@ impl Config {
             partitions: 1,
             lanes: 8,
             convert_lanes: 1,
+            fp64_lanes: 0,
+            sfu_lanes: 1,
             warps: 16,
             blocks: 4,
             registers: 16 * 1024,
@@ -108,6 +117,8 @@ impl Config {
             partitions: 2,
             lanes: 16,
             convert_lanes: 8,
+            fp64_lanes: 16,
+            sfu_lanes: 4,
             warps: 48,
             blocks: 8,
             registers: 32 * 1024,
@@ -131,6 +142,27 @@ impl Config {
     /// Cycles that a warp instruction takes to pass through a partition's lanes.
     pub fn beats(&self) -> usize {
         WARP_SIZE / self.lanes
+    }
+
+    /// How many lanes of a unit each partition has. The SM's FP64 and special-function lanes are
+    /// shared out, at least one to a partition. There are never more than `lanes`, and at most half
+    /// as many for FP64, whose operands take two cycles to read.
+    pub fn lanes_of(&self, unit: Unit) -> usize {
+        match unit {
+            Unit::Integer | Unit::Float | Unit::Memory | Unit::Control => self.lanes,
+            Unit::Convert | Unit::Warp => self.convert_lanes.min(self.lanes),
+            Unit::Special => self.sfu_lanes.div_ceil(self.partitions).min(self.lanes),
+            Unit::Double => self.fp64_lanes.div_ceil(self.partitions).min(self.lanes / 2),
+        }
+    }
+
+    /// If this machine has no such unit: the unit's name, and the key that would give it one.
+    pub fn lacks(&self, unit: Unit) -> Option<(&'static str, &'static str)> {
+        match unit {
+            Unit::Double if self.fp64_lanes == 0 => Some(("FP64 unit", "fp64_lanes")),
+            Unit::Special if self.sfu_lanes == 0 => Some(("special-function unit", "sfu_lanes")),
+            _ => None,
+        }
     }
 
     /// Threads that the load/store unit serves at once.

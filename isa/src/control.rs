@@ -102,6 +102,7 @@ numbered! {
         5 BarrierDeadlock "barrier_deadlock" "barrier that can never complete";
         6 BusError "bus_error" "error response from memory";
         7 BlockTooLarge "block_too_large" "block that does not fit in an SM";
+        8 StackOverflow "stack_overflow" "stack overflow";
     }
 }
 

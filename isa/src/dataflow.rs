@@ -25,7 +25,8 @@ impl Vector {
 
 impl Instruction {
     /// Whether a kernel with this many registers a thread may execute the instruction. A warp that
-    /// reaches an illegal one faults, whatever its guard.
+    /// reaches an illegal one faults, whatever its guard; so does one that reaches an instruction
+    /// for a unit that the machine [lacks](crate::Config::lacks).
     pub fn is_legal(&self, registers: u32) -> bool {
         let Some(opcode) = self.opcode() else { return false };
         let spec = opcode.spec();
@@ -67,23 +68,34 @@ impl Instruction {
         Some(self.get(field::PD)).filter(|&predicate| writes && predicate != Predicate::TRUE)
     }
 
+    /// How many registers a register in this operand stands for: 1, 2 or 4.
+    pub fn registers_in(&self, slot: Slot) -> usize {
+        let Some(opcode) = self.opcode() else { return 1 };
+        match slot {
+            Slot::D | Slot::C if opcode.spec().modifiers.contains(&field::SIZE.span) => {
+                self.get(field::SIZE).registers()
+            }
+            Slot::D if opcode.writes_pair() => 2,
+            Slot::A | Slot::B(_) | Slot::C if opcode.reads_pairs() => 2,
+            _ => 1,
+        }
+    }
+
     fn slots(self) -> impl Iterator<Item = Slot> {
         self.opcode().map_or(&[][..], |opcode| opcode.spec().slots).iter().copied()
     }
 
     /// The register operands other than `rz`.
     fn vectors(self) -> impl Iterator<Item = Vector> {
-        let sized =
-            self.opcode().is_some_and(|opcode| opcode.spec().modifiers.contains(&field::SIZE.span));
-        let data = if sized { self.get(field::SIZE).registers() } else { 1 };
         self.slots().filter_map(move |slot| {
-            let (first, length) = match (slot, self.b()) {
-                (Slot::D, _) => (self.get(field::D), data),
-                (Slot::C, _) => (self.get(field::C), data),
-                (Slot::A | Slot::Address, _) => (self.get(field::A), 1),
-                (Slot::B(_), Operand::Register(register)) => (register, 1),
+            let first = match (slot, self.b()) {
+                (Slot::D, _) => self.get(field::D),
+                (Slot::C, _) => self.get(field::C),
+                (Slot::A | Slot::Address, _) => self.get(field::A),
+                (Slot::B(_), Operand::Register(register)) => register,
                 _ => return None,
             };
+            let length = self.registers_in(slot);
             (first != Register::ZERO).then_some(Vector { first, length, written: slot == Slot::D })
         })
     }

@@ -129,6 +129,13 @@ pub const SPACE: Field<Space> = field("space", 54, 2);
 /// Another thread may be using the address.
 pub const VOLATILE: Field<bool> = field("volatile", 56, 1);
 
+/// How `shfl` finds the thread that it reads.
+pub const SHUFFLE: Field<Shuffle> = field("shuffle", 51, 2);
+/// What `vote` asks.
+pub const VOTE: Field<Vote> = field("vote", 51, 2);
+/// Count at the barrier, but do not wait for it.
+pub const ARRIVE: Field<bool> = field("arrive", 51, 1);
+
 macro_rules! enumeration {
     ($(#[$doc:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$doc])*
@@ -304,6 +311,41 @@ enumeration! {
         BlockZ = "block_z",
         /// Cycles since the launch began, modulo 2^32.
         Clock = "clock",
+        /// The bits of the cycle count above those.
+        ClockHigh = "clock_high",
+        /// The set of the warp's threads that have not exited.
+        Live = "live",
+        /// The tally of the last barrier that the warp waited at. Undefined before the first.
+        Tally = "tally",
+        /// The SM's number.
+        Sm = "sm",
+    }
+}
+
+enumeration! {
+    /// Which lane a thread in lane `n` reads. As in PTX, bits 4:0 of `b` count, and `c` has the
+    /// last lane in range (for `up`, the first) in bits 4:0, and a mask of the segment in 12:8.
+    Shuffle {
+        /// Lane `b` of its segment.
+        Index = "idx",
+        /// `n - b`.
+        Up = "up",
+        /// `n + b`.
+        Down = "down",
+        /// `n ^ b`.
+        Butterfly = "bfly",
+    }
+}
+
+enumeration! {
+    /// What a vote asks of the executing threads.
+    Vote {
+        /// That `ps` holds in one.
+        Any = "any",
+        /// That it holds in all.
+        All = "all",
+        /// That it is the same in all.
+        Uniform = "uni",
     }
 }
 

@@ -17,7 +17,7 @@ impl Immediate {
     pub fn narrow(self, value: u32) -> Option<u32> {
         let bits = match self {
             Self::Integer => value << IMMEDIATE_GAP >> IMMEDIATE_GAP,
-            Self::Float => value >> IMMEDIATE_GAP,
+            Self::Float | Self::Double => value >> IMMEDIATE_GAP,
         };
         (self.widen(bits) == value).then_some(bits)
     }
@@ -25,7 +25,7 @@ impl Immediate {
     fn widen(self, bits: u32) -> u32 {
         match self {
             Self::Integer => ((bits << IMMEDIATE_GAP) as i32 >> IMMEDIATE_GAP) as u32,
-            Self::Float => bits << IMMEDIATE_GAP,
+            Self::Float | Self::Double => bits << IMMEDIATE_GAP,
         }
     }
 }

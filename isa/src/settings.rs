@@ -116,6 +116,8 @@ impl Config {
         key!(partitions).power_of_two(1..=4)?;
         key!(lanes).power_of_two(2..=32)?;
         key!(convert_lanes).power_of_two(1..=32)?;
+        key!(fp64_lanes).none_or_power_of_two(64)?;
+        key!(sfu_lanes).none_or_power_of_two(64)?;
         key!(warps).multiple(self.partitions, " (`partitions`)", 64)?;
         key!(blocks).within(1..=32)?;
         key!(registers).multiple(256 * self.partitions, " (256 for each partition)", 65_536)?;
@@ -163,6 +165,11 @@ impl Key {
     fn power_of_two(&self, range: RangeInclusive<usize>) -> Result<(), ConfigError> {
         let rule = format!("a power of two from {} to {}", range.start(), range.end());
         self.require(self.value.is_power_of_two() && range.contains(&self.value), rule)
+    }
+
+    fn none_or_power_of_two(&self, most: usize) -> Result<(), ConfigError> {
+        let holds = self.value == 0 || self.value.is_power_of_two() && self.value <= most;
+        self.require(holds, format!("0, or a power of two up to {most}"))
     }
 
     fn multiple(&self, unit: usize, reason: &str, most: usize) -> Result<(), ConfigError> {

@@ -2,8 +2,8 @@
 //! the reference page all read it.
 
 use crate::field::{
-    COMBINE, COMPARE, FLUSH, HIGH, LEFT, ROUNDING, SATURATE, SIGNED, SIZE, SPACE, Span, VOLATILE,
-    WRAP,
+    ARRIVE, COMBINE, COMPARE, FLUSH, HIGH, LEFT, ROUNDING, SATURATE, SHUFFLE, SIGNED, SIZE, SPACE,
+    Span, VOLATILE, VOTE, WRAP,
 };
 
 /// The part of the SM that executes an instruction.
@@ -19,6 +19,12 @@ pub enum Unit {
     Memory,
     /// The divergence unit.
     Control,
+    /// The FP64 lanes, which a configuration may leave out.
+    Double,
+    /// The special-function lanes, which a configuration may leave out.
+    Special,
+    /// What lets the threads of a warp see each other's values.
+    Warp,
 }
 
 /// How the 20 bits of an immediate `b` become 32.
@@ -28,6 +34,8 @@ pub enum Immediate {
     Integer,
     /// They are the upper bits, with zeros below.
     Float,
+    /// As `Float`, and those 32 are the upper word of an FP64 number. So is a constant.
+    Double,
 }
 
 /// One operand, as assembly writes it. Each names its field in [`crate::field`].
@@ -101,15 +109,28 @@ impl Spec {
     /// How many sources, from the first, take `-x` and `|x|`.
     pub fn signed_sources(&self) -> usize {
         match self.slots {
-            [_, Slot::A, Slot::B(Immediate::Float), Slot::C] => 3,
-            [_, Slot::A, Slot::B(Immediate::Float), ..] => 2,
+            [_, Slot::A, Slot::B(Immediate::Float | Immediate::Double), Slot::C] => 3,
+            [_, Slot::A, Slot::B(Immediate::Float | Immediate::Double), ..] => 2,
             _ => 0,
         }
     }
 }
 
+impl Opcode {
+    /// Whether `d` is a pair of registers, lower word first, from an even one.
+    pub fn writes_pair(self) -> bool {
+        self.spec().unit == Unit::Double && !matches!(self, Self::D2f | Self::D2i | Self::Dsetp)
+    }
+
+    /// Whether every source register is a pair.
+    pub fn reads_pairs(self) -> bool {
+        self.spec().unit == Unit::Double && !matches!(self, Self::F2d | Self::I2d)
+    }
+}
+
 const B: Slot = Slot::B(Immediate::Integer);
 const FLOAT_B: Slot = Slot::B(Immediate::Float);
+const DOUBLE_B: Slot = Slot::B(Immediate::Double);
 
 macro_rules! instructions {
     ($($code:literal $name:ident $mnemonic:literal $unit:ident
@@ -180,12 +201,20 @@ instructions! {
         "The lesser float, with -0 below +0. A NaN gives the other source; two give `0x7fffffff`.";
     0x14 Fmax "fmax" Integer [D, A, FLOAT_B] [FLUSH] "The greater float, as `fmin`.";
     0x15 Nop "nop" Integer [] [] "Nothing.";
+    0x16 Adr "adr" Integer [D, Target] [] "`d = target`: a return address or a function, for `brx`.";
 
     0x20 Fadd "fadd" Float [D, A, FLOAT_B] [ROUNDING, FLUSH, SATURATE]
         "`d = a + b`. Every NaN result is `0x7fffffff`.";
     0x21 Fmul "fmul" Float [D, A, FLOAT_B] [ROUNDING, FLUSH, SATURATE] "`d = a * b`.";
     0x22 Ffma "ffma" Float [D, A, FLOAT_B, C] [ROUNDING, FLUSH, SATURATE]
         "`d = a * b + c`, rounded once.";
+
+    0x28 Rcp "rcp" Special [D, FLOAT_B] [] "About `1 / b`.";
+    0x29 Rsq "rsq" Special [D, FLOAT_B] [] "About `1 / sqrt(b)`.";
+    0x2a Ex2 "ex2" Special [D, FLOAT_B] [] "About `2^b`.";
+    0x2b Lg2 "lg2" Special [D, FLOAT_B] [] "About `log2(b)`.";
+    0x2c Sin "sin" Special [D, FLOAT_B] [] "About the sine of `b` whole turns.";
+    0x2d Cos "cos" Special [D, FLOAT_B] [] "About the cosine of `b` whole turns.";
 
     0x30 I2f "i2f" Convert [D, B] [SIGNED, ROUNDING] "Integer to FP32.";
     0x31 F2i "f2i" Convert [D, FLOAT_B] [SIGNED, ROUNDING, FLUSH]
@@ -201,10 +230,32 @@ instructions! {
     0x38 Prmt "prmt" Convert [D, A, B, C] []
         "Nibble n of `b` picks byte n from the eight of `c:a`; its top bit spreads that byte's sign.";
 
+    0x40 Dadd "dadd" Double [D, A, DOUBLE_B] [ROUNDING] "`d = a + b`.";
+    0x41 Dmul "dmul" Double [D, A, DOUBLE_B] [ROUNDING] "`d = a * b`.";
+    0x42 Dfma "dfma" Double [D, A, DOUBLE_B, C] [ROUNDING] "`d = a * b + c`, rounded once.";
+    0x43 Dsetp "dsetp" Double [Pd, A, DOUBLE_B, OptionalPs] [COMPARE, COMBINE]
+        "Compares, and combines the result with `ps`.";
+    0x44 Dmin "dmin" Double [D, A, DOUBLE_B] []
+        "The lesser, with -0 below +0. One NaN gives the other source.";
+    0x45 Dmax "dmax" Double [D, A, DOUBLE_B] [] "The greater, as `dmin`.";
+    0x46 Drnd "drnd" Double [D, A] [ROUNDING] "Rounds to a whole number, and keeps its sign.";
+    0x47 F2d "f2d" Double [D, A] [FLUSH] "FP32, in one register, to FP64.";
+    0x48 D2f "d2f" Double [D, A] [ROUNDING, FLUSH] "FP64 to FP32, in one register.";
+    0x49 I2d "i2d" Double [D, A] [SIGNED] "A 32-bit integer, in one register, to FP64.";
+    0x4a L2d "l2d" Double [D, A] [SIGNED, ROUNDING] "A 64-bit integer to FP64.";
+    0x4b D2i "d2i" Double [D, A] [SIGNED, ROUNDING]
+        "FP64 to the nearest 32-bit integer in range, in one register. NaN gives the top bit alone.";
+    0x4c D2l "d2l" Double [D, A] [SIGNED, ROUNDING] "FP64 to a 64-bit integer, as `d2i`.";
+
     0x50 Ld "ld" Memory [D, Address] [SPACE, SIZE, VOLATILE] "Loads.";
     0x51 St "st" Memory [Address, C] [SPACE, SIZE, VOLATILE]
         "Stores. Where threads store to one byte, the highest wins.";
     0x52 Ldc "ldc" Memory [D, Address] [SIZE] "Loads from constant memory at `bank << 16 | offset`.";
+
+    0x60 Shfl "shfl" Warp [D, CarryOut, A, B, C] [SHUFFLE]
+        "`d` = the `a` of the thread that `b` and `c` name, or 0 if it does not execute; `pd` is whether it is in range.";
+    0x61 Vote "vote" Warp [D, Pd, Ps] [VOTE]
+        "`d` = the set of the executing threads in which `ps` holds; `pd` is their verdict.";
 
     0x70 Bra "bra" Control [Target] [] "Branches.";
     0x71 Exit "exit" Control [] [] "Ends the thread.";
@@ -213,4 +264,9 @@ instructions! {
     0x73 Yield "yield" Control [] []
         "Stands aside until every other runnable thread of the warp has yielded too.";
     0x74 Trap "trap" Control [] [] "Stops the launch with a fault.";
+    0x75 Overflow "overflow" Control [] [] "Stops the launch with a stack-overflow fault.";
+    0x76 Brx "brx" Control [A] []
+        "The executing threads whose `a` is the same as the first one's branch there. The others go on.";
+    0x77 Barn "barn" Control [B, CarryIn] [ARRIVE]
+        "Waits at the barrier that the first executing thread's `b` describes; each thread's `ps` adds to its tally.";
 }

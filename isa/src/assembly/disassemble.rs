@@ -7,8 +7,8 @@ use super::line::is_word;
 use super::names::{LAUNCH_WORDS, is_reserved};
 use super::print::{self, Labels};
 use crate::{
-    ConstantAddress, Instruction, Kernel, Opcode, Operand, Program, Segment, SegmentKind, abi,
-    field,
+    ConstantAddress, Instruction, Kernel, Opcode, Operand, Program, Segment, SegmentKind, Slot,
+    abi, field,
 };
 
 const VALUES_PER_LINE: usize = 8;
@@ -108,7 +108,8 @@ fn write_code(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
 }
 
 fn labels(kernel: &Kernel) -> Labels {
-    let branches = kernel.code.iter().filter(|word| word.opcode() == Some(Opcode::Bra));
+    let has_target = |opcode: Opcode| opcode.spec().slots.contains(&Slot::Target);
+    let branches = kernel.code.iter().filter(|word| word.opcode().is_some_and(has_target));
     let targets = branches.map(|word| word.get(field::TARGET));
     let launch_words = LAUNCH_WORDS.iter().map(|&(name, offset)| (offset, name.to_owned()));
     let parameters = kernel.parameters.iter().enumerate().flat_map(|(index, parameter)| {

@@ -23,6 +23,8 @@ pub const LAUNCH_WORDS: &[(&str, u16)] = &[
     ("global_segment", launch::GLOBAL_SEGMENT),
     ("constant_segment", launch::CONSTANT_SEGMENT),
     ("launch_segment", launch::LAUNCH_SEGMENT),
+    ("sms", launch::SMS),
+    ("warp_slots", launch::WARPS),
 ];
 
 /// A number, which remembers how it was written: to a float instruction `2` is 2.0, but `0x2` is
@@ -31,7 +33,8 @@ pub const LAUNCH_WORDS: &[(&str, u16)] = &[
 pub enum Value {
     Decimal(i128),
     Bits(i128),
-    Float(f32),
+    /// Rounded to each format from its digits.
+    Float(f32, f64),
 }
 
 impl Value {
@@ -44,7 +47,10 @@ impl Value {
             _ if digits.bytes().all(|digit| digit.is_ascii_digit()) => {
                 radix(&digits, 10).map(Self::Decimal)
             }
-            _ => digits.parse().ok().filter(|float: &f32| float.is_finite()).map(Self::Float),
+            _ => {
+                let double = digits.parse().ok().filter(|double: &f64| double.is_finite())?;
+                Some(Self::Float(digits.parse().ok()?, double))
+            }
         }
     }
 
@@ -52,7 +58,7 @@ impl Value {
         match self {
             Self::Decimal(integer) => Self::Decimal(-integer),
             Self::Bits(integer) => Self::Bits(-integer),
-            Self::Float(float) => Self::Float(-float),
+            Self::Float(single, double) => Self::Float(-single, -double),
         }
     }
 
@@ -66,7 +72,7 @@ impl Value {
     fn integer(self) -> Option<i128> {
         match self {
             Self::Decimal(integer) | Self::Bits(integer) => Some(integer),
-            Self::Float(_) => None,
+            Self::Float(..) => None,
         }
     }
 }
@@ -104,7 +110,7 @@ impl Names {
         })?;
         let Token { kind, text, start } = token;
         if kind == Kind::Number {
-            let message = || format!("`{text}` is not a 64-bit integer or a 32-bit float");
+            let message = || format!("`{text}` is not a 64-bit integer or a float");
             return Value::parse(text).ok_or_else(|| line.error(start, message()));
         }
         let scopes = || self.kernel.iter().chain([&self.file]);
@@ -148,10 +154,20 @@ impl Names {
     /// The 32 bits of a number, for an instruction that reads it as `kind`.
     pub fn word(&self, line: &mut Line, kind: Immediate) -> Result<u32> {
         let start = line.position();
-        match (self.value(line)?, kind) {
-            (Value::Float(float), _) => Ok(float.to_bits()),
+        let value = self.value(line)?;
+        let upper_word = |double: f64| match double.to_bits() {
+            bits if bits as u32 == 0 => Ok((bits >> u32::BITS) as u32),
+            _ => Err(line.error(start, format!("{double:?} needs both words; use two registers"))),
+        };
+        match (value, kind) {
+            (Value::Float(_, double), Immediate::Double) => upper_word(double),
+            (Value::Decimal(integer), Immediate::Double) => upper_word(integer as f64),
+            (Value::Float(single, double), _) if single.is_finite() != double.is_finite() => {
+                Err(line.error(start, format!("{double:?} is too large for a 32-bit float")))
+            }
+            (Value::Float(single, _), _) => Ok(single.to_bits()),
             (Value::Decimal(integer), Immediate::Float) => Ok((integer as f32).to_bits()),
-            (Value::Bits(..0), Immediate::Float) => {
+            (Value::Bits(..0), Immediate::Float | Immediate::Double) => {
                 Err(line.error(start, "the bits of a float cannot be negative; set the top bit"))
             }
             (Value::Decimal(integer) | Value::Bits(integer), _) => u32::try_from(integer)
@@ -164,7 +180,7 @@ impl Names {
 fn built_in(name: &str) -> Option<Value> {
     let word = LAUNCH_WORDS.iter().find(|&&(each, _)| each == name);
     word.map(|&(_, offset)| Value::Bits(offset.into()))
-        .or((name == "inf").then_some(Value::Float(f32::INFINITY)))
+        .or((name == "inf").then_some(Value::Float(f32::INFINITY, f64::INFINITY)))
 }
 
 /// Whether the language itself gives `name` a meaning.

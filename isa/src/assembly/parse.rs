@@ -111,14 +111,10 @@ impl Parser<'_, '_> {
 
     fn operand(&mut self, slot: Slot) -> Result<()> {
         let bits = match slot {
-            Slot::A => return self.signed(0, |parser| parser.register(field::A.span, 1)),
+            Slot::A => return self.signed(0, |parser| parser.register(slot)),
             Slot::B(kind) => return self.signed(1, |parser| parser.second(kind)),
             Slot::C if self.spec.swaps() => return self.signed(2, Self::third),
-            Slot::D | Slot::C => {
-                let sized = self.spec.modifiers.contains(&field::SIZE.span);
-                let length = if sized { self.word.get(field::SIZE).registers() } else { 1 };
-                return self.register(slot.fields()[0], length);
-            }
+            Slot::D | Slot::C => return self.register(slot),
             Slot::Address => return self.address(),
             Slot::Pd | Slot::CarryOut => predicate(self.line)?.to_bits(),
             Slot::Ps | Slot::OptionalPs | Slot::CarryIn | Slot::Pq => {
@@ -160,23 +156,32 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
-    /// Reads the first of `length` registers.
-    fn register(&mut self, span: Span, length: usize) -> Result<()> {
-        let start = self.line.position();
+    fn register(&mut self, slot: Slot) -> Result<()> {
+        let register = self.first_register(slot)?;
+        self.word = self.word.with_bits(slot.fields()[0], register.to_bits());
+        Ok(())
+    }
+
+    fn sees_register(&self) -> bool {
+        self.line.peek(0).and_then(names::register).is_some()
+    }
+
+    /// Reads the first of the registers that `slot` takes.
+    fn first_register(&mut self, slot: Slot) -> Result<Register> {
+        let (start, length) = (self.line.position(), self.word.registers_in(slot));
         let register = self.line.require("a register (r0 to r62, or rz)", names::register)?;
         let (first, last) = (usize::from(register.0), (Register::COUNT / length - 1) * length);
         if register != Register::ZERO && (!first.is_multiple_of(length) || first > last) {
             let rule = format!("must start at a multiple of {length}, from r0 to r{last}");
             return Err(self.line.error(start, format!("a vector of {length} registers {rule}")));
         }
-        self.word = self.word.with_bits(span, register.to_bits());
-        Ok(())
+        Ok(register)
     }
 
     fn second(&mut self, kind: Immediate) -> Result<()> {
-        let operand = match self.line.take(names::register) {
-            Some(register) => Operand::Register(register),
-            None => self.constant_or_number(kind, true)?,
+        let operand = match self.sees_register() {
+            true => Operand::Register(self.first_register(Slot::B(kind))?),
+            false => self.constant_or_number(kind, true)?,
         };
         self.set_b(operand);
         Ok(())
@@ -185,9 +190,8 @@ impl Parser<'_, '_> {
     /// A third source that is not a register changes places with the second.
     fn third(&mut self) -> Result<()> {
         let start = self.line.position();
-        if let Some(register) = self.line.take(names::register) {
-            self.word = self.word.with(field::C, register);
-            return Ok(());
+        if self.sees_register() {
+            return self.register(Slot::C);
         }
         let kind = self.spec.immediate().unwrap_or(Immediate::Integer);
         match (self.b, self.constant_or_number(kind, false)?) {

@@ -150,7 +150,9 @@ fn operand(word: Instruction, spec: &Spec, slot: Slot, labels: &Labels) -> Optio
 /// Small integers are likely counts, and read best in decimal; large ones are likely masks.
 fn number(value: u32, kind: Immediate) -> String {
     const LARGEST_DECIMAL: u32 = 4096;
+    let double = f64::from_bits(u64::from(value) << u32::BITS);
     match kind {
+        Immediate::Double if !double.is_nan() => format!("{double:?}"),
         Immediate::Float if !f32::from_bits(value).is_nan() => {
             format!("{:?}", f32::from_bits(value))
         }

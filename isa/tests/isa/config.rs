@@ -66,10 +66,11 @@ fn mistakes_are_named_at_their_line() {
 }
 
 #[test]
-fn no_number_may_be_zero_or_huge() {
+fn no_number_may_be_huge_nor_zero_unless_it_leaves_a_unit_out() {
     let keys: toml::Table = Config::fermi().to_toml().parse().unwrap();
     for key in keys.keys() {
-        for value in ["0", "4294967295"] {
+        let optional = ["fp64_lanes", "sfu_lanes"].contains(&key.as_str());
+        for value in [if optional { "3" } else { "0" }, "4294967295"] {
             let mut config = Config::fermi();
             assert_eq!(config.set(key, value).and_then(|()| config.check()).unwrap_err().key, *key);
         }

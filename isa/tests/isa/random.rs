@@ -43,7 +43,9 @@ pub fn instruction(random: &mut ChaCha8Rng) -> Instruction {
     let bits = *[first, first & second, first | second].choose(random).unwrap();
     let word = Instruction(bits & used).with(field::OPCODE, opcode as u32);
     match word.get(field::B_KIND) {
-        _ if opcode == Opcode::Bra => word.with(field::TARGET, random.random_range(0..40)),
+        _ if matches!(opcode, Opcode::Bra | Opcode::Adr) => {
+            word.with(field::TARGET, random.random_range(0..40))
+        }
         _ if opcode.spec().immediate().is_none() => word,
         OperandKind::Register | OperandKind::Immediate => word.with_b(word.b()).unwrap(),
         _ => word.with(

@@ -34,6 +34,9 @@ fn tables() -> Result<String, std::fmt::Error> {
         (Unit::Integer, "Integer lanes"),
         (Unit::Float, "FP32 lanes"),
         (Unit::Convert, "Conversion lanes"),
+        (Unit::Special, "Special-function lanes"),
+        (Unit::Double, "FP64 lanes"),
+        (Unit::Warp, "Across a warp"),
         (Unit::Memory, "Loads and stores"),
         (Unit::Control, "Control"),
     ];

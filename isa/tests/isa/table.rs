@@ -1,7 +1,7 @@
 //! The instruction table, and the questions that can be asked of an instruction.
 
 use heddle_isa::field;
-use heddle_isa::{Instruction, Opcode, Predicate, assemble};
+use heddle_isa::{Instruction, Opcode, Operand, Predicate, assemble};
 
 fn word(text: &str) -> Instruction {
     assemble(&format!(".kernel test\n{text}")).unwrap().kernels[0].code[0]
@@ -45,7 +45,20 @@ fn vectors_are_expanded_and_rz_and_pt_left_out() {
     assert_eq!(flow("ld.b128 r4, [r1]"), ["r1", "r4 r5 r6 r7"]);
     assert_eq!(flow("st.b64 [r1], r2"), ["r1 r2 r3", ""]);
     assert_eq!(flow("st.b128 [8], rz"), ["", ""]);
+    assert_eq!(flow("dfma r0, r2, -r4, |r6|"), ["r2 r3 r4 r5 r6 r7", "r0 r1"]);
+    assert_eq!(flow("d2f r1, r2"), ["r2 r3", "r1"]);
+    assert_eq!(flow("i2d r2, r1"), ["r1", "r2 r3"]);
     assert_eq!(flow("psetp pt, p1, p2"), ["p1 p2", ""]);
+}
+
+#[test]
+fn an_fp64_number_is_its_upper_word_or_is_refused() {
+    assert_eq!(word("dadd r0, r2, -2.5").b(), Operand::Immediate(0xc004_0000));
+    assert_eq!(word("dmul r0, r2, 3").to_string(), "dmul r0, r2, 3.0");
+    let refusal = |text| assemble(&format!(".kernel test\n{text}")).unwrap_err().message;
+    assert!(refusal("dadd r0, r2, 0.1").contains("needs both words"));
+    assert!(refusal("dadd r0, r2, r5").contains("multiple of 2"));
+    assert!(refusal("fadd r0, r2, 1e39").contains("too large for a 32-bit float"));
 }
 
 #[test]

@@ -58,6 +58,7 @@ fn special_register(word: Word, context: &WarpContext, clock: Bits) -> Bits {
         Special::BlockY => context.block.y,
         Special::BlockZ => context.block.z,
         Special::Clock => clock,
+        Special::ClockHigh | Special::Live | Special::Tally | Special::Sm => low(),
     });
     let values: Vec<_> = values.map(|value| value.extend(WORD_BITS)).collect();
     word.get(field::SPECIAL).low(index_width(values.len())).choose(&values)

@@ -274,7 +274,7 @@ impl Device {
 
     fn fill_launch_bank(&mut self, module: &LoadedModule, shape: &Shape, parameters: &[u8]) {
         let [x, y, _] = shape.block;
-        let entries: [(u16, &[u32]); 9] = [
+        let entries: [(u16, &[u32]); 11] = [
             (bank::BLOCK_SIZE, &shape.block),
             (bank::GRID_SIZE, &shape.grid),
             (bank::ROW_RECIPROCAL, &[bank::reciprocal(x)]),
@@ -284,6 +284,8 @@ impl Device {
             (bank::GLOBAL_SEGMENT, &[module.global.0]),
             (bank::CONSTANT_SEGMENT, &[module.constant.0]),
             (bank::LAUNCH_SEGMENT, &[LAUNCH_BANK]),
+            (bank::SMS, &[self.config().sms as u32]),
+            (bank::WARPS, &[self.config().warps as u32]),
         ];
         for (offset, words) in entries {
             self.memory.write(LAUNCH_BANK + u32::from(offset), &word_bytes(words));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use heddle_compiler::{MIN_REGISTERS, Options};
-use heddle_isa::{Config, Data, Kernel, Program};
+use heddle_isa::{Config, Data, Instruction, Kernel, Program};
 
 use super::Shape;
 use crate::InputError;
@@ -142,7 +142,22 @@ impl Module {
         let frugal = compile_with_room_for(useful(0, 0))?;
         let roomy = compile_with_room_for(resident(&frugal))?;
         let kernel = if resident(&roomy) >= resident(&frugal) { roomy } else { frugal };
+        self.require_units(&kernel, config)?;
         shape.fit(&kernel, config)?;
         Ok(kernel)
+    }
+
+    fn require_units(&self, kernel: &Kernel, config: &Config) -> Result<(), InputError> {
+        let lacking = |(pc, word): (u32, &Instruction)| {
+            config.lacks(word.opcode()?.spec().unit).map(|unit| (pc, unit))
+        };
+        let Some((pc, (unit, key))) = (0..).zip(&kernel.code).find_map(lacking) else {
+            return Ok(());
+        };
+        Err(InputError::new(format!(
+            "kernel `{}` needs the {unit}, which this machine lacks; add it with `--set {key}=2`{}",
+            kernel.name,
+            super::report::place(kernel, self.path(), pc)
+        )))
     }
 }

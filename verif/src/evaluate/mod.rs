@@ -170,6 +170,7 @@ pub(crate) fn evaluate_lanes<const N: usize>(
         | Opcode::Bar
         | Opcode::Yield
         | Opcode::Trap => panic!("`{word}` is not a function of its sources"),
+        _ => panic!("`{word}` has no model"),
     };
     (results, 0)
 }

@@ -145,7 +145,7 @@ impl Generator {
     fn operand(&mut self, kind: Immediate, bank: Option<usize>, swaps: bool) -> Operand {
         const GAP: usize = 32 - field::B_IMMEDIATE.span.width;
         match (self.random.random_range(0..10), kind) {
-            (0 | 1, Immediate::Float) => {
+            (0 | 1, Immediate::Float | Immediate::Double) => {
                 Operand::Immediate(values::float(&mut self.random) >> GAP << GAP)
             }
             (0 | 1, Immediate::Integer) => {

@@ -105,6 +105,7 @@ impl Warp {
             Special::BlockY => [self.block[1]; WARP_SIZE],
             Special::BlockZ => [self.block[2]; WARP_SIZE],
             Special::Clock => [clock; WARP_SIZE],
+            Special::ClockHigh | Special::Live | Special::Tally | Special::Sm => [0; WARP_SIZE],
         }
     }
 
