@@ -41,6 +41,9 @@ pub enum Error {
     /// The design could not be turned into code for this computer.
     #[error("cannot compile the design for this computer: {0}")]
     Compile(String),
+    /// The design has a module that exists only as Verilog.
+    #[error("`{0}` exists only as Verilog, which Heddle's own simulator cannot run")]
+    Foreign(String),
     /// The waveform could not be written.
     #[error("cannot write the waveform {}: {source}", path.display())]
     Waveform {

@@ -21,11 +21,12 @@ pub use error::{Error, SourceLine};
 pub use heddle_hdl_derive::{Bundle, Encoded};
 pub use mutate::{Change, Mutation};
 pub use netlist::{
-    Collision, Design, Direction, ModuleInfo, PortInfo, SignalInfo, count_width, index_width,
+    Collision, Design, Direction, Foreign, ModuleInfo, PortInfo, SignalInfo, count_width,
+    index_width,
 };
 pub use sim::{AssertionFailure, Cover, Formatter, Options, Port, Simulator, Trace};
 pub use stream::{Stream, StreamSource, arbitrate, round_robin};
-pub use verilog::{Prefix, VerilogFile, VerilogOptions, verilog_name};
+pub use verilog::{ObservedVerilog, Prefix, VerilogFile, VerilogOptions, Waveform, verilog_name};
 
 /// Everything that a file of hardware needs.
 pub mod prelude {

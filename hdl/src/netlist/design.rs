@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Definition, Op, Signal};
 use crate::SourceLine;
 use crate::names::Namespace;
+use crate::sim::Hierarchy;
 
 /// An elaborated hierarchy of modules, ready to simulate or to write as Verilog.
 #[derive(Clone, Debug)]
@@ -90,6 +91,16 @@ impl Design {
         Some(Design { top, ..self.clone() })
     }
 
+    /// The dotted path below the top of each instance of a module, named as in [`Design::modules`].
+    pub fn instances_of(&self, module_name: &str) -> Vec<String> {
+        let named = self.named_definitions();
+        let wanted = named.iter().find(|(_, name)| name == module_name).map(|&(index, _)| index);
+        let hierarchy = Hierarchy::of(self);
+        let found = |&id: &usize| Some(hierarchy.instances[id].index) == wanted;
+        let all = 0..hierarchy.instances.len();
+        all.filter(found).map(|id| hierarchy.path(id).to_owned()).collect()
+    }
+
     /// Every named signal of every instance.
     pub fn signals(&self) -> Vec<SignalInfo> {
         let mut signals = Vec::new();
@@ -105,6 +116,7 @@ impl Design {
                 }
             }));
             let children = definition.instances.iter().rev();
+            let children = children.filter(|it| self.definitions[it.definition].foreign.is_none());
             pending.extend(children.map(|it| (format!("{prefix}{}.", it.name), it.definition)));
         }
         signals

@@ -2,6 +2,7 @@
 
 mod design;
 mod evaluate;
+mod foreign;
 mod graph;
 mod simplify;
 
@@ -12,9 +13,11 @@ use smallvec::SmallVec;
 
 pub use design::{Design, Direction, ModuleInfo, PortInfo, SignalInfo};
 pub(crate) use evaluate::ones;
+pub use foreign::Foreign;
 pub(crate) use graph::Graph;
 
 use crate::SourceLine;
+use crate::verilog::Clocking;
 
 /// A node's position in its graph. Operands come before their users.
 pub(crate) type NodeId = u32;
@@ -186,6 +189,10 @@ pub(crate) struct Definition {
     pub memories: Vec<Memory>,
     pub instances: Vec<Instance>,
     pub checks: Vec<Check>,
+    /// The nodes that get a net of their own in the Verilog, whether or not anything uses them.
+    pub observed: Vec<NodeId>,
+    /// What stands for a definition that has only ports.
+    pub foreign: Option<(Arc<Foreign>, Clocking)>,
 }
 
 impl Definition {

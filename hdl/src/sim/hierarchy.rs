@@ -21,7 +21,7 @@ pub(crate) struct Instance<'a> {
     /// The instance names below the top, each followed by a dot.
     pub prefix: String,
     /// The parent, and this instance's position among its children.
-    parent: Option<(InstanceId, usize)>,
+    pub parent: Option<(InstanceId, usize)>,
     pub children: Vec<InstanceId>,
     /// The innermost lane that holds this instance, or the top.
     pub lane: InstanceId,
@@ -95,6 +95,14 @@ impl<'a> Hierarchy<'a> {
                 Some((child, self.definition(child).outputs[port as usize].node))
             }
             _ => None,
+        }
+    }
+
+    /// Where a value is made, or where it leaves a foreign module.
+    pub fn driver(&self, place: Place) -> Place {
+        match self.through_port(place) {
+            Some(next) if self.definition(next.0).foreign.is_none() => self.driver(next),
+            _ => place,
         }
     }
 

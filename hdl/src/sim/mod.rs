@@ -26,7 +26,7 @@ pub(crate) use self::hierarchy::{Hierarchy, TOP};
 use self::program::Program;
 use self::state::{Slot, State, mask};
 use self::tasks::{Phase, RUNNING_PHASES, Tasks};
-use self::wave::Recorder;
+pub(crate) use self::wave::{Recorder, Source};
 use crate::netlist::CheckKind;
 use crate::{Design, Error, SourceLine};
 
@@ -52,6 +52,16 @@ pub struct Port {
 }
 
 impl Port {
+    /// A handle for some other simulator to give out, and to know again by its [`Port::index`].
+    pub fn new(index: usize, width: usize) -> Self {
+        Self { index: index as u32, width: width as u32 }
+    }
+
+    /// Its number in its simulator.
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+
     /// The width in bits.
     pub fn width(self) -> usize {
         self.width as usize
@@ -107,11 +117,16 @@ pub struct Simulator {
     settled: Phase,
     cycle: u64,
     recorder: Option<Recorder>,
+    /// The limbs of each value in the waveform.
+    recorded: Vec<Vec<Slot>>,
 }
 
 impl Simulator {
     /// Compiles `design`.
     pub fn new(design: &Design, options: Options) -> Result<Self, Error> {
+        if let Some(foreign) = design.foreign().first() {
+            return Err(Error::Foreign(foreign.top.clone()));
+        }
         let hierarchy = Hierarchy::of(design);
         let top = hierarchy.definition(TOP);
         let mut observed = Vec::new();
@@ -131,17 +146,18 @@ impl Simulator {
         };
         let probes = options.probes.iter().map(probe).collect::<Result<_, Error>>()?;
         let watched_count = observed.len();
-        let recorder =
-            options.trace.as_ref().map(|it| Recorder::new(it, &hierarchy, &mut observed));
-        let mut recorder = recorder.transpose()?;
+        let start = |trace| Recorder::new(trace, &hierarchy, &|_| Vec::new());
+        let (recorder, sources) = options.trace.as_ref().map(start).transpose()?.unzip();
+        observed.extend(sources.into_iter().flatten().map(|source| match source {
+            Source::Node(place) => place,
+            Source::Foreign(..) => unreachable!("a foreign module was refused above"),
+        }));
 
         let flat = flatten::flatten(&hierarchy, &observed, options.covers);
         let (mut program, mut watched) =
             compile(&flat, watched_count, State::new(&flat, &hierarchy))?;
         program.state.power_up(options.seed);
-        if let Some(recorder) = &mut recorder {
-            recorder.attach(watched.drain(watched_count..).map(|signal| signal.limbs));
-        }
+        let recorded = watched.drain(watched_count..).map(|signal| signal.limbs).collect();
         let checks = flat
             .flags
             .iter()
@@ -162,6 +178,7 @@ impl Simulator {
             settled: Phase::Given,
             cycle: 0,
             recorder,
+            recorded,
         })
     }
 
@@ -278,7 +295,9 @@ impl Simulator {
             if recorder.is_open() {
                 self.program.run_from(RUNNING_PHASES.len());
             }
-            recorder.edge(&self.program.state);
+            recorder.edge(|value, limbs| {
+                limbs.extend(self.recorded[value].iter().map(|&slot| self.program.state.read(slot)))
+            });
         }
         self.settle(Phase::AtEdge);
         let (state, cycle) = (&mut self.program.state, self.cycle);

@@ -5,12 +5,14 @@ mod expression;
 mod keywords;
 mod memory;
 mod module;
+mod observed;
 mod plan;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 pub use keywords::verilog_name;
-pub(crate) use plan::clocking;
+pub use observed::{ObservedVerilog, Waveform};
+pub(crate) use plan::{Clocking, clocking};
 
 use crate::names::{Namespace, is_identifier};
 use crate::{Design, Error};
@@ -56,7 +58,7 @@ impl std::str::FromStr for Prefix {
 }
 
 /// The text of one Verilog module.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct VerilogFile {
     /// The module's name, followed by `.v`.
     pub name: String,
@@ -92,15 +94,31 @@ impl Library<'_> {
 }
 
 impl Design {
-    /// The design as Verilog. The first file holds the top module.
+    /// The design as Verilog. The first file holds the top module, and those of foreign modules
+    /// come last.
     ///
     /// Assertions and covers are compiled in when `HEDDLE_CHECKS` or `FORMAL` is defined.
     pub fn verilog(&self, options: &VerilogOptions) -> Vec<VerilogFile> {
+        self.write_verilog(options).0
+    }
+
+    /// The files, and what was written for each definition in use.
+    fn write_verilog(
+        &self,
+        options: &VerilogOptions,
+    ) -> (Vec<VerilogFile>, Vec<Option<module::Written>>) {
         let mut library =
             Library { options, module_names: Namespace::default(), modules: IndexMap::new() };
         let mut order = self.named_definitions();
-        for (_, name) in &mut order {
-            *name = library.claim(name);
+        let foreign = self.foreign();
+        for name in foreign.iter().flat_map(|it| &it.modules) {
+            library.module_names.claim(&name.to_ascii_lowercase());
+        }
+        for (index, name) in &mut order {
+            *name = match &self.definitions[*index].foreign {
+                Some((foreign, _)) => foreign.top.clone(),
+                None => library.claim(name),
+            };
         }
         let mut written = Vec::new();
         written.resize_with(self.definitions.len(), || None);
@@ -114,9 +132,12 @@ impl Design {
                 module::Context { design: self, clocking: &clocking, written: &written, top_name };
             written[index] = Some(module::write(&context, index, name, &mut library));
         }
-        let own = order.iter().filter_map(|(index, _)| written[*index].as_ref());
+        let own = order.iter().filter(|(index, _)| self.definitions[*index].foreign.is_none());
+        let own = own.filter_map(|(index, _)| written[*index].as_ref());
         let own = own.map(|module| file(&module.name, &module.body));
-        own.chain(library.modules.iter().map(|(body, name)| file(name, body))).collect()
+        let shared = library.modules.iter().map(|(body, name)| file(name, body));
+        let foreign: IndexSet<_> = foreign.iter().flat_map(|it| it.files.clone()).collect();
+        (own.chain(shared).chain(foreign).collect(), written)
     }
 }
 

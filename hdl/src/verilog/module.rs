@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::expression::{Expression, express, indexes_operand, literal};
+use super::observed::net_name;
 use super::plan::{Clocking, Liveness};
 use super::{Library, counters, emit, memory, port_list, range, verilog_name};
 use crate::Design;
@@ -22,6 +23,8 @@ pub(super) struct Context<'a> {
 pub(super) struct Written {
     pub name: String,
     pub body: String,
+    /// The names of its instances, in the definition's order.
+    pub instances: Vec<String>,
     declared: Namespace,
 }
 
@@ -43,6 +46,10 @@ pub(super) fn write(
     library: &mut Library,
 ) -> Written {
     let definition = &context.design.definitions[index];
+    if definition.foreign.is_some() {
+        let (body, instances, declared) = Default::default();
+        return Written { name, body, instances, declared };
+    }
     let mut writer = Writer {
         definition,
         live: Liveness::of(definition),
@@ -56,12 +63,13 @@ pub(super) fn write(
     writer.declare_state(library.options.initial_state);
     let instance_outputs = writer.declare_instance_outputs(context.design);
     writer.logic(library);
-    writer.instances(context, instance_outputs);
+    let instances = writer.instances(context, instance_outputs);
     writer.memories(library);
     writer.registers();
     writer.outputs();
+    writer.observed();
     writer.checks();
-    Written { name, body: writer.text, declared: writer.names }
+    Written { name, body: writer.text, instances, declared: writer.names }
 }
 
 impl Writer<'_> {
@@ -246,13 +254,14 @@ impl Writer<'_> {
     }
 
     /// `declares` tells the names inside the module, which Verilator wants the instance not to have.
+    /// Returns the name that the instance gets.
     fn instantiate(
         &mut self,
         module: &str,
         name: &str,
         connections: Vec<(String, String)>,
         declares: impl Fn(&str) -> bool,
-    ) {
+    ) -> String {
         let clashes =
             |name: &str| declares(name) || connections.iter().any(|(port, _)| port == name);
         let mut name = verilog_name(name);
@@ -263,6 +272,7 @@ impl Writer<'_> {
         let list: Vec<_> =
             connections.iter().map(|(port, to)| format!("\n    .{port}({to})")).collect();
         emit!(self.text, "  {module} {name} ({}\n  );", list.join(","));
+        name
     }
 
     /// Declares a wire for every output of every instance, used or not, and returns their names.
@@ -292,7 +302,8 @@ impl Writer<'_> {
         all
     }
 
-    fn instances(&mut self, context: &Context, outputs: Vec<Vec<String>>) {
+    fn instances(&mut self, context: &Context, outputs: Vec<Vec<String>>) -> Vec<String> {
+        let mut names = Vec::new();
         for (instance, outputs) in self.definition.instances.iter().zip(outputs) {
             let inside = &context.design.definitions[instance.definition];
             let written = context.written[instance.definition].as_ref().expect("children go first");
@@ -304,10 +315,11 @@ impl Writer<'_> {
             let connections =
                 implicit.map(|(it, _)| (it.into(), it.into())).chain(ports.zip(values)).collect();
             self.text.push('\n');
-            self.instantiate(&written.name, &instance.name, connections, |it| {
+            names.push(self.instantiate(&written.name, &instance.name, connections, |it| {
                 written.declared.contains(it)
-            });
+            }));
         }
+        names
     }
 
     fn memories(&mut self, library: &mut Library) {
@@ -389,6 +401,14 @@ impl Writer<'_> {
         self.text.push('\n');
         for port in &self.definition.outputs {
             emit!(self.text, "  assign {} = {};", verilog_name(&port.name), self.value(port.node));
+        }
+    }
+
+    fn observed(&mut self) {
+        for &id in &self.definition.observed {
+            let (range, name) = (range(self.definition.node(id).width), net_name(id));
+            let value = self.value(id);
+            emit!(self.text, "  wire {range}{name} /* verilator public_flat_rd */ = {value};");
         }
     }
 

@@ -4,7 +4,7 @@ use crate::Design;
 use crate::netlist::{Definition, NodeId, Op};
 
 /// Which of the implicit ports a module has.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Clocking {
     pub clock: bool,
     pub reset: bool,
@@ -29,12 +29,12 @@ pub(crate) fn clocking(design: &Design) -> Vec<Clocking> {
             own.clock |= all[instance.definition].clock;
             own.reset |= all[instance.definition].reset;
         }
-        all.push(own);
+        all.push(definition.foreign.as_ref().map_or(own, |&(_, clocking)| clocking));
     }
     all
 }
 
-/// The nodes that reach an output, an instance or a check.
+/// The nodes that reach an output, an instance, a check or an observer.
 pub(super) struct Liveness {
     /// How many times each node is used.
     pub uses: Vec<u32>,
@@ -49,6 +49,7 @@ impl Liveness {
         let mut pending: Vec<NodeId> = definition.outputs.iter().map(|port| port.node).collect();
         pending.extend(definition.instances.iter().flat_map(|instance| &instance.inputs));
         pending.extend(definition.checks.iter().map(|check| check.condition));
+        pending.extend(&definition.observed);
         while let Some(id) = pending.pop() {
             uses[id as usize] += 1;
             if uses[id as usize] > 1 {

@@ -1,6 +1,7 @@
 //! Tests of the builder, the simulator and the Verilog writer.
 
 mod builder;
+mod foreign;
 mod misuse;
 mod mutation;
 mod random;

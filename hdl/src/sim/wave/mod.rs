@@ -11,7 +11,6 @@ use rustc_hash::FxHashMap;
 use self::file::{Declaration, Shape, WaveFile};
 use super::flatten::Place;
 use super::hierarchy::{Hierarchy, InstanceId, TOP};
-use super::state::{Slot, State};
 use crate::Error;
 use crate::netlist::{Labels, Signal};
 
@@ -91,10 +90,19 @@ struct Recorded {
     width: usize,
     /// The variables that show it as text.
     texts: Vec<(usize, Wording)>,
-    slots: Vec<Slot>,
     /// Empty before the first sample.
     last: Vec<u64>,
 }
+
+/// Where a recorded value is read.
+pub(crate) enum Source {
+    Node(Place),
+    /// At a dotted path within a foreign instance.
+    Foreign(InstanceId, String),
+}
+
+/// Gives the dotted path and the width of each signal within a foreign instance.
+type Inside<'a> = &'a dyn Fn(InstanceId) -> Vec<(String, usize)>;
 
 /// What a waveform holds, while that is being listed.
 #[derive(Default)]
@@ -103,7 +111,7 @@ struct Contents {
     variables: usize,
     values: Vec<Recorded>,
     positions: FxHashMap<Place, usize>,
-    places: Vec<Place>,
+    sources: Vec<Source>,
 }
 
 impl Contents {
@@ -113,21 +121,49 @@ impl Contents {
         self.variables - 1
     }
 
-    fn instance(&mut self, trace: &Trace, hierarchy: &Hierarchy, instance: InstanceId) {
+    fn instance(
+        &mut self,
+        trace: &Trace,
+        hierarchy: &Hierarchy,
+        instance: InstanceId,
+        inside: Inside,
+    ) {
         let definition = hierarchy.definition(instance);
+        if definition.foreign.is_some() {
+            return self.foreign(instance, inside(instance));
+        }
         for signal in definition.signals() {
-            let drivers = std::iter::successors(Some((instance, signal.node)), |&it| {
-                hierarchy.through_port(it)
-            });
-            let place = drivers.last().expect("the signal itself comes first");
+            let place = hierarchy.driver((instance, signal.node));
             self.signal(trace, signal, place, definition.node(signal.node).width);
         }
         for (child, &id) in definition.instances.iter().zip(&hierarchy.instances[instance].children)
         {
             self.header.push(Declaration::Scope(child.name.clone()));
-            self.instance(trace, hierarchy, id);
+            self.instance(trace, hierarchy, id, inside);
             self.header.push(Declaration::EndScope);
         }
+    }
+
+    fn foreign(&mut self, instance: InstanceId, mut signals: Vec<(String, usize)>) {
+        // In this order, the signals of each scope are together.
+        signals.sort();
+        let mut open = Vec::new();
+        for (path, width) in &signals {
+            let mut scopes: Vec<&str> = path.split('.').collect();
+            let name = scopes.pop().unwrap_or_default();
+            let shared = open.iter().zip(&scopes).take_while(|(old, new)| old == new).count();
+            self.header.extend(open[shared..].iter().map(|_| Declaration::EndScope));
+            self.header.extend(scopes[shared..].iter().map(|&it| Declaration::Scope(it.into())));
+            self.value(name.into(), *width, Source::Foreign(instance, path.clone()));
+            open = scopes;
+        }
+        self.header.extend(open.iter().map(|_| Declaration::EndScope));
+    }
+
+    fn value(&mut self, name: String, width: usize, source: Source) {
+        let variable = self.variable(name, Shape::Bits(width));
+        self.values.push(Recorded { variable, width, texts: Vec::new(), last: Vec::new() });
+        self.sources.push(source);
     }
 
     fn signal(&mut self, trace: &Trace, signal: &Signal, place: Place, width: usize) {
@@ -136,10 +172,7 @@ impl Contents {
         if let Some(known) = self.values.get(position) {
             self.header.push(Declaration::Name(name, known.variable, shape));
         } else {
-            let variable = self.variable(name, shape);
-            let (texts, slots, last) = Default::default();
-            self.values.push(Recorded { variable, width, texts, slots, last });
-            self.places.push(place);
+            self.value(name, width, Source::Node(place));
         }
         let applies = |it: &&Formatter| width <= 64 && (it.applies)(&signal.name, width);
         let formatter = trace.formatters.iter().find(applies).copied().map(Wording::Formatter);
@@ -151,7 +184,7 @@ impl Contents {
     }
 }
 
-pub(super) struct Recorder {
+pub(crate) struct Recorder {
     trace: Trace,
     file: WaveFile,
     values: Vec<Recorded>,
@@ -165,12 +198,12 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    /// Writes the file's header, and adds the signals that it lists to `observed`.
+    /// Writes the file's header, and says where each of its values comes from.
     pub fn new(
         trace: &Trace,
         hierarchy: &Hierarchy,
-        observed: &mut Vec<Place>,
-    ) -> Result<Self, Error> {
+        inside: Inside,
+    ) -> Result<(Self, Vec<Source>), Error> {
         let scope = hierarchy.find(&trace.scope).ok_or_else(|| {
             let paths = (0..hierarchy.instances.len()).map(|it| hierarchy.path(it).to_owned());
             Error::unknown_name("instance", &trace.scope, paths)
@@ -181,19 +214,14 @@ impl Recorder {
         contents.variable("clk$cycle".into(), Shape::Bits(64));
         let above = || trace.scope.split_terminator('.');
         contents.header.extend(above().map(|name| Declaration::Scope(name.into())));
-        contents.instance(trace, hierarchy, scope);
+        contents.instance(trace, hierarchy, scope, inside);
         contents.header.extend((0..=above().count()).map(|_| Declaration::EndScope));
-        observed.extend(contents.places);
 
         let file = WaveFile::create(&trace.path, trace.is_fst(), &contents.header)
             .map_err(|source| Error::Waveform { path: trace.path.clone(), source })?;
         let (trace, values) = (trace.clone(), contents.values);
-        Ok(Recorder { trace, file, values, cycle: 0, now: 0, end: 0, outcome: Ok(()) })
-    }
-
-    /// Takes the places of the signals that `new` asked for.
-    pub fn attach(&mut self, signals: impl Iterator<Item = Vec<Slot>>) {
-        self.values.iter_mut().zip(signals).for_each(|(value, slots)| value.slots = slots);
+        let recorder = Recorder { trace, file, values, cycle: 0, now: 0, end: 0, outcome: Ok(()) };
+        Ok((recorder, contents.sources))
     }
 
     /// Whether this cycle is to be recorded.
@@ -201,25 +229,27 @@ impl Recorder {
         self.outcome.is_ok() && self.trace.cycles.contains(&self.cycle)
     }
 
-    /// Ends a cycle. If it is to be recorded, the recorded signals in `state` must be up to date.
-    pub fn edge(&mut self, state: &State) {
+    /// Ends a cycle. If it is to be recorded, `read` appends the limbs of each numbered value.
+    pub fn edge(&mut self, read: impl Fn(usize, &mut Vec<u64>)) {
         if self.is_open() {
-            self.outcome = self.sample(state);
+            self.outcome = self.sample(read);
         }
         (self.cycle, self.now) = (self.cycle.saturating_add(1), self.now + PERIOD);
     }
 
-    fn sample(&mut self, state: &State) -> io::Result<()> {
+    fn sample(&mut self, read: impl Fn(usize, &mut Vec<u64>)) -> io::Result<()> {
         self.file.advance(self.now)?;
         self.file.bits(CLOCK, 1, &[1])?;
         self.file.bits(CYCLE, 64, &[self.cycle])?;
-        for Recorded { variable, width, texts, slots, last } in &mut self.values {
-            let limbs = slots.iter().map(|&slot| state.read(slot));
-            if limbs.clone().eq(last.iter().copied()) {
+        let mut limbs = Vec::new();
+        for (value, Recorded { variable, width, texts, last }) in self.values.iter_mut().enumerate()
+        {
+            limbs.clear();
+            read(value, &mut limbs);
+            if limbs == *last {
                 continue;
             }
-            last.clear();
-            last.extend(limbs);
+            last.clone_from(&limbs);
             self.file.bits(*variable, *width, last)?;
             for (variable, wording) in texts {
                 self.file.text(*variable, wording.length(), &wording.text(last))?;
