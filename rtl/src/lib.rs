@@ -7,6 +7,7 @@ mod arithmetic;
 mod cache;
 mod chip;
 mod common;
+mod components;
 mod crossbar;
 mod divergence;
 mod float;
@@ -17,6 +18,7 @@ mod proofs;
 mod scheduler;
 mod sm;
 
+pub use components::Component;
 use heddle_hdl::{Design, Error, elaborate};
 use heddle_isa::Config;
 pub use proofs::{Harness, Proof};

@@ -1,0 +1,132 @@
+//! The catalogue of the parts of the GPU that stand alone, whose port names are stable.
+
+use heddle_hdl::{Design, Error};
+use heddle_isa::Config;
+
+/// A part of the GPU that can be taken out, or replaced. `docs/components/` has a page for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Component {
+    /// The warp scheduler.
+    Scheduler,
+    /// The banked register file.
+    RegisterFile,
+    /// One FP32 fused multiply-add lane.
+    Fma,
+    /// The crossbar, which the GPU has in several sizes.
+    Crossbar,
+    /// The L1 data cache.
+    L1,
+    /// A streaming multiprocessor.
+    Sm,
+    /// The whole GPU.
+    Gpu,
+}
+
+impl Component {
+    /// Every component.
+    pub const ALL: &[Self] = &[
+        Self::Scheduler,
+        Self::RegisterFile,
+        Self::Fma,
+        Self::Crossbar,
+        Self::L1,
+        Self::Sm,
+        Self::Gpu,
+    ];
+
+    /// The component with this [`Component::name`].
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|component| component.name() == name)
+    }
+
+    /// Its module's name, which in Verilog follows a prefix.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scheduler => "warp_scheduler",
+            Self::RegisterFile => "register_file",
+            Self::Fma => "fma32",
+            Self::Crossbar => "crossbar",
+            Self::L1 => "l1_cache",
+            Self::Sm => "sm",
+            Self::Gpu => "gpu",
+        }
+    }
+
+    /// What it does, in a line.
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::Scheduler => "picks one of a partition's ready warps each cycle",
+            Self::RegisterFile => "a partition's registers, in four banks behind crossbars",
+            Self::Fma => "one lane of IEEE 754 FP32 fused multiply-add",
+            Self::Crossbar => "gives each port to the first requester that wants it",
+            Self::L1 => "a set-associative, write-through data cache that misses do not block",
+            Self::Sm => "a streaming multiprocessor, which takes blocks and runs their warps",
+            Self::Gpu => "the whole GPU, with an AXI4-Lite control port and an AXI4 memory port",
+        }
+    }
+
+    /// The keys of [`Config`] that can change it.
+    pub fn parameters(self, config: &Config) -> Vec<String> {
+        let only = |keys: &[&str]| keys.iter().map(|&key| key.to_owned()).collect();
+        let all_but = |left_out: &[&str]| {
+            let text = config.to_toml();
+            let keys = text.lines().filter_map(|line| Some(line.split_once(" = ")?.0));
+            keys.filter(|key| !left_out.contains(key)).map(str::to_owned).collect()
+        };
+        match self {
+            Self::Scheduler => only(&["partitions", "warps", "scheduler"]),
+            Self::RegisterFile => only(&["partitions", "lanes", "registers"]),
+            Self::Fma => Vec::new(),
+            Self::Crossbar => only(&["partitions", "lanes", "registers", "shared_bytes", "banks"]),
+            Self::L1 => only(&[
+                "partitions",
+                "lanes",
+                "loads_in_flight",
+                "banks",
+                "l1_bytes",
+                "l1_ways",
+                "l1_misses",
+                "l1_waiters",
+            ]),
+            Self::Sm => all_but(&["sms", "writes_in_flight", "memory_latency"]),
+            Self::Gpu => all_but(&["memory_latency"]),
+        }
+    }
+
+    /// The fewest cycles from a request to its answer, unless a kernel decides that.
+    pub fn latency(self) -> Option<usize> {
+        match self {
+            Self::Scheduler | Self::Crossbar => Some(0),
+            Self::RegisterFile | Self::L1 => Some(1),
+            Self::Fma => Some(crate::float::STAGES),
+            Self::Sm | Self::Gpu => None,
+        }
+    }
+
+    /// What [`Component::latency`] lies between.
+    pub fn timing(self) -> &'static str {
+        match self {
+            Self::Scheduler => "from `ready` to `grant`",
+            Self::RegisterFile => "from a read's grant to its data",
+            Self::Fma => "from operands to result, at one a cycle",
+            Self::Crossbar => "from a request to its port",
+            Self::L1 => "from a load that hits to its response; a miss waits for memory",
+            Self::Sm => "from the first block to `idle`",
+            Self::Gpu => "from the write of `start` to `irq`",
+        }
+    }
+
+    /// Builds it for a configuration that has passed [`Config::check`], in its first size.
+    pub fn design(self, config: &Config) -> Result<Design, Error> {
+        Ok(crate::gpu(config)?.extract(self.name()).expect("every GPU has every component"))
+    }
+
+    /// Each different definition of it in `gpu`, with the name that [`Design::extract`] knows it
+    /// by: its own for the first, then `NAME_1` and so on.
+    pub fn sizes(self, gpu: &Design) -> Vec<(String, Design)> {
+        let later = (1..).map(|number| format!("{}_{number}", self.name()));
+        let names = [self.name().to_owned()].into_iter().chain(later);
+        names.map_while(|name| gpu.extract(&name).map(|design| (name, design))).collect()
+    }
+}
