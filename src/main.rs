@@ -35,6 +35,8 @@ enum Command {
     Disasm(disasm::Arguments),
     /// Write the GPU, or one of its modules, as Verilog
     Export(export::Arguments),
+    /// Report the area of the GPU or of one module, and its clock rate
+    Synth(commands::synth::Arguments),
     /// Check the RTL or the compiler with random kernels
     Fuzz(commands::fuzz::Arguments),
     /// Plant faults in the RTL, and see which of them the tests catch
@@ -61,6 +63,7 @@ fn main() -> ExitCode {
         Command::Asm(arguments) => asm::run(&arguments),
         Command::Disasm(arguments) => disasm::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
+        Command::Synth(arguments) => commands::synth::run(&arguments),
         Command::Fuzz(arguments) => commands::fuzz::run(&arguments),
         Command::Mutate(arguments) => commands::mutate::run(&arguments),
         Command::Prove(arguments) => commands::prove::run(&arguments),

@@ -42,7 +42,7 @@ pub fn run(Arguments { out, module, machine }: &Arguments) -> Result<Reply, Inpu
 }
 
 /// A module, by its name in the Rust or in the Verilog.
-fn extract(gpu: &Design, name: &str) -> Result<Design, InputError> {
+pub fn extract(gpu: &Design, name: &str) -> Result<Design, InputError> {
     gpu.extract(name.strip_prefix("heddle_").unwrap_or(name)).ok_or_else(|| {
         let modules = gpu.modules();
         let mut names: Vec<&str> = modules.iter().map(|module| &*module.name).collect();

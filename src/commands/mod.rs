@@ -9,7 +9,9 @@ pub mod info;
 pub mod mutate;
 pub mod prove;
 pub mod run;
+pub mod synth;
 
+mod area;
 mod files;
 mod machine;
 mod program;

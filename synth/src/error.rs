@@ -20,6 +20,19 @@ pub enum Error {
         /// The first of what it printed.
         output: String,
     },
+    /// A tool failed, and left a log.
+    #[error("{} failed:\n{cause}\nits log is {}", tool.name(), log.display())]
+    Logged {
+        /// The tool.
+        tool: Tool,
+        /// Its own error, or else the last of what it printed.
+        cause: String,
+        /// All that it printed.
+        log: PathBuf,
+    },
+    /// A module or a file has a name that would mean something else in a tool's script.
+    #[error("`{0}` cannot be given to Yosys: use only letters, digits, `_` and `.` in this name")]
+    Name(String),
     /// A file or folder could not be read or written.
     #[error("{}: {source}", path.display())]
     File {

@@ -1,8 +1,10 @@
-//! Exports a design as Verilog, and drives the tools that read it: Verilator, Icarus and Yosys.
+//! Exports a design as Verilog, and drives the tools that read it: Verilator, Icarus, Yosys
+//! and nextpnr.
 
 mod area;
 mod error;
 mod export;
+mod flow;
 mod formal;
 mod lint;
 mod tool;
@@ -11,6 +13,10 @@ mod verilator;
 pub use area::{Area, ecp5_area};
 pub use error::Error;
 pub use export::{FILE_LIST, export};
+pub use flow::{
+    Cells, Clock, Implementation, Part, Placement, Sources, Step, Synthesis, Target, Unit, Usage,
+    implement, in_temporary_folder, synthesize,
+};
 pub use formal::{Check, Counterexample, Findings, Reach, model_check};
 pub use lint::{compile_in_icarus, lint};
 pub use tool::Tool;

@@ -9,4 +9,5 @@ mod mutate;
 mod programs;
 mod prove;
 mod support;
+mod synth;
 mod wave;

@@ -1,6 +1,7 @@
 //! Both RTL engines, and the export, on a design that is quick to build.
 
 mod copier;
+mod flow;
 
 use std::fs;
 

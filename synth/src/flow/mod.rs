@@ -1,0 +1,62 @@
+//! From Verilog to area, a clock rate and a bitstream: Yosys, nextpnr and ecppack.
+//!
+//! The tools work in one folder, where their inputs, scripts and logs stay for the user to read.
+
+mod folder;
+mod ports;
+mod report;
+mod route;
+mod statistics;
+mod target;
+mod yosys;
+
+use std::iter::once;
+
+use heddle_hdl::{Design, VerilogFile, VerilogOptions};
+
+pub use folder::in_temporary_folder;
+pub use report::{Clock, Step, Usage};
+pub use route::{Implementation, Part, Placement, implement};
+pub use statistics::{Cells, Unit};
+pub use target::Target;
+pub use yosys::{Synthesis, synthesize};
+
+use crate::Error;
+
+/// The Verilog to synthesize.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sources {
+    /// Every file.
+    pub files: Vec<VerilogFile>,
+    /// The top module.
+    pub top: String,
+    /// The modules whose area is wanted too. Any but the top one cost a second run of Yosys.
+    pub units: Vec<String>,
+}
+
+impl Sources {
+    /// These files, with no units.
+    pub fn new(files: Vec<VerilogFile>, top: &str) -> Self {
+        Self { files, top: top.to_owned(), units: Vec::new() }
+    }
+
+    /// A design's export. Each of its modules is a unit, and holds its own memories.
+    pub fn of(design: &Design) -> Self {
+        let files = design.verilog(&VerilogOptions::default());
+        let modules = files.iter().take(design.modules().len());
+        let units: Vec<_> = modules.map(|file| file.name.trim_end_matches(".v").into()).collect();
+        Self { files, top: String::clone(&units[0]), units }
+    }
+
+    /// Names go into scripts as they are.
+    fn check_names(&self) -> Result<(), Error> {
+        let plain = |name: &str| {
+            name.starts_with(|first| first != '.')
+                && name.chars().all(|each| each.is_ascii_alphanumeric() || "_.".contains(each))
+        };
+        let files = self.files.iter().map(|file| &file.name);
+        let odd = files.chain(once(&self.top)).chain(&self.units).find(|name| !plain(name));
+        odd.map_or(Ok(()), |name| Err(Error::Name(name.clone())))
+    }
+}

@@ -1,0 +1,92 @@
+//! For each kind of chip, how Yosys maps to it and what its cells count as.
+
+use super::Cells;
+
+/// What a design is mapped to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// A Lattice ECP5.
+    #[default]
+    Ecp5,
+    /// A Xilinx 7-series FPGA.
+    Xilinx7,
+    /// Gates and flip-flops. Memories stay whole, as an ASIC's macros would.
+    Generic,
+}
+
+impl Target {
+    /// Every target.
+    pub const ALL: &[Self] = &[Self::Ecp5, Self::Xilinx7, Self::Generic];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ecp5 => "ecp5",
+            Self::Xilinx7 => "xilinx7",
+            Self::Generic => "generic",
+        }
+    }
+
+    /// The Yosys commands that flatten and map the module `top`.
+    pub(crate) fn commands(self, top: &str) -> String {
+        match self {
+            // The last step of `synth_ecp5` names every net after its neighbours, which is slow and
+            // hides the RTL's own names in a timing report.
+            Self::Ecp5 => format!(
+                "synth_ecp5 -nowidelut -top {top} -run :check\n\
+                 rename -wire t:TRELLIS_FF\n\
+                 hierarchy -check -purge_lib\n\
+                 check -noinit\n\
+                 blackbox =A:whitebox\n"
+            ),
+            Self::Xilinx7 => {
+                format!("synth_xilinx -family xc7 -flatten -noiopad -noclkbuf -top {top}\n")
+            }
+            Self::Generic => format!(
+                "synth -flatten -top {top} -run :fine\n\
+                 opt -fast -full\n\
+                 techmap\n\
+                 opt -fast\n\
+                 abc -g AND,NAND,OR,NOR,XOR,XNOR,ANDNOT,ORNOT,MUX\n\
+                 opt_clean\n\
+                 memory_unpack\n"
+            ),
+        }
+    }
+
+    /// Adds `count` cells of a Yosys type to `cells`.
+    pub(super) fn count(self, cells: &mut Cells, kind: &str, count: u64) {
+        let starts = |prefix| kind.starts_with(prefix);
+        let (total, each) = match (self, kind) {
+            (Self::Ecp5, "LUT4") => (&mut cells.luts, 1),
+            (Self::Ecp5, "CCU2C") => (&mut cells.luts, 2),
+            (Self::Ecp5, "TRELLIS_FF") => (&mut cells.ff, 1),
+            (Self::Ecp5, "DP16KD" | "PDPW16KD") => (&mut cells.bram, 1),
+            (Self::Ecp5, "MULT18X18D") => (&mut cells.dsp, 1),
+            (Self::Ecp5, "TRELLIS_DPR16X4") => (&mut cells.lut_ram, 1),
+            (Self::Xilinx7, _) if starts("LUT") || kind == "INV" => (&mut cells.luts, 1),
+            (Self::Xilinx7, _) if starts("FD") || starts("LD") => (&mut cells.ff, 1),
+            (Self::Xilinx7, "RAMB18E1") => (&mut cells.bram, 1),
+            (Self::Xilinx7, "RAMB36E1") => (&mut cells.bram, 2),
+            (Self::Xilinx7, "DSP48E1") => (&mut cells.dsp, 1),
+            (Self::Xilinx7, _) if starts("RAM") || starts("SRL") => (&mut cells.lut_ram, 1),
+            (Self::Generic, _) if kind.contains("DFF") || starts("$_DLATCH") => (&mut cells.ff, 1),
+            (Self::Generic, _) if starts("$_") => (&mut cells.luts, 1),
+            _ => return,
+        };
+        *total += each * count;
+    }
+
+    /// The counts that mean something here, each with its name in a report.
+    pub fn figures(self, cells: &Cells) -> Vec<(&'static str, u64)> {
+        let &Cells { luts, ff, bram, dsp, lut_ram, memory_bits } = cells;
+        let fpga =
+            |lut| vec![(lut, luts), ("ff", ff), ("bram", bram), ("dsp", dsp), ("lut_ram", lut_ram)];
+        match self {
+            Self::Ecp5 => fpga("lut4"),
+            Self::Xilinx7 => fpga("lut6"),
+            Self::Generic => vec![("gates", luts), ("ff", ff), ("memory_bits", memory_bits)],
+        }
+    }
+}

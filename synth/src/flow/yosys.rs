@@ -1,0 +1,111 @@
+//! Runs Yosys: once on the flattened design, and beside that once more with its units kept apart.
+
+use std::path::Path;
+use std::thread;
+
+use super::folder::Folder;
+use super::statistics::Statistics;
+use super::{Cells, Sources, Target, Unit};
+use crate::{Error, Tool};
+
+/// The mapped design.
+pub(super) const NETLIST: &str = "netlist.json";
+/// Each run's script, log and statistics.
+const WHOLE: [&str; 3] = ["synthesize.ys", "synthesize.log", "synthesize.json"];
+const APART: [&str; 3] = ["units.ys", "units.log", "units.json"];
+
+/// What Yosys made of a design.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Synthesis {
+    /// What it is mapped to.
+    pub target: Target,
+    /// What it takes.
+    pub cells: Cells,
+    /// What its units take when nothing is optimised across their ports, which is somewhat more.
+    /// The top is first, and each is followed by those inside it. Empty if there are none below the top.
+    pub units: Vec<Unit>,
+    /// The hierarchical names of the memories that are in an ECP5's block RAM.
+    pub in_block_ram: Vec<String>,
+}
+
+/// Maps `sources` to `target`, in `folder`. The whole GPU takes minutes, so each step is told to
+/// `progress`.
+///
+/// It replaces an earlier run's files in the folder, and refuses to replace anything else.
+pub fn synthesize(
+    sources: &Sources,
+    target: Target,
+    folder: &Path,
+    progress: &mut dyn FnMut(&str),
+) -> Result<Synthesis, Error> {
+    Tool::Yosys.find()?;
+    map(&Folder::prepare(folder, sources, &outputs())?, sources, target, progress)
+}
+
+pub(super) fn outputs() -> Vec<&'static str> {
+    [&WHOLE[..], &APART, &[NETLIST]].concat()
+}
+
+pub(super) fn map(
+    folder: &Folder,
+    sources: &Sources,
+    target: Target,
+    progress: &mut dyn FnMut(&str),
+) -> Result<Synthesis, Error> {
+    let top = &sources.top;
+    let read: String = sources.files.iter().map(|file| read_command(&file.name)).collect();
+    let commands = target.commands(top);
+    let apart = || {
+        let inner: Vec<_> = sources.units.iter().filter(|unit| *unit != top).cloned().collect();
+        if inner.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keep = format!("setattr -mod -set keep_hierarchy 1 {}\n", inner.join(" "));
+        let statistics = run(folder, APART, &format!("{read}{keep}{commands}"), &mut |_| {})?;
+        Ok::<_, Error>(statistics.units(target, top))
+    };
+
+    let mut in_block_ram = Vec::new();
+    thread::scope(|scope| {
+        let units = scope.spawn(apart);
+        let script = format!("{read}{commands}write_json {NETLIST}\n");
+        let whole = run(folder, WHOLE, &script, &mut |line| {
+            in_block_ram.extend(block_ram(line).map(str::to_owned));
+            if let Some(pass) = pass(line) {
+                progress(&format!("yosys: {pass}"));
+            }
+        })?;
+        progress("yosys: finishing the area by unit");
+        let units = units.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(Synthesis { target, cells: whole.cells(target, top, 1), units, in_block_ram })
+    })
+}
+
+pub(crate) fn read_command(file: &str) -> String {
+    format!("read_verilog {}{file}\n", if file.ends_with(".sv") { "-sv " } else { "" })
+}
+
+fn run(
+    folder: &Folder,
+    [script, log, statistics]: [&str; 3],
+    commands: &str,
+    watch: &mut dyn FnMut(&str),
+) -> Result<Statistics, Error> {
+    folder.write(script, &format!("{commands}tee -q -o {statistics} stat -json\n"))?;
+    Tool::Yosys.run_logged(folder.path, ["-s", script], log, watch)?;
+    folder.read_json(Tool::Yosys, statistics)
+}
+
+/// The memory that a line of the log puts in block RAM.
+fn block_ram(line: &str) -> Option<&str> {
+    let (memory, cell) = line.strip_prefix("mapping memory ")?.split_once(" via ")?;
+    cell.contains("16KD").then_some(memory)
+}
+
+/// The heading of a step, such as `3.6. Executing FLATTEN pass`, but not of the steps within it.
+fn pass(line: &str) -> Option<String> {
+    let (number, title) = line.split_once(". Executing ")?;
+    let (name, _) = title.split_once(" pass")?;
+    (number.matches('.').count() <= 1).then(|| format!("step {number}, {}", name.to_lowercase()))
+}
