@@ -13,6 +13,12 @@ pub trait Engine: Any + Send {
     /// The machine that it is.
     fn config(&self) -> &Config;
 
+    /// The bytes of memory that it has from [`abi::GLOBAL_START`] on, if those are fewer than
+    /// [`crate::DEVICE_MEMORY_BYTES`].
+    fn memory_bytes(&self) -> Option<u64> {
+        None
+    }
+
     /// Runs a launch whose code, constant banks and parameters are already in `memory`.
     ///
     /// It stops after `max_cycles`, and calls `progress` with the cycles so far, several times a

@@ -162,10 +162,23 @@ impl Device {
         let start = u64::from(self.memory.size()).next_multiple_of(ALIGNMENT);
         // An empty allocation still has an address of its own.
         let end = start.saturating_add(bytes.max(1) as u64);
-        check_room(end, bytes as u64, "data")?;
+        self.check_room(end, bytes as u64, "data")?;
         self.memory.resize(end.next_multiple_of(LINE) as u32);
         self.allocations.insert(start as u32, bytes as u32);
         Ok(Pointer(start as u32))
+    }
+
+    fn check_room(&self, end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
+        let needed = end - u64::from(abi::GLOBAL_START);
+        match self.engine.memory_bytes() {
+            Some(size) if needed > size => Err(InputError::new(format!(
+                "out of device memory: {bytes} bytes of {what} bring the total to {} KiB, and this \
+                 machine has {} KiB; use less, or a machine with more",
+                needed.div_ceil(1024),
+                size >> 10
+            ))),
+            _ => check_room(end, bytes, what),
+        }
     }
 
     /// Frees every allocation and every loaded module. The engine is kept.
@@ -313,7 +326,7 @@ impl Device {
         let literal_address = after(code_address, code.len());
         let local_address = after(literal_address, literals.len());
         let end = local_address + all_local_bytes;
-        check_room(end, end - code_address, "code and local memory")?;
+        self.check_room(end, end - code_address, "code and local memory")?;
         self.memory.resize(end as u32);
         self.memory.write(code_address as u32, &code);
         self.memory.write(literal_address as u32, &literals);

@@ -1,11 +1,12 @@
 //! The driver: a launch through the control port, as [`heddle_isa::control`] describes it.
 
-use heddle_isa::control::{Control, Counter, FaultKind, IDENTITY, STATUS_FAULTED, WarpState};
-use heddle_isa::{Config, WARP_SIZE, abi};
+use heddle_isa::Config;
+use heddle_isa::control::{Control, STATUS_FAULTED};
 
+use super::control_port::ControlPort;
 use super::dram::{Dram, DramOptions};
 use super::pins::{Input, Output, Pins};
-use crate::{Counters, End, EngineError, Fault, Launch, Memory, Outcome, Warp};
+use crate::{End, EngineError, Launch, Memory, Outcome};
 
 /// The cycles for which the control port may leave an access unanswered.
 const CONTROL_PATIENCE: u64 = 10_000;
@@ -53,19 +54,20 @@ impl Driver {
             bus.identify()?;
         }
         bus.start(launch)?;
+        bus.started = Some(bus.edges);
         if !bus.wait(max_cycles, progress)? {
             let counters = bus.counters()?;
             return Ok(Outcome { end: End::CycleLimit(bus.warps(self.config.warps)?), counters });
         }
         let unfinished = bus.dram.is_writing();
-        if bus.read(Control::Status as u32)? & STATUS_FAULTED != 0 {
+        if bus.status()? & STATUS_FAULTED != 0 {
             return Ok(Outcome { end: End::Fault(bus.fault()?), counters: bus.counters()? });
         }
         if unfinished {
-            return Err(bus.error("the launch ended before memory had answered its writes"));
+            return Err(bus.error("the launch ended before memory had answered its writes".into()));
         }
         let counters = bus.counters()?;
-        bus.write(Control::Acknowledge, 1)?;
+        bus.write(Control::Acknowledge as u32, &[1])?;
         bus.drain()?;
         self.needs_reset = false;
         Ok(Outcome { end: End::Completed, counters })
@@ -98,10 +100,6 @@ impl<P: Pins> Bus<'_, P> {
     #[inline]
     fn cycle(&self) -> u64 {
         self.started.map_or(0, |started| self.edges - started)
-    }
-
-    fn error(&self, message: impl Into<String>) -> EngineError {
-        EngineError::Hardware { cycle: self.cycle(), message: message.into() }
     }
 
     #[inline]
@@ -144,67 +142,6 @@ impl<P: Pins> Bus<'_, P> {
         Err(self.error(format!("the control port does not answer an access at {address:#x}")))
     }
 
-    fn write(&mut self, register: Control, value: u32) -> Result<(), EngineError> {
-        self.pins.set(Input::ControlWriteAddress, register as u32);
-        self.pins.set(Input::ControlWriteData, value);
-        let offers = [
-            (Input::ControlWriteAddressValid, Output::ControlWriteAddressReady),
-            (Input::ControlWriteDataValid, Output::ControlWriteDataReady),
-        ];
-        let answer = (Output::ControlResponseValid, Output::ControlResponseCode);
-        self.transact(register as u32, offers, answer)
-    }
-
-    fn read(&mut self, address: u32) -> Result<u32, EngineError> {
-        self.pins.set(Input::ControlReadAddress, address);
-        let offers = [(Input::ControlReadAddressValid, Output::ControlReadAddressReady)];
-        self.transact(
-            address,
-            offers,
-            (Output::ControlReadDataValid, Output::ControlReadDataCode),
-        )?;
-        Ok(self.pins.get(Output::ControlReadData))
-    }
-
-    fn read_each<const N: usize>(&mut self, names: [Control; N]) -> Result<[u32; N], EngineError> {
-        let mut values = [0; N];
-        for (value, name) in values.iter_mut().zip(names) {
-            *value = self.read(name as u32)?;
-        }
-        Ok(values)
-    }
-
-    fn identify(&mut self) -> Result<(), EngineError> {
-        match self.read(Control::Identity as u32)? {
-            IDENTITY => Ok(()),
-            other => Err(self.error(format!("the identity reads {other:#x}, not {IDENTITY:#x}"))),
-        }
-    }
-
-    fn start(&mut self, launch: &Launch) -> Result<(), EngineError> {
-        let bank = |bank: u8| launch.banks[usize::from(bank)];
-        for (register, value) in [
-            (Control::GridX, launch.grid[0]),
-            (Control::GridY, launch.grid[1]),
-            (Control::GridZ, launch.grid[2]),
-            (Control::BlockThreads, launch.block_threads),
-            (Control::Registers, launch.registers),
-            (Control::SharedBytes, launch.shared_bytes),
-            (Control::LocalBytes, launch.local_bytes),
-            (Control::LocalAddress, launch.local_address),
-            (Control::CodeAddress, launch.code_address),
-            (Control::GlobalEnd, launch.global_end),
-            (Control::LaunchBank, bank(abi::LAUNCH_BANK)),
-            (Control::UserBank, bank(abi::USER_BANK)),
-            (Control::LiteralBank, bank(abi::LITERAL_BANK)),
-            (Control::Start, 1),
-        ] {
-            self.write(register, value)?;
-        }
-        self.started = Some(self.edges);
-        Ok(())
-    }
-
     /// Whether the interrupt came within `max_cycles`.
     fn wait(
         &mut self,
@@ -231,59 +168,37 @@ impl<P: Pins> Bus<'_, P> {
                 return Ok(());
             }
         }
-        Err(self.error("the memory port or the interrupt stays busy after the launch"))
+        Err(self.error("the memory port or the interrupt stays busy after the launch".into()))
     }
+}
 
-    fn counters(&mut self) -> Result<Counters, EngineError> {
-        let read = |&counter: &Counter| {
-            let (low, high) = (self.read(counter.address())?, self.read(counter.address() + 4)?);
-            Ok((counter, u64::from(high) << 32 | u64::from(low)))
-        };
-        Counter::ALL.iter().map(read).collect()
-    }
-
-    fn warp(&mut self, slot: u32) -> Result<Warp, EngineError> {
-        use Control::{WarpBlockX, WarpBlockYz, WarpIndex, WarpMask, WarpPc};
-        self.write(Control::WarpSelect, slot)?;
-        let [state, pc, mask, index, x, yz] = self.read_each([
-            Control::WarpState,
-            WarpPc,
-            WarpMask,
-            WarpIndex,
-            WarpBlockX,
-            WarpBlockYz,
-        ])?;
-        let state = WarpState::from_code(state)
-            .ok_or_else(|| self.error(format!("warp slot {slot} is in unknown state {state}")))?;
-        Ok(Warp { block: [x, yz & 0xffff, yz >> 16], index, state, pc, mask })
-    }
-
-    fn warps(&mut self, slots: usize) -> Result<Vec<Warp>, EngineError> {
-        let mut warps =
-            (0..slots as u32).map(|slot| self.warp(slot)).collect::<Result<Vec<_>, _>>()?;
-        warps.retain(|warp| warp.state != WarpState::Free);
-        warps.sort_by_key(|&Warp { block: [x, y, z], index, .. }| (z, y, x, index));
-        Ok(warps)
-    }
-
-    fn fault(&mut self) -> Result<Fault, EngineError> {
-        use Control::{FaultAddress, FaultLane, FaultPc, FaultWarp};
-        let [kind, slot, lane, pc, address] =
-            self.read_each([Control::FaultKind, FaultWarp, FaultLane, FaultPc, FaultAddress])?;
-        let kind = FaultKind::from_code(kind)
-            .ok_or_else(|| self.error(format!("the fault is of unknown kind {kind}")))?;
-        let anonymous = Fault { kind, block: [0; 3], thread: 0, pc: 0, address: 0 };
-        if !anonymous.has_thread() {
-            return Ok(anonymous);
+impl<P: Pins> ControlPort for Bus<'_, P> {
+    fn write(&mut self, first: u32, values: &[u32]) -> Result<(), EngineError> {
+        for (address, &value) in (first..).step_by(4).zip(values) {
+            self.pins.set(Input::ControlWriteAddress, address);
+            self.pins.set(Input::ControlWriteData, value);
+            let offers = [
+                (Input::ControlWriteAddressValid, Output::ControlWriteAddressReady),
+                (Input::ControlWriteDataValid, Output::ControlWriteDataReady),
+            ];
+            let answer = (Output::ControlResponseValid, Output::ControlResponseCode);
+            self.transact(address, offers, answer)?;
         }
-        let warp = self.warp(slot)?;
-        let addressed = matches!(kind, FaultKind::IllegalAddress | FaultKind::MisalignedAddress);
-        Ok(Fault {
-            kind,
-            block: warp.block,
-            thread: warp.index * WARP_SIZE as u32 + lane,
-            pc,
-            address: if addressed { address } else { 0 },
-        })
+        Ok(())
+    }
+
+    fn read(&mut self, first: u32, values: &mut [u32]) -> Result<(), EngineError> {
+        for (address, value) in (first..).step_by(4).zip(values) {
+            self.pins.set(Input::ControlReadAddress, address);
+            let offers = [(Input::ControlReadAddressValid, Output::ControlReadAddressReady)];
+            let answer = (Output::ControlReadDataValid, Output::ControlReadDataCode);
+            self.transact(address, offers, answer)?;
+            *value = self.pins.get(Output::ControlReadData);
+        }
+        Ok(())
+    }
+
+    fn error(&self, message: String) -> EngineError {
+        EngineError::Hardware { cycle: self.cycle(), message }
     }
 }

@@ -1,5 +1,6 @@
 //! Running the RTL: one driver and one DRAM model, over the pins of any simulator.
 
+mod control_port;
 mod dram;
 mod driver;
 pub mod pins;
@@ -7,6 +8,7 @@ mod probes;
 mod simulated;
 mod wave;
 
+pub use control_port::ControlPort;
 pub use dram::DramOptions;
 pub use driver::Driver;
 pub use simulated::{RtlEngine, RtlOptions};
