@@ -77,6 +77,10 @@ impl Encoder<'_> {
         use heddle_isa::Operand as Machine;
         let mut word = operation.code;
         let mut sources = operation.sources.clone();
+        if operation.opcode().reads_pairs() {
+            let name = |pair: &[Operand]| pair[usize::from(Operand::is_short_pair(pair))];
+            sources = sources.chunks(2).map(name).collect();
+        }
         if let (Opcode::Mov, &[Operand::Immediate(bits)]) = (operation.opcode(), &*sources)
             && word.with_b(Machine::Immediate(bits)).is_none()
         {

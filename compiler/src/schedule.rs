@@ -23,6 +23,7 @@ fn latency(operation: &Operation) -> u32 {
     match operation.opcode() {
         Opcode::Ld if operation.get(field::SPACE) != Space::Shared => 200,
         opcode if matches!(opcode.spec().unit, Unit::Memory | Unit::Convert) => 24,
+        opcode if matches!(opcode.spec().unit, Unit::Double | Unit::Special | Unit::Warp) => 24,
         _ => 16,
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use heddle_isa::field::{self, Compare, FieldValue};
 use heddle_isa::{ConstantAddress, Opcode, Slot, abi};
 
-use crate::ir::{Class, Dominators, Function, Operand, Operation, Value};
+use crate::ir::{Class, Dominators, Function, Operand, Operation};
 use crate::optimise::table;
 
 /// For how many blocks a constant is kept in a register, rather than moved there again.
@@ -33,11 +33,16 @@ impl Literals {
     }
 }
 
+/// The words in each source.
+fn width(operation: &Operation) -> usize {
+    1 + usize::from(operation.opcode().reads_pairs())
+}
+
 /// The same operation with source `index` as `b`, if there is one.
 fn exchanged(operation: &Operation, index: usize) -> Option<Operation> {
-    let mut new = operation.clone();
-    new.sources.swap(index, 1);
-    let opcode = operation.opcode();
+    let (mut new, opcode) = (operation.clone(), operation.opcode());
+    let words = width(operation);
+    (0..words).for_each(|word| new.sources.swap(index * words + word, words + word));
     if opcode.spec().signed_sources() > 0 {
         for [a, b, _] in [field::NEGATE, field::ABSOLUTE] {
             new = new.with(a, operation.get(b)).with(b, operation.get(a));
@@ -53,9 +58,10 @@ fn exchanged(operation: &Operation, index: usize) -> Option<Operation> {
         (_, 2) => return None,
         (Opcode::Iadd | Opcode::Imad | Opcode::Imin | Opcode::Imax, _) => new,
         (Opcode::Fadd | Opcode::Fmul | Opcode::Ffma | Opcode::Fmin | Opcode::Fmax, _) => new,
+        (Opcode::Dadd | Opcode::Dmul | Opcode::Dfma | Opcode::Dmin | Opcode::Dmax, _) => new,
         (Opcode::Isub, _) => new.with(field::OPCODE, Opcode::Irsub as u32),
         (Opcode::Sel, _) => new.given(!operation.condition),
-        (Opcode::Isetp | Opcode::Fsetp, _) => {
+        (Opcode::Isetp | Opcode::Fsetp | Opcode::Dsetp, _) => {
             let outcomes = operation.get(field::COMPARE).to_bits();
             let unequal = Compare::Ne.to_bits();
             let one_sided = (outcomes & unequal).count_ones() == 1;
@@ -73,18 +79,22 @@ fn choose_form(operation: &mut Operation, literals: &mut Literals) -> Option<usi
     let spec = operation.opcode().spec();
     let immediate = spec.immediate()?;
     let b = usize::from(spec.slots.contains(&Slot::A));
+    let (words, count) = (width(operation), operation.sources.len() / width(operation));
+    let is_short = |operation: &Operation, index: usize| match words {
+        1 => !operation.sources[index].is_register(),
+        _ => Operand::is_short_pair(&operation.sources[2 * index..]),
+    };
     if b == 1
-        && operation.sources[b].is_register()
-        && let Some(better) = (0..operation.sources.len())
-            .filter(|&index| !operation.sources[index].is_register())
+        && !is_short(operation, b)
+        && let Some(better) = (0..count)
+            .filter(|&index| is_short(operation, index))
             .find_map(|index| exchanged(operation, index))
     {
         *operation = better;
     }
 
-    let free =
-        (b..operation.sources.len()).find(|&index| !operation.sources[index].is_register())?;
-    let source = &mut operation.sources[free];
+    let free = (b..count).find(|&index| is_short(operation, index))?;
+    let source = &mut operation.sources[(free + 1) * words - 1];
     let fits = free == b && source.immediate().is_some_and(|bits| immediate.narrow(bits).is_some());
     if !fits {
         *source = literals.constant(*source)?;
@@ -96,8 +106,8 @@ fn choose_form(operation: &mut Operation, literals: &mut Literals) -> Option<usi
 pub fn select(function: &mut Function) -> Vec<u32> {
     let dominators = Dominators::new(function);
     let mut literals = Literals::default();
-    // The latest value that each operand was moved into, and the block of the move.
-    let mut moved: HashMap<Operand, (Value, usize)> = HashMap::new();
+    // The latest values that each word or pair was moved into, and the block of the move.
+    let mut moved: HashMap<Vec<Operand>, (Vec<Operand>, usize)> = HashMap::new();
     for (here, block) in function.blocks.iter_mut().enumerate() {
         for mut operation in std::mem::take(&mut block.operations) {
             let free = match operation.opcode() {
@@ -105,21 +115,28 @@ pub fn select(function: &mut Function) -> Vec<u32> {
                 Opcode::Mov | Opcode::Psetp => Some(0),
                 _ => choose_form(&mut operation, &mut literals),
             };
-            // The allocator gathers the words of a vector.
-            let scalars = if operation.vector_source().is_some() { 1 } else { usize::MAX };
-            for (index, source) in operation.sources.iter_mut().enumerate().take(scalars) {
-                if source.is_register() || Some(index) == free {
+            // The allocator gathers the words of a stored vector, and of a pair that has a value.
+            let (words, location) = (width(&operation), operation.location);
+            let count = if words == 1 && !operation.vector_sources().is_empty() { 1 } else { 3 };
+            for (index, source) in operation.sources.chunks_mut(words).enumerate().take(count) {
+                if Some(index) == free
+                    || source.iter().all(|word| word.is_register())
+                    || source.iter().any(|word| word.value().is_some())
+                {
                     continue;
                 }
-                let is_near = |&(_, there): &(Value, usize)| {
+                let is_near = |&(_, there): &(Vec<Operand>, usize)| {
                     here - there <= REUSE_BLOCKS && dominators.dominates(there, here)
                 };
-                if !moved.get(source).is_some_and(is_near) {
-                    let value = function.values.create(Class::Word);
-                    block.operations.push(function.values.copy(value, *source, operation.location));
-                    moved.insert(*source, (value, here));
+                if !moved.get(&*source).is_some_and(is_near) {
+                    let copy = |&word: &Operand| {
+                        let value = function.values.create(Class::Word);
+                        block.operations.push(function.values.copy(value, word, location));
+                        Operand::from(value)
+                    };
+                    moved.insert(source.to_vec(), (source.iter().map(copy).collect(), here));
                 }
-                *source = moved[source].0.into();
+                source.copy_from_slice(&moved[&*source].0);
             }
             block.operations.push(operation);
         }

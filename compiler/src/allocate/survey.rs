@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::spill::Spiller;
-use crate::ir::{Class, Function, Operand, Ranges, Value};
+use crate::ir::{Class, Function, Operand, Operation, Ranges, Value};
 
 #[derive(Clone, Default)]
 pub struct Wishes {
@@ -18,6 +18,20 @@ pub struct Wishes {
 pub struct Survey {
     /// None for a value of the other class, or one that is not in the code.
     pub wishes: Vec<Option<Wishes>>,
+}
+
+/// The sources that are better in different banks, and the instructions lost for two that are not.
+fn contenders(operation: &Operation) -> (Vec<Value>, f64) {
+    let values = |step| operation.sources.iter().step_by(step).filter_map(|each| each.value());
+    if operation.opcode().reads_pairs() {
+        // There is time to read two pairs from the same two banks, but not three.
+        let mut pairs: Vec<Value> = values(2).collect();
+        pairs.sort();
+        pairs.dedup();
+        return (if pairs.len() > 2 { pairs } else { Vec::new() }, 0.5);
+    }
+    // The words of a vector cannot choose their banks apart.
+    (if operation.vector_sources().is_empty() { values(1).collect() } else { Vec::new() }, 1.0)
 }
 
 impl Survey {
@@ -40,13 +54,12 @@ impl Survey {
                         *survey.of(one).partners.entry(other).or_default() += frequency;
                     }
                 }
-                // The words of a vector cannot choose their banks apart.
-                if class == Class::Word && operation.vector_source().is_none() {
-                    let read =
-                        || operation.sources.iter().filter_map(|s| s.value()).filter(in_class);
-                    for (one, other) in read().flat_map(|a| read().map(move |b| (a, b))) {
-                        if one != other {
-                            *survey.of(one).rivals.entry(other).or_default() += frequency;
+                if class == Class::Word {
+                    let (read, cost) = contenders(operation);
+                    for (&one, &other) in read.iter().flat_map(|a| read.iter().map(move |b| (a, b)))
+                    {
+                        if one != other && in_class(&one) && in_class(&other) {
+                            *survey.of(one).rivals.entry(other).or_default() += cost * frequency;
                         }
                     }
                 }

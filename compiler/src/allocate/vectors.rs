@@ -1,6 +1,7 @@
-//! Decides which values lie side by side, for the loads and stores that move several words.
+//! Decides which values lie side by side, for FP64 operations and for the loads and stores that
+//! move several words.
 //!
-//! A value is in at most one vector. Where an access needs it elsewhere, it is copied.
+//! A value is in at most one vector. Where an operation needs it elsewhere, it is copied.
 
 use super::spill::Spiller;
 use crate::ir::{Class, Function, Operand, Operation, Value};
@@ -52,15 +53,17 @@ impl Gatherer {
     }
 }
 
-/// Gives the vectors, after which every access's words are a run of one, or are all zero.
+/// Gives the vectors, after which every operand's words are a run of one, or are all zero.
 pub fn gather(function: &mut Function, spiller: &mut Spiller) -> Vec<Vec<Value>> {
     let count = function.values.count();
     let mut gatherer =
         Gatherer { vectors: Vec::new(), owner: vec![None; count], contended: vec![0; count] };
     for block in &function.blocks {
-        let read =
-            |operation: &Operation| operation.sources.iter().filter_map(|s| s.value()).count();
-        for value in block.operations.iter().filter(|op| read(op) > 2).flat_map(Operation::uses) {
+        let contends = |operation: &&Operation| {
+            let read = operation.sources.iter().filter_map(|source| source.value());
+            read.count() > 2 && !operation.opcode().reads_pairs()
+        };
+        for value in block.operations.iter().filter(contends).flat_map(Operation::uses) {
             gatherer.contended[value.index()] = gatherer.contended[value.index()].max(block.depth);
         }
     }
@@ -68,11 +71,13 @@ pub fn gather(function: &mut Function, spiller: &mut Spiller) -> Vec<Vec<Value>>
     let values = &mut function.values;
     for block in &mut function.blocks {
         for mut operation in std::mem::take(&mut block.operations) {
-            let create = || spiller.make_brief(values.create(Class::Word));
+            let mut create = || spiller.make_brief(values.create(Class::Word));
             let (mut before, mut after) = (Vec::new(), Vec::new());
-            if operation.vector_source().is_some() {
-                before = gatherer.gather(&mut operation.sources[1..], block.depth, create);
-            } else if operation.results.len() > 1 {
+            for words in operation.vector_sources() {
+                let words = &mut operation.sources[words];
+                before.extend(gatherer.gather(words, block.depth, &mut create));
+            }
+            if operation.results.len() > 1 {
                 let mut words: Vec<Operand> = operation.results.iter().map(|&v| v.into()).collect();
                 for (value, word) in gatherer.gather(&mut words, block.depth, create) {
                     let lane = words.iter().position(|&each| each == value.into());

@@ -1,6 +1,6 @@
 //! A machine instruction whose operands are not yet registers.
 
-use std::ops::Not;
+use std::ops::{Not, Range};
 
 use heddle_isa::field::{self, Combine, Field, FieldValue};
 use heddle_isa::{ConstantAddress, Instruction, Location, Opcode, Slot, Unit};
@@ -38,6 +38,11 @@ impl Operand {
     /// Whether a register field can name it.
     pub fn is_register(self) -> bool {
         self.value().is_some() || self == Self::ZERO
+    }
+
+    /// Whether two words are an FP64 number that an immediate or a constant can stand for.
+    pub fn is_short_pair(words: &[Self]) -> bool {
+        words[0] == Self::ZERO && !words[1].is_register()
     }
 
     /// The operand with its value replaced, and its negation kept.
@@ -89,11 +94,12 @@ pub enum Effect {
 pub struct Operation {
     /// The opcode and its modifiers, with the offset of a memory access.
     pub code: Instruction,
-    /// `d`, or each word of a loaded vector. Empty if nothing reads it.
+    /// `d`, or each word of a pair or a loaded vector. Empty if nothing reads it.
     pub results: SmallVec<[Value; 4]>,
     /// `pd`.
     pub flag: Option<Value>,
-    /// Those of `a`, `b`, `c` and `pq` that the opcode has, with each word of a stored vector.
+    /// Those of `a`, `b`, `c` and `pq` that the opcode has, with each word of a pair or of a
+    /// stored vector.
     pub sources: SmallVec<[Operand; 3]>,
     /// `ps`.
     pub condition: Operand,
@@ -171,9 +177,15 @@ impl Operation {
         self.opcode().spec().slots.contains(&Slot::Address)
     }
 
-    /// The sources that must lie in an aligned run of registers.
-    pub fn vector_source(&self) -> Option<&[Operand]> {
-        (self.opcode() == Opcode::St && self.sources.len() > 2).then(|| &self.sources[1..])
+    /// The runs of sources that must each lie in aligned registers, once [`crate::select`] has run.
+    pub fn vector_sources(&self) -> SmallVec<[Range<usize>; 3]> {
+        let count = self.sources.len();
+        if !self.opcode().reads_pairs() {
+            let is_wide_store = self.opcode() == Opcode::St && count > 2;
+            return is_wide_store.then_some(1..count).into_iter().collect();
+        }
+        let pairs = (0..count).step_by(2).map(|low| low..low + 2);
+        pairs.filter(|pair| !Operand::is_short_pair(&self.sources[pair.clone()])).collect()
     }
 
     /// Whether it takes or gives a carry.

@@ -70,6 +70,47 @@ impl Builder {
         (self.word(operation.setting(carry)), carry.into())
     }
 
+    /// Appends an operation, and gives its `d` as a `ty`: a pair of words for 64 bits.
+    #[allow(dead_code)]
+    pub fn compute(&self, operation: Operation, ty: Type) -> Number<'_> {
+        let result = self.variable(ty);
+        let results = result.words().filter_map(Operand::value).collect();
+        self.push(Operation { results, ..operation });
+        result
+    }
+
+    /// A number in new values, which [`Self::set`] may write any number of times.
+    pub fn variable(&self, ty: Type) -> Number<'_> {
+        let word = || self.create(Class::Word).into();
+        let low = word();
+        Number { code: self, ty, low, high: if ty.bits > 32 { word() } else { Operand::ZERO } }
+    }
+
+    pub fn set(&self, variable: Number, source: Number) {
+        let targets = variable.words().filter_map(Operand::value);
+        self.assign(&targets.zip(source.words()).collect::<Vec<_>>());
+    }
+
+    /// Gives `usual`, but in the threads in which `condition` holds, what `routine` makes of the
+    /// arguments. A kernel has one copy of the routine with each name.
+    #[allow(dead_code)]
+    pub fn rarely<'a, const N: usize>(
+        &'a self,
+        condition: Operand,
+        usual: Number<'a>,
+        _name: &str,
+        arguments: [Number<'a>; N],
+        routine: impl for<'b> FnOnce([Number<'b>; N]) -> Number<'b>,
+    ) -> Number<'a> {
+        let (result, after) = (self.variable(usual.ty), self.add_block());
+        self.set(result, usual);
+        self.branch(!condition, after);
+        self.set(result, routine(arguments));
+        self.jump(after);
+        self.enter(after);
+        result
+    }
+
     pub fn combine(&self, how: Combine, a: Operand, b: Operand) -> Operand {
         self.flag(Operation::of(Opcode::Psetp, &[a]).with(field::COMBINE, how).given(b))
     }

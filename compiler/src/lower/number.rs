@@ -39,6 +39,12 @@ impl<'a> Term<'a> for u64 {
     }
 }
 
+/// An operation on all the words of these numbers.
+#[allow(dead_code)]
+pub fn operation(opcode: Opcode, sources: &[Number]) -> Operation {
+    Operation::of(opcode, &sources.iter().flat_map(|source| source.words()).collect::<Vec<_>>())
+}
+
 impl<'a> Number<'a> {
     pub fn is_wide(self) -> bool {
         self.ty.bits > 32

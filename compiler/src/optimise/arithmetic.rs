@@ -210,15 +210,36 @@ impl Simplifier<'_> {
             if change.code != plain.code || change.sources[1] != Immediate((-0f32).to_bits()) {
                 return None;
             }
-            let mut fused = operation.clone();
+            let mut fused = signed(operation, index, negates, absolute);
             fused.sources[index] = change.sources[0];
-            if !operation.get(field::ABSOLUTE[index]) {
-                let negated = operation.get(field::NEGATE[index]) ^ negates;
-                fused = fused
-                    .with(field::NEGATE[index], negated)
-                    .with(field::ABSOLUTE[index], absolute);
-            }
             Some(fused.into())
         })
     }
+
+    /// Moves logic on the sign bit of an FP64 source into the modifiers of its user.
+    pub fn double_signs(&mut self, operation: &Operation) -> Option<Rewrite> {
+        (0..operation.opcode().spec().signed_sources()).find_map(|index| {
+            let upper = 2 * index + 1;
+            let change = self.defined_by(operation.sources[upper], Opcode::Lop3)?;
+            let (negates, absolute) =
+                match (change.get(field::TRUTH_TABLE) as u8, change.sources[1].immediate()?) {
+                    (table::XOR, 0x8000_0000) => (true, false),
+                    (table::AND, 0x7fff_ffff) => (false, true),
+                    (table::OR, 0x8000_0000) => (true, true),
+                    _ => return None,
+                };
+            let mut fused = signed(operation, index, negates, absolute);
+            fused.sources[upper] = change.sources[0];
+            Some(fused.into())
+        })
+    }
+}
+
+/// The operation, with the sign of one source changed before its own modifiers apply.
+fn signed(operation: &Operation, index: usize, negates: bool, absolute: bool) -> Operation {
+    if operation.get(field::ABSOLUTE[index]) {
+        return operation.clone();
+    }
+    let negated = operation.get(field::NEGATE[index]) ^ negates;
+    operation.clone().with(field::NEGATE[index], negated).with(field::ABSOLUTE[index], absolute)
 }

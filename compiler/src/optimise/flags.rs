@@ -67,7 +67,8 @@ impl Simplifier<'_> {
             _ if other.immediate().is_some() || !self.is_absorbable(one) => None,
             _ => {
                 let test = self.definition(one)?;
-                let compares = matches!(test.opcode(), Opcode::Isetp | Opcode::Fsetp);
+                let compares =
+                    matches!(test.opcode(), Opcode::Isetp | Opcode::Fsetp | Opcode::Dsetp);
                 if !compares || test.condition != Operand::TRUE || test.code != alone(test).code {
                     return None;
                 }
