@@ -1,11 +1,11 @@
 //! The golden engine: runs a launch on the model, a warp at a time, with no notion of cycles.
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Config, Opcode, WARP_SIZE};
+use heddle_isa::{Config, WARP_SIZE};
 use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome};
 
 use crate::model::{
-    Access, Action, Barrier, Code, Decoded, Place, Region, Warp, block_at, extend, lanes, vector,
+    Access, Action, Barriers, Code, Decoded, Place, Region, Warp, block_at, extend, lanes, vector,
 };
 
 /// Instructions in a warp's turn. Turns end so that a warp that spins on a flag lets another set it.
@@ -43,7 +43,7 @@ impl Engine for Golden {
         let mut run = Run {
             launch,
             memory,
-            code: Code::default(),
+            code: Code::new(&self.config),
             warp_instructions: 0,
             thread_instructions: 0,
             divergent_branches: 0,
@@ -62,7 +62,7 @@ impl Engine for Golden {
 
 struct Block {
     warps: Vec<Warp>,
-    barrier: Barrier,
+    barriers: Barriers,
     shared: Memory,
     /// The slot of its first warp, which decides where its local memory lies.
     first_slot: u32,
@@ -73,7 +73,7 @@ impl Block {
         let place = block_at(launch.grid, number);
         Self {
             warps: (0..launch.block_warps()).map(|index| Warp::new(launch, place, index)).collect(),
-            barrier: Barrier::new(launch.block_warps()),
+            barriers: Barriers::new(launch.block_warps()),
             shared: Memory::new(launch.shared_bytes),
             first_slot,
         }
@@ -120,13 +120,13 @@ impl Run<'_> {
                 for index in 0..block.warps.len() {
                     self.turn(block, index, limit.min(self.warp_instructions + TURN))?;
                 }
-                if block.barrier.block_has_exited()
+                if block.barriers.block_has_exited()
                     && let Some(number) = waiting.next()
                 {
                     *block = Block::new(launch, number, block.first_slot);
                 }
             }
-            resident.retain(|block| !block.barrier.block_has_exited());
+            resident.retain(|block| !block.barriers.block_has_exited());
             if self.warp_instructions - reported >= PROGRESS_INTERVAL {
                 reported = self.warp_instructions;
                 progress(reported);
@@ -137,7 +137,7 @@ impl Run<'_> {
 
     /// Runs a warp until it stops, or until the launch has run `until` instructions.
     fn turn(&mut self, block: &mut Block, index: usize, until: u64) -> Result<(), Fault> {
-        let Block { warps, barrier, shared, first_slot } = block;
+        let Block { warps, barriers, shared, first_slot } = block;
         let (launch, warp) = (self.launch, &mut warps[index]);
         if warp.threads.active() == 0 {
             return Ok(());
@@ -151,35 +151,34 @@ impl Run<'_> {
             let decoded = self.code.fetch(warp.threads.pc(), launch, memories.device);
             let executed = active & warp.condition(decoded.guard);
             let lowest = |mask: u32| mask.trailing_zeros() as usize;
-            if decoded.action == Action::Illegal {
-                return Err(warp.fault(FaultKind::IllegalInstruction, lowest(active), 0));
+            if decoded.action != Action::Illegal {
+                self.warp_instructions += 1;
+                self.thread_instructions += u64::from(active.count_ones());
             }
-            self.warp_instructions += 1;
-            self.thread_instructions += u64::from(active.count_ones());
+            let address = decoded.constant_address(launch);
+            let constant = address.map_or(0, |address| memories.device.read_u32(address));
             match decoded.action {
+                Action::Illegal => {
+                    return Err(warp.fault(FaultKind::IllegalInstruction, lowest(active), 0));
+                }
                 _ if executed == 0 => {}
                 Action::Compute => {
-                    let address = decoded.constant_address(launch);
-                    let constant = address.map_or(0, |address| memories.device.read_u32(address));
-                    let clock = self.warp_instructions as u32;
+                    let clock = self.warp_instructions;
                     let (values, predicate) = warp.compute(decoded, executed, constant, clock);
                     warp.write(decoded.d, executed, &values);
                     warp.write_predicate(decoded.pd, executed, predicate);
                 }
                 Action::Load(access) => memories.load(warp, decoded, access, executed)?,
                 Action::Store(access) => memories.store(warp, decoded, access, executed)?,
-                Action::Trap | Action::Illegal => {
-                    return Err(warp.fault(FaultKind::Trap, lowest(executed), 0));
-                }
-                Action::Control(opcode) => {
-                    self.divergent_branches +=
-                        u64::from(opcode == Opcode::Bra && executed != active);
-                    warp.control(decoded.word, executed, barrier)?;
+                Action::Fault(kind) => return Err(warp.fault(kind, lowest(executed), 0)),
+                Action::Control => {
+                    let taken = warp.control(decoded, executed, constant)?;
+                    self.divergent_branches += u64::from(taken != 0 && taken != active);
                     if warp.threads.active() != 0 {
                         continue;
                     }
-                    if barrier.stop(warp) {
-                        warps.iter_mut().for_each(|warp| warp.threads.release());
+                    if let Some(opening) = barriers.stop(warp)? {
+                        warps.iter_mut().for_each(|warp| _ = opening.release(warp));
                     }
                     break;
                 }

@@ -89,8 +89,9 @@ impl Generator {
                 _ => word.with_bits(slot.fields()[0], self.encoding(slot.fields()[0])),
             };
         }
-        // The clock differs from engine to engine, so nothing may depend on it.
-        if opcode == Opcode::S2r && word.get(field::SPECIAL) == Special::Clock {
+        // These differ from engine to engine, so nothing may depend on them.
+        let varying = [Special::Clock, Special::ClockHigh, Special::Sm];
+        if opcode == Opcode::S2r && varying.contains(&word.get(field::SPECIAL)) {
             word = word.with(field::D, self.plan.temporary);
         }
         word

@@ -8,17 +8,33 @@ use heddle_runtime::trace::Mismatch;
 
 use super::Checker;
 use super::history::History;
+use super::order::Handovers;
 use super::report::{block_name, mismatch};
 use super::shadow::Shadow;
-use crate::model::{Barrier, Warp};
+use crate::model::{Barriers, Opening, Warp};
 
 pub struct Block {
-    pub barrier: Barrier,
-    /// How many barriers it has passed.
-    pub barriers: u32,
+    pub barriers: Barriers,
+    pub handovers: Handovers,
     pub shared: History,
+    /// The barriers, a bit each, at which a thread has voted with an undefined predicate.
+    pub tally_undefined: u32,
     /// Its warps that have started, a bit each.
     started: u32,
+}
+
+impl Block {
+    /// Releases those of its `warps` that wait at a barrier.
+    pub fn open<'a>(&mut self, opening: &Opening, warps: impl Iterator<Item = &'a mut Shadow>) {
+        let past = self.handovers.open(opening);
+        let tally_defined = self.tally_undefined >> opening.number & 1 == 0;
+        self.tally_undefined &= !(1 << opening.number);
+        for shadow in warps {
+            if opening.release(&mut shadow.warp) {
+                (shadow.past, shadow.tally_defined) = (past.clone(), tally_defined);
+            }
+        }
+    }
 }
 
 /// Blocks, by their number in the grid.
@@ -40,7 +56,7 @@ impl Blocks {
     }
 
     pub fn running(&self) -> impl Iterator<Item = u64> {
-        let running = self.known.iter().filter(|(_, block)| !block.barrier.block_has_exited());
+        let running = self.known.iter().filter(|(_, block)| !block.barriers.block_has_exited());
         running.map(|(&number, _)| number)
     }
 
@@ -57,8 +73,13 @@ impl Blocks {
             while self.early.remove(&self.next) {
                 self.next += 1;
             }
-            let (barrier, shared) = (Barrier::new(warps), History::default());
-            let block = Block { barrier, barriers: 0, shared, started: 0 };
+            let block = Block {
+                barriers: Barriers::new(warps),
+                handovers: Handovers::default(),
+                shared: History::default(),
+                started: 0,
+                tally_undefined: 0,
+            };
             self.known.insert(number, block);
         }
         match self.known.get_mut(&number) {
@@ -112,7 +133,7 @@ impl Checker {
         self.blocks.start(number, index, launch.block_warps()).map_err(wrong)?;
         *place = Some(Shadow::new(warp, slot, number));
         self.blocks.known.retain(|&number, block| {
-            !block.barrier.block_has_exited()
+            !block.barriers.block_has_exited()
                 || self.slots.iter().flatten().any(|shadow| shadow.block == number)
         });
         Ok(())

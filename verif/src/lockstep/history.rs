@@ -6,33 +6,14 @@
 
 use std::collections::HashMap;
 
+use super::order::Origin;
+
 /// How many values of each byte are always remembered. A racing load that may have read an older
 /// one is believed.
 const DEPTH: usize = 16;
 /// How many bytes' racing loads a warp remembers.
 const MAX_SIGHTINGS: usize = 1 << 16;
 const PAGE_WORDS: usize = 64;
-
-/// Who issued an access, and when.
-#[derive(Clone, Copy, Debug)]
-pub struct Origin {
-    /// The block's number in the grid.
-    pub block: u64,
-    /// How many instructions the launch had issued.
-    pub issue: u64,
-    /// How many barriers the block had passed.
-    pub barriers: u32,
-    pub thread: u32,
-}
-
-impl Origin {
-    /// Whether the program orders this access before `other`.
-    pub fn precedes(self, other: Self) -> bool {
-        self.block == other.block
-            && (self.barriers < other.barriers
-                || self.thread == other.thread && self.issue < other.issue)
-    }
-}
 
 /// Some bytes of an aligned word.
 #[derive(Clone, Copy)]
@@ -53,7 +34,6 @@ impl Bytes {
 }
 
 /// One store to a word.
-#[derive(Clone, Copy)]
 struct Version {
     origin: Origin,
     /// Counts the word's stores from 1; its initial value is 0.
@@ -85,14 +65,14 @@ impl Word {
 
     /// The numbers and values that stores leave open to a load of one byte, newest first. A value
     /// of none is undefined or forgotten.
-    fn candidates(&self, shift: u32, load: Origin) -> Vec<(u32, Option<u8>)> {
+    fn candidates(&self, shift: u32, load: &Origin) -> Vec<(u32, Option<u8>)> {
         let stores = self.versions.iter().filter(|version| version.mask >> shift & 1 != 0);
         let initial = self.initial.filter(|_| self.forgotten >> shift & 1 == 0);
         let lost = self.forgotten >> shift & 1 != 0;
         let before_first =
             stores.clone().next().filter(|_| lost).map_or(0, |first| first.number - 1);
         let mut open = vec![(before_first, initial.map(|value| (value >> shift) as u8))];
-        for version in stores.take_while(|version| !load.precedes(version.origin)) {
+        for version in stores.take_while(|version| !load.precedes(&version.origin)) {
             if version.origin.precedes(load) {
                 open.clear();
             }
@@ -119,7 +99,7 @@ impl Sightings {
     /// Checks a loaded byte against `open`, and gives the newest value that would have been right.
     fn check(
         &mut self,
-        (load, address): (Origin, u32),
+        (load, address): (&Origin, u32),
         mut open: Vec<(u32, Option<u8>)>,
         loaded: u8,
     ) -> Result<(), u8> {
@@ -193,7 +173,7 @@ impl History {
         &self,
         (bytes, generic): (Bytes, u32),
         data: u32,
-        origin: Origin,
+        origin: &Origin,
         held: Option<u32>,
         sightings: &mut Sightings,
     ) -> Result<(), u32> {

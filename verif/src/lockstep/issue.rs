@@ -1,19 +1,17 @@
 //! Checks an issued instruction's pc and masks, executes it, and notes what it is owed.
 
-use heddle_isa::control::FaultKind;
-use heddle_isa::field::{self, Special};
-use heddle_isa::{Opcode, Predicate, Register, WARP_SIZE};
+use heddle_isa::{Predicate, Register, WARP_SIZE};
 use heddle_runtime::Launch;
 use heddle_runtime::trace::Mismatch;
 
 use super::Checker;
+use super::blocks::Block;
 use super::finish::Faults;
-use super::history::Origin;
-use super::memories::Device;
-use super::report::{Site, mismatch};
+use super::order::Origin;
+use super::report::{Site, lane_list, mismatch};
 use super::shadow::{PredicateWrite, Shadow, Source, Write, occupant};
 use super::stores::Store;
-use crate::model::{Access, Action, Decoded, Lanes, lanes, vector};
+use crate::model::{Access, Action, Decoded, Lanes, Opening, lanes, vector};
 
 impl Checker {
     pub(super) fn issue(
@@ -31,10 +29,10 @@ impl Checker {
         let (model_pc, model_active) = shadow.warp.threads.position();
         let decoded = self.code.fetch(model_pc, launch, &self.device.memory);
         let site = shadow.site(model_pc, decoded.word);
-        if shadow.warp.threads.active() == 0 {
-            let awaited = block.barrier.awaited();
-            let what = format!("it passes a barrier that awaits {awaited} of the block's warps");
-            return Err(site.mismatch(what));
+        if let Some((number, awaited)) = block.barriers.awaited_by(shadow.warp.index) {
+            return Err(site.mismatch(format!(
+                "it passes a barrier, number {number}, that awaits {awaited} of the block's warps"
+            )));
         }
         if pc != model_pc {
             return Err(site.mismatch(format!(
@@ -56,31 +54,27 @@ impl Checker {
         let origin = Origin {
             block: shadow.block,
             issue: self.warp_instructions,
-            barriers: block.barriers,
+            past: shadow.past.clone(),
             thread: shadow.warp.thread(0),
         };
-        let issued = Issued { decoded, site, executed, origin, launch };
+        let constant =
+            decoded.constant_address(launch).map_or(Some(0), |at| self.device.constant(at));
+        let issued = Issued { decoded, site, executed, constant, origin, launch };
         match decoded.action {
-            Action::Compute => issued.compute(shadow, &self.device),
+            Action::Compute => issued.compute(shadow),
             Action::Load(access) => issued.load(shadow, access, &mut self.faults),
             Action::Store(access) => {
                 self.stores.extend(issued.store(shadow, access, &mut self.faults))
             }
-            Action::Trap | Action::Illegal => {
-                let traps = lanes(executed).map(|lane| shadow.warp.fault(FaultKind::Trap, lane, 0));
-                self.faults.due.extend(traps.map(|fault| (site, fault)));
+            Action::Illegal => unreachable!("it was refused above"),
+            Action::Fault(kind) => {
+                let faults = lanes(executed).map(|lane| (site, shadow.warp.fault(kind, lane, 0)));
+                self.faults.due.extend(faults);
             }
-            Action::Control(_) => {
-                if let Err(fault) = shadow.warp.control(decoded.word, executed, &mut block.barrier)
-                {
-                    self.faults.due.push((site, fault));
-                }
-                if shadow.warp.threads.active() == 0 && block.barrier.stop(&shadow.warp) {
-                    block.barriers = block.barriers.saturating_add(1);
+            Action::Control => {
+                if let Some(opening) = issued.control(shadow, block, &mut self.faults)? {
                     let warps = self.slots.iter_mut().flatten();
-                    for each in warps.filter(|each| each.block == origin.block) {
-                        each.warp.threads.release();
-                    }
+                    block.open(&opening, warps.filter(|each| each.block == issued.origin.block));
                 }
                 return self.faults.check_not_overdue();
             }
@@ -94,6 +88,8 @@ struct Issued<'a> {
     decoded: &'a Decoded,
     site: Site,
     executed: u32,
+    /// The value of its constant operand, unless a store has left that in doubt.
+    constant: Option<u32>,
     /// Lane 0's.
     origin: Origin,
     launch: &'a Launch,
@@ -109,15 +105,45 @@ struct Addresses {
 }
 
 impl Issued<'_> {
-    fn compute(&self, shadow: &mut Shadow, device: &Device) {
-        let Self { decoded, site, executed, .. } = *self;
-        let constant = decoded.constant_address(self.launch).map(|at| device.constant(at));
-        let reads_clock = decoded.word.opcode() == Some(Opcode::S2r)
-            && decoded.word.get(field::SPECIAL) == Special::Clock;
-        let predictable = !reads_clock && constant != Some(None);
-        let known = if predictable { executed & shadow.known_sources(decoded) } else { 0 };
-        let (lanes, value) =
-            shadow.warp.compute(decoded, known, constant.flatten().unwrap_or(0), 0);
+    /// Moves the threads, and gives the barrier that opens if that stops the warp.
+    fn control(
+        &self,
+        shadow: &mut Shadow,
+        block: &mut Block,
+        faults: &mut Faults,
+    ) -> Result<Option<Opening>, Mismatch> {
+        let Self { decoded, site, executed, constant, .. } = *self;
+        let first = executed & executed.wrapping_neg();
+        let known_b = constant.map_or(0, |_| shadow.known_b(decoded));
+        let undefined = executed & !shadow.known(decoded.a) | first & !known_b;
+        if undefined != 0 {
+            let lanes = lane_list(undefined);
+            let what = format!("its operand is undefined in {lanes}, so the model cannot follow");
+            return Err(site.mismatch(what));
+        }
+        if let Err(fault) = shadow.warp.control(decoded, executed, constant.unwrap_or(0)) {
+            faults.due.push((site, fault));
+        }
+        let barrier = shadow.warp.arrival.map(|arrival| arrival.number);
+        shadow.vote_undefined |= executed & !shadow.known_condition(decoded.ps) != 0;
+        if shadow.warp.threads.active() != 0 {
+            return Ok(None);
+        }
+        if let Some(number) = barrier {
+            block.tally_undefined |=
+                u32::from(std::mem::take(&mut shadow.vote_undefined)) << number;
+        }
+        block.handovers.stop(&self.origin, barrier);
+        Ok(block.barriers.stop(&mut shadow.warp).unwrap_or_else(|deadlock| {
+            faults.due.push((site, deadlock));
+            None
+        }))
+    }
+
+    fn compute(&self, shadow: &mut Shadow) {
+        let Self { decoded, site, executed, constant, .. } = *self;
+        let known = constant.map_or(0, |value| shadow.known_results(decoded, executed, value));
+        let (lanes, value) = shadow.warp.compute(decoded, executed, constant.unwrap_or(0), 0);
 
         if decoded.d != Register::ZERO && executed != 0 {
             let (register, source) = (decoded.d, Source::Computed);
@@ -157,7 +183,7 @@ impl Issued<'_> {
             owed: self.executed,
             optional,
             known: legal,
-            source: Source::Loaded(access, word, self.origin),
+            source: Source::Loaded(access, word, self.origin.clone()),
             lanes,
         }));
     }
@@ -167,7 +193,7 @@ impl Issued<'_> {
             self.addresses(shadow, access, faults);
         let mut store = Store {
             site: self.site,
-            origin: self.origin,
+            origin: self.origin.clone(),
             bytes: access.word_bytes() as u32,
             executed: legal | undefined,
             known_addresses: legal,

@@ -6,7 +6,8 @@ use heddle_isa::{Config, WARP_SIZE};
 use heddle_runtime::trace::Mismatch;
 use heddle_runtime::{Launch, Memory};
 
-use super::history::{Bytes, History, Origin};
+use super::history::{Bytes, History};
+use super::order::Origin;
 use super::report::mismatch;
 
 pub struct Device {

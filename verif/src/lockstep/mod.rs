@@ -11,6 +11,7 @@ mod hang;
 mod history;
 mod issue;
 mod memories;
+mod order;
 mod report;
 mod results;
 mod shadow;
@@ -35,6 +36,9 @@ use crate::model::Code;
 /// barriers, that each block runs once, faults, hangs, the instruction counts, and all of device
 /// memory at the end. A racing load may return any value that its byte has held during the launch, unless a
 /// barrier or the thread's own loads and stores order it before or after that value.
+///
+/// Warps reach a barrier in the order in which they issue. If more warps race for a barrier than its
+/// count, the hardware may rightly group them otherwise, and lockstep then objects.
 pub struct Lockstep {
     config: Config,
     checker: Option<Checker>,
@@ -70,7 +74,7 @@ impl Observer for Lockstep {
     fn begin(&mut self, launch: &Launch, memory: &Memory) {
         self.checker = Some(Checker {
             launch: launch.clone(),
-            code: Code::default(),
+            code: Code::new(&self.config),
             device: Device::new(&self.config, launch, memory),
             blocks: Blocks::new(&self.config, launch),
             slots: (0..self.config.warps).map(|_| None).collect(),

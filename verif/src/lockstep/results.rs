@@ -4,7 +4,7 @@ use heddle_isa::Condition;
 use heddle_runtime::trace::Mismatch;
 
 use super::Checker;
-use super::history::{Bytes, Origin};
+use super::history::Bytes;
 use super::report::{Difference, lane_list, mismatch};
 use super::shadow::{Source, occupant};
 use super::stores::check_order;
@@ -41,10 +41,10 @@ impl Checker {
             let (got, mut whence) = (data[lane], None);
             let expected = match write.source {
                 Source::Computed => write.lanes[lane],
-                Source::Loaded(access, word, origin) => {
+                Source::Loaded(access, word, ref origin) => {
                     let place = access.resolve(write.lanes[lane], &self.launch);
                     let place = place.expect("a known lane's address is legal").word(word);
-                    let origin = Origin { thread: origin.thread + lane as u32, ..origin };
+                    let origin = &origin.of_lane(lane);
                     let (device, count) = (&self.device, access.word_bytes() as u32);
                     whence = Some(write.lanes[lane] + 4 * word as u32);
 

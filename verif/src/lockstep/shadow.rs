@@ -1,12 +1,16 @@
 //! A warp as the model has it: its values, which of them are defined, and the writes that it is
 //! owed.
 
-use heddle_isa::{Condition, Instruction, Operand, Predicate, Register};
+use std::sync::Arc;
+
+use heddle_isa::field::{self, Special};
+use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register};
 use heddle_runtime::trace::Mismatch;
 
-use super::history::{History, Origin, Sightings};
+use super::history::{History, Sightings};
+use super::order::{Origin, Past};
 use super::report::{Site, lane_list, mismatch};
-use crate::model::{Access, Decoded, Lanes, Warp};
+use crate::model::{Access, Decoded, Lanes, Warp, lanes, shuffle_source};
 
 pub struct Shadow {
     pub warp: Warp,
@@ -16,6 +20,11 @@ pub struct Shadow {
     /// The lanes in which each register and predicate has been written.
     pub defined: [u32; Register::COUNT + 1],
     pub defined_predicates: [u32; Predicate::COUNT + 1],
+    /// Whether it has waited at a barrier, and every vote at the last was defined.
+    pub tally_defined: bool,
+    /// Whether one of its parked threads has voted with an undefined predicate.
+    pub vote_undefined: bool,
+    pub past: Arc<Past>,
     pub writes: Vec<Write>,
     pub predicate_writes: Vec<PredicateWrite>,
     pub local: History,
@@ -38,7 +47,6 @@ pub struct Write {
 }
 
 /// Where a write's values come from.
-#[derive(Clone, Copy)]
 pub enum Source {
     Computed,
     /// This word of a load, whose origin is that of lane 0.
@@ -72,6 +80,9 @@ impl Shadow {
             block,
             defined: [0; _],
             defined_predicates: [0; _],
+            tally_defined: false,
+            vote_undefined: false,
+            past: Arc::default(),
             writes: Vec::new(),
             predicate_writes: Vec::new(),
             local: History::default(),
@@ -100,11 +111,32 @@ impl Shadow {
         self.defined_predicates[usize::from(condition.predicate.0)]
     }
 
-    /// The lanes in which every register and predicate that a computation reads is defined.
-    pub fn known_sources(&self, decoded: &Decoded) -> u32 {
-        let b = if let Operand::Register(b) = decoded.b { b } else { Register::ZERO };
-        let registers = self.known(decoded.a) & self.known(b) & self.known(decoded.c);
-        registers & self.known_condition(decoded.ps) & self.known_condition(decoded.pq)
+    /// The lanes in which `b` is defined, unless it is a constant.
+    pub fn known_b(&self, decoded: &Decoded) -> u32 {
+        if let Operand::Register(b) = decoded.b { self.known(b) } else { u32::MAX }
+    }
+
+    /// The executing lanes whose results follow from what is defined.
+    pub fn known_results(&self, decoded: &Decoded, executed: u32, constant: u32) -> u32 {
+        let (word, a) = (decoded.word, self.known(decoded.a));
+        let predicates = self.known_condition(decoded.ps) & self.known_condition(decoded.pq);
+        let others = executed & self.known_b(decoded) & self.known(decoded.c) & predicates;
+        let all_if = |known: bool| if known { executed } else { 0 };
+        match word.opcode() {
+            Some(Opcode::S2r) => all_if(match word.get(field::SPECIAL) {
+                Special::Clock | Special::ClockHigh | Special::Sm => false,
+                Special::Tally => self.tally_defined,
+                _ => true,
+            }),
+            Some(Opcode::Vote) => all_if(others == executed),
+            Some(Opcode::Shfl) => lanes(others).fold(0, |known, lane| {
+                let b = self.warp.b(decoded, lane, constant);
+                let c = self.warp.c(decoded, lane, constant);
+                let source = shuffle_source(word.get(field::SHUFFLE), lane, b, c).unwrap_or(lane);
+                known | ((a | !executed) >> source & 1) << lane
+            }),
+            _ => others & a,
+        }
     }
 
     /// Requires that what an instruction reads or writes is owed nothing more.

@@ -3,7 +3,8 @@
 use heddle_runtime::trace::Mismatch;
 
 use super::Checker;
-use super::history::{Bytes, Origin};
+use super::history::Bytes;
+use super::order::Origin;
 use super::report::{Difference, Site, lane_list, mismatch};
 use super::shadow::occupant;
 use crate::model::{Lanes, Place, Region, lanes};
@@ -29,10 +30,6 @@ pub struct Store {
 impl Store {
     pub fn owed_lanes(&self) -> u32 {
         self.owed.iter().fold(0, |all, word| all | word)
-    }
-
-    fn origin(&self, lane: usize) -> Origin {
-        Origin { thread: self.origin.thread + lane as u32, ..self.origin }
     }
 
     fn address(&self, lane: usize, word: usize) -> u32 {
@@ -75,13 +72,13 @@ impl Store {
 pub fn check_order(
     owed: &[Store],
     site: &Site,
-    origin: Origin,
+    origin: &Origin,
     bytes: Bytes,
 ) -> Result<(), Mismatch> {
     let private = Place::from_generic(bytes.address).region == Region::Local;
     for store in owed.iter().filter(|store| store.origin.block == origin.block) {
         let own_lane = 1u32.unbounded_shl(origin.thread.wrapping_sub(store.origin.thread));
-        let ordered = match store.origin.barriers < origin.barriers {
+        let ordered = match store.origin.is_in_past_of(origin) {
             true if !private => u32::MAX,
             _ if store.origin.issue < origin.issue => own_lane,
             _ => continue,
@@ -92,7 +89,7 @@ pub fn check_order(
                 address < bytes.address + bytes.count && bytes.address < address + store.bytes
             };
             if let Some(lane) = lanes(owed & ordered & store.known_addresses).find(overlaps) {
-                let (earlier, thread) = (&store.site, store.origin(lane).thread);
+                let (earlier, thread) = (&store.site, store.origin.of_lane(lane).thread);
                 return Err(site.mismatch(format!(
                     "thread {} reaches {:#x} ahead of thread {thread}'s earlier `{}` at pc {}",
                     origin.thread, bytes.address, earlier.word, earlier.pc
@@ -135,8 +132,8 @@ impl Checker {
                 let what = format!("lane {lane} overwrites lane {winner} at {address:#x}");
                 return Err(store.site.mismatch(what + ", but the highest lane wins"));
             }
-            let origin = store.origin(lane);
-            check_order(&self.stores[..index], &store.site, origin, bytes)?;
+            let origin = store.origin.of_lane(lane);
+            check_order(&self.stores[..index], &store.site, &origin, bytes)?;
             let own_warp = shadow.block == origin.block && shadow.warp.index == store.site.index;
             self.stores[index].owed[word] &= !(1 << lane);
 

@@ -1,7 +1,10 @@
 //! Instructions, each fetched and decoded once.
 
+use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Size, Space};
-use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register, Slot};
+use heddle_isa::{
+    Condition, Config, Instruction, Opcode, Operand, Predicate, Register, Slot, Unit,
+};
 use heddle_runtime::{Launch, Memory};
 
 /// What kind of work an instruction is.
@@ -12,8 +15,9 @@ pub enum Action {
     Load(Access),
     Store(Access),
     /// Changes only where threads are, and whether they run.
-    Control(Opcode),
-    Trap,
+    Control,
+    /// Stops the launch.
+    Fault(FaultKind),
     Illegal,
 }
 
@@ -42,7 +46,7 @@ pub struct Decoded {
 }
 
 impl Decoded {
-    fn new(word: Instruction, registers: u32) -> Self {
+    fn new(word: Instruction, registers: u32, config: &Config) -> Self {
         let mut decoded = Self {
             word,
             action: Action::Illegal,
@@ -55,9 +59,10 @@ impl Decoded {
             ps: Condition::ALWAYS,
             pq: Condition::ALWAYS,
         };
-        let Some(opcode) = word.opcode().filter(|_| word.is_legal(registers)) else {
-            return decoded;
+        let legal = |opcode: &Opcode| {
+            word.is_legal(registers) && config.lacks(opcode.spec().unit).is_none()
         };
+        let Some(opcode) = word.opcode().filter(legal) else { return decoded };
         for slot in opcode.spec().slots {
             match slot {
                 Slot::D => decoded.d = word.get(field::D),
@@ -75,8 +80,9 @@ impl Decoded {
             Opcode::Ld => Action::Load(access(Some(word.get(field::SPACE)))),
             Opcode::St => Action::Store(access(Some(word.get(field::SPACE)))),
             Opcode::Ldc => Action::Load(access(None)),
-            Opcode::Bra | Opcode::Exit | Opcode::Bar | Opcode::Yield => Action::Control(opcode),
-            Opcode::Trap => Action::Trap,
+            Opcode::Trap => Action::Fault(FaultKind::Trap),
+            Opcode::Overflow => Action::Fault(FaultKind::StackOverflow),
+            _ if opcode.spec().unit == Unit::Control => Action::Control,
             _ => Action::Compute,
         };
         decoded
@@ -93,17 +99,21 @@ impl Decoded {
 }
 
 /// A launch's instructions. Like the hardware's cache, it does not notice stores to them.
-#[derive(Default)]
 pub struct Code {
+    config: Config,
     decoded: Vec<Decoded>,
 }
 
 impl Code {
+    pub fn new(config: &Config) -> Self {
+        Self { config: config.clone(), decoded: Vec::new() }
+    }
+
     #[inline]
     pub fn fetch(&mut self, pc: u32, launch: &Launch, memory: &Memory) -> &Decoded {
         for next in self.decoded.len() as u32..=pc {
             let word = memory.read_u64(launch.code_address.wrapping_add(8 * next));
-            self.decoded.push(Decoded::new(Instruction(word), launch.registers));
+            self.decoded.push(Decoded::new(Instruction(word), launch.registers, &self.config));
         }
         &self.decoded[pc as usize]
     }

@@ -1,13 +1,15 @@
 //! The parts of the SIMT machine that the golden engine and lockstep have in common.
 
+mod across;
 mod address;
 mod barrier;
 mod code;
 mod threads;
 mod warp;
 
+pub use across::shuffle_source;
 pub use address::{Place, Region, extend};
-pub use barrier::Barrier;
+pub use barrier::{Arrival, Barriers, Opening};
 pub use code::{Access, Action, Code, Decoded};
 pub use warp::Warp;
 

@@ -48,6 +48,11 @@ impl Threads {
         self.active | self.parked == 0
     }
 
+    /// The threads that have not exited.
+    pub fn live(&self) -> u32 {
+        self.runnable | self.yielded | self.parked
+    }
+
     /// The pc and mask with which the warp runs next, even if it must wait for that.
     pub fn position(&self) -> (u32, u32) {
         if self.active == 0 { self.lowest(self.parked) } else { (self.pc, self.active) }

@@ -2,11 +2,11 @@
 
 use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Special};
-use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register, WARP_SIZE};
+use heddle_isa::{Condition, Opcode, Operand, Predicate, Register, WARP_SIZE, abi};
 use heddle_runtime::{Fault, Launch};
 
 use super::threads::Threads;
-use super::{Barrier, Decoded, Lanes, lanes};
+use super::{Arrival, Decoded, Lanes, across, lanes};
 use crate::evaluate::{Inputs, evaluate_lanes};
 
 pub struct Warp {
@@ -14,6 +14,10 @@ pub struct Warp {
     /// Its place in its block.
     pub index: u32,
     pub threads: Threads,
+    /// Where its parked threads are, until the rest stop too and the warp arrives.
+    pub arrival: Option<Arrival>,
+    /// That of the last barrier that it waited at.
+    pub tally: u32,
     /// `rz` and `pt` have rows too, which are never written.
     registers: Box<[Lanes; Register::COUNT + 1]>,
     predicates: [u32; Predicate::COUNT + 1],
@@ -28,6 +32,8 @@ impl Warp {
             block,
             index,
             threads: Threads::new(!u32::MAX.unbounded_shl(threads)),
+            arrival: None,
+            tally: 0,
             registers: Box::new([[0; WARP_SIZE]; Register::COUNT + 1]),
             predicates,
         }
@@ -73,19 +79,34 @@ impl Warp {
         }
     }
 
-    /// What an instruction would write to `d` and `pd`, given the values of its constant operand
-    /// and of the clock.
+    /// One thread's `b`, given the value of the constant operand.
+    pub fn b(&self, decoded: &Decoded, lane: usize, constant: u32) -> u32 {
+        match decoded.b {
+            Operand::Register(b) => self.register(b)[lane],
+            Operand::Immediate(value) => value,
+            Operand::Constant(_) => constant,
+            Operand::SwappedConstant(_) => self.register(decoded.c)[lane],
+        }
+    }
+
+    /// Likewise its `c`.
+    pub fn c(&self, decoded: &Decoded, lane: usize, constant: u32) -> u32 {
+        match decoded.b {
+            Operand::SwappedConstant(_) => constant,
+            _ => self.register(decoded.c)[lane],
+        }
+    }
+
+    /// What an instruction would write to `d` and `pd` in the threads that execute it, given the
+    /// values of its constant operand and of the clock.
     #[inline]
     pub fn compute(
         &self,
         decoded: &Decoded,
-        wanted: u32,
+        executed: u32,
         constant: u32,
-        clock: u32,
+        clock: u64,
     ) -> (Lanes, u32) {
-        if decoded.word.opcode() == Some(Opcode::S2r) {
-            return (self.special(decoded.word.get(field::SPECIAL), clock), 0);
-        }
         let (a, c) = (self.register(decoded.a), self.register(decoded.c));
         let sources = match decoded.b {
             Operand::Register(b) => [a, self.register(b), c],
@@ -93,42 +114,71 @@ impl Warp {
             Operand::Constant(_) => [a, &[constant; WARP_SIZE], c],
             Operand::SwappedConstant(_) => [a, c, &[constant; WARP_SIZE]],
         };
-        let (ps, pq) = (self.condition(decoded.ps), self.condition(decoded.pq));
-        evaluate_lanes(decoded.word, &Inputs { sources, ps, pq, wanted })
-    }
-
-    fn special(&self, special: Special, clock: u32) -> Lanes {
-        match special {
-            Special::Thread => std::array::from_fn(|lane| self.thread(lane)),
-            Special::Lane => std::array::from_fn(|lane| lane as u32),
-            Special::BlockX => [self.block[0]; WARP_SIZE],
-            Special::BlockY => [self.block[1]; WARP_SIZE],
-            Special::BlockZ => [self.block[2]; WARP_SIZE],
-            Special::Clock => [clock; WARP_SIZE],
-            Special::ClockHigh | Special::Live | Special::Tally | Special::Sm => [0; WARP_SIZE],
+        let (word, ps, pq) = (decoded.word, self.condition(decoded.ps), self.condition(decoded.pq));
+        match word.opcode() {
+            Some(Opcode::S2r) => (self.special(word.get(field::SPECIAL), clock), 0),
+            Some(Opcode::Adr) => ([word.get(field::TARGET); WARP_SIZE], 0),
+            Some(Opcode::Shfl) => across::shuffle(word.get(field::SHUFFLE), sources, executed),
+            Some(Opcode::Vote) => across::vote(word.get(field::VOTE), ps, executed),
+            _ => evaluate_lanes(word, &Inputs { sources, ps, pq, wanted: executed }),
         }
     }
 
-    /// Carries out `bra`, `exit`, `yield` or `bar`. The threads move even if that is a fault.
+    fn special(&self, special: Special, clock: u64) -> Lanes {
+        let uniform = match special {
+            Special::Thread => return std::array::from_fn(|lane| self.thread(lane)),
+            Special::Lane => return std::array::from_fn(|lane| lane as u32),
+            Special::BlockX => self.block[0],
+            Special::BlockY => self.block[1],
+            Special::BlockZ => self.block[2],
+            Special::Clock => clock as u32,
+            Special::ClockHigh => (clock >> u32::BITS) as u32,
+            Special::Live => self.threads.live(),
+            Special::Tally => self.tally,
+            Special::Sm => 0,
+        };
+        [uniform; WARP_SIZE]
+    }
+
+    /// Carries out a control instruction, given the value of its constant operand, and gives the
+    /// threads that branch. The threads move even if it is a fault.
     pub fn control(
         &mut self,
-        word: Instruction,
+        decoded: &Decoded,
         executed: u32,
-        barrier: &mut Barrier,
-    ) -> Result<(), Fault> {
+        constant: u32,
+    ) -> Result<u32, Fault> {
+        let (word, first) = (decoded.word, executed.trailing_zeros() as usize);
         match word.opcode() {
             _ if executed == 0 => self.threads.advance(),
-            Some(Opcode::Bra) => self.threads.branch(executed, word.get(field::TARGET)),
+            Some(Opcode::Bra) => {
+                self.threads.branch(executed, word.get(field::TARGET));
+                return Ok(executed);
+            }
+            Some(Opcode::Brx) => {
+                let targets = self.register(decoded.a).map(|a| a % (1 << abi::PC_BITS));
+                let alike = lanes(executed).filter(|&lane| targets[lane] == targets[first]);
+                let taken = alike.fold(0, |all, lane| all | 1 << lane);
+                self.threads.branch(taken, targets[first]);
+                return Ok(taken);
+            }
             Some(Opcode::Exit) => self.threads.exit(executed),
             Some(Opcode::Yield) => self.threads.stand_aside(executed),
+            Some(Opcode::Bar) => self.park(executed, word.get(field::BARRIER), true, 0)?,
             _ => {
-                let parked = barrier
-                    .park(word.get(field::BARRIER))
-                    .map_err(|kind| self.fault(kind, executed.trailing_zeros() as usize, 0));
-                self.threads.park(executed);
-                return parked;
+                let (operand, waits) = (self.b(decoded, first, constant), !word.get(field::ARRIVE));
+                self.park(executed, operand, waits, executed & self.condition(decoded.ps))?;
             }
         }
-        Ok(())
+        Ok(0)
+    }
+
+    fn park(&mut self, threads: u32, operand: u32, waits: bool, voters: u32) -> Result<(), Fault> {
+        let (number, count) = Arrival::barrier(operand);
+        let deadlock = self.fault(FaultKind::BarrierDeadlock, threads.trailing_zeros() as usize, 0);
+        let votes = voters.count_ones() + self.arrival.map_or(0, |earlier| earlier.votes);
+        let earlier = self.arrival.replace(Arrival { number, count, waits, votes, deadlock });
+        self.threads.park(threads);
+        if earlier.is_none_or(|earlier| earlier.number == number) { Ok(()) } else { Err(deadlock) }
     }
 }

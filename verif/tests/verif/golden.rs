@@ -3,16 +3,7 @@
 use heddle_isa::control::{Counter, FaultKind, WarpState};
 use heddle_runtime::{End, Fault};
 
-use crate::rig::{DATA, GLOBAL_END, Rig};
-
-/// Stores r1 to the thread's own word of the buffer.
-const REPORT: &str = "s2r r6, thread; shl r6, r6, 2; st.global [r6 + DATA], r1; exit";
-
-fn results(code: &str, threads: u32) -> Vec<u32> {
-    let mut rig = Rig::new(&format!("{code}; {REPORT}"), 1, threads);
-    assert_eq!(rig.golden(100_000).end, End::Completed);
-    rig.words(threads as usize)
-}
+use crate::rig::{DATA, GLOBAL_END, Rig, results};
 
 #[test]
 fn split_threads_reconverge_at_the_lowest_pc() {

@@ -1,5 +1,7 @@
 //! The golden model, lockstep and the generator, through their public interfaces.
 
+mod barriers;
+mod calls;
 mod campaign;
 mod evaluate;
 mod generate;

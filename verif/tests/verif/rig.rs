@@ -78,6 +78,15 @@ impl Rig {
     }
 }
 
+/// What each thread of one block leaves in r1, on the golden engine.
+#[track_caller]
+pub fn results(code: &str, threads: u32) -> Vec<u32> {
+    let report = "s2r r6, thread; shl r6, r6, 2; st.global [r6 + DATA], r1; exit";
+    let mut rig = Rig::new(&format!("{code}; {report}"), 1, threads);
+    assert_eq!(rig.golden(100_000).end, End::Completed);
+    rig.words(threads as usize)
+}
+
 #[track_caller]
 pub fn fires(result: Result<(), String>, words: &str) {
     let message = result.expect_err("lockstep should object");
