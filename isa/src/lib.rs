@@ -15,6 +15,7 @@ mod occupancy;
 mod operand;
 mod program;
 mod settings;
+pub mod sfu;
 mod source;
 mod table;
 

@@ -209,12 +209,12 @@ instructions! {
     0x22 Ffma "ffma" Float [D, A, FLOAT_B, C] [ROUNDING, FLUSH, SATURATE]
         "`d = a * b + c`, rounded once.";
 
-    0x28 Rcp "rcp" Special [D, FLOAT_B] [] "About `1 / b`.";
-    0x29 Rsq "rsq" Special [D, FLOAT_B] [] "About `1 / sqrt(b)`.";
-    0x2a Ex2 "ex2" Special [D, FLOAT_B] [] "About `2^b`.";
-    0x2b Lg2 "lg2" Special [D, FLOAT_B] [] "About `log2(b)`.";
-    0x2c Sin "sin" Special [D, FLOAT_B] [] "About the sine of `b` whole turns.";
-    0x2d Cos "cos" Special [D, FLOAT_B] [] "About the cosine of `b` whole turns.";
+    0x28 Rcp "rcp" Special [D, FLOAT_B] [] "`1 / b`, within 1 ulp. In these lanes subnormals are zeros, and NaN is `0x7fffffff`.";
+    0x29 Rsq "rsq" Special [D, FLOAT_B] [] "`1 / sqrt(b)`, with a relative error below 2^-23.";
+    0x2a Ex2 "ex2" Special [D, FLOAT_B] [] "`2^b`, within 2 ulp.";
+    0x2b Lg2 "lg2" Special [D, FLOAT_B] [] "`log2(b)`, within 2^-22, or beyond 1 with that relative error.";
+    0x2c Sin "sin" Special [D, FLOAT_B] [] "The sine of `b` whole turns, within 2^-22.";
+    0x2d Cos "cos" Special [D, FLOAT_B] [] "The cosine of `b` whole turns, within 2^-22.";
 
     0x30 I2f "i2f" Convert [D, B] [SIGNED, ROUNDING] "Integer to FP32.";
     0x31 F2i "f2i" Convert [D, FLOAT_B] [SIGNED, ROUNDING, FLUSH]
@@ -230,7 +230,8 @@ instructions! {
     0x38 Prmt "prmt" Convert [D, A, B, C] []
         "Nibble n of `b` picks byte n from the eight of `c:a`; its top bit spreads that byte's sign.";
 
-    0x40 Dadd "dadd" Double [D, A, DOUBLE_B] [ROUNDING] "`d = a + b`.";
+    0x40 Dadd "dadd" Double [D, A, DOUBLE_B] [ROUNDING]
+        "`d = a + b`. In these lanes a NaN result is the first NaN among `b`, `c` and `a`, made quiet and with its own sign; or else `0xfff8000000000000`.";
     0x41 Dmul "dmul" Double [D, A, DOUBLE_B] [ROUNDING] "`d = a * b`.";
     0x42 Dfma "dfma" Double [D, A, DOUBLE_B, C] [ROUNDING] "`d = a * b + c`, rounded once.";
     0x43 Dsetp "dsetp" Double [Pd, A, DOUBLE_B, OptionalPs] [COMPARE, COMBINE]
@@ -239,8 +240,9 @@ instructions! {
         "The lesser, with -0 below +0. One NaN gives the other source.";
     0x45 Dmax "dmax" Double [D, A, DOUBLE_B] [] "The greater, as `dmin`.";
     0x46 Drnd "drnd" Double [D, A] [ROUNDING] "Rounds to a whole number, and keeps its sign.";
-    0x47 F2d "f2d" Double [D, A] [FLUSH] "FP32, in one register, to FP64.";
-    0x48 D2f "d2f" Double [D, A] [ROUNDING, FLUSH] "FP64 to FP32, in one register.";
+    0x47 F2d "f2d" Double [D, A] [] "FP32, in one register, to FP64. A NaN keeps its payload.";
+    0x48 D2f "d2f" Double [D, A] [ROUNDING]
+        "FP64 to FP32, in one register. A NaN keeps the top of its payload.";
     0x49 I2d "i2d" Double [D, A] [SIGNED] "A 32-bit integer, in one register, to FP64.";
     0x4a L2d "l2d" Double [D, A] [SIGNED, ROUNDING] "A 64-bit integer to FP64.";
     0x4b D2i "d2i" Double [D, A] [SIGNED, ROUNDING]

@@ -36,3 +36,15 @@ pub fn fma_lane(exponent_bits: usize, fraction_bits: usize) -> Result<Design, Er
     let format = float::Format { exponent_bits, fraction_bits };
     elaborate("fma_lane", |m| float::fma_alone(m, format))
 }
+
+/// Builds one FP64 lane. It takes `valid`, `instruction`, `a`, `b`, `c` and `ps`, and gives `result`
+/// and `pd` 6 cycles later.
+pub fn double_lane() -> Result<Design, Error> {
+    elaborate("double_alone", arithmetic::double::alone)
+}
+
+/// Builds one special-function lane. It takes `valid`, `instruction` and `b`, and gives `result` 8
+/// cycles later.
+pub fn special_lane() -> Result<Design, Error> {
+    elaborate("special_alone", arithmetic::special::alone)
+}

@@ -17,6 +17,6 @@ pub mod mutate;
 pub mod ptx;
 pub mod shrink;
 
-pub use evaluate::evaluate;
+pub use evaluate::{evaluate, evaluate_double};
 pub use golden::Golden;
 pub use lockstep::Lockstep;

@@ -7,8 +7,6 @@ use super::with_sign;
 use crate::common::*;
 use crate::float::Format;
 
-const FLOAT: Format = Format::SINGLE;
-
 #[derive(Clone, Bundle)]
 pub struct Control {
     float: Bit,
@@ -34,7 +32,7 @@ impl Control {
             test: word.get(field::COMPARE),
             combine: word.get(field::COMBINE),
             by_predicate: word.is(Opcode::Sel),
-            greater: word.is_any(&[Opcode::Imax, Opcode::Fmax]),
+            greater: word.is_any(&[Opcode::Imax, Opcode::Fmax, Opcode::Dmax]),
         }
     }
 }
@@ -65,11 +63,12 @@ pub fn combine(combine: Bits, test: Bits, predicate: Bits, equal: Bits) -> Bits 
 pub fn order(control: Control, operands: [Bits; 2], predicate: Bit) -> Ordered {
     let values = [0, 1].map(|n| with_sign(operands[n], control.absolute[n], control.negate[n]));
     let [x, y] = values;
-    let floats = values.map(|value| FLOAT.unpack(value, control.flush));
+    let format = Format::of(x);
+    let floats = values.map(|value| format.unpack(value, control.flush));
 
     // Under equal top bits, unsigned and signed integers order as the rest does; negative floats
     // order the other way.
-    let smaller = FLOAT.magnitude(x).lt(FLOAT.magnitude(y)) ^ (control.float & x.top());
+    let smaller = format.magnitude(x).lt(format.magnitude(y)) ^ (control.float & x.top());
     let top_decides = (control.float | control.signed).select(x.top(), y.top());
     Ordered {
         predicate,
@@ -82,7 +81,7 @@ pub fn order(control: Control, operands: [Bits; 2], predicate: Bit) -> Ordered {
 }
 
 impl Ordered {
-    /// The result of `isetp` or `fsetp`.
+    /// The result of `isetp`, `fsetp` or `dsetp`.
     pub fn test(&self) -> Bit {
         let unordered = self.nan[0] | self.nan[1];
         let [less, equal, greater] =
@@ -98,6 +97,7 @@ impl Ordered {
         let by_order = nan[1] | !nan[0] & (self.below ^ control.greater);
         let chosen =
             control.by_predicate.select(self.predicate, by_order).select(values[0], values[1]);
-        (nan[0] & nan[1]).select(FLOAT.nan(), FLOAT.flush(chosen, control.flush))
+        let format = Format::of(chosen);
+        (nan[0] & nan[1]).select(format.nan(), format.flush(chosen, control.flush))
     }
 }

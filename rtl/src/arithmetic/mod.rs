@@ -5,8 +5,10 @@
 
 mod compare;
 mod convert;
+pub mod double;
 mod integer;
 mod operation;
+pub mod special;
 
 pub use compare::combine;
 use heddle_isa::{Unit, field};
@@ -31,7 +33,7 @@ pub fn convert_lanes(config: &Config) -> usize {
 
 /// Applies `|x|` and `-x` to a float.
 fn with_sign(value: Bits, absolute: Bit, negate: Bit) -> Bits {
-    (value.top() & !absolute ^ negate).append(Format::SINGLE.magnitude(value))
+    (value.top() & !absolute ^ negate).append(Format::of(value).magnitude(value))
 }
 
 pub fn arithmetic(parent: &Module, config: &Config, step: Valid<Step>) -> Results {

@@ -23,6 +23,12 @@ pub struct Unpacked {
 impl Format {
     pub const HALF: Self = Self { exponent_bits: 5, fraction_bits: 10 };
     pub const SINGLE: Self = Self { exponent_bits: 8, fraction_bits: 23 };
+    pub const DOUBLE: Self = Self { exponent_bits: 11, fraction_bits: 52 };
+
+    /// The format of a register, or of a pair.
+    pub fn of(value: Bits) -> Self {
+        if value.width() == Self::DOUBLE.bits() { Self::DOUBLE } else { Self::SINGLE }
+    }
 
     pub fn bits(self) -> usize {
         1 + self.exponent_bits + self.fraction_bits
@@ -40,7 +46,7 @@ impl Format {
         number(self.bits(), self.bias()) << self.fraction_bits
     }
 
-    /// The only NaN that the hardware makes.
+    /// The only NaN that the rounder makes.
     pub fn nan(self) -> Bits {
         Bits::ones(self.bits()) >> 1
     }
@@ -57,6 +63,10 @@ impl Format {
 
     fn exponent(self, value: Bits) -> Bits {
         self.magnitude(value).high(self.exponent_bits)
+    }
+
+    pub fn is_nan(self, value: Bits) -> Bit {
+        self.exponent(value).all() & value.low(self.fraction_bits).any()
     }
 
     /// `value`, but a subnormal becomes a zero of its sign when `flush`.
@@ -82,7 +92,7 @@ impl Format {
             significand: normal.append(fraction.gate(normal | !flush)),
             zero: !normal & (flush | fraction.none()),
             infinite: exponent.all() & fraction.none(),
-            nan: exponent.all() & fraction.any(),
+            nan: self.is_nan(value),
         }
     }
 }

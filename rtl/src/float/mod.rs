@@ -2,10 +2,12 @@
 //!
 //! The steps are pure functions; the units that use them place the pipeline registers.
 
+mod convert;
 mod fma;
 mod format;
 mod round;
 
+pub use convert::{Conversion, Converter, Kind, Request};
 pub use fma::{FmaOperands, STAGES, fma, fma_alone};
 pub use format::{Format, Unpacked};
 pub use round::{Normalised, Special, Unrounded, rounds_up};

@@ -1,6 +1,9 @@
 //! Each component's bench: on every preset, on odd sizes, and on a component that answers wrongly.
 
+mod double;
 mod fma;
+mod lane;
+mod special;
 
 use heddle_isa::Config;
 use heddle_testbenches::{Component, Run};

@@ -96,7 +96,7 @@ pub fn canonical(value: u32) -> u32 {
 }
 
 #[inline]
-fn flush(value: u32) -> u32 {
+pub fn flush(value: u32) -> u32 {
     if value & INFINITY == 0 { value & SIGN } else { value }
 }
 

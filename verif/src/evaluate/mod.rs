@@ -3,18 +3,22 @@
 //! Each meaning is written once, for one thread, inside a loop over `N` lanes. A warp thus pays
 //! for choosing the operation once, and the loops are plain enough to be vectorised.
 
+mod double;
 mod float;
 mod host;
 mod soft;
+mod special;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Ordering;
 
+pub use double::evaluate_double;
 use heddle_isa::field::{self, Combine, Rounding};
 use heddle_isa::{Instruction, Opcode};
 
-/// One thread's result and predicate, for any Integer, Float or Convert instruction but `s2r`.
+/// One thread's result and predicate, for any Integer, Float, Convert or Special instruction but
+/// `s2r` and `adr`.
 ///
 /// `sources` are the values of `a`, `b` and `c` as assembly writes them, before any `-` or `|x|`;
 /// `ps` and `pq` are the conditions' values, after any `!`. The guard is not consulted. A result
@@ -161,16 +165,11 @@ pub(crate) fn evaluate_lanes<const N: usize>(
         | Opcode::Frnd
         | Opcode::F2h => return float::evaluate(word, opcode, inputs),
 
-        Opcode::S2r
-        | Opcode::Ld
-        | Opcode::St
-        | Opcode::Ldc
-        | Opcode::Bra
-        | Opcode::Exit
-        | Opcode::Bar
-        | Opcode::Yield
-        | Opcode::Trap => panic!("`{word}` is not a function of its sources"),
-        _ => panic!("`{word}` has no model"),
+        Opcode::Rcp | Opcode::Rsq | Opcode::Ex2 | Opcode::Lg2 | Opcode::Sin | Opcode::Cos => {
+            inputs.map_wanted(|_, b, _| special::evaluate(opcode, b))
+        }
+
+        _ => panic!("`{word}` is not a function of one thread's 32-bit sources"),
     };
     (results, 0)
 }

@@ -1,0 +1,238 @@
+//! One special-function lane: reciprocal, reciprocal root, `2^x`, logarithm, sine and cosine.
+//!
+//! Every function takes one road: reduce the source to a position on one of the curves of
+//! [`heddle_isa::sfu`], look up that segment's parabola, evaluate it, and round. Subnormal sources
+//! and results are zeros. It takes [`LATENCY`] cycles and never stalls.
+
+use heddle_isa::Opcode;
+use heddle_isa::field::{ROUNDING, Rounding};
+use heddle_isa::sfu::{self, Curve, FRACTION_BITS, OFFSET_BITS, POSITION_BITS, Segment};
+
+use crate::common::*;
+use crate::float::{Format, Special, Unpacked, Unrounded};
+
+pub const LATENCY: usize = 8;
+
+const SINGLE: Format = Format::SINGLE;
+/// The bits above the point in a logarithm's magnitude, and in the power that `ex2` can reach.
+const WHOLE_BITS: usize = SINGLE.exponent_bits - 1;
+/// A quarter turn is the sine's whole curve.
+const QUADRANT_BITS: usize = 2;
+
+#[derive(Clone, Copy, Encoded)]
+enum Function {
+    Reciprocal,
+    ReciprocalRoot,
+    Power,
+    Logarithm,
+    Sine,
+    Cosine,
+}
+
+#[derive(Clone, Copy, Bundle)]
+pub struct Control {
+    function: Enum<Function>,
+}
+
+impl Control {
+    pub fn decode(word: Word) -> Self {
+        let functions = [
+            (Opcode::Rcp, Function::Reciprocal),
+            (Opcode::Rsq, Function::ReciprocalRoot),
+            (Opcode::Ex2, Function::Power),
+            (Opcode::Lg2, Function::Logarithm),
+            (Opcode::Sin, Function::Sine),
+            (Opcode::Cos, Function::Cosine),
+        ];
+        let choices = functions.map(|(opcode, function)| (word.is(opcode), Enum::of(function)));
+        Self { function: one_hot_select(&choices) }
+    }
+}
+
+#[derive(Clone, Bundle)]
+pub struct Input {
+    pub control: Control,
+    pub operand: Bits,
+}
+
+#[derive(Clone, Bundle)]
+struct Source {
+    function: Enum<Function>,
+    float: Unpacked,
+    /// Its magnitude with a position's bits below the point; for an angle, in quadrants.
+    fixed: Bits,
+}
+
+/// What turns a curve's value into the result.
+#[derive(Clone, Copy, Bundle)]
+struct Outline {
+    sign: Bit,
+    /// The biased exponent of the top bit of `whole`.
+    exponent: Bits,
+    /// A logarithm's integer part, in two's complement.
+    whole: Bits,
+    zero: Bit,
+    special: Special,
+}
+
+/// A place on a curve.
+#[derive(Clone, Copy, Bundle)]
+struct Place {
+    segment: Bits,
+    offset: Bits,
+    falls: Bit,
+    concave: Bit,
+}
+
+/// The parabola's three terms.
+#[derive(Clone, Bundle)]
+struct Terms {
+    value: Bits,
+    /// The magnitude of each of the others, and whether it is subtracted.
+    corrections: [(Bits, Bit); 2],
+}
+
+fn to_fixed_point(Input { control: Control { function }, operand }: Input) -> Source {
+    let float = SINGLE.unpack(operand, high());
+    let width = SINGLE.exponent_bits + POSITION_BITS;
+    // At this exponent the significand lies just above the bits that are kept.
+    let highest = SINGLE.bias() + SINGLE.fraction_bits + SINGLE.exponent_bits;
+    let highest = |scale: usize| number(SINGLE.exponent_bits, highest - scale);
+    let distance =
+        function.is(Function::Power).select(highest(0), highest(QUADRANT_BITS)) - float.exponent;
+    let raised = float.significand.append(Bits::zero(width));
+    let shift = distance.low(count_width(raised.width()));
+    let in_reach = (distance >> shift.width()).none();
+    Source { function, float, fixed: (raised >> shift).low(width).gate(in_reach) }
+}
+
+fn place_on(curve: Curve, position: Bits) -> Place {
+    let first = number(index_width(sfu::segments().len()), curve.first_segment());
+    Place {
+        segment: first | position.high(curve.index_bits()).extend(first.width()),
+        offset: (position << curve.index_bits()).high(OFFSET_BITS),
+        falls: curve.falls().into(),
+        concave: curve.is_concave().into(),
+    }
+}
+
+fn reduce(Source { function, float, fixed }: Source) -> (Outline, Place) {
+    let Unpacked { sign, exponent, significand, zero, infinite, nan } = float;
+    let fraction = significand.low(SINGLE.fraction_bits);
+    let fraction = fraction.append(Bits::zero(POSITION_BITS - fraction.width()));
+    let unbiased = exponent - SINGLE.bias() as u64;
+    let negative = sign & !zero;
+
+    // A cosine is the sine of a quarter turn more, and in odd quadrants the curve runs backward.
+    let quadrant = (fixed >> POSITION_BITS).low(QUADRANT_BITS)
+        + function.is(Function::Cosine).extend(QUADRANT_BITS);
+    let backward = function.is(Function::Power).select(sign, quadrant.bit(0));
+    let signed = invert_if(backward, fixed) + backward.extend(fixed.width());
+    let position = signed.low(POSITION_BITS);
+    // The sine's far end has no position, but the last one rounds to the same 1.
+    let far_end = backward & fixed.low(POSITION_BITS).none();
+    let beyond = exponent.ge((SINGLE.bias() + WHOLE_BITS) as u64);
+
+    // A result is the curve's value times `2^scale`.
+    let scaled = |scale: Bits, zero, special| Outline {
+        sign: low(),
+        exponent: scale.sign_extend(scale.width() + 1) + (SINGLE.bias() + WHOLE_BITS - 1) as u64,
+        whole: unbiased.zeroed(),
+        zero,
+        special,
+    };
+    let unscaled = |special| scaled(unbiased.zeroed(), low(), special);
+
+    let reciprocal =
+        Outline { sign, ..scaled(-unbiased, infinite, Special { nan, infinite: zero }) };
+    let root = Outline {
+        sign,
+        ..scaled(
+            -unbiased.shift_right_signed(1),
+            infinite,
+            Special { nan: nan | negative, infinite: zero },
+        )
+    };
+    let root_place = unbiased
+        .bit(0)
+        .select(place_on(Curve::OddRoot, fraction), place_on(Curve::EvenRoot, fraction));
+    let power = scaled(
+        signed.high(SINGLE.exponent_bits),
+        beyond & sign,
+        Special { nan, infinite: beyond & !sign },
+    );
+    let logarithm = Outline {
+        sign: !infinite & unbiased.top(),
+        whole: unbiased,
+        ..unscaled(Special { nan: nan | negative, infinite: zero | infinite })
+    };
+    let sine = Outline {
+        sign: quadrant.top() ^ (sign & function.is(Function::Sine)),
+        ..unscaled(Special { nan: nan | infinite, infinite: low() })
+    };
+    first_of(
+        [
+            (
+                function.is(Function::Reciprocal),
+                (reciprocal, place_on(Curve::Reciprocal, fraction)),
+            ),
+            (function.is(Function::ReciprocalRoot), (root, root_place)),
+            (function.is(Function::Power), (power, place_on(Curve::Power, position))),
+            (function.is(Function::Logarithm), (logarithm, place_on(Curve::Logarithm, fraction))),
+        ],
+        (sine, place_on(Curve::Sine, position | far_end.repeat(POSITION_BITS))),
+    )
+}
+
+/// One coefficient of a segment, a cycle later.
+fn look_up(m: &Module, name: &str, segment: &Valid<Bits>, column: fn(&Segment) -> u32) -> Bits {
+    let words = || sfu::segments().iter().map(|segment| u64::from(column(segment)));
+    let width = count_width(words().fold(0, u64::max) as usize);
+    let table = m.memory(name, sfu::segments().len(), width, Collision::Unused);
+    table.with_contents(words()).read(segment.valid, segment.value)
+}
+
+fn sum(outline: Outline, Terms { value, corrections }: Terms) -> Unrounded {
+    let Outline { sign, exponent, whole, zero, special } = outline;
+    let curve = corrections.into_iter().fold(value, |sum, (term, subtract)| {
+        let term = invert_if(subtract, term.extend(sum.width()));
+        sum.add_with_carry(term, subtract).low(sum.width())
+    });
+    let total = whole.low(WHOLE_BITS).append(Bits::zero(FRACTION_BITS));
+    let total = total | curve.extend(total.width());
+    // Inverting is negating to within the last bit, which lies far below those that are kept.
+    Unrounded { sign, exponent, magnitude: invert_if(whole.top(), total).gate(!zero), special }
+}
+
+pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Bits {
+    let m = &parent.child("special_lane", name);
+    let reduced =
+        m.input("input", input).then(m, "source", to_fixed_point).then(m, "reduced", reduce);
+    let segment = reduced.clone().map(|(_, place)| place.segment);
+    let value = look_up(m, "values", &segment, |segment| segment.value);
+    let slope = look_up(m, "slopes", &segment, |segment| segment.slope);
+    let bend = look_up(m, "bends", &segment, |segment| segment.bend);
+
+    let times = |number: Bits, fraction: Bits| number.multiply(fraction).high(number.width());
+    let nearest = number(ROUNDING.span.width, Rounding::Nearest as usize);
+    let result = reduced
+        .then(m, "squared", |(outline, place)| (outline, place, times(place.offset, place.offset)))
+        .then(m, "terms", |(outline, place, square)| {
+            let corrections =
+                [(times(slope, place.offset), place.falls), (times(bend, square), place.concave)];
+            (outline, Terms { value, corrections })
+        })
+        .then(m, "sum", |(outline, terms)| sum(outline, terms))
+        .then(m, "measured", |sum| sum.measure(high()))
+        .then(m, "normalised", |measured| measured.normalise(SINGLE))
+        .then(m, "rounded", |normalised| SINGLE.flush(normalised.round(SINGLE, nearest), high()));
+    m.output("result", result.value)
+}
+
+/// Makes a top module of one lane, which takes an instruction word beside its operand.
+pub fn alone(m: &Module) {
+    let word = Word { bits: m.input("instruction", Bits::zero(Word::BITS)) };
+    let value =
+        Input { control: Control::decode(word), operand: m.input("b", Bits::zero(WORD_BITS)) };
+    m.output("result", lane(m, "lane", Valid { valid: m.input("valid", low()), value }));
+}

@@ -1,0 +1,207 @@
+//! Conversions among a wide format, a narrow one, and integers as wide as the first.
+//!
+//! Everything takes one road: become a magnitude of a whole word, shift right and round to a whole
+//! number, then normalise and round to the wide format. A conversion leaves it, as a `finished`
+//! word, where its result is complete. It takes [`super::STAGES`] cycles and never stalls.
+
+use super::{Format, Normalised, Special, Unpacked, Unrounded, rounds_up};
+use crate::common::*;
+
+#[derive(Clone, Copy)]
+pub struct Converter {
+    pub wide: Format,
+    pub narrow: Format,
+}
+
+#[derive(Clone, Copy, Encoded)]
+pub enum Kind {
+    FromInteger,
+    ToInteger,
+    ToWhole,
+    Narrow,
+    Widen,
+    LeadingZeros,
+    /// The result is already known, and only travels with the others.
+    Carry,
+}
+
+#[derive(Clone, Copy, Bundle)]
+pub struct Conversion {
+    pub kind: Enum<Kind>,
+    pub signed: Bit,
+    pub rounding: Bits,
+    /// Whether a subnormal of the wide format is read as zero.
+    pub flush: Bit,
+    /// Whether an integer result has only half a word, in a lane that makes such.
+    pub half_word: Option<Bit>,
+}
+
+#[derive(Clone, Bundle)]
+pub struct Request {
+    pub conversion: Conversion,
+    pub value: Bits,
+    /// The result of [`Kind::Carry`].
+    pub known: Bits,
+}
+
+/// A number, with the shift that brings its last wanted bit to the bottom of the magnitude.
+#[derive(Clone, Bundle)]
+struct Placed {
+    number: Unrounded,
+    shift: Bits,
+}
+
+#[derive(Clone, Bundle)]
+struct Shifted {
+    number: Unrounded,
+    guard: Bit,
+    sticky: Bit,
+}
+
+fn shift_right(Placed { number, shift }: Placed) -> Shifted {
+    let with_guard = number.magnitude.append(low());
+    let moved = with_guard >> shift;
+    Shifted {
+        number: Unrounded { magnitude: moved.high(number.magnitude.width()), ..number },
+        guard: moved.bit(0),
+        sticky: (with_guard & !(Bits::ones(with_guard.width()) << shift)).any(),
+    }
+}
+
+impl Converter {
+    fn word_bits(self) -> usize {
+        self.wide.bits()
+    }
+
+    /// Enough to shift out a word and its guard bit.
+    fn shift_bits(self) -> usize {
+        count_width(self.word_bits() + 1)
+    }
+
+    /// The wide exponent of an integer's top bit.
+    fn integer_exponent(self) -> Bits {
+        number(self.wide.exponent_bits, self.wide.bias() + self.word_bits() - 1)
+    }
+
+    /// What to add to a narrow exponent to make it a wide one.
+    fn offset(self) -> u64 {
+        (self.wide.bias() - self.narrow.bias()) as u64
+    }
+
+    fn left_aligned(self, float: &Unpacked, exponent: Bits) -> Unrounded {
+        let spare = self.word_bits() - float.significand.width();
+        Unrounded {
+            sign: float.sign,
+            exponent,
+            magnitude: float.significand.append(Bits::zero(spare)),
+            special: Special { nan: float.nan, infinite: float.infinite },
+        }
+    }
+
+    /// `from - to`, or zero if that is negative, as a shift.
+    fn distance(self, from: Bits, to: Bits) -> Bits {
+        let (difference, width) = (from - to, self.shift_bits());
+        let far = (difference >> width).any();
+        (difference.low(width) | far.repeat(width)).gate(from.ge(to))
+    }
+
+    fn place(self, Request { conversion, value, known }: Request) -> Placed {
+        let (Self { wide, narrow }, kind) = (self, conversion.kind);
+        let top = self.integer_exponent();
+        let unshifted = |number| Placed { number, shift: Bits::zero(self.shift_bits()) };
+        let integer = |sign, magnitude| {
+            let special = Special { nan: low(), infinite: low() };
+            unshifted(Unrounded { sign, exponent: top, magnitude, special })
+        };
+
+        let float = wide.unpack(value, conversion.flush);
+        let whole_already = float.exponent.gt(top);
+        let whole = Placed {
+            number: self.left_aligned(&float, whole_already.select(float.exponent, top)),
+            shift: self.distance(top, float.exponent),
+        };
+
+        let least_normal = number(wide.exponent_bits, 1) + self.offset();
+        let scale = float.exponent.lt(least_normal).select(float.exponent, least_normal);
+        let dropped = (self.word_bits() - narrow.precision()) as u64;
+        let narrowed = Placed {
+            number: self.left_aligned(&float, float.exponent),
+            shift: self.distance(least_normal + dropped, scale),
+        };
+
+        let short = narrow.unpack(value.low(narrow.bits()), low());
+        let widened =
+            self.left_aligned(&short, short.exponent.extend(wide.exponent_bits) + self.offset());
+
+        let negative = conversion.signed & value.top();
+        first_of(
+            [
+                (kind.is_any(&[Kind::ToInteger, Kind::ToWhole]), whole),
+                (kind.is(Kind::Narrow), narrowed),
+                (kind.is(Kind::Widen), unshifted(widened)),
+                (kind.is(Kind::Carry), integer(low(), known)),
+            ],
+            integer(negative, invert_if(negative, value) + negative.extend(value.width())),
+        )
+    }
+
+    fn round_magnitude(self, conversion: Conversion, shifted: Shifted) -> Unrounded {
+        let Shifted { number, guard, sticky } = shifted;
+        let Unrounded { sign, exponent, magnitude, special } = number;
+        let narrowed = Normalised {
+            sign,
+            exponent: (exponent - self.offset()).gate(magnitude.bit(self.narrow.fraction_bits)),
+            fraction: magnitude.low(self.narrow.fraction_bits),
+            guard,
+            sticky,
+            special,
+        };
+        let up = rounds_up(conversion.rounding, sign, magnitude.bit(0), guard, sticky);
+        let magnitude = conversion.kind.is(Kind::Narrow).select(
+            narrowed.round(self.narrow, conversion.rounding).extend(self.word_bits()),
+            magnitude + up.extend(self.word_bits()),
+        );
+        Unrounded { magnitude, ..number }
+    }
+
+    /// The integer in range that is nearest to a whole number. NaN gives 0.
+    fn clamp(self, conversion: Conversion, number: &Unrounded) -> Bits {
+        let &Unrounded { sign, exponent, magnitude, special } = number;
+        let (signed, word) = (conversion.signed, self.word_bits());
+        let exact = invert_if(sign, magnitude) + sign.extend(word);
+        let in_bits = |width: usize| {
+            let too_large = exponent.gt(self.integer_exponent())
+                | (magnitude >> width).any()
+                | signed.select(magnitude.bit(width - 1), sign);
+            let limit = (signed ^ !sign).append((!sign).repeat(width - 1));
+            too_large.select(limit, exact.low(width)).extend(word)
+        };
+        let halved = conversion.half_word.map(|half_word| (half_word, in_bits(word / 2)));
+        first_of(halved, in_bits(word)).gate(!special.nan)
+    }
+
+    /// Builds the pipeline in `m`.
+    pub fn convert(self, m: &Module, request: Valid<Request>) -> Valid<Bits> {
+        request
+            .then(m, "placed", |request| (request.conversion, self.place(request)))
+            .then(m, "shifted", |(conversion, placed)| (conversion, shift_right(placed)))
+            .then(m, "whole", |(conversion, shifted)| {
+                (conversion, self.round_magnitude(conversion, shifted))
+            })
+            .then(m, "measured", |(conversion, number)| {
+                let to_integer = conversion.kind.is(Kind::ToInteger);
+                let finished = to_integer.select(self.clamp(conversion, &number), number.magnitude);
+                (conversion, finished, number.measure(low()))
+            })
+            .then(m, "normalised", |(conversion, finished, measured)| {
+                let counting = conversion.kind.is(Kind::LeadingZeros);
+                let finished = counting.select(measured.shift.extend(self.word_bits()), finished);
+                (conversion, finished, measured.normalise(self.wide))
+            })
+            .then(m, "rounded", |(conversion, finished, normalised)| {
+                let to_wide =
+                    conversion.kind.is_any(&[Kind::FromInteger, Kind::ToWhole, Kind::Widen]);
+                to_wide.select(normalised.round(self.wide, conversion.rounding), finished)
+            })
+    }
+}
