@@ -21,5 +21,7 @@ pub use device::{
 pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Warp};
 pub use error::{Error, InputError};
 pub use file::{MAX_FILE_BYTES, read_text};
-pub use job::{BufferReport, Comparison, Difference, Job, JobReport, Progress};
+pub use job::{
+    BufferReport, Comparison, Difference, Expected, Job, JobReport, Plan, PlannedLaunch, Progress,
+};
 pub use memory::Memory;

@@ -5,8 +5,10 @@ mod area;
 mod error;
 mod export;
 mod flow;
+mod folder;
 mod formal;
 mod lint;
+mod testbench;
 mod tool;
 mod verilator;
 
@@ -15,9 +17,11 @@ pub use error::Error;
 pub use export::{FILE_LIST, export};
 pub use flow::{
     Cells, Clock, Implementation, Part, Placement, Sources, Step, Synthesis, Target, Unit, Usage,
-    implement, in_temporary_folder, synthesize,
+    implement, synthesize,
 };
+pub use folder::in_temporary_folder;
 pub use formal::{Check, Counterexample, Findings, Reach, model_check};
 pub use lint::{compile_in_icarus, lint};
+pub use testbench::export_testbench;
 pub use tool::Tool;
 pub use verilator::{VerilatorEngine, VerilatorOptions};

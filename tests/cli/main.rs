@@ -10,4 +10,5 @@ mod programs;
 mod prove;
 mod support;
 mod synth;
+mod testbench;
 mod wave;

@@ -97,7 +97,9 @@ impl Design {
     /// The design as Verilog. The first file holds the top module, and those of foreign modules
     /// come last.
     ///
-    /// Assertions and covers are compiled in when `HEDDLE_CHECKS` or `FORMAL` is defined.
+    /// Assertions and covers are compiled in when `HEDDLE_CHECKS` or `FORMAL` is defined. With
+    /// `HEDDLE_UNKNOWNS`, a four-state simulator stops at an X in a register that has a reset, or in
+    /// the enable of such a register or of a memory beside it.
     pub fn verilog(&self, options: &VerilogOptions) -> Vec<VerilogFile> {
         self.write_verilog(options).0
     }

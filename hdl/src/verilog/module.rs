@@ -1,5 +1,6 @@
 //! Writes one definition as a Verilog module: state, then logic, instances, clocked blocks, checks.
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::expression::{Expression, express, indexes_operand, literal};
@@ -69,6 +70,7 @@ pub(super) fn write(
     writer.outputs();
     writer.observed();
     writer.checks();
+    writer.unknowns();
     Written { name, body: writer.text, instances, declared: writer.names }
 }
 
@@ -410,6 +412,27 @@ impl Writer<'_> {
             let value = self.value(id);
             emit!(self.text, "  wire {range}{name} /* verilator public_flat_rd */ = {value};");
         }
+    }
+
+    /// Verilog's `if` takes an X for false, so one in control logic can otherwise go unnoticed.
+    fn unknowns(&mut self) {
+        let definition = self.definition;
+        let is_control = |it: &&Register| it.reset.is_some() && self.live.has(it.value);
+        let registers = definition.registers.iter().filter(is_control);
+        let mut control: IndexSet<_> = registers.flat_map(|it| [it.enable, it.value]).collect();
+        if control.is_empty() {
+            return;
+        }
+        let writes = definition.memories.iter().filter_map(|memory| memory.write.as_ref());
+        control.extend(writes.map(|write| write.enable).filter(|&id| self.live.has(id)));
+
+        emit!(self.text, "\n`ifdef HEDDLE_UNKNOWNS\n  always @(posedge clk) if (!reset) begin");
+        for id in control.into_iter().filter(|&id| definition.node(id).constant().is_none()) {
+            let value = self.value(id);
+            let report = format!("$display(\"%m: {value} is unknown\"); $stop;");
+            emit!(self.text, "    if (^{{{value}}} === 1'bx) begin {report} end");
+        }
+        emit!(self.text, "  end\n`endif");
     }
 
     fn checks(&mut self) {

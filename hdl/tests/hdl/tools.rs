@@ -38,7 +38,8 @@ impl Export {
     /// What `bench` prints under Icarus, with assertions on.
     pub fn icarus(mut self, bench: &str) -> String {
         self.add("bench.v", bench);
-        self.run("iverilog", &["-g2005", "-DHEDDLE_CHECKS", "-o", "bench"], &self.files).unwrap();
+        let arguments = ["-g2005", "-DHEDDLE_CHECKS", "-DHEDDLE_UNKNOWNS", "-o", "bench"];
+        self.run("iverilog", &arguments, &self.files).unwrap();
         self.run("vvp", &["-n", "bench"], &[]).unwrap()
     }
 

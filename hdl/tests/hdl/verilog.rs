@@ -130,6 +130,24 @@ fn assertion_fires_in_icarus_and_in_the_prover() {
     assert!(export.icarus(bench).contains("bench.top.second: assertion below_limit failed"));
 }
 
+#[test]
+fn unknown_enable_is_reported_and_unknown_data_is_not() {
+    let printed = |enable| {
+        let export = export(|m| {
+            let (enable, count) = (input(m, "enable", 1), m.register("count", 4, 0));
+            count.load_when(enable, count.value() + 1);
+            m.output("y", [count.value(), m.capture("held", enable, input(m, "data", 4))]);
+        });
+        export.icarus(&format!(
+            "module bench; reg clk = 0, reset = 1; always #1 clk = !clk;
+            heddle_top top(.clk(clk), .reset(reset), .enable(1'b{enable}), .data(4'bx));
+            initial begin #2 reset = 0; #20 $finish; end endmodule"
+        ))
+    };
+    assert!(printed('x').contains("bench.top: enable is unknown"));
+    assert!(!printed('1').contains("unknown"));
+}
+
 const PREPARE: &str = "prep -flatten; memory; chformal -cover -remove; chformal -lower; opt_clean";
 
 #[test]

@@ -3,6 +3,7 @@
 mod check;
 mod document;
 mod parse;
+mod plan;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use check::Checker;
 pub use check::{Comparison, Difference};
 use document::Document;
 use heddle_isa::Config;
+pub use plan::{Expected, Plan, PlannedLaunch};
 
 use crate::array::{Tolerance, byte_count};
 use crate::device::pack;
@@ -153,6 +155,8 @@ pub struct JobReport {
 pub struct BufferReport {
     /// Its name in the job.
     pub name: String,
+    /// Where it lay.
+    pub pointer: Pointer,
     /// Its contents.
     pub array: Array,
     /// How it compares with its `expect` file, if it has one and every launch completed.
@@ -266,7 +270,8 @@ impl Job {
             let comparison = checker
                 .filter(|_| failure.is_none())
                 .map(|checker| checker.compare(&array, index, &self.launches));
-            buffers.push(BufferReport { name: buffer.name.clone(), array, comparison });
+            let (name, pointer) = (buffer.name.clone(), pointers[index]);
+            buffers.push(BufferReport { name, pointer, array, comparison });
         }
         Ok(JobReport { launches, failure, buffers })
     }

@@ -2,7 +2,6 @@
 //!
 //! The tools work in one folder, where their inputs, scripts and logs stay for the user to read.
 
-mod folder;
 mod ports;
 mod report;
 mod route;
@@ -11,17 +10,20 @@ mod target;
 mod yosys;
 
 use std::iter::once;
+use std::path::Path;
 
 use heddle_hdl::{Design, VerilogFile, VerilogOptions};
 
-pub use folder::in_temporary_folder;
 pub use report::{Clock, Step, Usage};
 pub use route::{Implementation, Part, Placement, implement};
 pub use statistics::{Cells, Unit};
+pub(crate) use target::SYNTH_ECP5;
 pub use target::Target;
+pub(crate) use yosys::read_commands;
 pub use yosys::{Synthesis, synthesize};
 
 use crate::Error;
+use crate::folder::Folder;
 
 /// The Verilog to synthesize.
 #[derive(Clone, Debug)]
@@ -44,9 +46,18 @@ impl Sources {
     /// A design's export. Each of its modules is a unit, and holds its own memories.
     pub fn of(design: &Design) -> Self {
         let files = design.verilog(&VerilogOptions::default());
-        let modules = files.iter().take(design.modules().len());
+        let modules = files.iter().take(design.modules().len() - design.foreign().len());
         let units: Vec<_> = modules.map(|file| file.name.trim_end_matches(".v").into()).collect();
         Self { files, top: String::clone(&units[0]), units }
+    }
+
+    /// Writes the files in a folder, and clears the way there for `outputs`.
+    fn write<'a>(&self, path: &'a Path, outputs: &[&str]) -> Result<Folder<'a>, Error> {
+        self.check_names()?;
+        let names = self.files.iter().map(|file| &*file.name).chain(outputs.iter().copied());
+        let folder = Folder::claim(path, ".heddle-flow", &names.collect::<Vec<_>>())?;
+        self.files.iter().try_for_each(|file| folder.write(&file.name, &file.text))?;
+        Ok(folder)
     }
 
     /// Names go into scripts as they are.

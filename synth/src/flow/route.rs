@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::folder::Folder;
 use super::report::Report;
 use super::yosys::{self, NETLIST};
 use super::{Clock, Sources, Step, Synthesis, Target, Usage, ports};
+use crate::folder::Folder;
 use crate::{Error, Tool};
 
 /// How nextpnr works. A missed clock is reported, with its path, and is not an error of the tool.
@@ -105,7 +105,7 @@ pub fn implement(
     let bitstream = format!("{}.bit", sources.top);
     let mut outputs = yosys::outputs();
     outputs.extend([CONSTRAINTS, REGISTERED, ROUTE_LOG, REPORT, ROUTED, PACK_LOG, &bitstream]);
-    let folder = Folder::prepare(folder, sources, &outputs)?;
+    let folder = sources.write(folder, &outputs)?;
 
     let synthesis = yosys::map(&folder, sources, Target::Ecp5, progress)?;
     let report = route(&folder, &sources.top, placement, progress)?;

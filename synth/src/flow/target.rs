@@ -2,6 +2,9 @@
 
 use super::Cells;
 
+/// Functions of five to seven inputs take more look-up tables than they save.
+pub(crate) const SYNTH_ECP5: &str = "synth_ecp5 -nowidelut";
+
 /// What a design is mapped to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -34,7 +37,7 @@ impl Target {
             // The last step of `synth_ecp5` names every net after its neighbours, which is slow and
             // hides the RTL's own names in a timing report.
             Self::Ecp5 => format!(
-                "synth_ecp5 -nowidelut -top {top} -run :check\n\
+                "{SYNTH_ECP5} -top {top} -run :check\n\
                  rename -wire t:TRELLIS_FF\n\
                  hierarchy -check -purge_lib\n\
                  check -noinit\n\

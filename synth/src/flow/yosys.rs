@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::thread;
 
-use super::folder::Folder;
 use super::statistics::Statistics;
 use super::{Cells, Sources, Target, Unit};
+use crate::folder::Folder;
 use crate::{Error, Tool};
 
 /// The mapped design.
@@ -40,7 +40,7 @@ pub fn synthesize(
     progress: &mut dyn FnMut(&str),
 ) -> Result<Synthesis, Error> {
     Tool::Yosys.find()?;
-    map(&Folder::prepare(folder, sources, &outputs())?, sources, target, progress)
+    map(&sources.write(folder, &outputs())?, sources, target, progress)
 }
 
 pub(super) fn outputs() -> Vec<&'static str> {
@@ -54,7 +54,7 @@ pub(super) fn map(
     progress: &mut dyn FnMut(&str),
 ) -> Result<Synthesis, Error> {
     let top = &sources.top;
-    let read: String = sources.files.iter().map(|file| read_command(&file.name)).collect();
+    let read = read_commands(sources.files.iter().map(|file| &file.name));
     let commands = target.commands(top);
     let apart = || {
         let inner: Vec<_> = sources.units.iter().filter(|unit| *unit != top).cloned().collect();
@@ -82,8 +82,10 @@ pub(super) fn map(
     })
 }
 
-pub(crate) fn read_command(file: &str) -> String {
-    format!("read_verilog {}{file}\n", if file.ends_with(".sv") { "-sv " } else { "" })
+/// The commands that read these files.
+pub(crate) fn read_commands<'a>(files: impl IntoIterator<Item = &'a String>) -> String {
+    let flags = |name: &str| if name.ends_with(".sv") { "-sv " } else { "" };
+    files.into_iter().map(|name| format!("read_verilog {}{name}\n", flags(name))).collect()
 }
 
 fn run(

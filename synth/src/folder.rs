@@ -1,17 +1,13 @@
-//! The folder in which the tools work.
+//! A folder that holds generated files, and perhaps the user's own.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use super::Sources;
 use crate::error::AtPath;
 use crate::{Error, Tool};
-
-/// Lists the files that the flow has written in a folder, and may therefore replace.
-const MANIFEST: &str = ".heddle-flow";
 
 /// Does `work` in a new folder. The folder is then removed, unless an error names a log in it.
 pub fn in_temporary_folder<T>(work: impl FnOnce(&Path) -> Result<T, Error>) -> Result<T, Error> {
@@ -21,21 +17,19 @@ pub fn in_temporary_folder<T>(work: impl FnOnce(&Path) -> Result<T, Error>) -> R
     result
 }
 
-pub(super) struct Folder<'a> {
+pub(crate) struct Folder<'a> {
     pub path: &'a Path,
 }
 
 impl<'a> Folder<'a> {
-    /// Writes the sources, and clears the way for `outputs`.
+    /// Clears the way for the files `names`, unless one is there that `manifest` does not list.
     ///
-    /// All that an earlier run left goes first, so that no stale bitstream outlives a failure.
-    pub fn prepare(path: &'a Path, sources: &Sources, outputs: &[&str]) -> Result<Self, Error> {
-        sources.check_names()?;
-        fs::create_dir_all(path).at(path)?;
-        let manifest = fs::read_to_string(path.join(MANIFEST)).unwrap_or_default();
-        let earlier: Vec<_> = manifest.lines().filter(|name| !name.contains(['/', '\\'])).collect();
-        let names = sources.files.iter().map(|file| &*file.name).chain(outputs.iter().copied());
-        let names: Vec<_> = names.collect();
+    /// All that it lists goes first, so that no stale bitstream outlives a failure.
+    pub fn claim(path: &'a Path, manifest: &str, names: &[&str]) -> Result<Self, Error> {
+        let listed = fs::read_to_string(path.join(manifest)).unwrap_or_default();
+        let is_inside =
+            |name: &&str| Path::new(name).components().all(|it| matches!(it, Component::Normal(_)));
+        let earlier: Vec<_> = listed.lines().filter(is_inside).collect();
         let foreign = names.iter().find(|name| !earlier.contains(name) && path.join(name).exists());
         if let Some(name) = foreign {
             return Err(Error::Foreign(path.join(name)));
@@ -44,13 +38,14 @@ impl<'a> Folder<'a> {
             fs::remove_file(&stale).at(&stale)?;
         }
         let folder = Self { path };
-        folder.write(MANIFEST, &(names.join("\n") + "\n"))?;
-        sources.files.iter().try_for_each(|file| folder.write(&file.name, &file.text))?;
+        folder.write(manifest, &(names.join("\n") + "\n"))?;
         Ok(folder)
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<(), Error> {
         let path = self.path.join(name);
+        let parent = path.parent().unwrap_or(self.path);
+        fs::create_dir_all(parent).at(parent)?;
         fs::write(&path, text).at(&path)
     }
 

@@ -1,0 +1,76 @@
+//! Turns an export into a folder that runs a job, and checks it, without Rust.
+
+mod job;
+mod registers;
+
+use std::path::Path;
+
+use heddle_isa::Config;
+use heddle_runtime::Plan;
+
+use crate::flow::{SYNTH_ECP5, read_commands};
+use crate::folder::Folder;
+use crate::{Error, Target};
+
+/// The files that are the same for every machine and job.
+const FIXED: [(&str, &str); 5] = [
+    ("Makefile", include_str!("Makefile")),
+    ("bench/bench.v", include_str!("bench.v")),
+    ("bench/compare.vh", include_str!("compare.vh")),
+    ("bench/memory.v", include_str!("memory.v")),
+    ("bench/multiplier.v", include_str!("multiplier.v")),
+];
+
+/// Adds a self-checking bench of `plan` to `folder`, where [`export`](crate::export) has written
+/// the GPU for `config` as these `files`.
+///
+/// It replaces an earlier bench in the same folder, and refuses to replace anything else.
+pub fn export_testbench(
+    files: &[String],
+    config: &Config,
+    plan: &Plan,
+    folder: &Path,
+) -> Result<(), Error> {
+    let top = files.first().map_or("", |file| file.trim_end_matches(".v"));
+    let read = read_commands(files);
+    let generated = [
+        ("heddle_registers.h", registers::c_header()),
+        ("job.json", job::json(plan)),
+        ("synthesize.ys", synthesis_script(&read, top)),
+        ("bench/gates.ys", gates_script(&read, top)),
+        ("bench/job.vh", job::verilog(top, config, plan)),
+        ("bench/registers.vh", registers::verilog()),
+    ];
+    let images = job::images(plan);
+    let made = generated.iter().map(|(name, text)| (*name, &**text));
+    let made = made.chain(images.iter().map(|(name, text)| (&**name, &**text)));
+    let (names, texts): (Vec<_>, Vec<_>) = FIXED.into_iter().chain(made).unzip();
+    let folder = Folder::claim(folder, ".heddle-testbench", &names)?;
+    names.iter().zip(texts).try_for_each(|(name, text)| folder.write(name, text))
+}
+
+fn synthesis_script(read: &str, top: &str) -> String {
+    format!(
+        "# Maps the GPU to a Lattice ECP5, as `heddle synth` does.\n\
+         {read}{}\
+         tee -o build/area.txt stat\n\
+         write_json build/netlist.json\n",
+        Target::Ecp5.commands(top),
+    )
+}
+
+fn gates_script(read: &str, top: &str) -> String {
+    format!(
+        "# Maps the GPU to a Lattice ECP5, except for its memories: Yosys has no model of a block RAM.\n\
+         {read}\
+         {SYNTH_ECP5} -top {top} -run :map_ram\n\
+         opt -fast -mux_undef -undriven -fine\n\
+         {SYNTH_ECP5} -run map_gates:check\n\
+         # The part starts with zeros in every memory.\n\
+         setundef -zero -params\n\
+         # Icarus is much faster on single wires.\n\
+         splitnets\n\
+         opt_clean -purge\n\
+         write_verilog -noattr build/gates.v\n",
+    )
+}
