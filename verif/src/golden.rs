@@ -1,7 +1,7 @@
 //! The golden engine: runs a launch on the model, a warp at a time, with no notion of cycles.
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Config, WARP_SIZE};
+use heddle_isa::{Config, Slot, WARP_SIZE};
 use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome};
 
 use crate::model::{
@@ -166,6 +166,15 @@ impl Run<'_> {
                     let clock = self.warp_instructions;
                     let (values, predicate) = warp.compute(decoded, executed, constant, clock);
                     warp.write(decoded.d, executed, &values);
+                    warp.write_predicate(decoded.pd, executed, predicate);
+                }
+                Action::ComputeDouble => {
+                    let (words, predicate) = warp.compute_double(decoded, executed, constant);
+                    for (word, values) in
+                        words[..decoded.word.registers_in(Slot::D)].iter().enumerate()
+                    {
+                        warp.write(vector(decoded.d, word), executed, values);
+                    }
                     warp.write_predicate(decoded.pd, executed, predicate);
                 }
                 Action::Load(access) => memories.load(warp, decoded, access, executed)?,

@@ -133,6 +133,7 @@ impl Checker {
         for (counter, model) in [
             (Counter::WarpInstructions, self.warp_instructions),
             (Counter::ThreadInstructions, self.thread_instructions),
+            (Counter::DivergentBranches, self.divergent_branches),
         ] {
             if let Some(hardware) = outcome.counters.get(counter).filter(|&count| count != model) {
                 let name = counter.name();

@@ -1,6 +1,6 @@
 //! Checks an issued instruction's pc and masks, executes it, and notes what it is owed.
 
-use heddle_isa::{Predicate, Register, WARP_SIZE};
+use heddle_isa::{Predicate, Register, Slot, WARP_SIZE};
 use heddle_runtime::Launch;
 use heddle_runtime::trace::Mismatch;
 
@@ -61,7 +61,7 @@ impl Checker {
             decoded.constant_address(launch).map_or(Some(0), |at| self.device.constant(at));
         let issued = Issued { decoded, site, executed, constant, origin, launch };
         match decoded.action {
-            Action::Compute => issued.compute(shadow),
+            Action::Compute | Action::ComputeDouble => issued.compute(shadow),
             Action::Load(access) => issued.load(shadow, access, &mut self.faults),
             Action::Store(access) => {
                 self.stores.extend(issued.store(shadow, access, &mut self.faults))
@@ -72,7 +72,11 @@ impl Checker {
                 self.faults.due.extend(faults);
             }
             Action::Control => {
-                if let Some(opening) = issued.control(shadow, block, &mut self.faults)? {
+                let taken = issued.control(shadow, &mut self.faults)?;
+                self.divergent_branches += u64::from(taken != 0 && taken != active);
+                if shadow.warp.threads.active() == 0
+                    && let Some(opening) = issued.stop(shadow, block, &mut self.faults)
+                {
                     let warps = self.slots.iter_mut().flatten();
                     block.open(&opening, warps.filter(|each| each.block == issued.origin.block));
                 }
@@ -105,13 +109,8 @@ struct Addresses {
 }
 
 impl Issued<'_> {
-    /// Moves the threads, and gives the barrier that opens if that stops the warp.
-    fn control(
-        &self,
-        shadow: &mut Shadow,
-        block: &mut Block,
-        faults: &mut Faults,
-    ) -> Result<Option<Opening>, Mismatch> {
+    /// Moves the threads, and gives those that branch.
+    fn control(&self, shadow: &mut Shadow, faults: &mut Faults) -> Result<u32, Mismatch> {
         let Self { decoded, site, executed, constant, .. } = *self;
         let first = executed & executed.wrapping_neg();
         let known_b = constant.map_or(0, |_| shadow.known_b(decoded));
@@ -121,34 +120,48 @@ impl Issued<'_> {
             let what = format!("its operand is undefined in {lanes}, so the model cannot follow");
             return Err(site.mismatch(what));
         }
-        if let Err(fault) = shadow.warp.control(decoded, executed, constant.unwrap_or(0)) {
-            faults.due.push((site, fault));
-        }
-        let barrier = shadow.warp.arrival.map(|arrival| arrival.number);
         shadow.vote_undefined |= executed & !shadow.known_condition(decoded.ps) != 0;
-        if shadow.warp.threads.active() != 0 {
-            return Ok(None);
-        }
+        Ok(shadow.warp.control(decoded, executed, constant.unwrap_or(0)).unwrap_or_else(|fault| {
+            faults.due.push((site, fault));
+            0
+        }))
+    }
+
+    /// Has a warp with no active thread left arrive or exit, and gives the barrier that opens.
+    fn stop(&self, shadow: &mut Shadow, block: &mut Block, faults: &mut Faults) -> Option<Opening> {
+        let barrier = shadow.warp.arrival.map(|arrival| arrival.number);
         if let Some(number) = barrier {
             block.tally_undefined |=
                 u32::from(std::mem::take(&mut shadow.vote_undefined)) << number;
         }
         block.handovers.stop(&self.origin, barrier);
-        Ok(block.barriers.stop(&mut shadow.warp).unwrap_or_else(|deadlock| {
-            faults.due.push((site, deadlock));
+        block.barriers.stop(&mut shadow.warp).unwrap_or_else(|deadlock| {
+            faults.due.push((self.site, deadlock));
             None
-        }))
+        })
     }
 
     fn compute(&self, shadow: &mut Shadow) {
         let Self { decoded, site, executed, constant, .. } = *self;
         let known = constant.map_or(0, |value| shadow.known_results(decoded, executed, value));
-        let (lanes, value) = shadow.warp.compute(decoded, executed, constant.unwrap_or(0), 0);
+        let constant = constant.unwrap_or(0);
+        let (words, value) = if decoded.action == Action::ComputeDouble {
+            shadow.warp.compute_double(decoded, executed, constant)
+        } else {
+            let (lanes, value) = shadow.warp.compute(decoded, executed, constant, 0);
+            ([lanes; 2], value)
+        };
 
         if decoded.d != Register::ZERO && executed != 0 {
-            let (register, source) = (decoded.d, Source::Computed);
-            let write = Write { site, register, owed: executed, optional: 0, known, source, lanes };
-            shadow.writes.push(write);
+            shadow.writes.extend((0..decoded.word.registers_in(Slot::D)).map(|word| Write {
+                site,
+                register: vector(decoded.d, word),
+                owed: executed,
+                optional: 0,
+                known,
+                source: Source::Computed,
+                lanes: words[word],
+            }));
         }
         if decoded.pd != Predicate::TRUE {
             let write = PredicateWrite { site, predicate: decoded.pd, executed, known, value };

@@ -33,7 +33,7 @@ use crate::model::Code;
 /// An [`Observer`] that checks the simulated RTL against the golden model.
 ///
 /// It checks each instruction's pc and masks, every write of a register or predicate, every store,
-/// barriers, that each block runs once, faults, hangs, the instruction counts, and all of device
+/// barriers, that each block runs once, faults, hangs, the counts of instructions and splits, and all of device
 /// memory at the end. A racing load may return any value that its byte has held during the launch, unless a
 /// barrier or the thread's own loads and stores order it before or after that value.
 ///
@@ -68,6 +68,7 @@ struct Checker {
     faults: Faults,
     warp_instructions: u64,
     thread_instructions: u64,
+    divergent_branches: u64,
 }
 
 impl Observer for Lockstep {
@@ -82,6 +83,7 @@ impl Observer for Lockstep {
             faults: Faults::default(),
             warp_instructions: 0,
             thread_instructions: 0,
+            divergent_branches: 0,
         });
     }
 

@@ -10,7 +10,7 @@ use heddle_runtime::trace::Mismatch;
 use super::history::{History, Sightings};
 use super::order::{Origin, Past};
 use super::report::{Site, lane_list, mismatch};
-use crate::model::{Access, Decoded, Lanes, Warp, lanes, shuffle_source};
+use crate::model::{Access, Action, Decoded, Lanes, Warp, lanes, shuffle_source};
 
 pub struct Shadow {
     pub warp: Warp,
@@ -135,6 +135,9 @@ impl Shadow {
                 let source = shuffle_source(word.get(field::SHUFFLE), lane, b, c).unwrap_or(lane);
                 known | ((a | !executed) >> source & 1) << lane
             }),
+            _ if decoded.action == Action::ComputeDouble => {
+                word.registers_read().fold(others, |known, register| known & self.known(register))
+            }
             _ => others & a,
         }
     }

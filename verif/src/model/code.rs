@@ -12,6 +12,8 @@ use heddle_runtime::{Launch, Memory};
 pub enum Action {
     /// Registers and predicates from registers and predicates.
     Compute,
+    /// The same, where operands may be pairs.
+    ComputeDouble,
     Load(Access),
     Store(Access),
     /// Changes only where threads are, and whether they run.
@@ -83,6 +85,7 @@ impl Decoded {
             Opcode::Trap => Action::Fault(FaultKind::Trap),
             Opcode::Overflow => Action::Fault(FaultKind::StackOverflow),
             _ if opcode.spec().unit == Unit::Control => Action::Control,
+            _ if opcode.spec().unit == Unit::Double => Action::ComputeDouble,
             _ => Action::Compute,
         };
         decoded

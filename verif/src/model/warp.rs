@@ -2,12 +2,12 @@
 
 use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Special};
-use heddle_isa::{Condition, Opcode, Operand, Predicate, Register, WARP_SIZE, abi};
+use heddle_isa::{Condition, Opcode, Operand, Predicate, Register, Slot, WARP_SIZE, abi};
 use heddle_runtime::{Fault, Launch};
 
 use super::threads::Threads;
-use super::{Arrival, Decoded, Lanes, across, lanes};
-use crate::evaluate::{Inputs, evaluate_lanes};
+use super::{Arrival, Decoded, Lanes, across, lanes, vector};
+use crate::evaluate::{Inputs, evaluate_double, evaluate_lanes};
 
 pub struct Warp {
     pub block: [u32; 3],
@@ -122,6 +122,37 @@ impl Warp {
             Some(Opcode::Vote) => across::vote(word.get(field::VOTE), ps, executed),
             _ => evaluate_lanes(word, &Inputs { sources, ps, pq, wanted: executed }),
         }
+    }
+
+    /// The same for an FP64 instruction, with the lower and upper words of `d`.
+    pub fn compute_double(
+        &self,
+        decoded: &Decoded,
+        executed: u32,
+        constant: u32,
+    ) -> ([Lanes; 2], u32) {
+        let (word, ps) = (decoded.word, self.condition(decoded.ps));
+        let words = word.registers_in(Slot::A);
+        let (mut results, mut predicate) = ([[0; WARP_SIZE]; 2], 0);
+        for lane in lanes(executed) {
+            let read = |first: Register| {
+                let half =
+                    |word| u64::from(self.register(vector(first, word))[lane]) << (32 * word);
+                (0..words).map(half).sum()
+            };
+            let upper = |word: u32| u64::from(word) << 32;
+            let (a, c) = (read(decoded.a), read(decoded.c));
+            let sources = match decoded.b {
+                Operand::Register(b) => [a, read(b), c],
+                Operand::Immediate(value) => [a, upper(value), c],
+                Operand::Constant(_) => [a, upper(constant), c],
+                Operand::SwappedConstant(_) => [a, c, upper(constant)],
+            };
+            let (result, holds) = evaluate_double(word, sources, ps >> lane & 1 != 0);
+            (results[0][lane], results[1][lane]) = (result as u32, (result >> 32) as u32);
+            predicate |= u32::from(holds) << lane;
+        }
+        (results, predicate)
     }
 
     fn special(&self, special: Special, clock: u64) -> Lanes {

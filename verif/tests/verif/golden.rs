@@ -124,3 +124,21 @@ fn the_limit_says_where_each_warp_is() {
     assert_eq!(places, [(0, WarpState::AtBarrier, 3, !0), (1, WarpState::Running, 3, !0xff)]);
     assert_eq!(Rig::new("exit", 1, 64).golden(2).end, End::Completed);
 }
+
+#[test]
+fn fp64_operands_are_pairs_or_upper_words() {
+    // 1 + 2^-52 in r2:r3, and 3 in r4:r5.
+    let operands = "mov r2, 1; movi r3, 0x3ff00000; mov r0, 3; i2d r4, r0";
+    for (code, expected) in [
+        ("dadd r2, r2, r2", 2.0 + 2.0 * f64::EPSILON),
+        ("dfma r2, r2, 2.0, -r4", 2.0 * f64::EPSILON - 1.0),
+        ("dfma r2, r4, r4, 0.5", 9.5),
+        ("dmul r2, r4, rz; dadd rz, r4, r4", 0.0),
+        ("dsetp.gt p0, r2, 1.0; @p0 dmax r2, r2, r4", 3.0),
+        ("d2f r3, r4; f2d r2, r3", 3.0),
+    ] {
+        let mut rig = Rig::new(&format!("{operands}; {code}; st.b64 [DATA], r2; exit"), 1, 1);
+        assert_eq!(rig.golden(100).end, End::Completed);
+        assert_eq!(f64::from_bits(rig.memory.read_u64(DATA)), expected, "{code}");
+    }
+}

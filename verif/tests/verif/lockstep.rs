@@ -180,7 +180,9 @@ fn memory_and_counters_must_agree_at_the_end() {
     let stray = |address| completed(|_, _, after| after.memory.write(address, &[7]));
     fires(stray(DATA + 9), "0x10008: hardware 0x00000700, model 0x00000000");
     assert_eq!(stray(Rig::new(KERNEL, 1, 2).launch.local_address), Ok(()));
-    for counter in [Counter::WarpInstructions, Counter::ThreadInstructions] {
+    for counter in
+        [Counter::WarpInstructions, Counter::ThreadInstructions, Counter::DivergentBranches]
+    {
         let miscounted = [(counter, 99)].into_iter().collect();
         fires(completed(|_, outcome, _| outcome.counters = miscounted), "hardware 99");
     }
@@ -189,7 +191,9 @@ fn memory_and_counters_must_agree_at_the_end() {
 #[test]
 fn faults_must_agree() {
     let begun = [start(0, 0, 0, 3), issue(0, 0, 3), issue(0, 1, 3)];
-    for (code, events) in [("ld r0, [6]; exit", 3), ("trap; exit", 2), ("nop; .raw 0", 2)] {
+    for (code, events) in
+        [("ld r0, [6]; exit", 3), ("trap; exit", 2), ("overflow; exit", 2), ("nop; .raw 0", 2)]
+    {
         let mut rig = Rig::new(code, 1, 2);
         let End::Fault(fault) = rig.golden(100).end else { panic!("`{code}` should fault") };
         let reported = |fault| rig.end(&begun[..events], End::Fault(fault));
@@ -227,9 +231,19 @@ fn hardware_that_never_notices_a_fault_is_stopped() {
 
 #[test]
 fn undefined_values_are_adopted_and_then_checked() {
-    for source in
-        ["iadd r0, r7, 1", "ld.shared r0, [0]", "ld.local r0, [0]", "ld r0, [r7]", "s2r r0, clock"]
-    {
+    for source in [
+        "iadd r0, r7, 1",
+        "ld.shared r0, [0]",
+        "ld.local r0, [0]",
+        "ld r0, [r7]",
+        "s2r r0, clock",
+        "s2r r0, clock_high",
+        "s2r r0, sm",
+        "s2r r0, tally",
+        "vote.any r0, pt, p3",
+        "shfl.idx r0, r7, 0, rz",
+        "d2i r0, r6",
+    ] {
         let rig = Rig::new(&format!("{source}; iadd r1, r0, 1"), 1, 1);
         let with = |sum| {
             let adopted = [start(0, 0, 0, 1), issue(0, 0, 1), write(0, 0, &[(0, 41)])];

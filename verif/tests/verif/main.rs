@@ -8,6 +8,8 @@ mod generate;
 mod golden;
 mod hang;
 mod lockstep;
+mod lockstep_barriers;
+mod lockstep_operands;
 mod mutate;
 mod planted;
 mod racing;

@@ -13,6 +13,7 @@ const LITERALS: u32 = 0x2_1000;
 const LOCAL: u32 = 0x2_2000;
 
 pub struct Rig {
+    pub config: Config,
     pub launch: Launch,
     pub memory: Memory,
 }
@@ -41,11 +42,11 @@ impl Rig {
             global_end: GLOBAL_END,
             banks: [0, DATA, LITERALS],
         };
-        Self { launch, memory }
+        Self { config: Config::tiny(), launch, memory }
     }
 
     pub fn golden(&mut self, limit: u64) -> Outcome {
-        let mut engine = Golden::new(&Config::tiny());
+        let mut engine = Golden::new(&self.config);
         engine.launch(&self.launch, &mut self.memory, limit, &mut |_| {}).unwrap()
     }
 
@@ -70,7 +71,7 @@ impl Rig {
         outcome: &Outcome,
         memory: &Memory,
     ) -> Result<(), String> {
-        let mut lockstep = Lockstep::new(&Config::tiny());
+        let mut lockstep = Lockstep::new(&self.config);
         lockstep.begin(&self.launch, &self.memory);
         (events.iter().zip(0..).try_for_each(|(event, cycle)| lockstep.event(cycle, event)))
             .and_then(|()| lockstep.end(outcome, memory))
