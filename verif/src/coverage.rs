@@ -65,8 +65,12 @@ impl Coverage {
         let (mut opcodes, mut choices) = (BTreeSet::new(), HashSet::new());
         for (word, ran) in code.iter().zip(executed.0.iter()) {
             let Some(opcode) = word.opcode() else { continue };
-            // A trap that a thread executes ends the launch, so to issue one is all that is asked.
-            let ran = if opcode == Opcode::Trap { &ran.issued } else { &ran.executed };
+            // A thread that executes these ends the launch, so to issue one is all that is asked.
+            let ran = if matches!(opcode, Opcode::Trap | Opcode::Overflow) {
+                &ran.issued
+            } else {
+                &ran.executed
+            };
             if ran.load(Ordering::Relaxed) {
                 opcodes.insert(opcode);
                 choices.extend(modifiers(opcode).map(|span| (opcode, span.low, word.bits(span))));

@@ -1,6 +1,6 @@
 //! Random instructions that touch only registers, made from the rows of the instruction table.
 
-use heddle_isa::field::{self, Span, Special};
+use heddle_isa::field::{self, Shuffle, Span, Special};
 use heddle_isa::{
     Condition, ConstantAddress, Immediate, Instruction, Opcode, Operand, Predicate, Register, Slot,
     Unit, abi,
@@ -11,26 +11,45 @@ use super::plan::Generator;
 use super::statement::{guarded, operation};
 use super::values;
 
+pub fn opcodes_of(unit: Unit) -> Vec<Opcode> {
+    Opcode::ALL.iter().copied().filter(|opcode| opcode.spec().unit == unit).collect()
+}
+
 impl Generator {
-    /// One instruction of any kind, or a run of one unit's to keep its pipeline full.
+    /// One instruction of any kind, or a run of one unit's to keep its pipeline full. Some runs
+    /// alternate with another unit's, so that results of unequal latency meet at write-back.
     pub fn arithmetic(&mut self) -> Vec<Instruction> {
-        if self.one_in(16) {
-            return self.cancellation();
+        let [unit, other] = [(); 2].map(|()| values::pick(&mut self.random, &self.plan.units));
+        match (unit, self.random.random_range(0..12)) {
+            (Unit::Float, 0 | 1) => return self.cancellation(),
+            (Unit::Float, 2) => return self.underflow(),
+            (Unit::Double, 0) => return self.double_cancellation(),
+            (Unit::Double, 1..5) => return self.double_corner(),
+            (Unit::Warp, 0..4) => return self.segmented_shuffle(),
+            _ => {}
         }
-        if self.one_in(32) {
-            return self.underflow();
-        }
-        // Few lanes convert, so those instructions take the longest.
-        let unit = self.pick(&[Unit::Integer, Unit::Integer, Unit::Float]);
-        let unit = if self.one_in(10) { Unit::Convert } else { unit };
-        let opcodes: Vec<Opcode> =
-            Opcode::ALL.iter().copied().filter(|opcode| opcode.spec().unit == unit).collect();
+        let opcodes = [unit, self.pick(&[unit, unit, other])].map(opcodes_of);
         (0..self.pick(&[1, 1, 1, 2, 5]))
-            .map(|_| {
-                let opcode = self.pick(&opcodes);
+            .map(|position| {
+                let opcode = self.pick(&opcodes[position % 2]);
                 self.instruction(opcode)
             })
             .collect()
+    }
+
+    /// A shuffle whose `c` is one that CUDA makes: segments whose width is a power of two.
+    fn segmented_shuffle(&mut self) -> Vec<Instruction> {
+        let (shuffle, c) = (self.instruction(Opcode::Shfl), self.plan.temporary);
+        let edge = if shuffle.get(field::SHUFFLE) == Shuffle::Up { 0 } else { 31 };
+        let segment = self.pick(&[0, 0, 16, 24, 28, 30, 31]);
+        let b = match shuffle.b() {
+            Operand::SwappedConstant(address) => Operand::Constant(address),
+            b => b,
+        };
+        vec![
+            operation(Opcode::Mov, c, c, Operand::Immediate(segment << 8 | edge)),
+            shuffle.with(field::C, c).with_b(b).expect("it came from an instruction"),
+        ]
     }
 
     /// An instruction that leaves the temporary alone, to go between accesses.
@@ -60,7 +79,7 @@ impl Generator {
         factors.into_iter().chain([self.with_modifiers(product)]).collect()
     }
 
-    fn instruction(&mut self, opcode: Opcode) -> Instruction {
+    pub fn instruction(&mut self, opcode: Opcode) -> Instruction {
         let spec = opcode.spec();
         let mut word = guarded(self.guard(), self.with_modifiers(Instruction::new(opcode)));
         for source in 0..spec.signed_sources() {
@@ -71,6 +90,10 @@ impl Generator {
         // The destination comes last, so that the sources can be the previous instruction's.
         for &slot in spec.slots.iter().rev() {
             word = match slot {
+                Slot::D if opcode.writes_pair() => word.with(field::D, self.pair_destination()),
+                Slot::A | Slot::C if opcode.reads_pairs() => {
+                    word.with_bits(slot.fields()[0], self.pair(bank).0.into())
+                }
                 Slot::D => word.with(field::D, self.destination()),
                 Slot::A => word.with(field::A, self.source(bank)),
                 Slot::C => word.with(field::C, self.source(bank)),
@@ -86,18 +109,23 @@ impl Generator {
                 }
                 Slot::Pq => word.with(field::PQ, self.condition()),
                 Slot::Word => word.with(field::WORD, values::word(&mut self.random)),
+                // Any target would do, but a listing gives it a label.
+                Slot::Target => word.with(field::TARGET, self.random.random_range(0..8)),
                 _ => word.with_bits(slot.fields()[0], self.encoding(slot.fields()[0])),
             };
         }
         // These differ from engine to engine, so nothing may depend on them.
         let varying = [Special::Clock, Special::ClockHigh, Special::Sm];
-        if opcode == Opcode::S2r && varying.contains(&word.get(field::SPECIAL)) {
-            word = word.with(field::D, self.plan.temporary);
+        if opcode == Opcode::S2r {
+            let special = word.get(field::SPECIAL);
+            if varying.contains(&special) || special == Special::Tally && !self.has_tally {
+                word = word.with(field::D, self.plan.temporary);
+            }
         }
         word
     }
 
-    fn with_modifiers(&mut self, word: Instruction) -> Instruction {
+    pub fn with_modifiers(&mut self, word: Instruction) -> Instruction {
         let modifiers = word.opcode().map_or(&[][..], |opcode| opcode.spec().modifiers);
         modifiers.iter().fold(word, |word, &span| {
             // Saturation hides most of a result.
@@ -146,7 +174,10 @@ impl Generator {
     fn operand(&mut self, kind: Immediate, bank: Option<usize>, swaps: bool) -> Operand {
         const GAP: usize = 32 - field::B_IMMEDIATE.span.width;
         match (self.random.random_range(0..10), kind) {
-            (0 | 1, Immediate::Float | Immediate::Double) => {
+            (0 | 1, Immediate::Double) => {
+                Operand::Immediate((values::double(&mut self.random) >> 32) as u32 >> GAP << GAP)
+            }
+            (0 | 1, Immediate::Float) => {
                 Operand::Immediate(values::float(&mut self.random) >> GAP << GAP)
             }
             (0 | 1, Immediate::Integer) => {
@@ -155,6 +186,7 @@ impl Generator {
             }
             (2, _) => Operand::Constant(self.constant()),
             (3, _) if swaps => Operand::SwappedConstant(self.constant()),
+            (_, Immediate::Double) => Operand::Register(self.pair(bank)),
             _ => Operand::Register(self.source(bank)),
         }
     }

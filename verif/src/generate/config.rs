@@ -46,6 +46,9 @@ pub fn random_config(seed: u64) -> Config {
     config.l1_misses = between(2, usually(6, 32));
     config.l1_waiters = 1 << between(1, 6);
     config.writes_in_flight = 1 << between(1, 6);
+    let [fp64, sfu] = [(); 2].map(|()| 1 << between(0, usually(4, 6)));
+    config.fp64_lanes = pick(&mut random, &[0, fp64, fp64, fp64]);
+    config.sfu_lanes = pick(&mut random, &[0, sfu, sfu, sfu]);
     config
 }
 

@@ -4,26 +4,23 @@
 //! A budget is roughly the instructions that a warp may spend on some statements, loops included.
 
 use heddle_isa::field::{self, Compare, Size, Space, Special};
-use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register, WARP_SIZE};
+use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register};
 use rand::Rng;
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 
 use super::memory::{AND, access, logic};
 use super::plan::{Buffer, Generator};
-use super::statement::{Loop, Statement, compare, guarded, holds, not, operation};
+use super::statement::{Loop, Statement, compare, guarded, holds, operation, special};
 
 const MAX_NESTING: usize = 5;
 
 /// Where a statement stands.
 #[derive(Clone, Copy, Default)]
-struct Depth {
-    loops: usize,
-    statements: usize,
-}
-
-fn special(d: Register, which: Special) -> Instruction {
-    Instruction::new(Opcode::S2r).with(field::D, d).with(field::SPECIAL, which)
+pub struct Depth {
+    /// The loops and functions round it, each of which holds a counter.
+    pub loops: usize,
+    pub statements: usize,
 }
 
 /// `d = a * factor + c`.
@@ -37,20 +34,33 @@ impl Generator {
         let opening = self.one_in(4).then(|| Statement::Code(vec![Instruction::new(Opcode::Bar)]));
         let mut statements = Vec::from_iter(opening);
         statements.extend(self.prologue());
+        self.has_tally = true;
         let instructions = match self.plan.scattered {
             true => self.pick(&[100, 200, 400, 800]),
             false => self.pick(&[800, 1500, 2400, 4500]),
         };
         let instructions = if self.one_in(100) { 8 * instructions } else { instructions };
-        let warps = self.plan.blocks() * self.plan.block_threads().div_ceil(WARP_SIZE as u32);
+        let warps = self.plan.blocks() * self.plan.block_warps();
         let budget = (instructions / warps).clamp(12, 3000);
         let phases = self.pick(&[1, 2, 3, 6]);
+        let (share, relays) = (budget / phases, self.plan.keepers >= 2);
         for _ in 0..phases {
-            if self.one_in(5) {
-                statements.push(self.repeated_phases(budget / phases));
+            if relays && self.one_in(3) {
+                let (relay, busy) = self.relay(share, false);
+                statements.extend(relay);
+                statements.push(self.barrier(busy));
+            } else if self.one_in(5) {
+                let (trips, depth) =
+                    (self.random.random_range(2..=4), Depth { loops: 1, statements: 1 });
+                let body = [(); 2].map(|()| self.phase(share / trips, depth)).concat();
+                statements.push(self.repeated(trips, body));
             } else {
-                statements.extend(self.phase(budget / phases, Depth::default()));
+                statements.extend(self.phase(share, Depth::default()));
             }
+        }
+        // These producers may exit before their consumers have come.
+        if relays && self.one_in(3) {
+            statements.extend(self.relay(share / 2, true).0);
         }
         statements.push(self.epilogue());
         statements
@@ -101,7 +111,7 @@ impl Generator {
         for predicate in self.plan.predicates.clone() {
             code.extend(self.test(predicate));
         }
-        vec![Statement::Code(code), self.barrier()]
+        vec![Statement::Code(code), self.barrier(0..0)]
     }
 
     fn epilogue(&self) -> Statement {
@@ -134,53 +144,38 @@ impl Generator {
     fn phase(&mut self, budget: u32, depth: Depth) -> Vec<Statement> {
         self.shared = self.usage(self.plan.shared_span);
         self.exchange = self.usage(self.plan.exchange_bytes);
-        let mut statements = Vec::new();
-        if self.one_in(6) {
-            statements.push(Statement::Code(self.collision()));
-        }
-        statements.extend(self.sequence(budget, depth));
-        statements.push(self.barrier());
+        let collision = self.one_in(6).then(|| Statement::Code(self.collision()));
+        let (work, busy) = match self.plan.keepers > 0 && self.one_in(3) {
+            true => self.teamwork(budget, depth),
+            false => (self.sequence(budget, depth), 0..0),
+        };
+        let mut statements: Vec<_> = collision.into_iter().chain(work).collect();
+        statements.push(self.barrier(busy));
         // The next barrier follows at once, while some warps have yet to leave this one.
         if self.one_in(6) {
-            statements.push(self.barrier());
+            statements.push(self.barrier(0..0));
         }
         statements
     }
 
-    /// A loop round some barriers, which every thread must therefore take equally often.
-    fn repeated_phases(&mut self, budget: u32) -> Statement {
-        let (counter, trips) = (self.plan.counters[0], self.random.random_range(2..=4));
-        let depth = Depth { loops: 1, statements: 1 };
+    /// A loop that every thread takes equally often, as one round barriers must be.
+    pub fn repeated(&self, trips: u32, body: Vec<Statement>) -> Statement {
+        let counter = self.plan.counters[0];
         Statement::Loop(Loop {
             setup: vec![operation(Opcode::Mov, counter, counter, Operand::Immediate(trips))],
             counter,
             test: self.plan.test,
             side_entry: None,
             side_exit: None,
-            head: self.phase(budget / trips, depth),
-            tail: self.phase(budget / trips, depth),
+            head: body,
+            tail: Vec::new(),
         })
     }
 
-    /// Threads may reach one barrier by different instructions.
-    fn barrier(&mut self) -> Statement {
-        let bar =
-            Instruction::new(Opcode::Bar).with(field::BARRIER, self.random.random_range(0..16));
-        let condition = self.condition();
-        match self.random.random_range(0..8) {
-            0 => Statement::Code(vec![guarded(condition, bar), guarded(not(condition), bar)]),
-            1 => {
-                let [then, otherwise] = [(); 2]
-                    .map(|()| vec![Statement::Code([self.arithmetic(), vec![bar]].concat())]);
-                Statement::If { condition, then, otherwise, out_of_line: self.one_in(4) }
-            }
-            _ => Statement::Code(vec![bar]),
-        }
-    }
-
-    fn sequence(&mut self, mut budget: u32, depth: Depth) -> Vec<Statement> {
+    pub fn sequence(&mut self, mut budget: u32, depth: Depth) -> Vec<Statement> {
         let kinds = WeightedIndex::new(self.weights).expect("arithmetic always has a weight");
         let inner = Depth { statements: depth.statements + 1, ..depth };
+        let has_counter = depth.loops < self.plan.counters.len();
         let mut statements = Vec::new();
         while budget > 0 {
             let nests = depth.statements < MAX_NESTING && budget > 3;
@@ -189,9 +184,9 @@ impl Generator {
                 _ if self.one_in(10) => Statement::Code(self.interruption()),
                 1 => Statement::Code(self.accesses()),
                 2 if nests => self.branch(share, inner),
-                3 if nests && depth.loops < self.plan.counters.len() => {
-                    self.repetition(share, inner)
-                }
+                3 if nests && has_counter => self.repetition(share, inner),
+                4 if nests && has_counter => self.function(share, inner),
+                5 if nests => self.switch(share, inner),
                 _ => Statement::Code(self.arithmetic()),
             };
             let cost =
@@ -202,17 +197,23 @@ impl Generator {
         statements
     }
 
-    /// A fresh predicate, a yield, an early exit, or a trap that no thread takes.
+    /// A fresh predicate, a yield, an early exit, or a fault that no thread takes.
     fn interruption(&mut self) -> Vec<Instruction> {
         let test = self.plan.test;
         match self.random.random_range(0..16) {
             0..3 => vec![guarded(self.guard(), Instruction::new(Opcode::Yield))],
             3 => vec![guarded(self.condition(), Instruction::new(Opcode::Yield))],
-            4 => [self.test(test), vec![guarded(holds(test), Instruction::new(Opcode::Exit))]]
-                .concat(),
+            4 => {
+                let exit = guarded(holds(test), Instruction::new(Opcode::Exit));
+                let live = self.one_in(2).then(|| special(self.destination(), Special::Live));
+                [self.test(test), self.spare_keepers(), vec![exit], Vec::from_iter(live)].concat()
+            }
             5 => vec![
                 compare(Compare::Ge, test, self.plan.thread, self.plan.grid_threads()),
-                guarded(holds(test), Instruction::new(Opcode::Trap)),
+                guarded(
+                    holds(test),
+                    Instruction::new(self.pick(&[Opcode::Trap, Opcode::Overflow])),
+                ),
             ],
             _ => {
                 let predicate = self.data_predicate();

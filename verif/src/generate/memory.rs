@@ -279,17 +279,11 @@ impl Generator {
     /// The first of the data registers that an access of this size moves.
     fn vector(&mut self, size: Size, opcode: Opcode) -> Register {
         let length = size.registers() as u8;
-        let data = &self.plan.data;
-        let whole = |first: &Register| {
-            first.0.is_multiple_of(length)
-                && (1..length).all(|word| data.contains(&Register(first.0 + word)))
-        };
-        let firsts: Vec<Register> = data.iter().copied().filter(whole).collect();
         match (length, opcode) {
             (1, Opcode::St) => self.source(None),
             (1, _) => self.destination(),
             _ if self.one_in(16) => Register::ZERO,
-            _ => self.pick(&firsts),
+            _ => self.pick(&self.plan.vectors(length)),
         }
     }
 }

@@ -3,12 +3,17 @@
 //! A kernel always ends, never faults, reads nothing undefined and has no race, so every engine
 //! must leave the same bytes in its buffers. Within that it looks for trouble: back-to-back
 //! dependences, register-bank conflicts, nested and irreducible divergence, per-lane trip counts,
-//! early exits, partial warps, barriers with staggered warps, shared-bank conflicts, bytes of one
-//! line from many warps, set thrashing, and floating-point corners.
+//! recursion, early exits, partial warps, shuffles and votes amid all those, barriers with staggered
+//! warps, producers and consumers, shared-bank conflicts, bytes of one line from many warps, set
+//! thrashing, and floating-point corners.
 
 mod arithmetic;
+mod barriers;
+mod calls;
 mod config;
 mod control;
+mod doubles;
+mod layout;
 mod memory;
 mod plan;
 mod statement;
@@ -21,9 +26,9 @@ use rand_chacha::ChaCha8Rng;
 
 pub use self::config::random_config;
 pub(crate) use self::config::random_latency;
+use self::layout::lay_out;
 pub(crate) use self::plan::Buffer;
 use self::plan::Generator;
-use self::statement::lay_out;
 
 /// Runs the kernel of one seed, after freeing everything on the device.
 pub fn run_seed(device: &mut Device, seed: u64) -> Result<Run, Error> {
@@ -51,13 +56,15 @@ pub struct Run {
 }
 
 impl Case {
-    /// The case of a seed, sized to fit a machine that has passed [`Config::check`].
+    /// The case of a seed, for a machine that has passed [`Config::check`]. It fits that machine,
+    /// and uses no unit that it lacks.
     pub fn new(seed: u64, config: &Config) -> Self {
         let mut generator = Generator::new(ChaCha8Rng::seed_from_u64(seed), config);
         let statements = generator.kernel();
-        let Generator { mut random, plan, .. } = generator;
+        let Generator { mut random, plan, stack_bytes, .. } = generator;
         let mut contents = |bytes: u32| -> Vec<u8> {
-            (0..bytes / 4).flat_map(|_| values::word(&mut random).to_le_bytes()).collect()
+            let words = std::iter::repeat_with(|| values::two_words(&mut random));
+            words.flat_map(u64::to_le_bytes).take(bytes as usize).collect()
         };
         let constants = contents(plan.constant_bytes);
         let buffers = Buffer::ALL.map(|buffer| {
@@ -74,7 +81,7 @@ impl Case {
             literals: plan.literals,
             registers: plan.registers,
             shared_bytes: plan.shared_bytes - dynamic_shared,
-            local_bytes: plan.local_bytes,
+            local_bytes: plan.local_bytes + stack_bytes,
             parameters: Buffer::ALL.map(|buffer| pointer(buffer.parameter())).into(),
             ..Kernel::default()
         };

@@ -1,6 +1,6 @@
 //! What is drawn once for a kernel: its shape, the roles of its registers, and its memories' sizes.
 
-use heddle_isa::{Config, ConstantAddress, Operand, Predicate, Register, WARP_SIZE, abi};
+use heddle_isa::{Config, ConstantAddress, Operand, Predicate, Register, Unit, WARP_SIZE, abi};
 use rand::Rng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -49,6 +49,10 @@ pub struct Plan {
     pub scattered: bool,
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// How many of the block's first warps keep their first thread to the end.
+    pub keepers: u32,
+    /// The units that arithmetic draws from, each as often as it is to be drawn.
+    pub units: Vec<Unit>,
     pub registers: u32,
     /// The registers that random instructions read and write.
     pub data: Vec<Register>,
@@ -66,7 +70,7 @@ pub struct Plan {
     pub predicates: Vec<Predicate>,
     /// Holds nothing from one statement to the next.
     pub test: Predicate,
-    /// The windows' addresses, then random words.
+    /// The windows' addresses, then random words and barriers' operands.
     pub literals: Vec<u32>,
 
     /// All that the block has; the last `shared_span` are used. Every other size is a power of two.
@@ -107,7 +111,10 @@ impl Plan {
         free.shuffle(random);
         let [thread, block_number, temporary] = [(); 3].map(|()| free.remove(0));
         let counters = free.drain(..free.len().div_ceil(2).min(MAX_COUNTERS)).collect();
-        free.truncate(random.random_range(2..=12));
+        let spare = free.split_off(random.random_range(2..=12).min(free.len()));
+        // A few more make pairs, in whichever banks they fall.
+        let partners = spare.into_iter().filter(|each| free.contains(&Register(each.0 ^ 1)));
+        free.extend(partners.take(random.random_range(0..=3)).collect::<Vec<_>>());
         free.extend((quad..quad + 4).map(Register));
         let mut predicates: Vec<Predicate> = (0..Predicate::COUNT as u8).map(Predicate).collect();
         predicates.shuffle(random);
@@ -138,6 +145,8 @@ impl Plan {
             scattered,
             grid: dimensions(random, blocks),
             block: dimensions(random, threads),
+            keepers: pick(random, &[0, 0, warps, warps, warps.div_ceil(2), warps - 1]),
+            units: units(random, config),
             registers,
             data: free,
             quad: Register(quad),
@@ -162,6 +171,19 @@ impl Plan {
         self.block.iter().product()
     }
 
+    pub fn block_warps(&self) -> u32 {
+        self.block_threads().div_ceil(WARP_SIZE as u32)
+    }
+
+    /// The first register of each aligned run of `length` data registers.
+    pub fn vectors(&self, length: u8) -> Vec<Register> {
+        let whole = |first: &Register| {
+            first.0.is_multiple_of(length)
+                && (1..length).all(|word| self.data.contains(&Register(first.0 + word)))
+        };
+        self.data.iter().copied().filter(whole).collect()
+    }
+
     pub fn blocks(&self) -> u32 {
         self.grid.iter().product()
     }
@@ -180,6 +202,20 @@ impl Plan {
     }
 }
 
+/// A unit with few lanes takes long, so most kernels use it little.
+fn units(random: &mut ChaCha8Rng, config: &Config) -> Vec<Unit> {
+    let shares = [
+        (Unit::Integer, 24),
+        (Unit::Float, 12),
+        (Unit::Convert, 3),
+        (Unit::Warp, pick(random, &[1, 1, 1, 6])),
+        (Unit::Special, pick(random, &[0, 1, 1, 5])),
+        (Unit::Double, pick(random, &[0, 2, 2, 10])),
+    ];
+    let present = shares.into_iter().filter(|&(unit, _)| config.lacks(unit).is_none());
+    present.flat_map(|(unit, share)| std::iter::repeat_n(unit, share)).collect()
+}
+
 /// Three factors of `count`.
 fn dimensions(random: &mut ChaCha8Rng, count: u32) -> [u32; 3] {
     let mut factor = |count: u32| {
@@ -195,22 +231,28 @@ fn dimensions(random: &mut ChaCha8Rng, count: u32) -> [u32; 3] {
 pub struct Generator {
     pub random: ChaCha8Rng,
     pub plan: Plan,
-    /// How this kernel weighs arithmetic, memory, branches and loops.
-    pub weights: [u32; 4],
+    /// How this kernel weighs arithmetic, memory, branches, loops, functions and switches.
+    pub weights: [u32; 6],
     /// The last register written, which the next instruction is likely to read.
     pub latest: Register,
     /// How threads use shared memory and [`Buffer::Exchange`] until the next barrier.
     pub shared: Usage,
     pub exchange: Usage,
     pub scratch: Layout,
+    /// The number of the latest barrier for the whole block.
+    pub last_barrier: u32,
+    /// Whether every warp has waited at a barrier by now.
+    pub has_tally: bool,
+    /// The local memory that functions take, above the plan's.
+    pub stack_bytes: u32,
 }
 
 impl Generator {
     pub fn new(mut random: ChaCha8Rng, config: &Config) -> Self {
         let plan = Plan::new(&mut random, config);
         let weights = match plan.scattered {
-            true => [[2, 6, 20], [5, 8, 16], [0, 2, 5], [0, 1, 3]],
-            false => [[20, 40, 60], [0, 1, 2], [0, 2, 5], [0, 1, 3]],
+            true => [[2, 6, 20], [5, 8, 16], [0, 2, 5], [0, 1, 3], [0, 0, 1], [0, 0, 1]],
+            false => [[20, 40, 60], [0, 1, 2], [0, 2, 5], [0, 1, 3], [0, 0, 2], [0, 0, 2]],
         };
         Self {
             weights: weights.map(|each| pick(&mut random, &each)),
@@ -218,6 +260,9 @@ impl Generator {
             shared: Usage::Unused,
             exchange: Usage::Unused,
             scratch: Layout::new(&mut random, &plan, plan.grid_threads(), plan.scratch_bytes),
+            last_barrier: 0,
+            has_tally: false,
+            stack_bytes: 0,
             plan,
             random,
         }

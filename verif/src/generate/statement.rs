@@ -1,9 +1,9 @@
-//! A kernel as a tree of statements, and its layout as instructions.
+//! A kernel as a tree of statements.
 //!
 //! Statements pass each other only data, never an address or a count. So a kernel ends, and makes
 //! only legal accesses, whichever of them a thread runs.
 
-use heddle_isa::field::{self, Compare};
+use heddle_isa::field::{self, Compare, Special};
 use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register};
 
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub enum Statement {
         out_of_line: bool,
     },
     Loop(Loop),
+    Function(Function),
+    Switch(Switch),
 }
 
 /// `head` then `tail`, as many times as `setup` puts in `counter`.
@@ -33,6 +35,43 @@ pub struct Loop {
     pub side_exit: Option<Condition>,
     pub head: Vec<Statement>,
     pub tail: Vec<Statement>,
+}
+
+/// A function and its callers. It runs `head`, calls itself unless `level` is 0, and runs `tail`.
+#[derive(Clone)]
+pub struct Function {
+    /// Sets `level` before each call.
+    pub setup: Instruction,
+    /// Four for each call still to make, and so the place of this call's return address.
+    pub level: Register,
+    /// Where the return addresses are in local memory.
+    pub stack: i32,
+    /// Carries a return address into the function, and out of it.
+    pub link: Register,
+    pub test: Predicate,
+    /// The threads that call from each place, and what they do when they are back.
+    pub callers: Vec<(Condition, Vec<Statement>)>,
+    /// Whether a thread that has called skips the later callers.
+    pub exclusive: bool,
+    /// Otherwise it lies after its callers, whose threads then meet in it and part to return.
+    pub before_callers: bool,
+    pub head: Vec<Statement>,
+    pub tail: Vec<Statement>,
+}
+
+/// Each thread branches to the last arm whose condition holds, or else past them all.
+#[derive(Clone)]
+pub struct Switch {
+    pub target: Register,
+    /// What fills the bits of the target that are no part of a pc.
+    pub junk: Option<Register>,
+    /// The guard of a `brx` that is not repeated. The threads that it leaves fall into the first arm.
+    pub once: Option<Condition>,
+    pub arms: Vec<(Condition, Vec<Statement>)>,
+}
+
+pub fn special(d: Register, which: Special) -> Instruction {
+    Instruction::new(Opcode::S2r).with(field::D, d).with(field::SPECIAL, which)
 }
 
 /// An instruction of the form `d, a, b`.
@@ -63,85 +102,4 @@ pub fn holds(predicate: Predicate) -> Condition {
 
 pub fn not(condition: Condition) -> Condition {
     Condition { negated: !condition.negated, ..condition }
-}
-
-/// The statements, an `exit`, and then whatever lies out of line.
-pub fn lay_out(statements: &[Statement]) -> Vec<Instruction> {
-    let mut layout = Layout::default();
-    layout.sequence(statements);
-    layout.code.push(Instruction::new(Opcode::Exit));
-    while let Some(Detour { from, statements, back }) = layout.detours.pop() {
-        layout.land(from);
-        layout.sequence(statements);
-        layout.branch(Condition::ALWAYS, back);
-    }
-    layout.code
-}
-
-/// Statements that await a place after the kernel's end.
-struct Detour<'a> {
-    from: usize,
-    statements: &'a [Statement],
-    back: usize,
-}
-
-#[derive(Default)]
-struct Layout<'a> {
-    code: Vec<Instruction>,
-    detours: Vec<Detour<'a>>,
-}
-
-impl<'a> Layout<'a> {
-    /// Adds a branch, and says where it is.
-    fn branch(&mut self, condition: Condition, target: usize) -> usize {
-        let word = Instruction::new(Opcode::Bra).with(field::TARGET, target as u32);
-        self.code.push(guarded(condition, word));
-        self.code.len() - 1
-    }
-
-    /// Aims an earlier branch at the next instruction.
-    fn land(&mut self, branch: usize) {
-        self.code[branch] = self.code[branch].with(field::TARGET, self.code.len() as u32);
-    }
-
-    fn sequence(&mut self, statements: &'a [Statement]) {
-        for statement in statements {
-            match statement {
-                Statement::Code(code) => self.code.extend(code),
-                Statement::If { condition, then, otherwise, out_of_line } => {
-                    let from = self.branch(not(*condition), 0);
-                    self.sequence(then);
-                    if *out_of_line {
-                        let back = self.code.len();
-                        self.detours.push(Detour { from, statements: otherwise, back });
-                    } else if otherwise.is_empty() {
-                        self.land(from);
-                    } else {
-                        let past = self.branch(Condition::ALWAYS, 0);
-                        self.land(from);
-                        self.sequence(otherwise);
-                        self.land(past);
-                    }
-                }
-                Statement::Loop(each) => self.repetition(each),
-            }
-        }
-    }
-
-    fn repetition(
-        &mut self,
-        Loop { setup, counter, test, side_entry, side_exit, head, tail }: &'a Loop,
-    ) {
-        self.code.extend(setup);
-        let entry = side_entry.map(|condition| self.branch(condition, 0));
-        let top = self.code.len();
-        self.sequence(head);
-        let exit = side_exit.map(|condition| self.branch(condition, 0));
-        entry.into_iter().for_each(|branch| self.land(branch));
-        self.sequence(tail);
-        self.code.push(operation(Opcode::Isub, *counter, *counter, Operand::Immediate(1)));
-        self.code.push(compare(Compare::Ne, *test, *counter, 0));
-        self.branch(holds(*test), top);
-        exit.into_iter().for_each(|branch| self.land(branch));
-    }
 }

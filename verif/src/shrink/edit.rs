@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use heddle_isa::field::{self, Field};
-use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register, Slot};
+use heddle_isa::{Condition, Instruction, Operand, Predicate, Register, Slot};
 
-/// The code without some instructions. A branch to one of them goes to what follows.
+/// The code without some instructions. A target among them becomes what follows.
 pub fn without(code: &[Instruction], gone: Range<usize>) -> Vec<Instruction> {
     let retarget = |&word: &Instruction| {
-        if word.opcode() != Some(Opcode::Bra) {
+        if !slots(word).any(|slot| slot == Slot::Target) {
             return word;
         }
         let target = word.get(field::TARGET) as usize;

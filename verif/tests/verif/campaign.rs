@@ -106,3 +106,17 @@ fn results_of_other_settings_and_damaged_files_are_refused_and_left_alone() {
         assert_eq!(fs::read_to_string(&file).unwrap(), damaged);
     }
 }
+
+#[test]
+fn results_from_a_machine_with_no_keys_for_fp64_and_special_functions_open_but_do_not_resume() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = campaign(0..1, folder.path());
+    let results = run(&first).unwrap();
+    let mut stored = serde_json::to_value(&results).unwrap();
+    for key in ["fp64_lanes", "sfu_lanes"] {
+        stored["settings"]["config"].as_object_mut().unwrap().remove(key).unwrap();
+    }
+    fs::write(folder.path().join("results-0-1-shard-0-of-1.json"), stored.to_string()).unwrap();
+    assert_eq!(Results::merge(&[folder.path().into()]).unwrap().coverage, results.coverage);
+    refused(run(&first), "another `--config`");
+}

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use heddle_isa::field::{self, OperandKind};
-use heddle_isa::{Config, Opcode, assemble, disassemble};
+use heddle_isa::{Config, Opcode, Operand, Register, Slot, assemble, disassemble};
 use heddle_runtime::Device;
 use heddle_verif::Golden;
 use heddle_verif::generate::{Case, random_config, run_seed};
@@ -78,5 +78,36 @@ fn the_kernels_use_every_opcode_modifier_and_kind_of_operand() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn pairs_come_in_every_arrangement_of_banks_and_overlap_their_destination() {
+    let (mut banks, mut overlaps) = (HashSet::new(), HashSet::new());
+    for seed in 0..200 {
+        for word in Case::new(seed, &Config::tiny()).program().kernels.remove(0).code {
+            let [d, a, c] = [field::D, field::A, field::C].map(|field| word.get(field));
+            match (word.opcode().unwrap(), word.b()) {
+                _ if d == Register::ZERO => {}
+                (Opcode::Dfma, Operand::Register(b)) if ![a, b, c].contains(&Register::ZERO) => {
+                    banks.insert([d, a, b, c].map(Register::bank));
+                    overlaps.insert(format!("{:?}", [a, b, c].map(|source| source == d)));
+                }
+                (Opcode::F2d | Opcode::D2f, _) if d.0 / 2 == a.0 / 2 => {
+                    overlaps.insert(format!("{} {}", word.registers_in(Slot::D), d == a));
+                }
+                _ => {}
+            }
+        }
+    }
+    assert_eq!((banks.len(), overlaps.len()), (16, 8 + 4));
+}
+
+#[test]
+fn machines_have_every_number_of_fp64_and_special_function_lanes() {
+    let machines: Vec<Config> = (0..400).map(random_config).collect();
+    for lanes in [0, 1, 2, 4, 8, 16, 32, 64] {
+        assert!(machines.iter().any(|config| config.fp64_lanes == lanes), "{lanes}");
+        assert!(machines.iter().any(|config| config.sfu_lanes == lanes), "{lanes}");
     }
 }
