@@ -124,8 +124,8 @@ impl Bench {
     }
 
     /// What `s2r` reads as the clock when the next launch begins.
-    pub fn first_clock(&self) -> u32 {
-        self.head_starts.get(Counter::Cycles as usize).map_or(0, |&start| start as u32)
+    pub fn first_clock(&self) -> u64 {
+        self.head_starts.get(Counter::Cycles as usize).copied().unwrap_or(0)
     }
 
     /// Makes the next launch begin at this block, as if those before it had run.

@@ -24,8 +24,9 @@ pub struct Tally {
     warps: u64,
     /// From each warp's start to its last issue.
     warp_cycles: u64,
-    /// For each pc, how often its guard held in some active threads and not in others.
-    splits: HashMap<u32, u64>,
+    /// For each pc, how often its guard held in some active threads and not in others, and how
+    /// often it held in any.
+    guards: HashMap<u32, (u64, u64)>,
     shared_stores: u64,
     cached_stores: u64,
 }
@@ -40,8 +41,10 @@ impl Tally {
             Event::Issue { warp, pc, active, executed } => {
                 self.warp_cycles += cycle - self.heard.insert(warp, cycle).unwrap_or(cycle);
                 self.last_issue = cycle;
-                if executed != 0 && executed != active {
-                    *self.splits.entry(pc).or_default() += 1;
+                if executed != 0 {
+                    let (split, held) = self.guards.entry(pc).or_default();
+                    *split += u64::from(executed != active);
+                    *held += 1;
                 }
             }
             Event::Store { mask, ref address, .. } => {
@@ -69,18 +72,24 @@ impl Tally {
         let exactly = |count| count..=count;
 
         let cycles = traffic.interrupt.unwrap_or(0).saturating_sub(UNCOUNTED_CYCLES);
-        let is_branch = |pc: u32| {
-            let word = Instruction(memory.read_u64(launch.code_address + 8 * pc));
-            word.opcode() == Some(Opcode::Bra)
-        };
-        let splits = self.splits.iter().filter(|&(&pc, _)| is_branch(pc)).map(|(_, count)| count);
+        // Whether a `brx` splits depends on its operand too, which only lockstep knows.
+        let (mut fewest_splits, mut most_splits) = (0, 0);
+        for (pc, &(split, held)) in &self.guards {
+            let (fewest, most) =
+                match Instruction(memory.read_u64(launch.code_address + 8 * pc)).opcode() {
+                    Some(Opcode::Bra) => (split, split),
+                    Some(Opcode::Brx) => (split, held),
+                    _ => continue,
+                };
+            (fewest_splits, most_splits) = (fewest_splits + fewest, most_splits + most);
+        }
         let exits = self.warps * EXIT_CYCLES * config.warps as u64;
         let lanes = config.memory_lanes() as u64;
         let accesses = |passes: u64| passes.div_ceil(4 * lanes)..=passes;
 
         check(&[Cycles], exactly(cycles))?;
         check(&[WarpCycles], self.warp_cycles..=self.warp_cycles + exits)?;
-        check(&[DivergentBranches], exactly(splits.sum()))?;
+        check(&[DivergentBranches], fewest_splits..=most_splits)?;
         check(&[RegisterConflicts], 0..=cycles * config.partitions as u64)?;
         check(&[SharedPasses], self.shared_stores..=cycles)?;
         check(&[SharedAccesses], accesses(get(SharedPasses)))?;

@@ -34,7 +34,28 @@ fn integers(random: &mut Random) -> [u32; 4] {
     [a, b, c, a ^ u32::from(random.random::<bool>()) << random.random_range(0..32)]
 }
 
-/// It reads the record in `r4` to `r7`, and writes one of `r8` to `r11`.
+/// A thread's four operands, as the words that it loads.
+fn record(random: &mut Random, unit: Unit) -> Vec<u32> {
+    match unit {
+        Unit::Double => {
+            let mut record = values::doubles(random);
+            if random.random_ratio(1, 6) {
+                record[0] = values::long(random);
+            }
+            record.into_iter().flat_map(|double| [double as u32, (double >> 32) as u32]).collect()
+        }
+        Unit::Float | Unit::Special => floats(random).into(),
+        _ if random.random_ratio(1, 4) => floats(random).into(),
+        _ => integers(random).into(),
+    }
+}
+
+/// The registers in each of a unit's operands.
+fn words(unit: Unit) -> u8 {
+    if unit == Unit::Double { 2 } else { 1 }
+}
+
+/// It reads the record in operands 4 to 7, and writes one of 8 to 11.
 fn instruction(random: &mut Random, opcode: Opcode, position: usize) -> Instruction {
     let spec = opcode.spec();
     let any = |random: &mut Random, word: Instruction, span: Span| {
@@ -52,14 +73,22 @@ fn instruction(random: &mut Random, opcode: Opcode, position: usize) -> Instruct
         word = word.with(field::ABSOLUTE[source], random.random_ratio(1, 6));
     }
     let orders: &[[u8; 3]] = match opcode {
-        Opcode::Ffma | Opcode::Fmul => &[[4, 5, 6], [5, 4, 6], [4, 5, 7]],
-        Opcode::Fadd => &[[6, 7, 4], [7, 6, 4], [4, 5, 6]],
+        Opcode::Ffma | Opcode::Fmul | Opcode::Dfma | Opcode::Dmul => {
+            &[[4, 5, 6], [5, 4, 6], [4, 5, 7]]
+        }
+        Opcode::Fadd | Opcode::Dadd => &[[6, 7, 4], [7, 6, 4], [4, 5, 6]],
         _ => &[[4, 5, 6], [5, 6, 7], [4, 7, 5], [7, 4, 6]],
     };
-    let [a, b, c] = pick(random, orders).map(Register);
+    let operand = |number: u8| Register(number * words(spec.unit));
+    // What reads one register of a pair reads either.
+    let half = u8::from(spec.unit == Unit::Double && !opcode.reads_pairs() && random.random());
+    let [a, b, c] = pick(random, orders).map(|number| Register(operand(number).0 + half));
     let condition = Condition { predicate: Predicate(1), negated: random.random() };
+    if spec.unit == Unit::Warp && random.random() {
+        word = word.with(field::GUARD, Condition { predicate: Predicate(0), ..condition });
+    }
     spec.slots.iter().fold(word, |word, slot| match slot {
-        Slot::D => word.with(field::D, Register(8 + position as u8 % 4)),
+        Slot::D => word.with(field::D, operand(8 + position as u8 % 4)),
         Slot::A => word.with(field::A, a),
         Slot::B(_) => word.with_b(Operand::Register(b)).expect("a register always fits"),
         Slot::C => word.with(field::C, c),
@@ -70,27 +99,35 @@ fn instruction(random: &mut Random, opcode: Opcode, position: usize) -> Instruct
 }
 
 fn corners(bench: &mut Bench, random: &mut Random, unit: Unit, rounds: u32) -> Checked {
-    let takes_operands = |opcode: &Opcode| opcode.spec().immediate().is_some();
+    if bench.config().lacks(unit).is_some() {
+        return Ok(());
+    }
+    let takes_operands =
+        |opcode: &Opcode| unit != Unit::Integer || opcode.spec().immediate().is_some();
     let mut opcodes: Vec<_> = Opcode::ALL.iter().copied().filter(takes_operands).collect();
+    opcodes.extend([[Opcode::Ffma; 3], [Opcode::Dfma; 3], [Opcode::Dfma; 3]].concat());
     opcodes.retain(|opcode| opcode.spec().unit == unit);
-    opcodes.extend([Opcode::Ffma; 3].into_iter().filter(|_| unit == Unit::Float));
 
-    let threads = THREADS.min(bench.config().warps as u32 * 32);
-    let mut assembly = format!("s2r r0, thread \n iscadd r1, r0, {DATA}, 4 \n .registers 12\n");
+    let (words, registers) = (u32::from(words(unit)), 12 * u32::from(words(unit)));
+    let shift = (16 * words).ilog2();
+    let fits = |threads: &u32| bench.config().occupancy(*threads, registers, 0).blocks > 0;
+    let threads = (32..=THREADS).step_by(32).take_while(fits).last().unwrap_or(32);
+    let mut assembly =
+        format!("s2r r0, thread \n iscadd r1, r0, {DATA}, {shift} \n .registers {registers}\n");
     for round in 0..rounds {
-        assembly += &format!("ld.global.b128 r4, [r1 + {}]\n", 16 * threads * round);
-        assembly += "isetp.lt p1, r5, r6\n";
+        for quad in 0..words {
+            let (first, offset) = (4 * (words + quad), 16 * (words * threads * round + quad));
+            assembly += &format!("ld.global.b128 r{first}, [r1 + {offset}]\n");
+        }
+        let [a, b, c] = [4, 5, 6].map(|operand| operand * words);
+        assembly += &format!("isetp.lt p0, r{a}, r{b} \n isetp.lt p1, r{b}, r{c}\n");
         for position in 0..INSTRUCTIONS {
             let opcode = pick(random, &opcodes);
             assembly += &format!(".raw {:#x}\n", instruction(random, opcode, position).0);
         }
     }
     let mut setup = Setup::new(threads, &(assembly + "exit"));
-    let record = |_| match unit == Unit::Float || random.random_ratio(1, 4) {
-        true => floats(random),
-        false => integers(random),
-    };
-    setup.write(DATA, (0..threads * rounds).flat_map(record));
+    setup.write(DATA, (0..threads * rounds).flat_map(|_| record(random, unit)));
     restart(bench, random);
     setup.complete(bench).map(drop)
 }
@@ -105,4 +142,16 @@ pub fn integer_corners(bench: &mut Bench, random: &mut Random) -> Checked {
 
 pub fn conversion_corners(bench: &mut Bench, random: &mut Random) -> Checked {
     corners(bench, random, Unit::Convert, 2)
+}
+
+pub fn double_corners(bench: &mut Bench, random: &mut Random) -> Checked {
+    corners(bench, random, Unit::Double, 4)
+}
+
+pub fn special_corners(bench: &mut Bench, random: &mut Random) -> Checked {
+    corners(bench, random, Unit::Special, 2)
+}
+
+pub fn shuffles_and_votes(bench: &mut Bench, random: &mut Random) -> Checked {
+    corners(bench, random, Unit::Warp, 1)
 }

@@ -3,12 +3,12 @@
 use heddle_isa::abi::{self, BANK_BYTES, GLOBAL_START, LINE_BYTES, LOCAL_WINDOW, SHARED_WINDOW};
 use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Size, Space};
-use heddle_isa::{Instruction, Opcode, Register, WARP_SIZE};
+use heddle_isa::{Config, Instruction, Opcode, Register, WARP_SIZE};
 use heddle_runtime::hardware::DramOptions;
 use heddle_runtime::{End, Engine, Fault, Launch};
 use rand::Rng;
 
-use super::setup::{DATA, Setup, expect, restart};
+use super::setup::{DATA, DATA_BYTES, Setup, expect, restart};
 use super::{Bench, Checked, Random};
 use crate::generate::values::pick;
 use crate::model::Access;
@@ -25,8 +25,14 @@ const PROLOGUE: usize = 5;
 
 impl Scene {
     fn new(bench: &Bench, random: &mut Random, body: &str) -> Self {
-        let size = (bench.config().warps / 2).clamp(2, 32) as u32 * WARP_SIZE as u32;
-        let (block, thread) = (random.random_range(0..2), random.random_range(0..size));
+        let lane = random.random_range(0..WARP_SIZE as u32);
+        Self::in_lane(bench, random, lane, body)
+    }
+
+    fn in_lane(bench: &Bench, random: &mut Random, lane: u32, body: &str) -> Self {
+        let warps = (bench.config().warps / 2).clamp(2, 32) as u32;
+        let (block, size) = (random.random_range(0..2), warps * WARP_SIZE as u32);
+        let thread = random.random_range(0..warps) * WARP_SIZE as u32 + lane;
         let other = ((thread + WARP_SIZE as u32) % size) ^ random.random_range(0..WARP_SIZE as u32);
         let assembly = format!(
             "s2r r0, block_x \n isetp.eq p2, r0, {block} \n s2r r0, thread
@@ -68,6 +74,12 @@ pub fn trap(bench: &mut Bench, random: &mut Random) -> Checked {
     scene.check(bench, random, (FaultKind::Trap, 0), &[0])
 }
 
+/// The thread gets there by a `brx`, to a pc in which any bit may be set.
+pub fn overflow(bench: &mut Bench, random: &mut Random) -> Checked {
+    let scene = Scene::new(bench, random, "adr r1, full \n @p0 brx r1 \n exit \n full: overflow");
+    scene.check(bench, random, (FaultKind::StackOverflow, 0), &[3])
+}
+
 pub fn barrier_deadlock(bench: &mut Bench, random: &mut Random) -> Checked {
     let width = field::BARRIER.span.width;
     let first = random.random_range(0..1 << width);
@@ -76,13 +88,20 @@ pub fn barrier_deadlock(bench: &mut Bench, random: &mut Random) -> Checked {
     let within_a_warp = format!("@!p0 bar {first} \n @p0 bar {second} \n exit");
     Scene::new(bench, random, &within_a_warp).check(bench, random, fault, &[1])?;
     let between_warps = format!("@p0 bar {first} \n @p1 bar {second} \n exit");
-    Scene::new(bench, random, &between_warps).check(bench, random, fault, &[0, 1])
+    Scene::new(bench, random, &between_warps).check(bench, random, fault, &[0, 1])?;
+    // One warp waits for some that have exited, or that the block never had.
+    let warps = 1 | 1 << random.random_range(1..abi::BARRIER_WARPS.len());
+    let too_few = format!("@p0 barn {} \n exit", first + warps * WARP_SIZE as u32);
+    Scene::new(bench, random, &too_few).check(bench, random, fault, &[0])
 }
 
-/// An instruction that one field makes illegal.
-fn illegal_word(random: &mut Random, registers: u32) -> Instruction {
+/// An instruction that one field makes illegal, or that the machine has no unit for.
+fn illegal_word(random: &mut Random, registers: u32, config: &Config) -> Instruction {
     loop {
         let opcode = pick(random, Opcode::ALL);
+        if config.lacks(opcode.spec().unit).is_some() {
+            return Instruction::new(opcode);
+        }
         let mut spans: Vec<_> = opcode.spec().fields().collect();
         spans.push(field::OPCODE.span);
         let mut word = Instruction::new(opcode);
@@ -110,7 +129,7 @@ pub fn illegal_instruction(bench: &mut Bench, random: &mut Random) -> Checked {
     let most = bench.config().register_limit(scene.setup.launch.block_threads, 1);
     let registers = random.random_range(4..=most.min(Register::COUNT as u32 - 1));
     scene.setup.launch.registers = registers;
-    scene.setup.code[PROLOGUE + 1] = illegal_word(random, registers);
+    scene.setup.code[PROLOGUE + 1] = illegal_word(random, registers, bench.config());
     scene.check(bench, random, (FaultKind::IllegalInstruction, 0), &[1])
 }
 
@@ -173,6 +192,30 @@ pub fn bad_address(bench: &mut Bench, random: &mut Random) -> Checked {
     (launch.global_end, launch.shared_bytes, launch.local_bytes) =
         (limits.global_end, limits.shared_bytes, limits.local_bytes);
     scene.check(bench, random, (kind, last), &[2 * LEGAL + 2])
+}
+
+/// Each lane of the address check meets the first byte past each end of each memory.
+pub fn just_outside(bench: &mut Bench, random: &mut Random) -> Checked {
+    let (shared_bytes, local_bytes) = (abi::SHARED_UNIT as u32, 16);
+    let lanes = bench.config().memory_lanes() as u32;
+    for lane in 0..lanes {
+        for (space, address) in [
+            ("global", GLOBAL_START - 1),
+            ("global", DATA + DATA_BYTES),
+            ("shared", shared_bytes),
+            ("local", local_bytes),
+            ("generic", SHARED_WINDOW + shared_bytes),
+            ("generic", LOCAL_WINDOW + local_bytes),
+        ] {
+            let body = format!("movi r1, {address:#x} \n @p0 ld.{space}.u8 r2, [r1] \n exit");
+            let lane = lane + lanes * random.random_range(0..WARP_SIZE as u32 / lanes);
+            let mut scene = Scene::in_lane(bench, random, lane, &body);
+            let launch = &mut scene.setup.launch;
+            (launch.shared_bytes, launch.local_bytes) = (shared_bytes, local_bytes);
+            scene.check(bench, random, (FaultKind::IllegalAddress, address), &[1])?;
+        }
+    }
+    Ok(())
 }
 
 /// Other transfers are under way, and must end before the launch does.

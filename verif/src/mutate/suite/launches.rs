@@ -189,7 +189,7 @@ pub fn counters(bench: &mut Bench, random: &mut Random) -> Checked {
             ),
         );
         setup.launch.shared_bytes = (WARP << rows).max(abi::SHARED_UNIT as u32);
-        let first_clock = bench.first_clock();
+        let first_clock = bench.first_clock() as u32;
         let counters = setup.complete(bench)?.counters;
         for (counter, range) in due {
             let last_store =

@@ -8,6 +8,7 @@ mod crowds;
 mod faults;
 mod launches;
 mod setup;
+mod warps;
 
 use heddle_isa::{Config, Instruction};
 use heddle_runtime::Device;
@@ -36,9 +37,18 @@ const FAMILIES: &[(&str, Body, u64)] = &[
     ("float_corners", Body::Directed(arithmetic::float_corners), 12),
     ("integer_corners", Body::Directed(arithmetic::integer_corners), 4),
     ("conversion_corners", Body::Directed(arithmetic::conversion_corners), 8),
+    ("double_corners", Body::Directed(arithmetic::double_corners), 16),
+    ("special_corners", Body::Directed(arithmetic::special_corners), 6),
+    ("shuffles_and_votes", Body::Directed(arithmetic::shuffles_and_votes), 4),
+    ("indirect_branches", Body::Directed(warps::indirect_branches), 2),
+    ("lone_threads", Body::Directed(warps::lone_threads), 1),
+    ("counted_barriers", Body::Directed(warps::counted_barriers), 4),
+    ("clock_and_sm", Body::Directed(warps::clock_and_sm), 12),
     ("control_port", Body::Directed(control_port::handshakes), 2),
     ("bad_address", Body::Directed(faults::bad_address), 80),
+    ("just_outside", Body::Directed(faults::just_outside), 1),
     ("trap", Body::Directed(faults::trap), 8),
+    ("overflow", Body::Directed(faults::overflow), 8),
     ("barrier_deadlock", Body::Directed(faults::barrier_deadlock), 16),
     ("illegal_instruction", Body::Directed(faults::illegal_instruction), 48),
     ("bus_error", Body::Directed(faults::bus_error), 2),

@@ -49,7 +49,8 @@ impl Spread {
                 words.push((next, Instruction::new(Opcode::Bra).with(field::TARGET, pc)));
             }
             let target = pcs.get(word.get(field::TARGET) as usize);
-            let target = target.filter(|_| word.opcode() == Some(Opcode::Bra));
+            let target =
+                target.filter(|_| matches!(word.opcode(), Some(Opcode::Bra | Opcode::Adr)));
             words.push((pc, target.map_or(word, |&target| word.with(field::TARGET, target))));
             next = pc + 1;
         }
