@@ -33,4 +33,5 @@ pub use heddle_runtime::{
     Device, Difference, Element, ElementType, End, EngineError, Error, Fault, InputError, Job,
     JobReport, LoadedModule, Module, Outcome, Pointer, Progress, Report, Shape, Warp,
 };
+pub use heddle_synth::Replacement;
 pub use simulation::{EngineKind, Simulation, design};

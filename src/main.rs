@@ -33,6 +33,10 @@ enum Command {
     Asm(asm::Arguments),
     /// Print the machine code of a kernel image or of PTX as assembly
     Disasm(disasm::Arguments),
+    /// List the components that stand alone, with their parameters, ports and latency
+    Modules(commands::modules::Arguments),
+    /// Run a component's randomised bench
+    Bench(commands::bench::Arguments),
     /// Write the GPU, or one of its modules, as Verilog
     Export(export::Arguments),
     /// Report the area of the GPU or of one module, and its clock rate
@@ -62,6 +66,8 @@ fn main() -> ExitCode {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Asm(arguments) => asm::run(&arguments),
         Command::Disasm(arguments) => disasm::run(&arguments),
+        Command::Modules(arguments) => commands::modules::run(&arguments),
+        Command::Bench(arguments) => commands::bench::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Synth(arguments) => commands::synth::run(&arguments),
         Command::Fuzz(arguments) => commands::fuzz::run(&arguments),

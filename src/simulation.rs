@@ -4,7 +4,7 @@ use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_runtime::hardware::{RtlEngine, RtlOptions, Wave};
 use heddle_runtime::{Device, Engine, InputError};
-use heddle_synth::{VerilatorEngine, VerilatorOptions};
+use heddle_synth::{Replacement, VerilatorEngine};
 use heddle_verif::{Golden, Lockstep};
 
 /// The GPU's netlist.
@@ -47,13 +47,15 @@ impl EngineKind {
 pub struct Simulation {
     /// The engine.
     pub engine: EngineKind,
-    /// Check every instruction against the golden model. For [`EngineKind::Rtl`] only.
+    /// Check every instruction against the golden model. For the RTL, in either simulator.
     pub lockstep: bool,
-    /// The waveform to write. For [`EngineKind::Rtl`] only.
+    /// The waveform to write. For the RTL, in either simulator.
     pub wave: Option<Wave>,
     /// Seeds a random initial state, and a memory that stalls and reorders. Results must not
     /// change, but cycle counts do. Not for [`EngineKind::Golden`].
     pub stress: Option<u64>,
+    /// Verilog to put in the place of modules. For the RTL, which then runs under Verilator.
+    pub replacements: Vec<Replacement>,
 }
 
 impl Simulation {
@@ -62,11 +64,19 @@ impl Simulation {
         Self { engine, ..Self::default() }
     }
 
+    /// What will run the kernels: only Verilator can run the RTL with a replacement in it.
+    pub fn engine_in_use(&self) -> EngineKind {
+        match self.engine {
+            EngineKind::Rtl if !self.replacements.is_empty() => EngineKind::Verilator,
+            chosen => chosen,
+        }
+    }
+
     /// Builds the machine.
     pub fn open(&self, config: &Config) -> Result<Device, InputError> {
         config.check().map_err(refusal)?;
         self.check()?;
-        let engine: Box<dyn Engine> = match self.engine {
+        let engine: Box<dyn Engine> = match self.engine_in_use() {
             EngineKind::Golden => Box::new(Golden::new(config)),
             EngineKind::Rtl => Box::new(self.rtl(config)?),
             EngineKind::Verilator => Box::new(self.verilator(config)?),
@@ -74,28 +84,32 @@ impl Simulation {
         Ok(Device::new(engine))
     }
 
-    fn rtl(&self, config: &Config) -> Result<RtlEngine, InputError> {
+    fn options(&self, config: &Config) -> RtlOptions {
         let mut options = RtlOptions::default();
         if self.lockstep {
             options.observers.push(Box::new(Lockstep::new(config)));
         }
         options.wave.clone_from(&self.wave);
         (options.initial_state, options.dram.stress) = (self.stress, self.stress);
-        RtlEngine::new(&design(config)?, config, options).map_err(refusal)
+        options
+    }
+
+    fn rtl(&self, config: &Config) -> Result<RtlEngine, InputError> {
+        RtlEngine::new(&design(config)?, config, self.options(config)).map_err(refusal)
     }
 
     fn verilator(&self, config: &Config) -> Result<VerilatorEngine, InputError> {
-        let mut options = VerilatorOptions::default();
-        (options.initial_state, options.dram.stress) = (self.stress, self.stress);
-        VerilatorEngine::new(&design(config)?, config, options).map_err(refusal)
+        let design = heddle_synth::replace(&design(config)?, &self.replacements)?;
+        VerilatorEngine::observed(&design, config, self.options(config)).map_err(refusal)
     }
 
     fn check(&self) -> Result<(), InputError> {
-        let (rtl, golden) = (self.engine == EngineKind::Rtl, self.engine == EngineKind::Golden);
+        let rtl = matches!(self.engine, EngineKind::Rtl | EngineKind::Verilator);
         let unmet = [
-            (self.lockstep && !rtl, "lockstep needs the `rtl` engine"),
-            (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine"),
-            (self.stress.is_some() && golden, "stress needs the `rtl` or `verilator` engine"),
+            (self.lockstep && !rtl, "lockstep needs the `rtl` engine or `verilator`"),
+            (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),
+            (!self.replacements.is_empty() && !rtl, "a replacement needs the `verilator` engine"),
+            (self.stress.is_some() && !rtl, "stress needs the `rtl` or `verilator` engine"),
         ];
         match unmet.into_iter().find(|&(unmet, _)| unmet) {
             Some((_, need)) => {

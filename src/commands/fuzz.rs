@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use heddle_gpu::InputError;
+use heddle_gpu::{Config, InputError};
+use heddle_hdl::{Design, VerilogOptions};
 use heddle_verif::campaign::{Campaign, Results, Settings, Shard};
 use heddle_verif::coverage::Points;
 use indicatif::HumanCount;
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::machine::Machine;
 use super::progress;
+use super::replace::Replace;
 use super::reply::{Reply, Status};
 
 /// Where failures go without `--out`.
@@ -29,8 +31,10 @@ pub struct Arguments {
     seeds: Option<Range<u64>>,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    replace: Replace,
     /// Test the compiler with random PTX, instead of the RTL with random machine code
-    #[arg(long)]
+    #[arg(long, conflicts_with = "replacements")]
     ptx: bool,
     /// Keep results and failures in this folder, and skip the seeds that it already has
     #[arg(long, value_name = "DIR")]
@@ -49,7 +53,7 @@ pub struct Arguments {
         long,
         value_name = "DIR|FILE",
         num_args = 1..,
-        conflicts_with_all = ["seeds", "config", "settings", "ptx", "out", "shard", "keep_going", "threads"],
+        conflicts_with_all = ["seeds", "config", "settings", "replacements", "ptx", "out", "shard", "keep_going", "threads"],
     )]
     merge: Vec<PathBuf>,
 }
@@ -70,26 +74,46 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let (spinner, started) = (progress::spinner("building the GPU"), Instant::now());
     let machine = &arguments.machine;
     let config = machine.is_chosen().then(|| machine.config()).transpose()?;
-    let settings = Settings { ptx: arguments.ptx, config, build: fingerprint()? };
+    let replace = &arguments.replace;
+    let replaced = match &config {
+        _ if !replace.is_given() => None,
+        Some(config) => Some(replace.gpu(config)?),
+        None => {
+            let why = "a module's ports depend on the machine";
+            return Err(InputError::new(format!("--replace needs --config, since {why}")));
+        }
+    };
+    let build = fingerprint(replaced.as_ref())?;
+    let settings = Settings { ptx: arguments.ptx, config: config.clone(), build };
     let mut campaign =
         Campaign::new(settings, seeds, arguments.out.clone().unwrap_or(FAILURES.into()));
     campaign.keep_results = arguments.out.is_some();
+    campaign.replacements.clone_from(&replace.replacements);
     campaign.keep_going = arguments.keep_going;
     campaign.shard = arguments.shard.unwrap_or(Shard::WHOLE);
     if let Some(threads) = arguments.threads.and_then(|count| NonZeroUsize::new(count.into())) {
         campaign.threads = threads;
     }
-    let results =
-        campaign.run(&heddle_gpu::design, &mut |so_far| spinner.set_message(totals(so_far)))?;
-    Ok(reply(&results, Some(started.elapsed().as_secs_f64())))
+    let elaborate =
+        |config: &Config| replaced.clone().map_or_else(|| heddle_gpu::design(config), Ok);
+    let results = campaign.run(&elaborate, &mut |so_far| spinner.set_message(totals(so_far)))?;
+    let mut reply = reply(&results, Some(started.elapsed().as_secs_f64()));
+    config.iter().try_for_each(|config| replace.report(config, &mut reply))?;
+    Ok(reply)
 }
 
-/// A hash of this program, which holds the RTL, the model and the generator.
-fn fingerprint() -> Result<String, InputError> {
+/// A hash of this program, which holds the RTL, the model and the generator, and one of the
+/// Verilog of a GPU with replacements.
+fn fingerprint(replaced: Option<&Design>) -> Result<String, InputError> {
     let program = std::env::current_exe().and_then(std::fs::read);
     let program =
         program.map_err(|error| InputError::new(format!("cannot read this program: {error}")))?;
-    Ok(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&program)))
+    let hash = |bytes: &[u8]| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes));
+    let verilog = replaced.map(|design| {
+        let files = design.verilog(&VerilogOptions::default());
+        format!("+{}", hash(String::from_iter(files.into_iter().map(|file| file.text)).as_bytes()))
+    });
+    Ok(hash(&program) + &verilog.unwrap_or_default())
 }
 
 fn totals(results: &Results) -> String {

@@ -1,11 +1,13 @@
 //! One file for each command, and what they share.
 
 pub mod asm;
+pub mod bench;
 pub mod compile;
 pub mod disasm;
 pub mod export;
 pub mod fuzz;
 pub mod info;
+pub mod modules;
 pub mod mutate;
 pub mod prove;
 pub mod run;
@@ -16,6 +18,7 @@ mod files;
 mod machine;
 mod program;
 mod progress;
+mod replace;
 pub mod reply;
 mod results;
 mod table;

@@ -30,6 +30,12 @@ impl Reply {
         Self { text, json, errors: Vec::new(), status: Status::Success }
     }
 
+    /// Puts `text` before the rest, and `value` in the JSON.
+    pub fn preface(&mut self, text: &str, key: &str, value: Value) {
+        self.text.insert_str(0, text);
+        self.json[key] = value;
+    }
+
     /// Adds an error. The first one, with its `details`, is the JSON's `error`.
     pub fn fail(&mut self, status: Status, message: String, mut details: Value) {
         if self.errors.is_empty() {

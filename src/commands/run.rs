@@ -8,6 +8,7 @@ use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Progress, Simu
 use indicatif::HumanCount;
 
 use super::machine::Machine;
+use super::replace::Replace;
 use super::reply::Reply;
 use super::results::Results;
 use super::wave::WaveOptions;
@@ -23,6 +24,8 @@ pub struct Arguments {
     /// What runs the kernels
     #[arg(long, value_enum, default_value_t)]
     engine: EngineKind,
+    #[command(flatten)]
+    replace: Replace,
     /// Check every instruction of the RTL against the golden model
     #[arg(long)]
     lockstep: bool,
@@ -54,12 +57,15 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let machine = arguments.machine.or(job.config());
     let config = machine.config()?;
     job.check(&config)?;
-    let inputs: Vec<_> = job.inputs().chain(arguments.machine.file()).collect();
+    let inputs: Vec<_> =
+        job.inputs().chain(arguments.machine.file()).chain(arguments.replace.files()).collect();
     let wave = arguments.wave.prepare(&job, &inputs)?;
     prepare_outputs(arguments, &job, &inputs)?;
 
     spinner.set_message("building the GPU");
     let mut simulation = Simulation::new(arguments.engine);
+    simulation.replacements.clone_from(&arguments.replace.replacements);
+    simulation.engine = simulation.engine_in_use();
     simulation.lockstep = arguments.lockstep;
     simulation.wave = wave;
     simulation.stress =
@@ -84,6 +90,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
         simulate: started.elapsed() - build,
     };
     let mut reply = results.reply(arguments.counters);
+    arguments.replace.report(&config, &mut reply)?;
     if let Err(error) = device.close() {
         reply.refuse(&InputError::new(error.to_string()));
     }

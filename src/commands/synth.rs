@@ -8,6 +8,7 @@ use heddle_synth::{Part, Placement, Sources, Target, implement, in_temporary_fol
 use serde_json::json;
 
 use super::machine::Machine;
+use super::replace::Replace;
 use super::reply::Reply;
 use super::{area, progress};
 
@@ -21,6 +22,8 @@ pub struct Arguments {
     module: Option<String>,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    replace: Replace,
     /// What to map it to
     #[arg(long, default_value = Target::default().name(), value_parser = targets())]
     target: Target,
@@ -56,11 +59,8 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
         return Err(InputError::new(format!("--route needs the target `ecp5`, not `{target}`")));
     }
     let spinner = progress::spinner("building the GPU");
-    let gpu = heddle_gpu::design(&machine.config()?)?;
-    let design = match module {
-        Some(name) => super::export::extract(&gpu, name)?,
-        None => gpu,
-    };
+    let config = machine.config()?;
+    let design = arguments.replace.module(&config, module.as_deref())?;
     let sources = Sources::of(&design);
 
     let work = |folder: &Path| {
@@ -76,5 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let (text, mut json) = report.map_err(|error| InputError::new(error.to_string()))?;
     json["top"] = json!(sources.top);
     let title = format!("{} of {}, for {}", sources.top, machine.name(), target.name());
-    Ok(Reply::new(format!("{title}\n\n{text}"), json))
+    let mut reply = Reply::new(format!("{title}\n\n{text}"), json);
+    arguments.replace.report(&config, &mut reply)?;
+    Ok(reply)
 }

@@ -25,13 +25,10 @@ pub struct WaveOptions {
 }
 
 impl WaveOptions {
-    /// The waveform asked for, once its folder is there and it is known to overwrite no input.
+    /// The waveform asked for, if any.
     pub fn prepare(&self, job: &Job, inputs: &[&Path]) -> Result<Option<Wave>, InputError> {
         let Some(path) = &self.wave else { return Ok(None) };
-        let mut wave = Wave::new(path);
-        if let Some(cycles) = &self.wave_cycles {
-            wave.trace.cycles = cycles.clone();
-        }
+        let mut wave = prepare(path, self.wave_cycles.clone(), inputs)?;
         if let Some(scope) = &self.wave_scope {
             // A viewer shows the top module's name first.
             wave.trace.scope = scope.strip_prefix("gpu.").unwrap_or(scope).to_owned();
@@ -44,16 +41,25 @@ impl WaveOptions {
             }
             wave.launch = Some(launch - 1);
         }
-        wave.files()
-            .iter()
-            .try_for_each(|file| files::keep_inputs(file, inputs.iter().copied()))?;
-        path.parent().map_or(Ok(()), files::create_folder)?;
         Ok(Some(wave))
     }
 }
 
+/// A waveform, once its folder is there and it is known to overwrite no input.
+pub fn prepare(
+    path: &Path,
+    cycles: Option<Range<u64>>,
+    inputs: &[&Path],
+) -> Result<Wave, InputError> {
+    let mut wave = Wave::new(path);
+    wave.trace.cycles = cycles.unwrap_or(wave.trace.cycles);
+    wave.files().iter().try_for_each(|file| files::keep_inputs(file, inputs.iter().copied()))?;
+    path.parent().map_or(Ok(()), files::create_folder)?;
+    Ok(wave)
+}
+
 /// Without A it starts at 0; without B it has no end.
-fn cycles(text: &str) -> Result<Range<u64>, String> {
+pub fn cycles(text: &str) -> Result<Range<u64>, String> {
     let number = |text: &str, missing| match text.trim() {
         "" => Some(missing),
         text => text.replace(['_', ','], "").parse().ok(),

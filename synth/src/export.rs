@@ -4,7 +4,9 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use heddle_hdl::{Design, VerilogFile, VerilogOptions};
+use heddle_hdl::{
+    Design, Direction, ModuleInfo, PortInfo, Prefix, VerilogFile, VerilogOptions, verilog_name,
+};
 use tempfile::TempDir;
 
 use crate::Error;
@@ -13,18 +15,83 @@ use crate::error::AtPath;
 /// The file that lists an export's Verilog, one name a line, the top module first.
 pub const FILE_LIST: &str = "files.f";
 
+const STUB_BANNER: &str = "// An empty module with the ports of Heddle's";
+const STUB_BODY: &str = "\n  // Your logic goes here.\n\nendmodule\n";
+
 /// Writes one `.v` file for each module, and [`FILE_LIST`]. Returns the names in that list.
 ///
 /// It replaces an earlier export in the same folder, and refuses to replace anything else.
 pub fn export(design: &Design, folder: &Path) -> Result<Vec<String>, Error> {
-    let files = design.verilog(&VerilogOptions::default());
-    fs::create_dir_all(folder).at(folder)?;
+    export_with(design, folder, &VerilogOptions::default())
+}
 
-    let banner = files[0].text.lines().next().unwrap_or_default();
-    let replaceable = |name: &str| {
-        Ok(read_if_present(&folder.join(name))?.is_none_or(|text| text.starts_with(banner)))
+/// As [`export`], with a prefix or other options of the caller's.
+pub fn export_with(
+    design: &Design,
+    folder: &Path,
+    options: &VerilogOptions,
+) -> Result<Vec<String>, Error> {
+    let files = design.verilog(options);
+    write_over_earlier(&files, banner(&files), folder)
+}
+
+/// As [`export`], but of an empty module with the ports of `design`, for a replacement to start
+/// from. `name` is the module's in the GPU. Once it has been filled in, no export overwrites it.
+pub fn export_stub(
+    design: &Design,
+    name: &str,
+    folder: &Path,
+    prefix: &Prefix,
+) -> Result<Vec<String>, Error> {
+    let files = design.verilog(&VerilogOptions { prefix: prefix.clone(), initial_state: false });
+    // The second size of a module is told from the first, so that both can be replaced at once.
+    let size = name.strip_prefix(design.name()).unwrap_or_default();
+    let top = format!("{}{size}", files[0].name.trim_end_matches(".v"));
+    let declare = |port: &PortInfo| {
+        let direction = if port.direction == Direction::Input { "input " } else { "output" };
+        let range =
+            if port.width == 1 { String::new() } else { format!("[{}:0] ", port.width - 1) };
+        format!("  {direction} wire {range}{}", port.name)
     };
-    for file in &files {
+    let ports = Vec::from_iter(verilog_ports(&design.modules()[0]).iter().map(declare)).join(",\n");
+    let text = format!(
+        "{STUB_BANNER} `{name}`, for `--replace {name}=FILE`.\nmodule {top} (\n{ports}\n);\n{STUB_BODY}"
+    );
+    write_over_earlier(&[VerilogFile { name: format!("{top}.v"), text }], banner(&files), folder)
+}
+
+/// A module's ports as its Verilog has them, the clock and reset among them.
+pub fn verilog_ports(module: &ModuleInfo) -> Vec<PortInfo> {
+    let implicit = [("clk", module.has_clock), ("reset", module.has_reset)];
+    let implicit = implicit.into_iter().filter(|&(_, has)| has).map(|(name, _)| PortInfo {
+        name: name.to_owned(),
+        width: 1,
+        direction: Direction::Input,
+    });
+    let own = module.ports.iter().map(|it| PortInfo { name: verilog_name(&it.name), ..it.clone() });
+    implicit.chain(own).collect()
+}
+
+/// The line with which every generated file starts.
+fn banner(files: &[VerilogFile]) -> &str {
+    files[0].text.lines().next().unwrap_or_default()
+}
+
+fn is_untouched_stub(text: &str) -> bool {
+    text.starts_with(STUB_BANNER) && text.split_once(");\n").is_some_and(|(_, it)| it == STUB_BODY)
+}
+
+fn write_over_earlier(
+    files: &[VerilogFile],
+    banner: &str,
+    folder: &Path,
+) -> Result<Vec<String>, Error> {
+    fs::create_dir_all(folder).at(folder)?;
+    let replaceable = |name: &str| {
+        let text = read_if_present(&folder.join(name))?;
+        Ok(text.is_none_or(|text| text.starts_with(banner) || is_untouched_stub(&text)))
+    };
+    for file in files {
         if !replaceable(&file.name)? {
             return Err(Error::Foreign(folder.join(&file.name)));
         }
@@ -42,8 +109,8 @@ pub fn export(design: &Design, folder: &Path) -> Result<Vec<String>, Error> {
     for path in earlier.lines().map(|name| folder.join(name)).filter(|path| path.exists()) {
         fs::remove_file(&path).at(&path)?;
     }
-    write(&files, folder)?;
-    Ok(files.into_iter().map(|file| file.name).collect())
+    write(files, folder)?;
+    Ok(files.iter().map(|file| file.name.clone()).collect())
 }
 
 fn read_if_present(path: &Path) -> Result<Option<String>, Error> {
@@ -70,7 +137,11 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub fn new(design: &Design) -> Result<Self, Error> {
-        let files = design.verilog(&VerilogOptions::default());
+        Self::of(design.verilog(&VerilogOptions::default()))
+    }
+
+    /// The first of the files is named after the top module.
+    pub fn of(files: Vec<VerilogFile>) -> Result<Self, Error> {
         let folder = TempDir::with_prefix("heddle-").at(&std::env::temp_dir())?;
         write(&files, folder.path())?;
         Ok(Self { folder, files })

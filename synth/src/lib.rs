@@ -8,13 +8,14 @@ mod flow;
 mod folder;
 mod formal;
 mod lint;
+mod replace;
 mod testbench;
 mod tool;
 mod verilator;
 
 pub use area::{Area, ecp5_area};
 pub use error::Error;
-pub use export::{FILE_LIST, export};
+pub use export::{FILE_LIST, export, export_stub, export_with, verilog_ports};
 pub use flow::{
     Cells, Clock, Implementation, Part, Placement, Sources, Step, Synthesis, Target, Unit, Usage,
     implement, synthesize,
@@ -22,6 +23,7 @@ pub use flow::{
 pub use folder::in_temporary_folder;
 pub use formal::{Check, Counterexample, Findings, Reach, model_check};
 pub use lint::{compile_in_icarus, lint};
+pub use replace::{Replacement, replace};
 pub use testbench::export_testbench;
 pub use tool::Tool;
-pub use verilator::{VerilatorEngine, VerilatorOptions};
+pub use verilator::{Verilated, VerilatorEngine, VerilatorOptions, simulate};

@@ -1,6 +1,7 @@
 //! The `heddle` command as its users meet it.
 
 mod bad_input;
+mod components;
 mod failures;
 mod fuzz;
 mod hardware;
@@ -8,6 +9,7 @@ mod jobs;
 mod mutate;
 mod programs;
 mod prove;
+mod replace;
 mod support;
 mod synth;
 mod testbench;

@@ -3,8 +3,10 @@
 //! [`Golden`] runs machine code with no notion of time, and [`Lockstep`] holds the simulated RTL
 //! to the same model, event by event. The model shares only `heddle-isa` with the RTL.
 //! [`generate`] makes random kernels and machines to try them on, [`fuzz`] runs them, [`shrink`]
-//! reduces those that fail, and a [`campaign`] does all that for a range of seeds.
+//! reduces those that fail, and a [`campaign`] does all that for a range of seeds. Each component
+//! has a [`mod@bench`] of its own.
 
+pub mod bench;
 pub mod campaign;
 pub mod coverage;
 mod evaluate;

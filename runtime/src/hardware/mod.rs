@@ -5,11 +5,14 @@ mod dram;
 mod driver;
 pub mod pins;
 mod probes;
+mod simulate;
 mod simulated;
 mod wave;
 
 pub use control_port::ControlPort;
 pub use dram::DramOptions;
 pub use driver::Driver;
+pub use probes::is_observable;
+pub use simulate::Simulate;
 pub use simulated::{RtlEngine, RtlOptions};
 pub use wave::Wave;

@@ -1,8 +1,11 @@
 //! Turns the RTL's `trace_` signals into [`Event`]s.
 
-use heddle_hdl::{Error, Port, Simulator};
+use std::collections::HashSet;
+
+use heddle_hdl::{Design, Error, Port};
 use heddle_isa::{Config, WARP_SIZE};
 
+use super::Simulate;
 use crate::trace::Event;
 
 #[derive(Clone, Copy)]
@@ -53,6 +56,14 @@ pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
     [store].into_iter().chain(in_partitions).collect()
 }
 
+/// Whether observers can follow `design`: not once a module that holds a probe has been replaced.
+pub fn is_observable(design: &Design, config: &Config) -> bool {
+    design.foreign().is_empty() || {
+        let signals: HashSet<String> = design.signals().into_iter().map(|it| it.path).collect();
+        probes(config).iter().flat_map(Probe::paths).all(|path| signals.contains(path))
+    }
+}
+
 impl Probe<String> {
     fn new(kind: Kind, prefix: &str, lanes: usize) -> Self {
         let (fields, for_each_lane) = kind.signals();
@@ -69,7 +80,7 @@ impl Probe<String> {
         [&self.valid].into_iter().chain(&self.fields).chain(self.lanes.iter().flatten())
     }
 
-    pub fn attach(&self, simulator: &Simulator) -> Result<Probe<Port>, Error> {
+    pub fn attach(&self, simulator: &dyn Simulate) -> Result<Probe<Port>, Error> {
         let attach = |paths: &Vec<String>| paths.iter().map(|path| simulator.probe(path)).collect();
         Ok(Probe {
             kind: self.kind,
@@ -83,11 +94,11 @@ impl Probe<String> {
 impl Probe<Port> {
     /// This cycle's event, if there is one.
     #[inline]
-    pub fn sample(&self, simulator: &mut Simulator) -> Option<Event> {
+    pub fn sample(&self, simulator: &mut dyn Simulate) -> Option<Event> {
         (simulator.get(self.valid) != 0).then(|| self.event(simulator))
     }
 
-    fn event(&self, simulator: &mut Simulator) -> Event {
+    fn event(&self, simulator: &mut dyn Simulate) -> Event {
         match self.kind {
             Kind::Store => {
                 let [warp, group, mask, bytes] = self.fields(simulator);
@@ -114,14 +125,14 @@ impl Probe<Port> {
         }
     }
 
-    fn fields<const N: usize>(&self, simulator: &mut Simulator) -> [u32; N] {
+    fn fields<const N: usize>(&self, simulator: &mut dyn Simulate) -> [u32; N] {
         std::array::from_fn(|index| simulator.get(self.fields[index]) as u32)
     }
 
     /// The mask and the values of the lanes, moved to the threads that they serve in this `group`.
     fn threads<const N: usize>(
         &self,
-        simulator: &mut Simulator,
+        simulator: &mut dyn Simulate,
         group: u32,
         mask: u32,
     ) -> (u32, [[u32; WARP_SIZE]; N]) {

@@ -1,12 +1,14 @@
-//! The engine that runs the RTL in Heddle's own simulator.
+//! The engine that runs the RTL in a simulator, with its observers and its waveform.
 
-use heddle_hdl::{Cover, Design, Port, Simulator};
+use std::fmt::Display;
+
+use heddle_hdl::{Cover, Design, Options, Port, Simulator};
 use heddle_isa::Config;
 use heddle_isa::control::Counter;
 
 use super::pins::{self, Beat, Input, MAX_BEAT_BYTES, Output, Pins};
 use super::probes::{Probe, probes};
-use super::{DramOptions, Driver, Wave};
+use super::{DramOptions, Driver, Simulate, Wave, is_observable};
 use crate::trace::Observer;
 use crate::{Engine, EngineError, Launch, Memory, Outcome};
 
@@ -49,7 +51,7 @@ pub struct RtlOptions {
     pub dram: DramOptions,
 }
 
-/// The RTL in Heddle's own simulator.
+/// The RTL in Heddle's own simulator, or in another.
 pub struct RtlEngine {
     driver: Driver,
     chip: Chip,
@@ -58,9 +60,39 @@ pub struct RtlEngine {
 impl RtlEngine {
     /// Compiles `design`, which must be the GPU for `config`.
     pub fn new(design: &Design, config: &Config, options: RtlOptions) -> Result<Self, EngineError> {
+        let own = |design: &Design, options| -> Result<Box<dyn Simulate>, heddle_hdl::Error> {
+            Ok(Box::new(Simulator::new(design, options)?))
+        };
+        Self::on(own, design, config, options)
+    }
+
+    /// The same, in the simulator that `start` makes.
+    pub fn on<E: Display>(
+        start: impl FnOnce(&Design, Options) -> Result<Box<dyn Simulate>, E>,
+        design: &Design,
+        config: &Config,
+        options: RtlOptions,
+    ) -> Result<Self, EngineError> {
+        if !options.observers.is_empty() && !is_observable(design, config) {
+            return Err(host_error(
+                "lockstep reads signals inside the module that is replaced; run without it",
+            ));
+        }
+        // A probed wire is computed in every cycle, so a run that nothing watches has no probes.
+        let probes = if options.observers.is_empty() { Vec::new() } else { probes(config) };
+        let paths = probes.iter().flat_map(Probe::paths).chain(&options.deposits);
+        let wanted = Options {
+            probes: paths.cloned().collect(),
+            seed: options.initial_state,
+            covers: options.covers,
+            trace: options.wave.as_ref().map(|wave| wave.trace.clone()),
+        };
+        let simulator = start(design, wanted).map_err(host_error)?;
+        if let Some(wave) = &options.wave {
+            wave.write_layouts(design, config).map_err(host_error)?;
+        }
         let driver = Driver::new(config, &options.dram);
-        let chip = Chip::new(design, config, options).map_err(host_error)?;
-        Ok(Self { driver, chip })
+        Ok(Self { driver, chip: Chip::new(simulator, &probes, options).map_err(host_error)? })
     }
 
     /// Makes it as a new engine whose initial state and memory stress both come from `seed`, but
@@ -92,7 +124,7 @@ impl RtlEngine {
     }
 }
 
-fn host_error(error: heddle_hdl::Error) -> EngineError {
+fn host_error(error: impl Display) -> EngineError {
     EngineError::Host(error.to_string())
 }
 
@@ -128,7 +160,7 @@ impl Engine for RtlEngine {
 
 /// The simulator, with its ports found and its observers attached.
 struct Chip {
-    simulator: Simulator,
+    simulator: Box<dyn Simulate>,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
     read_data: Port,
@@ -149,27 +181,10 @@ struct Chip {
 
 impl Chip {
     fn new(
-        design: &Design,
-        config: &Config,
+        simulator: Box<dyn Simulate>,
+        probes: &[Probe<String>],
         options: RtlOptions,
     ) -> Result<Self, heddle_hdl::Error> {
-        // A probed wire is computed in every cycle, so a run that nothing watches has no probes.
-        let probes = if options.observers.is_empty() { Vec::new() } else { probes(config) };
-        let simulator = Simulator::new(
-            design,
-            heddle_hdl::Options {
-                probes: probes
-                    .iter()
-                    .flat_map(Probe::paths)
-                    .chain(&options.deposits)
-                    .cloned()
-                    .collect(),
-                seed: options.initial_state,
-                covers: options.covers,
-                trace: options.wave.as_ref().map(|wave| wave.trace.clone()),
-            },
-        )?;
-        options.wave.iter().try_for_each(|wave| wave.write_layouts(design, config))?;
         let port = |name| simulator.port(name);
         Ok(Self {
             inputs: Input::ALL.iter().map(|each| port(each.name())).collect::<Result<_, _>>()?,
@@ -180,7 +195,7 @@ impl Chip {
             sampled: [0; _],
             sampled_data: [0; _],
             sampled_strobes: [0; _],
-            probes: probes.iter().map(|each| each.attach(&simulator)).collect::<Result<_, _>>()?,
+            probes: probes.iter().map(|each| each.attach(&*simulator)).collect::<Result<_, _>>()?,
             observers: options.observers,
             quiet: 0,
             deposits: Vec::new(),
@@ -226,7 +241,9 @@ impl Pins for Chip {
     #[inline]
     fn clock(&mut self, cycle: u64) -> Result<(), EngineError> {
         if cycle == 1 {
-            self.deposits.drain(..).for_each(|(probe, value)| self.simulator.deposit(probe, value));
+            for (probe, value) in self.deposits.drain(..) {
+                self.simulator.deposit(probe, value).map_err(host_error)?;
+            }
         }
         for &(handshake, payload) in &HANDSHAKES {
             if self.sample(handshake) {
@@ -243,7 +260,7 @@ impl Pins for Chip {
         self.quiet = if cycle == 0 { 0 } else { self.quiet + 1 };
         for probe in &self.probes {
             if observed.is_ok()
-                && let Some(event) = probe.sample(&mut self.simulator)
+                && let Some(event) = probe.sample(&mut *self.simulator)
             {
                 self.quiet = 0;
                 observed = self.observers.iter_mut().try_for_each(|each| each.event(cycle, &event));
@@ -252,12 +269,7 @@ impl Pins for Chip {
         let recorded = self.recorded_launch.is_none_or(|launch| launch + 1 == self.launches);
         self.simulator.set_trace_cycle(if recorded { cycle } else { u64::MAX });
         // The edge runs even after a mismatch, so that the waveform holds the cycle at fault.
-        self.simulator.step().map_err(|failure| {
-            let (name, path, line) = (failure.name, failure.path, failure.line);
-            let place = format!("{}:{}", line.file(), line.line());
-            let message = format!("assertion `{name}` failed in `{path}` ({place})");
-            EngineError::Hardware { cycle, message }
-        })?;
+        self.simulator.step().map_err(|message| EngineError::Hardware { cycle, message })?;
         if self.quiet % IDLE_INTERVAL == IDLE_INTERVAL - 1 {
             let waited = self.observers.iter_mut().try_for_each(|each| each.idle(self.quiet));
             waited.map_err(|mismatch| EngineError::Hang { cycle: cycle - self.quiet, mismatch })?;

@@ -1,93 +1,74 @@
-// The C interface to a Verilated `heddle_gpu`; model.rs is its other half.
+// The C interface to a Verilated design; model.rs is its other half.
 //
-// ports.h is written for each build. It lists the narrow ports in the order of `Input` and `Output`.
+// ports.h is written for each build, and lists the top module's ports.
 
-#include <cstdarg>
 #include <cstdint>
 #include <cstdio>
-#include <cstring>
+#include <memory>
+#include <mutex>
 #include <string>
 
-// What the Verilog prints is kept for the error message: standard output belongs to the command.
-static thread_local std::string printed;
-
-static int keep_printed(const char* format, ...) {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    const int length = std::vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    printed += text;
-    return length;
-}
-
-#define VL_PRINTF keep_printed
-#include "verilated.cpp"
-#include "verilated_threads.cpp"
-
-#include "Vgpu.h"
+#include "Vtop.h"
 #include "ports.h"
+#include "verilated_syms.h"
 
-struct Ports {
-    uint32_t inputs[INPUT_COUNT];
-    uint32_t outputs[OUTPUT_COUNT];
-    uint8_t read_data[MAX_BEAT_BYTES];
-    uint8_t write_data[MAX_BEAT_BYTES];
-    uint8_t write_strobes[MAX_BEAT_BYTES / 8];
-};
+extern thread_local std::string heddle_printed, heddle_failure;
 
 struct Model {
     VerilatedContext context;
-    std::unique_ptr<Vgpu> gpu;
+    std::unique_ptr<Vtop> top;
 };
+
+using Visit = void (*)(void* visitor, const char* scope, const char* name, void* data, int width);
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
 // A seed of zero starts memories and unreset registers at zero.
 EXPORT Model* heddle_new(int seed) {
+    // Setting a seed disturbs the random numbers of every thread.
+    static std::mutex seeding;
+    const std::lock_guard<std::mutex> lock(seeding);
     Model* model = new Model;
     model->context.threads(1);
-    model->context.fatalOnError(false);
     model->context.randReset(seed ? 2 : 0);
     model->context.randSeed(seed);
-    model->gpu.reset(new Vgpu(&model->context, ""));
-    printed.clear();
+    model->top.reset(new Vtop(&model->context, ""));
     return model;
 }
 
 EXPORT void heddle_delete(Model* model) {
     Verilated::threadContextp(&model->context);
-    model->gpu->final();
     delete model;
 }
 
-// Samples the outputs and runs one clock edge. Returns null, or what a failed assertion printed,
-// which is valid until this thread's next call.
-EXPORT const char* heddle_clock(Model* model, Ports* ports, bool reset) {
+// Tells where each value lies: the ports in order, then every public vector.
+EXPORT void heddle_nets(Model* model, Visit visit, void* visitor) {
+#define PORT(member, name, width) visit(visitor, "", name, &model->top->member, width);
+    FOR_EACH_PORT(PORT)
+    for (const auto& [scope, contents] : *model->context.scopeNameMap()) {
+        if (!contents->varsp()) continue;
+        for (const auto& [name, variable] : *contents->varsp()) {
+            const bool is_bits = variable.vltype() >= VLVT_UINT8 && variable.vltype() <= VLVT_WDATA;
+            if (is_bits && !variable.udims() && !variable.isParam()) {
+                visit(visitor, scope, name, variable.datap(), variable.entBits());
+            }
+        }
+    }
+}
+
+// Returns null, or why the Verilog stopped, which is valid until this thread's next call.
+EXPORT const char* heddle_evaluate(Model* model) {
     Verilated::threadContextp(&model->context);
-    printed.clear();
-    Vgpu& gpu = *model->gpu;
-
-#define DRIVE(index, port) gpu.port = ports->inputs[index];
-    FOR_EACH_INPUT(DRIVE)
-    std::memcpy(&gpu.READ_DATA, ports->read_data, sizeof gpu.READ_DATA);
-    gpu.reset = reset;
-    gpu.clk = 0;
-    gpu.eval();
-
-#define SAMPLE(index, port) ports->outputs[index] = gpu.port;
-    FOR_EACH_OUTPUT(SAMPLE)
-    static_assert(sizeof gpu.READ_DATA <= sizeof ports->read_data, "the port is too wide");
-    static_assert(sizeof gpu.WRITE_DATA <= sizeof ports->write_data, "the port is too wide");
-    static_assert(sizeof gpu.WRITE_STROBES <= sizeof ports->write_strobes, "the port is too wide");
-    std::memcpy(ports->write_data, &gpu.WRITE_DATA, sizeof gpu.WRITE_DATA);
-    std::memcpy(ports->write_strobes, &gpu.WRITE_STROBES, sizeof gpu.WRITE_STROBES);
-    gpu.clk = 1;
-    gpu.eval();
-
-    if (printed.empty() || !model->context.gotError()) return nullptr;
-    model->context.gotError(false);
-    model->context.gotFinish(false);
-    model->context.errorCount(0);
-    return printed.c_str();
+    heddle_failure.clear();
+    try {
+        model->top->eval();
+    } catch (const std::runtime_error&) {
+        // `vl_fatal` has kept the reason.
+    }
+    if (!heddle_printed.empty()) {
+        // Standard output belongs to the command.
+        std::fputs(heddle_printed.c_str(), stderr);
+        heddle_printed.clear();
+    }
+    return heddle_failure.empty() ? nullptr : heddle_failure.c_str();
 }

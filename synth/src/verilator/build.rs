@@ -1,4 +1,4 @@
-//! Builds the exported Verilog into a shared library, once for each content.
+//! Builds Verilog into a shared library, once for each content.
 //!
 //! It calls the C++ compiler itself, because Verilator's makefiles refuse a path with a space.
 
@@ -6,8 +6,7 @@ use std::env::consts::DLL_SUFFIX;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use heddle_hdl::{Design, verilog_name};
-use heddle_runtime::hardware::pins::{self, Input, Output};
+use heddle_hdl::{PortInfo, VerilogFile, verilog_name};
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
@@ -17,94 +16,123 @@ use crate::tool::cache_folder;
 use crate::{Error, Tool};
 
 const BRIDGE: &str = include_str!("bridge.cpp");
+const RUNTIME: &str = include_str!("runtime.cpp");
+const SETTINGS: &str = "settings.vlt";
 const GENERATED: &str = "generated";
 /// Small functions keep the C++ compiler's time linear.
-const VERILATOR_FLAGS: &str = "--cc --prefix Vgpu -DHEDDLE_CHECKS -O3 --x-assign fast --no-timing \
+const VERILATOR_FLAGS: &str = "--cc --prefix Vtop -DHEDDLE_CHECKS -O3 --x-assign fast --no-timing \
     -Wno-fatal -Wno-lint -Wno-style --output-split 10000 --output-split-cfuncs 1000";
 const COMPILER_FLAGS: &str = "-std=c++17 -fPIC -fvisibility=hidden -w -DVL_TIME_CONTEXT -c";
 /// Each unit pays for Verilator's headers once, so generated files are compiled in bundles of about
 /// this many bytes.
 const BYTES_IN_A_UNIT: u64 = 2 << 20;
 
-/// The library for this design, from the cache or newly built.
-pub(super) fn library(design: &Design) -> Result<PathBuf, Error> {
-    let scratch = Scratch::new(design)?;
-    let version = Tool::Verilator.run(scratch.path(), ["--version"])?;
-    let ports = ports_header();
-    let recipe = [&*version, VERILATOR_FLAGS, COMPILER_FLAGS, BRIDGE, &ports];
-    let mut hash = Sha256::new();
-    for text in recipe.into_iter().chain(scratch.files.iter().map(|file| &*file.text)) {
-        hash.update(text);
-    }
-    let name = format!("{:x}", hash.finalize());
+/// What the bridge must know of a top module.
+pub(super) struct Top {
+    /// Those beside the clock and reset.
+    pub ports: Vec<PortInfo>,
+    pub has_clock: bool,
+    pub has_reset: bool,
+    /// The modules in which every signal is to be a net.
+    pub open_modules: Vec<String>,
+}
 
+impl Top {
+    fn ports_header(&self) -> String {
+        let own = self.ports.iter().map(|port| (verilog_name(&port.name), port.width));
+        let implicit = [("clk", self.has_clock), ("reset", self.has_reset)];
+        let implicit = implicit.into_iter().filter(|&(_, has)| has).map(|(it, _)| (it.into(), 1));
+        let entry = |(name, width): (String, usize)| {
+            format!(" DO({}, \"{name}\", {width})", name.replace('$', "__024"))
+        };
+        format!("#define FOR_EACH_PORT(DO){}\n", String::from_iter(own.chain(implicit).map(entry)))
+    }
+
+    fn settings(&self) -> String {
+        let open = |name: &String| {
+            let pattern = name.replace(|it: char| !it.is_ascii_alphanumeric() && it != '_', "*");
+            format!("public_flat_rd -module \"{pattern}\" -var \"*\"\n")
+        };
+        format!("`verilator_config\n{}", String::from_iter(self.open_modules.iter().map(open)))
+    }
+}
+
+/// The library for this Verilog, from the cache or newly built.
+pub(super) fn library(files: Vec<VerilogFile>, top: &Top) -> Result<PathBuf, Error> {
+    let scratch = Scratch::of(files)?;
+    let version = Tool::Verilator.run(scratch.path(), ["--version"])?;
+    let (ports, settings) = (top.ports_header(), top.settings());
+    let recipe = [&*version, VERILATOR_FLAGS, COMPILER_FLAGS, BRIDGE, RUNTIME, &ports, &settings];
+    let sources = scratch.files.iter().flat_map(|file| [&*file.name, &*file.text]);
+    cached(recipe.into_iter().chain(sources), DLL_SUFFIX, || {
+        scratch.add("ports.h", &ports)?;
+        scratch.add(SETTINGS, &settings)?;
+        scratch.add("bridge.cpp", BRIDGE)?;
+        scratch.add("runtime.cpp", RUNTIME)?;
+        build(&scratch, &version)
+    })
+}
+
+/// The cache's copy of the file that `make` makes from this recipe.
+fn cached<'a>(
+    recipe: impl IntoIterator<Item = &'a str>,
+    suffix: &str,
+    make: impl FnOnce() -> Result<PathBuf, Error>,
+) -> Result<PathBuf, Error> {
+    let mut hash = Sha256::new();
+    recipe.into_iter().for_each(|text| hash.update(text));
     let cache = cache_folder().ok_or_else(|| {
         Tool::Verilator.failed("there is no folder for its builds; set XDG_CACHE_HOME to one")
     })?;
     let cache = cache.join("verilator");
     fs::create_dir_all(&cache).at(&cache)?;
-    let library = cache.join(format!("{name}{DLL_SUFFIX}"));
+    let kept = cache.join(format!("{:x}{suffix}", hash.finalize()));
 
-    // Whoever wants the same library waits for this build, instead of doing it again.
-    let lock_path = library.with_extension("lock");
+    // Whoever wants the same file waits for this build, instead of doing it again.
+    let lock_path = kept.with_extension("lock");
     let lock = File::create(&lock_path).at(&lock_path)?;
     lock.lock().at(&lock_path)?;
-    if !library.exists() {
-        scratch.add("ports.h", &ports)?;
-        scratch.add("bridge.cpp", BRIDGE)?;
-        let built = build(&scratch)?;
-        let partial = library.with_extension("partial");
-        fs::copy(built, &partial).at(&partial)?;
-        fs::rename(&partial, &library).at(&library)?;
+    if !kept.exists() {
+        let partial = kept.with_extension("partial");
+        fs::copy(make()?, &partial).at(&partial)?;
+        fs::rename(&partial, &kept).at(&kept)?;
     }
-    Ok(library)
-}
-
-fn ports_header() -> String {
-    fn for_each(names: impl Iterator<Item = &'static str>) -> String {
-        names
-            .enumerate()
-            .map(|(index, name)| format!(" DO({index}, {})", verilog_name(name)))
-            .collect()
-    }
-    [
-        ("INPUT_COUNT", Input::ALL.len().to_string()),
-        ("OUTPUT_COUNT", Output::ALL.len().to_string()),
-        ("MAX_BEAT_BYTES", pins::MAX_BEAT_BYTES.to_string()),
-        ("READ_DATA", pins::READ_DATA.to_owned()),
-        ("WRITE_DATA", pins::WRITE_DATA.to_owned()),
-        ("WRITE_STROBES", pins::WRITE_STROBES.to_owned()),
-        ("FOR_EACH_INPUT(DO)", for_each(Input::ALL.iter().map(|input| input.name()))),
-        ("FOR_EACH_OUTPUT(DO)", for_each(Output::ALL.iter().map(|output| output.name()))),
-    ]
-    .map(|(name, value)| format!("#define {name} {value}\n"))
-    .concat()
+    Ok(kept)
 }
 
 /// A C++ file, and its optimisation flag.
 type Unit = (String, &'static str);
 
-fn build(scratch: &Scratch) -> Result<PathBuf, Error> {
+fn build(scratch: &Scratch, version: &str) -> Result<PathBuf, Error> {
     let folder = scratch.path();
-    Tool::CppCompiler.find()?;
-    let files = ["--Mdir", GENERATED, "--top-module", scratch.top(), "-f", FILE_LIST];
+    let compiler = Tool::CppCompiler.run(folder, ["--version"])?;
+    let files = ["--Mdir", GENERATED, "--top-module", scratch.top(), SETTINGS, "-f", FILE_LIST];
     Tool::Verilator.run(folder, VERILATOR_FLAGS.split_whitespace().chain(files))?;
     let root = Tool::Verilator.run(folder, ["--getenv", "VERILATOR_ROOT"])?;
     let root = root.trim().lines().last().unwrap_or_default();
     let includes =
         [format!("-I{root}/include"), format!("-I{root}/include/vltstd"), format!("-I{GENERATED}")];
-
-    let mut units = bundles(scratch)?;
-    units.insert(0, ("bridge.cpp".to_owned(), "-O1"));
-    let objects: Vec<String> = units.iter().map(|(file, _)| format!("{file}.o")).collect();
-    units.into_par_iter().with_max_len(1).try_for_each(|(file, optimisation)| {
+    let compile = |(file, optimisation): Unit| {
         let flags = COMPILER_FLAGS.split_whitespace().chain(includes.iter().map(String::as_str));
         let object = format!("{file}.o");
-        Tool::CppCompiler.run(folder, flags.chain([optimisation, &file, "-o", &object])).map(drop)
-    })?;
+        Tool::CppCompiler.run(folder, flags.chain([optimisation, &file, "-o", &object]))?;
+        Ok(folder.join(object))
+    };
 
-    let link = ["-shared", "-pthread", "-o", "library"];
-    Tool::CppCompiler.run(folder, link.into_iter().chain(objects.iter().map(String::as_str)))?;
+    let mut units = bundles(scratch)?;
+    units.push(("bridge.cpp".to_owned(), "-O1"));
+    let recipe = [version, &compiler, COMPILER_FLAGS, RUNTIME];
+    // Nothing that holds the run-time library's lock waits for rayon, so this cannot deadlock.
+    let (objects, runtime) = rayon::join(
+        || units.into_par_iter().with_max_len(1).map(compile).collect::<Result<Vec<_>, _>>(),
+        || cached(recipe, ".o", || compile(("runtime.cpp".to_owned(), "-O1"))),
+    );
+
+    let mut link = Vec::from(["-shared", "-pthread", "-o", "library"].map(PathBuf::from));
+    // Linux would leave a DPI function that nothing defines to crash at its first call.
+    link.extend(cfg!(target_os = "linux").then(|| "-Wl,--no-undefined".into()));
+    link.extend(objects?.into_iter().chain([runtime?]));
+    Tool::CppCompiler.run(folder, link)?;
     Ok(folder.join("library"))
 }
 

@@ -1,15 +1,24 @@
-//! The engine that runs the exported Verilog, as Verilator builds it.
+//! The exported Verilog as Verilator builds it, and the engine that runs it.
 
 mod build;
 mod model;
+mod verilated;
 
-use heddle_hdl::Design;
+use heddle_hdl::{Design, Options, Simulator};
 use heddle_isa::Config;
-use heddle_runtime::hardware::{DramOptions, Driver};
+use heddle_runtime::hardware::{DramOptions, RtlEngine, RtlOptions, Simulate};
 use heddle_runtime::{Engine, EngineError, Launch, Memory, Outcome};
-use model::Model;
+pub use verilated::Verilated;
 
-use crate::{Error, Tool};
+use crate::Error;
+
+/// Starts `design` in Heddle's own simulator, or under Verilator if some of it has been replaced.
+pub fn simulate(design: &Design, options: Options) -> Result<Box<dyn Simulate>, Error> {
+    if !design.foreign().is_empty() {
+        return Ok(Box::new(Verilated::new(design, options)?));
+    }
+    Ok(Box::new(Simulator::new(design, options).map_err(|it| Error::Design(it.to_string()))?))
+}
 
 /// How a [`VerilatorEngine`] starts, and what memory it has.
 #[derive(Clone, Debug, Default)]
@@ -22,26 +31,32 @@ pub struct VerilatorOptions {
 }
 
 /// The exported Verilog under Verilator, with its assertions on.
-pub struct VerilatorEngine {
-    driver: Driver,
-    model: Model,
-}
+pub struct VerilatorEngine(RtlEngine);
 
 impl VerilatorEngine {
     /// Builds `design`, which must be the GPU for `config`, unless that Verilog was built before.
     pub fn new(design: &Design, config: &Config, options: VerilatorOptions) -> Result<Self, Error> {
-        let library = build::library(design)?;
-        let model = Model::load(&library, options.initial_state).map_err(|error| {
-            let advice = format!("delete {} to build it again", library.display());
-            Tool::Verilator.failed(&format!("its build cannot be loaded: {error}; {advice}"))
-        })?;
-        Ok(Self { driver: Driver::new(config, &options.dram), model })
+        let mut all = RtlOptions::default();
+        (all.initial_state, all.dram) = (options.initial_state, options.dram);
+        Self::observed(design, config, all)
+    }
+
+    /// The same, with observers or a waveform. Each adds nets to the Verilog, and so has a build
+    /// of its own.
+    pub fn observed(design: &Design, config: &Config, options: RtlOptions) -> Result<Self, Error> {
+        let mut cause = None;
+        let start = |design: &Design, options| match Verilated::new(design, options) {
+            Ok(verilated) => Ok(Box::new(verilated) as Box<dyn Simulate>),
+            Err(error) => Err(cause.insert(error).to_string()),
+        };
+        let engine = RtlEngine::on(start, design, config, options);
+        engine.map(Self).map_err(|error| cause.unwrap_or(Error::Design(error.to_string())))
     }
 }
 
 impl Engine for VerilatorEngine {
     fn config(&self) -> &Config {
-        self.driver.config()
+        self.0.config()
     }
 
     fn launch(
@@ -51,6 +66,10 @@ impl Engine for VerilatorEngine {
         max_cycles: u64,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, EngineError> {
-        self.driver.launch(&mut self.model, launch, memory, max_cycles, progress)
+        self.0.launch(launch, memory, max_cycles, progress)
+    }
+
+    fn finish(&mut self) -> Result<(), EngineError> {
+        self.0.finish()
     }
 }

@@ -1,32 +1,44 @@
-//! A Verilated GPU in a shared library; bridge.cpp is the other half.
+//! A Verilated design in a shared library; bridge.cpp is the other half.
 
 #![expect(unsafe_code, reason = "this is the C boundary")]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
+use std::slice;
 
-use heddle_runtime::EngineError;
-use heddle_runtime::hardware::pins::{Beat, Input, MAX_BEAT_BYTES, Output, Pins};
 use libloading::Library;
 
-#[repr(C)]
-struct Ports {
-    inputs: [u32; Input::ALL.len()],
-    outputs: [u32; Output::ALL.len()],
-    read_data: Beat,
-    write_data: Beat,
-    write_strobes: [u8; MAX_BEAT_BYTES / 8],
-}
-
+type Visit = unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char, *mut u8, c_int);
 type New = unsafe extern "C" fn(c_int) -> *mut c_void;
 type Delete = unsafe extern "C" fn(*mut c_void);
-type Clock = unsafe extern "C" fn(*mut c_void, *mut Ports, bool) -> *const c_char;
+type Nets = unsafe extern "C" fn(*mut c_void, Visit, *mut c_void);
+type Evaluate = unsafe extern "C" fn(*mut c_void) -> *const c_char;
+
+/// A port, or a signal that Verilator was told to keep.
+pub(super) struct Net {
+    /// A port's name, or else the dotted path from the top module's name down.
+    pub name: String,
+    pub width: usize,
+    data: *mut u8,
+}
+
+impl Net {
+    /// The size of the integer, or of the array of 32-bit words, in which Verilator keeps it.
+    fn bytes(&self) -> usize {
+        match self.width {
+            ..=64 => self.width.div_ceil(8).next_power_of_two(),
+            wide => 4 * wide.div_ceil(32),
+        }
+    }
+}
 
 pub(super) struct Model {
     model: *mut c_void,
-    clock: Clock,
+    nets: Vec<Net>,
+    new: New,
     delete: Delete,
-    ports: Ports,
+    list: Nets,
+    evaluate: Evaluate,
     /// Keeps the functions above mapped.
     _library: Library,
 }
@@ -38,73 +50,103 @@ unsafe impl Send for Model {}
 impl Model {
     /// Loads what [`super::build::library`] built. A seed makes its initial state random.
     pub fn load(path: &Path, seed: Option<u64>) -> Result<Self, libloading::Error> {
+        // SAFETY: the library's name is a hash that covers bridge.cpp, so it has these functions,
+        // with these types.
+        let mut model = unsafe {
+            let library = Library::new(path)?;
+            Self {
+                model: std::ptr::null_mut(),
+                nets: Vec::new(),
+                new: *library.get(b"heddle_new")?,
+                delete: *library.get(b"heddle_delete")?,
+                list: *library.get(b"heddle_nets")?,
+                evaluate: *library.get(b"heddle_evaluate")?,
+                _library: library,
+            }
+        };
+        model.power_up(seed);
+        Ok(model)
+    }
+
+    /// Makes the design anew. Its nets keep their numbers.
+    pub fn power_up(&mut self, seed: Option<u64>) {
         // Verilator's seeds are positive, and the bridge takes zero for none.
         let seed = seed.map_or(0, |seed| (seed % c_int::MAX as u64) as c_int + 1);
-        let ports = Ports {
-            inputs: [0; _],
-            outputs: [0; _],
-            read_data: [0; _],
-            write_data: [0; _],
-            write_strobes: [0; _],
-        };
-        // SAFETY: the library's name is a hash that covers bridge.cpp and the list of ports, so it
-        // has these functions, with these types.
+        self.power_down();
+        // SAFETY: the new model is alive, and `note_net` takes its first argument for these nets.
         unsafe {
-            let library = Library::new(path)?;
-            let new = *library.get::<New>(b"heddle_new")?;
-            let clock = *library.get::<Clock>(b"heddle_clock")?;
-            let delete = *library.get::<Delete>(b"heddle_delete")?;
-            Ok(Self { model: new(seed), clock, delete, ports, _library: library })
+            self.model = (self.new)(seed);
+            (self.list)(self.model, note_net, (&raw mut self.nets).cast());
         }
     }
 
-    /// One edge, and what a failed assertion printed.
-    #[inline]
-    fn edge(&mut self, reset: bool) -> Option<String> {
-        // SAFETY: the model is alive, `Ports` is laid out as in the bridge, and the result is null
-        // or a C string that lasts until the next call.
-        unsafe {
-            let printed = (self.clock)(self.model, &raw mut self.ports, reset);
-            (!printed.is_null()).then(|| CStr::from_ptr(printed).to_string_lossy().into_owned())
+    fn power_down(&mut self) {
+        self.nets.clear();
+        let model = std::mem::replace(&mut self.model, std::ptr::null_mut());
+        if !model.is_null() {
+            // SAFETY: the model is alive, and nothing points at it or into it any more.
+            unsafe { (self.delete)(model) }
         }
     }
+
+    /// The ports, in the order in which they were built, and then the other nets.
+    pub fn nets(&self) -> &[Net] {
+        &self.nets
+    }
+
+    /// The value of a net, 64 bits at a time.
+    #[inline]
+    pub fn read(&self, net: usize) -> impl Iterator<Item = u64> {
+        let net = &self.nets[net];
+        // SAFETY: the net has this many bytes in the living model, which changes only through
+        // `&mut self`.
+        let bytes = unsafe { slice::from_raw_parts(net.data, net.bytes()) };
+        bytes.chunks(8).map(|word| word.iter().rfold(0, |all, &byte| all << 8 | u64::from(byte)))
+    }
+
+    /// Drives an input with a value that fits it.
+    #[inline]
+    pub fn write(&mut self, port: usize, words: &[u64]) {
+        let net = &self.nets[port];
+        // SAFETY: the net has this many bytes in the living model, which nothing else is using.
+        let bytes = unsafe { slice::from_raw_parts_mut(net.data, net.bytes()) };
+        for (at, byte) in bytes.iter_mut().enumerate() {
+            *byte = words.get(at / 8).map_or(0, |word| word.to_le_bytes()[at % 8]);
+        }
+    }
+
+    /// Lets the design answer its inputs, and says why it stopped if it did.
+    #[inline]
+    pub fn evaluate(&mut self) -> Option<String> {
+        // SAFETY: the model is alive, and the result is null or a C string that lasts until the
+        // next call.
+        unsafe {
+            let failure = (self.evaluate)(self.model);
+            (!failure.is_null()).then(|| CStr::from_ptr(failure).to_string_lossy().trim().into())
+        }
+    }
+}
+
+/// # Safety
+/// `nets` points at a `Vec<Net>` that nothing else is using, and both names are C strings.
+unsafe extern "C" fn note_net(
+    nets: *mut c_void,
+    scope: *const c_char,
+    name: *const c_char,
+    data: *mut u8,
+    width: c_int,
+) {
+    // SAFETY: the caller promises it.
+    let (nets, scope, name) =
+        unsafe { (&mut *nets.cast::<Vec<Net>>(), CStr::from_ptr(scope), CStr::from_ptr(name)) };
+    let (scope, name) = (scope.to_string_lossy(), name.to_string_lossy());
+    // Verilator spells a name with a `$` as an escaped identifier.
+    let name = format!("{scope}.{name}").trim_start_matches('.').replace(['\\', ' '], "");
+    nets.push(Net { name, width: width as usize, data });
 }
 
 impl Drop for Model {
     fn drop(&mut self) {
-        // SAFETY: the model is alive and is not used again, and the library is dropped after this.
-        unsafe { (self.delete)(self.model) }
-    }
-}
-
-impl Pins for Model {
-    #[inline]
-    fn set(&mut self, input: Input, value: u32) {
-        self.ports.inputs[input as usize] = value;
-    }
-
-    fn set_read_data(&mut self, beat: &Beat) {
-        self.ports.read_data = *beat;
-    }
-
-    #[inline]
-    fn get(&self, output: Output) -> u32 {
-        self.ports.outputs[output as usize]
-    }
-
-    fn write_data(&self) -> (Beat, u128) {
-        (self.ports.write_data, u128::from_le_bytes(self.ports.write_strobes))
-    }
-
-    #[inline]
-    fn clock(&mut self, cycle: u64) -> Result<(), EngineError> {
-        let Some(printed) = self.edge(false) else { return Ok(()) };
-        let message = printed.lines().next().unwrap_or_default().to_owned();
-        Err(EngineError::Hardware { cycle, message })
-    }
-
-    fn reset(&mut self) {
-        // Assertions are off during reset.
-        self.edge(true);
+        self.power_down();
     }
 }

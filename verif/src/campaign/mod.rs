@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_runtime::InputError;
+use heddle_synth::Replacement;
 
 use self::queue::Queue;
 pub use self::queue::{SEEDS_PER_MACHINE, Shard};
@@ -44,6 +45,8 @@ pub struct Campaign {
     pub keep_going: bool,
     /// How many seeds run at once.
     pub threads: NonZeroUsize,
+    /// What has been replaced in the design that it is given, for a failure's report to name.
+    pub replacements: Vec<Replacement>,
 }
 
 impl Campaign {
@@ -57,6 +60,7 @@ impl Campaign {
             keep_results: false,
             keep_going: false,
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            replacements: Vec::new(),
         }
     }
 

@@ -27,7 +27,8 @@ pub struct Settings {
     pub ptx: bool,
     /// The machine. Without one, each run of [`SEEDS_PER_MACHINE`] seeds draws its own.
     pub config: Option<Config>,
-    /// Tells this build of the RTL, the model and the generator from any other.
+    /// Tells this build of the RTL, the model and the generator, with any replacements, from
+    /// every other.
     pub build: String,
 }
 
@@ -39,7 +40,8 @@ impl Settings {
         } else if found.config != self.config {
             "with another `--config` or `--set`"
         } else if found.build != self.build {
-            "by another build of Heddle, whose RTL or kernels may differ"
+            "by another build of Heddle, whose RTL or kernels may differ, or with other Verilog \
+             for `--replace`"
         } else {
             return Ok(());
         };

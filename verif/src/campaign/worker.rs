@@ -83,7 +83,9 @@ impl<'a> Worker<'a> {
             Err(failure) => {
                 let folder = failed();
                 let (trial, failure) = shrink::shrink(&mut built.rig, trial, failure);
-                let report = shrink::save(&folder, &built.design, &trial, &failure)?;
+                let replacements = &self.campaign.replacements;
+                let report =
+                    shrink::save_replaced(&folder, &built.design, replacements, &trial, &failure)?;
                 let kind = failure.symptom().name().to_owned();
                 Ok(Some(Finding { kind, report, folder: folder.display().to_string() }))
             }

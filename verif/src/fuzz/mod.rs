@@ -2,18 +2,20 @@
 //!
 //! A seed means one [`Trial`] on a given machine. A [`Rig`] starts every trial afresh, so what ran
 //! before it makes no difference.
+//!
+//! Lockstep cannot see into a replaced SM or GPU, so only the buffers that it leaves are checked.
 
 use std::fmt;
 
 use heddle_hdl::{Cover, Design};
 use heddle_isa::Config;
 use heddle_isa::control::Counter;
-use heddle_runtime::hardware::{RtlEngine, RtlOptions};
-use heddle_runtime::trace::Observer;
+use heddle_runtime::hardware::{RtlEngine, RtlOptions, is_observable};
+use heddle_runtime::trace::{Mismatch, Observer};
 use heddle_runtime::{Device, EngineError, Error, Report};
 
-use crate::Lockstep;
-use crate::generate::{Case, random_latency};
+use crate::generate::{Buffer, Case, Run, random_latency};
+use crate::{Golden, Lockstep};
 
 /// Lockstep notices a hang long before this, which only bounds a kernel that issues for ever.
 pub(crate) const MAX_CYCLES: u64 = 100_000_000;
@@ -35,6 +37,10 @@ impl Trial {
         let mut config = machine.clone();
         config.memory_latency = random_latency(seed).min(machine.memory_latency);
         Self { case: Case::new(seed, &config), config, stress: seed }
+    }
+
+    pub(crate) fn on_the_model(&self) -> Result<Run, Error> {
+        self.case.run(&mut Device::new(Box::new(Golden::new(&self.config))))
     }
 }
 
@@ -117,25 +123,38 @@ impl std::error::Error for Failure {}
 pub struct Rig {
     device: Device,
     machine: Config,
+    is_in_lockstep: bool,
 }
 
 impl Rig {
-    /// Compiles `design`, which is the GPU for `machine` or a mutant of it.
+    /// Compiles `design`, which is the GPU for `machine` or a mutant of it. One with a replaced
+    /// module runs under Verilator.
     pub fn new(design: &Design, machine: &Config) -> Result<Self, EngineError> {
-        Self::build(design, machine, false)
+        Self::with_options(design, machine, RtlOptions::default())
     }
 
     /// The same, with the cover points evaluated.
     pub(crate) fn with_covers(design: &Design, machine: &Config) -> Result<Self, EngineError> {
-        Self::build(design, machine, true)
+        let mut options = RtlOptions::default();
+        options.covers = true;
+        Self::with_options(design, machine, options)
     }
 
-    fn build(design: &Design, machine: &Config, covers: bool) -> Result<Self, EngineError> {
-        let mut options = RtlOptions::default();
-        options.observers.push(Box::new(Lockstep::new(machine)));
-        options.covers = covers;
-        let device = Device::new(Box::new(RtlEngine::new(design, machine, options)?));
-        Ok(Self { device, machine: machine.clone() })
+    pub(crate) fn with_options(
+        design: &Design,
+        machine: &Config,
+        mut options: RtlOptions,
+    ) -> Result<Self, EngineError> {
+        let is_in_lockstep = is_observable(design, machine);
+        if is_in_lockstep {
+            options.observers.push(Box::new(Lockstep::new(machine)));
+        }
+        let engine = RtlEngine::on(heddle_synth::simulate, design, machine, options)?;
+        Ok(Self { device: Device::new(Box::new(engine)), machine: machine.clone(), is_in_lockstep })
+    }
+
+    pub(crate) fn is_in_lockstep(&self) -> bool {
+        self.is_in_lockstep
     }
 
     /// Runs the trial of a seed.
@@ -155,13 +174,58 @@ impl Rig {
         max_cycles: u64,
         watcher: Option<Box<dyn Observer>>,
     ) -> Result<Report, Failure> {
+        if !self.is_in_lockstep {
+            return self.compare_buffers(trial).map_err(|error| Failure(Box::new(error)));
+        }
         let mut observers = Vec::from_iter(watcher);
         observers.push(Box::new(Lockstep::new(&trial.config)));
+        let run = self.run_afresh(trial, max_cycles, observers);
+        run.map(|run| run.report).map_err(|error| Failure(Box::new(error)))
+    }
+
+    fn run_afresh(
+        &mut self,
+        trial: &Trial,
+        max_cycles: u64,
+        observers: Vec<Box<dyn Observer>>,
+    ) -> Result<Run, Error> {
         let engine = self.device.engine_mut::<RtlEngine>().expect("a rig runs the RTL");
         engine.restart(&trial.config, trial.stress, observers);
         self.device.set_max_cycles(max_cycles);
-        let run = trial.case.run(&mut self.device);
-        run.map(|run| run.report).map_err(|error| Failure(Box::new(error)))
+        trial.case.run(&mut self.device)
+    }
+
+    fn compare_buffers(&mut self, trial: &Trial) -> Result<Report, Error> {
+        let expected = trial.on_the_model()?;
+        let instructions = expected.report.outcome.counters.get(Counter::WarpInstructions);
+        // Enough for every instruction to wait for memory, several times over.
+        let allowance = 4 * (trial.config.memory_latency as u64 + 32);
+        let limit =
+            crate::lockstep::patience(&trial.config) + allowance * instructions.unwrap_or(0);
+        let Run { report, buffers } = self.run_afresh(trial, limit, Vec::new())?;
+        for ((buffer, got), expected) in Buffer::ALL.iter().zip(buffers).zip(expected.buffers) {
+            let Some(at) = got.iter().zip(&expected).position(|(got, right)| got != right) else {
+                continue;
+            };
+            let (name, got, expected) = (buffer.name(), got[at], expected[at]);
+            let message = format!("byte {at} of `{name}` is {got:#x}, but should be {expected:#x}");
+            let cycle = report.outcome.counters.get(Counter::Cycles).unwrap_or(0);
+            let error = EngineError::Mismatch {
+                cycle,
+                mismatch: Mismatch { message, ..Mismatch::default() },
+            };
+            return Err(Error::Engine {
+                kernel: trial.case.kernel.name.clone(),
+                error,
+                place: String::new(),
+            });
+        }
+        Ok(report)
+    }
+
+    /// Completes the waveform.
+    pub(crate) fn close(self) -> Result<(), EngineError> {
+        self.device.close()
     }
 
     pub(crate) fn covers(&self) -> Vec<Cover> {

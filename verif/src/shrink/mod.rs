@@ -13,6 +13,7 @@ use heddle_isa::{Instruction, Opcode, Register, WARP_SIZE, field};
 use heddle_runtime::{Device, EngineError, Shape};
 
 pub use self::save::save;
+pub(crate) use self::save::save_replaced;
 use self::values::Values;
 use crate::Golden;
 use crate::fuzz::{Failure, MAX_CYCLES, Rig, Symptom, Trial};
@@ -27,8 +28,9 @@ const OTHER_TIMINGS: u64 = 6;
 /// The smallest trial found that fails on `rig` as `trial` does, and its failure.
 pub fn shrink(rig: &mut Rig, trial: Trial, failure: Failure) -> (Trial, Failure) {
     let mut model = Device::new(Box::new(Golden::new(&trial.config)));
-    let (Ok(run), false) = (trial.case.run(&mut model), failure.symptom() == Symptom::Stopped)
-    else {
+    // Without lockstep, a change that brings in a race would pass for the failure.
+    let can_shrink = rig.is_in_lockstep() && failure.symptom() != Symptom::Stopped;
+    let (Ok(run), true) = (trial.case.run(&mut model), can_shrink) else {
         return (trial, failure);
     };
     // Taking out a branch can lengthen a run, and taking out a count can make it endless.

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use heddle_hdl::{Design, Trace};
 use heddle_isa::disassemble;
-use heddle_runtime::hardware::{RtlEngine, RtlOptions};
+use heddle_runtime::hardware::{RtlEngine, RtlOptions, is_observable};
 use heddle_runtime::{Array, Device, ElementType, InputError, Job, Shape};
+use heddle_synth::Replacement;
 
 use crate::Lockstep;
 use crate::campaign::create_folder;
@@ -24,7 +25,19 @@ pub fn save(
     trial: &Trial,
     failure: &Failure,
 ) -> Result<String, InputError> {
+    save_replaced(folder, design, &[], trial, failure)
+}
+
+/// The same, with a report that tells how to run the job with the `replacements` in `design`.
+pub(crate) fn save_replaced(
+    folder: &Path,
+    design: &Design,
+    replacements: &[Replacement],
+    trial: &Trial,
+    failure: &Failure,
+) -> Result<String, InputError> {
     create_folder(folder)?;
+    let in_lockstep = is_observable(design, &trial.config);
     let write = |name: &str, text: &str| {
         let path = folder.join(name);
         std::fs::write(&path, text)
@@ -32,38 +45,66 @@ pub fn save(
     };
     write("machine.toml", &trial.config.to_toml())?;
     write("kernel.hasm", &disassemble(&trial.case.program()))?;
-    write("job.toml", &job(folder, trial)?)?;
+    write("job.toml", &job(folder, trial, in_lockstep)?)?;
 
     let (job, wave) = (folder.join("job.toml"), folder.join("failure.fst"));
     let cycles = failure.cycle().saturating_sub(WINDOW)..failure.cycle() + WINDOW;
     let mut trace = Trace::new(&wave);
     trace.cycles = cycles;
-    let what = replay(&Job::read(&job)?, design, trial, trace)?.unwrap_or_else(|| {
-        format!("{failure}\n  but the saved job passes, which is a bug in Heddle")
-    });
-    let report = format!(
-        "{what}\ninstructions: {}\nwaveform: {}\njob, for `heddle run --lockstep`: {}",
-        trial.case.kernel.code.len(),
-        wave.display(),
-        job.display(),
-    );
+    let what = match replay(&Job::read(&job)?, design, trial, trace, in_lockstep)? {
+        _ if !in_lockstep => failure.to_string(),
+        Some(what) => what,
+        None if design.foreign().is_empty() => {
+            format!("{failure}\n  but the saved job passes, which is a bug in Heddle")
+        }
+        // The build that records a waveform may start in another random state.
+        None => format!("{failure}\n  but not with a waveform: look for state that is never reset"),
+    };
+    let again = match replacements {
+        [] => format!("job, for `heddle run --lockstep`: {}", job.display()),
+        _ => format!("to see it again: {}", command(&job, replacements, in_lockstep)),
+    };
+    let (instructions, wave) = (trial.case.kernel.code.len(), wave.display());
+    let report = format!("{what}\ninstructions: {instructions}\nwaveform: {wave}\n{again}");
     write("report.txt", &format!("{report}\n"))?;
     Ok(report)
 }
 
-/// Writes the buffers that are not all zeros, and gives the text of the job.
-fn job(folder: &Path, Trial { case, stress, .. }: &Trial) -> Result<String, InputError> {
+/// The command line that runs the job, for a POSIX shell.
+fn command(job: &Path, replacements: &[Replacement], in_lockstep: bool) -> String {
+    let quoted = |path: &Path| {
+        let path = path.to_string_lossy();
+        shlex::try_quote(&path).expect("the path of a file has no null in it").into_owned()
+    };
+    let option = |it: &Replacement| format!(" --replace {}={}", it.module, quoted(&it.path));
+    let lockstep = if in_lockstep { " --lockstep" } else { "" };
+    let options: String = replacements.iter().map(option).collect();
+    format!("heddle run {}{lockstep}{options}", quoted(job))
+}
+
+/// Writes the buffers that are not all zeros, and gives the text of the job. One that is not for
+/// lockstep expects what the golden model leaves in them.
+fn job(folder: &Path, trial: &Trial, in_lockstep: bool) -> Result<String, InputError> {
+    let Trial { case, stress, .. } = trial;
+    let expected = (!in_lockstep).then(|| trial.on_the_model()).transpose();
+    let expected = expected.map_err(|error| InputError::new(error.to_string()))?;
     let mut buffers = String::new();
     let names = Buffer::ALL.map(Buffer::name);
-    for (name, bytes) in names.iter().zip(&case.buffers) {
+    for (index, (name, bytes)) in names.iter().zip(&case.buffers).enumerate() {
         let count = bytes.len() as u64 / 4;
-        let contents = if bytes.iter().all(|&byte| byte == 0) {
+        let write = |file: String, bytes: &[u8]| {
+            let array = Array::new(ElementType::U32, &[count], bytes.to_vec());
+            array.expect("a buffer is whole words").write(&folder.join(&file)).map(|()| file)
+        };
+        let mut contents = if bytes.iter().all(|&byte| byte == 0) {
             format!("type = \"u32\", count = {count}")
         } else {
-            let array = Array::new(ElementType::U32, &[count], bytes.clone());
-            array.expect("a buffer is whole words").write(&folder.join(format!("{name}.npy")))?;
-            format!("file = \"{name}.npy\"")
+            format!("file = \"{}\"", write(format!("{name}.npy"), bytes)?)
         };
+        if let Some(expected) = &expected {
+            let file = write(format!("{name}.expect.npy"), &expected.buffers[index])?;
+            contents += &format!(", expect = \"{file}\"");
+        }
         writeln!(buffers, "{name} = {{ {contents} }}").expect("a string takes any text");
     }
     let (kernel, Shape { grid, block, shared_bytes }) = (&case.kernel.name, case.shape);
@@ -89,15 +130,20 @@ fn replay(
     design: &Design,
     trial: &Trial,
     trace: Trace,
+    in_lockstep: bool,
 ) -> Result<Option<String>, InputError> {
     let refusal = |error: heddle_runtime::EngineError| InputError::new(error.to_string());
     let mut options = RtlOptions::default();
-    options.observers.push(Box::new(Lockstep::new(&trial.config)));
+    if in_lockstep {
+        options.observers.push(Box::new(Lockstep::new(&trial.config)));
+    }
+    // Without lockstep, nothing else would end a hang.
+    let max_cycles = if in_lockstep { MAX_CYCLES } else { trace.cycles.end };
     (options.initial_state, options.dram.stress) = (job.stress(), job.stress());
     options.wave = Some(trace.into());
-    let engine = RtlEngine::new(design, &trial.config, options).map_err(refusal)?;
-    let mut device = Device::new(Box::new(engine));
-    device.set_max_cycles(MAX_CYCLES);
+    let engine = RtlEngine::on(heddle_synth::simulate, design, &trial.config, options);
+    let mut device = Device::new(Box::new(engine.map_err(refusal)?));
+    device.set_max_cycles(max_cycles);
     let report = job.run(&mut device, &mut |_| {})?;
     device.close().map_err(refusal)?;
     Ok(report.failure.map(|failure| failure.to_string()))

@@ -7,11 +7,13 @@ use heddle_isa::{Config, Instruction, Opcode};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
-use crate::bench::{Bench, Checked, expect};
+use super::harness::{Bench, Checked, expect};
 
 const FRACTION_BITS: u32 = 23;
 const FRACTION: u32 = (1 << FRACTION_BITS) - 1;
 const BIAS: i32 = 127;
+/// The GPU counts on this, since its other lanes take as long.
+const LATENCY: u64 = 6;
 
 /// Runs of ones and zeros make long carries and exact ties, which random bits almost never do.
 fn fraction(random: &mut impl Rng) -> u32 {
@@ -51,6 +53,7 @@ pub fn fma_operands(random: &mut impl Rng) -> [u32; 3] {
 pub fn check(bench: &mut Bench, _: &Config) -> Checked {
     let mut offered = None;
     let mut in_flight = VecDeque::new();
+    let mut last_refusal = None;
 
     while bench.stimulating() || !in_flight.is_empty() {
         if offered.is_none() && bench.stimulating() && bench.sometimes("offer") {
@@ -75,10 +78,18 @@ pub fn check(bench: &mut Bench, _: &Config) -> Checked {
         let taking = bench.sometimes("take");
         bench.set("result_ready", taking);
 
+        if let Some(&(_, accepted)) = in_flight.front()
+            && last_refusal < Some(accepted)
+        {
+            let age = bench.cycle() - accepted;
+            let what = format_args!("whether the result is valid after {age} of {LATENCY} cycles");
+            expect(what, bench.is("result_valid"), age == LATENCY)?;
+        }
+        last_refusal = if taking { last_refusal } else { Some(bench.cycle()) };
         if bench.is("result_valid") {
             expect("whether a result is due", !in_flight.is_empty(), true)?;
-            let (instruction, sources) = in_flight[0];
-            let (expected, _) = heddle_verif::evaluate(instruction, sources, false, false);
+            let ((instruction, sources), _) = in_flight[0];
+            let (expected, _) = crate::evaluate(instruction, sources, false, false);
             expect(
                 format_args!("`{instruction}` of {sources:08x?}"),
                 bench.get("result"),
@@ -88,7 +99,7 @@ pub fn check(bench: &mut Bench, _: &Config) -> Checked {
         }
         let ready = bench.is("operands_ready");
         expect("whether it stalls without cause", taking && !ready, false)?;
-        in_flight.extend(offered.take_if(|_| ready));
+        in_flight.extend(offered.take_if(|_| ready).map(|operation| (operation, bench.cycle())));
         bench.step()?;
         bench.expect_progress()?;
     }

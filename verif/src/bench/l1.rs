@@ -9,7 +9,8 @@ use heddle_isa::Config;
 use heddle_isa::abi::LINE_BYTES;
 use rand::Rng;
 
-use crate::bench::{Bench, Checked, Failure, expect};
+use super::Failure;
+use super::harness::{Bench, Checked, expect};
 
 /// Sectors by number.
 type Contents = HashMap<u64, Vec<u8>>;

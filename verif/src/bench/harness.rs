@@ -3,46 +3,12 @@
 use std::collections::HashMap;
 use std::fmt::{self, Debug};
 
-use heddle_hdl::{Cover, Design, Options, Port, Simulator};
+use heddle_hdl::{Design, Options, Port};
+use heddle_runtime::hardware::Simulate;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-/// How to run a bench.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Run {
-    /// Decides the stimulus, and the first contents of RAM and unreset registers.
-    pub seed: u64,
-    /// Cycles of stimulus.
-    pub cycles: u64,
-    /// An output whose lowest bit the bench sees inverted, to show that it notices.
-    pub corrupt: Option<String>,
-}
-
-impl Run {
-    /// A run in which nothing is corrupted.
-    pub fn new(seed: u64, cycles: u64) -> Self {
-        Self { seed, cycles, corrupt: None }
-    }
-}
-
-/// Why a bench failed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure(String);
-
-impl Failure {
-    pub(crate) fn new(reason: impl ToString) -> Self {
-        Self(reason.to_string())
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Failure {}
+use super::{Failure, Passed, Run};
 
 pub type Checked = Result<(), Failure>;
 
@@ -50,7 +16,7 @@ pub fn expect<T: PartialEq + Debug>(what: impl fmt::Display, got: T, expected: T
     if got == expected {
         return Ok(());
     }
-    Err(Failure(format!("{what} is {got:x?}, but should be {expected:x?}")))
+    Err(Failure::new(format!("{what} is {got:x?}, but should be {expected:x?}")))
 }
 
 /// Cycles for which the rates of [`Bench::sometimes`] hold.
@@ -58,45 +24,52 @@ const WEATHER_CYCLES: u64 = 64;
 
 pub struct Bench {
     pub random: ChaCha8Rng,
+    /// Whether the module is a user's Verilog.
+    pub is_replaced: bool,
     run: Run,
     module: String,
-    simulator: Simulator,
+    simulator: Box<dyn Simulate>,
+    cycle: u64,
     ports: HashMap<String, Port>,
     rates: HashMap<&'static str, f64>,
 }
 
 impl Bench {
-    pub fn new(design: &Design, run: &Run) -> Result<Self, Failure> {
+    pub fn new(design: &Design, name: &str, run: &Run) -> Result<Self, Failure> {
         let mut options = Options::default();
         (options.seed, options.covers) = (Some(run.seed), true);
-        let simulator = Simulator::new(design, options).map_err(Failure::new)?;
+        options.trace = run.wave.as_ref().map(|wave| wave.trace.clone());
+        let simulator = heddle_synth::simulate(design, options).map_err(Failure::of_host)?;
         let ports =
             design.ports().into_iter().map(|it| Ok((it.name.clone(), simulator.port(&it.name)?)));
         Ok(Self {
             random: ChaCha8Rng::seed_from_u64(run.seed),
             run: run.clone(),
-            module: design.name().to_owned(),
-            ports: ports.collect::<Result<_, heddle_hdl::Error>>().map_err(Failure::new)?,
+            is_replaced: !design.foreign().is_empty(),
+            module: name.to_owned(),
+            cycle: 0,
+            ports: ports.collect::<Result<_, heddle_hdl::Error>>().map_err(Failure::of_host)?,
             simulator,
             rates: HashMap::new(),
         })
     }
 
-    pub fn locate(&self, failure: Failure) -> Failure {
-        Failure(format!(
-            "`{}`, seed {}, cycle {}: {failure}",
-            self.module,
-            self.run.seed,
-            self.cycle()
-        ))
-    }
-
-    pub fn covers(&self) -> Vec<Cover> {
-        self.simulator.covers()
+    /// Closes the waveform, and says where a failure happened.
+    pub fn finish(mut self, checked: Checked) -> Result<Passed, Failure> {
+        if checked.is_err() {
+            // The waveform takes a cycle at its edge. What else goes wrong there is of no interest.
+            let _ = self.simulator.step();
+        }
+        self.simulator.finish_trace().map_err(Failure::of_host)?;
+        let Self { module, run, cycle, simulator, .. } = self;
+        let locate =
+            |why| Failure::new(format!("`{module}`, seed {}, cycle {cycle}: {why}", run.seed));
+        checked.map_err(locate)?;
+        Ok(Passed { cycles: cycle, kernels: None, covers: simulator.covers() })
     }
 
     pub fn cycle(&self) -> u64 {
-        self.simulator.cycle()
+        self.cycle
     }
 
     /// Whether there is more stimulus to give.
@@ -182,6 +155,8 @@ impl Bench {
         if self.cycle().is_multiple_of(WEATHER_CYCLES) {
             self.rates.clear();
         }
-        self.simulator.step().map_err(Failure::new)
+        self.simulator.step().map_err(Failure::new)?;
+        self.cycle += 1;
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@
 use heddle_isa::Config;
 use rand::Rng;
 
-use crate::bench::{Bench, Checked, expect};
+use super::harness::{Bench, Checked, expect};
 
 #[derive(Clone)]
 struct Request {

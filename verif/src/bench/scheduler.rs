@@ -1,9 +1,11 @@
 //! The warp scheduler against a model of its policy, with warps restarting and grants refused.
+//!
+//! A replacement has a policy of its own, and may grant any one ready warp.
 
 use heddle_isa::{Config, SchedulerPolicy};
 use rand::Rng;
 
-use crate::bench::{Bench, Checked, expect};
+use super::harness::{Bench, Checked, expect};
 
 pub fn check(bench: &mut Bench, config: &Config) -> Checked {
     let warps = config.warps_per_partition();
@@ -21,17 +23,23 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
 
         let is_ready = |warp: &usize| ready >> warp & 1 == 1;
         let grant = bench.get("grant");
+        let any_policy = [grant.trailing_zeros() as usize].into_iter().filter(|&warp| warp < warps);
+        let any_policy = any_policy.chain(0..warps).find(is_ready);
         let expected = match config.scheduler {
+            _ if bench.is_replaced => any_policy,
             SchedulerPolicy::RoundRobin => {
                 (last.map_or(0, |last| last + 1)..warps).chain(0..warps).find(is_ready)
             }
             SchedulerPolicy::GreedyThenOldest => {
                 last.into_iter().chain(oldest_first.clone()).find(is_ready)
             }
-            // Of a policy without a model, only the scheduler's own assertions are checked.
-            _ => (grant != 0).then(|| grant.trailing_zeros() as usize),
+            _ => any_policy,
         };
-        expect("the grant", grant, expected.map_or(0, |warp| 1 << warp))?;
+        expect(
+            format_args!("the grant, with {ready:x} ready,"),
+            grant,
+            expected.map_or(0, |warp| 1 << warp),
+        )?;
 
         if taken {
             last = expected.or(last);

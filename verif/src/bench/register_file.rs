@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use heddle_isa::{Config, Register, WARP_SIZE};
 use rand::Rng;
 
-use crate::bench::{Bench, Checked, expect};
+use super::harness::{Bench, Checked, expect};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Place {

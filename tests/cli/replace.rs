@@ -1,0 +1,184 @@
+//! `--replace`: a user's Verilog in the place of a component.
+//!
+//! A build of the whole GPU takes Verilator most of a minute, so few of these need one.
+
+use std::fs;
+
+use crate::support::{Finished, Folder, repository};
+
+const FILE: &str = "my folder/my scheduler.v";
+const REPLACE: &str = "warp_scheduler=my folder/my scheduler.v";
+
+/// A folder with the example scheduler in [`FILE`].
+fn with_scheduler() -> Folder {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("my folder")).unwrap();
+    fs::copy(repository("examples/replace/least_recently_issued.v"), folder.path(FILE)).unwrap();
+    folder
+}
+
+/// A warp that is not ready misses the news that another has gone behind it.
+fn plant_bug(folder: &Folder) {
+    folder.edit(FILE, "else if (taken)", "else if (taken && ready[w])");
+}
+
+fn replacing(folder: &Folder, replacement: &str, command: &[&str]) -> Finished {
+    folder.heddle(&[command, &["--config", "tiny", "--replace", replacement]].concat())
+}
+
+fn bench(folder: &Folder) -> Finished {
+    replacing(folder, REPLACE, &["bench", "warp_scheduler", "--wave", "w.vcd"])
+}
+
+fn full() -> bool {
+    std::env::var_os("HEDDLE_FULL").is_some()
+}
+
+#[test]
+fn the_example_passes_its_bench_however_it_is_saved_and_fails_it_with_a_bug() {
+    let folder = with_scheduler();
+    let said = bench(&folder).succeeds().stdout;
+    assert!(said.contains("replaces warp_scheduler, at sm0.partition0.issue.scheduler"), "{said}");
+    let wave = folder.read("w.vcd");
+    assert!(wave.contains("$scope module warp[7]") && wave.contains(" ahead "));
+
+    let text = folder.read(FILE);
+    folder.write(FILE, format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    assert_eq!(bench(&folder).succeeds().stdout, said);
+    assert_eq!(folder.read("w.vcd"), wave);
+
+    plant_bug(&folder);
+    bench(&folder).fails(1, &["`warp_scheduler`, seed 0, cycle ", "the grant"]);
+}
+
+#[test]
+fn a_wrong_port_or_a_syntax_error_is_named_with_its_line() {
+    let cases: [(&str, &str, &[&str]); 9] = [
+        (
+            "  input  wire [WARPS-1:0] started,",
+            "",
+            &[".v:6: ", "`started` is missing: an input of 8"],
+        ),
+        (
+            "input  wire             taken",
+            "input wire taken, spare",
+            &[".v:13: ", "`spare` is extra"],
+        ),
+        (
+            "input  wire [WARPS-1:0] started",
+            "output wire [7:0] started",
+            &["an output, but must be an input"],
+        ),
+        ("input  wire             taken", "inout wire taken", &["`taken` is an inout"]),
+        (
+            "WARPS = 8",
+            "WARPS = 4",
+            &[".v:11: ", "`ready` is 4 bits wide, but must be 8", "`grant` is 4"],
+        ),
+        ("genvar w;", "genvar w", &["my folder/my scheduler.v:18:3: syntax error"]),
+        ("genvar w;", "genvar w; helper h();", &["my scheduler.v:17:", "helper"]),
+        (
+            "module heddle_warp_scheduler",
+            "module other; endmodule module mine",
+            &["`other`", "`mine`"],
+        ),
+        ("module heddle", "`ifdef NEVER\nmodule heddle", &["my scheduler.v"]),
+    ];
+    for (old, new, parts) in cases {
+        let folder = with_scheduler();
+        bench(folder.edit(FILE, old, new)).fails(2, parts);
+    }
+}
+
+#[test]
+fn a_replacement_that_makes_no_sense_is_refused_before_any_build() {
+    let folder = with_scheduler();
+    folder.write("empty.v", "");
+    let run = ["run", "job.toml"];
+    let cases: [(&str, &[&str], &[&str]); 11] = [
+        ("warp_scheduler", &run, &["like `--replace warp_scheduler=mine.v`"]),
+        ("warp_schedular=empty.v", &run, &["did you mean `warp_scheduler`?"]),
+        ("fma32=absent.v", &run, &["absent.v: cannot read it"]),
+        ("fma32=empty.v", &run, &["empty.v: "]),
+        ("crossbar_1=my folder/my scheduler.v", &run, &["write_crossbar", "`granted` is missing"]),
+        (REPLACE, &["run", "job.toml", "--replace", REPLACE], &["replaced twice"]),
+        (REPLACE, &["run", "job.toml", "--replace", "sm=empty.v"], &["lies inside `sm`"]),
+        (REPLACE, &["run", "job.toml", "--engine", "golden"], &["needs the `verilator` engine"]),
+        (REPLACE, &["run", "job.toml", "--wave", FILE], &["would be overwritten"]),
+        (REPLACE, &["bench", "fma32"], &["not part of `fma32`"]),
+        (REPLACE, &["fuzz", "--seeds", "0..1", "--ptx"], &["cannot be used with"]),
+    ];
+    for (replacement, command, parts) in cases {
+        replacing(&folder, replacement, command).fails(2, parts);
+    }
+    folder.heddle(&["fuzz", "--seeds", "0..1", "--replace", REPLACE]).fails(2, &["needs --config"]);
+}
+
+#[test]
+fn a_replacement_may_have_any_name_and_use_the_files_beside_it() {
+    let folder = with_scheduler();
+    let text = folder.read(FILE).replace("heddle_warp_scheduler", "inner");
+    folder.write("my folder/inner.v", text).write("my folder/sizes.vh", "`define WARPS 8\n");
+    folder.write(
+        FILE,
+        "`include \"sizes.vh\"
+         module wrapper (input clk, reset, taken, input [`WARPS-1:0] ready, started,
+                         output [1:0][3:0] grant);
+           inner inner (.*);
+           always @(posedge clk) if (!reset && &ready) begin $display(\"full\"); $finish; end
+         endmodule",
+    );
+    bench(&folder).fails(1, &["full\n", "called $finish"]);
+}
+
+#[test]
+fn synth_counts_the_replacements_cells() {
+    let command = ["synth", "--module", "warp_scheduler", "--json"];
+    let json = replacing(&with_scheduler(), REPLACE, &command).succeeds().json();
+    // A bit for each ordered pair of warps, and perhaps one for each warp with itself.
+    assert!((56..=64).contains(&json["ff"].as_u64().unwrap()), "{json}");
+    assert_eq!(json["replaced"][0]["instances"][0], "sm0.partition0.issue.scheduler");
+}
+
+/// Only the top file is given, so the modules inside it are found in Heddle's own export.
+#[test]
+fn an_exported_component_can_stand_for_itself() {
+    let all = ["register_file", "fma32", "crossbar", "l1_cache"];
+    for name in &all[..if full() { all.len() } else { 1 }] {
+        let folder = Folder::new();
+        folder.heddle(&["export", "--config", "tiny", "--module", name, "--out", "v"]).succeeds();
+        folder.write("mine.v", folder.read(&format!("v/heddle_{name}.v")));
+        replacing(&folder, &format!("{name}=mine.v"), &["bench", name]).succeeds();
+    }
+}
+
+#[test]
+fn a_bug_in_a_replacement_is_caught_and_shrunk_to_a_job_that_shows_it() {
+    let folder = with_scheduler();
+    plant_bug(&folder);
+    let command = ["fuzz", "--seeds", "0..20", "--threads", "1", "--out", "results", "--json"];
+    let failed = replacing(&folder, REPLACE, &command).fails(1, &["never_idles_with_a_ready_warp"]);
+    let finding = &failed.json()["failed"][0];
+    let (saved, report) =
+        (finding["folder"].as_str().unwrap(), finding["report"].as_str().unwrap());
+    let instructions = report.lines().find_map(|line| line.strip_prefix("instructions: "));
+    assert!(instructions.unwrap().parse::<u32>().unwrap() <= 10, "{report}");
+    assert!(!report.contains("but not with a waveform"), "{report}");
+
+    let job = format!("{saved}/job.toml");
+    let again = format!("heddle run {job} --lockstep --replace warp_scheduler='{FILE}'");
+    assert!(report.ends_with(&again), "{report}");
+    folder.heddle(&["run", &job, "--lockstep"]).succeeds();
+    let run = ["run", &job, "--lockstep", "--replace", REPLACE, "--wave", "w.vcd"];
+    folder.heddle(&run).fails(1, &[report.lines().next().unwrap()]);
+    let wave = folder.read("w.vcd");
+    assert!(
+        wave.contains("trace_issue_pc")
+            && wave.contains("word_bits$label")
+            && wave.contains(" ahead ")
+    );
+
+    folder.heddle(&["fuzz", "--merge", "results"]).fails(1, &[&again]);
+    folder.edit(FILE, " && ready[w])", ")");
+    replacing(&folder, REPLACE, &command).fails(2, &["other Verilog for `--replace`"]);
+}
