@@ -7,7 +7,7 @@ use heddle_isa::{
 };
 
 use crate::limits;
-use crate::ptx::{Binding, Expression, Item, Kind, Position, StateSpace, Unit, Variable};
+use crate::ptx::{Expression, Item, Kind, Position, StateSpace, Unit, Variable};
 
 /// What the loader aligns a segment to.
 const SEGMENT_ALIGNMENT: u64 = 256;
@@ -36,12 +36,8 @@ fn segment_kind(variable: &Variable) -> Option<SegmentKind> {
 
 impl Layout {
     pub fn new(unit: &Unit) -> Result<Self, SourceError> {
-        let scopes = unit.functions.iter().flat_map(|function| &function.scopes);
-        let inner = scopes.flat_map(|scope| scope.names.values()).filter_map(|name| match name {
-            Binding::Variable { variable, .. } => Some(variable),
-            _ => None,
-        });
-        let mut variables: Vec<_> = (unit.variables.iter().chain(inner))
+        let mut variables: Vec<_> = unit
+            .all_variables()
             .filter_map(|variable| Some((variable, segment_kind(variable)?)))
             .collect();
         // Those that start as zeros come last, where they take no room in an image.

@@ -5,21 +5,16 @@
 
 use heddle_isa::field;
 use heddle_isa::{
-    Condition, Instruction, Kernel, Location, Opcode, Predicate, Register, Slot, SourceError, abi,
+    Condition, Instruction, Location, Opcode, Predicate, Register, Slot, SourceError, abi,
 };
 
-use crate::allocate::Allocation;
+use crate::allocate::{Allocation, RETURN_ADDRESS, STACK_POINTER};
 use crate::flow;
-use crate::ir::{Block, Edge, Function, Operand, Operation, Value};
-
-/// Whether it may be waiting for another thread, which then needs a turn.
-fn polls(operation: &Operation) -> bool {
-    operation.opcode() == Opcode::Ld && operation.get(field::VOLATILE)
-}
+use crate::ir::{Block, Edge, Footprint, Function, Link, Operand, Operation, Value};
 
 /// Gives each loop one back edge. Returns, for each block, whether it is the head of a loop that
 /// polls.
-fn shape_loops(function: &mut Function) -> Result<Vec<bool>, SourceError> {
+fn shape_loops(function: &mut Function, callees: &[Footprint]) -> Result<Vec<bool>, SourceError> {
     let loops = flow::tidy(function)?;
     let predecessors = function.predecessors();
     for blocks in loops {
@@ -40,7 +35,7 @@ fn shape_loops(function: &mut Function) -> Result<Vec<bool>, SourceError> {
     let mut yields = vec![false; function.blocks.len()];
     for blocks in loops {
         let mut operations = function.blocks[blocks.clone()].iter().flat_map(|b| &b.operations);
-        yields[blocks.start] = operations.any(polls);
+        yields[blocks.start] = operations.any(|operation| operation.polls(callees));
     }
     Ok(yields)
 }
@@ -52,6 +47,7 @@ impl Encoder<'_> {
         match operand {
             Operand::Value(value) => Register(self.0.place(value)),
             Operand::ZERO => Register::ZERO,
+            Operand::Stack => STACK_POINTER,
             _ => unreachable!("selection leaves a register here"),
         }
     }
@@ -69,7 +65,7 @@ impl Encoder<'_> {
     fn is_empty(&self, operation: &Operation) -> bool {
         match operation.as_copy() {
             Some((a, Operand::Value(b))) => self.0.place(a) == self.0.place(b),
-            _ => operation.opcode() == Opcode::Nop,
+            _ => operation.opcode() == Opcode::Nop && operation.link.is_none(),
         }
     }
 
@@ -128,7 +124,8 @@ fn branches(blocks: &[Block], index: usize) -> Vec<(Operand, Option<usize>)> {
     let block = &blocks[index];
     // A block that only exits has no code: each branch to it is an exit.
     let only_exits = |block: &Block| block.operations.is_empty() && block.edges.is_empty();
-    if index > 0 && only_exits(block) {
+    let returns = block.operations.last().is_some_and(|last| last.link == Some(Link::Return));
+    if index > 0 && only_exits(block) || returns {
         return Vec::new();
     }
     let next = (index + 1..blocks.len()).find(|&later| !only_exits(&blocks[later]));
@@ -148,23 +145,80 @@ fn branches(blocks: &[Block], index: usize) -> Vec<(Operand, Option<usize>)> {
     branches
 }
 
-/// Fills in the kernel's code and locations.
+/// The instructions of a routine, whose targets count from its own start.
+#[derive(Default)]
+pub struct Code {
+    pub instructions: Vec<(Instruction, Location)>,
+    /// The branches whose targets are other routines, with their numbers.
+    pub calls: Vec<(usize, usize)>,
+}
+
+impl Code {
+    /// An instruction whose target lies `distance` after it.
+    fn aimed(&self, opcode: Opcode, distance: isize) -> Instruction {
+        let target = self.instructions.len().saturating_add_signed(distance);
+        aim(Instruction::new(opcode), target)
+    }
+
+    /// `frame` is how many bytes the routine takes from the stack, which grows down to address 0.
+    fn link(&mut self, link: Link, frame: u32, at: Location) {
+        let move_stack = |opcode| {
+            let code = Instruction::new(opcode).with(field::D, STACK_POINTER);
+            code.with(field::A, STACK_POINTER)
+                .with_b(heddle_isa::Operand::Immediate(frame))
+                .expect("a frame is smaller than the largest immediate")
+        };
+        match link {
+            Link::Entry if frame > 0 => {
+                let borrow = Condition { predicate: Predicate(0), negated: false };
+                let take = move_stack(Opcode::Isub).with(field::PD, borrow.predicate);
+                let check = Instruction::new(Opcode::Overflow).with(field::GUARD, borrow);
+                self.instructions.extend([(take, at), (check, at)]);
+            }
+            Link::Call(routine) => {
+                let next = self.aimed(Opcode::Adr, 2).with(field::D, RETURN_ADDRESS);
+                self.calls.push((self.instructions.len() + 1, routine));
+                self.instructions.extend([(next, at), (Instruction::new(Opcode::Bra), at)]);
+            }
+            Link::Return => {
+                self.instructions.extend((frame > 0).then(|| (move_stack(Opcode::Iadd), at)));
+                let leave = Instruction::new(Opcode::Brx).with(field::A, RETURN_ADDRESS);
+                self.instructions.extend([(leave, at), (self.aimed(Opcode::Bra, 0), at)]);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A target that does not fit is in a kernel that is refused for its size.
+pub fn aim(instruction: Instruction, target: usize) -> Instruction {
+    instruction.with(field::TARGET, target.min(abi::MAX_INSTRUCTIONS) as u32)
+}
+
+/// `frame` is how many bytes the routine takes from the stack.
 pub fn emit(
     mut function: Function,
     allocation: &Allocation,
-    kernel: &mut Kernel,
-) -> Result<(), SourceError> {
+    frame: u32,
+    callees: &[Footprint],
+) -> Result<Code, SourceError> {
     let encoder = Encoder(allocation);
     for block in &mut function.blocks {
         block.operations.retain(|operation| !encoder.is_empty(operation));
     }
-    let yields = shape_loops(&mut function)?;
+    let yields = shape_loops(&mut function, callees)?;
 
-    let mut code: Vec<(Instruction, Location)> = Vec::new();
+    let mut code = Code::default();
     let (mut starts, mut jumps) = (Vec::new(), Vec::new());
     for (index, block) in function.blocks.iter().enumerate() {
-        starts.push(code.len() as u32);
-        code.extend(block.operations.iter().map(|each| (encoder.encode(each), each.location)));
+        starts.push(code.instructions.len());
+        for operation in &block.operations {
+            match operation.link {
+                Some(link) => code.link(link, frame, operation.location),
+                None => code.instructions.push((encoder.encode(operation), operation.location)),
+            }
+        }
+        let code = &mut code.instructions;
         for (guard, target) in branches(&function.blocks, index) {
             let control = |opcode| {
                 (
@@ -179,13 +233,8 @@ pub fn emit(
             code.push(control(if target.is_some() { Opcode::Bra } else { Opcode::Exit }));
         }
     }
-    if code.len() > abi::MAX_INSTRUCTIONS {
-        let (count, limit) = (code.len(), abi::MAX_INSTRUCTIONS);
-        return Err(function.error(format!("the kernel needs {count} instructions; {limit} fit")));
-    }
     for (jump, target) in jumps {
-        code[jump].0 = code[jump].0.with(field::TARGET, starts[target]);
+        code.instructions[jump].0 = aim(code.instructions[jump].0, starts[target]);
     }
-    (kernel.code, kernel.locations) = code.into_iter().unzip();
-    Ok(())
+    Ok(code)
 }

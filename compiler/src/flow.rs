@@ -6,19 +6,27 @@ use crate::ir::{Function, Loop, Operand};
 
 /// Leaves the blocks arranged, and gives the loops.
 pub fn tidy(function: &mut Function) -> Result<Vec<Loop>, SourceError> {
-    function.arrange()?;
-    skip_empty_blocks(function);
+    let loops = function.arrange()?;
+    skip_empty_blocks(function, &loops);
     function.arrange()?;
     join_chains(function);
     function.arrange()
 }
 
 /// From the last block, so that a forward edge reaches one whose own edges are done.
-fn skip_empty_blocks(function: &mut Function) {
+///
+/// The head of a loop stays. Without it two loops could become one, and the threads that leave the
+/// inner one would no longer wait for the others.
+fn skip_empty_blocks(function: &mut Function, loops: &[Loop]) {
+    let mut is_head = vec![false; function.blocks.len()];
+    loops.iter().for_each(|blocks| is_head[blocks.start] = true);
     for index in (0..function.blocks.len()).rev() {
         for edge in 0..function.blocks[index].edges.len() {
-            let next = &function.blocks[function.blocks[index].edges[edge].target];
-            if let ([], [], [onward]) = (&*next.parameters, &*next.operations, &*next.edges) {
+            let target = function.blocks[index].edges[edge].target;
+            let next = &function.blocks[target];
+            if let ([], [], [onward]) = (&*next.parameters, &*next.operations, &*next.edges)
+                && !is_head[target]
+            {
                 function.blocks[index].edges[edge] = onward.clone();
             }
         }

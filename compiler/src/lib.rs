@@ -17,12 +17,15 @@
 //! ```
 
 mod allocate;
+mod backend;
 mod coalesce;
+mod converge;
 mod data;
 mod emit;
 mod flow;
 mod ir;
 mod limits;
+mod link;
 mod lower;
 mod optimise;
 mod options;
@@ -60,12 +63,12 @@ impl Module {
         &self.layout.data
     }
 
-    fn kernel(&self, name: &str) -> Result<&ptx::Function, SourceError> {
+    fn kernel(&self, name: &str) -> Result<usize, SourceError> {
         if let Some(&ptx::Item::Function(index)) = self.unit.names.get(name)
-            && let kernel @ ptx::Function { is_kernel: true, is_defined: true, .. } =
+            && let ptx::Function { is_kernel: true, is_defined: true, .. } =
                 &self.unit.functions[index]
         {
-            return Ok(kernel);
+            return Ok(index);
         }
         let names: Vec<&str> = self.kernel_names().collect();
         let others = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
@@ -74,34 +77,10 @@ impl Module {
 
     /// Compiles one kernel.
     pub fn compile(&self, name: &str, options: &Options) -> Result<Kernel, SourceError> {
-        let source = self.kernel(name)?;
+        let index = self.kernel(name)?;
+        let source = &self.unit.functions[index];
         options.check(source)?;
-        let budget = options.budget(source);
-
-        let (mut function, mut kernel) = lower::lower(&self.unit, &self.layout, source, options)?;
-        flow::tidy(&mut function)?;
-        ssa::construct(&mut function)?;
-        optimise::clean(&mut function)?;
-        if options.optimise {
-            optimise::optimise(&mut function)?;
-        }
-        kernel.literals = select::select(&mut function);
-        if options.optimise {
-            optimise::balance_loops(&mut function, budget.comfortable())?;
-        }
-        coalesce::coalesce(&mut function)?;
-        flow::tidy(&mut function)?;
-        if options.predicate {
-            predicate::predicate(&mut function)?;
-        }
-        if options.optimise {
-            schedule::schedule(&mut function, budget)?;
-        }
-        let allocation = allocate::allocate(&mut function, budget, kernel.local_bytes)?;
-        kernel.registers = allocation.registers;
-        kernel.spill_bytes = allocation.spill_bytes;
-        kernel.local_bytes += allocation.spill_bytes;
-        emit::emit(function, &allocation, &mut kernel)?;
-        Ok(kernel)
+        let program = lower::lower(&self.unit, &self.layout, index, options)?;
+        backend::compile(program, options.budget(source), options)
     }
 }

@@ -3,6 +3,7 @@
 use heddle_isa::{Register, SourceError, abi};
 
 use crate::allocate::Budget;
+use crate::limits;
 use crate::ptx::Function;
 
 /// The least [`Options::max_registers`] that the compiler accepts.
@@ -10,6 +11,9 @@ pub const MIN_REGISTERS: u32 = 8;
 
 /// With this many, two thirds of a Fermi SM's warps can be resident.
 const DEFAULT_PREFERRED: u32 = 32;
+
+/// Four times CUDA's, since a frame here holds every value that outlives a call.
+const DEFAULT_STACK_BYTES: u32 = 4096;
 
 /// How to compile a kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,10 +26,13 @@ pub struct Options {
     pub preferred_registers: Option<u32>,
     /// The shape of the block, if the code will be launched with no other.
     pub block: Option<[u32; 3]>,
-    /// Whether to fold, combine and schedule instructions.
+    /// Whether to inline functions, and to fold, combine and schedule instructions.
     pub optimise: bool,
     /// Whether to replace short branches with guards.
     pub predicate: bool,
+    /// Bytes of stack for each thread of a kernel with recursion, and for its `alloca`s. Any other
+    /// kernel gets what it needs.
+    pub stack_bytes: u32,
 }
 
 impl Default for Options {
@@ -36,6 +43,7 @@ impl Default for Options {
             block: None,
             optimise: true,
             predicate: true,
+            stack_bytes: DEFAULT_STACK_BYTES,
         }
     }
 }
@@ -49,6 +57,10 @@ impl Options {
             return refuse(format!(
                 "a thread has {MIN_REGISTERS} to {most} registers, not {asked}"
             ));
+        }
+        if self.stack_bytes > limits::STACK_BYTES {
+            let (limit, asked) = (limits::STACK_BYTES, self.stack_bytes);
+            return refuse(format!("a thread's stack has at most {limit} bytes, not {asked}"));
         }
         let Some(block) = self.block else { return Ok(()) };
         if !(1..=threads).contains(&block.into_iter().fold(1, u32::saturating_mul)) {
@@ -65,6 +77,7 @@ impl Options {
     pub(crate) fn budget(&self, kernel: &Function) -> Budget {
         let asked = kernel.max_registers.unwrap_or(u32::MAX).max(MIN_REGISTERS);
         let most = self.max_registers.min(asked);
-        Budget { most, preferred: self.preferred_registers.unwrap_or(DEFAULT_PREFERRED).min(most) }
+        let preferred = self.preferred_registers.unwrap_or(DEFAULT_PREFERRED).min(most);
+        Budget { most, preferred, reserved: 0 }
     }
 }

@@ -87,7 +87,7 @@ fn absorb(function: &mut Function, liveness: &Liveness, index: usize, edge: usiz
         };
         both = both.filter(|(inner, _)| inner.value() != operation.flag);
         let live = operation.definitions().map(|value| liveness.is_live(value, elsewhere));
-        operation.kept |= live.zip(0..).map(|(live, bit)| u8::from(live) << bit).sum::<u8>();
+        operation.kept |= live.zip(0..).map(|(live, bit)| u32::from(live) << bit).sum::<u32>();
         block.operations.push(operation);
     }
     block.edges[edge] = arm.edges.remove(0);

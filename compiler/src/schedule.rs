@@ -164,11 +164,13 @@ impl Graph {
             for (index, operation) in operations.iter().enumerate() {
                 let here = || [space, Space::Generic].contains(&operation.get(field::SPACE));
                 match operation.effect {
+                    // Barriers and yields change which threads run together.
+                    Effect::Convergent if space != Space::Shared => continue,
                     Effect::Pure | Effect::Fetch => continue,
                     Effect::Load | Effect::Store if !here() => continue,
                     _ => writer.into_iter().for_each(|writer| self.order(writer, index, 0)),
                 }
-                if operation.effect == Effect::Load {
+                if matches!(operation.effect, Effect::Load | Effect::Convergent) {
                     readers.push(index);
                 } else {
                     readers.drain(..).for_each(|reader| self.order(reader, index, 0));

@@ -15,8 +15,8 @@ const REUSE_BLOCKS: usize = 4;
 
 /// The contents of the literal bank.
 #[derive(Default)]
-struct Literals {
-    words: Vec<u32>,
+pub struct Literals {
+    pub words: Vec<u32>,
     offsets: HashMap<u32, u16>,
 }
 
@@ -48,6 +48,10 @@ fn exchanged(operation: &Operation, index: usize) -> Option<Operation> {
             new = new.with(a, operation.get(b)).with(b, operation.get(a));
         }
     }
+    let is_number = |source: usize| {
+        let upper = new.sources[2 * source + 1].immediate();
+        upper.is_some_and(|upper| f64::from_bits(u64::from(upper) << 32).is_finite())
+    };
     Some(match (opcode, index) {
         (Opcode::Lop3, _) => {
             let mut order = table::SOURCES;
@@ -58,7 +62,9 @@ fn exchanged(operation: &Operation, index: usize) -> Option<Operation> {
         (_, 2) => return None,
         (Opcode::Iadd | Opcode::Imad | Opcode::Imin | Opcode::Imax, _) => new,
         (Opcode::Fadd | Opcode::Fmul | Opcode::Ffma | Opcode::Fmin | Opcode::Fmax, _) => new,
-        (Opcode::Dadd | Opcode::Dmul | Opcode::Dfma | Opcode::Dmin | Opcode::Dmax, _) => new,
+        // The order of the sources decides which of two NaNs an FP64 operation gives.
+        (Opcode::Dadd | Opcode::Dmul | Opcode::Dmin | Opcode::Dmax, _) if is_number(1) => new,
+        (Opcode::Dfma, _) if is_number(1) && is_number(2) => new,
         (Opcode::Isub, _) => new.with(field::OPCODE, Opcode::Irsub as u32),
         (Opcode::Sel, _) => new.given(!operation.condition),
         (Opcode::Isetp | Opcode::Fsetp | Opcode::Dsetp, _) => {
@@ -102,18 +108,22 @@ fn choose_form(operation: &mut Operation, literals: &mut Literals) -> Option<usi
     Some(free)
 }
 
-/// Gives the literal bank. The blocks must be arranged.
-pub fn select(function: &mut Function) -> Vec<u32> {
+/// The blocks must be arranged.
+pub fn select(function: &mut Function, literals: &mut Literals) {
     let dominators = Dominators::new(function);
-    let mut literals = Literals::default();
     // The latest values that each word or pair was moved into, and the block of the move.
     let mut moved: HashMap<Vec<Operand>, (Vec<Operand>, usize)> = HashMap::new();
     for (here, block) in function.blocks.iter_mut().enumerate() {
         for mut operation in std::mem::take(&mut block.operations) {
+            // The allocator copies what a call passes.
+            if operation.link.is_some() {
+                block.operations.push(operation);
+                continue;
+            }
             let free = match operation.opcode() {
                 // `movi` takes any word, and a flag's immediates are `pt` and `!pt`.
                 Opcode::Mov | Opcode::Psetp => Some(0),
-                _ => choose_form(&mut operation, &mut literals),
+                _ => choose_form(&mut operation, literals),
             };
             // The allocator gathers the words of a stored vector, and of a pair that has a value.
             let (words, location) = (width(&operation), operation.location);
@@ -141,5 +151,4 @@ pub fn select(function: &mut Function) -> Vec<u32> {
             block.operations.push(operation);
         }
     }
-    literals.words
 }

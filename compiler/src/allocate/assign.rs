@@ -3,6 +3,7 @@
 use heddle_isa::Register;
 
 use super::Budget;
+use super::pins::{Pin, Place};
 use super::survey::{Survey, Wishes};
 use crate::ir::{Ranges, Track, Value};
 
@@ -27,10 +28,12 @@ pub fn assign(
     survey: &Survey,
     ranges: &Ranges,
     vectors: &[Vec<Value>],
+    pins: &[Pin],
     budget: Budget,
 ) -> Result<Vec<Option<u8>>, Vec<Value>> {
     let mut alone: Vec<bool> = survey.wishes.iter().map(Option::is_some).collect();
     vectors.iter().flatten().for_each(|value| alone[value.index()] = false);
+    pins.iter().for_each(|pin| alone[pin.value.index()] = false);
     let scalars: Vec<Value> = (0..).map(Value).zip(alone).filter(|s| s.1).map(|s| s.0).collect();
     let mut groups: Vec<&[Value]> =
         vectors.iter().map(Vec::as_slice).chain(scalars.chunks(1)).collect();
@@ -45,6 +48,7 @@ pub fn assign(
         used: 0,
         evicted: Vec::new(),
     };
+    pins.iter().for_each(|pin| assigner.pin(pin));
     groups.iter().for_each(|group| assigner.place(group));
     if !assigner.evicted.is_empty() {
         return Err(assigner.evicted);
@@ -62,7 +66,8 @@ impl Assigner<'_> {
 
     /// The aligned places at which a group can start.
     fn starts(&self, group: &[Value]) -> impl Iterator<Item = usize> + use<> {
-        (0..=self.tracks.len() - group.len()).step_by(group.len())
+        let first = (self.budget.reserved as usize).next_multiple_of(group.len());
+        (first..=self.tracks.len() - group.len()).step_by(group.len())
     }
 
     /// For each place of one value, the instructions lost to bank conflicts and copies.
@@ -120,6 +125,19 @@ impl Assigner<'_> {
             self.places[value.index()] = Some(place as u8);
         }
         self.used = self.used.max(start + group.len());
+    }
+
+    fn pin(&mut self, pin: &Pin) {
+        let segments = self.ranges.of(pin.value);
+        match pin.place {
+            _ if self.survey.wishes[pin.value.index()].is_none() => {}
+            Place::At(place) => self.occupy(&[pin.value], place),
+            Place::Below(count) => {
+                let tracks = self.tracks.iter_mut().take(count as usize);
+                let free = tracks.filter(|track| track.admits(segments));
+                free.for_each(|track| track.insert(pin.value, segments));
+            }
+        }
     }
 
     fn vacate(&mut self, value: Value) -> Option<usize> {

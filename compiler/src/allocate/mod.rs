@@ -4,13 +4,15 @@
 //! assignment and spilling take turns until everything has a place.
 
 mod assign;
+mod pins;
 mod spill;
 mod survey;
 mod vectors;
 
 use heddle_isa::{Predicate, SourceError};
+pub use pins::{RETURN_ADDRESS, STACK_POINTER};
 
-use crate::ir::{Class, Function, Ranges, Value};
+use crate::ir::{Class, Footprint, Function, Operand, Ranges, Value};
 
 /// How many registers there are.
 #[derive(Clone, Copy)]
@@ -18,12 +20,14 @@ pub struct Budget {
     pub most: u32,
     /// Registers past this many are used only to avoid a spill.
     pub preferred: u32,
+    /// How many of the first are not for values.
+    pub reserved: u32,
 }
 
 impl Budget {
     /// How many live words leave room to align vectors and to choose banks.
     pub fn comfortable(self) -> u32 {
-        self.preferred.saturating_sub(2)
+        self.preferred.saturating_sub(2 + self.reserved)
     }
 }
 
@@ -31,6 +35,7 @@ pub struct Allocation {
     /// The register or predicate of each value.
     places: Vec<u8>,
     pub registers: u32,
+    pub predicates: u32,
     pub spill_bytes: u32,
 }
 
@@ -40,16 +45,19 @@ impl Allocation {
     }
 }
 
-/// Spilled words go in local memory from `local_bytes` on. The blocks must be arranged.
+/// Spilled words go in local memory from `base + offset` on. The blocks must be arranged.
 pub fn allocate(
     function: &mut Function,
     budget: Budget,
-    local_bytes: u32,
+    (base, offset): (Operand, u32),
+    callees: &[Footprint],
 ) -> Result<Allocation, SourceError> {
-    let mut spiller = spill::Spiller::new(local_bytes);
+    let mut spiller = spill::Spiller::new(base, offset);
+    let pins = pins::pin(function, callees, &mut spiller);
     let mut places = Vec::new();
-    let mut registers = 1;
-    let predicates = Budget { most: Predicate::COUNT as u32, preferred: Predicate::COUNT as u32 };
+    let mut used = [1, 0];
+    let most = Predicate::COUNT as u32;
+    let predicates = Budget { most, preferred: most, reserved: 0 };
     for (class, budget) in [(Class::Flag, predicates), (Class::Word, budget)] {
         let assigned = loop {
             let vectors = match class {
@@ -58,7 +66,7 @@ pub fn allocate(
             };
             let ranges = Ranges::new(function)?;
             let survey = survey::Survey::new(function, class, &ranges, &spiller);
-            match assign::assign(&survey, &ranges, &vectors, budget) {
+            match assign::assign(&survey, &ranges, &vectors, &pins, budget) {
                 Ok(assigned) => break assigned,
                 Err(evicted) => spiller.spill(function, &evicted, &ranges)?,
             }
@@ -66,10 +74,10 @@ pub fn allocate(
         places.resize(assigned.len(), 0);
         for (place, assigned) in places.iter_mut().zip(assigned) {
             *place = assigned.unwrap_or(*place);
-            if let (Class::Word, Some(register)) = (class, assigned) {
-                registers = registers.max(u32::from(register) + 1);
-            }
+            let end = assigned.map_or(0, |place| u32::from(place) + 1);
+            used[class as usize] = used[class as usize].max(end);
         }
     }
-    Ok(Allocation { places, registers, spill_bytes: spiller.bytes() })
+    let [registers, predicates] = used;
+    Ok(Allocation { places, registers, predicates, spill_bytes: spiller.bytes() })
 }

@@ -19,7 +19,8 @@ const SLOTS_TRIED: usize = 256;
 /// Where a spilled value is kept.
 #[derive(Clone)]
 enum Home {
-    Memory(u32),
+    /// A base and an offset in local memory.
+    Memory(Operand, u32),
     Word(Value),
     Recomputed(Operation),
 }
@@ -32,8 +33,8 @@ impl Home {
 
     fn load(&self, target: Value, location: Location) -> Operation {
         match self {
-            Self::Memory(offset) => {
-                Self::access(Opcode::Ld, *offset, &[Operand::ZERO]).giving(target)
+            Self::Memory(base, offset) => {
+                Self::access(Opcode::Ld, *offset, &[*base]).giving(target)
             }
             Self::Word(word) => Operation::of(Opcode::Isetp, &[(*word).into(), Operand::ZERO])
                 .with(field::COMPARE, Compare::Ne)
@@ -45,8 +46,8 @@ impl Home {
 
     fn store(&self, source: Value, location: Location) -> Option<Operation> {
         let store = match self {
-            Self::Memory(offset) => {
-                Self::access(Opcode::St, *offset, &[Operand::ZERO, source.into()])
+            Self::Memory(base, offset) => {
+                Self::access(Opcode::St, *offset, &[*base, source.into()])
             }
             Self::Word(word) => Operation::of(Opcode::Sel, &[Operand::ZERO, Operand::Immediate(1)])
                 .given(Operand::Not(source))
@@ -80,6 +81,7 @@ pub fn recomputable(function: &Function) -> HashMap<Value, &Operation> {
 }
 
 pub struct Spiller {
+    base: Operand,
     start: u32,
     end: u32,
     /// The home of the value that each piece is part of.
@@ -88,8 +90,8 @@ pub struct Spiller {
 }
 
 impl Spiller {
-    pub fn new(start: u32) -> Self {
-        Self { start, end: start, pieces: HashMap::new(), brief: HashSet::new() }
+    pub fn new(base: Operand, start: u32) -> Self {
+        Self { base, start, end: start, pieces: HashMap::new(), brief: HashSet::new() }
     }
 
     pub fn bytes(&self) -> u32 {
@@ -128,7 +130,7 @@ impl Spiller {
                 let slot = slot.unwrap_or(slots.len());
                 slots.resize_with(slots.len().max(slot + 1), Track::default);
                 slots[slot].insert(value, ranges.of(value));
-                Home::Memory(self.end + 4 * slot as u32)
+                Home::Memory(self.base, self.end + 4 * slot as u32)
             };
             homes.insert(value, home);
         }
@@ -220,6 +222,9 @@ impl Rewriter<'_> {
             }
         }
 
+        if operation.callee().is_some() {
+            self.held.clear();
+        }
         let mut read = HashMap::new();
         for value in operation.uses() {
             read.entry(value).or_insert_with(|| self.read(value, location));

@@ -54,7 +54,7 @@ impl Survey {
                         *survey.of(one).partners.entry(other).or_default() += frequency;
                     }
                 }
-                if class == Class::Word {
+                if class == Class::Word && operation.link.is_none() {
                     let (read, cost) = contenders(operation);
                     for (&one, &other) in read.iter().flat_map(|a| read.iter().map(move |b| (a, b)))
                     {

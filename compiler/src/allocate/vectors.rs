@@ -77,7 +77,7 @@ pub fn gather(function: &mut Function, spiller: &mut Spiller) -> Vec<Vec<Value>>
                 let words = &mut operation.sources[words];
                 before.extend(gatherer.gather(words, block.depth, &mut create));
             }
-            if operation.results.len() > 1 {
+            if operation.results.len() > 1 && operation.link.is_none() {
                 let mut words: Vec<Operand> = operation.results.iter().map(|&v| v.into()).collect();
                 for (value, word) in gatherer.gather(&mut words, block.depth, create) {
                     let lane = words.iter().position(|&each| each == value.into());

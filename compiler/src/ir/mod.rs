@@ -13,8 +13,8 @@ mod ranges;
 pub use dominators::Dominators;
 use heddle_isa::{Location, Opcode, SourceError};
 pub use liveness::Liveness;
-pub use operation::{Effect, Operand, Operation};
-pub use order::Loop;
+pub use operation::{Effect, Footprint, Link, Operand, Operation};
+pub use order::{Loop, components};
 pub use ranges::{Ranges, Segment, Track};
 use smallvec::SmallVec;
 
@@ -132,12 +132,12 @@ impl Values {
     }
 }
 
-/// A kernel. It starts at block 0, to which no edge leads.
+/// A kernel or a routine. It starts at block 0, to which no edge leads.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub blocks: Vec<Block>,
     pub values: Values,
-    /// Where the kernel is declared.
+    /// Where it is declared.
     pub location: Location,
 }
 
@@ -153,6 +153,11 @@ impl Function {
 
     pub fn operations(&self) -> impl Iterator<Item = &Operation> {
         self.blocks.iter().flat_map(|block| &block.operations)
+    }
+
+    /// Gives a value what it holds from the start. It must come before [`crate::ssa`].
+    pub fn preset(&mut self, value: Value, source: Operand) {
+        self.blocks[0].operations.insert(0, self.values.copy(value, source, self.location));
     }
 
     /// Adds an empty block that leads along `edge`.

@@ -2,7 +2,7 @@
 
 use std::ops::{Not, Range};
 
-use heddle_isa::field::{self, Combine, Field, FieldValue};
+use heddle_isa::field::{self, Combine, Field, FieldValue, Special};
 use heddle_isa::{ConstantAddress, Instruction, Location, Opcode, Slot, Unit};
 use smallvec::SmallVec;
 
@@ -17,6 +17,8 @@ pub enum Operand {
     /// A word, or 0 or 1 for a flag.
     Immediate(u32),
     Constant(ConstantAddress),
+    /// The stack pointer, which is the same all through a routine.
+    Stack,
 }
 
 impl Operand {
@@ -37,7 +39,7 @@ impl Operand {
 
     /// Whether a register field can name it.
     pub fn is_register(self) -> bool {
-        self.value().is_some() || self == Self::ZERO
+        self.value().is_some() || self == Self::ZERO || self == Self::Stack
     }
 
     /// Whether two words are an FP64 number that an immediate or a constant can stand for.
@@ -70,7 +72,7 @@ impl Not for Operand {
             Self::Value(value) => Self::Not(value),
             Self::Not(value) => Self::Value(value),
             Self::Immediate(bit) => Self::Immediate(bit ^ 1),
-            Self::Constant(_) => unreachable!("constant memory holds no flags"),
+            Self::Constant(_) | Self::Stack => unreachable!("a word is not a flag"),
         }
     }
 }
@@ -82,12 +84,42 @@ pub enum Effect {
     Pure,
     /// It reads memory that does not change while the kernel runs.
     Fetch,
+    /// Its results depend on which threads execute it, so it stays in its block.
+    Convergent,
     Load,
     Store,
     /// No memory access moves across it.
     Fence,
     /// Nothing moves across it.
     Pinned,
+}
+
+/// What a `nop` stands for, where no one instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    /// Starts a routine. It gives the return address and the arguments.
+    Entry,
+    /// Calls the routine with this number.
+    Call(usize),
+    /// Ends a routine. It takes the return address and the results.
+    Return,
+    /// A flag for a branch, which [`crate::converge`] decides: whether every live thread of the
+    /// warp is known to be here.
+    IsConverged,
+    /// Likewise, whether its source is a literal.
+    IsLiteral,
+}
+
+/// What a call does to its caller.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Footprint {
+    /// How many registers it may change, from the first.
+    pub registers: u32,
+    pub predicates: u32,
+    /// Whether it may be waiting for another thread, which then needs a turn.
+    pub polls: bool,
+    /// Whether it may stand aside and let other threads of the warp go on.
+    pub stalls: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -105,7 +137,8 @@ pub struct Operation {
     pub condition: Operand,
     pub guard: Operand,
     /// Bit n is set if threads that fail the guard still need the old value of definition n.
-    pub kept: u8,
+    pub kept: u32,
+    pub link: Option<Link>,
     pub effect: Effect,
     pub location: Location,
 }
@@ -119,7 +152,13 @@ impl Operation {
             Opcode::Ld => Effect::Load,
             Opcode::St => Effect::Store,
             Opcode::Ldc => Effect::Fetch,
-            Opcode::S2r if code.get(field::SPECIAL) == field::Special::Clock => Effect::Pinned,
+            Opcode::S2r => match code.get(field::SPECIAL) {
+                Special::Clock | Special::ClockHigh => Effect::Pinned,
+                Special::Live => Effect::Convergent,
+                Special::Tally => Effect::Fence,
+                _ => Effect::Pure,
+            },
+            Opcode::Shfl | Opcode::Vote => Effect::Convergent,
             Opcode::Nop => Effect::Fence,
             _ if matches!(opcode.spec().unit, Unit::Control | Unit::Memory) => Effect::Fence,
             _ => Effect::Pure,
@@ -133,6 +172,7 @@ impl Operation {
             condition: if carries { Operand::FALSE } else { Operand::TRUE },
             guard: Operand::TRUE,
             kept: 0,
+            link: None,
             effect,
             location: Location::default(),
         }
@@ -141,6 +181,10 @@ impl Operation {
     /// An operation with no modifiers and no results yet.
     pub fn of(opcode: Opcode, sources: &[Operand]) -> Self {
         Self::new(Instruction::new(opcode), sources)
+    }
+
+    pub fn linking(link: Link, sources: &[Operand]) -> Self {
+        Self { link: Some(link), effect: Effect::Pinned, ..Self::of(Opcode::Nop, sources) }
     }
 
     pub fn with<T: FieldValue>(self, field: Field<T>, value: T) -> Self {
@@ -188,6 +232,22 @@ impl Operation {
         pairs.filter(|pair| !Operand::is_short_pair(&self.sources[pair.clone()])).collect()
     }
 
+    pub fn callee(&self) -> Option<usize> {
+        if let Some(Link::Call(routine)) = self.link { Some(routine) } else { None }
+    }
+
+    /// As [`Footprint::polls`].
+    pub fn polls(&self, callees: &[Footprint]) -> bool {
+        self.opcode() == Opcode::Ld && self.get(field::VOLATILE)
+            || self.callee().is_some_and(|routine| callees[routine].polls)
+    }
+
+    /// As [`Footprint::stalls`].
+    pub fn stalls(&self, callees: &[Footprint]) -> bool {
+        matches!(self.opcode(), Opcode::Bar | Opcode::Barn | Opcode::Yield)
+            || self.callee().is_some_and(|routine| callees[routine].stalls)
+    }
+
     /// Whether it takes or gives a carry.
     pub fn carries(&self) -> bool {
         self.opcode().spec().slots.contains(&Slot::CarryIn)
@@ -196,7 +256,7 @@ impl Operation {
 
     /// Whether it can be left out when nothing reads its results.
     pub fn is_removable(&self) -> bool {
-        matches!(self.effect, Effect::Pure | Effect::Fetch | Effect::Load)
+        matches!(self.effect, Effect::Pure | Effect::Fetch | Effect::Convergent | Effect::Load)
     }
 
     /// The target and source, if all that it does is copy.

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use heddle_isa::SourceError;
+use smallvec::SmallVec;
 
 use super::{Block, Function};
 use crate::limits;
@@ -18,14 +19,23 @@ const UNSEEN: usize = usize::MAX;
 /// The search number of a block that is outside the region being searched, or is done with.
 const SETTLED: usize = usize::MAX - 1;
 
-struct Sorter<'a> {
-    blocks: &'a [Block],
+struct Sorter<'a, S> {
+    successors: &'a [S],
     number: Vec<usize>,
     order: Vec<(usize, u32)>,
     loops: Vec<Loop>,
 }
 
-impl Sorter<'_> {
+/// The strongly connected components that `start` reaches, each before those that lead to it.
+pub fn components(successors: &[Vec<usize>], start: usize) -> Vec<Vec<usize>> {
+    Sorter::new(successors).components(start)
+}
+
+impl<'a, S: AsRef<[usize]>> Sorter<'a, S> {
+    fn new(successors: &'a [S]) -> Self {
+        Self { successors, number: vec![UNSEEN; successors.len()], order: vec![], loops: vec![] }
+    }
+
     /// Tarjan's components of the unseen blocks that `head` reaches, without edges to `head`.
     /// They come in reverse topological order, and each starts with a block by which it is entered.
     fn components(&mut self, head: usize) -> Vec<Vec<usize>> {
@@ -35,7 +45,7 @@ impl Sorter<'_> {
         let mut path = vec![(head, 0, 0)];
         self.number[head] = 0;
         while let Some((block, edge, earliest)) = path.last_mut() {
-            if let Some(target) = self.blocks[*block].edges.get(*edge).map(|edge| edge.target) {
+            if let Some(&target) = self.successors[*block].as_ref().get(*edge) {
                 *edge += 1;
                 if self.number[target] == UNSEEN {
                     self.number[target] = open.len();
@@ -63,8 +73,7 @@ impl Sorter<'_> {
     fn place(&mut self, head: usize, depth: u32) -> Option<()> {
         for component in self.components(head).into_iter().rev() {
             let first = component[0];
-            let repeats =
-                component.len() > 1 || self.blocks[first].successors().any(|s| s == first);
+            let repeats = component.len() > 1 || self.successors[first].as_ref().contains(&first);
             if first == head || !repeats {
                 self.order.push((first, depth));
             } else if depth as usize == limits::NESTING {
@@ -84,8 +93,9 @@ impl Function {
     /// Sorts the blocks, drops those that nothing reaches, and sets their depths. Gives the loops,
     /// inner before outer.
     pub fn arrange(&mut self) -> Result<Vec<Loop>, SourceError> {
-        let number = vec![UNSEEN; self.blocks.len()];
-        let mut sorter = Sorter { blocks: &self.blocks, number, order: vec![], loops: vec![] };
+        let successors: Vec<SmallVec<[usize; 2]>> =
+            self.blocks.iter().map(|block| block.successors().collect()).collect();
+        let mut sorter = Sorter::new(&successors);
         if sorter.place(0, 0).is_none() {
             return Err(self.error(format!("loops are nested more than {} deep", limits::NESTING)));
         }

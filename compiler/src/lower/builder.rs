@@ -2,10 +2,12 @@
 //! [`Number`]'s operators can nest.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use heddle_isa::field::{self, Combine};
 use heddle_isa::{Location, Opcode};
 
+use super::linkage::Linkage;
 use super::number::Number;
 use crate::ir::{Block, Class, Edge, Function, Operand, Operation, Value};
 use crate::ptx::Type;
@@ -14,18 +16,13 @@ pub struct Builder {
     function: RefCell<Function>,
     block: Cell<usize>,
     location: Cell<Location>,
-    operations: Cell<usize>,
+    pub linkage: Rc<Linkage>,
 }
 
 impl Builder {
-    pub fn new(location: Location) -> Self {
+    pub fn new(location: Location, linkage: Rc<Linkage>) -> Self {
         let function = Function { blocks: vec![Block::default()], location, ..Function::default() };
-        Self {
-            function: function.into(),
-            block: 0.into(),
-            location: location.into(),
-            operations: 0.into(),
-        }
+        Self { function: function.into(), block: 0.into(), location: location.into(), linkage }
     }
 
     pub fn finish(self) -> Function {
@@ -33,7 +30,11 @@ impl Builder {
     }
 
     pub fn operations(&self) -> usize {
-        self.operations.get()
+        self.linkage.operations.get()
+    }
+
+    pub fn location(&self) -> Location {
+        self.location.get()
     }
 
     pub fn locate(&self, location: Location) {
@@ -45,7 +46,7 @@ impl Builder {
     }
 
     pub fn push(&self, operation: Operation) {
-        self.operations.update(|count| count + 1);
+        self.linkage.operations.update(|count| count + 1);
         let block = &mut self.function.borrow_mut().blocks[self.block.get()];
         block.operations.push(operation.at(self.location.get()));
     }
@@ -89,26 +90,6 @@ impl Builder {
     pub fn set(&self, variable: Number, source: Number) {
         let targets = variable.words().filter_map(Operand::value);
         self.assign(&targets.zip(source.words()).collect::<Vec<_>>());
-    }
-
-    /// Gives `usual`, but in the threads in which `condition` holds, what `routine` makes of the
-    /// arguments. A kernel has one copy of the routine with each name.
-    #[allow(dead_code)]
-    pub fn rarely<'a, const N: usize>(
-        &'a self,
-        condition: Operand,
-        usual: Number<'a>,
-        _name: &str,
-        arguments: [Number<'a>; N],
-        routine: impl for<'b> FnOnce([Number<'b>; N]) -> Number<'b>,
-    ) -> Number<'a> {
-        let (result, after) = (self.variable(usual.ty), self.add_block());
-        self.set(result, usual);
-        self.branch(!condition, after);
-        self.set(result, routine(arguments));
-        self.jump(after);
-        self.enter(after);
-        result
     }
 
     pub fn combine(&self, how: Combine, a: Operand, b: Operand) -> Operand {

@@ -1,14 +1,13 @@
-//! Branches, exits, barriers and fences.
+//! Branches, exits and fences.
 
 use heddle_isa::Opcode;
-use heddle_isa::field::{self, Compare};
+use heddle_isa::field::Compare;
 
 use super::memory::SCOPES;
 use super::number::Number;
-use super::symbols::Meaning;
 use super::{Lowered, Lowering};
 use crate::ir::Operation;
-use crate::ptx::{Expression, Type};
+use crate::ptx::{Expression, Meaning, Type};
 
 /// Branches to the target that `index` picks, by bisection. The first is number `first`.
 fn dispatch(index: Number, first: u64, targets: &[usize]) {
@@ -34,7 +33,7 @@ impl<'a> Lowering<'a, '_> {
 
     fn labelled_block(&self, name: &str, scope: usize) -> Lowered<usize> {
         match self.context.symbols.look_up(name, scope, self.index) {
-            Some(Meaning::Label(statement)) => Ok(self.context.labels[&statement]),
+            Some(Meaning::Label(statement)) => Ok(self.context.body.labels[&statement]),
             _ => Err(self.error(format!("there is no label `{name}`"))),
         }
     }
@@ -63,46 +62,22 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn stop(&mut self) -> Lowered {
         match self.modifiers.opcode {
             "trap" => self.code.push(Operation::of(Opcode::Trap, &[])),
-            "ret" => drop(self.modifiers.take("uni")),
+            "ret" => {
+                self.modifiers.take("uni");
+                if !self.context.symbols.function().is_kernel {
+                    self.code.jump(self.context.body.end);
+                }
+            }
             _ => {}
         }
         self.code.exit();
         Ok(())
     }
 
-    pub(super) fn barrier(&mut self) -> Lowered {
-        if self.modifiers.has("warp") {
-            return Err(self.needs("warp operations"));
-        }
-        self.modifiers.take("cta");
-        self.modifiers.take("aligned");
-        if self.modifiers.require(&["sync", "arrive", "red"])? != "sync"
-            || self.statement.operands.len() > 1
-        {
-            return Err(self.needs("barriers that count threads"));
-        }
-        let number = self.source(0, Type::U32)?;
-        let barriers = 1 << field::BARRIER.span.width;
-        let wait = |number: u64| {
-            self.code.push(Operation::of(Opcode::Bar, &[]).with(field::BARRIER, number as u32));
-        };
-        match number.known() {
-            Some(number) if number < barriers => wait(number),
-            Some(_) => return Err(self.expected(&format!("a barrier below {barriers}"))),
-            // The instruction holds its barrier's number, so each barrier gets an instruction.
-            None => {
-                let blocks: Vec<usize> = (0..barriers).map(|_| self.code.add_block()).collect();
-                let after = self.code.add_block();
-                dispatch(number & (barriers - 1), 0, &blocks);
-                for (number, block) in (0..).zip(blocks) {
-                    self.code.enter(block);
-                    wait(number);
-                    self.code.jump(after);
-                }
-                self.code.enter(after);
-            }
-        }
-        Ok(())
+    /// PTX allows a sleep to take no time.
+    pub(super) fn sleep(&mut self) -> Lowered {
+        let ty = self.modifiers.ty(&[&["u32"]])?;
+        self.source(0, ty).map(drop)
     }
 
     /// One SM performs its accesses in order, so a fence only has to keep them in order here.

@@ -7,6 +7,7 @@ use heddle_isa::abi::{self, launch};
 use heddle_isa::field::{self, Compare, Size, Space};
 use heddle_isa::{Instruction, Opcode};
 
+use super::call::Slice;
 use super::convert::{pack, unpack};
 use super::modifiers::{BITS, FLOATS, INTEGERS};
 use super::number::Number;
@@ -36,6 +37,8 @@ struct Access<'a> {
     lanes: u32,
     volatile: bool,
     address: Number<'a>,
+    /// In place of the address, for a parameter that is in registers.
+    slice: Option<Slice<'a>>,
 }
 
 impl Access<'_> {
@@ -109,7 +112,8 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn access(&mut self, address: usize, ordering: &str) -> Lowered<Access<'a>> {
-        let (space, lanes) = (self.space(), self.lane_count());
+        let is_the_kernel_s = self.modifiers.has("param::entry");
+        let (mut space, lanes) = (self.space(), self.lane_count());
         let ty = self.modifiers.ty(TYPES)?;
         // The load/store unit performs accesses in order, so every ordering is a volatile access.
         let strength = self.modifiers.one_of(&["weak", "volatile", "relaxed", ordering]);
@@ -124,12 +128,31 @@ impl<'a> Lowering<'a, '_> {
         if self.modifiers.take("L2::cache_hint") {
             self.source(2, Type::U64)?;
         }
-        Ok(Access { space, ty, lanes, volatile, address: self.address(address, space)? })
+        let mut slice = None;
+        if space == Some(StateSpace::Parameter) && !is_the_kernel_s {
+            slice = self.slice(address)?;
+            // A function's parameter that has an address is in local memory.
+            if !self.context.symbols.function().is_kernel {
+                space = Some(StateSpace::Local);
+            }
+        }
+        let address = match slice {
+            Some(_) => self.code.literal(0, Type::U32),
+            None => self.address(address, space)?,
+        };
+        Ok(Access { space, ty, lanes, volatile, address, slice })
     }
 
     pub(super) fn load(&mut self) -> Lowered {
         let unchanging = self.modifiers.take("nc") || self.modifiers.opcode == "ldu";
         let access = self.access(1, "acquire")?;
+        if let Some(slice) = access.slice {
+            for (lane, target) in (0..).zip(self.vector(0, access.lanes)?) {
+                let number = self.read_slice(slice, lane, access.ty)?;
+                self.write(&target, number)?;
+            }
+            return Ok(());
+        }
         let constant = matches!(access.space, Some(StateSpace::Constant | StateSpace::Parameter));
         let opcode = if constant { Opcode::Ldc } else { Opcode::Ld };
         let mut words: Vec<Operand> = Vec::new();
@@ -160,12 +183,16 @@ impl<'a> Lowering<'a, '_> {
 
     pub(super) fn store(&mut self) -> Lowered {
         let access = self.access(0, "release")?;
-        if matches!(access.space, Some(StateSpace::Constant | StateSpace::Parameter)) {
+        let constant = matches!(access.space, Some(StateSpace::Constant | StateSpace::Parameter));
+        if constant && access.slice.is_none() {
             return Err(self.error("a kernel cannot store to constants or to its parameters"));
         }
         let lanes = self.vector(1, access.lanes)?;
         let lanes = lanes.iter().map(|lane| self.read(lane, access.ty));
         let lanes = lanes.collect::<Lowered<Vec<_>>>()?;
+        if let Some(slice) = access.slice {
+            return (0..).zip(lanes).try_for_each(|(lane, new)| self.write_slice(slice, lane, new));
+        }
         let in_word = (32 / access.ty.bits).max(1) as usize;
         let words: Vec<Operand> =
             lanes.chunks(in_word).flat_map(|word| pack(word).words()).collect();

@@ -4,49 +4,38 @@
 //! modifiers, reads its operands and writes its result. A modifier or operand that the method did
 //! not take is an error.
 
+mod barrier;
 mod bits;
 mod builder;
+mod call;
 mod compare;
 mod control;
 mod convert;
 mod divide;
 mod float;
 mod integer;
+mod linkage;
 mod memory;
 mod modifiers;
 mod number;
 mod operands;
+mod plan;
+mod routine;
 mod special;
 mod symbols;
-
-use std::collections::HashMap;
+mod warp;
 
 use builder::Builder;
-use heddle_isa::{Kernel, Location, SourceError};
+use heddle_isa::SourceError;
 use modifiers::Modifiers;
-use symbols::Symbols;
+use routine::Context;
+pub use routine::{Program, Routine, lower};
 
-use crate::data::Layout;
-use crate::ir::{self, Class, Operand, Value};
-use crate::ptx::{Binding, Expression, Function, Statement, Unit};
-use crate::{Options, limits};
+use crate::ir::{Operand, Value};
+use crate::limits;
+use crate::ptx::{Expression, Statement};
 
 type Lowered<T = ()> = Result<T, SourceError>;
-
-/// What lasts from one statement of a kernel to the next.
-struct Context<'a> {
-    code: &'a Builder,
-    symbols: Symbols<'a>,
-    /// The block that starts at each labelled statement.
-    labels: HashMap<usize, usize>,
-    /// The literals in registers, since the last label.
-    known: HashMap<Value, Operand>,
-    /// The condition code. As on NVIDIA's hardware, a subtraction sets it if it does not borrow.
-    carry: Value,
-    block: Option<[u32; 3]>,
-    /// How many statements and branch-table entries have been lowered.
-    size: usize,
-}
 
 /// The lowering of one statement.
 struct Lowering<'a, 'c> {
@@ -61,113 +50,6 @@ struct Lowering<'a, 'c> {
     writes: Vec<(Value, Operand)>,
 }
 
-/// Gives the kernel's operations, and its description without its code.
-pub fn lower(
-    unit: &Unit,
-    layout: &Layout,
-    function: &Function,
-    options: &Options,
-) -> Lowered<(ir::Function, Kernel)> {
-    let start = Location { line: function.position.line, source: None };
-    let code = Builder::new(start);
-    let body = code.add_block();
-    let bindings = function.scopes.iter().flat_map(|scope| scope.names.values());
-    let mut labelled: Vec<usize> = bindings
-        .filter_map(|binding| if let Binding::Label(at) = binding { Some(*at) } else { None })
-        .collect();
-    labelled.sort_unstable();
-    labelled.dedup();
-    let mut context = Context {
-        code: &code,
-        symbols: Symbols::new(unit, layout, function, &code)?,
-        labels: labelled.into_iter().map(|at| (at, code.add_block())).collect(),
-        known: HashMap::new(),
-        carry: code.create(Class::Flag),
-        block: options.block,
-        size: 0,
-    };
-
-    code.enter(body);
-    let mut files = Vec::new();
-    let mut file_numbers = HashMap::new();
-    for (index, statement) in function.statements.iter().enumerate() {
-        context.pass_label(index);
-        let source = statement.source.and_then(|(file, line)| {
-            let path = unit.files.get(&file)?;
-            let number = file_numbers.entry(file).or_insert_with(|| {
-                files.push(path.clone());
-                files.len() as u32 - 1
-            });
-            Some((*number, line))
-        });
-        code.locate(Location { line: statement.position.line, source });
-        context.statement(index, statement)?;
-    }
-    context.pass_label(function.statements.len());
-    code.exit();
-
-    code.locate(start);
-    code.enter(0);
-    let kernel = Kernel { files, ..context.symbols.finish() };
-    code.jump(body);
-    Ok((code.finish(), kernel))
-}
-
-impl<'a> Context<'a> {
-    fn pass_label(&mut self, index: usize) {
-        if let Some(&block) = self.labels.get(&index) {
-            self.fall_into(block);
-        }
-    }
-
-    fn fall_into(&mut self, block: usize) {
-        self.code.jump(block);
-        self.code.enter(block);
-        self.known = HashMap::new();
-    }
-
-    fn statement(&mut self, index: usize, statement: &'a Statement) -> Lowered {
-        let code = self.code;
-        let mut lowering = Lowering {
-            context: self,
-            code,
-            statement,
-            index,
-            modifiers: Modifiers::new(statement)?,
-            operands_used: 0,
-            writes: Vec::new(),
-        };
-        lowering.count(1)?;
-        // A guard becomes a branch around the instruction, which predication makes a guard again.
-        let mut after = None;
-        if let Some(guard) = &statement.guard {
-            let guarded = code.add_block();
-            code.branch(lowering.read_flag(guard)?, guarded);
-            code.jump(*after.insert(code.add_block()));
-            code.enter(guarded);
-        }
-        lowering.instruction()?;
-        lowering.modifiers.finish()?;
-        if statement.operands.len() > lowering.operands_used {
-            let (name, count) = (&statement.name, lowering.operands_used);
-            return Err(lowering.error(format!("`{name}` takes {count} operands")));
-        }
-
-        let writes = lowering.writes;
-        code.assign(&writes);
-        for (register, source) in writes {
-            match source {
-                Operand::Immediate(_) => self.known.insert(register, source),
-                _ => self.known.remove(&register),
-            };
-        }
-        if let Some(after) = after {
-            self.fall_into(after);
-        }
-        Ok(())
-    }
-}
-
 impl<'a> Lowering<'a, '_> {
     fn error(&self, message: impl Into<String>) -> SourceError {
         self.statement.position.error(message)
@@ -180,8 +62,8 @@ impl<'a> Lowering<'a, '_> {
 
     /// Counts `more` toward the kernel's size.
     fn count(&mut self, more: usize) -> Lowered {
-        self.context.size += more;
-        let (limit, what) = if self.context.size > limits::STATEMENTS {
+        self.context.symbols.common.size += more;
+        let (limit, what) = if self.context.symbols.common.size > limits::STATEMENTS {
             (limits::STATEMENTS, "instructions")
         } else if self.code.operations() > limits::OPERATIONS {
             (limits::OPERATIONS, "operations once its instructions are expanded")
@@ -246,13 +128,18 @@ impl<'a> Lowering<'a, '_> {
             "ret" | "exit" | "trap" => self.stop(),
             "bar" | "barrier" => self.barrier(),
             "membar" | "fence" => self.fence(),
+            "nanosleep" => self.sleep(),
+            "call" => self.call(),
+            "alloca" | "stacksave" | "stackrestore" => self.allocate(),
+
+            "shfl" => self.shuffle(),
+            "vote" => self.vote(),
+            "match" => self.match_values(),
+            "redux" => self.reduce(),
+            "activemask" => self.active_mask(),
 
             "rcp" | "sqrt" | "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => {
                 Err(self.needs("the special-function unit"))
-            }
-            "call" | "alloca" | "stacksave" | "stackrestore" => Err(self.needs("calls")),
-            "shfl" | "vote" | "match" | "activemask" | "redux" => {
-                Err(self.needs("warp operations"))
             }
             "atom" | "red" => Err(self.needs("atomics")),
             "tex" | "tld4" | "txq" => Err(self.needs("the texture unit")),

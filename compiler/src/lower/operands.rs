@@ -4,11 +4,10 @@ use heddle_isa::SourceError;
 use heddle_isa::abi::launch;
 
 use super::number::Number;
-use super::symbols::Meaning;
 use super::{Lowered, Lowering};
 use crate::data::constant_address;
 use crate::ir::{Operand, Value};
-use crate::ptx::{Expression, Kind, StateSpace, Type, Variable};
+use crate::ptx::{Expression, Kind, Meaning, StateSpace, Type, Variable};
 
 /// The words of a scalar register, and its declared type.
 type Register = ([Value; 2], Type);
@@ -77,7 +76,7 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn contents(&self, (words, ty): Register) -> Number<'a> {
-        let known = &self.context.known;
+        let known = &self.context.body.known;
         let [low, high] = words.map(|word| known.get(&word).copied().unwrap_or(word.into()));
         Number { code: self.code, ty, low, high: if ty.bits > 32 { high } else { Operand::ZERO } }
     }
@@ -133,7 +132,9 @@ impl<'a> Lowering<'a, '_> {
             _ => return Err(self.error(format!("`{name}` is a label, which has no address"))),
         };
         let word = |word| self.code.number(word, Type::U32);
-        let start = if let Some(address) = self.context.symbols.address(variable, number)? {
+        let mut space = variable.space;
+        let start = if let Some((address, home)) = self.context.symbols.address(variable, number)? {
+            space = home;
             word(address).resize(64)
         } else if let Some(offset) = self.context.symbols.layout.offset(variable) {
             match variable.space {
@@ -142,8 +143,6 @@ impl<'a> Lowering<'a, '_> {
                 }
                 _ => self.pointer(self.launch_word(launch::GLOBAL_SEGMENT) + u64::from(offset)),
             }
-        } else if variable.space == StateSpace::Parameter {
-            return Err(self.needs("calls"));
         } else if variable.ty.kind == Kind::Opaque || variable.space == StateSpace::Texture {
             return Err(self.needs("the texture unit"));
         } else {
@@ -156,7 +155,7 @@ impl<'a> Lowering<'a, '_> {
             }
             _ => displaced(start, expression),
         };
-        Ok((address, Some(variable.space)))
+        Ok((address, Some(space)))
     }
 
     /// A register of either width, a literal or a variable, as an address; and a variable's space.

@@ -1,31 +1,32 @@
 //! PTX's special registers, from the few that the hardware has and from the launch bank.
 
 use heddle_isa::abi::{self, launch};
-use heddle_isa::field::{self, Special};
+use heddle_isa::field::{self, Compare, Special};
 use heddle_isa::{ConstantAddress, Opcode, WARP_SIZE};
 
+use super::builder::Builder;
 use super::number::Number;
 use super::{Lowered, Lowering};
 use crate::ir::{Operand, Operation};
 use crate::ptx::Type;
 
+/// Nanoseconds in a cycle of Fermi's 1.15 GHz, as a fraction of 2^64.
+const NANOSECONDS: u64 = u64::MAX / 23 * 20;
+
 /// How the names of the special registers that are not supported begin.
-const UNSUPPORTED: &[&str] = &[
-    "%nwarpid",
-    "%smid",
-    "%nsmid",
-    "%gridid",
-    "%pm",
-    "%envreg",
-    "%globaltimer",
-    "%cluster",
-    "%ncluster",
-    "%is_explicit_cluster",
-    "%total_smem_size",
-    "%aggr_smem_size",
-    "%reserved_smem",
-    "%current_graph_exec",
-];
+const UNSUPPORTED: &[&str] = &["%is_explicit_cluster", "%reserved_smem"];
+
+/// Whether the name is `stem` and then a number below `count`.
+fn is_numbered(name: &str, stem: &str, count: u32) -> bool {
+    (0..count).any(|number| name.strip_prefix(stem) == Some(&number.to_string()))
+}
+
+impl Builder {
+    pub fn hardware(&self, special: Special) -> Number<'_> {
+        let read = Operation::of(Opcode::S2r, &[]).code.with(field::SPECIAL, special);
+        self.number(self.word(Operation::new(read, &[])), Type::U32)
+    }
+}
 
 impl<'a> Lowering<'a, '_> {
     pub(super) fn launch_word(&self, offset: u16) -> Number<'a> {
@@ -38,9 +39,11 @@ impl<'a> Lowering<'a, '_> {
         self.launch_word(launch::POINTER_HIGH).above(address)
     }
 
-    fn hardware(&self, special: Special) -> Number<'a> {
-        let read = Operation::of(Opcode::S2r, &[]).code.with(field::SPECIAL, special);
-        self.code.number(self.code.word(Operation::new(read, &[])), Type::U32)
+    /// The lower word may wrap between the reads, and its top bit tells on which side of it.
+    fn cycles(&self) -> Number<'a> {
+        let reads = [Special::ClockHigh, Special::Clock, Special::ClockHigh];
+        let [before, low, after] = reads.map(|special| self.code.hardware(special));
+        after.unless(low.signed().is(Compare::Lt, 0), before).above(low)
     }
 
     fn block_size(&self, axis: usize) -> Number<'a> {
@@ -52,7 +55,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// The thread's number divided by the product of the block's first `axes` sizes.
     fn thread_quotient(&self, axes: usize) -> Number<'a> {
-        let thread = self.hardware(Special::Thread);
+        let thread = self.code.hardware(Special::Thread);
         let reciprocal = match (self.context.block, axes) {
             (_, 0) => return thread,
             (Some(block), _) => {
@@ -83,14 +86,20 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn special(&self, name: &str, selector: Option<&str>) -> Lowered<Number<'a>> {
         let axis = ["x", "y", "z"].iter().position(|&axis| Some(axis) == selector);
         let from_lane =
-            |bits: u64| self.code.literal(bits, Type::U32) << self.hardware(Special::Lane);
+            |bits: u64| self.code.literal(bits, Type::U32) << self.code.hardware(Special::Lane);
+        let literal = |bits| self.code.literal(bits, Type::U32);
         Ok(match (name, axis) {
             ("%tid", Some(axis)) => self.thread_index(axis),
             ("%ntid", Some(axis)) => self.block_size(axis),
-            ("%ctaid", Some(axis)) => {
-                self.hardware([Special::BlockX, Special::BlockY, Special::BlockZ][axis])
+            // Each block is a cluster of its own.
+            ("%cluster_ctaid", Some(_)) | ("%cluster_ctarank", None) => literal(0),
+            ("%cluster_nctaid", Some(_)) | ("%cluster_nctarank", None) => literal(1),
+            ("%ctaid" | "%clusterid", Some(axis)) => {
+                self.code.hardware([Special::BlockX, Special::BlockY, Special::BlockZ][axis])
             }
-            ("%nctaid", Some(axis)) => self.launch_word(launch::GRID_SIZE + 4 * axis as u16),
+            ("%nctaid" | "%nclusterid", Some(axis)) => {
+                self.launch_word(launch::GRID_SIZE + 4 * axis as u16)
+            }
             ("%tid" | "%ntid" | "%ctaid" | "%nctaid", None) => {
                 return Err(self.error(format!("`{name}` needs one of .x .y .z")));
             }
@@ -98,15 +107,30 @@ impl<'a> Lowering<'a, '_> {
                 return Err(self.error(format!("the special register `{name}` is not supported")));
             }
             _ if selector.is_some() => return Err(self.undeclared(name)),
-            ("%laneid", _) => self.hardware(Special::Lane),
-            ("%warpid", _) => self.hardware(Special::Thread) >> u64::from(WARP_SIZE.ilog2()),
+            ("%laneid", _) => self.code.hardware(Special::Lane),
+            ("%warpid", _) => self.code.hardware(Special::Thread) >> u64::from(WARP_SIZE.ilog2()),
             ("%lanemask_eq", _) => from_lane(1),
             ("%lanemask_ge", _) => from_lane(!0),
             ("%lanemask_gt", _) => from_lane(!1),
             ("%lanemask_lt", _) => !from_lane(!0),
             ("%lanemask_le", _) => !from_lane(!1),
-            ("%clock" | "%clock64", _) => self.hardware(Special::Clock),
-            ("%clock_hi", _) => self.code.literal(0, Type::U32),
+            ("%nwarpid", _) => self.launch_word(launch::WARPS),
+            ("%smid", _) => self.code.hardware(Special::Sm),
+            ("%nsmid", _) => self.launch_word(launch::SMS),
+            ("%gridid", _) => literal(1),
+            ("%clock", _) => self.code.hardware(Special::Clock),
+            ("%clock_hi", _) => self.code.hardware(Special::ClockHigh),
+            ("%clock64", _) => self.cycles(),
+            ("%globaltimer" | "%globaltimer_lo", _) => self.cycles().multiply_high(NANOSECONDS),
+            ("%globaltimer_hi", _) => self.cycles().multiply_high(NANOSECONDS).upper(),
+            ("%total_smem_size" | "%aggr_smem_size", _) => {
+                let fixed = self.code.number(self.context.symbols.dynamic_shared.into(), Type::U32);
+                let spare = abi::SHARED_UNIT as u64 - 1;
+                (self.launch_word(launch::DYNAMIC_SHARED) + (fixed + spare)) & !spare
+            }
+            ("%current_graph_exec", _) => literal(0),
+            _ if is_numbered(name, "%envreg", 32) => literal(0),
+            _ if is_numbered(name.strip_suffix("_64").unwrap_or(name), "%pm", 8) => literal(0),
             ("%dynamic_smem_size", _) => self.launch_word(launch::DYNAMIC_SHARED),
             _ => return Err(self.undeclared(name)),
         })

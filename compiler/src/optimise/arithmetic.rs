@@ -24,6 +24,7 @@ pub fn scaled_add(a: Operand, shift: u32, b: Operand) -> Operation {
 pub fn rank(operand: Operand) -> (u8, u32) {
     match operand {
         Operand::Value(value) | Operand::Not(value) => (0, value.0),
+        Operand::Stack => (0, u32::MAX),
         Operand::Constant(address) => (1, address.flat()),
         Immediate(bits) => (2, !bits),
     }
@@ -216,20 +217,23 @@ impl Simplifier<'_> {
         })
     }
 
-    /// Moves logic on the sign bit of an FP64 source into the modifiers of its user.
+    /// The same for FP64, whose operations make a NaN quiet and ignore its sign modifiers.
     pub fn double_signs(&mut self, operation: &Operation) -> Option<Rewrite> {
         (0..operation.opcode().spec().signed_sources()).find_map(|index| {
-            let upper = 2 * index + 1;
-            let change = self.defined_by(operation.sources[upper], Opcode::Lop3)?;
+            let pair = 2 * index..2 * index + 2;
+            let change = self.defined_by(operation.sources[pair.start], Opcode::Dadd)?;
             let (negates, absolute) =
-                match (change.get(field::TRUTH_TABLE) as u8, change.sources[1].immediate()?) {
-                    (table::XOR, 0x8000_0000) => (true, false),
-                    (table::AND, 0x7fff_ffff) => (false, true),
-                    (table::OR, 0x8000_0000) => (true, true),
-                    _ => return None,
-                };
+                (change.get(field::NEGATE[0]), change.get(field::ABSOLUTE[0]));
+            let plain = signed(&Operation::of(Opcode::Dadd, &[]), 0, negates, absolute);
+            let results = change.results.iter().map(|&word| Operand::from(word));
+            if change.code != plain.code
+                || change.sources[2..] != [ZERO, Immediate((-0f32).to_bits())]
+                || !results.eq(operation.sources[pair.clone()].iter().copied())
+            {
+                return None;
+            }
             let mut fused = signed(operation, index, negates, absolute);
-            fused.sources[upper] = change.sources[0];
+            fused.sources[pair].copy_from_slice(&change.sources[..2]);
             Some(fused.into())
         })
     }

@@ -1,7 +1,7 @@
 //! Rules for comparisons, selections and logic on flags.
 
 use heddle_isa::Opcode;
-use heddle_isa::field::{self, Combine, Compare, FieldValue};
+use heddle_isa::field::{self, Combine, Compare, FieldValue, Vote};
 
 use super::simplify::{Rewrite, Simplifier};
 use crate::ir::{Operand, Operation};
@@ -46,6 +46,10 @@ impl Simplifier<'_> {
             });
         }
 
+        if let Some(verdict) = self.verdict(operation) {
+            return Some(verdict);
+        }
+
         // A flag that was made a number and is tested again.
         let (choice, b) = (self.defined_by(a, Opcode::Sel)?, b.immediate()?);
         let outcome = |index: usize| Some(holds(operation, choice.sources[index].immediate()?, b));
@@ -55,6 +59,20 @@ impl Simplifier<'_> {
             (always, _) => Operand::Immediate(always.into()),
         };
         (how != Combine::Chain).then(|| combine(how, test, other))
+    }
+
+    /// A test of whether a ballot is empty, straight after it, is the vote's own verdict.
+    fn verdict(&self, test: &Operation) -> Option<Rewrite> {
+        let ballot = self.defined_by(test.sources[0], Opcode::Vote)?;
+        let (question, condition) = match test.get(field::COMPARE) {
+            Compare::Ne => (Vote::Any, ballot.condition),
+            Compare::Eq => (Vote::All, !ballot.condition),
+            _ => return None,
+        };
+        let is_plain = test.condition == Operand::TRUE && test.code == alone(test).code;
+        (is_plain && test.sources[1] == Operand::ZERO && self.is_latest(test.sources[0])).then(
+            || Operation::of(Opcode::Vote, &[]).with(field::VOTE, question).given(condition).into(),
+        )
     }
 
     pub fn combination(&mut self, operation: &Operation) -> Option<Rewrite> {

@@ -216,6 +216,11 @@ impl Simplifier<'_> {
         })
     }
 
+    /// Whether nothing has been computed since it was.
+    pub fn is_latest(&self, operand: Operand) -> bool {
+        self.output.last().is_some_and(|last| last.definitions().any(|each| operand == each.into()))
+    }
+
     /// Whether it is computed in this block and only used as an address.
     pub fn is_local_address(&self, operand: Operand) -> bool {
         operand.value().map(|value| &self.facts[value.index()]).is_some_and(|facts| {

@@ -3,7 +3,8 @@
 use super::lexer::Token;
 use super::parser::{Parsed, Parser, duplicate};
 use super::{
-    Binding, Expression, Function, Position, Scope, StateSpace, Statement, Unit, Variable,
+    Binding, Expression, Function, Position, Scope, Signature, StateSpace, Statement, Unit,
+    Variable,
 };
 
 impl Function {
@@ -35,13 +36,14 @@ impl Parser<'_> {
             position: self.position,
             name: self.name()?.to_owned(),
             is_kernel,
-            parameters: self.parameters()?,
+            signature: Signature { parameters: self.parameters()?, results },
             scopes: vec![Scope::default()],
             ..Function::default()
         };
         self.directives(&mut function)?;
         if self.token == Token::Mark("{") {
-            for parameter in results.into_iter().chain(function.parameters.clone()) {
+            let Signature { parameters, results } = &function.signature;
+            for parameter in [results.clone(), parameters.clone()].concat() {
                 function.declare(0, parameter)?;
             }
             function.is_defined = true;
@@ -129,15 +131,14 @@ impl Parser<'_> {
         let binding = if self.eat_token(Token::Dotted("branchtargets"))? {
             Binding::BranchTargets(self.commas_until(";", |parser| Ok(parser.name()?.to_owned()))?)
         } else if self.eat_token(Token::Dotted("calltargets"))? {
-            self.commas_until(";", Self::name)?;
-            Binding::CallSignature
+            Binding::CallTargets(self.commas_until(";", |parser| Ok(parser.name()?.to_owned()))?)
         } else if self.eat_token(Token::Dotted("callprototype"))? {
-            self.parameters()?;
+            let results = self.parameters()?;
             self.name()?;
-            self.parameters()?;
+            let parameters = self.parameters()?;
             self.directives(&mut Function::default())?;
             self.expect(";")?;
-            Binding::CallSignature
+            Binding::Prototype(Signature { parameters, results })
         } else {
             Binding::Label(function.statements.len())
         };

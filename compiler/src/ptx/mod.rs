@@ -4,12 +4,14 @@ mod declaration;
 mod expression;
 mod function;
 mod lexer;
+mod names;
 mod parser;
 mod types;
 
 use std::collections::HashMap;
 
 use heddle_isa::SourceError;
+pub use names::Meaning;
 pub use parser::parse;
 pub use types::{Kind, StateSpace, Type};
 
@@ -62,6 +64,43 @@ pub struct Variable {
     pub initial: Vec<(u64, Expression)>,
 }
 
+impl Variable {
+    /// The words that it takes as an argument.
+    pub fn words(&self) -> usize {
+        self.bytes.div_ceil(4) as usize
+    }
+
+    /// Whether it is one number of at most 64 bits.
+    pub fn is_scalar(&self) -> bool {
+        (8..=64).contains(&self.ty.bits) && self.bytes == u64::from(self.ty.bytes())
+    }
+
+    /// Whether it can be a parameter or a result of a function.
+    pub fn can_be_passed(&self) -> bool {
+        match self.space {
+            StateSpace::Parameter => self.ty != Type::PREDICATE,
+            space => space == StateSpace::Register && self.is_scalar(),
+        }
+    }
+}
+
+/// What a function takes and gives.
+#[derive(Debug, Default)]
+pub struct Signature {
+    pub parameters: Vec<Variable>,
+    pub results: Vec<Variable>,
+}
+
+impl Signature {
+    /// Whether a call that is written for one suits the other.
+    pub fn matches(&self, other: &Self) -> bool {
+        let alike = |a: &[Variable], b: &[Variable]| {
+            a.iter().map(Variable::words).eq(b.iter().map(Variable::words))
+        };
+        alike(&self.parameters, &other.parameters) && alike(&self.results, &other.results)
+    }
+}
+
 /// A kernel or a device function.
 #[derive(Debug, Default)]
 pub struct Function {
@@ -70,7 +109,7 @@ pub struct Function {
     pub is_kernel: bool,
     /// Whether it has a body.
     pub is_defined: bool,
-    pub parameters: Vec<Variable>,
+    pub signature: Signature,
     pub max_threads: Option<u32>,
     pub required_block: Option<[u32; 3]>,
     pub max_registers: Option<u32>,
@@ -97,8 +136,10 @@ pub enum Binding {
     Label(usize),
     /// The labels of a `.branchtargets`.
     BranchTargets(Vec<String>),
-    /// A `.callprototype` or `.calltargets`.
-    CallSignature,
+    /// The functions of a `.calltargets`.
+    CallTargets(Vec<String>),
+    /// A `.callprototype`.
+    Prototype(Signature),
 }
 
 /// One instruction.
@@ -112,6 +153,12 @@ pub struct Statement {
     /// The opcode and its modifiers, as in `ld.global.f32`.
     pub name: String,
     pub operands: Vec<Expression>,
+}
+
+impl Statement {
+    pub fn opcode(&self) -> &str {
+        self.name.split('.').next().unwrap_or_default()
+    }
 }
 
 /// An operand or initial value, with its constant arithmetic done.

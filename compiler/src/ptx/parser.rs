@@ -183,7 +183,14 @@ impl<'a> Parser<'a> {
             }
             Token::Dotted("alias") => {
                 self.advance()?;
-                self.commas_until(";", Self::name).map(drop)
+                let alias = self.name()?;
+                self.expect(",")?;
+                let original = self.name()?;
+                let Some(&item @ Item::Function(_)) = unit.names.get(original) else {
+                    return Err(position.error(format!("`{original}` is not a function")));
+                };
+                unit.names.insert(alias.to_owned(), item);
+                self.expect(";")
             }
             Token::Mark(";") => self.advance(),
             _ => self.definition(unit),
