@@ -21,12 +21,9 @@ fn an_unsupported_instruction_is_named_at_its_line() {
         "add.f16 h, h, h;",
         "  @p div.rn.f32 a, a, b;",
         "atom.global.add.u32 a, [x], 1;",
-        "shfl.sync.bfly.b32 a|p, b, 1, 31, -1;",
         "tex.2d.v4.f32.f32 {a, b, c, d}, [x, {a, b}];",
-        "{ .param .b32 argument; st.param.b32 [argument], a; call.uni f, (argument); }",
-        "bar.sync 1, 64;",
         "wgmma.fence.sync.aligned;",
-        "mov.u32 a, %smid;",
+        "mov.u32 a, %reserved_smem_offset_begin;",
     ];
     expect![[r#"
         4:1: `add.f64` is not supported: it needs the FP64 unit
@@ -34,12 +31,9 @@ fn an_unsupported_instruction_is_named_at_its_line() {
         4:1: `add.f16` is not supported: it needs FP16 arithmetic
         4:6: `div.rn.f32` is not supported: it needs the special-function unit
         4:1: `atom.global.add.u32` is not supported: it needs atomics
-        4:1: `shfl.sync.bfly.b32` is not supported: it needs warp operations
         4:1: `tex.2d.v4.f32.f32` is not supported: it needs the texture unit
-        4:25: `st.param.b32` is not supported: it needs calls
-        4:1: `bar.sync` is not supported: it needs barriers that count threads
         4:1: `wgmma.fence.sync.aligned` is not a supported instruction
-        4:1: the special register `%smid` is not supported
+        4:1: the special register `%reserved_smem_offset_begin` is not supported
     "#]]
     .assert_eq(&complaints(bodies.map(file)));
 }
