@@ -41,6 +41,8 @@ enum Command {
     Export(export::Arguments),
     /// Report the area of the GPU or of one module, and its clock rate
     Synth(commands::synth::Arguments),
+    /// Build the bitstream that puts the GPU on an FPGA board
+    Bitstream(commands::bitstream::Arguments),
     /// Check the RTL or the compiler with random kernels
     Fuzz(commands::fuzz::Arguments),
     /// Plant faults in the RTL, and see which of them the tests catch
@@ -70,6 +72,7 @@ fn main() -> ExitCode {
         Command::Bench(arguments) => commands::bench::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Synth(arguments) => commands::synth::run(&arguments),
+        Command::Bitstream(arguments) => commands::bitstream::run(&arguments),
         Command::Fuzz(arguments) => commands::fuzz::run(&arguments),
         Command::Mutate(arguments) => commands::mutate::run(&arguments),
         Command::Prove(arguments) => commands::prove::run(&arguments),

@@ -1,0 +1,3 @@
+//! Tests of the shell's way to a bitstream.
+
+mod bitstream;
