@@ -5,6 +5,10 @@
 
 use crate::common::*;
 
+/// So many requesters are each compared with every other, which is quicker than waiting for the
+/// winners. That grows with the square of their number.
+const FEW: usize = 8;
+
 #[derive(Clone, Bundle)]
 pub struct Request<T: Bundle> {
     pub valid: Bit,
@@ -46,6 +50,13 @@ pub fn crossbar<T: Bundle>(
         rivals.iter().map(|&rivals| first_member(rivals).choose(&payloads)).collect();
     let first_in_line = match sharing {
         Sharing::Exclusive => union(rivals.iter().map(|&rivals| lowest_one(rivals))),
+        Sharing::Broadcast if requests.len() <= FEW => those(0..requests.len(), |n| {
+            let Request { port, payload, .. } = &requests[n];
+            let ahead = requests[..n].iter().map(|other| {
+                (other.valid & other.port.eq(*port), other.payload.to_bits().eq(payload.to_bits()))
+            });
+            first_of(ahead, high())
+        }),
         Sharing::Broadcast => those(&requests, |request| {
             request.port.choose(&winners).to_bits().eq(request.payload.to_bits())
         }),

@@ -22,6 +22,8 @@ enum Part {
 pub struct Control {
     part: Enum<Part>,
     signed: Bit,
+    /// Only an upper word depends on this, so it need not wait for the opcode.
+    signed_factors: Bit,
     high: Bit,
     invert_product: Bit,
     invert_addend: Bit,
@@ -42,6 +44,7 @@ impl Control {
         Self {
             part: first_of(parts.map(|(when, part)| (when, Enum::of(part))), Enum::of(Part::Adder)),
             signed: word.flag(field::SIGNED),
+            signed_factors: word.get(field::SIGNED),
             high: word.flag(field::HIGH),
             invert_product: word.is(Opcode::Irsub),
             invert_addend: word.is(Opcode::Isub),
@@ -72,25 +75,26 @@ struct Terms {
     product: Bits,
     addend: Bits,
     carry: Bit,
-    /// A borrow is a carry's opposite.
-    subtract: Bit,
+    high: Bit,
+    invert_product: Bit,
+    invert_addend: Bit,
 }
 
 fn multiply(Input { control, operands: [x, y, z], predicate }: &Input) -> Terms {
-    let widen = |value: Bits| (value.top() & control.signed).append(value);
-    let product = widen(*x).multiply_signed(widen(*y)).low(2 * WORD_BITS).chunks(WORD_BITS);
-    let subtract = control.invert_product | control.invert_addend;
-    Terms {
-        product: invert_if(control.invert_product, control.high.select(product[1], product[0])),
-        addend: invert_if(control.invert_addend, *z),
-        carry: *predicate ^ subtract,
-        subtract,
-    }
+    let Control { signed_factors, high, invert_product, invert_addend, .. } = *control;
+    let widen = |value: Bits| (value.top() & signed_factors).append(value);
+    let product = widen(*x).multiply_signed(widen(*y)).low(2 * WORD_BITS);
+    Terms { product, addend: *z, carry: *predicate, high, invert_product, invert_addend }
 }
 
 fn add(terms: Terms) -> Output {
-    let sum = terms.product.add_with_carry(terms.addend, terms.carry);
-    Output { data: sum.low(WORD_BITS), predicate: sum.top() ^ terms.subtract }
+    // A borrow is a carry's opposite.
+    let subtract = terms.invert_product | terms.invert_addend;
+    let product =
+        invert_if(terms.invert_product, terms.high.choose(&terms.product.chunks(WORD_BITS)));
+    let sum = product
+        .add_with_carry(invert_if(terms.invert_addend, terms.addend), terms.carry ^ subtract);
+    Output { data: sum.low(WORD_BITS), predicate: sum.top() ^ subtract }
 }
 
 /// Each input in turn, from the last, halves the truth table.

@@ -2,7 +2,7 @@
 //!
 //! Every function takes one road: reduce the source to a position on one of the curves of
 //! [`heddle_isa::sfu`], look up that segment's parabola, evaluate it, and round. Subnormal sources
-//! and results are zeros. It takes [`LATENCY`] cycles and never stalls.
+//! and results are zeros. It takes eight cycles and never stalls.
 
 use heddle_isa::Opcode;
 use heddle_isa::field::{ROUNDING, Rounding};
@@ -11,7 +11,6 @@ use heddle_isa::sfu::{self, Curve, FRACTION_BITS, OFFSET_BITS, POSITION_BITS, Se
 use crate::common::*;
 use crate::float::{Format, Special, Unpacked, Unrounded};
 
-pub const LATENCY: usize = 8;
 
 const SINGLE: Format = Format::SINGLE;
 /// The bits above the point in a logarithm's magnitude, and in the power that `ex2` can reach.

@@ -10,6 +10,7 @@ use heddle_isa::control::{COUNTER_BITS, Counter, FaultKind};
 use self::control_registers::{ControlRegisters, Readable};
 use crate::cache::Fill;
 use crate::common::*;
+use crate::front_end::Surroundings;
 use crate::sm;
 
 pub fn gpu(m: &Module, config: &Config) {
@@ -27,10 +28,15 @@ pub fn gpu(m: &Module, config: &Config) {
     let blocks = grid_walker::grid_walker(m, registers.grid, starting);
     let dispatched = !blocks.valid;
     let fill = m.forward("fill", Valid::never(Fill::shape(config, sm::ids(config))));
+    let cycles = find(Counter::Cycles).value();
     let inputs = sm::Inputs {
         launch: registers.launch.clone(),
         starting,
-        clock: find(Counter::Cycles).value().low(WORD_BITS),
+        surroundings: Surroundings {
+            clock: cycles.low(WORD_BITS),
+            clock_high: cycles.slice(WORD_BITS..),
+            number: Bits::zero(SM_BITS),
+        },
         fill: fill.value(),
         inspected_warp: registers.inspected_warp,
     };

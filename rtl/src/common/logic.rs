@@ -41,6 +41,13 @@ impl<T: Bundle> Valid<T> {
         }
     }
 
+    /// Puts the values in a queue, which the sender must not overfill.
+    pub fn queue(self, m: &Module, name: &str, depth: usize) -> Stream<T> {
+        let (entering, has_room) = m.stream(&format!("{name}_entering"), self.valid, self.value);
+        m.assert(&format!("{name}_has_room"), self.valid.implies(has_room));
+        entering.queue(m, name, depth)
+    }
+
     /// The same, `cycles` later.
     pub fn delayed(self, m: &Module, name: &str, cycles: usize) -> Self {
         (1..=cycles).fold(self, |stage, n| stage.then(m, &format!("{name}{n}"), |value| value))

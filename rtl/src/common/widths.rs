@@ -14,6 +14,8 @@ pub const LINE_NUMBER_BITS: usize = WORD_BITS - LINE_BYTES.ilog2() as usize;
 pub const SHARED_LINE_BITS: usize = 10;
 /// Bits in the number of a warp slot of the SM.
 pub const SM_WARP_BITS: usize = 6;
+/// Bits in the number of an SM.
+pub const SM_BITS: usize = 6;
 
 pub fn words(count: usize) -> Vec<Bits> {
     vec![Bits::zero(WORD_BITS); count]

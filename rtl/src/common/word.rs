@@ -45,9 +45,14 @@ impl Word {
         those(0..1 << code.width(), |code| Bits::from(listed(code))).bit_at(code)
     }
 
+    /// Whether the opcode is one that passes `test`.
+    pub fn is_such(self, test: impl Fn(Opcode) -> bool) -> Bit {
+        self.is_any(&Opcode::ALL.iter().copied().filter(|&op| test(op)).collect::<Vec<_>>())
+    }
+
     /// Whether the opcode is one whose row passes `test`.
     pub fn matches(self, test: impl Fn(&Spec) -> bool) -> Bit {
-        self.is_any(&Opcode::ALL.iter().copied().filter(|op| test(op.spec())).collect::<Vec<_>>())
+        self.is_such(|opcode| test(opcode.spec()))
     }
 
     /// Whether the instruction has any of these operands.

@@ -7,10 +7,13 @@
 //!
 //! The widths of a pc and of a set of threads are the operations', so a proof can make them small.
 
+mod operand;
 mod scan;
 
 use heddle_isa::control::FaultKind;
 
+use self::operand::with_operands;
+pub use self::operand::{BarrierRequest, Operand};
 use self::scan::{Moves, scan};
 use crate::common::*;
 use crate::sm::WarpEvent;
@@ -34,7 +37,9 @@ pub struct Operation {
     pub block_slot: Bits,
     pub pc: Bits,
     pub target: Bits,
-    pub barrier: Bits,
+    pub barrier: BarrierRequest,
+    /// Its target or its barrier is still to come, as an [`Operand`].
+    pub needs_operand: Bit,
     pub active: Bits,
     /// The active threads whose guard holds.
     pub executed: Bits,
@@ -68,7 +73,7 @@ struct Threads {
     /// Those that wait at `barrier` for the rest of the warp.
     parked: Bits,
     yielded: Bits,
-    barrier: Bits,
+    barrier: BarrierRequest,
 }
 
 #[derive(Clone, Bundle)]
@@ -81,14 +86,17 @@ struct Decision {
     /// All live threads are at a barrier, or there are none.
     stops: Bit,
     exited: Bit,
+    live: Bits,
     block_slot: Bits,
-    barrier: Bits,
+    barrier: BarrierRequest,
 }
 
 #[derive(Clone, Bundle)]
 pub struct Outcome {
     /// A warp, and its next path. After an arrival, it takes the path once it is released.
     pub redirect: Valid<(Bits, Path)>,
+    /// Its threads that have not exited.
+    pub live: Bits,
     pub split: Bit,
     /// Its warp is the partition's.
     pub fault: Valid<Fault>,
@@ -104,10 +112,13 @@ fn decide(operation: &Operation, before: Threads, rejoin: Bits) -> (Threads, Dec
     let live = before.live & !doing(Action::Exit);
     let parked = before.parked | doing(Action::Barrier);
     let stops = (live & !parked).none();
-    let parked = parked.gate(!stops);
     let yielded = before.yielded | doing(Action::Yield);
-    let yielded = yielded.gate((live & !parked & !yielded).any());
-    let barrier = doing(Action::Barrier).any().select(operation.barrier, before.barrier);
+    let eager = live & !yielded;
+    let yielded = yielded.gate(stops.select(eager.any(), (eager & !parked).any()));
+    let parked = parked.gate(!stops);
+    let votes = operation.barrier.votes + before.barrier.votes.gate(before.parked.any());
+    let barrier = BarrierRequest { votes, ..operation.barrier };
+    let barrier = doing(Action::Barrier).any().select(barrier, before.barrier);
 
     let jumps = action.is_any(&[Action::Branch, Action::Rejoin, Action::Start]);
     let moves = Moves {
@@ -133,6 +144,7 @@ fn decide(operation: &Operation, before: Threads, rejoin: Bits) -> (Threads, Dec
         moves,
         stops,
         exited: live.none(),
+        live,
         block_slot,
         barrier,
     };
@@ -144,6 +156,7 @@ pub fn divergence_unit(
     parent: &Module,
     config: &Config,
     issued: Valid<Operation>,
+    operand: Valid<Operand>,
     starts: Stream<Operation>,
 ) -> (Outcome, Stream<WarpEvent>) {
     let m = &parent.child("divergence_unit", "divergence");
@@ -152,9 +165,8 @@ pub fn divergence_unit(
     let warps = config.warps_per_partition();
 
     // A warp fetches nothing after a control instruction, so it has at most one here.
-    let (entering, has_room) = m.stream("entering", issued.valid, issued.value);
-    m.assert("queue_has_room", issued.valid.implies(has_room));
-    let queued = entering.queue(m, "queue", warps);
+    let operands = m.input("operand", operand).queue(m, "operands", warps);
+    let queued = with_operands(m, issued.queue(m, "queue", warps), operands);
     let operation = arbitrate(m, "next", vec![queued, starts]).stage(m, "operation");
 
     let current = operation.payload.clone();
@@ -170,7 +182,7 @@ pub fn divergence_unit(
     threads.write(deciding, current.warp, after);
     let decided = operation.map(|_| decision).stage(m, "decision");
 
-    let Decision { warp, moves, needs_scan, path, stops, exited, block_slot, barrier } =
+    let Decision { warp, moves, needs_scan, path, stops, exited, live, block_slot, barrier } =
         decided.payload.clone();
     let scanning = Valid { valid: decided.valid & needs_scan, value: (warp, moves) };
     let scanned = scan(m, config, scanning, decided.fires());
@@ -192,7 +204,7 @@ pub fn divergence_unit(
     let parting = current.executed.any() & current.executed.ne(current.active);
     let split = deciding & current.action.is(Action::Branch) & parting;
     let parking = deciding & current.action.is(Action::Barrier) & current.executed.any();
-    let deadlock = parking & before.parked.any() & before.barrier.ne(current.barrier);
+    let deadlock = parking & before.parked.any() & before.barrier.number.ne(current.barrier.number);
     let kind = fault_kind(FaultKind::BarrierDeadlock);
     let fault =
         Fault::of_threads(kind, current.warp.extend(SM_WARP_BITS), current.executed, current.pc);
@@ -208,6 +220,7 @@ pub fn divergence_unit(
     m.cover("whole_path_exited_before_its_warp", deciding & all_exit & after.live.any());
     let outcome = Outcome {
         redirect: Valid { valid: done & !exited, value: (warp, path) },
+        live,
         split,
         fault: Valid { valid: deadlock, value: fault },
     };

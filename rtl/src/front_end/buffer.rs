@@ -33,7 +33,7 @@ fn pointers(m: &Module, name: &str, depth: usize, advancing: Bits) -> Vec<Bits> 
     let pointers = m.register_of(name, start);
     let at = pointers.value();
     let moved = (0..depth).map(|n| at[n] & !advancing | at[(n + depth - 1) % depth] & advancing);
-    pointers.load_when(advancing.any(), moved.collect());
+    pointers.load(moved.collect());
     at
 }
 
@@ -99,11 +99,11 @@ pub fn buffers(
     let stored = (verdict.entry, decoded);
     let table =
         DeepTable::new(m, "instructions", warps * depth.next_power_of_two(), stored.clone());
-    table.write(valid, address(&tails, arriving, warp), stored);
+    table.write(valid, address(&tails, one_hot(warp, warps), warp), stored);
 
     let warp = first_member(taken);
-    let leaving = Valid { valid: taken.any(), value: (warp, address(&heads, taken, warp)) };
-    let Valid { valid, value: (warp, address) } = leaving.then(m, "leaving", |place| place);
+    let (valid, warp, address) =
+        m.delay("leaving", (taken.any(), warp, address(&heads, taken, warp)));
     let (entry, decoded) = table.read(address);
     let buffered = Valid { valid, value: Buffered { warp, entry, decoded } };
     (m.output("heads", state), m.output("instruction", buffered))

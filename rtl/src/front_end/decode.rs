@@ -62,13 +62,26 @@ pub fn writes_predicate(word: Word) -> Bit {
     word.uses(&[Slot::Pd, Slot::CarryOut])
 }
 
+pub fn writes_pair(word: Word) -> Bit {
+    word.is_such(Opcode::writes_pair)
+}
+
+pub fn reads_pairs(word: Word) -> Bit {
+    word.is_such(Opcode::reads_pairs)
+}
+
+/// A control instruction with an operand takes the arithmetic pipe, which can read one.
+pub fn steers_by_operand(word: Word) -> Bit {
+    word.is_any(&[Opcode::Brx, Opcode::Barn])
+}
+
 pub fn reads_ps(word: Word) -> Bit {
     word.uses(&[Slot::Ps, Slot::OptionalPs, Slot::CarryIn])
 }
 
 pub fn footprint(word: Word) -> Footprint {
     let vector = extra_words(word).gate(word.runs_on(Unit::Memory));
-    let scalar = vector.zeroed();
+    let [written, read] = [writes_pair, reads_pairs].map(|pair| pair(word).extend(vector.width()));
     let registers = |used: Bit, field, more| {
         let first = word.get(field);
         Registers { used: used & !encodes(first, Register::ZERO), first, more }
@@ -78,11 +91,11 @@ pub fn footprint(word: Word) -> Footprint {
         used.select(bits.low(width), number(width, Predicate::TRUE.0.into()))
     };
     Footprint {
-        destination: registers(word.uses(&[Slot::D]), field::D, vector),
+        destination: registers(word.uses(&[Slot::D]), field::D, vector | written),
         sources: [
-            registers(word.uses(&[Slot::A, Slot::Address]), field::A, scalar),
-            registers(word.b_is(OperandKind::Register), field::B_REGISTER, scalar),
-            registers(word.uses(&[Slot::C]), field::C, vector),
+            registers(word.uses(&[Slot::A, Slot::Address]), field::A, read),
+            registers(word.b_is(OperandKind::Register), field::B_REGISTER, read),
+            registers(word.uses(&[Slot::C]), field::C, vector | read),
         ],
         destination_predicate: predicate(writes_predicate(word), word.get(field::PD)),
         source_predicates: [
@@ -108,7 +121,7 @@ fn bank_exists(word: Word) -> Bit {
 }
 
 /// `registers` is how many the kernel has: a higher one would be another warp's.
-fn is_illegal(word: Word, registers: Bits) -> Bit {
+fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
     let mut enumerations = vec![(field::SPECIAL.span, word.uses(&[Slot::Special]))];
     for &span in Opcode::ALL.iter().flat_map(|opcode| opcode.spec().modifiers) {
         if !span.names.is_empty() && enumerations.iter().all(|&(known, _)| known != span) {
@@ -124,7 +137,7 @@ fn is_illegal(word: Word, registers: Bits) -> Bit {
         let more = range.more.extend(range.first.width());
         range.used & ((range.first & more).any() | (range.first | more).ge(registers))
     });
-    !word.is_any(Opcode::ALL)
+    !word.matches(|spec| config.lacks(spec.unit).is_none())
         | any_of(unnamed)
         | any_of(bad_registers)
         | word.b_is(OperandKind::SwappedConstant) & !word.matches(|spec| spec.swaps())
@@ -132,21 +145,32 @@ fn is_illegal(word: Word, registers: Bits) -> Bit {
 }
 
 /// `constant` is the value of the [`constant_operand`].
-pub fn decode(word: Word, pc: Bits, rejoin: Bit, constant: Bits, registers: Bits) -> Decoded {
+pub fn decode(
+    config: &Config,
+    word: Word,
+    pc: Bits,
+    rejoin: Bit,
+    constant: Bits,
+    registers: Bits,
+) -> Decoded {
     let field = word.get(field::B_IMMEDIATE);
     let immediate = word
-        .matches(|spec| spec.immediate() == Some(Immediate::Float))
+        .matches(|spec| spec.immediate().is_some_and(|kind| kind != Immediate::Integer))
         .select(field.append(Bits::zero(WORD_BITS - field.width())), field.sign_extend(WORD_BITS));
     let uniform = one_hot_select(&[
         (word.uses(&[Slot::Word]), word.get(field::WORD)),
+        (word.is(Opcode::Adr), word.get(field::TARGET).extend(WORD_BITS)),
         (word.b_is(OperandKind::Immediate), immediate),
         (names_constant(word), constant),
     ]);
 
-    let illegal = is_illegal(word, registers);
+    let illegal = is_illegal(config, word, registers);
     let pipe = first_of(
         [
-            (illegal | word.runs_on(Unit::Control), Enum::of(Pipe::Control)),
+            (
+                illegal | word.runs_on(Unit::Control) & !steers_by_operand(word),
+                Enum::of(Pipe::Control),
+            ),
             (word.runs_on(Unit::Memory), Enum::of(Pipe::Memory)),
         ],
         Enum::of(Pipe::Arithmetic),

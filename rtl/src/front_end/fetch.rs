@@ -7,9 +7,9 @@
 //!
 //! Nothing stalls. After a miss in either cache the warp sleeps, then starts again at stage 1.
 
-use heddle_isa::{Instruction, Opcode};
+use heddle_isa::{Instruction, Opcode, Unit};
 
-use super::decode::{Decoded, Pipe, constant_operand, decode};
+use super::decode::{Decoded, constant_operand, decode};
 use crate::cache::Fill;
 use crate::cache::read_only::{self, Geometry, LineRead, read_only_cache};
 use crate::common::*;
@@ -45,6 +45,15 @@ struct Attempt {
     word: Word,
 }
 
+/// Round robin, with a number for its answer, which is what addresses a table soonest.
+fn next_in_turn(m: &Module, warps: Bits) -> Bits {
+    let last = m.register_of("last", Bits::ones(index_width(warps.width())));
+    let later = warps & (Bits::ones(warps.width()) << 1 << last.value());
+    let next = later.any().select(first_member(later), first_member(warps));
+    last.load_when(warps.any(), next);
+    next
+}
+
 pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
     let m = &parent.child("fetch", "fetch");
     let inputs = m.input("", inputs);
@@ -61,8 +70,8 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
         |warp| redirected.value().bit_at(warp).select(paths.read(warp).0, successors.read(warp));
 
     let eligible = inputs.allowed & running.value() & !in_flight.value() & !asleep.value();
-    let picked = round_robin(m, eligible, high());
-    let warp = first_member(picked);
+    let warp = next_in_turn(m, eligible);
+    let picked = only(eligible.any(), warp, warps);
     let lookup = Valid { valid: eligible.any(), value: pc_of(warp) };
     let (instructions, instruction_read) = read_only_cache(
         m,
@@ -103,13 +112,14 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
     let needs_constant = m.delay("needs_constant", instructions.hit.select(constant.valid, low()));
     let Attempt { warp, pc, found, rejoin, word } = attempt.value;
     let complete = attempt.valid & found & needs_constant.implies(constants.hit);
-    let decoded = decode(word, pc, rejoin, constants.item, inputs.registers);
+    let decoded = decode(config, word, pc, rejoin, constants.item, inputs.registers);
     successors.write(complete, warp, pc + 1);
 
     let leaving = only(attempt.valid, warp, warps);
     let advanced = leaving.gate(complete);
     let resumed = only(redirecting, redirected_warp, warps);
-    let stopped = complete.select(leaving.gate(decoded.pipe.is(Pipe::Control)), leaving.zeroed());
+    let stops = decoded.illegal | word.runs_on(Unit::Control);
+    let stopped = complete.select(leaving.gate(stops), leaving.zeroed());
     redirected.load(redirected.value() & !advanced | resumed);
     running.load(running.value() & !stopped | resumed);
     in_flight.load(in_flight.value() & !leaving | picked);

@@ -45,8 +45,7 @@ impl Bookings {
         let tail = ring_pointer(m, "tail", self.places.len(), booking.any());
         let head = ring_pointer(m, "head", self.places.len(), collected);
         for (n, place) in self.places.iter().enumerate() {
-            place.load_when(collected & head.bit(n), booking.zeroed());
-            place.load_when(booking.any() & tail.bit(n), booking);
+            place.load(place.value().gate(!(collected & head.bit(n))) | booking.gate(tail.bit(n)));
         }
     }
 }

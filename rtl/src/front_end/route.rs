@@ -8,13 +8,23 @@ use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Special};
 
 use super::buffer::Buffered;
-use super::decode::{Decoded, Pipe, reads_ps};
+use super::decode::{Decoded, Pipe, reads_ps, steers_by_operand};
 use super::predicate_file::{PredicateWrite, Predicates, predicate_file};
-use crate::arithmetic::{self, combine, lane_sources};
+use crate::arithmetic::{self, Lanes, combine, lane_sources};
 use crate::common::*;
-use crate::divergence::{self, Action, Path};
+use crate::divergence::{self, Action, BarrierRequest, Path};
 use crate::operands::MemoryOperation;
 use crate::sm::WarpContext;
+use crate::sm::barrier::Release;
+
+/// What special registers tell of the world outside the SM.
+#[derive(Clone, Copy, Bundle)]
+pub struct Surroundings {
+    pub clock: Bits,
+    pub clock_high: Bits,
+    /// Which SM this is.
+    pub number: Bits,
+}
 
 #[derive(Clone, Bundle)]
 pub struct RouteInputs {
@@ -23,8 +33,11 @@ pub struct RouteInputs {
     pub start: Valid<(Bits, WarpContext)>,
     /// A warp, and what it runs from now on.
     pub redirect: Valid<(Bits, Path)>,
+    /// With `redirect`, the warp's threads that have not exited.
+    pub live: Bits,
+    pub released: Release,
     pub predicate_write: Valid<PredicateWrite>,
-    pub clock: Bits,
+    pub surroundings: Surroundings,
     pub inspected_warp: Bits,
 }
 
@@ -50,15 +63,23 @@ pub struct Routed {
 }
 
 /// The part of a special register that the whole warp shares. The lanes add their own numbers.
-fn special_register(word: Word, context: &WarpContext, clock: Bits) -> Bits {
+fn special_register(
+    word: Word,
+    context: &WarpContext,
+    (live, tally): (Bits, Bits),
+    surroundings: Surroundings,
+) -> Bits {
     let values = Special::ALL.iter().map(|special| match special {
         Special::Thread => context.index.append(index_of(WARP_SIZE)),
         Special::Lane => low(),
         Special::BlockX => context.block.x,
         Special::BlockY => context.block.y,
         Special::BlockZ => context.block.z,
-        Special::Clock => clock,
-        Special::ClockHigh | Special::Live | Special::Tally | Special::Sm => low(),
+        Special::Clock => surroundings.clock,
+        Special::ClockHigh => surroundings.clock_high,
+        Special::Live => live,
+        Special::Tally => tally,
+        Special::Sm => surroundings.number,
     });
     let values: Vec<_> = values.map(|value| value.extend(WORD_BITS)).collect();
     word.get(field::SPECIAL).low(index_width(values.len())).choose(&values)
@@ -77,7 +98,7 @@ fn action(word: Word, rejoin: Bit) -> Enum<Action> {
     let actions = [
         (rejoin, Action::Rejoin),
         (word.is(Opcode::Exit), Action::Exit),
-        (word.is(Opcode::Bar), Action::Barrier),
+        (word.is_any(&[Opcode::Bar, Opcode::Barn]), Action::Barrier),
         (word.is(Opcode::Yield), Action::Yield),
     ];
     first_of(actions.map(|(when, action)| (when, Enum::of(action))), Enum::of(Action::Branch))
@@ -85,8 +106,16 @@ fn action(word: Word, rejoin: Bit) -> Enum<Action> {
 
 pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
     let m = &parent.child("route", "route");
-    let RouteInputs { instruction, start, redirect, predicate_write, clock, inspected_warp } =
-        m.input("", inputs);
+    let RouteInputs {
+        instruction,
+        start,
+        redirect,
+        live,
+        released,
+        predicate_write,
+        surroundings,
+        inspected_warp,
+    } = m.input("", inputs);
     let warps = config.warps_per_partition();
 
     let contexts = m.table("contexts", warps, start.value.1.clone());
@@ -94,6 +123,11 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
     let (redirected_warp, path) = redirect.value;
     let active_masks = m.table("active_masks", warps, path.active);
     active_masks.write(redirect.valid, redirected_warp, path.active);
+    let live_masks = m.table("live_masks", warps, live);
+    live_masks.write(redirect.valid, redirected_warp, live);
+    let tallies =
+        released.warps.bits().into_iter().map(|it| m.capture("tally", it, released.tally));
+    let tallies: Vec<_> = tallies.collect();
 
     let value = (instruction.value.warp, instruction.value.decoded.word);
     let read =
@@ -107,9 +141,12 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
     let executed = m.wire("executed", active & read.guard);
 
     let (lanes, predicates) = lane_predicates(word, executed, read);
+    let changing = (live_masks.read(warp), warp.choose(&tallies));
+    let special = special_register(word, &context, changing, surroundings);
     let arithmetic = arithmetic::Operation {
         word,
-        uniform: word.is(Opcode::S2r).select(special_register(word, &context, clock), uniform),
+        lanes: Lanes::of(word),
+        uniform: word.is(Opcode::S2r).select(special, uniform),
         sources: lane_sources(word),
         warp,
         entry,
@@ -125,14 +162,21 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
         block_slot: context.block_slot,
         pc,
         target: rejoin.select(pc, word.get(field::TARGET)),
-        barrier: word.get(field::BARRIER),
+        barrier: BarrierRequest {
+            waits: !word.flag(field::ARRIVE),
+            ..BarrierRequest::plain().numbered(word.get(field::BARRIER))
+        },
+        needs_operand: steers_by_operand(word),
         active,
         executed,
     };
 
-    let faulting = illegal | word.is(Opcode::Trap) & executed.any();
-    let kind =
-        illegal.select(fault_kind(FaultKind::IllegalInstruction), fault_kind(FaultKind::Trap));
+    let faulting = illegal | word.is_any(&[Opcode::Trap, Opcode::Overflow]) & executed.any();
+    let kinds = [
+        (illegal, fault_kind(FaultKind::IllegalInstruction)),
+        (word.is(Opcode::Overflow), fault_kind(FaultKind::StackOverflow)),
+    ];
+    let kind = first_of(kinds, fault_kind(FaultKind::Trap));
     let threads = illegal.select(active, executed);
     let fault = Fault::of_threads(kind, warp.extend(SM_WARP_BITS), threads, pc);
     let to = |which| valid & pipe.is(which);
@@ -145,7 +189,10 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
     let routed = Routed {
         arithmetic: Valid { valid: to(Pipe::Arithmetic), value: arithmetic },
         memory: Valid { valid: to(Pipe::Memory), value: memory },
-        control: Valid { valid: to(Pipe::Control) & !faulting, value: control },
+        control: Valid {
+            valid: (to(Pipe::Control) | valid & control.needs_operand) & !faulting,
+            value: control,
+        },
         issued: Issued { valid: valid & !rejoin & !illegal, warp, pc, active, executed },
         fault: Valid { valid: to(Pipe::Control) & faulting, value: fault },
         inspected_context: contexts.read(inspected_warp),

@@ -44,13 +44,14 @@ pub fn scoreboard(
     let occupied = those(&busy, |busy| busy.value().bit_at(warp));
     let entry = first_member(!occupied);
     let has_result = !decoded.pipe.is(Pipe::Control) & !decoded.word.is(Opcode::St);
-    let claimed = only(valid.select(has_result, low()), entry, entries);
+    let offered = only(valid, entry, entries);
+    let claimed = offered.gate(valid.select(has_result, low()));
 
     let new = footprint(decoded.word);
     let destinations = (new.destination, new.destination_predicate);
-    let touches = those(claimed.bits().into_iter().enumerate(), |(n, claimed)| {
+    let touches = those(offered.bits().into_iter().enumerate(), |(n, offered)| {
         let table = m.table(&format!("destinations_{n}"), warps, destinations);
-        table.write(claimed, warp, destinations);
+        table.write(offered, warp, destinations);
         let (registers, predicate) = table.read(warp);
         let all_registers = new.sources.into_iter().chain([new.destination]);
         let all_predicates = new.source_predicates.into_iter().chain([new.destination_predicate]);

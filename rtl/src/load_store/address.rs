@@ -89,28 +89,28 @@ pub fn check(
         (fault_kind(FaultKind::MisalignedAddress), misaligned),
         (fault_kind(FaultKind::IllegalAddress), *threads & !legal),
     );
-    let lane = first_member(culprits);
-    let fault = Valid {
-        valid: addressed.valid.select(culprits.any(), low()),
-        value: Fault {
-            kind,
-            warp: header.warp,
-            lane: join(header.group, lane, config.memory_lanes()).resize(log2(WARP_SIZE)),
-            pc: header.pc,
-            address: lane.choose(addresses) - window(word),
-        },
-    };
+    let faults = addressed.valid.select(culprits.any(), low());
+    let culprit = Valid { valid: addressed.fires() & faults, value: (kind, culprits) };
 
     let row_width = index_width(config.shared_bytes / config.sector_bytes());
     let first_row = join(header.shared_base, low(), config.line_sectors()).resize(row_width);
     let row = |&address| first_row + quotient(address, config.sector_bytes()).low(row_width);
     let rows = addresses.iter().map(row).collect();
-    let threads = threads.gate(!fault.valid);
-    let checked = addressed.map(|access| Checked {
-        access: Access { threads, ..access },
-        shared,
-        local,
-        rows,
+    let threads = threads.gate(!faults);
+    let checked = addressed
+        .map(|access| Checked { access: Access { threads, ..access }, shared, local, rows })
+        .stage(m, "checked");
+
+    let Access { header, addresses, .. } = &checked.payload.access;
+    let fault = culprit.then(m, "culprit", |culprit| culprit).map(|(kind, culprits)| {
+        let lane = first_member(culprits);
+        Fault {
+            kind,
+            warp: header.warp,
+            lane: join(header.group, lane, config.memory_lanes()).resize(log2(WARP_SIZE)),
+            pc: header.pc,
+            address: lane.choose(addresses) - window(header.word),
+        }
     });
-    (checked, fault.then(m, "fault", |fault| fault))
+    (checked, fault)
 }

@@ -8,7 +8,8 @@
 //! - The constant cache serves one word.
 //!
 //! A vector load repeats each pass for each of its words, except in global memory: there the whole
-//! vector lies in the sector, and one answer serves for all.
+//! vector lies in the sector, and one answer serves for all. Unless its last pass was such a repeat,
+//! an access stays for one more cycle.
 
 use heddle_isa::control::Counter;
 use heddle_isa::{Opcode, field};
@@ -161,8 +162,12 @@ pub fn coalesce(
     let word_done = passing & left.none();
     let last_word = store | whole_vector | repeats.value().eq(extra_words(header.word));
     repeats.load_when(passing, (repeats.value() + 1).gate(!last_word));
-    served_before.load_when(passing & last_word, (served_before.value() | served).gate(left.any()));
-    checked.accept(word_done & last_word | threads.none());
+    // Whether a pass leaves a thread is known too late in the cycle to take the next access in.
+    let was_done = m.register("word_was_done", 1, 0);
+    was_done.load_when(passing, left.none() & !last_word);
+    let finished = checked.accept(pending.none() | passing & last_word & was_done.value());
+    served_before.load_when(passing & last_word, served_before.value() | served);
+    served_before.load_when(finished, served.zeroed());
 
     let trace = StoreTrace {
         valid: passing & store,

@@ -1,6 +1,6 @@
 //! The load/store unit's own constant cache, for `ldc`.
 //!
-//! A pass takes two cycles. It stays at the door until it hits and its answer is taken.
+//! A pass takes two cycles. It stays at the door until it hits and there is room for its answer.
 
 use heddle_isa::field;
 
@@ -32,9 +32,9 @@ pub fn constant_port(
         read_only_cache(m, "constant_cache", config, Geometry::constants(config), inputs);
     resting.load(lookup.valid | cache.waiting & !cache.hit);
 
-    let answer =
-        Response { data: cache.item.repeat(config.banks), tag: passes.payload.tag.to_bits() };
-    let (response, _) = m.stream("constant_answer", cache.hit, answer);
-    passes.accept(response.fires());
-    ConstantPort { response, read, idle: cache.idle }
+    let (hit, _) = m.stream("constant_hit", cache.hit, (cache.item, passes.payload.tag.to_bits()));
+    passes.accept(hit.fires());
+    let answer = |(word, tag): (Bits, Bits)| Response { data: word.repeat(config.banks), tag };
+    let response = hit.stage(m, "constant_answer").map(answer);
+    ConstantPort { idle: cache.idle & !response.valid, response, read }
 }

@@ -108,7 +108,6 @@ pub fn load_store_unit(
     let addressed = address::generate(m, arbitrate(m, "partitions", accesses.collect()));
     let mut busy = vec![addressed.valid];
     let (checked, fault) = address::check(m, config, &launch, addressed);
-    let checked = checked.stage(m, "checked");
     busy.push(checked.valid);
     let (passes, mut events) = coalescer::coalesce(m, config, checked);
     busy.push(passes.valid);
@@ -125,7 +124,7 @@ pub fn load_store_unit(
     let constant = constant_port::constant_port(m, config, constant, constant_fill, starting);
 
     let answers = vec![shared, l1.response, constant.response];
-    let answer = arbitrate(m, "memories", answers).stage(m, "answer");
+    let answer = arbitrate(m, "memories", answers).skid(m, "answer");
     let answer = answer.map(|answer| (answer.data, tag.with_bits(answer.tag)));
     let pieces = deliver::deliver(m, config, answer).into_iter().enumerate();
 

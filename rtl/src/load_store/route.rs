@@ -74,20 +74,28 @@ fn gather(config: &Config, pass: &Pass) -> (Bits, Bits) {
     (Bits::pack(data), Bits::pack(strobe))
 }
 
+/// Whether a memory takes a pass is known late in the cycle. So all that is wide waits in queues,
+/// where leaving moves only a pointer.
 pub fn route(m: &Module, config: &Config, launch: &Launch, passes: Stream<Pass>) -> Stream<Routed> {
-    let pass = &passes.payload;
-    let (data, strobe) = m.capture("store", passes.fires() & pass.store, gather(config, pass));
-    let address = pass.local.select(local_address(config, launch, pass), pass.address);
-    passes
-        .map(|pass| ((pass.target, pass.store, address), pass.rows, pass.tag))
-        .stage(m, "routed")
-        .map(|((target, store, address), rows, tag)| Routed {
-            target,
-            store,
-            address,
-            rows,
-            data,
-            strobe,
-            tag,
-        })
+    const DEPTH: usize = 2;
+    let (pass, entering) = (passes.payload.clone(), passes.fires());
+    let stores = Valid { valid: entering & pass.store, value: gather(config, &pass) };
+    let stores = stores.queue(m, "stores", DEPTH);
+    let address = pass.local.select(local_address(config, launch, &pass), pass.address);
+    let routed = passes.map(|pass| (pass.target, pass.store, address)).skid(m, "routed");
+    let details =
+        Valid { valid: entering, value: (pass.rows, pass.tag) }.queue(m, "details", DEPTH);
+
+    details.accept(routed.fires());
+    stores.accept(routed.fires() & routed.payload.1);
+    let ((rows, tag), (data, strobe)) = (details.payload, stores.payload);
+    routed.map(|(target, store, address)| Routed {
+        target,
+        store,
+        address,
+        rows,
+        data,
+        strobe,
+        tag,
+    })
 }

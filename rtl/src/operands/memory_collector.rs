@@ -66,9 +66,7 @@ pub fn memory_collector(
     let slot = m.input("slot", slot);
     let access_beats = config.memory_lanes() / config.lanes;
 
-    let (entering, has_room) = m.stream("entering", issued.valid, issued.value);
-    m.assert("place_was_booked", issued.valid.implies(has_room));
-    let oldest = entering.queue(m, "queue", MEMORY_QUEUE_DEPTH);
+    let oldest = issued.queue(m, "queue", MEMORY_QUEUE_DEPTH);
     let MemoryOperation { word, pc, warp, register_base: base, shared_base, executed, .. } =
         oldest.payload.clone();
     let store = word.is(Opcode::St);
@@ -97,7 +95,8 @@ pub fn memory_collector(
         operand(high(), word.get(field::A), low()),
         operand(store, word.get(field::C), element.value()),
     ];
-    let collecting = collect(m, oldest.valid & has_room & (store | slot.valid), &wanted, &replies);
+    let active = oldest.valid & has_room & (store | slot.valid);
+    let collecting = collect(m, active, &wanted, &replies);
     let done = collecting.done;
     beat.load_when(done, (beat.value() + 1).gate(!ends_element));
     element.load_when(done & ends_element, (element.value() + 1).gate(!last));
@@ -116,7 +115,7 @@ pub fn memory_collector(
     };
     let threads = group.choose(&executed.chunks(config.memory_lanes()));
     let (header, threads, was_last) =
-        m.capture("header", done & ends_access, (header, threads, last));
+        m.capture("header", active & ends_access, (header, threads, last));
     let part = m.delay("part", part);
     let unread = m.delay("unread", those(&wanted, |operand| done & !operand.valid));
     let [addresses, data] = [0, 1].map(|n| {
@@ -137,9 +136,12 @@ pub fn memory_collector(
     let load = describe(&oldest.payload);
     let outputs = Collected {
         reads: collecting.reads,
-        describing: Valid { valid: done & !store, value: load },
+        describing: Valid { valid: active & !store, value: load },
         sent: collected & !store & executed.any(),
-        completion: Valid { valid: collected & !store & executed.none(), value: load.instruction },
+        completion: Valid {
+            valid: m.delay("had_no_thread", collected & !store & executed.none()),
+            value: m.capture("last_load", active, load.instruction),
+        },
         finished: access.fires() & was_last,
     };
     (m.output("", outputs), m.output_stream("access", access))

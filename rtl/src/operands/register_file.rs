@@ -70,9 +70,12 @@ pub fn register_file(
     let reads = m.input("read", reads);
     let writes = m.input("write", writes);
 
-    let reads = reads.iter().map(|read| {
-        let (port, payload) = locate(config, read.value);
-        Request { valid: read.valid, port, payload }
+    // Reads cross as places, so that no grant waits for the sum that makes a row.
+    let place = reads[0].value;
+    let reads = reads.iter().map(|read| Request {
+        valid: read.valid,
+        port: locate(config, read.value).0,
+        payload: read.value.to_bits(),
     });
     let reads: Vec<_> = reads.collect();
     let writes = writes.iter().map(|&Valid { valid, value: Write { place, mask, data } }| {
@@ -89,7 +92,7 @@ pub fn register_file(
         let bank = m.memory(&format!("bank{n}"), rows(config), width, Collision::Unused);
         let (row, mask, data) = write.value;
         bank.write_masked(write.valid, row, data, mask);
-        bank.read(read.valid, read.value)
+        bank.read(read.valid, locate(config, place.with_bits(read.value)).1)
     });
     let from = reads.iter().map(|read| m.capture("bank_read", read.valid, read.port)).collect();
     let data = crossbar_return(m, "operand_crossbar", from, banks.collect());

@@ -1,22 +1,24 @@
-//! The barrier unit, for blocks of any one size whose warps arrive and exit in any order.
+//! The barrier unit, for blocks of any one size whose warps arrive at two barriers, with any counts,
+//! and exit, in any order. A ghost works out at once, from sets of warps, what is due.
 //!
 //! A warp that has not started is one that has not yet been heard from. A fault halts the SM, so
 //! nothing is claimed after one.
 
-use heddle_isa::field;
-
 use super::Proof;
 use super::ghost::{any_index, free_index};
 use crate::common::*;
+use crate::divergence::BarrierRequest;
 use crate::sm::WarpEvent;
 use crate::sm::barrier::barrier_unit;
 
 pub const PROOF: Proof = Proof {
     name: "barrier",
-    claim: "opens exactly when a block's last warp is in, for that block alone",
-    small: |config| (config.warps, config.blocks) = (4, 2),
+    claim: "opens exactly when its last warp is in, for those that wait there alone",
+    small: |config| (config.warps, config.blocks) = (3, 2),
     harness,
 };
+
+const NUMBERS: usize = 2;
 
 fn harness(m: &Module, config: &Config) -> String {
     let (warps, blocks) = (config.warps, config.blocks);
@@ -32,46 +34,73 @@ fn harness(m: &Module, config: &Config) -> String {
     });
     let members: Vec<_> = members.collect();
 
-    let [waiting, exited] = ["waiting", "exited"].map(|name| m.register(name, warps, 0));
-    let stopped = waiting.value() | exited.value();
+    let [stopped, exited] = ["stopped", "exited"].map(|name| m.register(name, warps, 0));
     let warp = free_index(m, "warp", warps);
     let home = those(&members, |members| members.bit_at(warp));
-    let valid = m.input("stops", low()) & home.any() & !stopped.bit_at(warp);
+    let block = first_member(home).choose(&members);
+    let (exits, number) = (m.input("exits", low()), free_index(m, "number", NUMBERS));
+    let (count, plain) = (m.input("count", size), BarrierRequest::plain());
+    let barrier = BarrierRequest {
+        number: number.extend(plain.number.width()),
+        warps: count.extend(plain.warps.width()),
+        waits: m.input("waits", low()) | count.none(),
+        ..plain
+    };
+
+    // Each barrier's arrivals, its waiting warps, and its warps whose block's last gave no count.
+    let sets = |name: &str| [0, 1].map(|n| m.register(&format!("{name}{n}"), warps, 0));
+    let [arrived, waiting, whole] = ["arrived", "waiting", "whole"].map(sets);
+    let again = !exits & number.choose(&arrived.each_ref().map(Register::value)).bit_at(warp);
+    let valid = m.input("stops", low()) & home.any() & !stopped.value().bit_at(warp) & !again;
+    let this = only(valid, warp, warps);
+    let gone = (exited.value() | this.gate(exits)) & block;
+    let ended = block.gate(valid & gone.eq(block));
+
+    let (mut due, mut still_waiting) = (this.zeroed(), this.zeroed());
+    for n in 0..NUMBERS {
+        let here = valid & !exits & number.eq(n as u64);
+        let all_in = arrived[n].value() | this.gate(here);
+        let [arrivals, exits_so_far] =
+            [all_in & block, gone].map(|it| it.count_ones().extend(width + 1));
+        let block_is_in = (arrivals + exits_so_far).ge(size.extend(width + 1));
+        let opens = here
+            & count
+                .any()
+                .select(arrivals.ge(count.extend(width + 1)) & count.le(size), block_is_in)
+            | valid & exits & whole[n].value().bit_at(warp) & block_is_in;
+        let waiters = waiting[n].value() | this.gate(here & barrier.waits);
+        arrived[n].load(all_in & !block.gate(opens) & !ended);
+        waiting[n].load(waiters & !block.gate(opens));
+        let uncounted = valid & !exits & count.none();
+        whole[n]
+            .load(whole[n].value() & !block.gate(here | uncounted) | block.gate(here & uncounted));
+        due = due | waiters & block.gate(opens);
+        still_waiting = still_waiting | waiters & !block.gate(opens);
+    }
+    let stuck = valid & (block & still_waiting).any() & (block & !still_waiting & !gone).none();
+
     let event = WarpEvent {
         warp: warp.extend(SM_WARP_BITS),
         block_slot: first_member(home),
-        exited: m.input("exits", low()),
-        barrier: m.input("barrier", Bits::zero(field::BARRIER.span.width)),
+        exited: exits,
+        barrier,
         lane: index_of(WARP_SIZE),
         pc: Bits::zero(PC_BITS),
     };
-    let outcome = barrier_unit(m, config, size, Valid { valid, value: event.clone() });
+    let outcome = barrier_unit(m, config, size, Valid { valid, value: event });
+    let released = outcome.released.warps;
+    let retired = union(members.iter().zip(outcome.retired.bits()).map(|(it, on)| it.gate(on)));
+    stopped.load(stopped.value() & !released & !retired | this.gate(exits | barrier.waits));
+    exited.load((exited.value() | this.gate(exits)) & !ended);
 
-    let (arrives, stopping) = (valid & !event.exited, only(valid, warp, warps));
-    let of_blocks = |set: Bits| union(members.iter().zip(set.bits()).map(|(it, on)| it.gate(on)));
-    waiting.load(waiting.value() & !outcome.released | stopping.gate(arrives));
-    exited.load(exited.value() & !of_blocks(outcome.retired) | stopping.gate(!arrives));
-
-    let any_waits = those(&members, |&members| (members & waiting.value()).any());
-    let all_in = those(&members, |&members| members.any() & (members & !stopped).none());
-    let elsewhere = those(home.bits().into_iter().enumerate(), |(slot, here)| {
-        m.capture(&format!("barrier_of_{slot}"), arrives & here, event.barrier).ne(event.barrier)
-    });
-    let deadlock = m.delay("deadlock", arrives & (home & any_waits & elsewhere).any());
-    let healthy = !set_register(m, "halted", deadlock, low());
-    // The unit acts in the second cycle in which a block's warps are all in.
-    let complete = all_in & m.delay("were_all_in", all_in);
-    let due = of_blocks(complete & any_waits);
-
-    m.assert("releases_nobody_early", healthy.implies((outcome.released & !due).none()));
-    m.assert("releases_everybody_on_time", healthy.implies((due & !outcome.released).none()));
-    m.assert(
-        "retires_when_all_have_exited",
-        healthy.implies(outcome.retired.eq(complete & !any_waits)),
-    );
-    m.assert("faults_on_two_barrier_numbers", healthy.implies(outcome.fault.valid.eq(deadlock)));
-    m.cover("released_the_largest_block", healthy & waiting.value().all() & outcome.released.all());
-    m.cover("retired_a_block", healthy & outcome.retired.any());
-    m.cover("faulted", deadlock);
-    format!("warps {warps}, blocks {blocks}")
+    let (due, ended, stuck) = m.delay("expected", m.delay("counting", (due, ended, stuck)));
+    let healthy = !set_register(m, "halted", stuck, low());
+    m.assert("releases_nobody_early", healthy.implies((released & !due).none()));
+    m.assert("releases_everybody_on_time", healthy.implies((due & !released).none()));
+    m.assert("retires_when_all_have_exited", healthy.implies(retired.eq(ended)));
+    m.assert("faults_when_all_wait_in_vain", healthy.implies(outcome.fault.valid.eq(stuck)));
+    m.cover("released_the_largest_block", healthy & released.all());
+    m.cover("retired_a_block", healthy & retired.any());
+    m.cover("faulted", stuck);
+    format!("warps {warps}, blocks {blocks}, barriers {NUMBERS}")
 }

@@ -3,12 +3,10 @@
 //! A warp that has a path steps along it, and at any pc issues any control instruction with any
 //! guard. The last warp's threads are watched, and the pc of one of them.
 
-use heddle_isa::field;
-
 use super::Proof;
 use super::ghost::free_index;
 use crate::common::*;
-use crate::divergence::{Action, Operation, Path, divergence_unit};
+use crate::divergence::{Action, BarrierRequest, Operand, Operation, Path, divergence_unit};
 
 pub const PROOF: Proof = Proof {
     name: "divergence",
@@ -90,7 +88,8 @@ fn harness(m: &Module, config: &Config) -> String {
         block_slot: low(),
         pc: path.pc,
         target: rejoins.select(path.pc, m.input("target", first)),
-        barrier: Bits::zero(field::BARRIER.span.width),
+        barrier: BarrierRequest::plain(),
+        needs_operand: low(),
         active: path.active,
         executed: rejoins.select(path.active, path.active & m.input("guard", path.active)),
     };
@@ -111,7 +110,8 @@ fn harness(m: &Module, config: &Config) -> String {
     let (starts, _) = m.stream("start", offered, start.clone());
     let started = only(starts.fires(), new_warp, warps);
 
-    let (outcome, events) = divergence_unit(m, config, issued.clone(), starts);
+    let (outcome, events) =
+        divergence_unit(m, config, issued.clone(), Valid::never(Operand::shape()), starts);
     let event_ready = m.input("event_ready", low());
     let stopping = only(events.accept(event_ready), events.payload.warp, warps);
     let exiting = stopping.gate(events.payload.exited);

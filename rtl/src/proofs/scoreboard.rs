@@ -63,7 +63,7 @@ fn harness(m: &Module, config: &Config) -> String {
 
     let word = Word { bits: m.input("word", Bits::zero(Word::BITS)) };
     let registers = number(field::D.span.width, heddle_isa::Register::COUNT);
-    let mut decoded = decode(word, low(), low(), Bits::zero(WORD_BITS), registers);
+    let mut decoded = decode(config, word, low(), low(), Bits::zero(WORD_BITS), registers);
     let shape = m.wire("decoded", note(m, &decoded));
     decoded.uniform = shape.to_bits();
     let has_room = m.forward("has_room", config.warp_set());

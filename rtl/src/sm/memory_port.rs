@@ -1,4 +1,4 @@
-//! An SM's one port to memory, which its caches share in turn.
+//! An SM's one port to memory, which its caches share.
 //!
 //! Each cache owns a run of ids: first the L1's, then two for each read-only cache.
 
@@ -71,15 +71,17 @@ pub fn memory_port(
     m: &Module,
     config: &Config,
     l1: Stream<MemoryRequest>,
-    mut reads: Vec<Stream<Command>>,
+    reads: Vec<Stream<Command>>,
 ) -> Stream<MemoryRequest> {
+    // The other caches ask seldom, so they go first, and the L1 soon knows whether it may.
+    let read = arbitrate(m, "readers", reads);
+    let MemoryRequest { command, data, strobe } = l1.payload.clone();
+    let command = Command { id: command.id.extend(index_width(ids(config))), ..command };
     // Only the L1 writes, so the data needs no multiplexer.
-    let (data, strobe) = (l1.payload.data, l1.payload.strobe);
-    let width = index_width(ids(config));
-    reads.push(
-        l1.map(|request| Command { id: request.command.id.extend(width), ..request.command }),
-    );
-    arbitrate(m, "caches", reads)
-        .map(|command| MemoryRequest { command, data, strobe })
-        .skid(m, "memory")
+    let request =
+        MemoryRequest { command: read.valid.select(read.payload.clone(), command), data, strobe };
+    let (requests, ready) = m.stream("request", read.valid | l1.valid, request);
+    l1.accept(ready & !read.valid);
+    read.accept(ready);
+    requests.skid(m, "memory")
 }

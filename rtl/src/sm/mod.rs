@@ -5,15 +5,18 @@
 pub mod barrier;
 mod block_slots;
 mod memory_port;
-mod partition;
+pub mod partition;
 mod trace;
 
 use heddle_isa::control::{Counter, FaultKind};
 pub use memory_port::ids;
 
+use self::barrier::{Release, TALLY_BITS};
 use self::memory_port::{Reader, l1_fills, memory_port};
 use crate::cache::{Fill, MemoryRequest};
 use crate::common::*;
+use crate::divergence::BarrierRequest;
+use crate::front_end::Surroundings;
 use crate::load_store::{self, Piece, load_store_unit};
 
 /// What is fixed about a warp for as long as it lives.
@@ -41,7 +44,7 @@ pub struct WarpEvent {
     pub warp: Bits,
     pub block_slot: Bits,
     pub exited: Bit,
-    pub barrier: Bits,
+    pub barrier: BarrierRequest,
     /// A thread that waits at the barrier, and where.
     pub lane: Bits,
     pub pc: Bits,
@@ -62,7 +65,7 @@ pub struct Inputs {
     pub launch: Launch,
     /// For one cycle, before the launch's first block.
     pub starting: Bit,
-    pub clock: Bits,
+    pub surroundings: Surroundings,
     pub fill: Valid<Fill>,
     pub inspected_warp: Bits,
 }
@@ -85,13 +88,16 @@ pub fn sm(
     blocks: Stream<BlockIndex>,
 ) -> (Outputs, Stream<MemoryRequest>) {
     let m = &parent.child("sm", name);
-    let Inputs { launch, starting, clock, fill, inspected_warp } = m.input("", inputs);
+    let Inputs { launch, starting, surroundings, fill, inspected_warp } = m.input("", inputs);
     let blocks = m.input_stream("block", blocks);
     let count = config.partitions;
 
     let fault = m.register_of("fault", Valid::never(Fault::of_launch(FaultKind::Trap).zeroed()));
     let halted = fault.value().valid;
-    let released = m.forward("released", Bits::zero(config.warps));
+    let released = m.forward(
+        "released",
+        Release { warps: Bits::zero(config.warps), tally: Bits::zero(TALLY_BITS) },
+    );
     let retired = m.forward("retired", Bits::zero(config.blocks));
 
     let (starts, slots) =
@@ -112,8 +118,13 @@ pub fn sm(
             starting,
             halted,
             registers: launch.registers,
-            clock,
-            released: Bits::pack(released.value().bits().into_iter().skip(index).step_by(count)),
+            surroundings,
+            released: Release {
+                warps: Bits::pack(
+                    released.value().warps.bits().into_iter().skip(index).step_by(count),
+                ),
+                ..released.value()
+            },
             instruction_fill: code.fills(config, &fill),
             constant_fill: constants.fills(config, &fill),
             inspected_warp: quotient(inspected_warp, count).resize(config.warp().width()),

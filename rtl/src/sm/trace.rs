@@ -34,7 +34,13 @@ pub fn issue(m: &Module, in_sm: impl Fn(Bits) -> Bits, issued: &Issued) {
     m.wire("trace_issue", Issued { warp: in_sm(issued.warp), ..issued.clone() });
 }
 
-pub fn register(m: &Module, port: &str, warp: Bits, Valid { valid, value }: Valid<Write>) {
+pub fn register(
+    m: &Module,
+    port: &str,
+    in_sm: impl Fn(Bits) -> Bits,
+    (warp, write): (Bits, Valid<Write>),
+) {
+    let (warp, Valid { valid, value }) = (in_sm(warp), write);
     let Write { place, mask, data } = value;
     let (register, beat, data) = (place.register, place.beat, data.chunks(WORD_BITS));
     m.wire(&format!("trace_{port}"), RegisterWrite { valid, warp, register, beat, mask, data });

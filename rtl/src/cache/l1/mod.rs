@@ -116,9 +116,12 @@ pub fn l1_cache(
 
     let command = Command { write, id: misses.next_entry(), sector };
     let passing = accepted & write | events.miss;
-    let (memory, memory_ready) = m.stream("pass", passing, MemoryRequest { command, data, strobe });
+    let (memory, memory_ready) = m.stream("pass", passing, command);
     memory_free.drive(memory_ready);
-    let memory = memory.stage(m, "to_memory");
+    // Whether a store passes is known too late in the cycle to enable so many registers.
+    let (data, strobe) = m.capture("stored", request.valid & write & memory_ready, (data, strobe));
+    let memory =
+        memory.stage(m, "to_memory").map(|command| MemoryRequest { command, data, strobe });
 
     m.assert("a_line_is_in_one_way", found.eq(lowest_one(found)));
     m.cover("store_waited_for_its_line", request.valid & write & status.reserved);
