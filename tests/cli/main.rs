@@ -1,6 +1,7 @@
 //! The `heddle` command as its users meet it.
 
 mod bad_input;
+mod cocotb;
 mod components;
 mod failures;
 mod fuzz;

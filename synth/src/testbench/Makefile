@@ -54,4 +54,5 @@ build/gates.v: $(DESIGN) bench/gates.ys | build
 # Gates spread an X that the logic they came from would not, so idle inputs are given a value.
 build/gates.vvp: build/gates.v bench/multiplier.v $(INPUTS)
 	cells="$$(yosys-config --datdir)/ecp5" && \
-	$(ICARUS) -Pbench.IDLE=0 -I"$$cells" -o $@ $(BENCH) bench/multiplier.v $< "$$cells/cells_sim.v"
+	$(ICARUS) -Pbench.IDLE=0 -DNO_INCLUDES -I"$$cells" -o $@ \
+		$(BENCH) bench/multiplier.v $< "$$cells/cells_sim.v"

@@ -1,0 +1,54 @@
+//! The examples in `examples/cocotb`.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use heddle_synth::Tool;
+
+use crate::support::{Finished, Folder, repository};
+
+/// Runs a test on the export in `out`, with the Python that `scripts/test` installs.
+fn cocotb(folder: &Folder, test: &str) -> Finished {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let cache = cache.unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
+    let python = cache.join("heddle/python/bin/python");
+    assert!(python.exists(), "cocotb is needed; run `scripts/test --install`");
+    let icarus = Tool::Icarus.find().unwrap_or_else(|error| panic!("{error}"));
+    let mut path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    path.extend(icarus.parent().map(PathBuf::from));
+
+    let mut command = Command::new(python);
+    command.args([&repository("examples/cocotb/run.py"), test, "out"]);
+    Finished::of(command.env("PATH", env::join_paths(path).unwrap()).current_dir(folder.path("")))
+}
+
+#[track_caller]
+fn says(run: Finished, status: i32, part: &str) {
+    let stdout = run.fails(status, &[]).stdout;
+    assert!(stdout.contains(part), "{part:?} is not in: {stdout}");
+}
+
+#[test]
+fn the_fma_passes_and_a_spoilt_one_does_not() {
+    let folder = Folder::new();
+    folder.heddle(&["export", "--config", "tiny", "--module", "fma32", "--out", "out"]).succeeds();
+    says(cocotb(&folder, "test_fma"), 0, "PASS=1");
+    folder.edit("out/heddle_fma32.v", "assign result = ", "assign result = 32'd1 | ");
+    says(cocotb(&folder, "test_fma"), 1, " gave 0x");
+}
+
+#[test]
+fn the_gpu_passes_behind_cocotbext_axi_and_a_changed_word_does_not() {
+    let folder = Folder::new();
+    let export = |job: &str| {
+        folder
+            .heddle(&["export", "--config", "tiny", "--testbench", job, "--out", "out"])
+            .succeeds()
+    };
+    export(&repository("testbenches/silicon/kernels/vec_add/job.toml"));
+    says(cocotb(&folder, "test_gpu"), 0, "PASS=1");
+    export("job.toml");
+    folder.edit("out/images/expect1.hex", "00000009", "00000008");
+    says(cocotb(&folder, "test_gpu"), 1, "out[2] is 9, expected 8");
+}
