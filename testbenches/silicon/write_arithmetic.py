@@ -230,7 +230,7 @@ def main() -> None:
     numbers += DOUBLE.corners() + SINGLE.corners()[1:] + HALF.corners()[7:]
     rows: list[Row] = [(number, dice.choice([number, DOUBLE.any()])) for number in numbers]
     write("fp64_narrow", "FP64 to and from narrow types.", "fp64", rows, conversion_forms(), "u64")
-    write("fp16_arithmetic", "FP16 arithmetic.", "fp16", half_rows(), half_forms(), "u32")
+    write("fp16_arithmetic", "FP16 arithmetic.", "base", half_rows(), half_forms(), "u32")
 
     about = "Quotients and roots that are hard to round."
     forms = rounded_forms(["f32", "ftz.f32"])

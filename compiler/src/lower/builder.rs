@@ -72,7 +72,6 @@ impl Builder {
     }
 
     /// Appends an operation, and gives its `d` as a `ty`: a pair of words for 64 bits.
-    #[allow(dead_code)]
     pub fn compute(&self, operation: Operation, ty: Type) -> Number<'_> {
         let result = self.variable(ty);
         let results = result.words().filter_map(Operand::value).collect();

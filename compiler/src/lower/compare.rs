@@ -2,8 +2,10 @@
 
 use heddle_isa::field::{Combine, Compare, FieldValue};
 
+use super::convert::pack;
+use super::half::{self, HALVES, is_half};
 use super::modifiers::{BITS, FLOATS, INTEGERS, WORDS};
-use super::{Lowered, Lowering, float};
+use super::{Lowered, Lowering};
 use crate::ir::Operand;
 use crate::ptx::{Expression, Kind, Type};
 
@@ -23,26 +25,31 @@ fn test(name: &str, kind: Kind) -> Option<Compare> {
 }
 
 impl Lowering<'_, '_> {
-    /// Compares operands 1 and 2.
-    fn comparison(&mut self) -> Lowered<Operand> {
-        let ty = self.modifiers.ty(&[BITS, INTEGERS, FLOATS, &["f16"]])?;
-        let test = self.modifiers.find(|name| test(name, ty.kind));
+    /// Compares operands 1 and 2, lane by lane.
+    fn comparison(&mut self) -> Lowered<(Type, Vec<Operand>)> {
+        let ty = self.modifiers.ty(&[BITS, INTEGERS, FLOATS, HALVES])?;
+        let kind = if is_half(ty) { Kind::Float } else { ty.kind };
+        let test = self.modifiers.find(|name| test(name, kind));
         let name = &self.statement.name;
         let test = test.ok_or_else(|| self.error(format!("`{name}` needs a test of its type")))?;
         let [a, b] = self.sources(ty)?;
-        if ty.kind != Kind::Float {
-            return Ok(a.is(test, b));
+        if kind != Kind::Float {
+            return Ok((ty, vec![a.is(test, b)]));
         }
-        self.check_float(ty)?;
-        Ok(float::compare(a, test, b, self.modifiers.take("ftz")))
+        let flush = self.flushes(ty);
+        if !is_half(ty) {
+            return Ok((ty, vec![a.real().compare(test, b.real(), flush)]));
+        }
+        let pairs = half::lanes(a, flush).into_iter().zip(half::lanes(b, flush));
+        Ok((ty, pairs.map(|(a, b)| a.is(test, b)).collect()))
     }
 
     pub(super) fn set(&mut self) -> Lowered {
         let result_type = match self.modifiers.opcode {
-            "set" => self.modifiers.ty(&[WORDS, &["f32"]])?,
+            "set" => self.modifiers.ty(&[WORDS, HALVES, &["f32", "u16", "s16"]])?,
             _ => Type::PREDICATE,
         };
-        let holds = self.comparison()?;
+        let (ty, holds) = self.comparison()?;
         let (how, other) = match self.modifiers.one_of(&["and", "or", "xor"]) {
             None => (None, Operand::TRUE),
             Some("and") => (Some(Combine::And), self.source_flag(3)?),
@@ -51,18 +58,29 @@ impl Lowering<'_, '_> {
         };
         let code = self.code;
         let combined = |flag| how.map_or(flag, |how| code.combine(how, flag, other));
+        let packed = ty == Type::F16X2;
+        let fits = match result_type {
+            Type::U32 | Type::S32 | Type::PREDICATE => true,
+            Type::F16X2 => packed,
+            _ => !packed,
+        };
         match (result_type.kind, self.operand(0)?) {
+            _ if !fits => Err(self.expected("of a type with as many lanes as the others")),
             (Kind::Predicate, Expression::Pair(pair)) => {
-                self.write_flag(&pair[0], combined(holds))?;
-                self.write_flag(&pair[1], combined(!holds))
+                self.write_flag(&pair[0], combined(holds[0]))?;
+                self.write_flag(&pair[1], combined(if packed { holds[1] } else { !holds[0] }))
             }
-            (Kind::Predicate, target) => self.write_flag(target, combined(holds)),
-            (kind, _) => {
-                let truth = if kind == Kind::Float { float::power_of_two(0) } else { u64::MAX };
-                self.result(
-                    code.literal(0, result_type).unless(combined(holds), truth),
-                    result_type,
-                )
+            (Kind::Predicate, _) if packed => Err(self.expected("two predicates, as in `p|q`")),
+            (Kind::Predicate, target) => self.write_flag(target, combined(holds[0])),
+            _ => {
+                let truth = match result_type {
+                    Type::F32 => 1f32.to_bits().into(),
+                    Type::F16 | Type::F16X2 => half::ONE,
+                    _ => u64::MAX,
+                };
+                let zero = code.literal(0, if packed { Type::F16 } else { result_type });
+                let lanes = holds.into_iter().map(|flag| zero.unless(combined(flag), truth));
+                self.result(pack(&lanes.collect::<Vec<_>>()), result_type)
             }
         }
     }
@@ -75,7 +93,7 @@ impl Lowering<'_, '_> {
         } else if self.modifiers.ty(&[&["s32", "f32"]])? == Type::S32 {
             self.source(3, Type::S32)?.is(Compare::Ge, 0)
         } else {
-            float::compare(self.source(3, Type::F32)?, Compare::Ge, 0, self.modifiers.take("ftz"))
+            self.source(3, Type::F32)?.real().compare(Compare::Ge, 0.0, self.modifiers.take("ftz"))
         };
         self.result(b.unless(first, a), ty)
     }

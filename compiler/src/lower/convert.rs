@@ -3,10 +3,10 @@
 use heddle_isa::Opcode;
 use heddle_isa::field::{self, Compare, Rounding};
 
-use super::float::{self, fused, power_of_two};
 use super::modifiers::{BITS, FLOATS, INTEGERS};
 use super::number::{Number, Term};
-use super::{Lowered, Lowering};
+use super::real::{Factor, Mode, power_of_two};
+use super::{Lowered, Lowering, half};
 use crate::ir::Operation;
 use crate::ptx::{Kind, Type};
 
@@ -45,11 +45,11 @@ pub fn float_to_unsigned(a: Number, bits: u32) -> Number {
     if bits == 32 {
         return a.code.number(truncate(a), Type::U32);
     }
-    let scaled = a.apply(Operation::of(Opcode::Fmul, &[a.low, power_of_two(-32).beside(a).low]));
+    let scaled = (a.real() * power_of_two(-32)).bits();
     let high = a.code.number(truncate(scaled), Type::U32);
     // The subtraction is exact, unless `high` is at its limit; then so will the low word be.
     let taken = a.apply(rounded(Opcode::I2f, high, Rounding::Zero));
-    let rest = a.apply(fused(taken, power_of_two(32), a).with(field::NEGATE[0], true));
+    let rest = (-taken.real()).fma(power_of_two(32), a.real()).bits();
     high.above(a.code.number(truncate(rest), Type::U32))
 }
 
@@ -62,7 +62,7 @@ fn range(ty: Type) -> (i128, i128) {
 }
 
 /// An integer, limited to the range of another type.
-fn clamp(a: Number, ty: Type) -> Number {
+pub fn clamp(a: Number, ty: Type) -> Number {
     let ((least, most), (floor, ceiling)) = (range(a.ty), range(ty));
     let a = if least < floor { a.extended().max(floor as u64) } else { a };
     if most > ceiling { a.extended().min(ceiling as u64) } else { a }
@@ -81,7 +81,7 @@ fn float_to_integer(a: Number, ty: Type, rounding: Rounding, flush: bool) -> Num
     } else {
         float_to_unsigned(whole, 64)
     };
-    result.unless(float::compare(a, Compare::Nan, a, false), i64::MIN as u64)
+    result.unless(a.real().is_nan(), i64::MIN as u64)
 }
 
 fn integer_to_float(a: Number, rounding: Rounding) -> Number {
@@ -102,8 +102,8 @@ fn integer_to_float(a: Number, rounding: Rounding) -> Number {
         false => high.leading_zeros(),
     };
     let top = a.funnel(shift, true, false) | (low << shift).min(1);
-    let scale = power_of_two(32).beside(shift) - (shift << 23);
-    a.code.number(a.code.word(Operation::of(Opcode::Fmul, &[convert(top), scale.low])), Type::F32)
+    let rounded = a.code.number(convert(top), Type::F32).real();
+    (rounded * (power_of_two(32).like(rounded).top() - (shift << 23)).real()).bits()
 }
 
 impl<'a> Lowering<'a, '_> {
@@ -147,7 +147,7 @@ impl<'a> Lowering<'a, '_> {
             .try_for_each(|(n, target)| self.write(target, unpack(whole, n, target_type)))
     }
 
-    fn required_rounding(&mut self, suffix: &str) -> Lowered<Rounding> {
+    pub(super) fn required_rounding(&mut self, suffix: &str) -> Lowered<Rounding> {
         let names = ["rn", "rz", "rm", "rp"].map(|name| format!("{name}{suffix}"));
         let rounding = self.modifiers.rounding(suffix);
         rounding.ok_or_else(|| self.modifiers.missing(&names.each_ref().map(String::as_str)))
@@ -161,16 +161,19 @@ impl<'a> Lowering<'a, '_> {
         if self.modifiers.take("f16x2") {
             let ty = self.modifiers.ty(&[&["f32"]])?;
             let rounding = self.required_rounding("")?;
-            let halves = self.sources::<2>(ty)?.map(|a| a.apply(rounded(Opcode::F2h, a, rounding)));
+            let rectifies = self.modifiers.take("relu");
+            let halves = self.sources::<2>(ty)?.map(|a| {
+                let a = if rectifies { half::rectified(a.real()) } else { a.real() };
+                half::narrow(a, rounding).cast(Type::U32)
+            });
             return self.result(halves[0] << 16 | halves[1], Type::U32);
         }
         let (to, from) = (self.modifiers.ty(&types)?, self.modifiers.ty(&types)?);
-        if [to, from].iter().any(|ty| ty.kind == Kind::Float && ty.bits == 64) {
-            return Err(self.needs("the FP64 unit"));
-        }
         let a = self.source(1, from)?;
         let saturates = self.modifiers.take("sat");
-        if to.kind != Kind::Float && from.kind != Kind::Float {
+        if to == Type::F64 || from == Type::F64 {
+            return self.convert_double(a, to, saturates);
+        } else if to.kind != Kind::Float && from.kind != Kind::Float {
             return self.result(if saturates { clamp(a, to) } else { a }.resize(to.bits), to);
         }
 
@@ -179,7 +182,7 @@ impl<'a> Lowering<'a, '_> {
         let flush = (to == Type::F32 || from == Type::F32) && self.modifiers.take("ftz");
         let mut rounding = Rounding::Nearest;
         let mut single = if from == Type::F16 {
-            a.apply(Operation::of(Opcode::H2f, &[a.low])).cast(Type::F32)
+            half::widen(a).bits()
         } else if from == Type::F32 {
             a
         } else {
@@ -196,17 +199,20 @@ impl<'a> Lowering<'a, '_> {
             single =
                 single.apply(rounded(Opcode::Frnd, single, rounding).with(field::FLUSH, flush));
         } else if to == from && flush && !saturates {
-            single = single.apply(float::identity(single).with(field::FLUSH, true));
+            single = single.real().flushed(true).bits();
         } else if to == Type::F16 && from == Type::F32 {
             rounding = self.required_rounding("")?;
+            if !saturates && self.modifiers.take("relu") {
+                single = half::rectified(single.real()).bits();
+            }
         }
         if saturates {
-            let limit = float::identity(single).with(field::SATURATE, true);
-            single = single.apply(limit.with(field::FLUSH, flush && to == Type::F32));
+            let limit = Mode { saturate: true, ..Mode::flushing(flush && to == Type::F32) };
+            single = single.real().settled(limit).bits();
         }
         if to == Type::F16 {
             // On NVIDIA's hardware `.ftz` does nothing here: a subnormal still rounds away from 0.
-            single = single.apply(rounded(Opcode::F2h, single, rounding));
+            single = half::narrow(single.real(), rounding);
         }
         self.result(single, to)
     }

@@ -1,38 +1,33 @@
 //! Exact integer division, by multiplying with a reciprocal.
 
 use heddle_isa::Opcode;
-use heddle_isa::field::{self, Compare, Rounding};
+use heddle_isa::field::{Compare, Rounding};
 
 use super::convert::float_to_unsigned;
-use super::float::{fused, power_of_two};
 use super::modifiers::INTEGERS;
 use super::number::{Number, Term};
+use super::real::{Mode, power_of_two};
 use super::{Lowered, Lowering};
-use crate::ir::{Operand, Operation};
+use crate::ir::Operand;
 use crate::ptx::Type;
 
 /// Less the bits of a float, this gives the bits of its reciprocal to within 5.1%.
 const RECIPROCAL_SEED: u64 = 0x7ef3_11c7;
 
 /// At most `2^width / divisor`, and within 2^-17 of it before it is rounded down.
-fn estimate(divisor: Number) -> Number {
-    let code = divisor.code;
-    let float = |word: Number| {
-        let convert = Operation::of(Opcode::I2f, &[word.low]).with(field::ROUNDING, Rounding::Up);
-        code.number(code.word(convert), Type::F32)
-    };
+fn estimate<'a>(divisor: Number<'a>) -> Number<'a> {
+    let float = |word: Number<'a>| word.convert(Opcode::I2f, Rounding::Up, Type::F32).real();
     let mut above = float(divisor.lower());
     if divisor.is_wide() {
-        let sum = fused(float(divisor.upper()), power_of_two(32), above);
-        above = above.apply(sum.with(field::ROUNDING, Rounding::Up));
+        above =
+            float(divisor.upper()).fma_in(Mode::rounding(Rounding::Up), power_of_two(32), above);
     }
-    let mut reciprocal = RECIPROCAL_SEED.beside(above) - above;
+    let mut reciprocal = (RECIPROCAL_SEED.beside(above.bits()) - above.bits()).real();
     for _ in 0..2 {
-        let error = fused(above, reciprocal, power_of_two(0)).with(field::NEGATE[0], true);
-        reciprocal = above.apply(fused(reciprocal, above.apply(error), reciprocal));
+        reciprocal = reciprocal.fma((-above).fma(reciprocal, 1.0), reciprocal);
     }
     // Newton's steps approach from below but for rounding, which two units in the last place cover.
-    float_to_unsigned(reciprocal + ((divisor.width() << 23) - 2), divisor.ty.bits)
+    float_to_unsigned(reciprocal.bits() + ((divisor.width() << 23) - 2), divisor.ty.bits)
 }
 
 /// The quotient and remainder of unsigned numbers. The divisor is not zero.

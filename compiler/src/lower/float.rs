@@ -1,91 +1,92 @@
 //! Floating-point arithmetic. Each instruction keeps its own rounding: nothing is fused.
 
-use heddle_isa::Opcode;
 use heddle_isa::field::{self, Compare, Rounding};
 
+use super::half::{self, HALVES, is_half};
 use super::modifiers::FLOATS;
-use super::number::{Number, Term};
+use super::real::{Mode, Real, rounded_to_odd};
 use super::{Lowered, Lowering};
-use crate::ir::{Operand, Operation};
 use crate::ptx::Type;
 
-/// What FP32 arithmetic gives for every NaN.
-const CANONICAL_NAN: u64 = 0x7fff_ffff;
+const SIGN: u64 = 1 << 31;
 
-/// The bits of an FP32 power of two.
-pub fn power_of_two(exponent: i32) -> u64 {
-    2f32.powi(exponent).to_bits().into()
-}
-
-/// `a * b + c`.
-pub fn fused<'a>(a: Number<'a>, b: impl Term<'a>, c: impl Term<'a>) -> Operation {
-    Operation::of(Opcode::Ffma, &[a.low, b.beside(a).low, c.beside(a).low])
-}
-
-/// `a` itself but for a NaN's payload, as an operation that can take modifiers.
-pub fn identity(a: Number) -> Operation {
-    Operation::of(Opcode::Fadd, &[a.low, Operand::Immediate((-0f32).to_bits())])
-}
-
-pub fn compare<'a>(a: Number<'a>, test: Compare, b: impl Term<'a>, flush: bool) -> Operand {
-    let operation = Operation::of(Opcode::Fsetp, &[a.low, b.beside(a).low]);
-    a.code.flag(operation.with(field::COMPARE, test).with(field::FLUSH, flush))
-}
-
-impl Lowering<'_, '_> {
-    /// Fails unless there is arithmetic for this floating-point type.
-    pub(super) fn check_float(&self, ty: Type) -> Lowered {
-        match ty.bits {
-            16 => Err(self.needs("FP16 arithmetic")),
-            64 => Err(self.needs("the FP64 unit")),
-            _ => Ok(()),
-        }
+impl<'a> Lowering<'a, '_> {
+    /// Takes `.ftz`, which FP64 does not have.
+    pub(super) fn flushes(&mut self, ty: Type) -> bool {
+        ty != Type::F64 && self.modifiers.take("ftz")
     }
 
-    fn float_type(&mut self) -> Lowered<Type> {
-        let ty = self.modifiers.ty(&[FLOATS, &["f16"]])?;
-        self.check_float(ty).map(|()| ty)
+    /// Writes what `operation` makes of the sources, or in FP16 of each lane of them. It is told
+    /// whether it must flush them itself.
+    pub(super) fn lanewise<const N: usize>(
+        &mut self,
+        ty: Type,
+        operation: impl Fn([Real<'a>; N], bool) -> Real<'a>,
+    ) -> Lowered {
+        let (sources, flush) = (self.sources::<N>(ty)?, self.flushes(ty));
+        if !is_half(ty) {
+            return self.result(operation(sources.map(|a| a.real()), flush).bits(), ty);
+        }
+        let sources = sources.map(|a| half::lanes(a, flush));
+        let lane = |index: usize| operation(sources.each_ref().map(|lanes| lanes[index]), false);
+        self.result(half::join((0..sources[0].len()).map(lane), flush), ty)
     }
 
     pub(super) fn float_arithmetic(&mut self) -> Lowered {
-        let ty = self.float_type()?;
-        let [a, b] = self.sources(ty)?;
-        let rounding = self.modifiers.rounding("");
-        let operation = match self.modifiers.opcode {
-            "add" => Operation::of(Opcode::Fadd, &[a.low, b.low]),
-            "sub" => Operation::of(Opcode::Fadd, &[a.low, b.low]).with(field::NEGATE[1], true),
-            "mul" => Operation::of(Opcode::Fmul, &[a.low, b.low]),
-            _ if rounding.is_none() => {
-                return Err(self.modifiers.missing(&["rn", "rz", "rm", "rp"]));
-            }
-            _ => fused(a, b, self.source(3, ty)?),
+        let ty = self.modifiers.ty(&[FLOATS, HALVES])?;
+        let opcode = self.modifiers.opcode;
+        let fused = matches!(opcode, "fma" | "mad");
+        let rounding = match (is_half(ty), fused) {
+            (true, true) => self.modifiers.require(&["rn"]).map(|_| None)?,
+            (true, false) => self.modifiers.take("rn").then_some(Rounding::Nearest),
+            (false, true) => Some(self.required_rounding("")?),
+            (false, false) => self.modifiers.rounding(""),
         };
-        let operation = operation
-            .with(field::ROUNDING, rounding.unwrap_or(Rounding::Nearest))
-            .with(field::FLUSH, self.modifiers.take("ftz"))
-            .with(field::SATURATE, self.modifiers.take("sat"));
-        self.result(a.apply(operation), ty)
+        let rounding = rounding.unwrap_or(Rounding::Nearest);
+        let saturate = ty != Type::F64 && self.modifiers.take("sat");
+        let mode = |flush| Mode { rounding, flush, saturate };
+        match opcode {
+            "add" => self.lanewise(ty, |[a, b], flush| a.add_in(mode(flush), b)),
+            "sub" => self.lanewise(ty, |[a, b], flush| a.add_in(mode(flush), -b)),
+            "mul" => self.lanewise(ty, |[a, b], flush| a.mul_in(mode(flush), b)),
+            _ if is_half(ty) => {
+                let rectifies = !saturate && self.modifiers.take("relu");
+                self.lanewise(ty, |[a, b, c], flush| {
+                    let sum =
+                        rounded_to_odd(|rounding| a.fma_in(Mode { rounding, ..mode(flush) }, b, c));
+                    if rectifies { half::rectified(sum) } else { sum }
+                })
+            }
+            _ => self.lanewise(ty, |[a, b, c], flush| a.fma_in(mode(flush), b, c)),
+        }
     }
 
     pub(super) fn float_extreme(&mut self) -> Lowered {
-        let ty = self.float_type()?;
-        let [a, b] = self.sources(ty)?;
-        let opcode = if self.modifiers.opcode == "min" { Opcode::Fmin } else { Opcode::Fmax };
-        let operation = Operation::of(opcode, &[a.low, b.low]);
-        let mut result = a.apply(operation.with(field::FLUSH, self.modifiers.take("ftz")));
-        if self.modifiers.take("NaN") {
-            result = result.unless(compare(a, Compare::Nan, b, false), CANONICAL_NAN);
+        let ty = self.modifiers.ty(&[FLOATS, HALVES])?;
+        let least = self.modifiers.opcode == "min";
+        let keeps_nan = ty != Type::F64 && self.modifiers.take("NaN");
+        let by_magnitude = ty != Type::F64 && self.modifiers.take("xorsign");
+        if by_magnitude {
+            self.modifiers.require(&["abs"])?;
         }
-        self.result(result, ty)
+        self.lanewise(ty, |[a, b], flush| {
+            let [x, y] = [a, b].map(|each| if by_magnitude { each.abs() } else { each });
+            let mut result = if least { x.min(y, flush) } else { x.max(y, flush) };
+            if by_magnitude {
+                let signed = result.top().blend(a.top() ^ b.top(), SIGN).real();
+                result = signed.unless(result.is_nan(), result);
+            }
+            if keeps_nan { result.unless(a.is(Compare::Nan, b), a.invalid()) } else { result }
+        })
     }
 
-    /// These are arithmetic on NVIDIA's hardware, so they make a NaN canonical.
+    /// These are arithmetic on NVIDIA's hardware, so they treat a NaN as a sum does.
     pub(super) fn float_sign(&mut self) -> Lowered {
-        let ty = self.float_type()?;
-        let [a] = self.sources(ty)?;
-        let change = if self.modifiers.opcode == "abs" { field::ABSOLUTE } else { field::NEGATE };
-        let operation = identity(a).with(field::FLUSH, self.modifiers.take("ftz"));
-        self.result(a.apply(operation.with(change[0], true)), ty)
+        let ty = self.modifiers.ty(&[FLOATS, HALVES])?;
+        let absolute = self.modifiers.opcode == "abs";
+        self.lanewise(ty, |[a], flush| {
+            if absolute { a.abs() } else { -a }.settled(Mode::flushing(flush))
+        })
     }
 
     pub(super) fn copy_sign(&mut self) -> Lowered {

@@ -129,7 +129,6 @@ impl Builder {
 
     /// Gives `usual`, but in the threads in which `condition` holds, what `routine` makes of the
     /// arguments. A kernel has one copy of the routine with each name.
-    #[allow(dead_code)]
     pub fn rarely<'a, const N: usize>(
         &'a self,
         condition: Operand,

@@ -4,6 +4,7 @@
 //! modifiers, reads its operands and writes its result. A modifier or operand that the method did
 //! not take is an error.
 
+mod approximate;
 mod barrier;
 mod bits;
 mod builder;
@@ -12,7 +13,9 @@ mod compare;
 mod control;
 mod convert;
 mod divide;
+mod double;
 mod float;
+mod half;
 mod integer;
 mod linkage;
 mod memory;
@@ -20,6 +23,9 @@ mod modifiers;
 mod number;
 mod operands;
 mod plan;
+mod quotient;
+mod real;
+mod root;
 mod routine;
 mod special;
 mod symbols;
@@ -86,7 +92,10 @@ impl<'a> Lowering<'a, '_> {
             "add" | "sub" | "mul" | "mad" | "fma" if float => self.float_arithmetic(),
             "min" | "max" if float => self.float_extreme(),
             "abs" | "neg" if float => self.float_sign(),
-            "div" if float => Err(self.needs("the special-function unit")),
+            "div" if float => self.float_divide(),
+            "rcp" => self.float_divide(),
+            "sqrt" => self.square_root(),
+            "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => self.approximate(),
             "copysign" => self.copy_sign(),
             "testp" => self.classify(),
 
@@ -138,9 +147,6 @@ impl<'a> Lowering<'a, '_> {
             "redux" => self.reduce(),
             "activemask" => self.active_mask(),
 
-            "rcp" | "sqrt" | "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => {
-                Err(self.needs("the special-function unit"))
-            }
             "atom" | "red" => Err(self.needs("atomics")),
             "tex" | "tld4" | "txq" => Err(self.needs("the texture unit")),
             _ => {

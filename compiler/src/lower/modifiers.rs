@@ -69,7 +69,8 @@ impl<'a> Modifiers<'a> {
     }
 
     pub fn has_float_type(&self) -> bool {
-        self.left.iter().any(|word| Type::named(word).is_some_and(|ty| ty.kind == Kind::Float))
+        let is_float = |word| Type::named(word).is_some_and(|ty| ty.kind == Kind::Float);
+        self.has("f16x2") || self.left.iter().copied().any(is_float)
     }
 
     /// Takes the next type, which must be in one of the lists.

@@ -4,7 +4,7 @@
 use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Neg, Not, Shl, Shr, Sub};
 
 use heddle_isa::Opcode;
-use heddle_isa::field::{self, Combine, Compare};
+use heddle_isa::field::{self, Combine, Compare, Rounding};
 
 use super::builder::Builder;
 use crate::ir::{Operand, Operation};
@@ -40,7 +40,6 @@ impl<'a> Term<'a> for u64 {
 }
 
 /// An operation on all the words of these numbers.
-#[allow(dead_code)]
 pub fn operation(opcode: Opcode, sources: &[Number]) -> Operation {
     Operation::of(opcode, &sources.iter().flat_map(|source| source.words()).collect::<Vec<_>>())
 }
@@ -95,6 +94,11 @@ impl<'a> Number<'a> {
     /// A word of the same type, from an operation.
     pub fn apply(self, operation: Operation) -> Self {
         Self { low: self.code.word(operation), ..self }
+    }
+
+    /// What an instruction with one source makes of it.
+    pub fn convert(self, opcode: Opcode, rounding: Rounding, to: Type) -> Self {
+        self.code.compute(operation(opcode, &[self]).with(field::ROUNDING, rounding), to)
     }
 
     fn operation(self, opcode: Opcode, sources: &[Operand]) -> Operation {

@@ -196,54 +196,41 @@ impl Simplifier<'_> {
         (extended || self.ones(a) >> (8 * wanted - 1) == 0).then_some(a.into())
     }
 
-    /// Moves a negation or absolute value into the modifiers of its user. Every such user treats
-    /// all NaNs alike, so it does not matter that the NaN is no longer made canonical first.
+    /// Moves a negation or absolute value into the modifiers of its user. That does to a NaN what
+    /// the sum with -0 would have done first.
     pub fn float_signs(&mut self, operation: &Operation) -> Option<Rewrite> {
+        let minus_zero = [ZERO, Immediate((-0f32).to_bits())];
+        let (sum, minus_zero) = match operation.opcode().reads_pairs() {
+            true => (Opcode::Dadd, &minus_zero[..]),
+            false => (Opcode::Fadd, &minus_zero[1..]),
+        };
+        let width = minus_zero.len();
         (0..operation.opcode().spec().signed_sources()).find_map(|index| {
-            let change = self.defined_by(operation.sources[index], Opcode::Fadd)?;
+            let words = index * width..(index + 1) * width;
+            let change = self.defined_by(operation.sources[words.start], sum)?;
+            let results = change.results.iter().map(|&result| Operand::from(result));
             let (negates, absolute) =
                 (change.get(field::NEGATE[0]), change.get(field::ABSOLUTE[0]));
             let flushes = change.get(field::FLUSH) && operation.get(field::FLUSH);
-            let plain = Operation::of(Opcode::Fadd, &[])
+            let plain = Operation::of(sum, &[])
                 .with(field::NEGATE[0], negates)
                 .with(field::ABSOLUTE[0], absolute)
                 .with(field::FLUSH, flushes);
-            if change.code != plain.code || change.sources[1] != Immediate((-0f32).to_bits()) {
-                return None;
-            }
-            let mut fused = signed(operation, index, negates, absolute);
-            fused.sources[index] = change.sources[0];
-            Some(fused.into())
-        })
-    }
-
-    /// The same for FP64, whose operations make a NaN quiet and ignore its sign modifiers.
-    pub fn double_signs(&mut self, operation: &Operation) -> Option<Rewrite> {
-        (0..operation.opcode().spec().signed_sources()).find_map(|index| {
-            let pair = 2 * index..2 * index + 2;
-            let change = self.defined_by(operation.sources[pair.start], Opcode::Dadd)?;
-            let (negates, absolute) =
-                (change.get(field::NEGATE[0]), change.get(field::ABSOLUTE[0]));
-            let plain = signed(&Operation::of(Opcode::Dadd, &[]), 0, negates, absolute);
-            let results = change.results.iter().map(|&word| Operand::from(word));
             if change.code != plain.code
-                || change.sources[2..] != [ZERO, Immediate((-0f32).to_bits())]
-                || !results.eq(operation.sources[pair.clone()].iter().copied())
+                || change.sources[width..] != *minus_zero
+                || !results.eq(operation.sources[words.clone()].iter().copied())
             {
                 return None;
             }
-            let mut fused = signed(operation, index, negates, absolute);
-            fused.sources[pair].copy_from_slice(&change.sources[..2]);
+            let mut fused = operation.clone();
+            fused.sources[words].copy_from_slice(&change.sources[..width]);
+            if !operation.get(field::ABSOLUTE[index]) {
+                let negated = operation.get(field::NEGATE[index]) ^ negates;
+                fused = fused
+                    .with(field::NEGATE[index], negated)
+                    .with(field::ABSOLUTE[index], absolute);
+            }
             Some(fused.into())
         })
     }
-}
-
-/// The operation, with the sign of one source changed before its own modifiers apply.
-fn signed(operation: &Operation, index: usize, negates: bool, absolute: bool) -> Operation {
-    if operation.get(field::ABSOLUTE[index]) {
-        return operation.clone();
-    }
-    let negated = operation.get(field::NEGATE[index]) ^ negates;
-    operation.clone().with(field::NEGATE[index], negated).with(field::ABSOLUTE[index], absolute)
 }

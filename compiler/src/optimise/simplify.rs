@@ -171,7 +171,6 @@ impl Simplifier<'_> {
             Opcode::Isetp => self.comparison(operation),
             Opcode::Psetp => self.combination(operation),
             _ if operation.has_address() => self.access(operation),
-            opcode if opcode.reads_pairs() => self.double_signs(operation),
             _ => self.float_signs(operation),
         }
     }

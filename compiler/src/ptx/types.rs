@@ -28,6 +28,9 @@ impl Type {
     pub const U64: Self = Self { kind: Kind::Unsigned, bits: 64 };
     pub const F16: Self = Self { kind: Kind::Float, bits: 16 };
     pub const F32: Self = Self { kind: Kind::Float, bits: 32 };
+    pub const F64: Self = Self { kind: Kind::Float, bits: 64 };
+    /// Other packed words have the same type; an instruction tells them apart by name.
+    pub const F16X2: Self = Self { kind: Kind::Packed, bits: 32 };
 
     /// The type with this name, without its dot.
     pub fn named(name: &str) -> Option<Self> {

@@ -16,20 +16,14 @@ fn complaints(texts: impl IntoIterator<Item = String>) -> String {
 #[test]
 fn an_unsupported_instruction_is_named_at_its_line() {
     let bodies = [
-        "add.f64 x, x, x;",
-        "cvt.f64.f32 x, a;",
-        "add.f16 h, h, h;",
-        "  @p div.rn.f32 a, a, b;",
+        "  @p vadd.u32.u32.u32 a, a, b;",
         "atom.global.add.u32 a, [x], 1;",
         "tex.2d.v4.f32.f32 {a, b, c, d}, [x, {a, b}];",
         "wgmma.fence.sync.aligned;",
         "mov.u32 a, %reserved_smem_offset_begin;",
     ];
     expect![[r#"
-        4:1: `add.f64` is not supported: it needs the FP64 unit
-        4:1: `cvt.f64.f32` is not supported: it needs the FP64 unit
-        4:1: `add.f16` is not supported: it needs FP16 arithmetic
-        4:6: `div.rn.f32` is not supported: it needs the special-function unit
+        4:6: `vadd.u32.u32.u32` is not a supported instruction
         4:1: `atom.global.add.u32` is not supported: it needs atomics
         4:1: `tex.2d.v4.f32.f32` is not supported: it needs the texture unit
         4:1: `wgmma.fence.sync.aligned` is not a supported instruction
@@ -43,10 +37,15 @@ fn no_modifier_is_ignored() {
     let bodies = [
         "add.sat.u32 a, a, b;",
         "add.ftz.ftz.f32 a, a, b;",
-        "max.xorsign.abs.f32 a, a, b;",
+        "max.NaN.f64 x, x, x;",
         "ld.shared::cluster.u32 a, [b];",
         "add.bf16 h, h, h;",
-        "cvt.rn.relu.f16.f32 h, a;",
+        "cvt.rn.satfinite.f16.f32 h, a;",
+        "add.ftz.f64 x, x, x;",
+        "add.rz.f16 h, h, h;",
+        "div.f32 a, a, b;",
+        "sin.f32 a, a;",
+        "rcp.approx.f64 x, x;",
         "mul.s32 a, a, b;",
         "fma.f32 a, a, b, c;",
         "cvt.s32.f32 a, b;",
@@ -56,10 +55,15 @@ fn no_modifier_is_ignored() {
     expect![[r#"
         4:1: `add.sat.u32` is not supported with `.sat`
         4:1: `add.ftz.ftz.f32` is not supported with `.ftz`
-        4:1: `max.xorsign.abs.f32` is not supported with `.xorsign`
+        4:1: `max.NaN.f64` is not supported with `.NaN`
         4:1: `ld.shared::cluster.u32` is not supported with `.shared::cluster`
         4:1: `add.bf16` is not supported with `.bf16`
-        4:1: `cvt.rn.relu.f16.f32` is not supported with `.relu`
+        4:1: `cvt.rn.satfinite.f16.f32` is not supported with `.satfinite`
+        4:1: `add.ftz.f64` is not supported with `.ftz`
+        4:1: `add.rz.f16` is not supported with `.rz`
+        4:1: `div.f32` needs one of .rn .rz .rm .rp
+        4:1: `sin.f32` needs one of .approx
+        4:1: `rcp.approx.f64` needs one of .ftz
         4:1: `mul.s32` needs one of .lo .hi .wide
         4:1: `fma.f32` needs one of .rn .rz .rm .rp
         4:1: `cvt.s32.f32` needs one of .rni .rzi .rmi .rpi

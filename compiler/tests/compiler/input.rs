@@ -18,7 +18,7 @@ fn line_endings_a_byte_order_mark_and_comments_change_nothing() {
 
 #[test]
 fn only_the_kernel_that_is_compiled_must_be_supported() {
-    let text = file("ret;") + ".entry other() { .reg .f64 v; sqrt.rn.f64 v, v; }";
+    let text = file("ret;") + ".entry other() { .reg .f64 v; tanh.approx.f64 v, v; }";
     let module = Module::parse(&text).unwrap();
     assert!(module.compile("k", &Options::default()).is_ok());
     assert!(module.compile("other", &Options::default()).is_err());

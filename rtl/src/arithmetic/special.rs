@@ -9,8 +9,7 @@ use heddle_isa::field::{ROUNDING, Rounding};
 use heddle_isa::sfu::{self, Curve, FRACTION_BITS, OFFSET_BITS, POSITION_BITS, Segment};
 
 use crate::common::*;
-use crate::float::{Format, Special, Unpacked, Unrounded};
-
+use crate::float::{Format, Normalised, Special, Unpacked, Unrounded};
 
 const SINGLE: Format = Format::SINGLE;
 /// The bits above the point in a logarithm's magnitude, and in the power that `ex2` can reach.
@@ -223,7 +222,11 @@ pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Bits {
         })
         .then(m, "sum", |(outline, terms)| sum(outline, terms))
         .then(m, "measured", |sum| sum.measure(high()))
-        .then(m, "normalised", |measured| measured.normalise(SINGLE))
+        .then(m, "normalised", |measured| {
+            // Ties go away from zero. That needs no sticky bit, and division relies on it for the
+            // reciprocal of a significand of all ones.
+            Normalised { sticky: high(), ..measured.normalise(SINGLE) }
+        })
         .then(m, "rounded", |normalised| SINGLE.flush(normalised.round(SINGLE, nearest), high()));
     m.output("result", result.value)
 }

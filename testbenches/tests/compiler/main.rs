@@ -1,7 +1,10 @@
 //! The compiler's code, run on the golden model: against silicon, and against PTX's definitions.
 
+mod approximate;
 mod behaviour;
 mod forms;
 mod random;
 mod recorded;
+mod rounding;
+mod rows;
 mod support;

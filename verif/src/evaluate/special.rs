@@ -1,5 +1,6 @@
 //! The special functions. They are approximate, so their meaning is the method: the tables of
-//! [`heddle_isa::sfu`], read as that module says, and one rounding to nearest.
+//! [`heddle_isa::sfu`], read as that module says, and one rounding to nearest, with ties away
+//! from zero.
 
 use heddle_isa::Opcode;
 use heddle_isa::sfu::{self, Curve, FRACTION_BITS, OFFSET_BITS, POSITION_BITS};
@@ -24,7 +25,7 @@ fn interpolate(curve: Curve, position: i64) -> i64 {
 /// `units * 2^scale`, rounded to 24 bits, and then flushed.
 fn float(units: i64, scale: i64) -> f32 {
     let power = f64::from_bits(((1023 + scale - FRACTION_BITS as i64) as u64) << 52);
-    let value = f64::from(units as f32) * power;
+    let value = f64::from((units as f64).next_up() as f32) * power;
     if value < f32::MIN_POSITIVE.into() { 0.0 } else { value as f32 }
 }
 
