@@ -4,6 +4,7 @@ use heddle_isa::field::{self, Compare, Rounding};
 
 use super::half::{self, HALVES, is_half};
 use super::modifiers::FLOATS;
+use super::number::Number;
 use super::real::{Mode, Real, rounded_to_odd};
 use super::{Lowered, Lowering};
 use crate::ptx::Type;
@@ -23,7 +24,17 @@ impl<'a> Lowering<'a, '_> {
         ty: Type,
         operation: impl Fn([Real<'a>; N], bool) -> Real<'a>,
     ) -> Lowered {
-        let (sources, flush) = (self.sources::<N>(ty)?, self.flushes(ty));
+        let sources = self.sources(ty)?;
+        self.lanewise_of(sources, operation)
+    }
+
+    fn lanewise_of<const N: usize>(
+        &mut self,
+        sources: [Number<'a>; N],
+        operation: impl Fn([Real<'a>; N], bool) -> Real<'a>,
+    ) -> Lowered {
+        let ty = sources[0].ty;
+        let flush = self.flushes(ty);
         if !is_half(ty) {
             return self.result(operation(sources.map(|a| a.real()), flush).bits(), ty);
         }
@@ -66,14 +77,19 @@ impl<'a> Lowering<'a, '_> {
         let least = self.modifiers.opcode == "min";
         let keeps_nan = ty != Type::F64 && self.modifiers.take("NaN");
         let by_magnitude = ty != Type::F64 && self.modifiers.take("xorsign");
+        let mut sources = self.sources(ty)?;
         if by_magnitude {
             self.modifiers.require(&["abs"])?;
+            // Both take the result's sign, since a NaN loses its own on the way to FP32.
+            let [a, b] = sources;
+            let signs = if is_half(ty) { SIGN | SIGN >> 16 } else { SIGN };
+            sources = sources.map(|source| source.blend(a ^ b, signs));
         }
-        self.lanewise(ty, |[a, b], flush| {
+        self.lanewise_of(sources, |[a, b], flush| {
             let [x, y] = [a, b].map(|each| if by_magnitude { each.abs() } else { each });
             let mut result = if least { x.min(y, flush) } else { x.max(y, flush) };
             if by_magnitude {
-                let signed = result.top().blend(a.top() ^ b.top(), SIGN).real();
+                let signed = result.top().blend(a.top() | b.top(), SIGN).real();
                 result = signed.unless(result.is_nan(), result);
             }
             if keeps_nan { result.unless(a.is(Compare::Nan, b), a.invalid()) } else { result }
