@@ -10,7 +10,6 @@ use heddle_isa::control::{COUNTER_BITS, Counter, FaultKind};
 use self::control_registers::{ControlRegisters, Readable};
 use crate::cache::Fill;
 use crate::common::*;
-use crate::front_end::Surroundings;
 use crate::sm;
 
 pub fn gpu(m: &Module, config: &Config) {
@@ -32,11 +31,9 @@ pub fn gpu(m: &Module, config: &Config) {
     let inputs = sm::Inputs {
         launch: registers.launch.clone(),
         starting,
-        surroundings: Surroundings {
-            clock: cycles.low(WORD_BITS),
-            clock_high: cycles.slice(WORD_BITS..),
-            number: Bits::zero(SM_BITS),
-        },
+        clock: cycles.low(WORD_BITS),
+        clock_high: cycles.slice(WORD_BITS..),
+        sm_number: Bits::zero(SM_BITS),
         fill: fill.value(),
         inspected_warp: registers.inspected_warp,
     };

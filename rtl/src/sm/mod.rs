@@ -65,7 +65,9 @@ pub struct Inputs {
     pub launch: Launch,
     /// For one cycle, before the launch's first block.
     pub starting: Bit,
-    pub surroundings: Surroundings,
+    pub clock: Bits,
+    pub clock_high: Bits,
+    pub sm_number: Bits,
     pub fill: Valid<Fill>,
     pub inspected_warp: Bits,
 }
@@ -88,7 +90,9 @@ pub fn sm(
     blocks: Stream<BlockIndex>,
 ) -> (Outputs, Stream<MemoryRequest>) {
     let m = &parent.child("sm", name);
-    let Inputs { launch, starting, surroundings, fill, inspected_warp } = m.input("", inputs);
+    let Inputs { launch, starting, clock, clock_high, sm_number, fill, inspected_warp } =
+        m.input("", inputs);
+    let surroundings = Surroundings { clock, clock_high, number: sm_number };
     let blocks = m.input_stream("block", blocks);
     let count = config.partitions;
 
