@@ -1,6 +1,6 @@
 //! `--replace`: a user's Verilog in the place of a component.
 //!
-//! A build of the whole GPU takes Verilator most of a minute, so few of these need one.
+//! A build of the whole GPU takes Verilator half a minute, so few of these need one.
 
 use std::fs;
 
@@ -163,7 +163,7 @@ fn a_bug_in_a_replacement_is_caught_and_shrunk_to_a_job_that_shows_it() {
         (finding["folder"].as_str().unwrap(), finding["report"].as_str().unwrap());
     let instructions = report.lines().find_map(|line| line.strip_prefix("instructions: "));
     assert!(instructions.unwrap().parse::<u32>().unwrap() <= 10, "{report}");
-    assert!(!report.contains("but not with a waveform"), "{report}");
+    assert!(!report.contains("but the saved job passes"), "{report}");
 
     let job = format!("{saved}/job.toml");
     let again = format!("heddle run {job} --lockstep --replace warp_scheduler='{FILE}'");
@@ -181,4 +181,67 @@ fn a_bug_in_a_replacement_is_caught_and_shrunk_to_a_job_that_shows_it() {
     folder.heddle(&["fuzz", "--merge", "results"]).fails(1, &[&again]);
     folder.edit(FILE, " && ready[w])", ")");
     replacing(&folder, REPLACE, &command).fails(2, &["other Verilog for `--replace`"]);
+}
+
+#[test]
+fn the_example_passes_random_kernels() {
+    let (seeds, count) = if full() { ("0..100", 100) } else { ("0..3", 3) };
+    let command = ["fuzz", "--seeds", seeds, "--json"];
+    let json = replacing(&with_scheduler(), REPLACE, &command).succeeds().json();
+    assert_eq!((&json["kernels"], &json["failures"]), (&count.into(), &0.into()));
+}
+
+/// Loops over arrays, and state that the author forgot to reset.
+#[test]
+fn a_register_without_a_reset_starts_at_random() {
+    let folder = with_scheduler();
+    folder.write(
+        FILE,
+        "module mine (input clk, reset, taken, input [7:0] ready, started, output reg [7:0] grant);
+           reg resting [0:7];
+           integer w;
+           always @* begin
+             grant = 0;
+             for (w = 0; w < 8; w = w + 1) if (ready[w] && !resting[w]) grant = 1 << w;
+           end
+           always @(posedge clk) for (w = 0; w < 8; w = w + 1) resting[w] <= resting[w] & !started[w];
+         endmodule",
+    );
+    bench(&folder).fails(1, &["seed 0, cycle "]);
+}
+
+/// With nothing replaced it is the same to the byte, which takes a build of its own to show.
+#[test]
+fn verilator_in_lockstep_writes_the_waveform_that_the_simulator_does() {
+    let folder = with_scheduler();
+    let run = ["run", "job.toml", "--config", "tiny", "--lockstep", "--wave", "w.vcd", "--json"];
+    let wave = |options: &[&str]| {
+        let json = folder.heddle(&[&run[..], options].concat()).succeeds().json();
+        assert_eq!(json["engine"], if options.is_empty() { "rtl" } else { "verilator" });
+        folder.read("w.vcd")
+    };
+    let own = wave(&[]);
+    let names = |wave: &str| wave.matches(" trace_").count();
+    assert_eq!(names(&wave(&["--replace", REPLACE])), names(&own));
+    assert!(!full() || wave(&["--engine", "verilator"]) == own);
+}
+
+/// A file in the working folder turns the fault on, so that one build shows both outcomes.
+#[test]
+fn a_replaced_sm_is_judged_by_the_buffers_that_it_leaves() {
+    let folder = Folder::new();
+    folder.heddle(&["export", "--config", "tiny", "--module", "sm", "--out", "v"]).succeeds();
+    let fault = "integer broken;
+                 initial broken = $fopen(\"broken\", \"r\");
+                 assign memory_data = {broken != 0, 31'd0} ^ ";
+    folder.edit("v/heddle_sm.v", "assign memory_data = ", fault);
+    let heddle = |command: &[&str]| replacing(&folder, "sm=v/heddle_sm.v", command);
+    heddle(&["run", "job.toml", "--lockstep"]).fails(2, &["lockstep reads signals inside"]);
+    if full() {
+        heddle(&["bench", "sm"]).succeeds();
+        folder.write("broken", "");
+        heddle(&["fuzz", "--seeds", "0..1"]).fails(1, &["but should be", "job.toml --replace sm="]);
+        heddle(&["run", "fuzz-failures/seed-0/job.toml"]).fails(1, &[]);
+        folder.heddle(&["run", "fuzz-failures/seed-0/job.toml"]).succeeds();
+    }
 }

@@ -41,8 +41,8 @@ impl VerilatorEngine {
         Self::observed(design, config, all)
     }
 
-    /// The same, with observers or a waveform. Each adds nets to the Verilog, and so has a build
-    /// of its own.
+    /// The same, with observers or a waveform. These add nets to the Verilog, and so need a
+    /// build of their own.
     pub fn observed(design: &Design, config: &Config, options: RtlOptions) -> Result<Self, Error> {
         let mut cause = None;
         let start = |design: &Design, options| match Verilated::new(design, options) {

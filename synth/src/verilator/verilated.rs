@@ -32,18 +32,19 @@ impl Verilated {
     /// Builds `design`, unless the same Verilog was built before.
     pub fn new(design: &Design, options: Options) -> Result<Self, Error> {
         let refusal = |error: heddle_hdl::Error| Error::Design(error.to_string());
-        let observed = match options.trace {
-            Some(_) => design.signals().into_iter().map(|signal| signal.path).collect(),
-            None => options.probes.clone(),
+        // A replacement is rebuilt after every edit, so one build serves all its runs. That also
+        // gives a run with a waveform the random initial state of the run without.
+        let observed = match options.trace.is_some() || !design.foreign().is_empty() {
+            true => design.signals().into_iter().map(|signal| signal.path).collect(),
+            false => options.probes.clone(),
         };
         let verilog = ObservedVerilog::new(design, &observed).map_err(refusal)?;
-        let foreign = design.foreign().into_iter().filter(|_| options.trace.is_some());
         let module = verilog.top();
         let top = Top {
             ports: module.ports,
             has_clock: module.has_clock,
             has_reset: module.has_reset,
-            open_modules: foreign.flat_map(|it| it.modules.clone()).collect(),
+            open_modules: design.foreign().iter().flat_map(|it| it.modules.clone()).collect(),
         };
         let mut verilated = Self::build(verilog.files().to_vec(), top, options.seed)?;
 

@@ -54,11 +54,7 @@ pub(crate) fn save_replaced(
     let what = match replay(&Job::read(&job)?, design, trial, trace, in_lockstep)? {
         _ if !in_lockstep => failure.to_string(),
         Some(what) => what,
-        None if design.foreign().is_empty() => {
-            format!("{failure}\n  but the saved job passes, which is a bug in Heddle")
-        }
-        // The build that records a waveform may start in another random state.
-        None => format!("{failure}\n  but not with a waveform: look for state that is never reset"),
+        None => format!("{failure}\n  but the saved job passes, which is a bug in Heddle"),
     };
     let again = match replacements {
         [] => format!("job, for `heddle run --lockstep`: {}", job.display()),
