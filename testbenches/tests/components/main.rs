@@ -1,10 +1,13 @@
 //! Each component's bench: on every preset, on odd sizes, and on a component that answers wrongly.
 
+mod catalogue;
 mod double;
 mod fma;
 mod lane;
+mod pages;
 mod special;
 
+use heddle_hdl::Change;
 use heddle_isa::Config;
 use heddle_testbenches::{Component, Run};
 
@@ -92,5 +95,18 @@ fn every_bench_notices_a_wrong_output() {
             failure.starts_with(&format!("`{}`, seed 1, cycle ", component.module())),
             "{failure}"
         );
+    }
+}
+
+#[test]
+fn the_benches_of_the_sm_and_the_gpu_notice_a_planted_fault() {
+    let config = Config::tiny();
+    let gpu = heddle_rtl::gpu(&config).unwrap();
+    let faulty = gpu.plant("l1_cache", "response_data", Change::Stuck { bit: 3, value: true });
+    let faulty = faulty.unwrap();
+    for component in [Component::Sm, Component::Gpu] {
+        let failure = component.bench(&faulty, &config, &Run::new(1, 100_000)).unwrap_err();
+        let start = format!("`{}`, seed 1: ", component.module());
+        assert!(failure.blames_hardware() && failure.to_string().starts_with(&start), "{failure}");
     }
 }
