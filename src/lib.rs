@@ -25,6 +25,7 @@
 mod simulation;
 
 pub use heddle_compiler::Options as CompileOptions;
+pub use heddle_fpga::{BoardEngine, Traffic};
 pub use heddle_isa::Config;
 pub use heddle_isa::control::{Counter, FaultKind, WarpState};
 pub use heddle_runtime::hardware::Wave;

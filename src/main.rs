@@ -43,6 +43,8 @@ enum Command {
     Synth(commands::synth::Arguments),
     /// Build the bitstream that puts the GPU on an FPGA board
     Bitstream(commands::bitstream::Arguments),
+    /// Simulate a board, behind a serial port that `run --engine board` can use
+    VirtualBoard(commands::virtual_board::Arguments),
     /// Check the RTL or the compiler with random kernels
     Fuzz(commands::fuzz::Arguments),
     /// Plant faults in the RTL, and see which of them the tests catch
@@ -73,6 +75,7 @@ fn main() -> ExitCode {
         Command::Export(arguments) => export::run(&arguments),
         Command::Synth(arguments) => commands::synth::run(&arguments),
         Command::Bitstream(arguments) => commands::bitstream::run(&arguments),
+        Command::VirtualBoard(arguments) => commands::virtual_board::run(&arguments, json),
         Command::Fuzz(arguments) => commands::fuzz::run(&arguments),
         Command::Mutate(arguments) => commands::mutate::run(&arguments),
         Command::Prove(arguments) => commands::prove::run(&arguments),

@@ -1,5 +1,8 @@
 //! Choosing an engine, and opening a device on it.
 
+use std::path::PathBuf;
+
+use heddle_fpga::BoardEngine;
 use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_runtime::hardware::{RtlEngine, RtlOptions, Wave};
@@ -17,6 +20,17 @@ fn refusal(error: impl ToString) -> InputError {
     InputError::new(error.to_string())
 }
 
+fn require_machine(board: Device, wanted: &Config) -> Result<Device, InputError> {
+    let [found, wanted] = [board.config(), wanted].map(Config::to_toml);
+    match found.lines().zip(wanted.lines()).find(|(found, wanted)| found != wanted) {
+        Some((found, wanted)) => Err(InputError::new(format!(
+            "the board has `{found}`, not `{wanted}`; leave out --config and --set, or load another \
+             bitstream"
+        ))),
+        None => Ok(board),
+    }
+}
+
 /// What runs the kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
@@ -28,6 +42,8 @@ pub enum EngineKind {
     Golden,
     /// The exported Verilog, built by Verilator
     Verilator,
+    /// An FPGA board, over its serial port
+    Board,
 }
 
 impl EngineKind {
@@ -37,6 +53,7 @@ impl EngineKind {
             Self::Rtl => "rtl",
             Self::Golden => "golden",
             Self::Verilator => "verilator",
+            Self::Board => "board",
         }
     }
 }
@@ -52,10 +69,12 @@ pub struct Simulation {
     /// The waveform to write. For the RTL, in either simulator.
     pub wave: Option<Wave>,
     /// Seeds a random initial state, and a memory that stalls and reorders. Results must not
-    /// change, but cycle counts do. Not for [`EngineKind::Golden`].
+    /// change, but cycle counts do. For the RTL, in either simulator.
     pub stress: Option<u64>,
     /// Verilog to put in the place of modules. For the RTL, which then runs under Verilator.
     pub replacements: Vec<Replacement>,
+    /// The serial port. For [`EngineKind::Board`], which needs one.
+    pub port: Option<PathBuf>,
 }
 
 impl Simulation {
@@ -72,7 +91,7 @@ impl Simulation {
         }
     }
 
-    /// Builds the machine.
+    /// Builds the machine. A board must already be that machine.
     pub fn open(&self, config: &Config) -> Result<Device, InputError> {
         config.check().map_err(refusal)?;
         self.check()?;
@@ -80,8 +99,17 @@ impl Simulation {
             EngineKind::Golden => Box::new(Golden::new(config)),
             EngineKind::Rtl => Box::new(self.rtl(config)?),
             EngineKind::Verilator => Box::new(self.verilator(config)?),
+            EngineKind::Board => return require_machine(self.open_board()?, config),
         };
         Ok(Device::new(engine))
+    }
+
+    /// Connects to the board at [`Self::port`], whatever machine it is.
+    pub fn open_board(&self) -> Result<Device, InputError> {
+        self.check()?;
+        let advice = "the `board` engine needs a serial port, such as `--port /dev/ttyUSB0`";
+        let port = self.port.as_ref().ok_or_else(|| InputError::new(advice))?;
+        Ok(Device::new(Box::new(BoardEngine::open(port).map_err(refusal)?)))
     }
 
     fn options(&self, config: &Config) -> RtlOptions {
@@ -105,7 +133,9 @@ impl Simulation {
 
     fn check(&self) -> Result<(), InputError> {
         let rtl = matches!(self.engine, EngineKind::Rtl | EngineKind::Verilator);
+        let board = self.engine == EngineKind::Board;
         let unmet = [
+            (self.port.is_some() && !board, "a port needs the `board` engine"),
             (self.lockstep && !rtl, "lockstep needs the `rtl` engine or `verilator`"),
             (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),
             (!self.replacements.is_empty() && !rtl, "a replacement needs the `verilator` engine"),

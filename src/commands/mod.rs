@@ -13,6 +13,7 @@ pub mod mutate;
 pub mod prove;
 pub mod run;
 pub mod synth;
+pub mod virtual_board;
 
 mod area;
 mod files;

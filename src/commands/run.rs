@@ -4,8 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Progress, Simulation};
+use heddle_gpu::{
+    BoardEngine, Config, DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Progress, Simulation,
+    Traffic,
+};
 use indicatif::HumanCount;
+use serde_json::json;
 
 use super::machine::Machine;
 use super::replace::Replace;
@@ -24,6 +28,9 @@ pub struct Arguments {
     /// What runs the kernels
     #[arg(long, value_enum, default_value_t)]
     engine: EngineKind,
+    /// The board's serial port, such as /dev/ttyUSB0 or COM3
+    #[arg(long, value_name = "DEVICE")]
+    port: Option<PathBuf>,
     #[command(flatten)]
     replace: Replace,
     /// Check every instruction of the RTL against the golden model
@@ -55,8 +62,9 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let started = Instant::now();
     let job = Job::read(&arguments.job)?;
     let machine = arguments.machine.or(job.config());
-    let config = machine.config()?;
-    job.check(&config)?;
+    let board_decides = arguments.engine == EngineKind::Board && !arguments.machine.is_chosen();
+    let chosen = (!board_decides).then(|| machine.config()).transpose()?;
+    chosen.iter().try_for_each(|config| job.check(config))?;
     let inputs: Vec<_> =
         job.inputs().chain(arguments.machine.file()).chain(arguments.replace.files()).collect();
     let wave = arguments.wave.prepare(&job, &inputs)?;
@@ -68,9 +76,11 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     simulation.engine = simulation.engine_in_use();
     simulation.lockstep = arguments.lockstep;
     simulation.wave = wave;
-    simulation.stress =
-        arguments.stress.or(job.stress().filter(|_| arguments.engine != EngineKind::Golden));
-    let mut device = simulation.open(&config)?;
+    simulation.port.clone_from(&arguments.port);
+    let takes_stress = matches!(arguments.engine, EngineKind::Rtl | EngineKind::Verilator);
+    simulation.stress = arguments.stress.or(job.stress().filter(|_| takes_stress));
+    let mut device = chosen.map_or_else(|| simulation.open_board(), |it| simulation.open(&it))?;
+    let config = device.config().clone();
     device.set_max_cycles(arguments.max_cycles);
     let build = started.elapsed();
 
@@ -84,13 +94,16 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let results = Results {
         report: &report,
         config: &config,
-        machine: machine.name(),
+        machine: if board_decides { preset_of(&config).to_owned() } else { machine.name() },
         simulation: &simulation,
         build,
         simulate: started.elapsed() - build,
     };
     let mut reply = results.reply(arguments.counters);
     arguments.replace.report(&config, &mut reply)?;
+    if let Some(traffic) = device.engine().map(BoardEngine::traffic) {
+        report_traffic(&mut reply, traffic);
+    }
     if let Err(error) = device.close() {
         reply.refuse(&InputError::new(error.to_string()));
     }
@@ -102,6 +115,20 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
         }
     }
     Ok(reply)
+}
+
+fn preset_of(config: &Config) -> &'static str {
+    let is_it = |name: &&str| Config::preset(name).as_ref() == Some(config);
+    Config::PRESETS.iter().copied().find(is_it).unwrap_or("a custom machine")
+}
+
+fn report_traffic(reply: &mut Reply, traffic: Traffic) {
+    let Traffic { bytes_sent, bytes_received, retries, .. } = traffic;
+    let [sent, received] = [bytes_sent, bytes_received].map(HumanCount);
+    let text = format!("serial link: {sent} bytes sent, {received} received, retries: {retries}\n");
+    let json =
+        json!({ "bytes_sent": bytes_sent, "bytes_received": bytes_received, "retries": retries });
+    reply.preface(&text, "link", json);
 }
 
 fn buffer_path(out: &Path, name: &str) -> PathBuf {

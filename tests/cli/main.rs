@@ -1,6 +1,8 @@
 //! The `heddle` command as its users meet it.
 
 mod bad_input;
+#[cfg(unix)]
+mod board;
 mod cocotb;
 mod components;
 mod failures;

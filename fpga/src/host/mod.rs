@@ -16,6 +16,8 @@ use heddle_runtime::{End, Engine, EngineError, Launch, Memory, Outcome};
 pub(crate) use self::link::Link;
 pub use self::link::Traffic;
 use self::mirror::Mirror;
+#[cfg(all(test, unix))]
+pub(crate) use self::port::Port;
 use crate::description::Description;
 use crate::protocol::Space;
 

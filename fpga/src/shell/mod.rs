@@ -24,6 +24,8 @@ mod memory_bridge;
 mod sdram;
 mod sdram_pads;
 mod switch;
+#[cfg(test)]
+mod tests;
 mod top;
 mod uart;
 

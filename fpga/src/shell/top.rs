@@ -94,7 +94,7 @@ pub struct BlockRamTop {
     serial_out: Signal<Out, Bit>,
     leds: Signal<Out, Bits<4>>,
     held_high: Vec<Signal<Out, Bit>>,
-    clocking: Clocking,
+    timebase: Clocking,
     shell: Shell,
     memory: BlockRam,
 }
@@ -107,7 +107,7 @@ impl BlockRamTop {
             serial_out: new(),
             leds: new(),
             held_high: several(parameters.pins_held_high),
-            clocking: Clocking::new(parameters.pll),
+            timebase: Clocking::new(parameters.pll),
             shell: Shell::new(parameters),
             memory: new(),
         }
@@ -117,9 +117,9 @@ impl BlockRamTop {
 impl Logic for BlockRamTop {
     #[hdl_gen]
     fn update(&mut self) {
-        self.clocking.oscillator.next = self.oscillator.val();
-        self.shell.clock.next = self.clocking.clock.val();
-        self.shell.reset.next = self.clocking.reset.val();
+        self.timebase.oscillator.next = self.oscillator.val();
+        self.shell.clock.next = self.timebase.clock.val();
+        self.shell.reset.next = self.timebase.reset.val();
         self.shell.serial_in.next = self.serial_in.val();
         self.serial_out.next = self.shell.serial_out.val();
         self.leds.next = self.shell.leds.val();
@@ -127,7 +127,7 @@ impl Logic for BlockRamTop {
             self.held_high[pin].next = true;
         }
 
-        self.memory.clock.next = self.clocking.clock.val();
+        self.memory.clock.next = self.timebase.clock.val();
         Initiator::join(&mut self.shell.memory, &mut self.memory.bus);
     }
 }
@@ -140,7 +140,7 @@ pub struct SdramTop {
     leds: Signal<Out, Bits<4>>,
     held_high: Vec<Signal<Out, Bit>>,
     sdram: SdramPort,
-    clocking: Clocking,
+    timebase: Clocking,
     shell: Shell,
     memory: Sdram,
 }
@@ -154,7 +154,7 @@ impl SdramTop {
             leds: new(),
             held_high: several(parameters.pins_held_high),
             sdram: new(),
-            clocking: Clocking::new(parameters.pll),
+            timebase: Clocking::new(parameters.pll),
             shell: Shell::new(parameters),
             memory: Sdram::new(parameters.pll.output_hz()),
         }
@@ -164,9 +164,9 @@ impl SdramTop {
 impl Logic for SdramTop {
     #[hdl_gen]
     fn update(&mut self) {
-        self.clocking.oscillator.next = self.oscillator.val();
-        self.shell.clock.next = self.clocking.clock.val();
-        self.shell.reset.next = self.clocking.reset.val();
+        self.timebase.oscillator.next = self.oscillator.val();
+        self.shell.clock.next = self.timebase.clock.val();
+        self.shell.reset.next = self.timebase.reset.val();
         self.shell.serial_in.next = self.serial_in.val();
         self.serial_out.next = self.shell.serial_out.val();
         self.leds.next = self.shell.leds.val();
@@ -174,8 +174,8 @@ impl Logic for SdramTop {
             self.held_high[pin].next = true;
         }
 
-        self.memory.clock.next = self.clocking.clock.val();
-        self.memory.reset.next = self.clocking.reset.val();
+        self.memory.clock.next = self.timebase.clock.val();
+        self.memory.reset.next = self.timebase.reset.val();
         Initiator::join(&mut self.shell.memory, &mut self.memory.bus);
         SdramPort::link(&mut self.sdram, &mut self.memory.pins);
     }

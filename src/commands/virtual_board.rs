@@ -1,0 +1,64 @@
+//! `heddle virtual-board`: a simulated board, behind a serial port that `--engine board` can open.
+
+use std::io::{self, Write};
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use heddle_fpga::{Board, DEFAULT_MHZ, MemoryKind, Noise, System, VirtualBoard};
+use heddle_gpu::{EngineError, InputError};
+use serde_json::json;
+
+use super::bitstream::memories;
+use super::machine::Machine;
+use super::progress;
+use super::reply::{Reply, Status};
+
+#[derive(clap::Args)]
+#[command(mut_arg("config", |config| {
+    config.help("The machine: a preset or a TOML file [default: tiny]")
+}))]
+pub struct Arguments {
+    /// Where global memory is: 128 KB of block RAM, or 32 MB of SDRAM
+    #[arg(long, default_value = MemoryKind::default().name(), value_parser = memories())]
+    memory: MemoryKind,
+    /// Drop or corrupt one byte in N on the line
+    #[arg(long, value_name = "N")]
+    noise: Option<NonZeroU32>,
+    /// The seed of that noise
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "noise")]
+    seed: u64,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+/// It runs until it is interrupted, so it prints the port itself, and replies only if it fails.
+pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
+    let spinner = progress::spinner("building the board");
+    let config = arguments.machine.or(Some(Path::new("tiny"))).config()?;
+    let system = System::new(&Board::ALL[0], &config, arguments.memory, DEFAULT_MHZ)?;
+    let noise = arguments.noise.map(|one_in| Noise::new(one_in, arguments.seed));
+    let board = VirtualBoard::start(&system, &heddle_gpu::design(&config)?, noise)
+        .map_err(|error| InputError::new(error.to_string()))?;
+    spinner.finish_and_clear();
+
+    let port = board.port().to_string_lossy();
+    let line = if json {
+        json!({ "ok": true, "port": port }).to_string()
+    } else {
+        format!(
+            "the board is running until Ctrl-C; use it with\n    heddle run JOB.toml --engine board --port {port}"
+        )
+    };
+    writeln!(io::stdout(), "{line}")
+        .map_err(|error| InputError::new(format!("cannot write the output: {error}")))?;
+
+    let mut reply = Reply::new(String::new(), json!({}));
+    match board.wait() {
+        Ok(()) => {}
+        Err(EngineError::Host(message)) => reply.refuse(&InputError::new(message)),
+        Err(error) => {
+            reply.fail(Status::Failure, error.to_string(), json!({ "kind": "hardware_error" }))
+        }
+    }
+    Ok(reply)
+}

@@ -1,0 +1,141 @@
+//! `--engine board` on a virtual board, and what `heddle bitstream` refuses.
+
+use std::env;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use serde_json::Value;
+
+use crate::support::{Finished, Folder, repository};
+
+const MACHINE: [&str; 6] = ["--config", "tiny", "--set", "fp64_lanes=0", "--set", "sfu_lanes=0"];
+
+/// A `heddle virtual-board`, and a folder to run jobs in.
+struct Board {
+    process: Child,
+    port: String,
+    folder: Folder,
+}
+
+impl Board {
+    fn start(options: &[&str]) -> Self {
+        let folder = Folder::new();
+        let arguments = [&["virtual-board", "--json"], &MACHINE[..], options].concat();
+        let mut process = folder.command(&arguments).stdout(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let started: Value = serde_json::from_str(&line).expect("the board starts");
+        Self { process, port: started["port"].as_str().unwrap().to_owned(), folder }
+    }
+
+    fn run(&self, job: &str, options: &[&str]) -> Finished {
+        let arguments = ["run", job, "--engine", "board", "--port", &self.port, "--json"];
+        self.folder.heddle(&[&arguments, options].concat())
+    }
+
+    /// Runs a recorded kernel, and returns what crossed the line.
+    fn pass(&self, kernel: &str) -> Value {
+        let job = repository(&format!("testbenches/silicon/kernels/{kernel}/job.toml"));
+        let mut json = self.run(&job, &[]).succeeds().json();
+        assert!(json["launches"].as_array().unwrap().iter().all(|it| it["result"] == "pass"));
+        json["link"].take()
+    }
+}
+
+impl Drop for Board {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}
+
+fn is_full() -> bool {
+    env::var_os("HEDDLE_FULL").is_some()
+}
+
+fn memories() -> &'static [&'static str] {
+    if is_full() { &["bram", "sdram"] } else { &["bram"] }
+}
+
+#[test]
+fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line() {
+    for memory in memories() {
+        let board = Board::start(&["--memory", memory]);
+        for kernel in ["vec_add", "collatz"].into_iter().chain(is_full().then_some("matmul_tiled"))
+        {
+            board.pass(kernel);
+        }
+        // Its 12,000 bytes of data go out for the first of two launches, and never come back.
+        let link = board.pass("reduce");
+        let bytes = |way: &str| link[way].as_u64().unwrap();
+        assert!((12_000..22_000).contains(&bytes("bytes_sent")), "{link}");
+        assert!(bytes("bytes_received") < 11_000, "{link}");
+    }
+}
+
+#[test]
+fn recorded_kernels_pass_with_bytes_dropped_and_corrupted() {
+    let all = ["collatz", "vec_add", "reduce", "matmul_tiled"];
+    for memory in memories() {
+        let board = Board::start(&["--memory", memory, "--noise", "500"]);
+        for kernel in if is_full() { &all } else { &all[..1] } {
+            let link = board.pass(kernel);
+            assert!(link["retries"].as_u64().unwrap() > 0, "{link}");
+        }
+    }
+}
+
+#[test]
+fn a_board_reports_its_machine_and_recovers_from_each_failure() {
+    let board = Board::start(&[]);
+    let folder = &board.folder;
+    let other = board.run("job.toml", &["--config", "ulx3s"]);
+    other.fails(2, &["the board has `lanes = 4`", "leave out --config"]);
+
+    folder.write(
+        "large.toml",
+        folder
+            .read("job.toml")
+            .replace("[buffers]", "[buffers]\nspare = { type = \"u8\", count = 140000 }"),
+    );
+    board.run("large.toml", &[]).fails(2, &["large.toml:4", "out of device memory", "has 128 KiB"]);
+
+    folder.write("wild.toml", folder.read("job.toml").replace(", 0]", ", 1000000]"));
+    let fault = board.run("wild.toml", &[]).fails(1, &["illegal address", "triple.cu:7"]).json();
+    let expected = folder.heddle(&[&["run", "wild.toml", "--json"], &MACHINE[..]].concat()).json();
+    assert_eq!(fault["error"]["pc"], expected["error"]["pc"]);
+
+    folder.write("endless.ptx", folder.read("triple.ptx").replace("    ret;", "spin: bra spin;"));
+    folder.write("endless.toml", folder.read("job.toml").replace("triple.ptx", "endless.ptx"));
+    let stopped = board.run("endless.toml", &["--max-cycles", "5000"]).fails(1, &["--max-cycles"]);
+    assert_eq!(stopped.json()["error"]["warps"].as_array().unwrap().len(), 2);
+
+    let json = board.run("job.toml", &MACHINE).succeeds().json();
+    assert_eq!((&json["engine"], &json["config"]), (&"board".into(), &expected["config"]));
+}
+
+#[test]
+fn the_board_engine_needs_a_port_and_nothing_that_only_a_simulator_has() {
+    let folder = Folder::new();
+    let run = |options: &[&str]| folder.heddle(&[&["run", "job.toml"], options].concat());
+    run(&["--engine", "board"]).fails(2, &["--port"]);
+    run(&["--port", "absent"]).fails(2, &["a port needs the `board` engine"]);
+    let board = ["--engine", "board", "--port"];
+    run(&[&board[..], &["absent"]].concat()).fails(2, &["absent: cannot open the serial port"]);
+    run(&[&board[..], &["absent", "--lockstep"]].concat()).fails(2, &["lockstep", "not `board`"]);
+    let job = folder.read("job.toml");
+    run(&[&board[..], &["job.toml"]].concat()).fails(2, &["job.toml: cannot open the serial port"]);
+    assert_eq!(folder.read("job.toml"), job);
+}
+
+#[test]
+fn a_bitstream_for_an_unknown_board_or_an_impossible_clock_is_refused() {
+    let folder = Folder::new();
+    let build = |board, options: &[&str]| {
+        folder.heddle(&[&["bitstream", "--out", "out", "--board", board], options].concat())
+    };
+    build("ulx3s", &[]).fails(2, &["ulx3s-85f"]);
+    build("ulx3s-85f", &["--mhz", "NaN"]).fails(2, &["from 16 to 100"]);
+    build("ulx3s-85f", &["--mhz", "80", "--memory", "sdram"]).fails(2, &["to 60 with SDRAM"]);
+    assert!(!folder.path("out").exists());
+}
