@@ -36,7 +36,7 @@ mod select;
 mod ssa;
 
 use heddle_isa::{Data, Kernel, SourceError};
-pub use options::{MIN_REGISTERS, Options};
+pub use options::{MAX_STACK_BYTES, MIN_REGISTERS, Options};
 
 /// A parsed PTX file.
 #[derive(Debug)]

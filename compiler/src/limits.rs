@@ -14,8 +14,6 @@ pub const INITIALISED_BYTES: u64 = 64 << 20;
 pub const SHARED_BYTES: u64 = 96 << 10;
 /// Bytes in the parameters and results of a device function.
 pub const PARAMETER_BYTES: usize = 32 << 10;
-/// Bytes of stack. `alloca` may take as many again.
-pub const STACK_BYTES: u32 = 256 << 10;
 /// PTX instructions and branch-table entries in one kernel.
 pub const STATEMENTS: usize = 1 << 17;
 /// Operations in one kernel before it is optimised.

@@ -3,11 +3,13 @@
 use heddle_isa::{Register, SourceError, abi};
 
 use crate::allocate::Budget;
-use crate::limits;
 use crate::ptx::Function;
 
 /// The least [`Options::max_registers`] that the compiler accepts.
 pub const MIN_REGISTERS: u32 = 8;
+
+/// The most [`Options::stack_bytes`] that the compiler accepts.
+pub const MAX_STACK_BYTES: u32 = 128 << 10;
 
 /// With this many, two thirds of a Fermi SM's warps can be resident.
 const DEFAULT_PREFERRED: u32 = 32;
@@ -58,8 +60,8 @@ impl Options {
                 "a thread has {MIN_REGISTERS} to {most} registers, not {asked}"
             ));
         }
-        if self.stack_bytes > limits::STACK_BYTES {
-            let (limit, asked) = (limits::STACK_BYTES, self.stack_bytes);
+        if self.stack_bytes > MAX_STACK_BYTES {
+            let (limit, asked) = (MAX_STACK_BYTES, self.stack_bytes);
             return refuse(format!("a thread's stack has at most {limit} bytes, not {asked}"));
         }
         let Some(block) = self.block else { return Ok(()) };

@@ -29,7 +29,10 @@ pub struct Arguments {
         value_parser = clap::value_parser!(u32).range(i64::from(MIN_REGISTERS)..=MAX_REGISTERS.into()),
     )]
     max_registers: u32,
-    /// Do not fold, combine or schedule instructions
+    /// Bytes of stack for each thread of a kernel with recursion or `alloca`
+    #[arg(long, value_name = "BYTES", default_value_t = CompileOptions::default().stack_bytes)]
+    stack: u32,
+    /// Do not inline, fold, combine or schedule instructions
     #[arg(long)]
     no_optimise: bool,
     /// Keep short branches, instead of guarding their instructions
@@ -40,6 +43,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let mut options = CompileOptions::default();
     options.max_registers = arguments.max_registers;
+    options.stack_bytes = arguments.stack;
     options.optimise = !arguments.no_optimise;
     options.predicate = !arguments.no_predicate;
     let program = program::build(&Module::read(&arguments.file)?, &arguments.kernel, &options)?;

@@ -89,6 +89,7 @@ impl<'a> Lowering<'a, '_> {
             return Err(self.error(format!("the call has {given} {what}, not {declared}")));
         }
         for (given, declared) in given.iter().zip(declared) {
+            declared.check_passable()?;
             self.count(declared.words())?;
             let fits = match self.parameter(given) {
                 Some(slice) => slice.offset == 0 && slice.variable.words() == declared.words(),

@@ -137,10 +137,8 @@ impl<'a> Context<'a> {
         let mut words = 0;
         for variable in signature.parameters.iter().chain(&signature.results) {
             words += variable.words();
-            if !variable.can_be_passed() {
-                let message = format!("`{}` must be a `.param` or a scalar `.reg`", variable.name);
-                return Err(variable.position.error(message));
-            } else if words > limits::PARAMETER_BYTES / 4 {
+            variable.check_passable()?;
+            if words > limits::PARAMETER_BYTES / 4 {
                 let limit = limits::PARAMETER_BYTES;
                 let message = format!("a function may take and give at most {limit} bytes");
                 return Err(variable.position.error(message));

@@ -75,11 +75,14 @@ impl Variable {
         (8..=64).contains(&self.ty.bits) && self.bytes == u64::from(self.ty.bytes())
     }
 
-    /// Whether it can be a parameter or a result of a function.
-    pub fn can_be_passed(&self) -> bool {
+    /// Fails unless it can be a parameter or a result of a function.
+    pub fn check_passable(&self) -> Result<(), SourceError> {
         match self.space {
-            StateSpace::Parameter => self.ty != Type::PREDICATE,
-            space => space == StateSpace::Register && self.is_scalar(),
+            StateSpace::Parameter if self.ty != Type::PREDICATE => Ok(()),
+            StateSpace::Register if self.is_scalar() => Ok(()),
+            _ => Err(self
+                .position
+                .error(format!("`{}` must be a `.param`, or a `.reg` of 8 to 64 bits", self.name))),
         }
     }
 }

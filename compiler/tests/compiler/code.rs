@@ -229,3 +229,126 @@ fn an_invariant_leaves_its_loop() {
         "#]],
     );
 }
+
+#[test]
+fn a_shuffle_or_vote_is_one_instruction_where_the_warp_is_converged() {
+    check(
+        "mov.u32 a, %laneid; setp.lt.u32 p, a, 5; @p bra skip; ld.global.u32 a, [x];
+         skip: mov.u32 b, %tid.y; shr.u32 b, b, 1; setp.eq.u32 p, b, 3; @p bra end;
+         again: shfl.sync.bfly.b32 a, a, 1, 31, -1; setp.gt.u32 p, a, 9;
+         vote.sync.any.pred p, p, -1; bar.warp.sync -1; @p bra again;
+         end: st.global.u32 [x], a;",
+        expect![[r#"
+             0  s2r r0, lane
+             1  s2r r1, thread
+             2  mov r3, 31
+             3  isetp.lt p0, r0, 5
+             4  shr r1, r1, 5
+             5  @!p0 mov r2, c[0][0x60]
+             6  isetp.eq p1, r1, 3
+             7  @!p0 ld.global r0, [r2]
+             8  @p1 bra 13
+             9  shfl.bfly r0, r0, 1, r3
+            10  isetp.gt p0, r0, 9
+            11  vote rz, p0, p0
+            12  @p0 bra 9
+            13  mov r1, c[0][0x60]
+            14  st.global [r1], r0
+            15  exit
+        "#]],
+    );
+}
+
+#[test]
+fn a_shuffle_under_a_divergent_branch_tests_its_mask_and_may_call_the_stub() {
+    check(
+        "mov.u32 a, %laneid; setp.lt.u32 p, a, 16; @p shfl.sync.down.b32 a, a, 1, 15, 0xffff;
+         st.global.u32 [x], a;",
+        expect![[r#"
+             0  bra 24
+             1  s2r r0, lane
+             2  shr r6, r2, r0
+             3  lop3 r6, r6, 1, rz, 0xc0
+             4  isub r6, rz, r6
+             5  lop3 r6, r2, r6, rz, 0xc0
+             6  s2r r7, live
+             7  lop3 r7, r6, r7, rz, 0xc0
+             8  shf.wrap r8, r7, r0, r7
+             9  clz r8, r8
+            10  lop3 r9, r8, rz, rz, 0x0f
+            11  iadd r9, r0, r9
+            12  shfl r9, r2, r9, c[2][0x0]
+            13  isetp.eq p0, r9, r2
+            14  vote r8, pt, p0
+            15  lop3 r7, r7, r8, rz, 0x30
+            16  isetp.eq p0, r7, rz
+            17  @p0 bra 20
+            18  yield
+            19  bra 6
+            20  shfl.down r2, p0, r3, r4, r5
+            21  sel r3, rz, 1, !p0
+            22  brx r1
+            23  bra 22
+            24  s2r r3, lane
+            25  isetp.lt p0, r3, 16
+            26  @!p0 bra 41
+            27  vote r0, pt, pt
+            28  s2r r1, live
+            29  lop3 r0, r1, 0xffff, r0, 0x40
+            30  isetp.eq p0, r0, rz
+            31  @p0 bra 39
+            32  mov r2, 0xffff
+            33  mov r4, 1
+            34  mov r5, 15
+            35  adr r1, 37
+            36  bra 1
+            37  mov r3, r2
+            38  bra 41
+            39  mov r0, 15
+            40  shfl.down r3, r3, 1, r0
+            41  mov r0, c[0][0x60]
+            42  st.global [r0], r3
+            43  exit
+        "#]],
+    );
+}
+
+#[test]
+fn a_small_function_is_inlined_and_a_recursive_one_lies_below_its_caller() {
+    let functions = "
+        .func (.reg .b32 r) less(.reg .b32 v) { sub.u32 r, v, 1; }
+        .func (.reg .b32 r) factorial(.reg .b32 v) {
+            .reg .pred p; mov.u32 r, 1; setp.eq.u32 p, v, 0; @p ret;
+            call (r), less, (v); call (r), factorial, (r); mul.lo.u32 r, r, v;
+        }";
+    let kernel = file("call (a), less, (9); call (a), factorial, (a); st.global.u32 [x], a;");
+    expect![[r#"
+         0  movi r0, 4096
+         1  bra 20
+         2  isub r0, p0, r0, 8
+         3  @p0 overflow
+         4  st.local [r0], r1
+         5  st.local [r0 + 4], r2
+         6  ld.local r1, [r0 + 4]
+         7  isetp.eq p0, r1, rz
+         8  @p0 mov r2, 1
+         9  @p0 bra 16
+        10  ld.local r1, [r0 + 4]
+        11  iadd r2, r1, -1
+        12  adr r1, 14
+        13  bra 2
+        14  ld.local r1, [r0 + 4]
+        15  imad r2, r1, r2, rz
+        16  ld.local r1, [r0]
+        17  iadd r0, r0, 8
+        18  brx r1
+        19  bra 18
+        20  mov r2, 8
+        21  adr r1, 23
+        22  bra 2
+        23  mov r1, c[0][0x60]
+        24  st.global [r1], r2
+        25  exit
+    "#]]
+    .assert_eq(&listing(&(kernel + functions), &Options::default()));
+}

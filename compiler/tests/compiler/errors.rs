@@ -211,3 +211,48 @@ fn an_unknown_kernel_or_impossible_option_is_refused() {
     "#]]
     .assert_eq(&complaints.concat());
 }
+
+#[test]
+fn a_wrong_call_or_barrier_is_explained() {
+    let bodies = [
+        "call (a), vprintf, (x, y);",
+        "call absent;",
+        "call k, (x, a);",
+        "call (a), f, (a, b);",
+        "call (a), x, (a);",
+        "{ .param .b8 wide[12]; call (a), f, (wide); }",
+        "{ .param .b32 word; st.param.b32 [word + 4], a; }",
+        "call flag, (p);",
+        "bar.sync 1, 48;",
+        "bar.arrive 1;",
+        "alloca.u64 x, 8, 3;",
+    ];
+    let functions = "
+        .extern .func (.param .b32 r) vprintf(.param .b64 format, .param .b64 values);
+        .func (.param .b32 r) f(.param .b32 v) {}
+        .func flag(.reg .pred v) {}";
+    expect![[r#"
+        4:1: the call of `vprintf` is not supported: it needs a body in this file
+        4:1: `absent` is not declared
+        4:1: `k` is a kernel, which cannot be called
+        4:1: the call has 2 arguments, not 1
+        4:1: a call through a pointer must end in a prototype or a list of functions
+        4:24: `v` needs a `.param` of 4 bytes
+        4:21: this access is misaligned or outside `word`
+        8:31: `v` must be a `.param`, or a `.reg` of 8 to 64 bits
+        4:1: an operand of `bar.sync` must be a multiple of 32 threads, up to 1024
+        4:1: `bar.arrive` needs more operands
+        4:1: an operand of `alloca.u64` must be a power of two
+    "#]]
+    .assert_eq(&complaints(bodies.map(|body| file(body) + functions)));
+}
+
+#[test]
+fn calls_that_multiply_without_end_are_not_all_inlined() {
+    let level = |n: usize| format!(".func f{}() {{ call f{n}; call f{n}; }}", n + 1);
+    let leaf = ".func f0() { st.global.u32 [0x10000], 1; }";
+    let text = file("call f2000;") + leaf + &(0..2000).map(level).collect::<String>();
+    let mut options = Options::default();
+    options.max_registers = heddle_compiler::MIN_REGISTERS;
+    assert!(compile(&text, &options).unwrap().code.len() < 30_000);
+}

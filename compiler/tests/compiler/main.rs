@@ -4,6 +4,7 @@
 mod code;
 mod errors;
 mod input;
+mod manual;
 mod quality;
 
 use std::path::Path;

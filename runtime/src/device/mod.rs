@@ -74,6 +74,12 @@ impl LoadedModule {
         Ok((self.segment(segment).offset(symbol.offset), symbol.size as usize))
     }
 
+    /// The same variables, with kernels as [`Module::with_stack`] makes them.
+    #[must_use]
+    pub fn with_stack(&self, bytes: u32) -> Self {
+        Self { module: self.module.with_stack(bytes), ..*self }
+    }
+
     fn segment(&self, kind: SegmentKind) -> Pointer {
         match kind {
             SegmentKind::Global => self.global,

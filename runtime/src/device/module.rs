@@ -14,7 +14,10 @@ use crate::file::{read_bytes, read_text};
 /// Kernels and their variables, from PTX, assembly or a kernel image. A clone is cheap, and shares
 /// the kernels that have been compiled.
 #[derive(Clone, Debug)]
-pub struct Module(Arc<Contents>);
+pub struct Module {
+    contents: Arc<Contents>,
+    stack_bytes: Option<u32>,
+}
 
 #[derive(Debug)]
 struct Contents {
@@ -51,7 +54,7 @@ impl Module {
         let ptx = heddle_compiler::Module::parse(text)
             .map_err(|error| InputError::in_source(&path, error))?;
         let code = Code::Ptx { ptx: Box::new(ptx), cache: Mutex::default() };
-        Ok(Self(Arc::new(Contents { path, code })))
+        Ok(Self { contents: Arc::new(Contents { path, code }), stack_bytes: None })
     }
 
     /// Assembles Heddle assembly. Messages call it `name`.
@@ -65,17 +68,29 @@ impl Module {
     pub fn from_program(name: impl AsRef<Path>, program: Program) -> Self {
         let kernels = program.kernels.into_iter().map(Arc::new).collect();
         let code = Code::Machine { kernels, data: program.data };
-        Self(Arc::new(Contents { path: name.as_ref().to_owned(), code }))
+        let contents = Arc::new(Contents { path: name.as_ref().to_owned(), code });
+        Self { contents, stack_bytes: None }
+    }
+
+    /// The same module, whose launches give each thread so many bytes of stack for recursion and
+    /// `alloca`. Machine code keeps the stack that it was compiled with.
+    #[must_use]
+    pub fn with_stack(&self, bytes: u32) -> Self {
+        Self { stack_bytes: Some(bytes), ..self.clone() }
+    }
+
+    pub(crate) fn is_ptx(&self) -> bool {
+        matches!(self.contents.code, Code::Ptx { .. })
     }
 
     /// What messages call it.
     pub fn path(&self) -> &Path {
-        &self.0.path
+        &self.contents.path
     }
 
     /// The names of its kernels, in the order of the file.
     pub fn kernel_names(&self) -> Vec<&str> {
-        match &self.0.code {
+        match &self.contents.code {
             Code::Ptx { ptx, .. } => ptx.kernel_names().collect(),
             Code::Machine { kernels, .. } => kernels.iter().map(|each| &*each.name).collect(),
         }
@@ -83,7 +98,7 @@ impl Module {
 
     /// Its variables.
     pub fn data(&self) -> &Data {
-        match &self.0.code {
+        match &self.contents.code {
             Code::Ptx { ptx, .. } => ptx.data(),
             Code::Machine { data, .. } => data,
         }
@@ -95,7 +110,7 @@ impl Module {
         let Some(index) = names.iter().position(|&each| each == name) else {
             return Err(InputError::unknown("kernel", name, names));
         };
-        match &self.0.code {
+        match &self.contents.code {
             Code::Machine { kernels, .. } => Ok(kernels[index].clone()),
             Code::Ptx { ptx, cache } => {
                 let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
@@ -132,6 +147,7 @@ impl Module {
         let compile_with_room_for = |blocks: u32| {
             let mut options = Options::default();
             options.block = Some(shape.block);
+            options.stack_bytes = self.stack_bytes.unwrap_or(options.stack_bytes);
             options.max_registers = limit(1);
             options.preferred_registers = Some(limit(blocks));
             self.compile(name, &options)

@@ -72,6 +72,11 @@ impl Report {
             FaultKind::BarrierDeadlock => {
                 "threads of this block wait at barriers with different numbers".to_owned()
             }
+            FaultKind::StackOverflow => format!(
+                "the thread has {} bytes of local memory; if the recursion does end, give it more \
+                 with `stack = BYTES` in the job's launch, or `heddle compile --stack BYTES`",
+                self.launch.local_bytes
+            ),
             FaultKind::IllegalInstruction if fault.pc as usize >= self.kernel.code.len() => {
                 "the thread ran past the last instruction without an `exit`".to_owned()
             }

@@ -66,6 +66,7 @@ struct Variable {
 struct JobLaunch {
     kernel: String,
     shape: Shape,
+    stack_bytes: Option<u32>,
     arguments: Vec<JobArgument>,
     kernel_offset: usize,
     block_offset: usize,
@@ -212,7 +213,12 @@ impl Job {
         for launch in &self.launches {
             let known = names.contains(&&*launch.kernel);
             let offset = if known { launch.block_offset } else { launch.kernel_offset };
-            let kernel = self.module.compile_for(&launch.kernel, config, &launch.shape);
+            let module = launch.stack_bytes.map(|bytes| self.module.with_stack(bytes));
+            let kernel = module.as_ref().unwrap_or(&self.module).compile_for(
+                &launch.kernel,
+                config,
+                &launch.shape,
+            );
             let kernel = kernel.map_err(|error| self.locate(offset, error))?;
             pack(&kernel, &launch.arguments(|_| Pointer(0)))
                 .map_err(|error| self.locate(launch.arguments_offset, error))?;
@@ -238,7 +244,8 @@ impl Job {
 
         let (mut launches, mut failure) = (Vec::new(), None);
         for (index, launch) in self.launches.iter().enumerate() {
-            let JobLaunch { kernel, shape, .. } = launch;
+            let JobLaunch { kernel, shape, stack_bytes, .. } = launch;
+            let module = stack_bytes.map_or(module.clone(), |bytes| module.with_stack(bytes));
             let arguments = launch.arguments(|buffer| pointers[buffer]);
             let mut tell = |cycles| {
                 progress(Progress { launch: index, launches: self.launches.len(), kernel, cycles });

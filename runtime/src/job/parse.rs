@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use heddle_isa::Config;
 use toml::de::DeValue;
 
+use heddle_compiler::MAX_STACK_BYTES;
+
 use super::document::{Document, Value};
 use super::{Buffer, Expectation, Field, Job, JobArgument, JobLaunch, Variable};
 use crate::array::{Tolerance, byte_count};
@@ -68,7 +70,8 @@ impl Reader<'_> {
         if launches.is_empty() {
             return Err(job.error("the job launches nothing; add a `[[launch]]` section"));
         }
-        let launches = launches.into_iter().map(|each| self.launch(each)).collect::<Result<_>>()?;
+        let launches =
+            launches.into_iter().map(|each| self.launch(each, &module)).collect::<Result<_>>()?;
         Ok(Job {
             path: document.path.to_owned(),
             text: document.text.to_owned(),
@@ -174,9 +177,11 @@ impl Reader<'_> {
         Ok(Variable { name: name.to_owned(), array })
     }
 
-    fn launch(&self, launch: Value) -> Result<JobLaunch> {
-        let [kernel, grid, block, shared, arguments] = launch
-            .fields("a `[[launch]]` section", ["kernel", "grid", "block", "shared", "args"])?;
+    fn launch(&self, launch: Value, module: &Module) -> Result<JobLaunch> {
+        let [kernel, grid, block, shared, stack, arguments] = launch.fields(
+            "a `[[launch]]` section",
+            ["kernel", "grid", "block", "shared", "stack", "args"],
+        )?;
         let missing = |key: &str| launch.error(format!("this launch needs a `{key}`"));
         let kernel = kernel.ok_or_else(|| missing("kernel"))?;
         let grid = grid.ok_or_else(|| missing("grid"))?;
@@ -188,10 +193,19 @@ impl Reader<'_> {
         let shape = Shape { block: dimensions(block)?, shared_bytes, ..shape };
         shape.check().map_err(|error| block.locate(error))?;
 
+        let stack_bytes = stack.map(|stack| match stack.integer()? {
+            _ if !module.is_ptx() => {
+                Err(stack.error("machine code keeps the stack of `heddle compile --stack`"))
+            }
+            bytes @ ..=MAX_STACK_BYTES => Ok(bytes),
+            _ => Err(stack.error(format!("a thread's stack has at most {MAX_STACK_BYTES} bytes"))),
+        });
+
         let items = arguments.map_or(Ok(Vec::new()), |list| list.list("a list"))?;
         Ok(JobLaunch {
             kernel: kernel.string()?.to_owned(),
             shape,
+            stack_bytes: stack_bytes.transpose()?,
             arguments: items.into_iter().map(|item| self.argument(item)).collect::<Result<_>>()?,
             kernel_offset: kernel.offset,
             block_offset: block.offset,

@@ -2,6 +2,7 @@
 
 mod approximate;
 mod behaviour;
+mod calls;
 mod forms;
 mod random;
 mod recorded;

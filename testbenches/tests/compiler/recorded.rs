@@ -9,7 +9,7 @@ use heddle_runtime::Job;
 use crate::support::{compile, golden, options};
 
 /// The words of a job's `# needs:` line that do not keep it from running.
-const SUPPORTED: &[&str] = &["base", "fp64", "math"];
+const SUPPORTED: &[&str] = &["base", "fp64", "math", "calls", "warp"];
 /// The one job that does not pass: it compares `sqrt.approx.f32` with no tolerance, and the last bit
 /// of that is each machine's own.
 const APPROXIMATE_ROOTS: &str = "kernels/divide_sqrt/clang.toml";

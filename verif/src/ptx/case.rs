@@ -10,10 +10,11 @@ use heddle_runtime::{
 };
 
 use super::VERSION;
+use super::calls::{self, Routine};
 use super::dice::Dice;
-use super::generator::{Class, Definition, Generator};
-use super::memory::{AREA, INPUT, MAILBOX, NAMED_PAIRS, NAMED_WORDS, ROW};
-use super::tree::{self, Statement};
+use super::generator::Generator;
+use super::memory::{AREA, INPUT, MAILBOX, ROW};
+use super::tree;
 
 const KERNEL: &str = "random";
 /// The name of a case's PTX, in messages and on disk.
@@ -41,9 +42,8 @@ pub struct Case {
     number: i64,
     /// The module's variables: each one's name and declaration.
     variables: Vec<(&'static str, String)>,
-    registers: [u32; 5],
-    definitions: Vec<Definition>,
-    body: Vec<Statement>,
+    /// The functions, and then the kernel.
+    routines: Vec<Routine>,
     shuffled: bool,
 }
 
@@ -78,7 +78,9 @@ impl Case {
         ];
 
         let mut generator = Generator::new(dice, version, threads);
-        let body = generator.kernel();
+        let kernel = generator.kernel();
+        let mut routines = generator.functions;
+        routines.push(kernel);
         Self {
             seed,
             version,
@@ -86,9 +88,7 @@ impl Case {
             input,
             number,
             variables,
-            registers: generator.registers,
-            definitions: generator.definitions,
-            body,
+            routines,
             shuffled: true,
         }
     }
@@ -104,19 +104,16 @@ impl Case {
 
     /// Its PTX, which has one kernel.
     pub fn ptx(&self) -> String {
-        fn mention(body: &[Statement], names: &mut HashSet<String>) {
-            let separator = |each: char| !each.is_alphanumeric() && !"%_".contains(each);
-            for line in tree::lay_out(body, false) {
-                names.extend(line.split(separator).map(str::to_owned));
-            }
-        }
+        let (kernel, functions) = self.routines.split_last().expect("there is a kernel");
         let mut names = HashSet::new();
-        mention(&self.body, &mut names);
-        let mut code = self.body.clone();
-        for definition in self.definitions.iter().rev() {
-            if names.contains(&definition.name) {
-                code.insert(0, definition.code.clone());
-                mention(&code[..1], &mut names);
+        let mut bodies = vec![kernel.text(self.shuffled, &mut names)];
+        let parameters = ".param .u64 input, .param .u64 output, .param .u64 number";
+        bodies.push(format!(".visible .entry {KERNEL}({parameters})"));
+        for (number, function) in functions.iter().enumerate().rev() {
+            if names.contains(&calls::name(number)) {
+                let mut own = HashSet::new();
+                bodies.extend([function.text(self.shuffled, &mut own), calls::signature(number)]);
+                names.extend(own);
             }
         }
 
@@ -129,20 +126,8 @@ impl Case {
         ];
         let variables = self.variables.iter().filter(|(name, _)| names.contains(*name));
         lines.extend(variables.map(|(_, declaration)| declaration.clone()));
-        let parameters = ".param .u64 input, .param .u64 output, .param .u64 number";
-        lines.push(format!(".visible .entry {KERNEL}({parameters})\n{{"));
-        if names.contains("depot") {
-            lines.push(format!("    .local .align 16 .b8 depot[{AREA}];"));
-        }
-        for (class, count) in Class::ALL.into_iter().zip(self.registers) {
-            lines.push(format!("    .reg .{} %{}<{count}>;", class.ty(), class.letter()));
-        }
-        for (ty, named) in [("b32", NAMED_WORDS), ("b64", NAMED_PAIRS)] {
-            let used = named.iter().filter(|name| names.contains(**name));
-            lines.extend(used.map(|name| format!("    .reg .{ty} {name};")));
-        }
-        lines.extend(tree::lay_out(&code, self.shuffled));
-        lines.join("\n") + "\n}\n"
+        lines.extend(bodies.into_iter().rev());
+        lines.join("\n") + "\n"
     }
 
     /// Its input buffer.
@@ -156,15 +141,18 @@ impl Case {
 
     /// Removes every statement without which `interesting` still holds.
     pub fn shrink(&mut self, mut interesting: impl FnMut(&Self) -> bool) {
-        let mut body = self.body.clone();
         loop {
             let in_order = Self { shuffled: false, ..self.clone() };
             self.shuffled = self.shuffled && !interesting(&in_order);
-            let changed = tree::shrink(&mut body, &mut |body| {
-                self.body = body.to_vec();
-                interesting(self)
-            });
-            self.body.clone_from(&body);
+            let mut changed = false;
+            for routine in (0..self.routines.len()).rev() {
+                let mut body = self.routines[routine].body.clone();
+                changed |= tree::shrink(&mut body, &mut |body| {
+                    self.routines[routine].body = body.to_vec();
+                    interesting(self)
+                });
+                self.routines[routine].body = body;
+            }
             if !changed {
                 break;
             }

@@ -1,6 +1,7 @@
 //! Control flow that always ends: every cycle counts down a register that nothing else writes.
 
-use super::generator::{Class, Generator};
+use super::calls::NEARLY_UNIFORM;
+use super::generator::{Class, Generator, Habits};
 use super::tree::{Part, Statement};
 
 /// The most times that a thread may run one statement.
@@ -8,6 +9,8 @@ const MOST_REPEATS: u32 = 32;
 /// The most times round one loop.
 const TRIPS: u32 = 4;
 const DEEPEST: u32 = 5;
+/// How many runs a function's body counts as, which leaves it one level of loops.
+const FUNCTION_REPEATS: u32 = MOST_REPEATS / TRIPS;
 
 /// Where a statement is.
 #[derive(Clone)]
@@ -36,7 +39,9 @@ impl Scope {
 
 impl Generator {
     pub fn top_level(&mut self) -> Vec<Statement> {
-        let scope = Scope { depth: 0, repeats: 1, uniform: true, escapes: Vec::new() };
+        let (repeats, uniform) =
+            if self.is_function { (FUNCTION_REPEATS, false) } else { (1, true) };
+        let scope = Scope { depth: 0, repeats, uniform, escapes: Vec::new() };
         let mut body = Vec::new();
         while self.budget > 0 {
             body.push(self.statement(|this| this.any(&scope)));
@@ -62,13 +67,20 @@ impl Generator {
                 _ => self.conditional(scope, uniform),
             };
         }
+        let Habits { calls, warp, .. } = self.habits;
+        if calls > 0 && scope.repeats <= FUNCTION_REPEATS && self.dice.percent(calls) {
+            return self.call();
+        } else if warp > 0 && self.dice.percent(if scope.uniform { warp } else { warp / 5 }) {
+            return self.across_warp();
+        }
         match self.dice.below(100) {
             0..8 if !scope.escapes.is_empty() => {
                 let target = self.dice.pick(&scope.escapes);
                 self.branch(false, &target);
             }
-            0..3 if scope.uniform => self.exchange(),
-            8 => {
+            // Some threads of a warp could wait at the barrier while others wait for them to vote.
+            0..3 if scope.uniform && warp == 0 => self.exchange(),
+            8 if !self.is_function => {
                 self.show(Class::Word, "%sum");
                 self.emit(
                     "add.u32 <tr1>, <R>, %thread; and.b32 <tr2>, <tr1>, 7; \
@@ -103,6 +115,8 @@ impl Generator {
         let form = if uniform {
             let word = self.uniform_word();
             format!("and.b32 <tr1>, {word}, 1; setp.eq.u32 <tp1>, <tr1>, 0; @<tp1> bra(|.uni)")
+        } else if self.habits.warp > 0 && self.dice.percent(30) {
+            format!("{NEARLY_UNIFORM}; @(|!)<tp1> bra")
         } else {
             "(@(|!)<P> bra|and.b32 <tr1>, <R>, (1|2|5); setp.ne.u32 <tp1>, <tr1>, 0; @(|!)<tp1> bra)"
                 .to_owned()

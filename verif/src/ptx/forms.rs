@@ -26,7 +26,10 @@ use super::generator::Class::{self, Flag, Float, Half, Pair, Word};
 type Family = (&'static [Class], &'static [&'static str]);
 
 /// What each version of the generator added. A version that has been recorded never changes.
-pub const VERSIONS: &[&[Family]] = &[FIRST, SECOND];
+pub const VERSIONS: &[&[Family]] = &[FIRST, SECOND, THIRD];
+
+/// It added no forms, but the statements of [`super::calls`].
+const THIRD: &[Family] = &[];
 
 const FIRST: &[Family] = &[
     (&[Half, Word, Pair], INTEGER),

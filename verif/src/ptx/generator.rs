@@ -1,5 +1,6 @@
 //! The state of one kernel while it is generated: its registers, and the statement being written.
 
+use super::calls::{Routine, WARP_OPERATIONS};
 use super::dice::Dice;
 use super::forms::VERSIONS;
 use super::tree::{Part, Statement};
@@ -47,6 +48,8 @@ pub struct Habits {
     pub control: u32,
     pub memory: u32,
     pub shuffling: u32,
+    pub calls: u32,
+    pub warp: u32,
 }
 
 pub struct Generator {
@@ -72,6 +75,12 @@ pub struct Generator {
     pub results: u32,
     /// How many more statements there may be.
     pub budget: u32,
+    /// The kernel's one operation across a warp.
+    pub warp_operation: &'static str,
+    /// The functions that may be called.
+    pub functions: Vec<Routine>,
+    /// Whether this is the body of one more, and not the kernel's.
+    pub is_function: bool,
     parts: Vec<Part>,
 }
 
@@ -89,8 +98,13 @@ impl Generator {
             control: dice.pick(&[0, 8, 15, 15, 30]),
             memory: dice.pick(&[5, 15, 40]),
             shuffling: dice.pick(&[0, 30, 100]),
+            calls: if version < 3 { 0 } else { dice.pick(&[0, 0, 5, 15]) },
+            warp: if version < 3 { 0 } else { dice.pick(&[0, 0, 10, 25]) },
         };
         Self {
+            warp_operation: if habits.warp > 0 { dice.pick(WARP_OPERATIONS) } else { "" },
+            functions: Vec::new(),
+            is_function: false,
             budget: dice.pick(&[15, 30, 50, 80]),
             dice,
             habits,
@@ -110,7 +124,8 @@ impl Generator {
     }
 
     /// The whole of the kernel's body.
-    pub fn kernel(&mut self) -> Vec<Statement> {
+    pub fn kernel(&mut self) -> Routine {
+        self.define_functions();
         self.define_pointers();
         for class in Class::ALL {
             let counts: &[u32] = match class {
@@ -136,7 +151,7 @@ impl Generator {
             }
         }
         body.push(self.statement(|this| this.show(Class::Word, "%sum")));
-        body
+        self.routine(body)
     }
 
     pub fn register(&mut self, class: Class) -> String {

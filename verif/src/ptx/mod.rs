@@ -3,6 +3,7 @@
 //! A kernel always ends, has no race, and does nothing that PTX leaves undefined or to the machine.
 //! So it must leave the same bytes however it is compiled, and the same as NVIDIA's hardware.
 
+mod calls;
 mod case;
 mod compare;
 mod control;
