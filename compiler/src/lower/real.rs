@@ -202,7 +202,7 @@ impl<'a> Real<'a> {
         self.number.code.flag(self.comparison(test, b).with(field::FLUSH, flush))
     }
 
-    /// A flag that holds where the test does, and where `other` does.
+    /// A flag that holds where either the test or `other` does.
     pub fn is_or(self, test: Compare, b: impl Factor<'a>, other: Operand) -> Operand {
         let either = self.comparison(test, b).with(field::COMBINE, Combine::Or);
         self.number.code.flag(either.given(other))

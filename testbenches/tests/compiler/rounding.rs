@@ -1,13 +1,14 @@
 //! The instruction sequences that must round correctly, against exact references, on operands that
 //! are hard to round.
 
+use heddle_isa::Unit;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustc_apfloat::ieee::{Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
-use crate::rows::{apply, full};
+use crate::rows::{apply, full, program};
 
 const MODES: [(&str, Round); 4] = [
     ("rn", Round::NearestTiesToEven),
@@ -173,6 +174,18 @@ fn fp32_quotients_and_roots_are_correctly_rounded() {
 #[test]
 fn fp64_quotients_and_roots_are_correctly_rounded() {
     check_quotients_and_roots::<Double>("f64");
+}
+
+#[test]
+fn fp32_quotients_and_roots_need_no_fp64_unit() {
+    for ((mode, _), (name, sources)) in MODES
+        .into_iter()
+        .flat_map(|mode| [("div", 2), ("rcp", 1), ("sqrt", 1)].map(|op| (mode, op)))
+    {
+        let program = program(&format!("{name}.{mode}.f32"), [32; 2], sources);
+        let mut opcodes = program.kernels[0].code.iter().filter_map(|word| word.opcode());
+        assert!(opcodes.all(|opcode| opcode.spec().unit != Unit::Double), "{name}.{mode}");
+    }
 }
 
 /// FP64 has so many more bits that rounding its quotient or root again changes nothing.

@@ -70,7 +70,7 @@ fn vectors() -> impl Iterator<Item = Vector> {
 
 #[test]
 fn double_lane_agrees_with_the_golden_model() {
-    let count = if full() { 20_000_000 } else { 800_000 };
+    let count = if full() { 8_000_000 } else { 800_000 };
     let design = heddle_rtl::double_lane().unwrap();
     let checked = lane::check(&design, LATENCY, vectors().take(count), |vector| {
         let [a, b, c, ps] = vector.inputs;

@@ -35,7 +35,7 @@ fn check(latency: usize, sources: impl Iterator<Item = u32>) -> Result<usize, St
 
 #[test]
 fn special_lane_agrees_with_the_golden_model() {
-    let sources = sources(if full() { 1_021 } else { 30_011 });
+    let sources = sources(if full() { 2_039 } else { 30_011 });
     assert_eq!(check(LATENCY, sources.clone()), Ok(OPCODES.len() * sources.count()));
 }
 
@@ -58,6 +58,12 @@ fn exact_cases_stay_exact() {
         assert_eq!(model(Opcode::Sin, whole / 4.0), wave(0));
         assert_eq!(model(Opcode::Cos, whole / 4.0), wave(1));
     }
+}
+
+/// Division relies on it: see the compiler's `quotient.rs`.
+#[test]
+fn the_reciprocal_of_all_ones_is_above_the_truth() {
+    assert_eq!(model(Opcode::Rcp, 2f32.next_down()), 0.5f32.next_up());
 }
 
 #[test]

@@ -29,6 +29,14 @@ fn independent_multiply_adds_reach_four_fifths_of_the_peak() {
 }
 
 #[test]
+fn fp64_multiply_adds_run_at_half_the_rate() {
+    let [peak] = launches("peak_fp64");
+    let at_the_peak = 1024 * 8 * 128 / 16;
+    let cycles = count(&peak, Counter::Cycles);
+    assert!((at_the_peak..=82_000).contains(&cycles), "{cycles} cycles");
+}
+
+#[test]
 fn a_branch_that_splits_each_warp_issues_nearly_twice_the_instructions() {
     let [split, uniform] = launches("divergence");
     let issued = |launch| count(launch, Counter::WarpInstructions) as f64;

@@ -17,10 +17,15 @@ fn too_large_for_tiny(case: &Case) -> bool {
     TOO_LARGE_FOR_TINY.iter().any(|folder| case.name.starts_with(folder))
 }
 
-/// The base jobs that fit the machine.
+/// The jobs that fit the machine.
 fn cases(config: &Config) -> Vec<Case> {
-    let mut cases = Case::base();
+    let mut cases = Case::supported();
     cases.retain(|case| *config != Config::tiny() || !too_large_for_tiny(case));
+    if config.fp64_lanes == 0 {
+        cases.retain(|case| {
+            !case.job.check(config).is_err_and(|it| it.to_string().contains("FP64"))
+        });
+    }
     cases
 }
 
@@ -49,31 +54,31 @@ fn all_pass(cases: &[Case], mut device: Device) {
 }
 
 #[test]
-fn base_jobs_pass_on_the_golden_model_of_fermi() {
+fn jobs_pass_on_the_golden_model_of_fermi() {
     let config = Config::fermi();
     all_pass(&cases(&config), golden(&config));
 }
 
 #[test]
-fn base_jobs_pass_on_the_golden_model_of_tiny() {
+fn jobs_pass_on_the_golden_model_of_tiny() {
     let config = Config::tiny();
     all_pass(&cases(&config), golden(&config));
 }
 
 #[test]
-fn base_jobs_pass_in_lockstep_on_fermi() {
+fn jobs_pass_in_lockstep_on_fermi() {
     let config = Config::fermi();
     all_pass(&cases(&config), lockstep(&config, None));
 }
 
 #[test]
-fn base_jobs_pass_in_lockstep_on_tiny() {
+fn jobs_pass_in_lockstep_on_tiny() {
     let config = Config::tiny();
     all_pass(&cases(&config), lockstep(&config, None));
 }
 
 #[test]
-fn base_jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
+fn jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
     let config = Config::ulx3s();
     let mut cases = short_cases(&config);
     cases.retain(|case| !too_large_for_tiny(case));
@@ -82,11 +87,27 @@ fn base_jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
 
 #[test]
 fn jobs_too_large_for_tiny_are_refused_for_their_warps() {
-    let large: Vec<Case> = Case::base().into_iter().filter(too_large_for_tiny).collect();
+    let large: Vec<Case> = Case::supported().into_iter().filter(too_large_for_tiny).collect();
     assert!(large.len() >= TOO_LARGE_FOR_TINY.len());
     for case in large {
         let refusal = case.job.check(&Config::tiny()).unwrap_err().to_string();
         assert!(refusal.contains("warp slots"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_machine_without_a_unit_refuses_its_kernels_at_their_line() {
+    let mut config = Config::ulx3s();
+    config.sfu_lanes = 0;
+    for (kernel, unit, key, opcode) in [
+        ("peak_fp64", "FP64 unit", "fp64_lanes", ": dfma "),
+        ("nbody", "special-function unit", "sfu_lanes", ": rsq "),
+    ] {
+        let case = Case::read(&format!("kernels/{kernel}/job.toml"));
+        let refusal = case.job.check(&config).unwrap_err().to_string();
+        for part in [unit, key, ".cu:", "nvcc.ptx:", opcode] {
+            assert!(refusal.contains(part), "no `{part}` in: {refusal}");
+        }
     }
 }
 
