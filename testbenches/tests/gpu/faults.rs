@@ -1,7 +1,7 @@
 //! Each kind of fault is caught and pinned on its thread, and the engine works afterwards.
 
-use heddle_isa::Config;
 use heddle_isa::control::{FaultKind, WarpState};
+use heddle_isa::{Config, Instruction, Opcode, Register, field};
 use heddle_runtime::hardware::RtlOptions;
 use heddle_runtime::{
     Device, End, Engine, Error, Fault, Launch, Memory, Module, Pointer, Report, Shape,
@@ -85,8 +85,16 @@ fn bad_accesses_name_their_thread_and_address(device: &mut Device) {
 }
 
 fn traps_and_illegal_instructions_name_their_thread(device: &mut Device) {
+    let odd_pair = Instruction::new(Opcode::Drnd).with(field::A, Register(1));
     for (body, kind, pc) in [
         ("@p0 trap \n exit", FaultKind::Trap, PC),
+        ("@p0 overflow \n exit", FaultKind::StackOverflow, PC),
+        ("mov r2, 5000 \n @p0 brx r2 \n exit", FaultKind::IllegalInstruction, 5000),
+        (
+            &format!("@!p0 exit \n .raw {:#x} \n exit", odd_pair.0),
+            FaultKind::IllegalInstruction,
+            PC + 1,
+        ),
         ("@!p0 exit \n .raw 0 \n exit", FaultKind::IllegalInstruction, PC + 1),
         ("@!p0 exit", FaultKind::IllegalInstruction, PC + 1),
     ] {
@@ -98,10 +106,26 @@ fn traps_and_illegal_instructions_name_their_thread(device: &mut Device) {
 fn barriers_that_cannot_complete_name_their_block(device: &mut Device) {
     let within_a_warp = "@p0 bar 1 \n @!p0 bar 0 \n exit";
     let between_warps = "isetp.ge.and p0, r0, 32, p1 \n @p0 bar 1 \n @!p0 bar 0 \n exit";
-    for body in [within_a_warp, between_warps] {
+    let more_than_the_block = "@p1 barn 96 + 4 \n exit";
+    let more_than_remain = "isetp.ge.and p0, r0, 32, p1 \n @p0 exit \n barn 64 \n exit";
+    for body in [within_a_warp, between_warps, more_than_the_block, more_than_remain] {
         let Fault { kind, block, pc, .. } = fault(&stop(device, body).1);
         assert_eq!((kind, block), (FaultKind::BarrierDeadlock, BLOCK), "{body}");
         assert!((PC..=PC + 2).contains(&pc), "{body}: pc {pc}");
+    }
+}
+
+fn a_deadlock_names_the_warp_that_began_to_wait_last(device: &mut Device) {
+    for (slow, thread) in [("lt", 0), ("ge", 32)] {
+        let body = format!(
+            "@!p1 exit \n isetp.{slow} p0, r0, 32 \n @!p0 bar 1 \n mov r2, 100
+             pause: isub r2, p2, r2, 1 \n @!p2 bra pause \n bar 2 \n exit"
+        );
+        let (kind, pc) = (FaultKind::BarrierDeadlock, PC + 6);
+        assert_eq!(
+            fault(&stop(device, &body).1),
+            Fault { kind, block: BLOCK, thread, pc, address: 0 }
+        );
     }
 }
 
@@ -140,6 +164,7 @@ on_each_engine!(
     bad_accesses_name_their_thread_and_address,
     traps_and_illegal_instructions_name_their_thread,
     barriers_that_cannot_complete_name_their_block,
+    a_deadlock_names_the_warp_that_began_to_wait_last,
     an_endless_kernel_says_where_each_warp_is
 );
 
@@ -174,5 +199,24 @@ fn a_block_that_cannot_fit_is_a_fault() {
                 "{launch:?}: {outcome:?}"
             );
         }
+    }
+}
+
+/// A `Device` refuses such a kernel too.
+#[test]
+fn an_instruction_for_a_unit_that_the_machine_lacks_is_illegal() {
+    let mut config = Config::tiny();
+    (config.fp64_lanes, config.sfu_lanes) = (0, 0);
+    let mut engine = rtl_engine(&config, RtlOptions::default());
+    let launch = Launch { grid: [1; 3], block_threads: 1, registers: 2, ..Launch::default() };
+    for &opcode in Opcode::ALL.iter().filter(|it| config.lacks(it.spec().unit).is_some()) {
+        let mut memory = Memory::new(16);
+        for (address, opcode) in [(0, opcode), (8, Opcode::Exit)] {
+            memory.write(address, &Instruction::new(opcode).0.to_le_bytes());
+        }
+        let end = engine.launch(&launch, &mut memory, 10_000, &mut |_| {}).unwrap().end;
+        let kind = FaultKind::IllegalInstruction;
+        let fault = Fault { kind, block: [0; 3], thread: 0, pc: 0, address: 0 };
+        assert_eq!(end, End::Fault(fault), "{opcode:?}");
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use heddle_isa::field::{self, OperandKind};
 use heddle_isa::{Config, Opcode, Operand, Register, Slot, assemble, disassemble};
 use heddle_runtime::Device;
+use heddle_runtime::hardware::{RtlEngine, RtlOptions};
 use heddle_verif::Golden;
 use heddle_verif::generate::{Case, random_config, run_seed};
 
@@ -109,5 +110,20 @@ fn machines_have_every_number_of_fp64_and_special_function_lanes() {
     for lanes in [0, 1, 2, 4, 8, 16, 32, 64] {
         assert!(machines.iter().any(|config| config.fp64_lanes == lanes), "{lanes}");
         assert!(machines.iter().any(|config| config.sfu_lanes == lanes), "{lanes}");
+    }
+}
+
+/// Lockstep allows for races, so it would not notice one. The RTL's warps meet in another order.
+#[test]
+fn results_do_not_depend_on_the_order_in_which_warps_run() {
+    let mut config = Config::tiny();
+    config.memory_latency = 4;
+    let design = heddle_rtl::gpu(&config).unwrap();
+    let mut rtl =
+        Device::new(Box::new(RtlEngine::new(&design, &config, RtlOptions::default()).unwrap()));
+    for seed in 0..40 {
+        let [model, hardware] =
+            [&mut golden(&config), &mut rtl].map(|device| run_seed(device, seed).unwrap());
+        assert!(model.buffers == hardware.buffers, "seed {seed}");
     }
 }

@@ -26,7 +26,9 @@ fn faults_that_random_kernels_miss_are_killed_by_the_test_made_for_them() {
         ("gpu", "register_conflicts", 2, "`register_conflicts` is"),
         ("gpu", "code_address", 24, ""),
         ("gpu", "written_line_1", 15, ""),
-        ("barrier_unit", "block2_barrier", 1, ""),
+        ("barrier_unit", "block2_begun", 15, ""),
+        ("leader", "so_far_value", 19, ""),
+        ("route", "surroundings_clock_high", 7, "clock_and_sm: `clock_high` is"),
         ("sm", "fault_address", 27, "bad_address: the launch's end"),
         ("partition", "inspected_pc", 18, "residents: the launch's end"),
     ] {
