@@ -2,6 +2,7 @@
 //!
 //! The tools work in one folder, where their inputs, scripts and logs stay for the user to read.
 
+mod floorplan;
 mod ports;
 mod report;
 mod route;

@@ -6,15 +6,18 @@ use serde_json::Value;
 
 use super::report::Report;
 use super::yosys::{self, NETLIST};
-use super::{Clock, Sources, Step, Synthesis, Target, Usage, ports};
+use super::{Clock, Sources, Step, Synthesis, Target, Usage, floorplan, ports};
 use crate::folder::Folder;
 use crate::{Error, Tool};
 
 /// How nextpnr works. A missed clock is reported, with its path, and is not an error of the tool.
 const NEXTPNR_FLAGS: &str = "--timing-allow-fail";
+/// For a design as large as the GPU. The default placer leaves it too congested to route.
+const FLOORPLAN_FLAGS: &str = "--placer static --router router2";
 
 const CONSTRAINTS: &str = "constraints.lpf";
-const REGISTERED: &str = "registered.json";
+/// The netlist with its floorplan, and with registers for any ports that have no pins.
+const PREPARED: &str = "prepared.json";
 const ROUTE_LOG: &str = "route.log";
 const REPORT: &str = "route.json";
 const ROUTED: &str = "routed.config";
@@ -104,7 +107,7 @@ pub fn implement(
     tools.map(Tool::find).collect::<Result<Vec<_>, _>>()?;
     let bitstream = format!("{}.bit", sources.top);
     let mut outputs = yosys::outputs();
-    outputs.extend([CONSTRAINTS, REGISTERED, ROUTE_LOG, REPORT, ROUTED, PACK_LOG, &bitstream]);
+    outputs.extend([CONSTRAINTS, PREPARED, ROUTE_LOG, REPORT, ROUTED, PACK_LOG, &bitstream]);
     let folder = sources.write(folder, &outputs)?;
 
     let synthesis = yosys::map(&folder, sources, Target::Ecp5, progress)?;
@@ -132,23 +135,27 @@ fn route(
     progress: &mut dyn FnMut(&str),
 ) -> Result<Report, Error> {
     progress("nextpnr: reading the netlist");
-    let files = match &placement.constraints {
+    let mut netlist: Value = folder.read_json(Tool::Yosys, NETLIST)?;
+    let lacking = || Tool::Yosys.failed("its netlist lacks the top module");
+    let module = netlist.pointer_mut(&format!("/modules/{top}")).ok_or_else(lacking)?;
+    let pins = match &placement.constraints {
         Some(constraints) => {
             folder.write(CONSTRAINTS, constraints)?;
-            format!("--json {NETLIST} --lpf {CONSTRAINTS} --textcfg {ROUTED}")
+            format!("--lpf {CONSTRAINTS} --textcfg {ROUTED}")
         }
         None => {
-            let mut netlist: Value = folder.read_json(Tool::Yosys, NETLIST)?;
-            (netlist.pointer_mut(&format!("/modules/{top}")).and_then(ports::register))
-                .ok_or_else(|| Tool::Yosys.failed("its netlist lacks the top module"))?;
-            folder.write(REGISTERED, &netlist.to_string())?;
-            format!("--json {REGISTERED} --lpf-allow-unconstrained")
+            ports::register(module).ok_or_else(lacking)?;
+            "--lpf-allow-unconstrained".to_owned()
         }
     };
+    let cells = module["cells"].as_object_mut().ok_or_else(lacking)?;
+    let method = if floorplan::apply(placement.part, cells) { FLOORPLAN_FLAGS } else { "" };
+    folder.write(PREPARED, &{ netlist }.to_string())?;
+
     let Placement { part: Part { device, package, speed }, mhz, seed, .. } = placement;
     let arguments = format!(
         "--{device} --package {package} --speed {speed} --freq {mhz} --seed {seed} \
-         {NEXTPNR_FLAGS} {files} --report {REPORT}"
+         {NEXTPNR_FLAGS} {method} --json {PREPARED} {pins} --report {REPORT}"
     );
 
     let mut shortages = String::new();
@@ -183,6 +190,11 @@ fn phase(line: &str) -> Option<String> {
     if let Some(rest) = line.strip_prefix("at iteration #") {
         let work = if rest.contains("temp =") { "refining the placement" } else { "placing" };
         return Some(format!("{work}, round {}", rest.split([',', ':']).next()?));
+    }
+    if let Some((round, rest)) = line.strip_prefix("iter=").and_then(|it| it.split_once(' ')) {
+        let overused = rest.split(' ').find_map(|word| word.strip_prefix("overused="));
+        let routing = overused.map(|wires| format!("routing, {wires} wires overused"));
+        return Some(routing.unwrap_or_else(|| format!("placing, round {round}")));
     }
     let arcs: u64 = line.split('|').nth(3)?.trim().parse().ok()?;
     Some(format!("routing, {arcs} arcs left"))

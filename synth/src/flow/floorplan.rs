@@ -1,0 +1,152 @@
+//! Where the GPU's block RAMs and multipliers lie on an ECP5-85F. The logic gathers around them.
+//!
+//! Left alone, nextpnr's placers heap these blocks in the middle of the chip and then push them far
+//! along their rows, and the wires grow too long to route. The plan is drawn for eight lanes, as
+//! `ulx3s` has. Other sizes follow it as far as they go.
+//!
+//! ```text
+//! ┌────────┬────────┬────────┬────────┐
+//! │ lane 2 │ lane 3 │ lane 4 │ lane 5 │
+//! ├────────┼────────┴────────┼────────┤
+//! │ lane 1 │    front end    │ lane 6 │
+//! ├────────┼─────────────────┼────────┤
+//! │ lane 0 │ load/store unit │ lane 7 │
+//! ├────────┤   and caches    ├────────┤
+//! └────────┴─────────────────┴────────┘
+//! ```
+
+use serde_json::{Map, Value};
+
+use super::Part;
+
+/// A column and a row.
+type Tile = (u32, u32);
+
+/// Each lane's multipliers, and its part of the register banks.
+const LANES: [(Tile, Tile); 8] = [
+    ((14, 58), (24, 70)),
+    ((14, 34), (24, 46)),
+    ((16, 10), (24, 22)),
+    ((47, 10), (49, 22)),
+    ((79, 10), (77, 22)),
+    ((110, 10), (102, 22)),
+    ((112, 34), (102, 46)),
+    ((112, 58), (102, 70)),
+];
+/// One word of the width of shared memory and of every cache.
+const WORDS: [Tile; 8] =
+    [(45, 70), (57, 70), (69, 70), (81, 70), (45, 82), (57, 82), (69, 82), (81, 82)];
+const UNITS: [(&str, Tile); 3] =
+    [("predicate_file.", (63, 46)), ("divergence.", (84, 46)), (".special0.", (42, 52))];
+
+/// A row of blocks has a run of four from each of these columns.
+const COLUMNS: [u32; 13] = [4, 13, 22, 31, 40, 49, 58, 69, 78, 87, 96, 105, 114];
+
+/// The cells whose names hold `unit` and end in `ending` go as near to `tile` as they can.
+struct Anchor {
+    unit: String,
+    ending: String,
+    tile: Tile,
+}
+
+struct Site {
+    cell_type: &'static str,
+    tile: Tile,
+    name: String,
+}
+
+fn anchors() -> Vec<Anchor> {
+    let whole = |unit: String, tile| Anchor { unit, ending: String::new(), tile };
+    // Yosys numbers the block RAMs of a wide memory from its lowest word.
+    let word = |unit: &str, n, tile| Anchor { unit: unit.into(), ending: format!(".0.{n}"), tile };
+    let lanes = LANES.into_iter().enumerate().flat_map(|(n, ((x, y), banks))| {
+        let (fma, integer) = (format!(".fma{n}."), format!(".integer{n}."));
+        [whole(fma, (x - 5, y)), whole(integer, (x + 5, y)), word("register_file.", n, banks)]
+    });
+    let memories = WORDS.into_iter().enumerate().flat_map(|(n, tile)| {
+        let bank = format!("shared_memory.bank{n}.");
+        [whole(bank, tile), word("l1.data.", n, tile), word("cache.data.", n, tile)]
+    });
+    lanes.chain(memories).chain(UNITS.map(|(unit, tile)| whole(unit.into(), tile))).collect()
+}
+
+fn sites() -> Vec<Site> {
+    let runs = |rows: &'static [u32]| rows.iter().flat_map(|&y| COLUMNS.map(|x| (x, y)));
+    let rams = runs(&[22, 46, 70, 82]).flat_map(|(x, y)| {
+        (0..4).map(move |n| Site {
+            cell_type: "DP16KD",
+            tile: (x + 2 * n, y),
+            name: format!("EBR{n}"),
+        })
+    });
+    let multipliers = runs(&[10, 34, 58]).flat_map(|(x, y)| {
+        [0, 1, 4, 5].map(|n| Site {
+            cell_type: "MULT18X18D",
+            tile: (x + n, y),
+            name: format!("MULT18_{n}"),
+        })
+    });
+    rams.chain(multipliers).collect()
+}
+
+/// Holds the blocks among the `cells` of Yosys's JSON to their sites. Says whether it did, which it
+/// does only for a whole SM on this part.
+pub(super) fn apply(part: Part, cells: &mut Map<String, Value>) -> bool {
+    let has = |unit| cells.keys().any(|name| name.contains(unit));
+    if !(part.device.ends_with("85k") && has("register_file.") && has("load_store_unit.")) {
+        return false;
+    }
+    let mut free = sites();
+    let is_block = |cell: &Value| free.iter().any(|site| cell["type"] == site.cell_type);
+    let blocks = cells.iter_mut().filter(|(_, cell)| is_block(cell));
+    let mut blocks: Vec<_> = blocks.map(|(name, cell)| (name.replace('\\', ""), cell)).collect();
+    for Anchor { unit, ending, tile: (x, y) } in anchors() {
+        let named = |(name, _): &mut (String, _)| name.contains(&unit) && name.ends_with(&ending);
+        for (_, cell) in blocks.extract_if(.., named) {
+            // A unit's blocks had better share a row.
+            let distance = |&n: &usize| free[n].tile.0.abs_diff(x) + 2 * free[n].tile.1.abs_diff(y);
+            let suitable = (0..free.len()).filter(|&n| cell["type"] == free[n].cell_type);
+            if let Some(nearest) = suitable.min_by_key(distance) {
+                let Site { tile: (x, y), name, .. } = free.remove(nearest);
+                cell["attributes"]["BEL"] = format!("X{x}/Y{y}/{name}").into();
+            }
+        }
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn cells(all: &[(&str, &str)]) -> Map<String, Value> {
+        all.iter().map(|&(name, kind)| (name.into(), json!({ "type": kind }))).collect()
+    }
+
+    #[test]
+    fn each_block_of_an_sm_gets_a_site_of_its_own_by_its_unit() {
+        let mut cells = cells(&[
+            ("sm0.register_file.bank0.words.0.3", "DP16KD"),
+            ("sm0.register_file.bank1.words.0.3", "DP16KD"),
+            ("sm0.load_store_unit.l1.data.words.0.4", "DP16KD"),
+            ("$flatten\\arithmetic.\\fma0.$mul", "MULT18X18D"),
+            ("sm0.arithmetic.fma0.sum", "TRELLIS_FF"),
+            ("shell.memory.0.3", "DP16KD"),
+        ]);
+        assert!(apply(Part::LFE5U_85F, &mut cells));
+        let sites: Vec<_> =
+            cells.values().filter_map(|it| it["attributes"]["BEL"].as_str()).collect();
+        let expected = ["X49/Y22/EBR0", "X51/Y22/EBR1", "X44/Y82/EBR2", "X9/Y58/MULT18_5"];
+        assert!(sites.len() == 4 && expected.iter().all(|site| sites.contains(site)), "{sites:?}");
+    }
+
+    #[test]
+    fn a_unit_alone_is_left_to_the_placer() {
+        let mut cells = cells(&[("sm0.register_file.bank0.words.0.3", "DP16KD")]);
+        let before = cells.clone();
+        assert!(!apply(Part::LFE5U_85F, &mut cells));
+        assert_eq!(cells, before);
+    }
+}
