@@ -1,4 +1,4 @@
-//! The tables of the special-function lanes: six curves, each cut into segments that a parabola
+//! The tables of the special-function lanes: eight curves, each cut into segments that a parabola
 //! follows closely.
 //!
 //! They are computed in integer arithmetic, so that every host builds the same hardware. A lane
@@ -10,6 +10,11 @@
 //! ```
 //!
 //! where `t^2` is cut to [`OFFSET_BITS`], and each product to [`FRACTION_BITS`].
+//!
+//! Clang makes an approximate root of a plain `sqrtf`, so a program that asks for nothing
+//! approximate can depend on its last bit. The square root therefore has NVIDIA's bits. Its `t^2`
+//! is the sum of the partial products from [`FIRST_SQUARE_COLUMN`] up, and its result is the
+//! greatest FP32 number below the whole sum, with nothing cut before.
 
 use std::sync::LazyLock;
 
@@ -19,6 +24,30 @@ pub const POSITION_BITS: usize = 24;
 pub const OFFSET_BITS: usize = 18;
 /// The bits below the point in a coefficient, and in a curve's value.
 pub const FRACTION_BITS: usize = 28;
+/// The lowest power of two that counts in the square of a square root's offset. Two different bits
+/// give one partial product, of twice their weight.
+pub const FIRST_SQUARE_COLUMN: usize = 21;
+
+/// For the square root's value, slope and bend: the step between coefficients, and a digit for each
+/// segment. NVIDIA's coefficient is that many steps, less two, above ours rounded down to a step.
+/// They are fitted to an H100's results for every significand.
+const ROOT_ADJUSTMENTS: [(u32, &[u8; 128]); 3] = [
+    (
+        8,
+        b"3444443443334343333333333443433434343433444443343333434433444344\
+          4433443333334434433443444333333434343343343444333334344434444343",
+    ),
+    (
+        32,
+        b"2222223323332323333323223223233232333233222323323333232232322323\
+          2132333323333323233223232333322322323323322222232332232232322333",
+    ),
+    (
+        16,
+        b"2211122323321312233323112222222132233122122313324322141231312322\
+          0021332212342303133013020334300420214413311012031231242141211334",
+    ),
+];
 
 /// The bits below the point while the tables are computed.
 const POINT: u32 = 48;
@@ -40,6 +69,10 @@ pub enum Curve {
     Power,
     /// `log2(1 + x)`.
     Logarithm,
+    /// `sqrt(1 + x)`, for an even exponent.
+    EvenSquareRoot,
+    /// `sqrt(2 * (1 + x))`, for an odd exponent.
+    OddSquareRoot,
 }
 
 /// The magnitudes of a parabola's coefficients.
@@ -63,6 +96,8 @@ impl Curve {
         Self::OddRoot,
         Self::Power,
         Self::Logarithm,
+        Self::EvenSquareRoot,
+        Self::OddSquareRoot,
     ];
 
     /// How many bits of a position choose the segment.
@@ -82,7 +117,12 @@ impl Curve {
 
     /// Whether its second derivative is negative.
     pub fn is_concave(self) -> bool {
-        matches!(self, Self::Sine | Self::Logarithm)
+        matches!(self, Self::Sine | Self::Logarithm) || self.is_square_root()
+    }
+
+    /// Whether it is evaluated as NVIDIA's is.
+    pub fn is_square_root(self) -> bool {
+        matches!(self, Self::EvenSquareRoot | Self::OddSquareRoot)
     }
 
     fn at(self, x: i128) -> i128 {
@@ -93,6 +133,8 @@ impl Curve {
             Self::OddRoot => divide(ONE, root(2 * (ONE + x))),
             Self::Power => power(x),
             Self::Logarithm => logarithm(ONE + x),
+            Self::EvenSquareRoot => root(ONE + x),
+            Self::OddSquareRoot => root(2 * (ONE + x)),
         }
     }
 
@@ -105,7 +147,15 @@ impl Curve {
         let slope = (second - first) * 32 / 15 - bend * 15 / 32;
         let half_unit = ONE >> (FRACTION_BITS + 1);
         let rounded = |exact: i128| ((exact.abs() + half_unit) / (2 * half_unit)) as u32;
-        Segment { value: rounded(first), slope: rounded(slope), bend: rounded(bend) }
+        let mut coefficients = [first, slope, bend].map(rounded);
+        if self.is_square_root() {
+            let row = self.first_segment() - Self::EvenSquareRoot.first_segment() + index as usize;
+            for (coefficient, (step, digits)) in coefficients.iter_mut().zip(ROOT_ADJUSTMENTS) {
+                *coefficient = (*coefficient / step + u32::from(digits[row] - b'0') - 2) * step;
+            }
+        }
+        let [value, slope, bend] = coefficients;
+        Segment { value, slope, bend }
     }
 }
 

@@ -215,6 +215,7 @@ instructions! {
     0x2b Lg2 "lg2" Special [D, FLOAT_B] [] "`log2(b)`, within 2^-22, or beyond 1 with that relative error.";
     0x2c Sin "sin" Special [D, FLOAT_B] [] "The sine of `b` whole turns, within 2^-22.";
     0x2d Cos "cos" Special [D, FLOAT_B] [] "The cosine of `b` whole turns, within 2^-22.";
+    0x2e Sqrt "sqrt" Special [D, FLOAT_B] [] "The square root, with a relative error below 2^-23: the same bits as NVIDIA's `sqrt.approx.ftz.f32`.";
 
     0x30 I2f "i2f" Convert [D, B] [SIGNED, ROUNDING] "Integer to FP32.";
     0x31 F2i "f2i" Convert [D, FLOAT_B] [SIGNED, ROUNDING, FLUSH]

@@ -9,7 +9,7 @@ use heddle_isa::field::{Compare, Rounding};
 use super::half::{HALVES, is_half};
 use super::modifiers::FLOATS;
 use super::real::{Factor, Mode, Real, power_of_two};
-use super::root::{double_reciprocal_root, near_root};
+use super::root::double_reciprocal_root;
 use super::{Lowered, Lowering};
 use crate::ir::Operand;
 use crate::ptx::Type;
@@ -43,12 +43,6 @@ fn quotient<'a>(a: Real<'a>, b: Real<'a>, flush: bool, full: bool) -> Real<'a> {
     a.mul_in(mode, b.special(Opcode::Rcp))
 }
 
-/// One step of Newton's makes the root of a square exact.
-fn root(x: Real) -> Real {
-    let is_own = x.is_or(Compare::Eq, f64::INFINITY, x.compare(Compare::Eq, 0.0, true));
-    near_root(x).rounded(Rounding::Nearest).unless(is_own, x.flushed(true))
-}
-
 /// Near zero the formula cancels, but there the tangent is its argument.
 fn hyperbolic_tangent(x: Real) -> Real {
     let growth = (x.abs() * (2.0 * LOG2_E)).special(Opcode::Ex2);
@@ -72,8 +66,8 @@ fn function<'a>(name: &str, x: Real<'a>, flush: bool) -> Real<'a> {
         }
         ("rsqrt", true) => x.special(Opcode::Rsq),
         ("rsqrt", false) => scaled_if(is_subnormal(x), raised().special(Opcode::Rsq), RAISE / 2),
-        ("sqrt", true) => root(x),
-        ("sqrt", false) => scaled_if(is_subnormal(x), root(raised()), -RAISE / 2),
+        ("sqrt", true) => x.special(Opcode::Sqrt),
+        ("sqrt", false) => scaled_if(is_subnormal(x), raised().special(Opcode::Sqrt), -RAISE / 2),
         ("lg2", true) => x.special(Opcode::Lg2),
         ("lg2", false) => {
             raised().special(Opcode::Lg2) + 0.0.like(x).unless(is_subnormal(x), f64::from(-RAISE))

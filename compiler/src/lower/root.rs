@@ -12,7 +12,7 @@ use super::{Lowered, Lowering};
 use crate::ir::Operand;
 
 /// A root that is within a sliver of a unit in the last place before it is rounded.
-pub fn near_root(x: Real) -> Estimate {
+fn near_root(x: Real) -> Estimate {
     let seed = x.seed(Opcode::Rsq);
     let (mut root, mut half_reciprocal) = (x * seed, seed * 0.5);
     if x.is_double() {

@@ -1,4 +1,4 @@
-//! One special-function lane: reciprocal, reciprocal root, `2^x`, logarithm, sine and cosine.
+//! One special-function lane: reciprocal, root and its reciprocal, `2^x`, logarithm, sine and cosine.
 //!
 //! Every function takes one road: reduce the source to a position on one of the curves of
 //! [`heddle_isa::sfu`], look up that segment's parabola, evaluate it, and round. Subnormal sources
@@ -6,7 +6,9 @@
 
 use heddle_isa::Opcode;
 use heddle_isa::field::{ROUNDING, Rounding};
-use heddle_isa::sfu::{self, Curve, FRACTION_BITS, OFFSET_BITS, POSITION_BITS, Segment};
+use heddle_isa::sfu::{
+    self, Curve, FIRST_SQUARE_COLUMN, FRACTION_BITS, OFFSET_BITS, POSITION_BITS, Segment,
+};
 
 use crate::common::*;
 use crate::float::{Format, Normalised, Special, Unpacked, Unrounded};
@@ -21,6 +23,7 @@ const QUADRANT_BITS: usize = 2;
 enum Function {
     Reciprocal,
     ReciprocalRoot,
+    SquareRoot,
     Power,
     Logarithm,
     Sine,
@@ -37,6 +40,7 @@ impl Control {
         let functions = [
             (Opcode::Rcp, Function::Reciprocal),
             (Opcode::Rsq, Function::ReciprocalRoot),
+            (Opcode::Sqrt, Function::SquareRoot),
             (Opcode::Ex2, Function::Power),
             (Opcode::Lg2, Function::Logarithm),
             (Opcode::Sin, Function::Sine),
@@ -80,6 +84,7 @@ struct Place {
     offset: Bits,
     falls: Bit,
     concave: Bit,
+    square_root: Bit,
 }
 
 /// The parabola's three terms.
@@ -88,6 +93,9 @@ struct Terms {
     value: Bits,
     /// The magnitude of each of the others, and whether it is subtracted.
     corrections: [(Bits, Bit); 2],
+    /// The bits of each that lie below the value's last. Only a square root heeds them.
+    tails: [Bits; 2],
+    square_root: Bit,
 }
 
 fn to_fixed_point(Input { control: Control { function }, operand }: Input) -> Source {
@@ -111,6 +119,7 @@ fn place_on(curve: Curve, position: Bits) -> Place {
         offset: (position << curve.index_bits()).high(OFFSET_BITS),
         falls: curve.falls().into(),
         concave: curve.is_concave().into(),
+        square_root: curve.is_square_root().into(),
     }
 }
 
@@ -151,9 +160,12 @@ fn reduce(Source { function, float, fixed }: Source) -> (Outline, Place) {
             Special { nan: nan | negative, infinite: zero },
         )
     };
-    let root_place = unbiased
-        .bit(0)
-        .select(place_on(Curve::OddRoot, fraction), place_on(Curve::EvenRoot, fraction));
+    let square_root = Outline {
+        sign,
+        ..scaled(unbiased.shift_right_signed(1), zero, Special { nan: nan | negative, infinite })
+    };
+    let by_parity =
+        |even, odd| unbiased.bit(0).select(place_on(odd, fraction), place_on(even, fraction));
     let power = scaled(
         signed.high(SINGLE.exponent_bits),
         beyond & sign,
@@ -174,7 +186,14 @@ fn reduce(Source { function, float, fixed }: Source) -> (Outline, Place) {
                 function.is(Function::Reciprocal),
                 (reciprocal, place_on(Curve::Reciprocal, fraction)),
             ),
-            (function.is(Function::ReciprocalRoot), (root, root_place)),
+            (
+                function.is(Function::ReciprocalRoot),
+                (root, by_parity(Curve::EvenRoot, Curve::OddRoot)),
+            ),
+            (
+                function.is(Function::SquareRoot),
+                (square_root, by_parity(Curve::EvenSquareRoot, Curve::OddSquareRoot)),
+            ),
             (function.is(Function::Power), (power, place_on(Curve::Power, position))),
             (function.is(Function::Logarithm), (logarithm, place_on(Curve::Logarithm, fraction))),
         ],
@@ -190,12 +209,30 @@ fn look_up(m: &Module, name: &str, segment: &Valid<Bits>, column: fn(&Segment) -
     table.with_contents(words()).read(segment.valid, segment.value)
 }
 
-fn sum(outline: Outline, Terms { value, corrections }: Terms) -> Unrounded {
+/// The offset's square, to as many bits.
+fn square(Place { offset, square_root, .. }: Place) -> Bits {
+    let kept = |products: Bits| products.high(2 * OFFSET_BITS - FIRST_SQUARE_COLUMN);
+    let bits = FIRST_SQUARE_COLUMN / 2..OFFSET_BITS;
+    let one = |bit: usize| offset.bit(bit).extend(2 * OFFSET_BITS);
+    let with_itself = union(bits.clone().map(|bit| one(bit) << (2 * bit)));
+    let with_lower =
+        |bit| offset.low(bit).gate(offset.bit(bit)).extend(2 * OFFSET_BITS) << (bit + 1);
+    let rows: Vec<_> = bits.map(with_lower).chain([with_itself]).map(kept).collect();
+    let short = rows.iter().fold(rows[0].zeroed(), |sum, &row| sum + row);
+    let short = short.append(Bits::zero(OFFSET_BITS - short.width()));
+    square_root.select(short, offset.multiply(offset).high(OFFSET_BITS))
+}
+
+fn sum(outline: Outline, Terms { value, corrections, tails, square_root }: Terms) -> Unrounded {
     let Outline { sign, exponent, whole, zero, special } = outline;
-    let curve = corrections.into_iter().fold(value, |sum, (term, subtract)| {
+    let add = |sum: Bits, (term, subtract): (Bits, Bit), borrow: Bit| {
         let term = invert_if(subtract, term.extend(sum.width()));
-        sum.add_with_carry(term, subtract).low(sum.width())
-    });
+        sum.add_with_carry(term, subtract & !borrow).low(sum.width())
+    };
+    let [linear, quadratic] = corrections;
+    let curve = add(add(value, linear, low()), quadratic, square_root & tails[0].le(tails[1]));
+    let spare = square_root.repeat(FRACTION_BITS - SINGLE.fraction_bits);
+    let curve = curve & !spare.extend(curve.width());
     let total = whole.low(WHOLE_BITS).append(Bits::zero(FRACTION_BITS));
     let total = total | curve.extend(total.width());
     // Inverting is negating to within the last bit, which lies far below those that are kept.
@@ -211,14 +248,15 @@ pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Bits {
     let slope = look_up(m, "slopes", &segment, |segment| segment.slope);
     let bend = look_up(m, "bends", &segment, |segment| segment.bend);
 
-    let times = |number: Bits, fraction: Bits| number.multiply(fraction).high(number.width());
     let nearest = number(ROUNDING.span.width, Rounding::Nearest as usize);
     let result = reduced
-        .then(m, "squared", |(outline, place)| (outline, place, times(place.offset, place.offset)))
-        .then(m, "terms", |(outline, place, square)| {
+        .then(m, "squared", |(outline, place)| (outline, place, square(place)))
+        .then(m, "terms", |(outline, Place { offset, falls, concave, square_root, .. }, square)| {
+            let [linear, quadratic] = [slope.multiply(offset), bend.multiply(square)];
             let corrections =
-                [(times(slope, place.offset), place.falls), (times(bend, square), place.concave)];
-            (outline, Terms { value, corrections })
+                [(linear.high(slope.width()), falls), (quadratic.high(bend.width()), concave)];
+            let tails = [linear, quadratic].map(|product| product.low(OFFSET_BITS));
+            (outline, Terms { value, corrections, tails, square_root })
         })
         .then(m, "sum", |(outline, terms)| sum(outline, terms))
         .then(m, "measured", |sum| sum.measure(high()))

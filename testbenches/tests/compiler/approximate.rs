@@ -121,10 +121,3 @@ fn flushing_changes_only_subnormals() {
         }
     }
 }
-
-#[test]
-fn the_quick_root_of_a_square_is_exact() {
-    let bits = |whole: u32| u64::from((whole as f32).to_bits());
-    let squares: Vec<_> = (0..4096).map(|root| [bits(root * root)]).collect();
-    assert_eq!(apply("sqrt.approx.f32", [32; 2], &squares), Vec::from_iter((0..4096).map(bits)));
-}

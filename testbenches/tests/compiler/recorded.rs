@@ -10,9 +10,6 @@ use crate::support::{compile, golden, options};
 
 /// The words of a job's `# needs:` line that do not keep it from running.
 const SUPPORTED: &[&str] = &["base", "fp64", "math", "calls", "warp"];
-/// The one job that does not pass: it compares `sqrt.approx.f32` with no tolerance, and the last bit
-/// of that is each machine's own.
-const APPROXIMATE_ROOTS: &str = "kernels/divide_sqrt/clang.toml";
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
@@ -52,7 +49,7 @@ fn check(options: &Options) {
     let is_supported = |path: &PathBuf| {
         let job = fs::read_to_string(path).unwrap();
         let needs = job.lines().find_map(|line| line.strip_prefix("# needs: ")).unwrap();
-        needs.split(' ').all(|need| SUPPORTED.contains(&need)) && !path.ends_with(APPROXIMATE_ROOTS)
+        needs.split(' ').all(|need| SUPPORTED.contains(&need))
     };
     let jobs: Vec<PathBuf> = files("toml").into_iter().filter(is_supported).collect();
     assert!(jobs.len() >= 100, "only {} jobs were found", jobs.len());
@@ -78,21 +75,6 @@ fn code_in_sixteen_registers_matches_silicon() {
 #[test]
 fn code_in_the_fewest_registers_matches_silicon() {
     check(&options(MIN_REGISTERS, true, true));
-}
-
-#[test]
-fn the_job_with_approximate_roots_differs_only_in_their_last_place() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("silicon").join(APPROXIMATE_ROOTS);
-    let report = Job::read(&path).unwrap().run(&mut golden(), &mut |_| {}).unwrap();
-    let ours = report.buffers.iter().find(|buffer| buffer.name == "out").unwrap().array.bytes();
-    let file = fs::read(path.with_file_name("out.clang.npy")).unwrap();
-    let theirs = &file[file.len() - ours.len()..];
-    let pairs = ours.as_chunks().0.iter().zip(theirs.as_chunks().0);
-    for (index, (&ours, &theirs)) in pairs.enumerate() {
-        let is_root = (256..512).contains(&index);
-        let distance = u32::from_le_bytes(ours).abs_diff(u32::from_le_bytes(theirs));
-        assert!(distance <= is_root.into(), "out[{index}] is {distance} places off");
-    }
 }
 
 #[test]

@@ -3,12 +3,13 @@
 use std::f64::consts::TAU;
 
 use heddle_isa::{Instruction, Opcode};
+use sha2::{Digest, Sha256};
 
 use crate::lane::{self, Vector, full};
 
 const LATENCY: usize = 8;
-const OPCODES: [Opcode; 6] =
-    [Opcode::Rcp, Opcode::Rsq, Opcode::Ex2, Opcode::Lg2, Opcode::Sin, Opcode::Cos];
+const OPCODES: [Opcode; 7] =
+    [Opcode::Rcp, Opcode::Rsq, Opcode::Sqrt, Opcode::Ex2, Opcode::Lg2, Opcode::Sin, Opcode::Cos];
 
 fn model(opcode: Opcode, source: f32) -> f32 {
     let sources = [0, source.to_bits(), 0];
@@ -60,6 +61,17 @@ fn exact_cases_stay_exact() {
     }
 }
 
+/// The digest is of an H100's `sqrt.approx.ftz.f32` for every number in [1, 4), little-endian.
+#[test]
+fn square_roots_have_the_bits_of_nvidias() {
+    let mut roots = Sha256::new();
+    for source in (1f32.to_bits()..4f32.to_bits()).map(f32::from_bits) {
+        roots.update(model(Opcode::Sqrt, source).to_le_bytes());
+    }
+    let recorded = "4e017678de306e0be8bed66193c2ebf09e9c60a9600cad56cd05bb7b6c3f266f";
+    assert_eq!(format!("{:x}", roots.finalize()), recorded);
+}
+
 /// Division relies on it: see the compiler's `quotient.rs`.
 #[test]
 fn the_reciprocal_of_all_ones_is_above_the_truth() {
@@ -72,9 +84,10 @@ fn each_function_is_as_close_as_the_reference_says() {
         exact.abs().log2().floor().exp2() / f64::from(1 << 23)
     }
     type Function = fn(f64) -> f64;
-    let bounds: [(Opcode, Function, Function); 6] = [
+    let bounds: [(Opcode, Function, Function); 7] = [
         (Opcode::Rcp, f64::recip, ulp),
         (Opcode::Rsq, |x| x.sqrt().recip(), |exact| exact / f64::from(1 << 23)),
+        (Opcode::Sqrt, f64::sqrt, |exact| exact / f64::from(1 << 23)),
         (Opcode::Ex2, f64::exp2, |exact| 2.0 * ulp(exact)),
         (Opcode::Lg2, f64::log2, |exact| exact.abs().max(1.0) / f64::from(1 << 22)),
         (Opcode::Sin, |x| (x.fract() * TAU).sin(), |_| 1.0 / f64::from(1 << 22)),

@@ -165,9 +165,13 @@ pub(crate) fn evaluate_lanes<const N: usize>(
         | Opcode::Frnd
         | Opcode::F2h => return float::evaluate(word, opcode, inputs),
 
-        Opcode::Rcp | Opcode::Rsq | Opcode::Ex2 | Opcode::Lg2 | Opcode::Sin | Opcode::Cos => {
-            inputs.map_wanted(|_, b, _| special::evaluate(opcode, b))
-        }
+        Opcode::Rcp
+        | Opcode::Rsq
+        | Opcode::Ex2
+        | Opcode::Lg2
+        | Opcode::Sin
+        | Opcode::Cos
+        | Opcode::Sqrt => inputs.map_wanted(|_, b, _| special::evaluate(opcode, b)),
 
         _ => panic!("`{word}` is not a function of one thread's 32-bit sources"),
     };

@@ -1,25 +1,48 @@
 //! The special functions. They are approximate, so their meaning is the method: the tables of
-//! [`heddle_isa::sfu`], read as that module says, and one rounding to nearest, with ties away
-//! from zero.
+//! [`heddle_isa::sfu`], read as that module says, and one rounding. But for the square root's,
+//! that is to nearest, with ties away from zero.
 
 use heddle_isa::Opcode;
-use heddle_isa::sfu::{self, Curve, FRACTION_BITS, OFFSET_BITS, POSITION_BITS};
+use heddle_isa::sfu::{
+    self, Curve, FIRST_SQUARE_COLUMN, FRACTION_BITS, OFFSET_BITS, POSITION_BITS, Segment,
+};
 
 use super::float::{canonical, flush};
 
 /// One more than the last position.
 const END: i64 = 1 << POSITION_BITS;
 
-/// A curve's value, in units of `2^-FRACTION_BITS`.
-fn interpolate(curve: Curve, position: i64) -> i64 {
+/// The segment that holds a position, and the offset in it.
+fn locate(curve: Curve, position: i64) -> (Segment, i64) {
     let length = END >> curve.index_bits();
     let segment = sfu::segments()[curve.first_segment() + (position / length) as usize];
-    let offset = ((position % length) << OFFSET_BITS) / length;
+    (segment, ((position % length) << OFFSET_BITS) / length)
+}
+
+/// A curve's value, in units of `2^-FRACTION_BITS`.
+fn interpolate(curve: Curve, position: i64) -> i64 {
+    let (segment, offset) = locate(curve, position);
     let linear = (i64::from(segment.slope) * offset) >> OFFSET_BITS;
     let quadratic = (i64::from(segment.bend) * ((offset * offset) >> OFFSET_BITS)) >> OFFSET_BITS;
     i64::from(segment.value)
         + if curve.falls() { -linear } else { linear }
         + if curve.is_concave() { -quadratic } else { quadratic }
+}
+
+/// A square root's curve, in the same units, already cut to 24 bits.
+fn root(curve: Curve, position: i64) -> i64 {
+    let (segment, offset) = locate(curve, position);
+    let ones = || (0..OFFSET_BITS).filter(|bit| offset >> bit & 1 == 1);
+    let columns = ones()
+        .flat_map(|i| ones().filter(move |&j| j <= i).map(move |j| i + j + usize::from(j < i)));
+    let square: i64 = columns
+        .filter(|&column| column >= FIRST_SQUARE_COLUMN)
+        .map(|column| 1 << (column - OFFSET_BITS))
+        .sum();
+    let [value, slope, bend] = [segment.value, segment.slope, segment.bend].map(i64::from);
+    let sum = (value << OFFSET_BITS) + slope * offset - bend * square;
+    let spare = FRACTION_BITS - 23;
+    (sum - 1) >> (OFFSET_BITS + spare) << spare
 }
 
 /// `units * 2^scale`, rounded to 24 bits, and then flushed.
@@ -46,10 +69,17 @@ fn sine(turns: f32, ahead: i64) -> f32 {
 pub fn evaluate(opcode: Opcode, source: u32) -> u32 {
     let x = f32::from_bits(flush(source));
     let exponent = i64::from(source >> 23 & 0xff) - 127;
-    let on = |curve| interpolate(curve, i64::from(source & 0x7f_ffff) << (POSITION_BITS - 23));
+    let fraction = i64::from(source & 0x7f_ffff) << (POSITION_BITS - 23);
+    let on = |curve| interpolate(curve, fraction);
     let result = match opcode {
         _ if x.is_nan() => x,
-        Opcode::Rsq | Opcode::Lg2 if x < 0.0 => f32::NAN,
+        Opcode::Rsq | Opcode::Sqrt | Opcode::Lg2 if x < 0.0 => f32::NAN,
+        Opcode::Sqrt if !x.is_normal() => x,
+        Opcode::Sqrt => {
+            let curve =
+                if exponent % 2 == 0 { Curve::EvenSquareRoot } else { Curve::OddSquareRoot };
+            float(root(curve, fraction), exponent >> 1)
+        }
         Opcode::Rcp | Opcode::Rsq if !x.is_normal() => 1.0 / x,
         Opcode::Rcp => float(on(Curve::Reciprocal), -exponent).copysign(x),
         Opcode::Rsq if exponent % 2 == 0 => float(on(Curve::EvenRoot), -exponent / 2),
