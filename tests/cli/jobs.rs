@@ -115,11 +115,12 @@ fn structs_symbols_and_pointers_reach_an_assembly_kernel() {
 }
 
 #[test]
-fn every_example_passes_on_the_golden_model() {
-    let examples: Vec<_> = std::fs::read_dir(repository("examples")).unwrap().collect();
-    assert!(examples.len() >= 2);
-    for example in examples {
-        let job = example.unwrap().path().join("job.toml");
+fn every_example_job_passes_on_the_golden_model() {
+    let examples = std::fs::read_dir(repository("examples")).unwrap();
+    let jobs = examples.map(|example| example.unwrap().path().join("job.toml"));
+    let jobs: Vec<_> = jobs.filter(|job| job.exists()).collect();
+    assert!(jobs.len() >= 2);
+    for job in jobs {
         let command = ["run", job.to_str().unwrap(), "--engine", "golden"];
         assert!(Folder::new().heddle(&command).succeeds().stdout.ends_with("pass\n"));
     }

@@ -37,7 +37,7 @@ clean:
 	rm -rf build
 
 build:
-	mkdir build
+	mkdir -p build
 
 build/icarus.vvp: $(INPUTS)
 	$(ICARUS) -DHEDDLE_CHECKS -DHEDDLE_UNKNOWNS -o $@ $(BENCH) -f files.f

@@ -26,10 +26,14 @@ fn planted(
     Ok(program)
 }
 
-fn found_and_shrunk(compiler: Compiler) -> Box<Failure> {
+fn found(compiler: Compiler) -> Box<Failure> {
     let config = Config::tiny();
     let fails = |seed| Case::new(seed, VERSION, &config).check_with(&config, compiler).err();
-    let mut failure = (0..30).find_map(fails).expect("the planted fault is found");
+    (0..30).find_map(fails).expect("the planted fault is found")
+}
+
+fn found_and_shrunk(compiler: Compiler) -> Box<Failure> {
+    let mut failure = found(compiler);
     failure.shrink();
     // Some 25 of these find the thread's place in the input and the output.
     let ptx = failure.case().ptx();
@@ -67,9 +71,11 @@ fn a_kernel_that_faults_is_saved_as_a_job_that_fails() {
 
 #[test]
 fn a_panic_in_the_compiler_is_a_failure() {
-    let failure = found_and_shrunk(|module, options| {
-        planted(module, options, Opcode::F2i, |_| panic!("f2i"))
-    });
+    let mut failure =
+        found(|module, options| planted(module, options, Opcode::F2i, |_| panic!("f2i")));
+    let before = failure.case().ptx().len();
+    failure.shrink();
+    assert!(failure.case().ptx().len() < before / 2);
     assert!(failure.to_string().ends_with("the compiler panicked: f2i"), "{failure}");
     assert!(failure.case().ptx().contains("cvt."));
 }

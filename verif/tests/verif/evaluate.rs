@@ -33,6 +33,14 @@ const ROWS: &[Row] = &[
     ("imax.s32 r0, r0, r0", [SIGN, MAX, 0], false, MAX, false),
     ("lop3 r0, r0, r0, r0, 0x6a", [0xf0, 0xcc, 0xaa], false, 0x6a, false),
     ("lop3 r0, r0, r0, r0, 0x17", [0xf0, 0xcc, 0xaa], false, 0xffff_ff17, false),
+    ("rcp r0, r0", [0, SIGN | 1, 0], false, SIGN | INFINITY, false),
+    ("rsq r0, r0", [0, INFINITY, 0], false, 0, false),
+    ("sqrt r0, r0", [0, SIGN | 1, 0], false, SIGN, false),
+    ("sqrt r0, r0", [0, SIGN | ONE, 0], false, NAN, false),
+    ("ex2 r0, r0", [0, ONE, 0], false, TWO, false),
+    ("lg2 r0, r0", [0, 0, 0], false, SIGN | INFINITY, false),
+    ("sin r0, r0", [0, INFINITY, 0], false, NAN, false),
+    ("cos r0, r0", [0, TWO, 0], false, ONE, false),
     ("shl r0, r0, r0", [1, 32, 0], false, 0, false),
     ("shr r0, r0, r0", [SIGN, 31, 0], false, 1, false),
     ("shr.s32 r0, r0, r0", [SIGN, MAX, 0], false, MAX, false),
@@ -121,8 +129,10 @@ fn instructions_give_what_the_table_says() {
 #[test]
 fn every_arithmetic_instruction_has_a_row() {
     for &opcode in Opcode::ALL {
-        let exempt =
-            matches!(opcode.spec().unit, Unit::Memory | Unit::Control) || opcode == Opcode::S2r;
+        // These need more than one word of each source.
+        let unit = opcode.spec().unit;
+        let exempt = matches!(unit, Unit::Memory | Unit::Control | Unit::Double | Unit::Warp)
+            || matches!(opcode, Opcode::S2r | Opcode::Adr);
         assert!(
             exempt || ROWS.iter().any(|row| word(row.0).opcode() == Some(opcode)),
             "{opcode:?}"
