@@ -25,7 +25,7 @@ fn from_single(a: Real) -> Real {
 fn from_half(a: Number) -> Real {
     let (a, single) = (a.cast(Type::U32), half::widen(a));
     let nan = (a & HALF_SIGN) << 16 | (a & HALF_FRACTION) << FRACTION_SHIFT | DOUBLE_NAN;
-    from_single(single).unless(single.is_nan(), nan.above(a & 0).real())
+    from_single(single).unless(single.is_nan(), nan.above(a.code.literal(0, Type::U32)).real())
 }
 
 fn from_integer(a: Number, rounding: Rounding) -> Real {

@@ -1,5 +1,6 @@
 //! Gives registers and memory to the names that a routine uses.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use heddle_isa::abi::{self, launch};
@@ -237,12 +238,12 @@ impl<'a> Symbols<'a> {
         }
         let index = if is_global { 0 } else { self.instance.frame };
         let (frame, place) = (&mut self.frames[index], (index, key(variable, number)));
-        if !self.offsets.contains_key(&place) {
+        if let Entry::Vacant(offset) = self.offsets.entry(place) {
             // Parameters are moved in whole words.
             let unit = if variable.space == StateSpace::Parameter { 4 } else { 1 };
             let limit = abi::MAX_LOCAL_BYTES as u64;
             frame.bytes = frame.bytes.next_multiple_of(unit);
-            self.offsets.insert(place, reserve(&mut frame.bytes, variable, limit, "local memory")?);
+            offset.insert(reserve(&mut frame.bytes, variable, limit, "local memory")?);
             frame.bytes = frame.bytes.next_multiple_of(unit);
             frame.alignment = frame.alignment.max(variable.alignment.min(limit) as u32);
         }

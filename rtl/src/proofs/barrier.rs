@@ -74,8 +74,8 @@ fn harness(m: &Module, config: &Config) -> String {
         let uncounted = valid & !exits & count.none();
         whole[n]
             .load(whole[n].value() & !block.gate(here | uncounted) | block.gate(here & uncounted));
-        due = due | waiters & block.gate(opens);
-        still_waiting = still_waiting | waiters & !block.gate(opens);
+        due |= waiters & block.gate(opens);
+        still_waiting |= waiters & !block.gate(opens);
     }
     let stuck = valid & (block & still_waiting).any() & (block & !still_waiting & !gone).none();
 

@@ -25,8 +25,7 @@ pub fn check(
     vectors: impl Iterator<Item = Vector>,
     expected: impl Fn(Vector) -> u64,
 ) -> Result<usize, String> {
-    let mut options = Options::default();
-    options.seed = Some(1);
+    let options = Options { seed: Some(1), ..Options::default() };
     let mut lane = Simulator::new(design, options).unwrap();
     let [valid, instruction, result] =
         ["valid", "instruction", "result"].map(|name| lane.port(name).unwrap());

@@ -24,7 +24,7 @@ pub struct Arrival {
 impl Arrival {
     /// The number and the count in an operand of `barn`.
     pub fn barrier(operand: u32) -> (usize, Option<u32>) {
-        let count = operand % (1 << BARRIER_WARPS.end) >> BARRIER_WARPS.start;
+        let count = (operand % (1 << BARRIER_WARPS.end)) >> BARRIER_WARPS.start;
         (operand as usize % BARRIERS, (count != 0).then_some(count))
     }
 }

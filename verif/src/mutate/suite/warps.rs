@@ -86,7 +86,7 @@ pub fn clock_and_sm(bench: &mut Bench, random: &mut Random) -> Checked {
     setup.complete(bench)?;
     // The lower word may wrap during the launch.
     let earliest = (first >> u32::BITS) as u32;
-    let latest = ((first + (1 << 16)) % (1 << COUNTER_BITS) >> u32::BITS) as u32;
+    let latest = (((first + (1 << 16)) % (1 << COUNTER_BITS)) >> u32::BITS) as u32;
     (DATA..).step_by(8).take(WARP_SIZE).try_for_each(|address| {
         let [high, sm] = [0, 4].map(|offset| setup.memory.read_u32(address + offset));
         expect("`clock_high`", high, if high == latest { latest } else { earliest })?;
