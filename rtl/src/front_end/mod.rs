@@ -89,7 +89,7 @@ pub fn front_end(
     let verdict = scoreboard(m, config, fetch.fetched.clone(), completions);
     let (heads, instruction) =
         buffers(m, config, fetch.fetched.clone(), verdict.clone(), picked.value());
-    allowed.drive((heads.has_room & verdict.has_room & !at_barrier).gate(!halted));
+    allowed.drive(heads.has_room & verdict.has_room & !at_barrier);
 
     let started = only(start.valid, start.value.0, config.warps_per_partition());
     let issue_inputs =

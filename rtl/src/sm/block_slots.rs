@@ -125,7 +125,7 @@ pub fn block_slots(
 
     m.assert("retires_only_occupied_slots", (retired & !occupied.value()).none());
     m.cover("several_blocks_are_resident", opening & occupied.value().any());
-    let status =
-        Status { block_warps, too_large: counted & usable.none(), idle: occupied.value().none() };
+    let too_large = m.delay("too_large", counted & usable.none());
+    let status = Status { block_warps, too_large, idle: occupied.value().none() };
     (m.output_stream("start", starts.stage(m, "started")), m.output("status", status))
 }

@@ -33,11 +33,17 @@ const LANES: [(Tile, Tile); 8] = [
     ((112, 34), (102, 46)),
     ((112, 58), (102, 70)),
 ];
-/// One word of the width of shared memory and of every cache.
+/// One word of the width of shared memory and of the caches beside it.
 const WORDS: [Tile; 8] =
     [(45, 70), (57, 70), (69, 70), (81, 70), (45, 82), (57, 82), (69, 82), (81, 82)];
-const UNITS: [(&str, Tile); 3] =
-    [("predicate_file.", (63, 46)), ("divergence.", (84, 46)), (".special0.", (42, 52))];
+const UNITS: [(&str, Tile); 6] = [
+    ("fetch.instruction_cache.", (56, 46)),
+    ("fetch.constant_cache.", (76, 46)),
+    ("predicate_file.", (43, 46)),
+    ("divergence.", (90, 46)),
+    (".special0.", (34, 46)),
+    ("barrier_unit.", (93, 46)),
+];
 
 /// A row of blocks has a run of four from each of these columns.
 const COLUMNS: [u32; 13] = [4, 13, 22, 31, 40, 49, 58, 69, 78, 87, 96, 105, 114];
@@ -65,7 +71,7 @@ fn anchors() -> Vec<Anchor> {
     });
     let memories = WORDS.into_iter().enumerate().flat_map(|(n, tile)| {
         let bank = format!("shared_memory.bank{n}.");
-        [whole(bank, tile), word("l1.data.", n, tile), word("cache.data.", n, tile)]
+        [whole(bank, tile), word("l1.data.", n, tile), word("unit.constant_cache.", n, tile)]
     });
     lanes.chain(memories).chain(UNITS.map(|(unit, tile)| whole(unit.into(), tile))).collect()
 }

@@ -18,9 +18,6 @@ pub struct Destination {
 
 #[derive(Clone, Copy, Bundle)]
 pub struct Waiter {
-    entry: Bits,
-    /// Tells it from every other waiter in the queue.
-    ticket: Bits,
     pub row: Bits,
     pub tag: Bits,
 }
@@ -38,6 +35,8 @@ pub struct Status {
 
 /// A request, as the miss queue needs it.
 pub struct Miss {
+    /// It is a load, whether or not it is taken.
+    pub offered: Bit,
     pub events: Events,
     pub status: Status,
     pub set: Bits,
@@ -51,9 +50,13 @@ pub struct MissQueue {
     busy: Register<Bits>,
     arrived: Register<Bits>,
     destinations: Vec<Register<Destination>>,
-    joining: Forward<Valid<Waiter>>,
+    joining: Forward<Valid<Bits>>,
     has_room: Bit,
-    waiters: Stream<Waiter>,
+    /// The entry of each waiter.
+    queue: Stream<Bits>,
+    /// By their tickets, which they draw in turn.
+    waiters: Table<Waiter>,
+    oldest_ticket: Register<Bits>,
 }
 
 impl MissQueue {
@@ -63,9 +66,7 @@ impl MissQueue {
         let entries = config.l1_misses;
         let destination =
             Destination { set: index_of(sets(config)), way: Bits::zero(config.l1_ways) };
-        let waiter =
-            Waiter { entry: index_of(entries), ticket: index_of(config.l1_waiters), row, tag };
-        let joining = m.forward("joining", Valid::never(waiter));
+        let joining = m.forward("joining", Valid::never(index_of(entries)));
         let (joins, has_room) = m.stream("join", joining.value().valid, joining.value().value);
         Self {
             busy: m.register("busy", entries, 0),
@@ -75,7 +76,9 @@ impl MissQueue {
                 .collect(),
             joining,
             has_room,
-            waiters: joins.queue(&m, "waiters", config.l1_waiters),
+            queue: joins.queue(&m, "queue", config.l1_waiters),
+            waiters: m.table("waiters", config.l1_waiters, Waiter { row, tag }),
+            oldest_ticket: m.register_of("oldest_ticket", index_of(config.l1_waiters)),
             m,
         }
     }
@@ -119,17 +122,16 @@ impl MissQueue {
 
     /// The oldest waiter, once its line is here.
     pub fn ready_waiter(&self) -> Valid<Waiter> {
-        let oldest = self.waiters.payload;
         Valid {
-            valid: self.waiters.valid & self.arrived.value().bit_at(oldest.entry),
-            value: oldest,
+            valid: self.queue.valid & self.arrived.value().bit_at(self.queue.payload),
+            value: self.waiters.read(self.oldest_ticket.value()),
         }
     }
 
     /// `answered` takes the [`Self::ready_waiter`].
     pub fn update(self, miss: Miss, fill: &Valid<Fill>, answered: Bit) {
         let m = &self.m;
-        let Miss { events, status, set, way, row, tag } = miss;
+        let Miss { offered, events, status, set, way, row, tag } = miss;
         let count = self.destinations.len();
 
         let opened = only(events.miss, self.next_entry(), count);
@@ -139,19 +141,18 @@ impl MissQueue {
 
         let joins = events.miss | events.merge;
         let entry = events.miss.select(self.next_entry(), first_member(status.entries));
-        let oldest = self.waiters.payload;
-        let ticket = m.register_of("next_ticket", oldest.ticket.zeroed());
+        let (oldest, oldest_ticket) = (self.queue.payload, self.oldest_ticket.value());
+        let ticket = m.register_of("next_ticket", oldest_ticket.zeroed());
         ticket.load_when(joins, ticket.value() + 1);
-        self.joining.drive(Valid {
-            valid: joins,
-            value: Waiter { entry, ticket: ticket.value(), row, tag },
-        });
-        let last_tickets = m.table("last_ticket", count, oldest.ticket);
+        self.joining.drive(Valid { valid: joins, value: entry });
+        // Whether a load joins is known too late in the cycle to enable so wide a table.
+        self.waiters.write(offered & self.has_room, ticket.value(), Waiter { row, tag });
+        let last_tickets = m.table("last_ticket", count, oldest_ticket);
         last_tickets.write(joins, entry, ticket.value());
 
-        let was_last =
-            self.waiters.accept(answered) & last_tickets.read(oldest.entry).eq(oldest.ticket);
-        let closed = only(was_last, oldest.entry, count);
+        let leaves = self.queue.accept(answered);
+        self.oldest_ticket.load_when(leaves, oldest_ticket + 1);
+        let closed = only(leaves & last_tickets.read(oldest).eq(oldest_ticket), oldest, count);
         let complete = only(fill.valid & fill.value.last, fill.value.id, count);
         self.busy.load(self.busy.value() & !closed | opened);
         self.arrived.load(self.arrived.value() & !closed | complete);
@@ -165,7 +166,7 @@ impl MissQueue {
         );
         m.assert(
             "entries_stay_open_for_their_waiters",
-            self.waiters.valid.select(self.busy.value().bit_at(oldest.entry), self.idle()),
+            self.queue.valid.select(self.busy.value().bit_at(oldest), self.idle()),
         );
         m.cover("merged_as_the_line_arrived", events.merge & (status.entries & complete).any());
         m.cover("out_of_entries", !self.has_entry());

@@ -133,7 +133,8 @@ pub fn l1_cache(
     m.cover("store_met_a_fill", request.valid & write & found.any() & fill.valid);
     let idle = misses.idle() & !response.valid & !memory.valid;
     tags.update(load | store_hit, way, events.miss);
-    misses.update(Miss { events, status, set, way, row, tag }, &fill, draining);
+    let offered = request.valid & !write;
+    misses.update(Miss { offered, events, status, set, way, row, tag }, &fill, draining);
     L1 {
         response: m.output_stream("response", response),
         memory: m.output_stream("memory", memory),
