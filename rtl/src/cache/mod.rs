@@ -29,6 +29,24 @@ impl Fill {
     }
 }
 
+/// A sector as a cache's array holds it: the first byte of every word, then the second, and so on.
+/// `byte` is 8 for the data and 1 for its strobes.
+///
+/// All the logic around an array picks among words, and so gathers the bits that have one place in
+/// a word. A row of whole words would send each of its wires across all the others.
+fn striped(sector: Bits, byte: usize) -> Bits {
+    transposed(&sector.chunks(byte), WORD_BYTES)
+}
+
+/// The sector that a row of an array holds.
+fn unstriped(row: Bits) -> Bits {
+    transposed(&row.chunks(8), row.width() / WORD_BITS)
+}
+
+fn transposed(items: &[Bits], columns: usize) -> Bits {
+    Bits::pack((0..columns).flat_map(|first| items[first..].iter().step_by(columns).copied()))
+}
+
 /// What to read from memory, or where to write.
 #[derive(Clone, Bundle)]
 pub struct Command {

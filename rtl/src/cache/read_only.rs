@@ -4,7 +4,7 @@
 //! once `waiting` has fallen. A line fetched on demand cannot be evicted before its first hit, so
 //! clients whose lines collide cannot starve each other.
 
-use super::Fill;
+use super::{Fill, striped, unstriped};
 use crate::common::*;
 
 /// The ids of fills: one line on demand, and one ahead.
@@ -63,7 +63,8 @@ pub fn read_only_cache(
     let sectors = lines * config.line_sectors();
 
     let data = m.memory("data", sectors, config.sector_bits(), Collision::Unused);
-    let sector = data.read(lookup.valid, remainder(quotient(lookup.value, sector_items), sectors));
+    let row = remainder(quotient(lookup.value, sector_items), sectors);
+    let sector = unstriped(data.read(lookup.valid, row));
     let lookup = lookup.then(m, "lookup", |item| item);
     let item = remainder(lookup.value, sector_items).choose(&sector.chunks(geometry.item_bits));
     let line = quotient(lookup.value, sector_items * config.line_sectors());
@@ -109,7 +110,8 @@ pub fn read_only_cache(
     read_source.connect(ask.stage(m, "asked"));
 
     let target = fill.value.id.choose(&targets.each_ref().map(Register::value));
-    data.write(fill.valid, join(target, fill.value.sector, config.line_sectors()), fill.value.data);
+    let row = join(target, fill.value.sector, config.line_sectors());
+    data.write(fill.valid, row, striped(fill.value.data, 8));
     // A cycle late, because a lookup reads the data a cycle before it checks the tag.
     let filled = m.delay("filled", only(fill.valid & fill.value.last, fill.value.id, IDS));
     filling.load(filling.value() & !filled | prefetch.append(demand));

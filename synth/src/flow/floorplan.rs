@@ -33,16 +33,22 @@ const LANES: [(Tile, Tile); 8] = [
     ((112, 34), (102, 46)),
     ((112, 58), (102, 70)),
 ];
-/// One word of the width of shared memory and of the caches beside it.
-const WORDS: [Tile; 8] =
-    [(45, 70), (57, 70), (69, 70), (81, 70), (45, 82), (57, 82), (69, 82), (81, 82)];
-const UNITS: [(&str, Tile); 6] = [
-    ("fetch.instruction_cache.", (56, 46)),
-    ("fetch.constant_cache.", (76, 46)),
+/// The banks of shared memory.
+const BANKS: [Tile; 8] =
+    [(58, 70), (62, 70), (69, 70), (73, 70), (58, 82), (62, 82), (69, 82), (73, 82)];
+/// One byte of every word: in the load/store unit's caches, and in the front end's.
+const STRIPES: [(Tile, Tile); 4] =
+    [((50, 70), (61, 46)), ((48, 82), (52, 46)), ((81, 70), (72, 46)), ((83, 82), (81, 46))];
+const UNITS: [(&str, Tile); 8] = [
     ("predicate_file.", (43, 46)),
     ("divergence.", (90, 46)),
     (".special0.", (34, 46)),
     ("barrier_unit.", (93, 46)),
+    // The board's global memory, a byte of each word at a time.
+    ("lanes$0.", (36, 82)),
+    ("lanes$1.", (10, 82)),
+    ("lanes$2.", (93, 82)),
+    ("lanes$3.", (116, 82)),
 ];
 
 /// A row of blocks has a run of four from each of these columns.
@@ -63,17 +69,24 @@ struct Site {
 
 fn anchors() -> Vec<Anchor> {
     let whole = |unit: String, tile| Anchor { unit, ending: String::new(), tile };
-    // Yosys numbers the block RAMs of a wide memory from its lowest word.
-    let word = |unit: &str, n, tile| Anchor { unit: unit.into(), ending: format!(".0.{n}"), tile };
+    // Yosys numbers the block RAMs of a wide memory from its lowest bits.
+    let slice = |unit: &str, n, tile| Anchor { unit: unit.into(), ending: format!(".0.{n}"), tile };
     let lanes = LANES.into_iter().enumerate().flat_map(|(n, ((x, y), banks))| {
         let (fma, integer) = (format!(".fma{n}."), format!(".integer{n}."));
-        [whole(fma, (x - 5, y)), whole(integer, (x + 5, y)), word("register_file.", n, banks)]
+        [whole(fma, (x - 5, y)), whole(integer, (x + 5, y)), slice("register_file.", n, banks)]
     });
-    let memories = WORDS.into_iter().enumerate().flat_map(|(n, tile)| {
-        let bank = format!("shared_memory.bank{n}.");
-        [whole(bank, tile), word("l1.data.", n, tile), word("unit.constant_cache.", n, tile)]
+    let banks = (0..).zip(BANKS).map(|(n, tile)| whole(format!("shared_memory.bank{n}."), tile));
+    let caches = (0..2 * STRIPES.len()).flat_map(|n| {
+        let (data, code) = STRIPES[n / 2];
+        [
+            slice("l1.data.", n, data),
+            slice("unit.constant_cache.", n, data),
+            slice("fetch.instruction_cache.", n, code),
+            slice("fetch.constant_cache.", n, code),
+        ]
     });
-    lanes.chain(memories).chain(UNITS.map(|(unit, tile)| whole(unit.into(), tile))).collect()
+    let units = UNITS.map(|(unit, tile)| whole(unit.into(), tile));
+    lanes.chain(banks).chain(caches).chain(units).collect()
 }
 
 fn sites() -> Vec<Site> {
@@ -144,7 +157,7 @@ mod tests {
         assert!(apply(Part::LFE5U_85F, &mut cells));
         let sites: Vec<_> =
             cells.values().filter_map(|it| it["attributes"]["BEL"].as_str()).collect();
-        let expected = ["X49/Y22/EBR0", "X51/Y22/EBR1", "X44/Y82/EBR2", "X9/Y58/MULT18_5"];
+        let expected = ["X49/Y22/EBR0", "X51/Y22/EBR1", "X80/Y70/EBR1", "X9/Y58/MULT18_5"];
         assert!(sites.len() == 4 && expected.iter().all(|site| sites.contains(site)), "{sites:?}");
     }
 

@@ -13,7 +13,7 @@ use crate::{Error, Tool};
 /// How nextpnr works. A missed clock is reported, with its path, and is not an error of the tool.
 const NEXTPNR_FLAGS: &str = "--timing-allow-fail";
 /// For a design as large as the GPU. The default placer leaves it too congested to route.
-const FLOORPLAN_FLAGS: &str = "--placer static --router router2";
+const FLOORPLAN_FLAGS: &str = "--placer static --router router2 --router2-alt-weights";
 
 const CONSTRAINTS: &str = "constraints.lpf";
 /// The netlist with its floorplan, and with registers for any ports that have no pins.
