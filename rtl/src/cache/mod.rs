@@ -29,22 +29,23 @@ impl Fill {
     }
 }
 
-/// A sector as a cache's array holds it: the first byte of every word, then the second, and so on.
-/// `byte` is 8 for the data and 1 for its strobes.
+/// A sector of so many `bytes`, or its strobes, as a cache's array holds it: the first byte of every
+/// word, then the second, and so on.
 ///
 /// All the logic around an array picks among words, and so gathers the bits that have one place in
 /// a word. A row of whole words would send each of its wires across all the others.
-fn striped(sector: Bits, byte: usize) -> Bits {
-    transposed(&sector.chunks(byte), WORD_BYTES)
+fn striped(sector: Bits, bytes: usize) -> Bits {
+    transposed(sector, bytes, WORD_BYTES)
 }
 
 /// The sector that a row of an array holds.
-fn unstriped(row: Bits) -> Bits {
-    transposed(&row.chunks(8), row.width() / WORD_BITS)
+fn unstriped(row: Bits, bytes: usize) -> Bits {
+    transposed(row, bytes, bytes.div_ceil(WORD_BYTES))
 }
 
-fn transposed(items: &[Bits], columns: usize) -> Bits {
-    Bits::pack((0..columns).flat_map(|first| items[first..].iter().step_by(columns).copied()))
+fn transposed(all: Bits, parts: usize, columns: usize) -> Bits {
+    let parts = all.chunks(all.width() / parts);
+    Bits::pack((0..columns).flat_map(|first| parts.iter().skip(first).step_by(columns).copied()))
 }
 
 /// What to read from memory, or where to write.

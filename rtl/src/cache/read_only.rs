@@ -64,7 +64,7 @@ pub fn read_only_cache(
 
     let data = m.memory("data", sectors, config.sector_bits(), Collision::Unused);
     let row = remainder(quotient(lookup.value, sector_items), sectors);
-    let sector = unstriped(data.read(lookup.valid, row));
+    let sector = unstriped(data.read(lookup.valid, row), config.sector_bytes());
     let lookup = lookup.then(m, "lookup", |item| item);
     let item = remainder(lookup.value, sector_items).choose(&sector.chunks(geometry.item_bits));
     let line = quotient(lookup.value, sector_items * config.line_sectors());
@@ -111,7 +111,7 @@ pub fn read_only_cache(
 
     let target = fill.value.id.choose(&targets.each_ref().map(Register::value));
     let row = join(target, fill.value.sector, config.line_sectors());
-    data.write(fill.valid, row, striped(fill.value.data, 8));
+    data.write(fill.valid, row, striped(fill.value.data, config.sector_bytes()));
     // A cycle late, because a lookup reads the data a cycle before it checks the tag.
     let filled = m.delay("filled", only(fill.valid & fill.value.last, fill.value.id, IDS));
     filling.load(filling.value() & !filled | prefetch.append(demand));

@@ -105,11 +105,12 @@ pub fn l1_cache(
     array.write_masked(
         fill.valid | store_hit,
         fill.valid.select(row_of(filled.way, filled.set, fill.value.sector), row),
-        striped(fill.valid.select(fill.value.data, data), 8),
-        striped(strobe, 1) | fill.valid.repeat(strobe.width()),
+        striped(fill.valid.select(fill.value.data, data), strobe.width()),
+        striped(strobe, strobe.width()) | fill.valid.repeat(strobe.width()),
     );
     let reading = draining | events.hit;
-    let answer = unstriped(array.read(reading, waiter.valid.select(waiter.value.row, row)));
+    let answer = array.read(reading, waiter.valid.select(waiter.value.row, row));
+    let answer = unstriped(answer, strobe.width());
     let (read, read_ready) = m.stream("read", reading, waiter.valid.select(waiter.value.tag, tag));
     answer_free.drive(read_ready);
     let response = read.stage(m, "answer").map(|tag| Response { data: answer, tag });
