@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use heddle_fpga::BoardEngine;
 use heddle_hdl::Design;
 use heddle_isa::Config;
-use heddle_runtime::hardware::{RtlEngine, RtlOptions, Wave};
+use heddle_runtime::hardware::{Injection, RtlEngine, RtlOptions, Wave};
 use heddle_runtime::{Device, Engine, InputError};
 use heddle_synth::{Replacement, VerilatorEngine};
 use heddle_verif::{Golden, Lockstep};
@@ -71,6 +71,8 @@ pub struct Simulation {
     /// Seeds a random initial state, and a memory that stalls and reorders. Results must not
     /// change, but cycle counts do. For the RTL, in either simulator.
     pub stress: Option<u64>,
+    /// Bits to flip in the register files, shared memory and caches. For [`EngineKind::Rtl`].
+    pub injection: Option<Injection>,
     /// Verilog to put in the place of modules. For the RTL, which then runs under Verilator.
     pub replacements: Vec<Replacement>,
     /// The serial port. For [`EngineKind::Board`], which needs one.
@@ -117,6 +119,7 @@ impl Simulation {
         if self.lockstep {
             options.observers.push(Box::new(Lockstep::new(config)));
         }
+        options.injection = self.injection;
         options.wave.clone_from(&self.wave);
         (options.initial_state, options.dram.stress) = (self.stress, self.stress);
         options
@@ -140,6 +143,10 @@ impl Simulation {
             (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),
             (!self.replacements.is_empty() && !rtl, "a replacement needs the `verilator` engine"),
             (self.stress.is_some() && !rtl, "stress needs the `rtl` or `verilator` engine"),
+            (
+                self.injection.is_some() && self.engine != EngineKind::Rtl,
+                "flipping bits needs the `rtl` engine",
+            ),
         ];
         match unmet.into_iter().find(|&(unmet, _)| unmet) {
             Some((_, need)) => {

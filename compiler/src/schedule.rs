@@ -21,8 +21,9 @@ const WINDOW: usize = 128;
 /// Cycles until the result can be used. That of device memory is a compromise with its cache's.
 fn latency(operation: &Operation) -> u32 {
     match operation.opcode() {
-        Opcode::Ld if operation.get(field::SPACE) != Space::Shared => 200,
-        opcode if matches!(opcode.spec().unit, Unit::Memory | Unit::Convert) => 24,
+        Opcode::Ld | Opcode::Atom if operation.get(field::SPACE) != Space::Shared => 200,
+        Opcode::Tex => 200,
+        opcode if matches!(opcode.spec().unit, Unit::Memory | Unit::Atomic | Unit::Convert) => 24,
         opcode if matches!(opcode.spec().unit, Unit::Double | Unit::Special | Unit::Warp) => 24,
         _ => 16,
     }

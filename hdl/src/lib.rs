@@ -24,7 +24,7 @@ pub use netlist::{
     Collision, Design, Direction, Foreign, ModuleInfo, PortInfo, SignalInfo, count_width,
     index_width,
 };
-pub use sim::{AssertionFailure, Cover, Formatter, Options, Port, Simulator, Trace};
+pub use sim::{AssertionFailure, Cover, Formatter, MemoryInfo, Options, Port, Simulator, Trace};
 pub use stream::{Stream, StreamSource, arbitrate, round_robin};
 pub use verilog::{ObservedVerilog, Prefix, VerilogFile, VerilogOptions, Waveform, verilog_name};
 

@@ -10,6 +10,8 @@ pub const MAX_BLOCK_THREADS: usize = 1024;
 pub const LINE_BYTES: usize = 128;
 /// Shared memory is given to a block in multiples of this many bytes.
 pub const SHARED_UNIT: usize = 128;
+/// The bits that ECC stores above each word of an array.
+pub const CHECK_BITS: usize = 7;
 
 /// Barriers a block. `barn` takes the number of one from bits 3:0 of its operand.
 pub const BARRIERS: usize = 16;
@@ -19,6 +21,8 @@ pub const BARRIER_WARPS: std::ops::Range<usize> = 5..11;
 
 /// The lowest legal global address, so that a null pointer faults.
 pub const GLOBAL_START: u32 = 0x1_0000;
+/// The global address of the data share, on a machine that has one.
+pub const DATA_SHARE: u32 = GLOBAL_START + 2 * launch::MAX_PARAMETER_BYTES as u32;
 /// The generic address of the block's shared memory. Global memory lies below.
 pub const SHARED_WINDOW: u32 = 0xfe00_0000;
 /// The generic address of the thread's local memory.

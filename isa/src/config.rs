@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Unit, WARP_SIZE};
+use crate::control::SLOTS_PER_SM;
+use crate::{Register, Unit, WARP_SIZE, abi};
 
 /// How a partition picks among its ready warps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -19,7 +20,7 @@ pub enum SchedulerPolicy {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Config {
-    /// Streaming multiprocessors: 1.
+    /// Streaming multiprocessors: 1 to 32.
     pub sms: usize,
     /// Partitions, each with a scheduler, register banks and lanes: 1, 2 or 4.
     pub partitions: usize,
@@ -56,7 +57,8 @@ pub struct Config {
     /// Shared-memory banks, which is also the width of the caches and the AXI port in words: 4, 8,
     /// 16 or 32.
     pub banks: usize,
-    /// Bytes in the L1: 128 times `l1_ways` times a power of two from 2 up; at most 131,072.
+    /// Bytes in the L1: 128 times `l1_ways` times a power of two from 2 up; at most 131,072. With 0,
+    /// no load hits.
     pub l1_bytes: usize,
     /// Ways in the L1: 1 to 8.
     pub l1_ways: usize,
@@ -64,10 +66,56 @@ pub struct Config {
     pub l1_misses: usize,
     /// Requests that can be waiting for those lines: a power of two, 2 to 64.
     pub l1_waiters: usize,
+    /// The least shared memory that a launch is left with when it lends the rest to the L1, as whole
+    /// ways, to 16 in all: a multiple of 1024. With 0, nothing is lent.
+    #[serde(default)]
+    pub small_shared_bytes: usize,
+    /// Bytes in the texture cache: a power of two, 512 to 65,536. With 0, there is no texture unit.
+    #[serde(default)]
+    pub texture_cache_bytes: usize,
+    /// Threads' atomic operations on global memory that can be outstanding: a power of two, 2 to 32.
+    /// With 0, the machine has no atomics at all.
+    #[serde(default)]
+    pub atomics_in_flight: usize,
+    /// Bytes in the whole chip's L2: 128 times `l2_slices` times `l2_ways` times a power of two from
+    /// 2 up; at most 4 MiB. With 0, every request goes on to memory.
+    #[serde(default)]
+    pub l2_bytes: usize,
+    /// The slices among which lines are dealt out in turn, with or without an L2 in them: 1 to 8.
+    #[serde(default = "default::<1>")]
+    pub l2_slices: usize,
+    /// Ways in the L2: 1 to 8.
+    #[serde(default = "default::<4>")]
+    pub l2_ways: usize,
+    /// Requests that can wait for memory in each slice: a power of two, 2 to 64.
+    #[serde(default = "default::<4>")]
+    pub l2_misses: usize,
+    /// Bytes of global memory that stay on the chip all through a launch: 0, or a power of two from
+    /// 256 to 65,536.
+    #[serde(default)]
+    pub data_share_bytes: usize,
+    /// Whether the register files, shared memory, L1, L2 and data share correct errors.
+    #[serde(default)]
+    pub ecc: bool,
     /// Writes that the AXI port can have outstanding: a power of two, 2 to 64.
     pub writes_in_flight: usize,
     /// Cycles from a read request to its data in the DRAM model: 1 to 100,000.
     pub memory_latency: usize,
+    /// Megabytes a second that the DRAM model moves in all, at a clock of 1.15 GHz: 1,000 to
+    /// 1,000,000. With 0, only the port limits it.
+    #[serde(default)]
+    pub memory_bandwidth: usize,
+    /// Cycles that a bank of the DRAM model takes to open another row: 0 to 1,000.
+    #[serde(default)]
+    pub memory_row_cycles: usize,
+    /// Whether the DRAM model spends some of `memory_bandwidth` on check bits.
+    #[serde(default)]
+    pub memory_ecc: bool,
+}
+
+/// For a key that stored results may lack.
+fn default<const VALUE: usize>() -> usize {
+    VALUE
 }
 
 impl Config {
@@ -82,6 +130,9 @@ impl Config {
             constant_cache_bytes: 1024,
             banks: 4,
             l1_bytes: 4096,
+            texture_cache_bytes: 1024,
+            atomics_in_flight: 2,
+            l2_bytes: 8 * 1024,
             ..Self::ulx3s()
         }
     }
@@ -105,6 +156,13 @@ impl Config {
             banks: 8,
             l1_misses: 4,
             l1_waiters: 16,
+            small_shared_bytes: 0,
+            texture_cache_bytes: 0,
+            ecc: false,
+            atomics_in_flight: 0,
+            l2_bytes: 0,
+            l2_ways: 4,
+            l2_misses: 4,
             writes_in_flight: 8,
             ..Self::fermi()
         }
@@ -134,9 +192,59 @@ impl Config {
             l1_ways: 4,
             l1_misses: 32,
             l1_waiters: 64,
+            small_shared_bytes: 16 * 1024,
+            texture_cache_bytes: 8 * 1024,
+            atomics_in_flight: 16,
+            l2_bytes: 128 * 1024,
+            l2_slices: 1,
+            l2_ways: 8,
+            l2_misses: 64,
+            data_share_bytes: 0,
+            ecc: true,
             writes_in_flight: 32,
             memory_latency: 400,
+            memory_bandwidth: 0,
+            memory_row_cycles: 0,
+            memory_ecc: false,
         }
+    }
+
+    /// The whole Tesla M2070.
+    pub fn m2070() -> Self {
+        Self {
+            sms: 14,
+            l2_bytes: 768 * 1024,
+            l2_slices: 6,
+            writes_in_flight: 64,
+            memory_bandwidth: 148_800,
+            memory_row_cycles: 32,
+            ..Self::fermi()
+        }
+    }
+
+    /// Bytes in the L1's array. An L1 that is switched off still needs a line for each miss.
+    pub fn l1_array_bytes(&self) -> usize {
+        let sets = self.l1_misses.div_ceil(self.l1_ways).next_power_of_two().max(2);
+        if self.l1_bytes == 0 { sets * self.l1_ways * abi::LINE_BYTES } else { self.l1_bytes }
+    }
+
+    /// One more than the highest value of [`Control::WarpSelect`](crate::control::Control::WarpSelect)
+    /// that names a warp slot.
+    pub fn selectable_slots(&self) -> usize {
+        (self.sms - 1) * SLOTS_PER_SM as usize + self.warps
+    }
+
+    /// Cycles after reset in which ECC's arrays are being filled with zeros. A launch waits for that.
+    pub fn scrub_cycles(&self) -> usize {
+        let register_rows = self.registers / self.partitions / self.lanes / Register::BANKS;
+        let memories = [
+            self.shared_bytes,
+            self.l1_array_bytes(),
+            self.l2_bytes / self.l2_slices,
+            self.data_share_bytes,
+        ];
+        let rows = memories.map(|bytes| bytes / (4 * self.banks)).into_iter();
+        if self.ecc { rows.fold(register_rows, usize::max) } else { 0 }
     }
 
     /// Cycles that a warp instruction takes to pass through a partition's lanes.
@@ -150,6 +258,8 @@ impl Config {
     pub fn lanes_of(&self, unit: Unit) -> usize {
         match unit {
             Unit::Integer | Unit::Float | Unit::Memory | Unit::Control => self.lanes,
+            Unit::Atomic => self.atomics_in_flight.min(1),
+            Unit::Texture => self.texture_cache_bytes.min(1),
             Unit::Convert | Unit::Warp => self.convert_lanes.min(self.lanes),
             Unit::Special => self.sfu_lanes.div_ceil(self.partitions).min(self.lanes),
             Unit::Double => self.fp64_lanes.div_ceil(self.partitions).min(self.lanes / 2),
@@ -161,6 +271,12 @@ impl Config {
         match unit {
             Unit::Double if self.fp64_lanes == 0 => Some(("FP64 unit", "fp64_lanes")),
             Unit::Special if self.sfu_lanes == 0 => Some(("special-function unit", "sfu_lanes")),
+            Unit::Atomic if self.atomics_in_flight == 0 => {
+                Some(("atomic unit", "atomics_in_flight"))
+            }
+            Unit::Texture if self.texture_cache_bytes == 0 => {
+                Some(("texture unit", "texture_cache_bytes"))
+            }
             _ => None,
         }
     }

@@ -61,13 +61,14 @@ numbered! {
         0x24 SharedBytes "shared_bytes" "Shared memory a block, a multiple of 128.";
         0x28 LocalBytes "local_bytes" "Local memory a thread, a multiple of 16.";
         0x2c LocalAddress "local_address"
-            "Where local memory lies: `local_bytes` for each thread of each warp slot. A multiple of 128.";
+            "Where local memory lies: `local_bytes` for each thread of each warp slot of each SM. A multiple of 128.";
         0x30 CodeAddress "code_address"
             "Where the code lies, a multiple of 128. The line after the last one run may be read.";
         0x34 GlobalEnd "global_end" "The end of legal global addresses, a multiple of 128.";
         0x38 LaunchBank "launch_bank" "Where constant bank 0 lies, a multiple of 128.";
         0x3c UserBank "user_bank" "Where constant bank 1 lies, a multiple of 128.";
         0x40 LiteralBank "literal_bank" "Where constant bank 2 lies, a multiple of 128.";
+        0x44 LargeL1 "large_l1" "Write 1 to lend the L1 what shared memory can spare, and 0 to take it back.";
 
         0x80 FaultKind "fault_kind" "The first fault's `FaultKind`, or 0.";
         0x84 FaultWarp "fault_warp" "Its warp slot, which `warp_select` turns into a block.";
@@ -75,7 +76,7 @@ numbered! {
         0x8c FaultPc "fault_pc" "Its instruction.";
         0x90 FaultAddress "fault_address" "Its address, as the instruction computed it.";
 
-        0xa0 WarpSelect "warp_select" "Write a warp slot to see it in the next six registers.";
+        0xa0 WarpSelect "warp_select" "Write a warp slot, plus 64 times its SM, to see it in the next six registers.";
         0xa4 WarpState "warp_state" "Its `WarpState`. In a free slot the others are stale.";
         0xa8 WarpPc "warp_pc" "The instruction that it fetches next.";
         0xac WarpMask "warp_mask" "Its active threads.";
@@ -84,6 +85,9 @@ numbered! {
         0xb8 WarpBlockYz "warp_block_yz" "Its block's y, and z in the upper half.";
     }
 }
+
+/// What each SM adds to the warp slots in [`Control::WarpSelect`] and [`Control::FaultWarp`].
+pub const SLOTS_PER_SM: u32 = 64;
 
 /// The bit of [`Control::Status`] that is set during a launch.
 pub const STATUS_RUNNING: u32 = 1;
@@ -103,6 +107,11 @@ numbered! {
         6 BusError "bus_error" "error response from memory";
         7 BlockTooLarge "block_too_large" "block that does not fit in an SM";
         8 StackOverflow "stack_overflow" "stack overflow";
+        9 RegisterFileError "register_file_error" "uncorrectable error in the register file";
+        10 SharedMemoryError "shared_memory_error" "uncorrectable error in shared memory";
+        11 L1Error "l1_error" "uncorrectable error in the L1";
+        12 L2Error "l2_error" "uncorrectable error in the L2";
+        13 DataShareError "data_share_error" "uncorrectable error in the data share";
     }
 }
 
@@ -135,6 +144,14 @@ numbered! {
         14 L1Merges "l1_merges" "Load requests that joined a fetch under way.";
         15 InstructionMisses "instruction_misses" "Lines that the instruction caches fetched.";
         16 ConstantMisses "constant_misses" "Lines that the constant caches fetched.";
+        17 Atomics "atomics" "Atomic operations, counted by the thread.";
+        18 L2Hits "l2_hits" "Requests that the L2 served without a fetch.";
+        19 L2Misses "l2_misses" "Requests for which it fetched a line.";
+        20 MemoryReads "memory_reads" "Lines read through the memory port.";
+        21 MemoryWrites "memory_writes" "Beats written through it.";
+        22 TextureHits "texture_hits" "Texels that the texture caches read without a fetch.";
+        23 TextureMisses "texture_misses" "Texels for which they fetched a line.";
+        24 EccCorrections "ecc_corrections" "Words that were read with one wrong bit, and corrected.";
     }
 }
 

@@ -1,7 +1,7 @@
 //! What an instruction reads and writes, and whether it is legal.
 
-use crate::field::{self, Span};
-use crate::{Instruction, Operand, Predicate, Register, Slot, Spec, abi};
+use crate::field::{self, Atomic, Span};
+use crate::{Instruction, Opcode, Operand, Predicate, Register, Slot, Spec, Unit, abi};
 
 /// The registers that one operand names.
 #[derive(Clone, Copy)]
@@ -36,6 +36,14 @@ impl Instruction {
             && (!spec.slots.contains(&Slot::Special) || named(&field::SPECIAL.span))
             && self.vectors().all(|vector| vector.fits(registers))
             && self.b_is_legal(spec)
+    }
+
+    /// The units that it needs.
+    pub fn units(&self) -> impl Iterator<Item = Unit> + use<> {
+        let adds_doubles = self.opcode() == Some(Opcode::Atom)
+            && (self.get(field::ATOMIC), self.get(field::WIDE)) == (Atomic::FloatAdd, true);
+        let own = self.opcode().map(|opcode| opcode.spec().unit);
+        own.into_iter().chain(adds_doubles.then_some(Unit::Double))
     }
 
     /// The registers read, in operand order, without `rz`. One that is named twice comes twice.
@@ -75,6 +83,12 @@ impl Instruction {
             Slot::D | Slot::C if opcode.spec().modifiers.contains(&field::SIZE.span) => {
                 self.get(field::SIZE).registers()
             }
+            Slot::D | Slot::C if opcode == Opcode::Atom => {
+                let compares = slot == Slot::C && self.get(field::ATOMIC) == Atomic::CompareAndSwap;
+                1 << (usize::from(self.get(field::WIDE)) + usize::from(compares))
+            }
+            Slot::D if opcode == Opcode::Tex => 1 << self.get(field::CHANNELS) as usize,
+            Slot::C if opcode == Opcode::Tex => 4,
             Slot::D if opcode.writes_pair() => 2,
             Slot::A | Slot::B(_) | Slot::C if opcode.reads_pairs() => 2,
             _ => 1,

@@ -126,8 +126,16 @@ pub const ROUNDING: Field<Rounding> = field("rounding", 57, 2);
 pub const SIZE: Field<Size> = field("size", 51, 3);
 /// Which memory an address is in.
 pub const SPACE: Field<Space> = field("space", 54, 2);
-/// Another thread may be using the address.
+/// Another thread may be using the address, so a load does not trust the L1.
 pub const VOLATILE: Field<bool> = field("volatile", 56, 1);
+/// What `atom` does.
+pub const ATOMIC: Field<Atomic> = field("atomic", 57, 4);
+/// `atom` works on 64 bits, and each of its values is a pair of registers.
+pub const WIDE: Field<bool> = field("b64", 51, 1);
+/// What the coordinates of `tex` are.
+pub const COORDINATES: Field<Coordinates> = field("coordinates", 51, 2);
+/// Which channels it gives.
+pub const CHANNELS: Field<Channels> = field("channels", 53, 2);
 
 /// How `shfl` finds the thread that it reads.
 pub const SHUFFLE: Field<Shuffle> = field("shuffle", 51, 2);
@@ -293,6 +301,62 @@ enumeration! {
         Shared = "shared",
         /// The thread's own memory, from zero.
         Local = "local",
+    }
+}
+
+enumeration! {
+    /// What `atom` leaves in the place of a value `x`.
+    Atomic {
+        /// `x + c`.
+        Add = "add",
+        /// The lesser of `x` and `c`, unsigned.
+        Min = "min",
+        /// The greater, unsigned.
+        Max = "max",
+        /// The lesser, in two's complement.
+        SignedMin = "smin",
+        /// The greater, in two's complement.
+        SignedMax = "smax",
+        /// `x >= c ? 0 : x + 1`.
+        Increment = "inc",
+        /// `x == 0 || x > c ? c : x - 1`.
+        Decrement = "dec",
+        /// `x & c`.
+        And = "and",
+        /// `x | c`.
+        Or = "or",
+        /// `x ^ c`.
+        Xor = "xor",
+        /// `c`.
+        Exchange = "exch",
+        /// The value in the registers after `c` if `x == c`, and else `x`.
+        CompareAndSwap = "cas",
+        /// The FP32 or FP64 sum, to nearest. In global memory, FP32's subnormals are zeros.
+        FloatAdd = "fadd",
+    }
+}
+
+enumeration! {
+    /// How `tex` names a place in a texture.
+    Coordinates {
+        /// Two floats, which are sampled as the handle says.
+        Float = "f32",
+        /// Two integers, which name one texel. Outside the texture it is zero.
+        Integer = "s32",
+        /// One integer, in a texture of one row; otherwise the same.
+        Index = "index",
+    }
+}
+
+enumeration! {
+    /// The channels that `tex` gives, a register each.
+    Channels {
+        /// The first.
+        One = "x",
+        /// The first two.
+        Two = "xy",
+        /// All.
+        Four = "xyzw",
     }
 }
 

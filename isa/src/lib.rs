@@ -17,7 +17,9 @@ mod program;
 mod settings;
 pub mod sfu;
 mod source;
+mod split;
 mod table;
+pub mod texture;
 
 pub use assembly::{assemble, disassemble};
 pub use config::{Config, SchedulerPolicy};
@@ -30,6 +32,7 @@ pub use program::{
 };
 pub use settings::ConfigError;
 pub use source::{SourceError, nearest};
+pub use split::Preference;
 pub use table::{Immediate, Opcode, Slot, Spec, Unit};
 
 /// Threads in a warp.

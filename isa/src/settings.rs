@@ -31,7 +31,7 @@ impl Default for Config {
 
 impl Config {
     /// The names that [`Config::preset`] knows, smallest machine first.
-    pub const PRESETS: &[&str] = &["tiny", "ulx3s", "fermi"];
+    pub const PRESETS: &[&str] = &["tiny", "ulx3s", "fermi", "m2070"];
 
     /// The preset with this name.
     pub fn preset(name: &str) -> Option<Self> {
@@ -39,6 +39,7 @@ impl Config {
             "tiny" => Some(Self::tiny()),
             "ulx3s" => Some(Self::ulx3s()),
             "fermi" => Some(Self::fermi()),
+            "m2070" => Some(Self::m2070()),
             _ => None,
         }
     }
@@ -64,7 +65,8 @@ impl Config {
                     locate(BASE, unknown("preset", &name, Self::PRESETS.iter().copied()))
                 })?
             }
-            None => Self::default(),
+            // A whole machine, written out before some units existed, does not gain them.
+            None => toml::from_str(text).unwrap_or_default(),
         };
         entries
             .iter()
@@ -97,6 +99,8 @@ impl Config {
         let wrong = |why: &str| error(format!("`{key}` cannot be {value}: {}", why.trim_end()));
         match (&*entry, &value) {
             (Value::Integer(_), Value::Integer(0..)) | (Value::String(_), Value::String(_)) => {}
+            (Value::Boolean(_), Value::Boolean(_)) => {}
+            (Value::Boolean(_), _) => return Err(wrong("it must be true or false")),
             (Value::Integer(_), _) => return Err(wrong("it must be a whole number, such as 16")),
             (example, _) => return Err(wrong(&format!("it must be a name, such as {example}"))),
         }
@@ -112,12 +116,12 @@ impl Config {
                 Key { name: stringify!($field), value: self.$field }
             };
         }
-        key!(sms).require(self.sms == 1, "1".into())?;
+        key!(sms).within(1..=32)?;
         key!(partitions).power_of_two(1..=4)?;
         key!(lanes).power_of_two(2..=32)?;
         key!(convert_lanes).power_of_two(1..=32)?;
-        key!(fp64_lanes).none_or_power_of_two(64)?;
-        key!(sfu_lanes).none_or_power_of_two(64)?;
+        key!(fp64_lanes).none_or_power_of_two(1..=64)?;
+        key!(sfu_lanes).none_or_power_of_two(1..=64)?;
         key!(warps).multiple(self.partitions, " (`partitions`)", 64)?;
         key!(blocks).within(1..=32)?;
         key!(registers).multiple(256 * self.partitions, " (256 for each partition)", 65_536)?;
@@ -129,17 +133,23 @@ impl Config {
         key!(shared_bytes).multiple(1024, "", 98_304)?;
         key!(banks).power_of_two(4..=32)?;
         key!(l1_ways).within(1..=8)?;
-        let set_bytes = abi::LINE_BYTES * self.l1_ways;
-        let sets = self.l1_bytes / set_bytes;
-        key!(l1_bytes).require(
-            self.l1_bytes.is_multiple_of(set_bytes)
-                && sets.is_power_of_two()
-                && (2 * set_bytes..=131_072).contains(&self.l1_bytes),
-            format!("{set_bytes} (a line for each of `l1_ways`) times 2, 4, 8..., up to 131072"),
-        )?;
+        key!(l1_bytes).cache(self.l1_ways, "`l1_ways`", 131_072)?;
         key!(l1_misses).within(2..=32)?;
         key!(l1_waiters).power_of_two(2..=64)?;
+        let whole =
+            self.small_shared_bytes.is_multiple_of(1024) && self.small_shared_bytes <= 98_304;
+        key!(small_shared_bytes).require(whole, "a multiple of 1024, up to 98304".into())?;
+        key!(texture_cache_bytes).none_or_power_of_two(512..=65_536)?;
+        key!(atomics_in_flight).none_or_power_of_two(2..=32)?;
+        key!(l2_slices).within(1..=8)?;
+        key!(l2_ways).within(1..=8)?;
+        key!(l2_bytes).cache(self.l2_slices * self.l2_ways, "`l2_ways` in each slice", 4 << 20)?;
+        key!(l2_misses).power_of_two(2..=64)?;
+        key!(data_share_bytes).none_or_power_of_two(256..=65_536)?;
         key!(writes_in_flight).power_of_two(2..=64)?;
+        let bandwidth = matches!(self.memory_bandwidth, 0 | 1000..=1_000_000);
+        key!(memory_bandwidth).require(bandwidth, "0, or from 1000 to 1000000".into())?;
+        key!(memory_row_cycles).within(0..=1000)?;
         key!(memory_latency).within(1..=100_000)
     }
 }
@@ -167,9 +177,21 @@ impl Key {
         self.require(self.value.is_power_of_two() && range.contains(&self.value), rule)
     }
 
-    fn none_or_power_of_two(&self, most: usize) -> Result<(), ConfigError> {
-        let holds = self.value == 0 || self.value.is_power_of_two() && self.value <= most;
-        self.require(holds, format!("0, or a power of two up to {most}"))
+    fn none_or_power_of_two(&self, range: RangeInclusive<usize>) -> Result<(), ConfigError> {
+        let holds = self.value == 0 || self.power_of_two(range.clone()).is_ok();
+        self.require(
+            holds,
+            format!("0, or a power of two from {} to {}", range.start(), range.end()),
+        )
+    }
+
+    /// The size of a cache that has so many `lines` for each number of a set.
+    fn cache(&self, lines: usize, reason: &str, most: usize) -> Result<(), ConfigError> {
+        let unit = abi::LINE_BYTES * lines;
+        let whole = self.value.is_multiple_of(unit) && (self.value / unit).is_power_of_two();
+        let rule =
+            format!("{unit} (a line for each of {reason}) times 2, 4, 8..., up to {most}; or 0");
+        self.require(self.value == 0 || whole && (2 * unit..=most).contains(&self.value), rule)
     }
 
     fn multiple(&self, unit: usize, reason: &str, most: usize) -> Result<(), ConfigError> {

@@ -2,8 +2,8 @@
 //! the reference page all read it.
 
 use crate::field::{
-    ARRIVE, COMBINE, COMPARE, FLUSH, HIGH, LEFT, ROUNDING, SATURATE, SHUFFLE, SIGNED, SIZE, SPACE,
-    Span, VOLATILE, VOTE, WRAP,
+    ARRIVE, ATOMIC, CHANNELS, COMBINE, COMPARE, COORDINATES, FLUSH, HIGH, LEFT, ROUNDING, SATURATE,
+    SHUFFLE, SIGNED, SIZE, SPACE, Span, VOLATILE, VOTE, WIDE, WRAP,
 };
 
 /// The part of the SM that executes an instruction.
@@ -25,6 +25,17 @@ pub enum Unit {
     Special,
     /// What lets the threads of a warp see each other's values.
     Warp,
+    /// The load/store unit's atomic operations, which a configuration may leave out.
+    Atomic,
+    /// The texture unit, which a configuration may leave out.
+    Texture,
+}
+
+impl Unit {
+    /// Whether its instructions go through the load/store unit.
+    pub fn accesses_memory(self) -> bool {
+        matches!(self, Self::Memory | Self::Atomic | Self::Texture)
+    }
 }
 
 /// How the 20 bits of an immediate `b` become 32.
@@ -254,6 +265,12 @@ instructions! {
     0x51 St "st" Memory [Address, C] [SPACE, SIZE, VOLATILE]
         "Stores. Where threads store to one byte, the highest wins.";
     0x52 Ldc "ldc" Memory [D, Address] [SIZE] "Loads from constant memory at `bank << 16 | offset`.";
+    0x53 Fence "fence" Memory [] []
+        "Every SM sees this SM's earlier accesses before its later ones, and its later loads find nothing stale.";
+    0x54 Atom "atom" Atomic [D, Address, C] [SPACE, ATOMIC, WIDE]
+        "Changes a value in shared or global memory in one step, a thread at a time; `d` is what it was.";
+    0x55 Tex "tex" Texture [D, C] [COORDINATES, CHANNELS]
+        "Samples a texture. `c` is four registers: x, y, and the two halves of the handle.";
 
     0x60 Shfl "shfl" Warp [D, CarryOut, A, B, C] [SHUFFLE]
         "`d` = the `a` of the thread that `b` and `c` name, or 0 if it does not execute; `pd` is whether it is in range.";

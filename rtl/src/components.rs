@@ -72,11 +72,13 @@ impl Component {
         let all_but = |left_out: &[&str]| {
             let text = config.to_toml();
             let keys = text.lines().filter_map(|line| Some(line.split_once(" = ")?.0));
-            keys.filter(|key| !left_out.contains(key)).map(str::to_owned).collect()
+            keys.filter(|key| !left_out.iter().any(|start| key.starts_with(start)))
+                .map(str::to_owned)
+                .collect()
         };
         match self {
             Self::Scheduler => only(&["partitions", "warps", "scheduler"]),
-            Self::RegisterFile => only(&["partitions", "lanes", "registers"]),
+            Self::RegisterFile => only(&["partitions", "lanes", "registers", "ecc"]),
             Self::Fma => Vec::new(),
             Self::Crossbar => only(&["partitions", "lanes", "registers", "shared_bytes", "banks"]),
             Self::L1 => only(&[
@@ -88,9 +90,12 @@ impl Component {
                 "l1_ways",
                 "l1_misses",
                 "l1_waiters",
+                "shared_bytes",
+                "small_shared_bytes",
+                "ecc",
             ]),
-            Self::Sm => all_but(&["sms", "writes_in_flight", "memory_latency"]),
-            Self::Gpu => all_but(&["memory_latency"]),
+            Self::Sm => all_but(&["l2_", "data_share", "writes_in_flight", "memory_"]),
+            Self::Gpu => all_but(&["memory_"]),
         }
     }
 

@@ -4,12 +4,14 @@
 //! adds one child module to its parent, and takes and returns the signals at its ports.
 
 mod arithmetic;
+mod atomic;
 mod cache;
 mod chip;
 mod common;
 mod components;
 mod crossbar;
 mod divergence;
+mod ecc;
 mod float;
 mod front_end;
 mod load_store;
@@ -17,6 +19,7 @@ mod operands;
 mod proofs;
 mod scheduler;
 mod sm;
+mod texture;
 
 pub use components::Component;
 use heddle_hdl::{Design, Error, elaborate};

@@ -32,6 +32,9 @@ pub trait Engine: Any + Send {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, EngineError>;
 
+    /// Says whether shared memory lends to the L1 in later launches. Only a machine that can is told.
+    fn split(&mut self, _large_l1: bool) {}
+
     /// Completes the files that it has been writing.
     fn finish(&mut self) -> Result<(), EngineError> {
         Ok(())
@@ -111,7 +114,16 @@ pub struct Fault {
 impl Fault {
     /// Whether a thread is to blame. If not, the block, the thread and the instruction are zero.
     pub fn has_thread(&self) -> bool {
-        !matches!(self.kind, FaultKind::BusError | FaultKind::BlockTooLarge)
+        !matches!(self.kind, FaultKind::BusError | FaultKind::BlockTooLarge) && !self.is_damage()
+    }
+
+    /// Whether ECC has found a word that it cannot correct.
+    pub fn is_damage(&self) -> bool {
+        use FaultKind::{DataShareError, L1Error, L2Error, RegisterFileError, SharedMemoryError};
+        matches!(
+            self.kind,
+            RegisterFileError | SharedMemoryError | L1Error | L2Error | DataShareError
+        )
     }
 }
 

@@ -1,14 +1,14 @@
 //! What the simulated RTL does, cycle by cycle, for those who check or profile it.
 //!
-//! A `warp` is a slot number of the SM. Bit `t` of a mask, and element `t` of an array, belong to
+//! A `warp` is a slot number, counted through each SM in turn. Bit `t` of a mask, and element `t` of an array, belong to
 //! thread `t` of the warp; elements outside the mask are zero.
 
 use heddle_isa::WARP_SIZE;
 
 use crate::{Launch, Memory, Outcome};
 
-/// One thing that the hardware did. Those of one cycle arrive in this order: stores, writes of
-/// registers and predicates, issues, starts.
+/// One thing that the hardware did. Those of one cycle arrive in this order: writes that leave
+/// an SM, stores and atomics, writes of registers and predicates, issues, starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
@@ -66,6 +66,23 @@ pub enum Event {
         address: [u32; WARP_SIZE],
         /// Each one's whole register.
         data: [u32; WARP_SIZE],
+    },
+    /// One thread's atomic operation takes its place among the SM's stores.
+    Atomic {
+        /// Its warp.
+        warp: u32,
+        /// Its place in that.
+        lane: u32,
+        /// Its generic address.
+        address: u32,
+        /// The registers of `c`, and then anything.
+        operands: [u32; 4],
+    },
+    /// The oldest of an SM's stores and atomics in device memory leaves it, and takes its place among
+    /// those of the other SMs. A machine of one SM does not tell of this.
+    Sent {
+        /// The SM's number.
+        sm: u32,
     },
 }
 

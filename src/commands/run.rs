@@ -8,6 +8,7 @@ use heddle_gpu::{
     BoardEngine, Config, DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Progress, Simulation,
     Traffic,
 };
+use heddle_runtime::hardware::{Injection, RtlEngine};
 use indicatif::HumanCount;
 use serde_json::json;
 
@@ -52,9 +53,22 @@ pub struct Arguments {
     /// Start the RTL in a random state, and make memory stall and reorder at random
     #[arg(long, value_name = "SEED")]
     stress: Option<u64>,
+    /// Flip random bits in the register files, shared memory and caches, to try their ECC
+    #[arg(long, value_name = "SEED")]
+    inject: Option<u64>,
+    /// The chance in each cycle that --inject hits a word
+    #[arg(long, value_name = "RATE", default_value_t = 0.01, requires = "inject", value_parser = chance)]
+    inject_rate: f64,
+    /// How many of that word's bits it flips
+    #[arg(long, value_name = "1|2", default_value_t = 1, requires = "inject", value_parser = clap::value_parser!(u8).range(1..=2))]
+    inject_bits: u8,
     /// Show each launch's counters too
     #[arg(long)]
     counters: bool,
+}
+
+fn chance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).ok_or("it must be from 0 to 1")
 }
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
@@ -76,6 +90,11 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     simulation.engine = simulation.engine_in_use();
     simulation.lockstep = arguments.lockstep;
     simulation.wave = wave;
+    simulation.injection = arguments.inject.map(|seed| {
+        let mut injection = Injection::new(seed, arguments.inject_rate);
+        injection.double = arguments.inject_bits == 2;
+        injection
+    });
     simulation.port.clone_from(&arguments.port);
     let takes_stress = matches!(arguments.engine, EngineKind::Rtl | EngineKind::Verilator);
     simulation.stress = arguments.stress.or(job.stress().filter(|_| takes_stress));
@@ -103,6 +122,13 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     arguments.replace.report(&config, &mut reply)?;
     if let Some(traffic) = device.engine().map(BoardEngine::traffic) {
         report_traffic(&mut reply, traffic);
+    }
+    if let Some(hits) = device.engine().and_then(RtlEngine::injected) {
+        reply.preface(
+            &format!("flipped bits in {} words\n", HumanCount(hits)),
+            "injected",
+            json!(hits),
+        );
     }
     if let Err(error) = device.close() {
         reply.refuse(&InputError::new(error.to_string()));

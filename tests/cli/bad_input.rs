@@ -12,7 +12,26 @@ fn a_mistake_in_a_job_is_named_at_its_line() {
         ("expect =", "expected =", &["job.toml:5:", "did you mean `expect`?"]),
         ("[[launch]]", "[launch]", &["job.toml:7:", "double brackets"]),
         ("[[launch]]", "[[launch]", &["job.toml:7:", "not valid TOML"]),
-        ("[[launch]]", "[textures]\n[[launch]]", &["job.toml:7:", "textures are not supported"]),
+        (
+            "[[launch]]",
+            "[textures]\nt = { file = 'in.npy', address = 'warp' }\n[[launch]]",
+            &["job.toml:8:", "one of: wrap,"],
+        ),
+        (
+            "[[launch]]",
+            "[textures]\nt = { file = 'in.npy', filter = 'linear' }\n[[launch]]",
+            &["job.toml:8:", "8 bits"],
+        ),
+        (
+            "[[launch]]",
+            "[textures]\nin = { file = 'in.npy' }\n[[launch]]",
+            &["job.toml:8:", "already names a buffer"],
+        ),
+        (
+            "[[launch]]",
+            "[textures]\nt = { filter = 'linear' }\n[[launch]]",
+            &["job.toml:8:", "needs a `file`"],
+        ),
         ("triple.ptx", "absent.ptx", &["job.toml:1:", "absent.ptx: cannot read it"]),
         ("triple.ptx", "triple.cu", &["job.toml:1:", "nvcc"]),
         ("in.npy", "absent.npy", &["job.toml:4:", "absent.npy: cannot read it"]),

@@ -65,6 +65,7 @@ fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line() {
         {
             board.pass(kernel);
         }
+        board.pass("histogram");
         // Its 12,000 bytes of data go out for the first of two launches, and never come back.
         let link = board.pass("reduce");
         let bytes = |way: &str| link[way].as_u64().unwrap();

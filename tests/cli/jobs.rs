@@ -133,3 +133,17 @@ fn a_closed_pipe_is_no_error() {
     let folder = Folder::new();
     Finished::of(folder.command(&["disasm", "triple.ptx"]).stdout(Stdio::from(writer))).succeeds();
 }
+
+#[test]
+fn injected_bits_are_corrected_or_reported() {
+    let job = repository("examples/matmul/job.toml");
+    let run = |options: &[&str]| {
+        Folder::new().heddle(&[&["run", &job, "--inject", "1"], options].concat())
+    };
+    let json = run(&["--inject-rate", "0.5", "--json"]).succeeds().json();
+    let corrected = &json["launches"][0]["counters"]["ecc_corrections"];
+    assert!(json["injected"].as_u64() > Some(1000) && corrected.as_u64() > Some(0), "{json}");
+    run(&["--inject-rate", "0.5", "--inject-bits", "2"]).fails(1, &["uncorrectable error in"]);
+    run(&["--inject-rate", "2"]).fails(2, &["from 0 to 1"]);
+    run(&["--engine", "golden"]).fails(2, &["needs the `rtl` engine"]);
+}

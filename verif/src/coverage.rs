@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use heddle_hdl::Cover;
-use heddle_isa::field::{self, OperandKind, Span};
+use heddle_isa::field::{self, OperandKind, Space, Span};
 use heddle_isa::{Instruction, Opcode};
 use heddle_runtime::trace::{Event, Mismatch, Observer};
 use heddle_runtime::{Launch, Memory, Outcome};
@@ -107,6 +107,10 @@ fn values(opcode: Opcode, span: Span) -> &'static [&'static str] {
         [] => &["off", "on"],
         names if span == field::B_KIND.span && !opcode.spec().swaps() => {
             &names[..OperandKind::SwappedConstant as usize]
+        }
+        // An atomic on local memory always faults.
+        names if (opcode, span) == (Opcode::Atom, field::SPACE.span) => {
+            &names[..Space::Local as usize]
         }
         names => names,
     }

@@ -1,9 +1,10 @@
 //! The golden engine: runs a launch on the model, a warp at a time, with no notion of cycles.
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Config, Slot, WARP_SIZE};
+use heddle_isa::{Config, Slot, WARP_SIZE, field};
 use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome};
 
+use crate::evaluate::{evaluate_atomic, evaluate_texture};
 use crate::model::{
     Access, Action, Barriers, Code, Decoded, Place, Region, Warp, block_at, extend, lanes, vector,
 };
@@ -19,18 +20,23 @@ const PROGRESS_INTERVAL: u64 = 1 << 18;
 /// its progress and the `clock` register all count warp instructions.
 pub struct Golden {
     config: Config,
+    large_l1: bool,
 }
 
 impl Golden {
     /// A model of this machine.
     pub fn new(config: &Config) -> Self {
-        Self { config: config.clone() }
+        Self { config: config.clone(), large_l1: false }
     }
 }
 
 impl Engine for Golden {
     fn config(&self) -> &Config {
         &self.config
+    }
+
+    fn split(&mut self, large_l1: bool) {
+        self.large_l1 = large_l1;
     }
 
     fn launch(
@@ -48,9 +54,16 @@ impl Engine for Golden {
             thread_instructions: 0,
             divergent_branches: 0,
         };
-        let fit =
-            self.config.occupancy(launch.block_threads, launch.registers, launch.shared_bytes);
-        let end = run.grid(fit.blocks, max_cycles, progress).unwrap_or_else(End::Fault);
+        let config = self.config.split(self.large_l1);
+        let fit = config.occupancy(launch.block_threads, launch.registers, launch.shared_bytes);
+        let home = |place, sm| Home {
+            sm,
+            first_slot: sm * config.warps as u32 + place * launch.block_warps(),
+        };
+        let homes =
+            (0..fit.blocks).flat_map(|place| (0..config.sms as u32).map(move |sm| home(place, sm)));
+        let end =
+            run.grid(&homes.collect::<Vec<_>>(), max_cycles, progress).unwrap_or_else(End::Fault);
         let counters = [
             (Counter::WarpInstructions, run.warp_instructions),
             (Counter::ThreadInstructions, run.thread_instructions),
@@ -60,22 +73,34 @@ impl Engine for Golden {
     }
 }
 
+/// Where a block runs.
+#[derive(Clone, Copy)]
+struct Home {
+    sm: u32,
+    /// The slot of its first warp among all the SMs', which decides where its local memory lies.
+    first_slot: u32,
+}
+
 struct Block {
     warps: Vec<Warp>,
     barriers: Barriers,
     shared: Memory,
-    /// The slot of its first warp, which decides where its local memory lies.
-    first_slot: u32,
+    home: Home,
 }
 
 impl Block {
-    fn new(launch: &Launch, number: u64, first_slot: u32) -> Self {
+    fn new(launch: &Launch, number: u64, home: Home) -> Self {
         let place = block_at(launch.grid, number);
+        let warp = |index| {
+            let mut warp = Warp::new(launch, place, index);
+            warp.sm = home.sm;
+            warp
+        };
         Self {
-            warps: (0..launch.block_warps()).map(|index| Warp::new(launch, place, index)).collect(),
+            warps: (0..launch.block_warps()).map(warp).collect(),
             barriers: Barriers::new(launch.block_warps()),
             shared: Memory::new(launch.shared_bytes),
-            first_slot,
+            home,
         }
     }
 
@@ -99,17 +124,21 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn grid(&mut self, fit: u32, limit: u64, progress: &mut dyn FnMut(u64)) -> Result<End, Fault> {
+    fn grid(
+        &mut self,
+        homes: &[Home],
+        limit: u64,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<End, Fault> {
         let launch = self.launch;
-        if fit == 0 || launch.block_threads == 0 {
+        if homes.is_empty() || launch.block_threads == 0 {
             let kind = FaultKind::BlockTooLarge;
             return Err(Fault { kind, block: [0; 3], thread: 0, pc: 0, address: 0 });
         }
         let mut waiting = 0..launch.blocks();
-        let mut resident: Vec<Block> = (0..fit)
-            .map_while(|place| {
-                Some(Block::new(launch, waiting.next()?, place * launch.block_warps()))
-            })
+        let mut resident: Vec<Block> = homes
+            .iter()
+            .map_while(|&home| Some(Block::new(launch, waiting.next()?, home)))
             .collect();
         let mut reported = 0;
         while !resident.is_empty() {
@@ -123,7 +152,7 @@ impl Run<'_> {
                 if block.barriers.block_has_exited()
                     && let Some(number) = waiting.next()
                 {
-                    *block = Block::new(launch, number, block.first_slot);
+                    *block = Block::new(launch, number, block.home);
                 }
             }
             resident.retain(|block| !block.barriers.block_has_exited());
@@ -137,13 +166,13 @@ impl Run<'_> {
 
     /// Runs a warp until it stops, or until the launch has run `until` instructions.
     fn turn(&mut self, block: &mut Block, index: usize, until: u64) -> Result<(), Fault> {
-        let Block { warps, barriers, shared, first_slot } = block;
+        let Block { warps, barriers, shared, home } = block;
         let (launch, warp) = (self.launch, &mut warps[index]);
         if warp.threads.active() == 0 {
             return Ok(());
         }
         let warp_bytes = launch.local_bytes * WARP_SIZE as u32;
-        let local = launch.local_address + (*first_slot + warp.index) * warp_bytes;
+        let local = launch.local_address + (home.first_slot + warp.index) * warp_bytes;
         let mut memories = Memories { launch, device: self.memory, shared, local };
 
         while self.warp_instructions < until {
@@ -179,6 +208,9 @@ impl Run<'_> {
                 }
                 Action::Load(access) => memories.load(warp, decoded, access, executed)?,
                 Action::Store(access) => memories.store(warp, decoded, access, executed)?,
+                Action::Atomic(access) => memories.atomic(warp, decoded, access, executed)?,
+                Action::Sample => memories.sample(warp, decoded, executed),
+                Action::Fence => {}
                 Action::Fault(kind) => return Err(warp.fault(kind, lowest(executed), 0)),
                 Action::Control => {
                     let taken = warp.control(decoded, executed, constant)?;
@@ -244,6 +276,41 @@ impl Memories<'_> {
             warp.write(vector(decoded.d, word), mask, values);
         }
         Ok(())
+    }
+
+    fn atomic(
+        &mut self,
+        warp: &mut Warp,
+        decoded: &Decoded,
+        access: Access,
+        mask: u32,
+    ) -> Result<(), Fault> {
+        let mut found = [[0; WARP_SIZE]; 2];
+        for lane in lanes(mask) {
+            let place = self.resolve(warp, warp.register(decoded.a)[lane], access, lane)?;
+            let (memory, address) = self.locate(place, lane);
+            let (bytes, operands) = (access.size.bytes(), warp.operands(decoded, lane));
+            let old = memory.read_u64(address) & u64::MAX >> (64 - 8 * bytes);
+            let new = evaluate_atomic(decoded.word, old, operands, place.region == Region::Device);
+            memory.write(address, &new.to_le_bytes()[..bytes]);
+            (found[0][lane], found[1][lane]) = (old as u32, (old >> 32) as u32);
+        }
+        for (word, values) in found[..access.size.registers()].iter().enumerate() {
+            warp.write(vector(decoded.d, word), mask, values);
+        }
+        Ok(())
+    }
+
+    fn sample(&self, warp: &mut Warp, decoded: &Decoded, mask: u32) {
+        let (kind, mut samples) = (decoded.word.get(field::COORDINATES), [[0; 4]; WARP_SIZE]);
+        for lane in lanes(mask) {
+            let read = |address: u32| Some(self.device.read_u32(address & !3));
+            samples[lane] = evaluate_texture(kind, warp.operands(decoded, lane), read)
+                .expect("every word is known");
+        }
+        for word in 0..decoded.word.registers_in(Slot::D) {
+            warp.write(vector(decoded.d, word), mask, &samples.map(|sample| sample[word]));
+        }
     }
 
     /// The lanes store in order, so that the highest wins.

@@ -151,7 +151,7 @@ impl Operation {
             Opcode::Ld | Opcode::St if code.get(field::VOLATILE) => Effect::Fence,
             Opcode::Ld => Effect::Load,
             Opcode::St => Effect::Store,
-            Opcode::Ldc => Effect::Fetch,
+            Opcode::Ldc | Opcode::Tex => Effect::Fetch,
             Opcode::S2r => match code.get(field::SPECIAL) {
                 Special::Clock | Special::ClockHigh => Effect::Pinned,
                 Special::Live => Effect::Convergent,
@@ -160,7 +160,9 @@ impl Operation {
             },
             Opcode::Shfl | Opcode::Vote => Effect::Convergent,
             Opcode::Nop => Effect::Fence,
-            _ if matches!(opcode.spec().unit, Unit::Control | Unit::Memory) => Effect::Fence,
+            _ if matches!(opcode.spec().unit, Unit::Control | Unit::Memory | Unit::Atomic) => {
+                Effect::Fence
+            }
             _ => Effect::Pure,
         };
         let carries = opcode.spec().slots.contains(&Slot::CarryIn);
@@ -225,8 +227,9 @@ impl Operation {
     pub fn vector_sources(&self) -> SmallVec<[Range<usize>; 3]> {
         let count = self.sources.len();
         if !self.opcode().reads_pairs() {
-            let is_wide_store = self.opcode() == Opcode::St && count > 2;
-            return is_wide_store.then_some(1..count).into_iter().collect();
+            let data = usize::from(self.has_address())..count;
+            let is_vector = self.opcode().spec().unit.accesses_memory() && data.len() > 1;
+            return is_vector.then_some(data).into_iter().collect();
         }
         let pairs = (0..count).step_by(2).map(|low| low..low + 2);
         pairs.filter(|pair| !Operand::is_short_pair(&self.sources[pair.clone()])).collect()
@@ -239,6 +242,7 @@ impl Operation {
     /// As [`Footprint::polls`].
     pub fn polls(&self, callees: &[Footprint]) -> bool {
         self.opcode() == Opcode::Ld && self.get(field::VOLATILE)
+            || self.opcode() == Opcode::Atom
             || self.callee().is_some_and(|routine| callees[routine].polls)
     }
 

@@ -80,15 +80,20 @@ impl<'a> Lowering<'a, '_> {
         self.source(0, ty).map(drop)
     }
 
-    /// One SM performs its accesses in order, so a fence only has to keep them in order here.
     pub(super) fn fence(&mut self) -> Lowered {
-        if self.modifiers.opcode == "membar" {
-            self.modifiers.require(&["cta", "gl", "sys"])?;
+        let scope = if self.modifiers.opcode == "membar" {
+            self.modifiers.require(&["cta", "gl", "sys"])?
         } else {
             self.modifiers.one_of(&["sc", "acq_rel", "acquire", "release"]);
-            self.modifiers.require(SCOPES)?;
-        }
-        self.code.push(Operation::of(Opcode::Nop, &[]));
+            self.modifiers.require(SCOPES)?
+        };
+        self.order(scope);
         Ok(())
+    }
+
+    /// A fence. An SM performs its accesses in order, so one for a block only keeps them in order here.
+    pub(super) fn order(&self, scope: &str) {
+        self.code
+            .push(Operation::of(if scope == "cta" { Opcode::Nop } else { Opcode::Fence }, &[]));
     }
 }

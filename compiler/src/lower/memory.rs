@@ -20,7 +20,7 @@ const TYPES: &[&[&str]] = &[BITS, INTEGERS, FLOATS, &["b8", "u8", "s8"]];
 pub const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
 /// Groups of modifiers that cannot change what a program computes.
 const HINTS: &[&[&str]] = &[
-    &["ca", "cg", "cs", "lu", "wb", "wt"],
+    &["ca", "cs", "lu", "wb", "wt"],
     &["L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last"],
     &["L1::no_allocate"],
     &["L2::evict_normal", "L2::evict_first", "L2::evict_last"],
@@ -36,6 +36,8 @@ struct Access<'a> {
     ty: Type,
     lanes: u32,
     volatile: bool,
+    /// That of an acquire or a release.
+    scope: Option<&'a str>,
     address: Number<'a>,
     /// In place of the address, for a parameter that is in registers.
     slice: Option<Slice<'a>>,
@@ -72,7 +74,7 @@ impl Access<'_> {
 }
 
 impl<'a> Lowering<'a, '_> {
-    fn space(&mut self) -> Option<StateSpace> {
+    pub(super) fn space(&mut self) -> Option<StateSpace> {
         let addressable = |space: &_| !matches!(space, StateSpace::Register | StateSpace::Texture);
         self.modifiers.find(|word| StateSpace::named(word).filter(addressable))
     }
@@ -97,7 +99,11 @@ impl<'a> Lowering<'a, '_> {
     }
 
     /// The word that operand `index` gives as an address in `space`.
-    fn address(&mut self, index: usize, space: Option<StateSpace>) -> Lowered<Number<'a>> {
+    pub(super) fn address(
+        &mut self,
+        index: usize,
+        space: Option<StateSpace>,
+    ) -> Lowered<Number<'a>> {
         let (address, home) = match self.operand(index)? {
             Expression::Address(parts) if parts.len() == 1 => self.location(&parts[0])?,
             element @ Expression::Element { .. } => self.address_of(element)?,
@@ -115,13 +121,14 @@ impl<'a> Lowering<'a, '_> {
         let is_the_kernel_s = self.modifiers.has("param::entry");
         let (mut space, lanes) = (self.space(), self.lane_count());
         let ty = self.modifiers.ty(TYPES)?;
-        // The load/store unit performs accesses in order, so every ordering is a volatile access.
         let strength = self.modifiers.one_of(&["weak", "volatile", "relaxed", ordering]);
+        let mut scope = None;
         if strength == Some("relaxed") || strength == Some(ordering) {
-            self.modifiers.require(SCOPES)?;
+            scope = Some(self.modifiers.require(SCOPES)?).filter(|_| strength == Some(ordering));
             self.modifiers.take("mmio");
         }
-        let volatile = strength.is_some_and(|word| word != "weak") | self.modifiers.take("cv");
+        let volatile = strength.is_some_and(|word| word != "weak")
+            | self.modifiers.one_of(&["cg", "cv"]).is_some();
         for group in HINTS {
             self.modifiers.one_of(group);
         }
@@ -140,7 +147,7 @@ impl<'a> Lowering<'a, '_> {
             Some(_) => self.code.literal(0, Type::U32),
             None => self.address(address, space)?,
         };
-        Ok(Access { space, ty, lanes, volatile, address, slice })
+        Ok(Access { space, ty, lanes, volatile, scope, address, slice })
     }
 
     pub(super) fn load(&mut self) -> Lowered {
@@ -167,6 +174,7 @@ impl<'a> Lowering<'a, '_> {
             words.extend(load.results.iter().map(|&word| Operand::from(word)));
             self.code.push(load);
         }
+        access.scope.inspect(|scope| self.order(scope));
 
         let ty = access.ty;
         for (lane, target) in (0..).zip(self.vector(0, access.lanes)?) {
@@ -193,6 +201,7 @@ impl<'a> Lowering<'a, '_> {
         if let Some(slice) = access.slice {
             return (0..).zip(lanes).try_for_each(|(lane, new)| self.write_slice(slice, lane, new));
         }
+        access.scope.inspect(|scope| self.order(scope));
         let in_word = (32 / access.ty.bits).max(1) as usize;
         let words: Vec<Operand> =
             lanes.chunks(in_word).flat_map(|word| pack(word).words()).collect();

@@ -5,6 +5,7 @@
 //! not take is an error.
 
 mod approximate;
+mod atomic;
 mod barrier;
 mod bits;
 mod builder;
@@ -29,6 +30,7 @@ mod root;
 mod routine;
 mod special;
 mod symbols;
+mod texture;
 mod warp;
 
 use builder::Builder;
@@ -59,11 +61,6 @@ struct Lowering<'a, 'c> {
 impl<'a> Lowering<'a, '_> {
     fn error(&self, message: impl Into<String>) -> SourceError {
         self.statement.position.error(message)
-    }
-
-    /// The instruction is valid PTX, perhaps, but uses `feature`.
-    fn needs(&self, feature: &str) -> SourceError {
-        self.error(format!("`{}` is not supported: it needs {feature}", self.statement.name))
     }
 
     /// Counts `more` toward the kernel's size.
@@ -147,8 +144,8 @@ impl<'a> Lowering<'a, '_> {
             "redux" => self.reduce(),
             "activemask" => self.active_mask(),
 
-            "atom" | "red" => Err(self.needs("atomics")),
-            "tex" | "tld4" | "txq" => Err(self.needs("the texture unit")),
+            "atom" | "red" => self.atomic(),
+            "tex" => self.sample(),
             _ => {
                 Err(self.error(format!("`{}` is not a supported instruction", self.statement.name)))
             }

@@ -36,7 +36,7 @@ impl<'a> Modifiers<'a> {
         self.statement.position.error(format!("`{}` {complaint}", self.statement.name))
     }
 
-    fn unsupported(&self, word: &str) -> SourceError {
+    pub fn unsupported(&self, word: &str) -> SourceError {
         self.error(&format!("is not supported with `.{word}`"))
     }
 

@@ -144,7 +144,7 @@ impl<'a> Lowering<'a, '_> {
                 _ => self.pointer(self.launch_word(launch::GLOBAL_SEGMENT) + u64::from(offset)),
             }
         } else if variable.ty.kind == Kind::Opaque || variable.space == StateSpace::Texture {
-            return Err(self.needs("the texture unit"));
+            return Err(self.error(format!("`{name}` is a texture or surface reference, which is not supported; pass a texture object")));
         } else {
             return Err(self.error(format!("`{name}` has no definition in memory in this file")));
         };

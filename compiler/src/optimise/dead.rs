@@ -1,5 +1,8 @@
 //! Removes operations, results and parameters on which no effect depends.
 
+use heddle_isa::Opcode;
+use heddle_isa::field::{self, Channels};
+
 use crate::ir::{Function, Value};
 
 #[derive(Clone, Copy)]
@@ -50,9 +53,16 @@ pub fn remove_dead_code(function: &mut Function) {
     for block in &mut function.blocks {
         block.operations.retain_mut(|operation| {
             operation.flag = operation.flag.filter(is_needed);
-            // A vector is written whole or not at all.
-            if !operation.results.iter().any(is_needed) {
-                operation.results.clear();
+            // A vector is written whole or not at all, but a sample may give fewer channels.
+            match operation.results.iter().rposition(is_needed) {
+                None => operation.results.clear(),
+                Some(last) if operation.opcode() == Opcode::Tex => {
+                    let count = (last + 1).next_power_of_two();
+                    operation.results.truncate(count);
+                    operation.code =
+                        operation.code.with(field::CHANNELS, Channels::ALL[count.ilog2() as usize]);
+                }
+                Some(_) => {}
             }
             !operation.is_removable() || operation.definitions().next().is_some()
         });

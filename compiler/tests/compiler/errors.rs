@@ -17,15 +17,15 @@ fn complaints(texts: impl IntoIterator<Item = String>) -> String {
 fn an_unsupported_instruction_is_named_at_its_line() {
     let bodies = [
         "  @p vadd.u32.u32.u32 a, a, b;",
-        "atom.global.add.u32 a, [x], 1;",
-        "tex.2d.v4.f32.f32 {a, b, c, d}, [x, {a, b}];",
+        "atom.local.add.u32 a, [x], 1;",
+        "tex.3d.v4.f32.f32 {a, b, c, d}, [x, {a, b, c, d}];",
         "wgmma.fence.sync.aligned;",
         "mov.u32 a, %reserved_smem_offset_begin;",
     ];
     expect![[r#"
         4:6: `vadd.u32.u32.u32` is not a supported instruction
-        4:1: `atom.global.add.u32` is not supported: it needs atomics
-        4:1: `tex.2d.v4.f32.f32` is not supported: it needs the texture unit
+        4:1: an atomic operation needs global or shared memory
+        4:1: `tex.3d.v4.f32.f32` is not supported with `.3d`
         4:1: `wgmma.fence.sync.aligned` is not a supported instruction
         4:1: the special register `%reserved_smem_offset_begin` is not supported
     "#]]

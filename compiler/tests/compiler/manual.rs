@@ -30,7 +30,7 @@ fn refusal(body: &str) -> Option<String> {
 /// Whether some form of the instruction compiles.
 fn is_known(opcode: &str) -> bool {
     let refusal = refusal(&format!("{opcode}.f32;")).unwrap_or_default();
-    !refusal.contains("is not a supported instruction") && !refusal.contains("is not supported: ")
+    !refusal.contains("is not a supported instruction")
 }
 
 /// The strings in a file of the compiler.

@@ -76,7 +76,10 @@ fn connect_if_output(wire: &mut dyn Wire) {
 
 fn design(component: Component, config: &Config) -> Result<Design, InputError> {
     config.check().map_err(|error| InputError::new(error.to_string()))?;
-    component.design(config).map_err(|error| InputError::new(error.to_string()))
+    // A block's signals are the same for every machine, and these two would add some.
+    let mut config = config.clone();
+    (config.ecc, config.small_shared_bytes) = (false, 0);
+    component.design(&config).map_err(|error| InputError::new(error.to_string()))
 }
 
 component_block! {
@@ -172,6 +175,7 @@ component_block! {
         request_valid: Signal<In, Bit>,
         request_ready: Signal<Out, Bit>,
         request_write: Signal<In, Bit>,
+        request_uncached: Signal<In, Bit>,
         request_sector: Signal<In, Bits<32>>,
         request_data: Signal<In, Bits<BITS>>,
         request_strobe: Signal<In, Bits<128>>,

@@ -9,7 +9,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use heddle_isa::Config;
-use heddle_isa::control::{Counter, STATUS_DONE, STATUS_FAULTED, STATUS_RUNNING};
+use heddle_isa::control::{Control, Counter, STATUS_DONE, STATUS_FAULTED, STATUS_RUNNING};
 use heddle_runtime::hardware::ControlPort;
 use heddle_runtime::{End, Engine, EngineError, Launch, Memory, Outcome};
 
@@ -29,6 +29,7 @@ pub struct BoardEngine {
     link: Link,
     description: Description,
     mirror: Mirror,
+    large_l1: Option<bool>,
 }
 
 impl BoardEngine {
@@ -36,7 +37,7 @@ impl BoardEngine {
     pub fn open(port: &Path) -> Result<Self, EngineError> {
         let mut link = Link::open(port)?;
         let description = Description::read(&mut link)?;
-        Ok(Self { link, description, mirror: Mirror::default() })
+        Ok(Self { link, description, mirror: Mirror::default(), large_l1: None })
     }
 
     /// What has crossed the line since it was opened.
@@ -61,7 +62,9 @@ impl BoardEngine {
                 return Err(self.link.error("the GPU is neither running nor done".into()));
             }
             if cycles >= max_cycles {
-                return Ok(End::CycleLimit(self.link.warps(self.description.config.warps)?));
+                return Ok(End::CycleLimit(
+                    self.link.warps(self.description.config.selectable_slots())?,
+                ));
             }
             progress(cycles);
             sleep(POLL_INTERVAL);
@@ -78,6 +81,10 @@ impl Engine for BoardEngine {
         Some(self.description.memory_bytes as u64)
     }
 
+    fn split(&mut self, large_l1: bool) {
+        self.large_l1 = Some(large_l1);
+    }
+
     fn launch(
         &mut self,
         launch: &Launch,
@@ -90,6 +97,9 @@ impl Engine for BoardEngine {
         let memory_bytes = self.description.memory_bytes;
         mirror.send(&mut self.link, memory, memory_bytes)?;
         self.link.identify()?;
+        if let Some(large_l1) = self.large_l1 {
+            self.link.write(Control::LargeL1 as u32, &[large_l1.into()])?;
+        }
         self.link.start(launch)?;
         let end = self.wait(max_cycles, progress)?;
         let counters = self.link.counters()?;

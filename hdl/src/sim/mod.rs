@@ -8,6 +8,7 @@ mod flatten;
 mod guards;
 mod hierarchy;
 mod limbs;
+mod memories;
 mod program;
 mod routine;
 mod schedule;
@@ -19,6 +20,7 @@ mod wave;
 
 use indexmap::IndexMap;
 
+pub use memories::MemoryInfo;
 pub use wave::{Formatter, Trace};
 
 pub(crate) use self::flatten::Place;
@@ -119,6 +121,7 @@ pub struct Simulator {
     recorder: Option<Recorder>,
     /// The limbs of each value in the waveform.
     recorded: Vec<Vec<Slot>>,
+    memories: Vec<memories::Located>,
 }
 
 impl Simulator {
@@ -179,6 +182,7 @@ impl Simulator {
             cycle: 0,
             recorder,
             recorded,
+            memories: memories::locate(&flat, &hierarchy),
         })
     }
 

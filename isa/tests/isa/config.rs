@@ -69,8 +69,20 @@ fn mistakes_are_named_at_their_line() {
 fn no_number_may_be_huge_nor_zero_unless_it_leaves_a_unit_out() {
     let keys: toml::Table = Config::fermi().to_toml().parse().unwrap();
     for key in keys.keys() {
-        let optional = ["fp64_lanes", "sfu_lanes"].contains(&key.as_str());
-        for value in [if optional { "3" } else { "0" }, "4294967295"] {
+        let optional = [
+            "fp64_lanes",
+            "sfu_lanes",
+            "atomics_in_flight",
+            "l1_bytes",
+            "l2_bytes",
+            "memory_bandwidth",
+            "small_shared_bytes",
+            "texture_cache_bytes",
+            "data_share_bytes",
+            "memory_row_cycles",
+        ];
+        let optional = optional.contains(&key.as_str());
+        for value in [if optional { "-3" } else { "0" }, "4294967295"] {
             let mut config = Config::fermi();
             assert_eq!(config.set(key, value).and_then(|()| config.check()).unwrap_err().key, *key);
         }
@@ -100,4 +112,23 @@ fn the_register_limit_is_the_most_that_fits() {
             assert!(!fits(0) || fits(limit) && (limit == 63 || !fits(limit + 1)));
         }
     }
+}
+
+#[test]
+fn a_whole_machine_gains_no_unit_that_its_file_does_not_name() {
+    let later = [
+        "small_shared",
+        "texture",
+        "atomics",
+        "l2_",
+        "data_share",
+        "ecc",
+        "memory_b",
+        "memory_r",
+        "memory_e",
+    ];
+    let text = Config::ulx3s().to_toml();
+    let lines = text.lines().filter(|line| !later.iter().any(|key| line.starts_with(key)));
+    assert_eq!(Config::from_toml(&Vec::from_iter(lines).join("\n")), Ok(Config::ulx3s()));
+    assert!(Config::from_toml("lanes = 8").unwrap().ecc);
 }

@@ -38,6 +38,8 @@ fn tables() -> Result<String, std::fmt::Error> {
         (Unit::Double, "FP64 lanes"),
         (Unit::Warp, "Across a warp"),
         (Unit::Memory, "Loads and stores"),
+        (Unit::Atomic, "Atomics"),
+        (Unit::Texture, "Textures"),
         (Unit::Control, "Control"),
     ];
     for (unit, title) in units {

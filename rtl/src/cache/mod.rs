@@ -1,11 +1,15 @@
-//! The caches of an SM, and how they talk to memory.
+//! The caches, and how they talk to memory.
 //!
 //! A cache asks for a whole line under one of its own ids. The line comes back a sector at a time,
 //! in order, but mixed with the sectors of other lines.
 
 pub mod l1;
+pub mod l2;
 pub mod read_only;
+mod replacement;
+pub mod slice;
 
+use crate::atomic::Atomic;
 use crate::common::*;
 
 /// A sector of a line that was asked for. It cannot be refused.
@@ -64,4 +68,6 @@ pub struct MemoryRequest {
     pub command: Command,
     pub data: Bits,
     pub strobe: Bits,
+    /// Makes a write an atomic operation, whose data is its operands. It is answered as a read is.
+    pub atomic: Option<Valid<Atomic>>,
 }

@@ -14,6 +14,9 @@ pub const IDS: usize = 2;
 pub struct Inputs {
     /// The number of an item.
     pub lookup: Valid<Bits>,
+    /// Whether the lookup of the last cycle may replace a line, and whether a prefetch may.
+    pub may_demand: Bit,
+    pub may_prefetch: Bit,
     /// Only while idle.
     pub invalidate: Bit,
     pub fill: Valid<Fill>,
@@ -25,6 +28,10 @@ pub struct Outputs {
     pub item: Bits,
     /// Set while asking again cannot turn a miss into a hit.
     pub waiting: Bit,
+    /// A line that was asked for on demand has yet to be hit, and until then no other will be.
+    pub claimed: Bit,
+    /// That line is here.
+    pub pinned: Bit,
     pub idle: Bit,
 }
 
@@ -57,7 +64,7 @@ pub fn read_only_cache(
     inputs: Inputs,
 ) -> (Outputs, Stream<LineRead>) {
     let m = &parent.child("read_only_cache", name);
-    let Inputs { lookup, invalidate, fill } = m.input("", inputs);
+    let Inputs { lookup, may_demand, may_prefetch, invalidate, fill } = m.input("", inputs);
     let lines = geometry.bytes / LINE_BYTES;
     let sector_items = config.sector_bits() / geometry.item_bits;
     let sectors = lines * config.line_sectors();
@@ -86,14 +93,14 @@ pub fn read_only_cache(
 
     let (read, read_source) = m.forward_stream("read", LineRead { id: index_of(IDS), line });
     let unused = m.register("demand_unused", 1, 0);
-    let demand = lookup.valid & !present & !arriving & !unused.value() & !read.valid;
+    let demand = lookup.valid & !present & !arriving & !unused.value() & !read.valid & may_demand;
 
     let ahead = m.capture("ahead", present, line + 1);
     let try_ahead = m.register("try_ahead", 1, 0);
     let free = !read.valid & !demand;
     try_ahead.load(present | try_ahead.value() & !free);
     let protected = unused.value() & aimed_at(remainder(ahead, lines)).bit(0);
-    let worthwhile = !holds(ahead) & !protected;
+    let worthwhile = !holds(ahead) & !protected & may_prefetch;
     let prefetch = (try_ahead.value() & free & !filling.value().bit(1)).select(worthwhile, low());
 
     let asking = demand | prefetch;
@@ -122,6 +129,8 @@ pub fn read_only_cache(
         hit,
         item,
         waiting: (filling.value().any() | demand) & filled.none(),
+        claimed: unused.value(),
+        pinned: unused.value() & !filling.value().bit(0),
         idle: filling.value().none() & !try_ahead.value() & !lookup.valid,
     };
     (m.output("", outputs), m.output_stream("read", read))

@@ -80,15 +80,15 @@ pub struct ToMemory {
     pub read: Valid<Burst>,
 }
 
-/// Adds the ports to the top module. No request is taken once `stopped`.
+/// Adds the ports to the top module. Reads use so many `ids`.
 pub fn axi_master(
     m: &Module,
     config: &Config,
     requests: Stream<MemoryRequest>,
-    stopped: Bit,
+    ids: usize,
 ) -> Memory {
     let from = m.input("m_axi", FromMemory::shape(config));
-    let (memory, ToMemory { write, data, read }) = transfers(m, config, requests, stopped, from);
+    let (memory, ToMemory { write, data, read }) = transfers(m, config, requests, ids, from);
     let output = |channel: &str, signals: &[(&str, Bits)]| {
         for &(name, value) in signals {
             m.output(&format!("m_axi_{channel}{name}"), value);
@@ -109,9 +109,9 @@ pub fn axi_master(
 }
 
 /// Numbers the beats of each burst. Bursts of different ids may be interleaved.
-fn count_beats(m: &Module, config: &Config, beat: &Valid<(Bits, Bit, Bits)>) -> Bits {
+fn count_beats(m: &Module, config: &Config, ids: usize, beat: &Valid<(Bits, Bit, Bits)>) -> Bits {
     let (id, last, _) = beat.value;
-    let (ids, shape) = (crate::sm::ids(config), index_of(config.line_sectors()));
+    let shape = index_of(config.line_sectors());
     if config.line_sectors() == 1 {
         return shape;
     }
@@ -128,11 +128,11 @@ pub fn transfers(
     m: &Module,
     config: &Config,
     requests: Stream<MemoryRequest>,
-    stopped: Bit,
+    ids: usize,
     from: FromMemory,
 ) -> (Memory, ToMemory) {
-    let request = fork(m, "allowed_request", requests, &[!stopped]).remove(0).stage(m, "request");
-    let MemoryRequest { command, data, strobe } = request.payload.clone();
+    let request = requests.stage(m, "request");
+    let MemoryRequest { command, data, strobe, .. } = request.payload.clone();
     let line = quotient(command.sector, config.line_sectors());
 
     let depth = config.writes_in_flight;
@@ -159,10 +159,10 @@ pub fn transfers(
 
     let value = (from.rid.low(command.id.width()), from.rlast, from.rdata);
     let beat = Valid { valid: from.rvalid, value }.then(m, "beat", |beat| beat);
-    let sector = count_beats(m, config, &beat);
+    let sector = count_beats(m, config, ids, &beat);
     let fill = beat.map(|(id, last, data)| Fill { id, sector, last, data });
 
-    let reads = m.register("reads_in_flight", count_width(1 << ID_BITS), 0);
+    let reads = m.register("reads_in_flight", count_width(ids * (config.l2_misses + 1)), 0);
     let [more, fewer] =
         [read, fill.valid & fill.value.last].map(|it| it.extend(reads.value().width()));
     reads.load(reads.value() + more - fewer);

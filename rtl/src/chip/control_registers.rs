@@ -20,12 +20,13 @@ pub struct Readable {
     pub running: Bit,
     pub done: Bit,
     pub fault: Valid<Fault>,
+    pub faulted_sm: Bits,
     pub inspection: Inspection,
     pub counters: Vec<(Counter, Bits)>,
 }
 
 impl ControlRegisters {
-    pub fn new(m: &Module) -> Self {
+    pub fn new(m: &Module, config: &Config) -> Self {
         let port = register_port(m);
         let Valid { valid, value: (address, data) } = port.write;
         let written = |register: Control| valid & address.eq(register as u64);
@@ -55,18 +56,26 @@ impl ControlRegisters {
                     WORD_BYTES,
                     count_width(MAX_LOCAL_BYTES / WORD_BYTES),
                 ),
+                large_l1: (config.lent_ways() > 0).then(|| keep(Control::LargeL1, 1, 1)),
                 local_line: line(Control::LocalAddress),
                 code_line: line(Control::CodeAddress),
                 global_end_line: line(Control::GlobalEnd),
                 bank_lines: [Control::LaunchBank, Control::UserBank, Control::LiteralBank]
                     .map(line),
             },
-            inspected_warp: keep(Control::WarpSelect, 1, SM_WARP_BITS),
+            inspected_warp: keep(
+                Control::WarpSelect,
+                1,
+                SM_WARP_BITS + log2(config.sms.next_power_of_two()),
+            ),
             port,
         }
     }
 
-    pub fn finish(self, Readable { running, done, fault, inspection, counters }: Readable) {
+    pub fn finish(
+        self,
+        Readable { running, done, fault, faulted_sm, inspection, counters }: Readable,
+    ) {
         let word = |value: u32| Bits::constant(WORD_BITS, value.into());
         let status = one_hot_select(&[
             (running, word(control::STATUS_RUNNING)),
@@ -77,7 +86,7 @@ impl ControlRegisters {
             (Control::Identity, word(control::IDENTITY)),
             (Control::Status, status),
             (Control::FaultKind, fault.value.kind),
-            (Control::FaultWarp, fault.value.warp),
+            (Control::FaultWarp, faulted_sm.append(fault.value.warp)),
             (Control::FaultLane, fault.value.lane),
             (Control::FaultPc, fault.value.pc),
             (Control::FaultAddress, fault.value.address),

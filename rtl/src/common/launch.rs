@@ -13,6 +13,8 @@ pub struct Launch {
     pub shared_lines: Bits,
     /// A thread's local memory in words, which is a warp's in lines.
     pub local_words: Bits,
+    /// Shared memory lends the L1 what it can.
+    pub large_l1: Option<Bit>,
     // Addresses, as line numbers.
     pub local_line: Bits,
     pub code_line: Bits,

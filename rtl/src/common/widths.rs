@@ -38,6 +38,8 @@ pub trait Widths {
     fn line_sectors(&self) -> usize;
     /// How many runs of `memory_lanes` threads make a warp.
     fn groups(&self) -> usize;
+    fn has_atomics(&self) -> bool;
+    fn has_textures(&self) -> bool;
 }
 
 impl Widths for Config {
@@ -75,5 +77,13 @@ impl Widths for Config {
 
     fn groups(&self) -> usize {
         WARP_SIZE / self.memory_lanes()
+    }
+
+    fn has_atomics(&self) -> bool {
+        self.atomics_in_flight > 0
+    }
+
+    fn has_textures(&self) -> bool {
+        self.texture_cache_bytes > 0
     }
 }

@@ -1,7 +1,7 @@
 //! What the front end must know about an instruction: whether it is legal, where it goes, and
 //! which registers it touches. Combinational.
 
-use heddle_isa::field::{self, OperandKind, Size};
+use heddle_isa::field::{self, Atomic, OperandKind, Size};
 use heddle_isa::{Immediate, Opcode, Predicate, Register, Slot, Unit, abi};
 
 use crate::common::*;
@@ -52,10 +52,32 @@ pub struct Footprint {
     pub source_predicates: [Bits; 3],
 }
 
-/// For a load or a store, one less than the registers that it moves.
+/// The [`Size`] of the value that a memory instruction loads, stores or changes.
+pub fn access_size(word: Word) -> Bits {
+    let sizes =
+        [Size::B32, Size::B64, Size::B128].map(|it| number(field::SIZE.span.width, it as usize));
+    let cases = [
+        (word.is(Opcode::Atom), word.get(field::WIDE).choose(&sizes[..2])),
+        (word.is(Opcode::Tex), word.get(field::CHANNELS).choose(&sizes)),
+    ];
+    first_of(cases, word.get(field::SIZE))
+}
+
+/// One less than the registers that hold that value.
 pub fn extra_words(word: Word) -> Bits {
     let extra: Vec<_> = Size::ALL.iter().map(|size| number(2, size.registers() - 1)).collect();
-    word.get(field::SIZE).choose(&extra)
+    access_size(word).choose(&extra)
+}
+
+/// One less than the registers of a memory instruction's `c`, if it has one.
+pub fn extra_operands(word: Word) -> Bits {
+    let compares = word.is(Opcode::Atom) & word.has(field::ATOMIC, Atomic::CompareAndSwap);
+    let words = extra_words(word);
+    first_of([(compares, words << 1 | 1), (word.is(Opcode::Tex), Bits::ones(2))], words)
+}
+
+fn accesses_memory(word: Word) -> Bit {
+    word.matches(|spec| spec.unit.accesses_memory())
 }
 
 pub fn writes_predicate(word: Word) -> Bit {
@@ -80,7 +102,8 @@ pub fn reads_ps(word: Word) -> Bit {
 }
 
 pub fn footprint(word: Word) -> Footprint {
-    let vector = extra_words(word).gate(word.runs_on(Unit::Memory));
+    let [vector, operands] =
+        [extra_words, extra_operands].map(|it| it(word).gate(accesses_memory(word)));
     let [written, read] = [writes_pair, reads_pairs].map(|pair| pair(word).extend(vector.width()));
     let registers = |used: Bit, field, more| {
         let first = word.get(field);
@@ -95,7 +118,7 @@ pub fn footprint(word: Word) -> Footprint {
         sources: [
             registers(word.uses(&[Slot::A, Slot::Address]), field::A, read),
             registers(word.b_is(OperandKind::Register), field::B_REGISTER, read),
-            registers(word.uses(&[Slot::C]), field::C, vector | read),
+            registers(word.uses(&[Slot::C]), field::C, operands | read),
         ],
         destination_predicate: predicate(writes_predicate(word), word.get(field::PD)),
         source_predicates: [
@@ -137,7 +160,9 @@ fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
         let more = range.more.extend(range.first.width());
         range.used & ((range.first & more).any() | (range.first | more).ge(registers))
     });
+    let adds_doubles = word.flag(field::WIDE) & word.has(field::ATOMIC, Atomic::FloatAdd);
     !word.matches(|spec| config.lacks(spec.unit).is_none())
+        | adds_doubles & Bits::from(config.has_atomics() && config.fp64_lanes == 0)
         | any_of(unnamed)
         | any_of(bad_registers)
         | word.b_is(OperandKind::SwappedConstant) & !word.matches(|spec| spec.swaps())
@@ -171,7 +196,7 @@ pub fn decode(
                 illegal | word.runs_on(Unit::Control) & !steers_by_operand(word),
                 Enum::of(Pipe::Control),
             ),
-            (word.runs_on(Unit::Memory), Enum::of(Pipe::Memory)),
+            (accesses_memory(word), Enum::of(Pipe::Memory)),
         ],
         Enum::of(Pipe::Arithmetic),
     );

@@ -73,18 +73,25 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
     let warp = next_in_turn(m, eligible);
     let picked = only(eligible.any(), warp, warps);
     let lookup = Valid { valid: eligible.any(), value: pc_of(warp) };
+    let looking = lookup.clone().then(m, "looking", |pc| (warp, pc, paths.read(warp).1));
+
+    // The warp for which a line of constants is pinned needs its instruction too. If others could keep
+    // taking that away, and they all wanted other constants, none would ever go on.
+    let pinned_for = m.forward("pinned_for", Valid::never(warp));
+    let Valid { valid: pinned, value: owner } = pinned_for.value();
     let (instructions, instruction_read) = read_only_cache(
         m,
         "instruction_cache",
         config,
         Geometry::instructions(config),
         read_only::Inputs {
-            lookup: lookup.clone(),
+            lookup,
+            may_demand: pinned.implies(looking.value.0.eq(owner)),
+            may_prefetch: !pinned,
             invalidate: inputs.starting,
             fill: inputs.instruction_fill,
         },
     );
-    let looking = lookup.then(m, "looking", |pc| (warp, pc, paths.read(warp).1));
 
     let word = Word { bits: instructions.item };
     let constant = constant_operand(word);
@@ -95,6 +102,8 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
         Geometry::constants(config),
         read_only::Inputs {
             lookup: Valid { valid: instructions.hit.select(constant.valid, low()), ..constant },
+            may_demand: high(),
+            may_prefetch: high(),
             invalidate: inputs.starting,
             fill: inputs.constant_fill,
         },
@@ -111,6 +120,8 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
     // A rejoin needs neither cache, but waits for both: a line fetched on demand must be hit.
     let needs_constant = m.delay("needs_constant", instructions.hit.select(constant.valid, low()));
     let Attempt { warp, pc, found, rejoin, word } = attempt.value;
+    let claimant = m.capture("claimant", !constants.claimed, warp);
+    pinned_for.drive(Valid { valid: constants.pinned, value: claimant });
     let complete = attempt.valid & found & needs_constant.implies(constants.hit);
     let decoded = decode(config, word, pc, rejoin, constants.item, inputs.registers);
     successors.write(complete, warp, pc + 1);
@@ -128,6 +139,10 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
 
     m.assert("redirects_only_stopped_warps", (resumed & running.value()).none());
     m.cover("missed_a_constant", attempt.valid & found & !complete);
+    m.cover(
+        "lost_its_instruction_to_a_constant_miss",
+        attempt.valid & !found & pinned & warp.eq(owner),
+    );
     m.cover("missed_an_instruction", attempt.valid & !found);
     m.cover("rejoin_waited_for_a_cache", attempt.valid & rejoin & !complete);
     Fetch {

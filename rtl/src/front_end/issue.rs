@@ -16,7 +16,7 @@ use crate::scheduler::{Candidates, warp_scheduler};
 #[derive(Clone, Bundle)]
 pub struct IssueInputs {
     pub heads: Heads,
-    /// The warp, if any, that is placed in its slot in this cycle.
+    /// The warp, if any, that has just been placed in its slot, or has yielded.
     pub started: Bits,
     pub halted: Bit,
     /// A collector is done with its oldest instruction.

@@ -17,8 +17,8 @@ mod scoreboard;
 
 pub use buffer::{Heads, buffers};
 pub use decode::{
-    Decoded, Pipe, Registers, decode, extra_words, footprint, reads_pairs, writes_pair,
-    writes_predicate,
+    Decoded, Pipe, Registers, access_size, decode, extra_operands, extra_words, footprint,
+    reads_pairs, writes_pair, writes_predicate,
 };
 pub use issue::{IssueInputs, issue};
 pub use predicate_file::PredicateWrite;
@@ -28,6 +28,7 @@ pub use scoreboard::{Completion, scoreboard};
 use self::fetch::{Fetch, FetchInputs, fetch};
 use self::route::{RouteInputs, route};
 use crate::common::*;
+use crate::divergence::Action;
 use crate::divergence::Path;
 use crate::operands::Progress;
 use crate::sm::WarpContext;
@@ -91,7 +92,12 @@ pub fn front_end(
         buffers(m, config, fetch.fetched.clone(), verdict.clone(), picked.value());
     allowed.drive(heads.has_room & verdict.has_room & !at_barrier);
 
-    let started = only(start.valid, start.value.0, config.warps_per_partition());
+    // A warp that yields may be spinning on a lock, so it must not stay ahead of the one that holds it.
+    let yielding = m.forward("yielding", Valid::never(config.warp()));
+    let youngest = start.valid.select(start.value.0, yielding.value().value);
+    let started =
+        only(start.valid | yielding.value().valid, youngest, config.warps_per_partition());
+    let started = m.delay("started", started);
     let issue_inputs =
         IssueInputs { heads, started, halted, arithmetic_collected, memory_collected };
     picked.drive(issue(m, config, issue_inputs));
@@ -106,5 +112,11 @@ pub fn front_end(
         surroundings,
         inspected_warp,
     };
-    FrontEnd { fetch, picked: picked.value(), routed: route(m, config, route_inputs) }
+    let routed = route(m, config, route_inputs);
+    let Valid { valid, value: control } = &routed.control;
+    yielding.drive(Valid {
+        valid: valid.select(control.action.is(Action::Yield), low()),
+        value: control.warp,
+    });
+    FrontEnd { fetch, picked: picked.value(), routed }
 }

@@ -43,7 +43,8 @@ pub fn scoreboard(
     let busy: Vec<_> = (0..entries).map(|n| m.register(&format!("busy_{n}"), warps, 0)).collect();
     let occupied = those(&busy, |busy| busy.value().bit_at(warp));
     let entry = first_member(!occupied);
-    let has_result = !decoded.pipe.is(Pipe::Control) & !decoded.word.is(Opcode::St);
+    let has_result =
+        !decoded.pipe.is(Pipe::Control) & !decoded.word.is_any(&[Opcode::St, Opcode::Fence]);
     let offered = only(valid, entry, entries);
     let claimed = offered.gate(valid.select(has_result, low()));
 

@@ -5,10 +5,11 @@
 
 use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Size, Space};
-use heddle_isa::{Opcode, abi};
+use heddle_isa::{Opcode, Slot, abi};
 
 use super::Access;
 use crate::common::*;
+use crate::front_end::access_size;
 
 /// An access, and which of its threads are in the two windows.
 #[derive(Clone, Bundle)]
@@ -21,7 +22,7 @@ pub struct Checked {
 }
 
 fn names(word: Word, space: Space) -> Bit {
-    word.has(field::SPACE, space) & !word.is(Opcode::Ldc)
+    word.has(field::SPACE, space) & word.matches(|spec| spec.modifiers.contains(&field::SPACE.span))
 }
 
 /// The generic address of address 0 in the instruction's space.
@@ -41,6 +42,7 @@ pub fn generate(m: &Module, access: Stream<Access>) -> Stream<Access> {
 
     let full = m.register("addressed", 1, 0);
     let entering = access.accept(!full.value());
+    m.cover("offset_wrapped", entering & (access.payload.addresses[0] + offset).lt(offset));
     let value = m.capture("addressed", entering, Access { addresses, ..access.payload });
     let (addressed, ready) = m.stream("addressed", full.value(), value);
     full.load(entering | full.value() & !ready);
@@ -75,13 +77,13 @@ pub fn check(
         let in_device = quotient(address, abi::GLOBAL_START as usize).any()
             & below(address, LINE_BYTES, launch.global_end_line);
         shared.bit(n) & below(offset, LINE_BYTES, launch.shared_lines)
-            | local.bit(n) & below(offset, WORD_BYTES, launch.local_words)
+            | local.bit(n) & !word.is(Opcode::Atom) & below(offset, WORD_BYTES, launch.local_words)
             | global & in_device & !shared.bit(n) & !local.bit(n)
             | constant & quotient(address, abi::BANK_BYTES).lt(abi::BANKS as u64)
     });
     let widest = log2(Size::B128.bytes());
     let masks: Vec<_> = Size::ALL.iter().map(|size| number(widest, size.bytes() - 1)).collect();
-    let must_be_zero = word.get(field::SIZE).choose(&masks);
+    let must_be_zero = access_size(word).choose(&masks);
     let misaligned =
         *threads & those(addresses, |address| (address.low(widest) & must_be_zero).any());
 
@@ -89,7 +91,7 @@ pub fn check(
         (fault_kind(FaultKind::MisalignedAddress), misaligned),
         (fault_kind(FaultKind::IllegalAddress), *threads & !legal),
     );
-    let faults = addressed.valid.select(culprits.any(), low());
+    let faults = addressed.valid.select(culprits.any() & word.uses(&[Slot::Address]), low());
     let culprit = Valid { valid: addressed.fires() & faults, value: (kind, culprits) };
 
     let row_width = index_width(config.shared_bytes / config.sector_bytes());

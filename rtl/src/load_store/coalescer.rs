@@ -6,6 +6,8 @@
 //! - The L1 serves the sector of the first thread left, to all that want it. Local memory is
 //!   interleaved by lane, so there it is the threads at one offset that share a sector.
 //! - The constant cache serves one word.
+//! - An atomic operation or a texture sample is a pass for each thread, once all the words of its
+//!   operands are here.
 //!
 //! A vector load repeats each pass for each of its words, except in global memory: there the whole
 //! vector lies in the sector, and one answer serves for all. Unless its last pass was such a repeat,
@@ -16,15 +18,18 @@ use heddle_isa::{Opcode, field};
 
 use super::Access;
 use super::address::Checked;
+use crate::atomic::{Atomic, OPERAND_WORDS};
 use crate::common::*;
 use crate::crossbar::{Request, Sharing, crossbar};
-use crate::front_end::extra_words;
+use crate::front_end::{extra_operands, extra_words};
 
 #[derive(Clone, Copy, Encoded)]
 pub enum Target {
     Shared,
     Cached,
     Constant,
+    Fence,
+    Texture,
 }
 
 /// What travels with a load, to bring each thread its word.
@@ -45,6 +50,12 @@ pub struct Tag {
 pub struct Pass {
     pub target: Enum<Target>,
     pub store: Bit,
+    pub uncached: Bit,
+    pub atomic: Option<Valid<Atomic>>,
+    /// A texture sample's `Coordinates`.
+    pub coordinates: Option<Bits>,
+    /// Those of either, which go on in the place of a store's data.
+    pub operands: Option<Valid<Bits>>,
     pub size: Bits,
     pub warp: Bits,
     /// The generic address and the thread that lead a pass through a cache.
@@ -52,7 +63,7 @@ pub struct Pass {
     pub leader: Bits,
     pub local: Bit,
     /// For each bank of shared memory.
-    pub rows: Vec<Bits>,
+    pub rows: Vec<Valid<Bits>>,
     pub data: Vec<Bits>,
     pub tag: Tag,
 }
@@ -67,6 +78,31 @@ struct StoreTrace {
     bytes: Bits,
     address: Vec<Bits>,
     data: Vec<Bits>,
+}
+
+/// An atomic operation that is on its way to its memory. Only the simulator reads it.
+#[derive(Clone, Bundle)]
+struct AtomicTrace {
+    valid: Bit,
+    warp: Bits,
+    thread: Bits,
+    address: Bits,
+    operands: Vec<Bits>,
+}
+
+/// The words of the `leader`'s `c`. Each word is an access of its own, and all but
+/// the last are kept as they go by.
+fn operands(m: &Module, config: &Config, access: &Access, keep: Bit, leader: Bits) -> Bits {
+    let Access { header, data, .. } = access;
+    let places = config.partitions * config.groups();
+    let place = join(remainder(header.warp, config.partitions), header.group, config.groups());
+    let (place, newest) = (place.resize(index_width(places)), leader.choose(data));
+    let earlier = (0..OPERAND_WORDS as u64 - 1).map(|n| {
+        let kept = m.table(&format!("operands{n}"), places, data.clone());
+        kept.write(keep & header.element.eq(n), place, data.clone());
+        header.element.eq(n).select(newest, leader.choose(&kept.read(place)))
+    });
+    Bits::pack(earlier.chain([newest]))
 }
 
 /// Bytes that a store writes for each word of its vector.
@@ -102,21 +138,27 @@ pub fn coalesce(
 ) -> (Stream<Pass>, Events) {
     let m = &parent.group("coalescer");
     let Checked { access, shared, local, rows } = checked.payload.clone();
-    let Access { header, threads, addresses, data } = access;
+    let Access { header, threads, addresses, data } = access.clone();
     let (store, constant) = (header.word.is(Opcode::St), header.word.is(Opcode::Ldc));
+    let fence = header.word.is(Opcode::Fence) & Bits::from(config.sms > 1);
+    let atomic = header.word.is(Opcode::Atom) & Bits::from(config.has_atomics());
+    let samples = header.word.is(Opcode::Tex) & Bits::from(config.has_textures());
+    let singly = atomic | samples;
+    let incomplete = singly & header.element.ne(extra_operands(header.word));
 
     let served_before = m.register("served", config.memory_lanes(), 0);
     let repeats = m.register_of("repeats", header.element.zeroed());
-    let word = header.element | repeats.value();
+    let word = header.element.gate(!singly) | repeats.value();
     let word_offset = word.append(index_of(WORD_BYTES)).extend(WORD_BITS);
     let addresses: Vec<_> = addresses.iter().map(|&address| address | word_offset).collect();
     let banks = addresses.iter().enumerate().map(|(n, &address)| {
         let own = remainder(quotient(address, WORD_BYTES), config.banks);
-        local.bit(n).select(number(own.width(), n % config.banks), own)
+        local.bit(n).select(number(own.width(), n % config.banks), own).gate(!samples)
     });
     let banks: Vec<_> = banks.collect();
 
-    let pending = m.wire("pending", (threads & !served_before.value()).gate(checked.valid));
+    let unserved = (threads & !served_before.value()).gate(checked.valid & !incomplete);
+    let pending = m.wire("pending", singly.select(lowest_one(unserved), unserved));
     let requests = (0..config.memory_lanes()).map(|n| Request {
         valid: (pending & shared).bit(n),
         port: banks[n],
@@ -132,19 +174,39 @@ pub fn coalesce(
     let cached = pending & companions(config, &addresses, leader, leads_local, constant);
     let served =
         first_of([(in_shared, crossed.granted), (pending.any(), cached)], pending.zeroed());
-    let left = pending & !served;
-    let whole_vector = !store & !in_shared & !constant & !leads_local;
+    let left = unserved & !served;
+    let whole_vector = singly | !store & !in_shared & !constant & !leads_local;
 
-    let targets = [(in_shared, Enum::of(Target::Shared)), (constant, Enum::of(Target::Constant))];
+    let operands = (config.has_atomics() || config.has_textures())
+        .then(|| operands(m, config, &access, checked.valid & incomplete, leader));
+    // With one SM, nothing but an atomic changes memory behind the L1's back.
+    let volatile = header.word.flag(field::VOLATILE) & !store & Bits::from(config.sms > 1);
+    let targets = [
+        (in_shared, Target::Shared),
+        (constant, Target::Constant),
+        (fence, Target::Fence),
+        (samples, Target::Texture),
+    ];
+    let targets = targets.map(|(when, target)| (when, Enum::of(target)));
     let pass = Pass {
         target: first_of(targets, Enum::of(Target::Cached)),
-        store,
+        store: store | singly,
+        uncached: atomic | volatile,
+        atomic: config.has_atomics().then(|| Valid {
+            valid: atomic,
+            value: Atomic::new(header.word, leader.choose(&banks)),
+        }),
+        coordinates: config.has_textures().then(|| header.word.get(field::COORDINATES)),
+        operands: operands.map(|value| Valid { valid: singly, value }),
         size: header.word.get(field::SIZE),
         warp: header.warp,
         address: leader.choose(&addresses),
         leader,
         local: leads_local,
-        rows: crossed.ports.iter().map(|bank| bank.value).collect(),
+        rows: atomic.select(
+            vec![Valid { valid: high(), value: leader.choose(&rows) }; config.banks],
+            crossed.ports,
+        ),
         data: data.clone(),
         tag: Tag {
             partition: remainder(header.warp, config.partitions),
@@ -160,7 +222,7 @@ pub fn coalesce(
     let (passes, _) = m.stream("pass", pending.any(), pass.clone());
     let passing = passes.fires();
     let word_done = passing & left.none();
-    let last_word = store | whole_vector | repeats.value().eq(extra_words(header.word));
+    let last_word = store | fence | whole_vector | repeats.value().eq(extra_words(header.word));
     repeats.load_when(passing, (repeats.value() + 1).gate(!last_word));
     // Whether a pass leaves a thread is known too late in the cycle to take the next access in.
     let was_done = m.register("word_was_done", 1, 0);
@@ -179,13 +241,22 @@ pub fn coalesce(
         data,
     };
     parent.wire("trace_store", trace);
+    let mut events = Events::default();
+    if let Some(operands) = operands.filter(|_| config.has_atomics()) {
+        let thread = join(header.group, leader, config.memory_lanes()).resize(log2(WARP_SIZE));
+        let (valid, operands) = (passing & atomic, operands.chunks(WORD_BITS));
+        let trace =
+            AtomicTrace { valid, warp: header.warp, thread, address: pass.address, operands };
+        parent.wire("trace_atomic", trace);
+        events.count(Counter::Atomics, valid);
+    }
 
     m.assert("a_pass_serves_a_thread", pending.any().implies(served.any()));
     m.cover("mixed_spaces", in_shared & (pending & !shared).any());
-    let to_l1 = passing & pass.target.is(Target::Cached);
-    let mut events = Events::default();
-    events.count(Counter::SharedPasses, passing & in_shared);
-    events.count(Counter::SharedAccesses, passing & in_shared & (left & shared).none());
+    let (to_l1, to_shared) =
+        (passing & !atomic & pass.target.is(Target::Cached), passing & !atomic & in_shared);
+    events.count(Counter::SharedPasses, to_shared);
+    events.count(Counter::SharedAccesses, to_shared & (left & shared).none());
     events.count(Counter::LoadRequests, to_l1 & !store);
     events.count(Counter::LoadAccesses, to_l1 & !store & word_done);
     events.count(Counter::StoreRequests, to_l1 & store);

@@ -27,7 +27,13 @@ pub fn constant_port(
     let address = passes.payload.address.low(field::B_CONSTANT.span.width);
     let lookup =
         Valid { valid: passes.valid & !resting.value(), value: quotient(address, WORD_BYTES) };
-    let inputs = read_only::Inputs { lookup: lookup.clone(), invalidate, fill };
+    let inputs = read_only::Inputs {
+        lookup: lookup.clone(),
+        may_demand: high(),
+        may_prefetch: high(),
+        invalidate,
+        fill,
+    };
     let (cache, read) =
         read_only_cache(m, "constant_cache", config, Geometry::constants(config), inputs);
     resting.load(lookup.valid | cache.waiting & !cache.hit);

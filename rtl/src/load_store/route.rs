@@ -5,16 +5,22 @@ use heddle_isa::abi;
 
 use super::coalescer::{Pass, Tag, Target, store_bytes};
 use super::shared_memory;
+use crate::atomic::Atomic;
 use crate::cache::l1;
 use crate::common::*;
+use crate::texture;
 
 #[derive(Clone, Bundle)]
 pub struct Routed {
     pub target: Enum<Target>,
     pub store: Bit,
+    pub uncached: Bit,
+    /// Its operands are the data.
+    pub atomic: Option<Valid<Atomic>>,
+    pub coordinates: Option<Bits>,
     /// In device or constant memory.
     pub address: Bits,
-    pub rows: Vec<Bits>,
+    pub rows: Vec<Valid<Bits>>,
     pub data: Bits,
     pub strobe: Bits,
     pub tag: Tag,
@@ -22,14 +28,24 @@ pub struct Routed {
 
 impl Routed {
     pub fn for_l1(self, config: &Config) -> l1::Request {
-        let Self { store, address, data, strobe, tag, .. } = self;
+        let Self { store, uncached, address, data, strobe, tag, .. } = self;
         let sector = quotient(address, config.sector_bytes());
-        l1::Request { write: store, sector, data, strobe, tag: tag.to_bits() }
+        l1::Request { write: store, uncached, sector, data, strobe, tag: tag.to_bits() }
+    }
+
+    pub fn for_texture_unit(self) -> texture::Request {
+        let words = self.data.chunks(WORD_BITS);
+        texture::Request {
+            kind: self.coordinates.expect("there is a texture unit"),
+            coordinates: [words[0], words[1]],
+            handle: words[3].append(words[2]),
+            tag: self.tag.to_bits(),
+        }
     }
 
     pub fn for_shared_memory(self) -> shared_memory::Request {
-        let Self { store, rows, data, strobe, tag, .. } = self;
-        shared_memory::Request { write: store, rows, data, strobe, tag: tag.to_bits() }
+        let Self { store, atomic, rows, data, strobe, tag, .. } = self;
+        shared_memory::Request { write: store, atomic, rows, data, strobe, tag: tag.to_bits() }
     }
 }
 
@@ -79,19 +95,30 @@ fn gather(config: &Config, pass: &Pass) -> (Bits, Bits) {
 pub fn route(m: &Module, config: &Config, launch: &Launch, passes: Stream<Pass>) -> Stream<Routed> {
     const DEPTH: usize = 2;
     let (pass, entering) = (passes.payload.clone(), passes.fires());
-    let stores = Valid { valid: entering & pass.store, value: gather(config, &pass) };
+    let (mut data, strobe) = gather(config, &pass);
+    if let Some(Valid { valid, value: operands }) = pass.operands {
+        let mut parts = data.chunks(operands.width());
+        parts[0] = valid.select(operands, parts[0]);
+        data = Bits::pack(parts);
+    }
+    let stores = Valid { valid: entering & pass.store, value: (data, strobe) };
     let stores = stores.queue(m, "stores", DEPTH);
     let address = pass.local.select(local_address(config, launch, &pass), pass.address);
-    let routed = passes.map(|pass| (pass.target, pass.store, address)).skid(m, "routed");
+    let routed =
+        passes.map(|pass| (pass.target, pass.store, (pass.uncached, address))).skid(m, "routed");
     let details =
-        Valid { valid: entering, value: (pass.rows, pass.tag) }.queue(m, "details", DEPTH);
+        Valid { valid: entering, value: (pass.rows, pass.tag, (pass.atomic, pass.coordinates)) }
+            .queue(m, "details", DEPTH);
 
     details.accept(routed.fires());
     stores.accept(routed.fires() & routed.payload.1);
-    let ((rows, tag), (data, strobe)) = (details.payload, stores.payload);
-    routed.map(|(target, store, address)| Routed {
+    let ((rows, tag, (atomic, coordinates)), (data, strobe)) = (details.payload, stores.payload);
+    routed.map(|(target, store, (uncached, address))| Routed {
         target,
         store,
+        uncached,
+        atomic,
+        coordinates,
         address,
         rows,
         data,

@@ -49,8 +49,8 @@ pub fn load_write_back(
     let (sent, granted) = (m.input("sent", sent), m.input("granted", granted));
     let beats = config.memory_lanes() / config.lanes;
 
-    let pieces =
-        if beats > 1 { pieces.queue(m, "queue", QUEUE_DEPTH) } else { pieces.stage(m, "piece") };
+    // Whether the bank is free is known late in the cycle, and leaving a queue moves only a pointer.
+    let pieces = pieces.queue(m, "queue", if beats > 1 { QUEUE_DEPTH } else { 2 });
     let Piece { slot, word, group, threads, bytes, data } = pieces.payload.clone();
     let masks = threads.chunks(config.lanes);
     let written = m.register("beats_written", beats, 0);

@@ -1,17 +1,17 @@
 //! The operand collector of the load/store unit.
 //!
 //! It gathers addresses and store data into accesses of `memory_lanes` threads: a beat a cycle,
-//! and a cycle between accesses. A vector store is an access for each word; a vector load is one,
-//! which the load/store unit repeats. It stalls for a busy bank, for the load/store unit, and when
-//! a load finds no free slot.
+//! and a cycle between accesses. An instruction with a `c` is an access for each word of that; a
+//! vector load is one, which the load/store unit repeats. It stalls for a busy bank, for the
+//! load/store unit, and when a load finds no free slot.
 
-use heddle_isa::{Opcode, Register as Architectural, field};
+use heddle_isa::{Opcode, Register as Architectural, Slot, field};
 
 use super::collector::collect;
 use super::load_slots::{Load, WORD_COUNT_BITS};
 use super::register_file::{Place, Reply};
 use crate::common::*;
-use crate::front_end::{Completion, extra_words};
+use crate::front_end::{Completion, access_size, extra_operands, extra_words};
 use crate::load_store::{Access, Header};
 
 pub const MEMORY_QUEUE_DEPTH: usize = 2;
@@ -47,7 +47,7 @@ fn describe(operation: &MemoryOperation) -> Load {
         instruction: Completion { warp, entry },
         register_base,
         register: word.get(field::D),
-        size: word.get(field::SIZE),
+        size: access_size(word),
         words: threads << extra_words(word).count_ones(),
     }
 }
@@ -69,7 +69,8 @@ pub fn memory_collector(
     let oldest = issued.queue(m, "queue", MEMORY_QUEUE_DEPTH);
     let MemoryOperation { word, pc, warp, register_base: base, shared_base, executed, .. } =
         oldest.payload.clone();
-    let store = word.is(Opcode::St);
+    let (loads, sends_data) = (word.uses(&[Slot::D]), word.uses(&[Slot::C]));
+    let fence = word.is(Opcode::Fence);
 
     let beat = m.register_of("beat", index_of(config.beats()));
     let element = m.register_of("element", extra_words(word).zeroed());
@@ -77,7 +78,7 @@ pub fn memory_collector(
     let group = quotient(beat.value(), access_beats).resize(index_width(config.groups()));
     let ends_access = part.eq(access_beats as u64 - 1);
     let ends_element = beat.value().eq(config.beats() as u64 - 1);
-    let last = ends_element & store.implies(element.value().eq(extra_words(word)));
+    let last = ends_element & sends_data.implies(element.value().eq(extra_operands(word)));
 
     let completing = m.register("completing", 1, 0);
     let full = m.register("full", 1, 0);
@@ -92,10 +93,10 @@ pub fn memory_collector(
         },
     };
     let wanted = [
-        operand(high(), word.get(field::A), low()),
-        operand(store, word.get(field::C), element.value()),
+        operand(word.uses(&[Slot::Address]), word.get(field::A), low()),
+        operand(sends_data, word.get(field::C), element.value()),
     ];
-    let active = oldest.valid & has_room & (store | slot.valid);
+    let active = oldest.valid & has_room & loads.implies(slot.valid);
     let collecting = collect(m, active, &wanted, &replies);
     let done = collecting.done;
     beat.load_when(done, (beat.value() + 1).gate(!ends_element));
@@ -114,6 +115,10 @@ pub fn memory_collector(
         group,
     };
     let threads = group.choose(&executed.chunks(config.memory_lanes()));
+    // A fence is one pass. With one SM it is none, since the L1 is then never stale.
+    let first =
+        (group.none() & executed.any() & Bits::from(config.sms > 1)).extend(threads.width());
+    let threads = fence.select(first, threads);
     let (header, threads, was_last) =
         m.capture("header", active & ends_access, (header, threads, last));
     let part = m.delay("part", part);
@@ -131,15 +136,15 @@ pub fn memory_collector(
         m.stream("access", full.value(), Access { header, threads, addresses, data });
     taken.drive(ready);
 
-    m.cover("load_had_no_thread", collected & !store & executed.none());
+    m.cover("load_had_no_thread", collected & loads & executed.none());
     m.cover("vector_store_stalled_between_words", element.value().any() & full.value() & !ready);
     let load = describe(&oldest.payload);
     let outputs = Collected {
         reads: collecting.reads,
-        describing: Valid { valid: active & !store, value: load },
-        sent: collected & !store & executed.any(),
+        describing: Valid { valid: active & loads, value: load },
+        sent: collected & loads & executed.any(),
         completion: Valid {
-            valid: m.delay("had_no_thread", collected & !store & executed.none()),
+            valid: m.delay("had_no_thread", collected & loads & executed.none()),
             value: m.capture("last_load", active, load.instruction),
         },
         finished: access.fires() & was_last,

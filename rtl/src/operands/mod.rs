@@ -12,6 +12,7 @@ mod memory_collector;
 mod register_file;
 
 pub use arithmetic_collector::arithmetic_queue_depth;
+use heddle_isa::control::Counter;
 pub use memory_collector::{MEMORY_QUEUE_DEPTH, MemoryOperation};
 pub use register_file::Write;
 
@@ -60,8 +61,7 @@ pub struct DataPath {
     /// What each port writes into the register file, and for which warp.
     pub arithmetic_write: (Bits, Valid<Write>),
     pub load_write: (Bits, Valid<Write>),
-    /// Arithmetic loses this cycle to a busy bank.
-    pub conflict: Bit,
+    pub events: Events,
 }
 
 /// Adds the register file, the lanes and the stages around them to their partition.
@@ -89,9 +89,10 @@ pub fn data_path(
 
     let reads = [collected.reads, gathered.reads].concat();
     let writes = vec![written.register.clone(), returned.write.clone()];
-    let (answers, writes_done) = register_file(m, config, reads, writes);
+    let (answers, writes_done, mut events) = register_file(m, config, reads, writes);
     replies.drive(answers);
     load_written.drive(writes_done.top());
+    events.count(Counter::RegisterConflicts, collected.conflict);
 
     DataPath {
         progress: Progress {
@@ -104,6 +105,6 @@ pub fn data_path(
         control_operand,
         arithmetic_write: (written.warp, written.register),
         load_write: (returned.warp, Valid { valid: load_written.value(), ..returned.write }),
-        conflict: collected.conflict,
+        events,
     }
 }

@@ -5,9 +5,11 @@
 //! comes in the cycle after the grant.
 
 use heddle_isa::Register as Architectural;
+use heddle_isa::control::FaultKind;
 
 use crate::common::*;
 use crate::crossbar::{Request, Sharing, crossbar, crossbar_return};
+use crate::ecc::{self, Access, Arrays};
 
 const BANKS: usize = Architectural::BANKS;
 
@@ -59,13 +61,13 @@ fn locate(config: &Config, Place { base, register, beat }: Place) -> (Bits, Bits
     (bank, row.resize(index_width(rows(config))))
 }
 
-/// Returns a reply for each read, and the set of the writes that are done.
+/// Returns a reply for each read, the set of the writes that are done, and what ECC has found.
 pub fn register_file(
     parent: &Module,
     config: &Config,
     reads: Vec<Valid<Place>>,
     writes: Vec<Valid<Write>>,
-) -> (Vec<Reply>, Bits) {
+) -> (Vec<Reply>, Bits, Events) {
     let m = &parent.child("register_file", "register_file");
     let reads = m.input("read", reads);
     let writes = m.input("write", writes);
@@ -86,18 +88,18 @@ pub fn register_file(
     let reading = crossbar(m, "read_crossbar", Sharing::Broadcast, reads.clone(), always);
     let writing = crossbar(m, "write_crossbar", Sharing::Exclusive, writes.collect(), always);
 
+    let mut arrays = Arrays::new(m, config, rows(config));
     let banks = reading.ports.iter().zip(&writing.ports).enumerate().map(|(n, (read, write))| {
         // The scoreboard keeps a read away from lanes that are being written.
-        let width = config.lanes * WORD_BITS;
-        let bank = m.memory(&format!("bank{n}"), rows(config), width, Collision::Unused);
-        let (row, mask, data) = write.value;
-        bank.write_masked(write.valid, row, data, mask);
-        bank.read(read.valid, locate(config, place.with_bits(read.value)).1)
+        let write = write.clone().map(|(row, strobe, data)| ecc::Write { row, data, strobe });
+        let read = read.clone().map(|bits| locate(config, place.with_bits(bits)).1);
+        arrays.add(&format!("bank{n}"), Access { write, read, hold: low() })
     });
     let from = reads.iter().map(|read| m.capture("bank_read", read.valid, read.port)).collect();
     let data = crossbar_return(m, "operand_crossbar", from, banks.collect());
 
     let replies = reading.granted.bits().into_iter().zip(data);
     let replies = replies.map(|(granted, data)| Reply { granted, data }).collect();
-    (m.output("reply", replies), m.output("written", writing.granted))
+    let events = arrays.events(&[(FaultKind::RegisterFileError, high())]);
+    (m.output("reply", replies), m.output("written", writing.granted), m.output("event", events))
 }

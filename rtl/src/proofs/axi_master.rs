@@ -9,7 +9,9 @@ use crate::common::*;
 pub const PROOF: Proof = Proof {
     name: "axi-master",
     claim: "keeps AXI4's handshakes, sends each request once, and lets no read pass a write",
-    small: |config| (config.l1_misses, config.writes_in_flight, config.banks) = (2, 2, 8),
+    small: |config| {
+        (config.l1_misses, config.l2_misses, config.writes_in_flight, config.banks) = (2, 2, 2, 8)
+    },
     harness,
 };
 
@@ -25,7 +27,7 @@ fn check_transfers(
     to: &ToMemory,
     from: &FromMemory,
 ) -> Bit {
-    let MemoryRequest { command, data, strobe } =
+    let MemoryRequest { command, data, strobe, .. } =
         m.capture("sent", request.valid, request.value.clone());
     let write = request.value.command.write;
     let address = command.sector.append(Bits::zero(log2(config.sector_bytes())));
@@ -61,13 +63,14 @@ fn check_transfers(
 
 fn harness(m: &Module, config: &Config) -> String {
     let (ids, depth) = (config.l1_misses, config.writes_in_flight);
-    let id = free_index(m, "id", ids).extend(index_width(crate::sm::ids(config)));
+    let id = free_index(m, "id", ids);
     let sector = m.input("sector", index_of(LINES * config.line_sectors()));
     let write = m.input("write", low());
     let request = MemoryRequest {
         command: Command { write, id, sector },
         data: m.input("data", Bits::zero(DATA_BITS)),
         strobe: m.input("strobe", Bits::zero(DATA_BITS)),
+        atomic: None,
     };
     let in_use = m.register("ids_in_use", ids, 0);
     let asks = m.input("asks", low()) & (write | !in_use.value().bit_at(id));
@@ -90,7 +93,7 @@ fn harness(m: &Module, config: &Config) -> String {
         ..free
     };
     let from = m.wire("m_axi", from);
-    let (memory, to) = transfers(m, config, requests, m.input("stopped", low()), from.clone());
+    let (memory, to) = transfers(m, config, requests, ids, from.clone());
 
     let addressed = to.write.valid & from.awready;
     let addresses = tally(m, "addresses", depth, addressed, from.bvalid);

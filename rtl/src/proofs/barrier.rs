@@ -1,8 +1,8 @@
 //! The barrier unit, for blocks of any one size whose warps arrive at two barriers, with any counts,
 //! and exit, in any order. A ghost works out at once, from sets of warps, what is due.
 //!
-//! A warp that has not started is one that has not yet been heard from. A fault halts the SM, so
-//! nothing is claimed after one.
+//! A warp that has not started is one that has not yet been heard from, and none is heard from in two
+//! cycles running. A fault halts the SM, so nothing is claimed after one.
 
 use super::Proof;
 use super::ghost::{any_index, free_index};
@@ -37,7 +37,6 @@ fn harness(m: &Module, config: &Config) -> String {
     let [stopped, exited] = ["stopped", "exited"].map(|name| m.register(name, warps, 0));
     let warp = free_index(m, "warp", warps);
     let home = those(&members, |members| members.bit_at(warp));
-    let block = first_member(home).choose(&members);
     let (exits, number) = (m.input("exits", low()), free_index(m, "number", NUMBERS));
     let (count, plain) = (m.input("count", size), BarrierRequest::plain());
     let barrier = BarrierRequest {
@@ -51,8 +50,26 @@ fn harness(m: &Module, config: &Config) -> String {
     let sets = |name: &str| [0, 1].map(|n| m.register(&format!("{name}{n}"), warps, 0));
     let [arrived, waiting, whole] = ["arrived", "waiting", "whole"].map(sets);
     let again = !exits & number.choose(&arrived.each_ref().map(Register::value)).bit_at(warp);
-    let valid = m.input("stops", low()) & home.any() & !stopped.value().bit_at(warp) & !again;
-    let this = only(valid, warp, warps);
+    let recent = m.register("recent", warps, 0);
+    let free = !(stopped.value() | recent.value()).bit_at(warp);
+    let valid = m.input("stops", low()) & home.any() & free & !again;
+    recent.load(only(valid, warp, warps));
+    let stopping = only(valid & (exits | barrier.waits), warp, warps);
+    let event = WarpEvent {
+        warp: warp.extend(SM_WARP_BITS),
+        block_slot: first_member(home),
+        exited: exits,
+        barrier,
+        lane: index_of(WARP_SIZE),
+        pc: Bits::zero(PC_BITS),
+    };
+    let outcome = barrier_unit(m, config, size.extend(width + 1), Valid { valid, value: event });
+
+    // The ghost counts in the same cycle as the unit, which keeps the invariants between them small.
+    let (this, valid) = (recent.value(), recent.value().any());
+    let (exits, number, (count, waits)) =
+        m.delay("current", (exits, number, (count, barrier.waits)));
+    let block = union(members.iter().map(|&members| members.gate((members & this).any())));
     let gone = (exited.value() | this.gate(exits)) & block;
     let ended = block.gate(valid & gone.eq(block));
 
@@ -67,8 +84,8 @@ fn harness(m: &Module, config: &Config) -> String {
             & count
                 .any()
                 .select(arrivals.ge(count.extend(width + 1)) & count.le(size), block_is_in)
-            | valid & exits & whole[n].value().bit_at(warp) & block_is_in;
-        let waiters = waiting[n].value() | this.gate(here & barrier.waits);
+            | valid & exits & (whole[n].value() & this).any() & block_is_in;
+        let waiters = waiting[n].value() | this.gate(here & waits);
         arrived[n].load(all_in & !block.gate(opens) & !ended);
         waiting[n].load(waiters & !block.gate(opens));
         let uncounted = valid & !exits & count.none();
@@ -79,21 +96,12 @@ fn harness(m: &Module, config: &Config) -> String {
     }
     let stuck = valid & (block & still_waiting).any() & (block & !still_waiting & !gone).none();
 
-    let event = WarpEvent {
-        warp: warp.extend(SM_WARP_BITS),
-        block_slot: first_member(home),
-        exited: exits,
-        barrier,
-        lane: index_of(WARP_SIZE),
-        pc: Bits::zero(PC_BITS),
-    };
-    let outcome = barrier_unit(m, config, size, Valid { valid, value: event });
     let released = outcome.released.warps;
     let retired = union(members.iter().zip(outcome.retired.bits()).map(|(it, on)| it.gate(on)));
-    stopped.load(stopped.value() & !released & !retired | this.gate(exits | barrier.waits));
+    stopped.load(stopped.value() & !released & !retired | stopping);
     exited.load((exited.value() | this.gate(exits)) & !ended);
 
-    let (due, ended, stuck) = m.delay("expected", m.delay("counting", (due, ended, stuck)));
+    let (due, ended, stuck) = m.delay("expected", (due, ended, stuck));
     let healthy = !set_register(m, "halted", stuck, low());
     m.assert("releases_nobody_early", healthy.implies((released & !due).none()));
     m.assert("releases_everybody_on_time", healthy.implies((due & !released).none()));

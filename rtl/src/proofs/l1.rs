@@ -52,7 +52,7 @@ fn memory(
     requests: Stream<MemoryRequest>,
     watched: Bits,
 ) -> (Valid<Fill>, Bit) {
-    let MemoryRequest { command: Command { write, id, sector }, data, strobe } =
+    let MemoryRequest { command: Command { write, id, sector }, data, strobe, .. } =
         requests.payload.clone();
     let performs = requests.accept(m.input("ready", low()));
     let bit = m.register("bit", 1, 0);
@@ -103,13 +103,14 @@ fn harness(m: &Module, config: &Config, used_sets: usize) -> String {
     let invalidate = m.input("invalidate", low()) & idle.value();
     let awaited = m.register("awaited", 1, 0);
     let marked = m.input("mark", low()) & sector.eq(watched) & !awaited.value();
-    let request = Request { write, sector, data, strobe, tag: marked };
+    let request =
+        Request { write, uncached: m.input("uncached", low()), sector, data, strobe, tag: marked };
     let (requests, _) = m.stream("request", m.input("asks", low()) & !invalidate, request);
     let accepted = requests.fires();
 
     let fill =
         m.forward("fill", Valid::never(Fill { data, ..Fill::shape(config, config.l1_misses) }));
-    let l1 = l1_cache(m, config, requests, fill.value(), invalidate);
+    let l1 = l1_cache(m, config, requests, fill.value(), invalidate, None);
     let (fills, in_memory) = memory(&m.group("memory"), config, l1.memory, watched);
     fill.drive(fills);
     idle.drive(l1.idle);
@@ -119,8 +120,8 @@ fn harness(m: &Module, config: &Config, used_sets: usize) -> String {
         .load_when(accepted & write & sector.eq(watched) & watched_bit(strobe), watched_bit(data));
     let loads = accepted & !write & marked;
     let expected = m.capture("expected", loads, latest.value());
-    let merged = m.capture("merged", loads, l1.events.merge);
-    let hit = m.capture("hit", loads, l1.events.hit);
+    let merged = m.capture("merged", loads, l1.outcome.merge);
+    let hit = m.capture("hit", loads, l1.outcome.hit);
     let answered = l1.response.accept(m.input("takes_response", low())) & l1.response.payload.tag;
     awaited.load(loads | awaited.value() & !answered);
 

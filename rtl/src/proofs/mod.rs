@@ -63,11 +63,13 @@ impl Proof {
 
     /// Builds it at the sizes of a machine that has passed [`Config::check`], or else small.
     pub fn harness(&self, machine: Option<&Config>) -> Result<Harness, Error> {
-        let config = machine.cloned().unwrap_or_else(|| {
+        let mut config = machine.cloned().unwrap_or_else(|| {
             let mut config = Config::tiny();
             (self.small)(&mut config);
             config
         });
+        // The harnesses' data is too narrow for check bits, and there is no array to borrow.
+        (config.ecc, config.small_shared_bytes) = (false, 0);
         let mut sizes = String::new();
         let design = elaborate("proof", |m| sizes = (self.harness)(m, &config))?;
         Ok(Harness { design, sizes })

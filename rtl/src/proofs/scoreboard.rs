@@ -52,7 +52,7 @@ fn note(m: &Module, decoded: &Decoded) -> Note {
     Note {
         reads: reads & !illegal,
         writes: writes & !illegal,
-        has_result: !pipe.is(Pipe::Control) & !word.is(Opcode::St),
+        has_result: !pipe.is(Pipe::Control) & !word.is_any(&[Opcode::St, Opcode::Fence]),
         exits: word.is(Opcode::Exit),
     }
 }

@@ -15,7 +15,7 @@ use crate::common::*;
 pub struct Candidates {
     /// The warps whose next instruction can issue.
     pub ready: Bits,
-    /// The warp, if any, that is placed in its slot in this cycle.
+    /// The warp, if any, that has just been placed in its slot, or has yielded.
     pub started: Bits,
     /// Whether the grant is used.
     pub taken: Bit,

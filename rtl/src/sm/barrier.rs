@@ -142,6 +142,7 @@ fn release(m: &Module, config: &Config, block_warps: Bits, counted: &Valid<Count
     released
 }
 
+/// `block_warps` needs a spare bit: a warp that arrives and then exits counts twice.
 pub fn barrier_unit(
     parent: &Module,
     config: &Config,

@@ -52,7 +52,11 @@ fn count_slots(
         & at_most(launch.block_threads, MAX_BLOCK_THREADS)
         & at_most(all_warps.value(), config.warps)
         & at_most(all_registers, config.register_rows())
-        & at_most(all_shared.value(), config.shared_bytes / LINE_BYTES);
+        & at_most(all_shared.value(), config.shared_bytes / LINE_BYTES)
+        & launch
+            .large_l1
+            .unwrap_or(low())
+            .implies(at_most(all_shared.value(), config.kept_shared_bytes() / LINE_BYTES));
 
     let counting = m.register("counting", 1, 0);
     let admits = counting.value().select(fits, low());

@@ -1,12 +1,14 @@
 //! An SM's one port to memory, which its caches share.
 //!
-//! Each cache owns a run of ids: first the L1's, then two for each read-only cache.
+//! Each cache owns a run of ids: first the L1's, then two for each cache of instructions or
+//! constants, then the texture cache's, and last the atomics'.
 
 use heddle_isa::abi::BANK_BYTES;
 
 use crate::cache::read_only::{IDS, LineRead};
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
+use crate::texture;
 
 /// Which of an SM's read-only caches.
 #[derive(Clone, Copy)]
@@ -14,6 +16,7 @@ pub enum Reader {
     Instructions { partition: usize },
     Constants { partition: usize },
     LoadStoreUnit,
+    Texture,
 }
 
 impl Reader {
@@ -22,17 +25,26 @@ impl Reader {
             Self::LoadStoreUnit => 0,
             Self::Instructions { partition } => 1 + 2 * partition,
             Self::Constants { partition } => 2 + 2 * partition,
+            Self::Texture => {
+                let last = Self::Constants { partition: config.partitions - 1 };
+                return last.end(config).next_multiple_of(texture::IDS);
+            }
         };
         config.l1_misses.next_multiple_of(IDS) + index * IDS
     }
 
+    fn ids(self) -> usize {
+        if matches!(self, Self::Texture) { texture::IDS } else { IDS }
+    }
+
+    /// The id after its last.
+    fn end(self, config: &Config) -> usize {
+        self.first_id(config) + self.ids()
+    }
+
     /// Its share of the fills.
     pub fn fills(self, config: &Config, fill: &Valid<Fill>) -> Valid<Fill> {
-        let id = fill.value.id;
-        Valid {
-            valid: fill.valid & quotient(id, IDS).eq((self.first_id(config) / IDS) as u64),
-            value: Fill { id: remainder(id, IDS), ..fill.value.clone() },
-        }
+        share(fill, self.first_id(config), self.ids())
     }
 
     /// Its read, as one of device memory.
@@ -40,6 +52,7 @@ impl Reader {
         let bank_lines = BANK_BYTES / LINE_BYTES;
         let (base, offset) = match self {
             Self::Instructions { .. } => (launch.code_line, read.line),
+            Self::Texture => (read.line, low()),
             _ => (
                 quotient(read.line, bank_lines).choose(&launch.bank_lines),
                 remainder(read.line, bank_lines),
@@ -54,9 +67,31 @@ impl Reader {
     }
 }
 
+fn first_atomic_id(config: &Config) -> usize {
+    let last = if config.has_textures() {
+        Reader::Texture
+    } else {
+        Reader::Constants { partition: config.partitions - 1 }
+    };
+    last.end(config).next_multiple_of(config.atomics_in_flight.max(1))
+}
+
 /// How many ids an SM uses.
 pub fn ids(config: &Config) -> usize {
-    Reader::Constants { partition: config.partitions - 1 }.first_id(config) + IDS
+    first_atomic_id(config) + config.atomics_in_flight
+}
+
+/// The fills for `count` ids from `first` on, which is a multiple of that power of two.
+fn share(fill: &Valid<Fill>, first: usize, count: usize) -> Valid<Fill> {
+    let id = fill.value.id;
+    Valid {
+        valid: fill.valid & quotient(id, count).eq((first / count) as u64),
+        value: Fill { id: remainder(id, count), ..fill.value.clone() },
+    }
+}
+
+pub fn atomic_fills(config: &Config, fill: &Valid<Fill>) -> Option<Valid<Fill>> {
+    config.has_atomics().then(|| share(fill, first_atomic_id(config), config.atomics_in_flight))
 }
 
 pub fn l1_fills(config: &Config, fill: &Valid<Fill>) -> Valid<Fill> {
@@ -75,11 +110,20 @@ pub fn memory_port(
 ) -> Stream<MemoryRequest> {
     // The other caches ask seldom, so they go first, and the L1 soon knows whether it may.
     let read = arbitrate(m, "readers", reads);
-    let MemoryRequest { command, data, strobe } = l1.payload.clone();
-    let command = Command { id: command.id.extend(index_width(ids(config))), ..command };
+    let MemoryRequest { command, data, strobe, atomic } = l1.payload.clone();
+    let atomic = atomic.map(|it| Valid { valid: it.valid & !read.valid, ..it });
+    let width = index_width(ids(config));
+    let first = atomic
+        .as_ref()
+        .map_or(Bits::zero(width), |it| number(width, first_atomic_id(config)).gate(it.valid));
+    let command = Command { id: first | command.id.extend(width), ..command };
     // Only the L1 writes, so the data needs no multiplexer.
-    let request =
-        MemoryRequest { command: read.valid.select(read.payload.clone(), command), data, strobe };
+    let request = MemoryRequest {
+        command: read.valid.select(read.payload.clone(), command),
+        data,
+        strobe,
+        atomic,
+    };
     let (requests, ready) = m.stream("request", read.valid | l1.valid, request);
     l1.accept(ready & !read.valid);
     read.accept(ready);

@@ -12,7 +12,7 @@ use heddle_isa::control::{Counter, FaultKind};
 pub use memory_port::ids;
 
 use self::barrier::{Release, TALLY_BITS};
-use self::memory_port::{Reader, l1_fills, memory_port};
+use self::memory_port::{Reader, atomic_fills, l1_fills, memory_port};
 use crate::cache::{Fill, MemoryRequest};
 use crate::common::*;
 use crate::divergence::BarrierRequest;
@@ -158,11 +158,17 @@ pub fn sm(
     released.drive(barriers.released);
     retired.drive(barriers.retired);
 
+    let drained = m.forward("drained", low());
     let inputs = load_store::Inputs {
         launch: launch.clone(),
-        starting,
-        data_fill: l1_fills(config, &fill),
+        cached: load_store::CachedInputs {
+            starting,
+            drained: drained.value(),
+            data_fill: l1_fills(config, &fill),
+            atomic_fill: atomic_fills(config, &fill),
+        },
         constant_fill: Reader::LoadStoreUnit.fills(config, &fill),
+        texture_fill: config.has_textures().then(|| Reader::Texture.fills(config, &fill)),
     };
     let load_store = load_store_unit(m, config, inputs, accesses);
     for (source, pieces) in piece_sources.into_iter().zip(load_store.pieces) {
@@ -177,7 +183,15 @@ pub fn sm(
         events.count(counter, read.fires());
         read.map(|read| reader.command(config, &launch, read))
     });
-    let memory = memory_port(m, config, load_store.memory, reads.collect());
+    let mut reads: Vec<_> = reads.collect();
+    let texture_read = load_store.texture_read;
+    reads.extend(
+        texture_read.map(|it| it.map(|read| Reader::Texture.command(config, &launch, read))),
+    );
+    let memory = memory_port(m, config, load_store.memory, reads);
+    // Only the simulator reads this.
+    m.wire("trace_sent_valid", memory.fires().select(memory.payload.command.write, low()));
+    drained.drive(!memory.valid);
 
     let too_large =
         Valid { valid: slots.too_large, value: Fault::of_launch(FaultKind::BlockTooLarge) };

@@ -149,7 +149,7 @@ pub fn partition(
     events.count(Counter::ThreadInstructions, active.count_ones().gate(valid));
     events.count(Counter::WarpCycles, slots.resident.count_ones());
     events.count(Counter::DivergentBranches, control.split);
-    events.count(Counter::RegisterConflicts, data.conflict);
+    events.include(data.events);
 
     let (inspection, fetch) = (slots.inspect(inputs.inspected_warp, &front), front.fetch);
     let fault = first_fault([routed.fault, control.fault]);

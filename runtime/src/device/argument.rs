@@ -12,6 +12,8 @@ use crate::{ElementType, InputError};
 pub enum Argument {
     /// An address in device memory.
     Pointer(Pointer),
+    /// A texture object, from [`Device::create_texture`](super::Device::create_texture).
+    Texture(u64),
     /// An integer; it becomes a float for a parameter that is declared as one.
     Integer(i128),
     /// A float, whatever the parameter is declared as.
@@ -51,11 +53,14 @@ impl Argument {
         };
         let float = |value: f64| sized(&[F16, F32, F64], "a float")?.encode_float(value);
         match *self {
-            Self::Pointer(_) if parameter.float => {
+            Self::Pointer(_) | Self::Texture(_) if parameter.float => {
                 Err("is a pointer, but the parameter is a float".to_owned())
             }
             Self::Pointer(pointer) => {
                 sized(&[U64], "a pointer of 8 bytes")?.encode_integer(pointer.bits().into())
+            }
+            Self::Texture(handle) => {
+                sized(&[U64], "a texture of 8 bytes")?.encode_integer(handle.into())
             }
             Self::Float(value) => float(value),
             Self::Integer(value) if parameter.float => float(value as f64),

@@ -1,6 +1,6 @@
 //! A GPU as a host program sees it: allocate, copy, load and launch.
 //!
-//! Device memory holds, from low addresses to high: the launch's constant bank, the allocations,
+//! Device memory holds, from low addresses to high: the launch's constant bank, any data share, the allocations,
 //! and for the length of a launch its code, literals and local memory. Those last lie past the end
 //! of legal global addresses, so that a kernel that runs off the last buffer faults.
 
@@ -8,6 +8,7 @@ mod argument;
 mod module;
 mod report;
 mod shape;
+mod texture;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -16,10 +17,11 @@ use std::time::Instant;
 pub use argument::Argument;
 pub(crate) use argument::pack;
 use heddle_isa::abi::{self, launch as bank};
-use heddle_isa::{Config, Kernel, Segment, SegmentKind, WARP_SIZE};
+use heddle_isa::{Config, Kernel, Preference, Segment, SegmentKind, WARP_SIZE};
 pub use module::Module;
 pub use report::Report;
 pub use shape::Shape;
+pub(crate) use texture::describe as describe_texture;
 
 use crate::{End, Engine, EngineError, Error, InputError, Launch, Memory};
 
@@ -36,7 +38,6 @@ const ALIGNMENT: u64 = 256;
 const LINE: u64 = abi::LINE_BYTES as u64;
 /// Kernels can take the address of a parameter, so the launch bank lies among legal addresses.
 const LAUNCH_BANK: u32 = abi::GLOBAL_START;
-const FIRST_ALLOCATION: u64 = LAUNCH_BANK as u64 + 2 * bank::MAX_PARAMETER_BYTES as u64;
 
 /// An address in device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -125,14 +126,21 @@ pub struct Device {
     /// The size of each allocation, by its address.
     allocations: BTreeMap<u32, u32>,
     max_cycles: u64,
+    preference: Preference,
+}
+
+/// Memory with nothing allocated.
+fn empty_memory(config: &Config) -> Memory {
+    Memory::new(abi::DATA_SHARE + config.data_share_bytes as u32)
 }
 
 impl Device {
     /// A GPU with nothing allocated.
     pub fn new(engine: Box<dyn Engine>) -> Self {
         Self {
+            memory: empty_memory(engine.config()),
             engine,
-            memory: Memory::new(FIRST_ALLOCATION as u32),
+            preference: Preference::None,
             allocations: BTreeMap::new(),
             max_cycles: DEFAULT_MAX_CYCLES,
         }
@@ -163,9 +171,35 @@ impl Device {
         self.max_cycles = max_cycles;
     }
 
+    /// Says how later launches would rather divide each SM's array between shared memory and the L1.
+    pub fn prefer(&mut self, preference: Preference) {
+        self.preference = preference;
+    }
+
+    /// Allocates zeros in the data share, at a multiple of 16 bytes.
+    pub fn allocate_in_data_share(&mut self, bytes: usize) -> Result<Pointer, InputError> {
+        let size = self.config().data_share_bytes;
+        let last = self.allocations.range(..abi::DATA_SHARE + size as u32).next_back();
+        let start = last
+            .map_or(abi::DATA_SHARE, |(start, bytes)| (start + bytes.max(&1)).next_multiple_of(16));
+        let needed = ((start - abi::DATA_SHARE) as usize).saturating_add(bytes.max(1));
+        if needed > size {
+            return Err(InputError::new(format!(
+                "the data share has {size} bytes, and {needed} are needed; raise `data_share_bytes` in \
+                 the configuration"
+            )));
+        }
+        self.allocations.insert(start, bytes as u32);
+        Ok(Pointer(start))
+    }
+
     /// Allocates zeros, at a multiple of 256 bytes and after every earlier allocation.
     pub fn allocate(&mut self, bytes: usize) -> Result<Pointer, InputError> {
-        let start = u64::from(self.memory.size()).next_multiple_of(ALIGNMENT);
+        self.allocate_aligned(bytes, ALIGNMENT)
+    }
+
+    fn allocate_aligned(&mut self, bytes: usize, alignment: u64) -> Result<Pointer, InputError> {
+        let start = u64::from(self.memory.size()).next_multiple_of(alignment);
         // An empty allocation still has an address of its own.
         let end = start.saturating_add(bytes.max(1) as u64);
         self.check_room(end, bytes as u64, "data")?;
@@ -189,7 +223,7 @@ impl Device {
 
     /// Frees every allocation and every loaded module. The engine is kept.
     pub fn free_all(&mut self) {
-        self.memory = Memory::new(FIRST_ALLOCATION as u32);
+        self.memory = empty_memory(self.config());
         self.allocations.clear();
     }
 
@@ -257,7 +291,17 @@ impl Device {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Report, Error> {
         let kernel = module.module.compile_for(kernel, self.config(), &shape)?;
-        let occupancy = shape.fit(&kernel, self.config())?;
+        let shared_bytes = kernel.shared_bytes.saturating_add(shape.shared_bytes);
+        let large_l1 = self.config().takes_large_l1(
+            self.preference,
+            shape.block_threads(),
+            kernel.registers,
+            shared_bytes,
+        );
+        let occupancy = shape.fit(&kernel, &self.config().split(large_l1))?;
+        if self.config().lent_ways() > 0 {
+            self.engine.split(large_l1);
+        }
         self.fill_launch_bank(module, &shape, &pack(&kernel, arguments)?);
         let launch = self.place(module, &kernel, &shape)?;
 
@@ -322,7 +366,8 @@ impl Device {
         let code: Vec<u8> = kernel.code.iter().flat_map(|each| each.0.to_le_bytes()).collect();
         let literals = word_bytes(&kernel.literals);
         let local_bytes = u64::from(kernel.local_bytes).next_multiple_of(16);
-        let all_local_bytes = local_bytes * (WARP_SIZE * self.config().warps) as u64;
+        let all_local_bytes =
+            local_bytes * (WARP_SIZE * self.config().warps * self.config().sms) as u64;
 
         // The spare line is for the caches' prefetch. Its zeros are illegal instructions, which
         // stop a kernel that runs off the end of its code.

@@ -165,13 +165,14 @@ impl Module {
 
     fn require_units(&self, kernel: &Kernel, config: &Config) -> Result<(), InputError> {
         let lacking = |(pc, word): (u32, &Instruction)| {
-            config.lacks(word.opcode()?.spec().unit).map(|unit| (pc, unit))
+            word.units().find_map(|unit| config.lacks(unit)).map(|unit| (pc, unit))
         };
         let Some((pc, (unit, key))) = (0..).zip(&kernel.code).find_map(lacking) else {
             return Ok(());
         };
+        let little = if key.ends_with("bytes") { 1024 } else { 2 };
         Err(InputError::new(format!(
-            "kernel `{}` needs the {unit}, which this machine lacks; add it with `--set {key}=2`{}",
+            "kernel `{}` needs the {unit}, which this machine lacks; add it with `--set {key}={little}`{}",
             kernel.name,
             super::report::place(kernel, self.path(), pc)
         )))

@@ -106,6 +106,9 @@ impl Report {
             Space::Shared => {
                 format!("that is byte {offset} of the block's {shared_bytes} of shared memory")
             }
+            Space::Local if instruction.opcode() == Some(Opcode::Atom) => {
+                "an atomic operation needs global or shared memory, and that is local".to_owned()
+            }
             Space::Local => {
                 format!("that is byte {offset} of the thread's {local_bytes} of local memory")
             }

@@ -22,18 +22,30 @@ pub struct Driver {
     dram: Dram,
     /// Whether the GPU has yet to be reset, or was left in the middle of a launch.
     needs_reset: bool,
+    large_l1: Option<bool>,
 }
 
 impl Driver {
     /// A driver for a GPU of this configuration, which it resets before the first launch.
     pub fn new(config: &Config, options: &DramOptions) -> Self {
         let dram = Dram::new(config, options);
-        Self { config: config.clone(), options: options.clone(), dram, needs_reset: true }
+        Self {
+            config: config.clone(),
+            options: options.clone(),
+            dram,
+            needs_reset: true,
+            large_l1: None,
+        }
     }
 
     /// The machine that it drives.
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// Does the work of [`crate::Engine::split`].
+    pub fn split(&mut self, large_l1: bool) {
+        self.large_l1 = Some(large_l1);
     }
 
     /// Does the work of [`crate::Engine::launch`] on `pins`, which must be the same each time.
@@ -52,12 +64,20 @@ impl Driver {
         let mut bus = Bus { pins, dram: &mut self.dram, memory, started: None, edges: 0 };
         if fresh {
             bus.identify()?;
+            // The launch would wait for this anyway, but its cycles would not count from its start.
+            (0..self.config.scrub_cycles()).try_for_each(|_| bus.clock())?;
+        }
+        if let Some(large_l1) = self.large_l1 {
+            bus.write(Control::LargeL1 as u32, &[large_l1.into()])?;
         }
         bus.start(launch)?;
         bus.started = Some(bus.edges);
         if !bus.wait(max_cycles, progress)? {
             let counters = bus.counters()?;
-            return Ok(Outcome { end: End::CycleLimit(bus.warps(self.config.warps)?), counters });
+            return Ok(Outcome {
+                end: End::CycleLimit(bus.warps(self.config.selectable_slots())?),
+                counters,
+            });
         }
         let unfinished = bus.dram.is_writing();
         if bus.status()? & STATUS_FAULTED != 0 {

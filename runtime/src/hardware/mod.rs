@@ -3,6 +3,7 @@
 mod control_port;
 mod dram;
 mod driver;
+mod inject;
 pub mod pins;
 mod probes;
 mod simulate;
@@ -12,6 +13,7 @@ mod wave;
 pub use control_port::ControlPort;
 pub use dram::DramOptions;
 pub use driver::Driver;
+pub use inject::Injection;
 pub use probes::is_observable;
 pub use simulate::Simulate;
 pub use simulated::{RtlEngine, RtlOptions};

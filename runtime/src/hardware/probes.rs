@@ -10,7 +10,9 @@ use crate::trace::Event;
 
 #[derive(Clone, Copy)]
 enum Kind {
+    Sent,
     Store,
+    Atomic,
     Write,
     Predicate,
     Issue,
@@ -21,6 +23,8 @@ impl Kind {
     /// Its signals beside `valid`: those of which there is one, and those with one for each lane.
     fn signals(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
+            Self::Sent => (&[], &[]),
+            Self::Atomic => (&["warp", "thread", "address"], &["operands"]),
             Self::Store => (&["warp", "group", "mask", "bytes"], &["address", "data"]),
             Self::Write => (&["warp", "beat", "mask", "register"], &["data"]),
             Self::Predicate => (&["warp", "predicate", "value"], &[]),
@@ -33,6 +37,8 @@ impl Kind {
 /// The signals that tell of one kind of event in one unit, as paths or as ports.
 pub(super) struct Probe<Signal> {
     kind: Kind,
+    /// Its SM, and the number of that one's first warp slot.
+    home: (u32, u32),
     valid: Signal,
     fields: Vec<Signal>,
     lanes: Vec<Vec<Signal>>,
@@ -40,20 +46,29 @@ pub(super) struct Probe<Signal> {
 
 /// Every probe of a machine, in the order in which the events of one cycle are delivered.
 pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
-    let store = Probe::new(Kind::Store, "sm0.load_store_unit.trace_store", config.memory_lanes());
-    let in_partitions = [
+    let mut in_each_sm = Vec::new();
+    in_each_sm.extend((config.sms > 1).then(|| (Kind::Sent, "trace_sent".to_owned(), 0)));
+    in_each_sm.push((Kind::Store, "load_store_unit.trace_store".to_owned(), config.memory_lanes()));
+    in_each_sm.extend(
+        (config.atomics_in_flight > 0)
+            .then(|| (Kind::Atomic, "load_store_unit.trace_atomic".to_owned(), 4)),
+    );
+    for (kind, name) in [
         (Kind::Write, "arithmetic"),
         (Kind::Write, "load"),
         (Kind::Predicate, "predicate"),
         (Kind::Issue, "issue"),
         (Kind::Start, "start"),
-    ];
-    let in_partitions = in_partitions.into_iter().flat_map(|(kind, name)| {
-        (0..config.partitions).map(move |partition| {
-            Probe::new(kind, &format!("sm0.partition{partition}.trace_{name}"), config.lanes)
-        })
+    ] {
+        let name = |partition| format!("partition{partition}.trace_{name}");
+        in_each_sm
+            .extend((0..config.partitions).map(|partition| (kind, name(partition), config.lanes)));
+    }
+    let homes = (0..config.sms as u32).map(|sm| (sm, sm * config.warps as u32));
+    let everywhere = in_each_sm.iter().flat_map(|(kind, name, lanes)| {
+        homes.clone().map(move |home| Probe::new(*kind, home, name, *lanes))
     });
-    [store].into_iter().chain(in_partitions).collect()
+    everywhere.collect()
 }
 
 /// Whether observers can follow `design`: not once a module that holds a probe has been replaced.
@@ -65,11 +80,13 @@ pub fn is_observable(design: &Design, config: &Config) -> bool {
 }
 
 impl Probe<String> {
-    fn new(kind: Kind, prefix: &str, lanes: usize) -> Self {
+    fn new(kind: Kind, home: (u32, u32), name: &str, lanes: usize) -> Self {
+        let prefix = format!("sm{}.{name}", home.0);
         let (fields, for_each_lane) = kind.signals();
         let each_lane = |name| (0..lanes).map(|lane| format!("{prefix}_{name}_{lane}")).collect();
         Self {
             kind,
+            home,
             valid: format!("{prefix}_valid"),
             fields: fields.iter().map(|name| format!("{prefix}_{name}")).collect(),
             lanes: for_each_lane.iter().map(each_lane).collect(),
@@ -84,6 +101,7 @@ impl Probe<String> {
         let attach = |paths: &Vec<String>| paths.iter().map(|path| simulator.probe(path)).collect();
         Ok(Probe {
             kind: self.kind,
+            home: self.home,
             valid: simulator.probe(&self.valid)?,
             fields: attach(&self.fields)?,
             lanes: self.lanes.iter().map(attach).collect::<Result<_, _>>()?,
@@ -100,6 +118,13 @@ impl Probe<Port> {
 
     fn event(&self, simulator: &mut dyn Simulate) -> Event {
         match self.kind {
+            Kind::Sent => Event::Sent { sm: self.home.0 },
+            Kind::Atomic => {
+                let [warp, lane, address] = self.fields(simulator);
+                let operands =
+                    std::array::from_fn(|word| simulator.get(self.lanes[0][word]) as u32);
+                Event::Atomic { warp, lane, address, operands }
+            }
             Kind::Store => {
                 let [warp, group, mask, bytes] = self.fields(simulator);
                 let (mask, [address, data]) = self.threads(simulator, group, mask);
@@ -125,8 +150,11 @@ impl Probe<Port> {
         }
     }
 
+    /// The first is always a warp.
     fn fields<const N: usize>(&self, simulator: &mut dyn Simulate) -> [u32; N] {
-        std::array::from_fn(|index| simulator.get(self.fields[index]) as u32)
+        let mut fields = std::array::from_fn(|index| simulator.get(self.fields[index]) as u32);
+        fields[0] += self.home.1;
+        fields
     }
 
     /// The mask and the values of the lanes, moved to the threads that they serve in this `group`.

@@ -29,6 +29,11 @@ pub trait Simulate: Send {
         Err("only Heddle's own simulator can overwrite a register".to_owned())
     }
 
+    /// Itself, if it is Heddle's own simulator.
+    fn own(&mut self) -> Option<&mut Simulator> {
+        None
+    }
+
     /// Runs one clock edge. An error describes an assertion that failed.
     fn step(&mut self) -> Result<(), String>;
 
@@ -74,6 +79,10 @@ impl Simulate for Simulator {
     fn deposit(&mut self, probe: Port, value: u64) -> Result<(), String> {
         self.deposit(probe, value);
         Ok(())
+    }
+
+    fn own(&mut self) -> Option<&mut Simulator> {
+        Some(self)
     }
 
     fn step(&mut self) -> Result<(), String> {

@@ -6,6 +6,7 @@ use heddle_hdl::{Cover, Design, Options, Port, Simulator};
 use heddle_isa::Config;
 use heddle_isa::control::Counter;
 
+use super::inject::{Injection, Injector};
 use super::pins::{self, Beat, Input, MAX_BEAT_BYTES, Output, Pins};
 use super::probes::{Probe, probes};
 use super::{DramOptions, Driver, Simulate, Wave, is_observable};
@@ -37,7 +38,7 @@ const HANDSHAKES: [(Output, &[Output]); 11] = {
 #[derive(Default)]
 #[non_exhaustive]
 pub struct RtlOptions {
-    /// Each is told of everything that the SM does.
+    /// Each is told of everything that the SMs do.
     pub observers: Vec<Box<dyn Observer>>,
     /// The waveform to write.
     pub wave: Option<Wave>,
@@ -49,6 +50,8 @@ pub struct RtlOptions {
     pub deposits: Vec<String>,
     /// How the memory misbehaves.
     pub dram: DramOptions,
+    /// The bits to flip. Only Heddle's own simulator can.
+    pub injection: Option<Injection>,
 }
 
 /// The RTL in Heddle's own simulator, or in another.
@@ -87,12 +90,17 @@ impl RtlEngine {
             covers: options.covers,
             trace: options.wave.as_ref().map(|wave| wave.trace.clone()),
         };
-        let simulator = start(design, wanted).map_err(host_error)?;
+        let mut simulator = start(design, wanted).map_err(host_error)?;
+        let injector = options.injection.map(|injection| match simulator.own() {
+            Some(own) => Ok(Injector::new(injection, config, own)),
+            None => Err(host_error("only the `rtl` engine can flip bits")),
+        });
         if let Some(wave) = &options.wave {
             wave.write_layouts(design, config).map_err(host_error)?;
         }
         let driver = Driver::new(config, &options.dram);
-        Ok(Self { driver, chip: Chip::new(simulator, &probes, options).map_err(host_error)? })
+        let chip = Chip::new(simulator, &probes, options).map_err(host_error)?;
+        Ok(Self { driver, chip: Chip { injector: injector.transpose()?, ..chip } })
     }
 
     /// Makes it as a new engine whose initial state and memory stress both come from `seed`, but
@@ -116,6 +124,11 @@ impl RtlEngine {
     pub fn deposit(&mut self, path: &str, value: u64) -> Result<(), EngineError> {
         self.chip.deposits.push((self.chip.simulator.probe(path).map_err(host_error)?, value));
         Ok(())
+    }
+
+    /// How many words [`RtlOptions::injection`] has hit so far.
+    pub fn injected(&self) -> Option<u64> {
+        self.chip.injector.as_ref().map(|injector| injector.hits)
     }
 
     /// Every cover point, and whether a launch so far has hit it.
@@ -153,6 +166,10 @@ impl Engine for RtlEngine {
         Ok(outcome)
     }
 
+    fn split(&mut self, large_l1: bool) {
+        self.driver.split(large_l1);
+    }
+
     fn finish(&mut self) -> Result<(), EngineError> {
         self.chip.simulator.finish_trace().map_err(host_error)
     }
@@ -177,6 +194,7 @@ struct Chip {
     launches: usize,
     recorded_launch: Option<usize>,
     deposits: Vec<(Port, u64)>,
+    injector: Option<Injector>,
 }
 
 impl Chip {
@@ -199,6 +217,7 @@ impl Chip {
             observers: options.observers,
             quiet: 0,
             deposits: Vec::new(),
+            injector: None,
             launches: 0,
             recorded_launch: options.wave.and_then(|wave| wave.launch),
             simulator,
@@ -244,6 +263,9 @@ impl Pins for Chip {
             for (probe, value) in self.deposits.drain(..) {
                 self.simulator.deposit(probe, value).map_err(host_error)?;
             }
+        }
+        if let Some(injector) = self.injector.as_mut().filter(|_| cycle > 0) {
+            injector.cycle(self.simulator.own().expect("no other has an injector"));
         }
         for &(handshake, payload) in &HANDSHAKES {
             if self.sample(handshake) {

@@ -67,6 +67,28 @@ impl<'a> Value<'a> {
         self.value.as_str().ok_or_else(|| self.must_be("text in quotes"))
     }
 
+    pub fn boolean(self) -> Result<bool, InputError> {
+        self.value.as_bool().ok_or_else(|| self.must_be("true or false"))
+    }
+
+    /// The meaning of the one of some names that it is.
+    pub fn choice<T>(
+        self,
+        choices: impl IntoIterator<Item = (&'static str, T)>,
+    ) -> Result<T, InputError> {
+        let (given, (names, meanings)): (_, (Vec<_>, Vec<_>)) =
+            (self.string()?, choices.into_iter().unzip());
+        let found = names.iter().zip(meanings).find(|(name, _)| **name == given);
+        let wrong = || {
+            self.error(format!(
+                "`{}` cannot be `{given}`; it is one of: {}",
+                self.name,
+                names.join(", ")
+            ))
+        };
+        found.map(|(_, meaning)| meaning).ok_or_else(wrong)
+    }
+
     pub fn integer<T: TryFrom<i128>>(self) -> Result<T, InputError> {
         let integer = self.value.as_integer().ok_or_else(|| self.must_be("a whole number"))?;
         i128::from_str_radix(integer.as_str(), integer.radix())

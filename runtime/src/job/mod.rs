@@ -4,13 +4,14 @@ mod check;
 mod document;
 mod parse;
 mod plan;
+mod texture;
 
 use std::path::{Path, PathBuf};
 
 use check::Checker;
 pub use check::{Comparison, Difference};
 use document::Document;
-use heddle_isa::Config;
+use heddle_isa::{Config, Preference};
 pub use plan::{Expected, Plan, PlannedLaunch};
 
 use crate::array::{Tolerance, byte_count};
@@ -30,6 +31,7 @@ pub struct Job {
     config: Option<PathBuf>,
     stress: Option<u64>,
     buffers: Vec<Buffer>,
+    textures: Vec<texture::JobTexture>,
     variables: Vec<Variable>,
     launches: Vec<JobLaunch>,
 }
@@ -38,6 +40,7 @@ pub struct Job {
 struct Buffer {
     name: String,
     offset: usize,
+    in_data_share: bool,
     element_type: ElementType,
     shape: Vec<u64>,
     initial: Option<Array>,
@@ -67,6 +70,7 @@ struct JobLaunch {
     kernel: String,
     shape: Shape,
     stack_bytes: Option<u32>,
+    preference: Preference,
     arguments: Vec<JobArgument>,
     kernel_offset: usize,
     block_offset: usize,
@@ -87,11 +91,12 @@ enum Field {
 }
 
 impl JobLaunch {
-    fn arguments(&self, pointer: impl Fn(usize) -> Pointer) -> Vec<Argument> {
+    /// `named` gives what a buffer's or a texture's name stands for.
+    fn arguments(&self, named: impl Fn(usize) -> Argument) -> Vec<Argument> {
         let resolve = |argument: &JobArgument| match argument {
-            JobArgument::Buffer(buffer) => Argument::Pointer(pointer(*buffer)),
+            JobArgument::Buffer(buffer) => named(*buffer),
             JobArgument::Number(number) => number.clone(),
-            JobArgument::Struct(fields) => Argument::Bytes(lay_out(fields, &pointer)),
+            JobArgument::Struct(fields) => Argument::Bytes(lay_out(fields, &named)),
         };
         self.arguments.iter().map(resolve).collect()
     }
@@ -109,11 +114,15 @@ impl JobLaunch {
 
 /// A struct as C lays it out: each field at a multiple of its size, and the whole padded to a
 /// multiple of the largest.
-fn lay_out(fields: &[Field], pointer: impl Fn(usize) -> Pointer) -> Vec<u8> {
+fn lay_out(fields: &[Field], named: impl Fn(usize) -> Argument) -> Vec<u8> {
     let (mut bytes, mut alignment) = (Vec::new(), 1);
     for field in fields {
         let field = match field {
-            Field::Buffer(buffer) => &pointer(*buffer).bits().to_le_bytes()[..],
+            Field::Buffer(buffer) => match named(*buffer) {
+                Argument::Pointer(pointer) => &pointer.bits().to_le_bytes()[..],
+                Argument::Texture(handle) => &handle.to_le_bytes(),
+                _ => unreachable!("a name is a buffer's or a texture's"),
+            },
             Field::Number(number) => number,
         };
         alignment = alignment.max(field.len());
@@ -220,7 +229,7 @@ impl Job {
                 &launch.shape,
             );
             let kernel = kernel.map_err(|error| self.locate(offset, error))?;
-            pack(&kernel, &launch.arguments(|_| Pointer(0)))
+            pack(&kernel, &launch.arguments(|_| Pointer(0).into()))
                 .map_err(|error| self.locate(launch.arguments_offset, error))?;
         }
         Ok(())
@@ -240,13 +249,21 @@ impl Job {
         }
         let pointers = self.buffers.iter().map(|buffer| self.allocate(device, buffer));
         let pointers = pointers.collect::<Result<Vec<_>, _>>()?;
+        let mut named: Vec<Argument> = pointers.iter().map(|&pointer| pointer.into()).collect();
+        for texture in &self.textures {
+            let handle = device.create_texture(&texture.texels, texture.sampler);
+            named.push(Argument::Texture(
+                handle.map_err(|error| self.locate(texture.offset, error))?,
+            ));
+        }
         let mut checkers: Vec<_> = self.buffers.iter().map(Checker::new).collect();
 
         let (mut launches, mut failure) = (Vec::new(), None);
         for (index, launch) in self.launches.iter().enumerate() {
             let JobLaunch { kernel, shape, stack_bytes, .. } = launch;
             let module = stack_bytes.map_or(module.clone(), |bytes| module.with_stack(bytes));
-            let arguments = launch.arguments(|buffer| pointers[buffer]);
+            let arguments = launch.arguments(|index| named[index].clone());
+            device.prefer(launch.preference);
             let mut tell = |cycles| {
                 progress(Progress { launch: index, launches: self.launches.len(), kernel, cycles });
             };
@@ -284,7 +301,11 @@ impl Job {
     }
 
     fn allocate(&self, device: &mut Device, buffer: &Buffer) -> Result<Pointer, InputError> {
-        let pointer = device.allocate(buffer.bytes());
+        let pointer = if buffer.in_data_share {
+            device.allocate_in_data_share(buffer.bytes())
+        } else {
+            device.allocate(buffer.bytes())
+        };
         let pointer = pointer.map_err(|error| self.locate(buffer.offset, error))?;
         device.write(pointer, buffer.initial.as_ref().map_or(&[], Array::bytes))?;
         Ok(pointer)

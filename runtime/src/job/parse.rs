@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use heddle_isa::Config;
+use heddle_isa::{Config, Preference};
 use toml::de::DeValue;
 
 use heddle_compiler::MAX_STACK_BYTES;
 
 use super::document::{Document, Value};
+use super::texture::JobTexture;
 use super::{Buffer, Expectation, Field, Job, JobArgument, JobLaunch, Variable};
 use crate::array::{Tolerance, byte_count};
 use crate::device::{check_room, find_symbol};
@@ -32,7 +33,7 @@ impl Job {
 struct Reader<'a> {
     folder: &'a Path,
     inputs: Vec<PathBuf>,
-    /// Each buffer's place in the job's list.
+    /// Each buffer's place in the job's list, and after them each texture's.
     names: HashMap<String, usize>,
     /// The size of the buffers so far.
     bytes: u64,
@@ -43,9 +44,6 @@ impl Reader<'_> {
         let keys = ["module", "buffers", "symbols", "textures", "launch", "simulation"];
         let [module, buffers, symbols, textures, launches, simulation] =
             job.fields("a table", keys)?;
-        if let Some(textures) = textures {
-            return Err(textures.error("textures are not supported: the SM has no texture unit"));
-        }
         let module = module.ok_or_else(|| {
             job.error(
                 "the job names no module; start it with a line like `module = \"kernel.ptx\"`",
@@ -61,6 +59,8 @@ impl Reader<'_> {
         let stress = stress.map(Value::integer).transpose()?;
         let buffers = section(buffers)?.into_iter().map(|buffer| self.buffer(buffer));
         let buffers = buffers.collect::<Result<_>>()?;
+        let textures = section(textures)?.into_iter().map(|texture| self.texture(texture));
+        let textures = textures.collect::<Result<_>>()?;
         let variables = section(symbols)?.into_iter().map(|each| self.variable(each, &module));
         let variables = variables.collect::<Result<_>>()?;
         let launches = match launches {
@@ -80,6 +80,7 @@ impl Reader<'_> {
             config,
             stress,
             buffers,
+            textures,
             variables,
             launches,
         })
@@ -116,10 +117,11 @@ impl Reader<'_> {
                 "{name:?} cannot name a buffer, since a buffer is saved in a file of its name"
             )));
         }
-        let [file, element_type, count, expect, relative, absolute] = buffer.fields(
-            "a table like `{ file = \"a.npy\" }` or `{ type = \"f32\", count = 64 }`",
-            ["file", "type", "count", "expect", "rtol", "atol"],
-        )?;
+        let [file, element_type, count, expect, relative, absolute, in_data_share] = buffer
+            .fields(
+                "a table like `{ file = \"a.npy\" }` or `{ type = \"f32\", count = 64 }`",
+                ["file", "type", "count", "expect", "rtol", "atol", "in_data_share"],
+            )?;
         let element_type = element_type.map(|each| type_named(each, each.string()?)).transpose()?;
         let count = count.map(Value::integer::<u64>).transpose()?;
         let initial = file.map(|file| self.array(file)).transpose()?;
@@ -158,7 +160,23 @@ impl Reader<'_> {
         };
         self.names.insert(name.to_owned(), self.names.len());
         let name = name.to_owned();
-        Ok(Buffer { name, offset: buffer.offset, element_type, shape, initial, expectation })
+        let in_data_share = in_data_share.map_or(Ok(false), Value::boolean)?;
+        Ok(Buffer {
+            name,
+            offset: buffer.offset,
+            in_data_share,
+            element_type,
+            shape,
+            initial,
+            expectation,
+        })
+    }
+
+    fn texture(&mut self, texture: Value) -> Result<JobTexture> {
+        if self.names.insert(texture.name.to_owned(), self.names.len()).is_some() {
+            return Err(texture.error(format!("`{}` already names a buffer", texture.name)));
+        }
+        JobTexture::parse(texture, |file| self.array(file))
     }
 
     fn variable(&mut self, variable: Value, module: &Module) -> Result<Variable> {
@@ -178,9 +196,9 @@ impl Reader<'_> {
     }
 
     fn launch(&self, launch: Value, module: &Module) -> Result<JobLaunch> {
-        let [kernel, grid, block, shared, stack, arguments] = launch.fields(
+        let [kernel, grid, block, shared, stack, prefer, arguments] = launch.fields(
             "a `[[launch]]` section",
-            ["kernel", "grid", "block", "shared", "stack", "args"],
+            ["kernel", "grid", "block", "shared", "stack", "prefer", "args"],
         )?;
         let missing = |key: &str| launch.error(format!("this launch needs a `{key}`"));
         let kernel = kernel.ok_or_else(|| missing("kernel"))?;
@@ -206,6 +224,9 @@ impl Reader<'_> {
             kernel: kernel.string()?.to_owned(),
             shape,
             stack_bytes: stack_bytes.transpose()?,
+            preference: prefer.map_or(Ok(Preference::None), |it| {
+                it.choice([("l1", Preference::L1), ("shared", Preference::Shared)])
+            })?,
             arguments: items.into_iter().map(|item| self.argument(item)).collect::<Result<_>>()?,
             kernel_offset: kernel.offset,
             block_offset: block.offset,

@@ -54,8 +54,12 @@ pub struct Expected {
 impl Job {
     /// What a host must do to run it on this machine.
     pub fn plan(&self, config: &Config) -> Result<Plan, InputError> {
-        let planner =
-            Planner { config: config.clone(), kept: Memory::new(0), plan: Plan::default() };
+        let planner = Planner {
+            config: config.clone(),
+            kept: Memory::new(0),
+            plan: Plan::default(),
+            large_l1: None,
+        };
         let mut device = Device::new(Box::new(planner));
         let report = self.run(&mut device, &mut |_| {})?;
         match report.failure {
@@ -89,11 +93,16 @@ struct Planner {
     /// The memory of the last launch, without the code and local memory that end with it.
     kept: Memory,
     plan: Plan,
+    large_l1: Option<bool>,
 }
 
 impl Engine for Planner {
     fn config(&self) -> &Config {
         &self.config
+    }
+
+    fn split(&mut self, large_l1: bool) {
+        self.large_l1 = Some(large_l1);
     }
 
     fn launch(
@@ -105,7 +114,8 @@ impl Engine for Planner {
     ) -> Result<Outcome, EngineError> {
         let words = (0..memory.size()).step_by(4).map(|at| (at, memory.read_u32(at)));
         let words = words.filter(|&(at, word)| word != self.kept.read_u32(at)).collect();
-        let mut registers = Writes(Vec::new());
+        let mut registers =
+            Writes(Vec::from_iter(self.large_l1.map(|large| (Control::LargeL1, large.into()))));
         registers.start(launch)?;
         let (clear_from, registers) = (self.kept.size(), registers.0);
         self.plan.launches.push(PlannedLaunch {

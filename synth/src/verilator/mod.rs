@@ -69,6 +69,10 @@ impl Engine for VerilatorEngine {
         self.0.launch(launch, memory, max_cycles, progress)
     }
 
+    fn split(&mut self, large_l1: bool) {
+        self.0.split(large_l1);
+    }
+
     fn finish(&mut self) -> Result<(), EngineError> {
         self.0.finish()
     }

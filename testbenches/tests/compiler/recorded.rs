@@ -8,9 +8,6 @@ use heddle_runtime::Job;
 
 use crate::support::{compile, golden, options};
 
-/// The words of a job's `# needs:` line that do not keep it from running.
-const SUPPORTED: &[&str] = &["base", "fp64", "math", "calls", "warp"];
-
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
     paths.collect()
@@ -44,14 +41,9 @@ fn failure(path: &Path, options: &Options) -> Option<String> {
     Some(format!("{}: {reason}", path.display()))
 }
 
-/// Checks every job that needs nothing but what the compiler supports.
+/// Checks every job.
 fn check(options: &Options) {
-    let is_supported = |path: &PathBuf| {
-        let job = fs::read_to_string(path).unwrap();
-        let needs = job.lines().find_map(|line| line.strip_prefix("# needs: ")).unwrap();
-        needs.split(' ').all(|need| SUPPORTED.contains(&need))
-    };
-    let jobs: Vec<PathBuf> = files("toml").into_iter().filter(is_supported).collect();
+    let jobs = files("toml");
     assert!(jobs.len() >= 100, "only {} jobs were found", jobs.len());
     let failures: Vec<String> = jobs.iter().filter_map(|job| failure(job, options)).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));

@@ -31,7 +31,7 @@ const PORTS: [(&str, &str, &str); 9] = [
     ("crossbar_2", "request_N_{valid,port,payload} port_ready", "granted port_N port_N_valid"),
     (
         "l1_cache",
-        "request_{valid,write,sector,data,strobe,tag} fill_{valid,id,sector,last,data} invalidate \
+        "request_{valid,write,uncached,sector,data,strobe,tag} fill_{valid,id,sector,last,data} invalidate \
          response_ready memory_ready",
         "request_ready response_{valid,data,tag} memory_{valid,data,strobe} \
          memory_command_{write,id,sector} event_{hit,miss,merge} idle",
@@ -90,7 +90,7 @@ fn every_size(config: &Config) -> Vec<(String, Design)> {
 
 #[test]
 fn port_names_stay_as_they_are() {
-    for preset in Config::PRESETS {
+    for preset in ["tiny", "ulx3s", "fermi"] {
         let sizes = every_size(&Config::preset(preset).unwrap());
         assert_eq!(Vec::from_iter(sizes.iter().map(|it| &it.0)), PORTS.map(|it| it.0));
         for ((name, design), (_, inputs, outputs)) in sizes.iter().zip(PORTS) {
@@ -101,8 +101,11 @@ fn port_names_stay_as_they_are() {
                 let ports = ports.filter(|port| port.direction == direction);
                 let (mut names, pinned) =
                     (BTreeSet::from_iter(ports.map(|it| it.name)), expand(pinned));
-                // The SM gains ports as it gains units and counters.
-                names.retain(|port| name != "sm" || pinned.contains(port));
+                // The SM gains ports as it gains units and counters, and so do arrays that have ECC
+                // or can borrow.
+                let gains = name == "sm"
+                    || preset == "fermi" && ["register_file", "l1_cache"].contains(&&**name);
+                names.retain(|port| !gains || pinned.contains(port));
                 assert_eq!(names, pinned, "`{name}` on {preset}");
             }
         }

@@ -153,3 +153,49 @@ fn a_trap_that_no_thread_takes_lets_the_warp_reconverge() {
     let words = run(body, [1, 32], "untaken_trap_in_a_diverged_warp");
     expect(&words[..33], |n| if n == 32 { 31 } else { 100 + n % 2 * 100 });
 }
+
+#[test]
+fn back_to_back_atomics_to_different_lines_each_land() {
+    let body = "
+        s2r r0, lane
+        iscadd r0, r0, c[buffer], 7
+        mov r1, 1
+        atom.global.add rz, [r0], r1
+        atom.global.add rz, [r0 + 4096], r1
+        atom.global.add rz, [r0], r1
+        exit";
+    let added = |n| if n % 32 == 0 { 4 << u32::from(n < 1024) } else { 0 };
+    expect(&run(body, [2, 64], "atomic_followed_an_atomic"), |n| n + added(n));
+}
+
+#[test]
+fn lanes_that_meet_at_one_word_each_get_their_own_old_value() {
+    let body = "
+        s2r r0, thread
+        iscadd r0, r0, c[buffer], 3
+        st.shared [rz], rz
+        mov r1, 1
+        mov r4, c[buffer]
+        atom.shared.add r2, [rz], r1
+        atom.global.add r3, [r4 + 1024], r1
+        st.global.b64 [r0], r2
+        exit";
+    expect(&run(body, [1, 32], "atomic_followed_an_atomic")[..64], |n| n / 2 + n % 2 * 256);
+}
+
+#[test]
+fn a_base_and_a_negative_offset_wrap_at_32_bits() {
+    let body = "
+        mov r0, -4
+        mov r1, 7
+        st.shared [r0 + 8], r1
+        mov r0, 68
+        atom.shared.add r2, [r0 - 64], r1
+        ld.shared r3, [r0 - 64]
+        mov r0, c[buffer]
+        iadd r0, r0, 0x40000
+        st.global [r0 - 0x40000], r2
+        atom.global.exch rz, [r0 - 0x3fffc], r3
+        exit";
+    assert_eq!(run(body, [1, 1], "offset_wrapped")[..2], [7, 14]);
+}

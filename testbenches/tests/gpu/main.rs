@@ -1,5 +1,7 @@
 //! The whole GPU: the cases recorded on silicon, its performance, its faults and its Verilog.
 
+mod chip;
+mod ecc;
 mod export;
 mod faults;
 mod known_faults;

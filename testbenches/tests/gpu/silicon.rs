@@ -19,11 +19,11 @@ fn too_large_for_tiny(case: &Case) -> bool {
 
 /// The jobs that fit the machine.
 fn cases(config: &Config) -> Vec<Case> {
-    let mut cases = Case::supported();
-    cases.retain(|case| *config != Config::tiny() || !too_large_for_tiny(case));
-    if config.fp64_lanes == 0 {
+    let mut cases = Case::all();
+    cases.retain(|case| config.warps > Config::tiny().warps || !too_large_for_tiny(case));
+    if *config == Config::ulx3s() {
         cases.retain(|case| {
-            !case.job.check(config).is_err_and(|it| it.to_string().contains("FP64"))
+            !case.job.check(config).is_err_and(|it| it.to_string().contains("lacks"))
         });
     }
     cases
@@ -77,6 +77,31 @@ fn jobs_pass_in_lockstep_on_tiny() {
     all_pass(&cases(&config), lockstep(&config, None));
 }
 
+/// Without `HEDDLE_FULL`, only those that make SMs meet.
+fn kernels(config: &Config) -> Vec<Case> {
+    let mut cases = cases(config);
+    let meets = |name: &str| {
+        ["last_block/job", "atomic_crowds/", "bfs/job", "spill/job"]
+            .iter()
+            .any(|it| name.contains(it))
+    };
+    cases.retain(|case| meets(&case.name) || full() && case.name.starts_with("kernels/"));
+    cases
+}
+
+#[test]
+fn kernels_pass_in_lockstep_on_four_sms() {
+    let mut config = Config::fermi();
+    config.sms = 4;
+    all_pass(&kernels(&config), lockstep(&config, None));
+}
+
+#[test]
+fn kernels_pass_in_lockstep_on_the_m2070() {
+    let config = Config::m2070();
+    all_pass(&kernels(&config), lockstep(&config, None));
+}
+
 #[test]
 fn jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
     let config = Config::ulx3s();
@@ -87,7 +112,7 @@ fn jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
 
 #[test]
 fn jobs_too_large_for_tiny_are_refused_for_their_warps() {
-    let large: Vec<Case> = Case::supported().into_iter().filter(too_large_for_tiny).collect();
+    let large: Vec<Case> = Case::all().into_iter().filter(too_large_for_tiny).collect();
     assert!(large.len() >= TOO_LARGE_FOR_TINY.len());
     for case in large {
         let refusal = case.job.check(&Config::tiny()).unwrap_err().to_string();
@@ -113,7 +138,8 @@ fn a_machine_without_a_unit_refuses_its_kernels_at_their_line() {
 
 #[test]
 fn verilator_gives_the_buffers_and_the_cycles_of_the_simulator() {
-    let config = Config::tiny();
+    let mut config = Config::tiny();
+    config.sms = 2;
     let verilator = VerilatorEngine::new(&design(&config), &config, VerilatorOptions::default());
     let mut verilator = Device::new(Box::new(verilator.unwrap_or_else(|error| panic!("{error}"))));
     let mut rtl = rtl(&config, RtlOptions::default());

@@ -43,16 +43,6 @@ fn silicon() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("silicon")
 }
 
-/// What a job's `# needs:` line may name.
-const BUILT: [&str; 5] = ["base", "fp64", "math", "calls", "warp"];
-
-fn needs(job: &Path) -> Vec<String> {
-    let text = fs::read_to_string(job).unwrap();
-    let line = text.lines().find_map(|line| line.strip_prefix("# needs:"));
-    let line = line.unwrap_or_else(|| panic!("{} does not say what it needs", job.display()));
-    line.split_whitespace().map(str::to_owned).collect()
-}
-
 /// A job recorded on silicon.
 pub struct Case {
     /// Its path in the folder of recordings, such as `kernels/scan/job.toml`.
@@ -66,8 +56,8 @@ impl Case {
         Self { name: name.to_owned(), job }
     }
 
-    /// Every job that needs only what the GPU has.
-    pub fn supported() -> Vec<Self> {
+    /// Every job.
+    pub fn all() -> Vec<Self> {
         let entries =
             |folder: &Path| fs::read_dir(folder).unwrap().map(|each| each.unwrap().path());
         let mut names: Vec<String> = ["instructions", "kernels", "extended"]
@@ -75,10 +65,9 @@ impl Case {
             .flat_map(|kind| entries(&silicon().join(kind)))
             .flat_map(|folder| entries(&folder).collect::<Vec<_>>())
             .filter(|path| path.extension().is_some_and(|extension| extension == "toml"))
-            .filter(|path| needs(path).iter().all(|need| BUILT.contains(&need.as_str())))
             .map(|path| path.strip_prefix(silicon()).unwrap().to_string_lossy().replace('\\', "/"))
             .collect();
-        assert!(names.len() >= 90, "only {} jobs were found", names.len());
+        assert!(names.len() >= 103 + 28, "only {} jobs were found", names.len());
         names.sort();
         names.iter().map(|name| Self::read(name)).collect()
     }

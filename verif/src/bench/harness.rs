@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Debug};
 
 use heddle_hdl::{Design, Options, Port};
+use heddle_isa::Config;
 use heddle_runtime::hardware::Simulate;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -149,6 +150,11 @@ impl Bench {
         let mut bytes = self.random_bytes(width.div_ceil(8));
         bytes[(width - 1) / 8] >>= width.next_multiple_of(8) - width;
         bytes
+    }
+
+    /// Lets ECC's arrays be scrubbed, in cycles that do not count.
+    pub fn scrub(&mut self, config: &Config) -> Checked {
+        (0..config.scrub_cycles()).try_for_each(|_| self.simulator.step().map_err(Failure::new))
     }
 
     pub fn step(&mut self) -> Checked {

@@ -83,7 +83,7 @@ impl Memory {
 
 /// Lines that crowd two sets, and a few anywhere.
 fn draw_lines(bench: &mut Bench, config: &Config, line_bits: usize) -> Vec<u64> {
-    let sets = (config.l1_bytes / LINE_BYTES / config.l1_ways) as u64;
+    let sets = (config.l1_array_bytes() / LINE_BYTES / config.l1_ways) as u64;
     let crowd = 2 * config.l1_ways + 2;
     let line = |n| match n < crowd {
         true => bench.random_bits(line_bits) & !(sets - 1) | (n as u64 % 2),
@@ -106,6 +106,7 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
     let mut loads = HashMap::new();
     let (mut offered, mut line, mut accepted_loads, mut counted_loads) = (false, lines[0], 0, 0);
 
+    bench.scrub(config)?;
     while bench.stimulating() || offered || !bench.is("idle") {
         // Now and then let it drain, change memory behind its back, and invalidate.
         let resting = bench.cycle() % 8000 > 7000 || !bench.stimulating();
@@ -127,6 +128,8 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
             let write = bench.sometimes("write") && bench.sometimes("write_again");
             bench.set("request_sector", sector);
             bench.set("request_write", write);
+            let uncached = bench.random.random_ratio(1, 16);
+            bench.set("request_uncached", uncached);
             bench.set("request_tag", bench.cycle() % (1 << 24));
             for port in ["request_data", "request_strobe"] {
                 let value = bench.random_for(port);

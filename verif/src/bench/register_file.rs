@@ -70,6 +70,7 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
     let mut known = Vec::new();
     let mut due: Vec<(usize, Vec<Option<u8>>)> = Vec::new();
 
+    bench.scrub(config)?;
     while bench.stimulating() {
         for (n, expected) in due.drain(..) {
             let data = bench.get_bytes(&format!("reply_{n}_data"));

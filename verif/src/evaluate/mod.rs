@@ -3,6 +3,7 @@
 //! Each meaning is written once, for one thread, inside a loop over `N` lanes. A warp thus pays
 //! for choosing the operation once, and the loops are plain enough to be vectorised.
 
+mod atomic;
 mod double;
 mod float;
 mod host;
@@ -10,12 +11,15 @@ mod soft;
 mod special;
 #[cfg(test)]
 mod tests;
+mod texture;
 
 use std::cmp::Ordering;
 
+pub(crate) use atomic::evaluate_atomic;
 pub use double::evaluate_double;
 use heddle_isa::field::{self, Combine, Rounding};
 use heddle_isa::{Instruction, Opcode};
+pub(crate) use texture::evaluate_texture;
 
 /// One thread's result and predicate, for any Integer, Float, Convert or Special instruction but
 /// `s2r` and `adr`.

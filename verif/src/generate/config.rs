@@ -47,8 +47,23 @@ pub fn random_config(seed: u64) -> Config {
     config.l1_waiters = 1 << between(1, 6);
     config.writes_in_flight = 1 << between(1, 6);
     let [fp64, sfu] = [(); 2].map(|()| 1 << between(0, usually(4, 6)));
+    config.l2_slices = between(1, usually(3, 8));
+    config.l2_ways = between(1, usually(4, 8));
+    let l2_bytes =
+        (abi::LINE_BYTES * config.l2_slices * config.l2_ways) << between(1, usually(4, 7));
+    config.l2_misses = 1 << between(1, usually(3, 6));
+    let atomics = 1 << between(1, usually(3, 5));
+    let texture_bytes = 1 << between(9, usually(12, 16));
+    let small_shared_bytes = 1024 * between(1, 32);
     config.fp64_lanes = pick(&mut random, &[0, fp64, fp64, fp64]);
     config.sfu_lanes = pick(&mut random, &[0, sfu, sfu, sfu]);
+    config.sms = pick(&mut random, if extreme { &[1, 2] } else { &[1, 1, 1, 2, 2, 3, 4] });
+    config.l1_bytes *= usize::from(random.random_ratio(9, 10));
+    config.l2_bytes = pick(&mut random, &[0, l2_bytes, l2_bytes, l2_bytes]);
+    config.atomics_in_flight = pick(&mut random, &[0, atomics, atomics, atomics]);
+    config.texture_cache_bytes = pick(&mut random, &[0, texture_bytes]);
+    config.small_shared_bytes = pick(&mut random, &[0, 0, small_shared_bytes]);
+    config.ecc = random.random_ratio(1, 4);
     config
 }
 

@@ -196,12 +196,24 @@ impl Generator {
 
     /// An address, and a few accesses at offsets from it.
     pub fn accesses(&mut self) -> Vec<Instruction> {
+        match self.random.random_range(0..24) {
+            0 if self.plan.has_atomics => return self.tally(),
+            1 if self.plan.has_textures => return self.sample(),
+            2 if self.one_in(4) => {
+                return vec![guarded(self.guard(), Instruction::new(Opcode::Fence))];
+            }
+            _ => {}
+        }
         let target = self.target(true);
         let generic = target.space().is_some() && self.one_in(3);
         // Some threads of a generic access may go to another memory.
         let other = if generic && self.one_in(2) { Some(self.target(false)) } else { None };
         let free = target.free_bits() & other.map_or(u32::MAX, |other| other.free_bits());
         let writable = target.writable && other.is_none_or(|other| other.writable);
+
+        let is_local =
+            [Some(target), other].iter().flatten().any(|it| matches!(it.kind, Kind::Local));
+        let may_be_atomic = self.plan.has_atomics && writable && !is_local;
 
         let widest = self.pick(&[1, 2, 4, 4, 4, 8, 16, 16]).min(1 << free.trailing_ones().min(4));
         // The top bits choose among the lines of one set, and the low bits within one line.
@@ -237,6 +249,12 @@ impl Generator {
             let mut word = access(opcode, (space, size), data, place);
             if space.is_some() {
                 word = word.with(field::VOLATILE, self.one_in(6));
+            }
+            if let (Some(space), Size::B32 | Size::B64) = (space, size)
+                && may_be_atomic
+                && self.one_in(4)
+            {
+                word = self.private_atomic(space, size == Size::B64, place);
             }
             code.push(guarded(self.guard(), word));
             // The address is ready by now, so the two collectors compete for the warp.
@@ -277,7 +295,7 @@ impl Generator {
     }
 
     /// The first of the data registers that an access of this size moves.
-    fn vector(&mut self, size: Size, opcode: Opcode) -> Register {
+    pub fn vector(&mut self, size: Size, opcode: Opcode) -> Register {
         let length = size.registers() as u8;
         match (length, opcode) {
             (1, Opcode::St) => self.source(None),

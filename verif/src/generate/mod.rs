@@ -5,9 +5,10 @@
 //! dependences, register-bank conflicts, nested and irreducible divergence, per-lane trip counts,
 //! recursion, early exits, partial warps, shuffles and votes amid all those, barriers with staggered
 //! warps, producers and consumers, shared-bank conflicts, bytes of one line from many warps, set
-//! thrashing, and floating-point corners.
+//! thrashing, contended atomics, textures of every kind, and floating-point corners.
 
 mod arithmetic;
+mod atomics;
 mod barriers;
 mod calls;
 mod config;
@@ -17,6 +18,7 @@ mod layout;
 mod memory;
 mod plan;
 mod statement;
+mod textures;
 pub(crate) mod values;
 
 use heddle_isa::{Config, Data, Kernel, Parameter, Program, Segment};

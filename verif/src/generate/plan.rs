@@ -5,7 +5,9 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use super::atomics::TALLY_BYTES;
 use super::memory::{Layout, Usage};
+use super::textures::LEAST_INPUT_BYTES;
 use super::values::{self, pick};
 
 /// The registers that a kernel cannot do without, which the smallest machine gives one warp.
@@ -22,7 +24,7 @@ pub enum Buffer {
     Exchange,
     /// Bytes for each thread of the grid, among those of other blocks.
     Scratch,
-    /// Each thread's last values.
+    /// Each thread's last values, and then the tallies of atomics.
     Output,
 }
 
@@ -53,6 +55,9 @@ pub struct Plan {
     pub keepers: u32,
     /// The units that arithmetic draws from, each as often as it is to be drawn.
     pub units: Vec<Unit>,
+    pub has_atomics: bool,
+    pub has_doubles: bool,
+    pub has_textures: bool,
     pub registers: u32,
     /// The registers that random instructions read and write.
     pub data: Vec<Register>,
@@ -96,7 +101,7 @@ impl Plan {
             if huge { most_warps } else { random.random_range(1..=most_warps.min(ceiling)) };
         let missing = if random.random_ratio(2, 5) { random.random_range(1..32) } else { 0 };
         let threads = 32 * warps - missing;
-        let grid_warps = pick(random, &[2, 4, 4, 8, 8, 12]);
+        let grid_warps = pick(random, &[2, 4, 4, 8, 8, 12]).max(config.sms as u32 * warps);
         // Some grids have more warps than the machine, so that slots are used again.
         let crowd = (config.warps as u32 * 3 / 2).max(2 * warps);
         let grid_warps = if random.random_ratio(1, 12) { crowd } else { grid_warps };
@@ -122,7 +127,7 @@ impl Plan {
         predicates.truncate(random.random_range(2..=Predicate::COUNT));
 
         // A few times the L1's size thrashes its sets, and a few lines make misses merge.
-        let thrashing = (4 * config.l1_bytes as u32).next_power_of_two().min(1 << 17);
+        let thrashing = (4 * config.l1_array_bytes() as u32).next_power_of_two().min(1 << 17);
         let mut size = |least: u32, most: u32| {
             let [least, most] =
                 [least, most.max(least)].map(|size| size.next_power_of_two().ilog2());
@@ -147,6 +152,9 @@ impl Plan {
             block: dimensions(random, threads),
             keepers: pick(random, &[0, 0, warps, warps, warps.div_ceil(2), warps - 1]),
             units: units(random, config),
+            has_atomics: config.lacks(Unit::Atomic).is_none(),
+            has_doubles: config.lacks(Unit::Double).is_none(),
+            has_textures: config.lacks(Unit::Texture).is_none() && input_bytes >= LEAST_INPUT_BYTES,
             registers,
             data: free,
             quad: Register(quad),
@@ -197,7 +205,9 @@ impl Plan {
             Buffer::Input => self.input_bytes,
             Buffer::Exchange => self.exchange_bytes * self.blocks(),
             Buffer::Scratch => self.scratch_bytes,
-            Buffer::Output => 4 * self.grid_threads() * self.data.len() as u32,
+            Buffer::Output => {
+                (4 * self.grid_threads() * self.data.len() as u32).next_multiple_of(8) + TALLY_BYTES
+            }
         }
     }
 }

@@ -21,6 +21,7 @@ pub struct Block {
     pub tally_undefined: u32,
     /// Its warps that have started, a bit each.
     started: u32,
+    sm: usize,
 }
 
 impl Block {
@@ -39,7 +40,7 @@ impl Block {
 
 /// Blocks, by their number in the grid.
 pub struct Blocks {
-    /// How many can run at once.
+    /// How many can run at once in an SM.
     pub capacity: u32,
     /// Those that are running, and those that have exited but may still be owed a load.
     pub known: BTreeMap<u64, Block>,
@@ -65,9 +66,11 @@ impl Blocks {
         self.known.get_mut(&shadow.block).expect("a block is kept while a slot holds its warp")
     }
 
-    fn start(&mut self, number: u64, index: u32, warps: u32) -> Result<(), String> {
+    fn start(&mut self, number: u64, index: u32, warps: u32, sm: usize) -> Result<(), String> {
         if number >= self.next && self.early.insert(number) {
-            if self.running().count() >= self.capacity as usize {
+            if self.running().filter(|number| self.known[number].sm == sm).count()
+                >= self.capacity as usize
+            {
                 return Err(format!("the SM has room for only {} such blocks", self.capacity));
             }
             while self.early.remove(&self.next) {
@@ -78,11 +81,13 @@ impl Blocks {
                 handovers: Handovers::default(),
                 shared: History::default(),
                 started: 0,
+                sm,
                 tally_undefined: 0,
             };
             self.known.insert(number, block);
         }
         match self.known.get_mut(&number) {
+            Some(block) if block.sm != sm => Err(format!("its block is in SM {}", block.sm)),
             Some(block) if block.started >> index & 1 == 0 => {
                 block.started |= 1 << index;
                 Ok(())
@@ -130,7 +135,9 @@ impl Checker {
 
         let ([x, y, z], [width, height, _]) = (block.map(u64::from), launch.grid.map(u64::from));
         let number = (z * height + y) * width + x;
-        self.blocks.start(number, index, launch.block_warps()).map_err(wrong)?;
+        self.blocks
+            .start(number, index, launch.block_warps(), slot as usize / self.sm_slots)
+            .map_err(wrong)?;
         *place = Some(Shadow::new(warp, slot, number));
         self.blocks.known.retain(|&number, block| {
             !block.barriers.block_has_exited()

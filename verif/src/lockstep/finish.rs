@@ -78,8 +78,9 @@ impl Checker {
             self.faults.due.iter().any(|due| same(&due.1, fault))
         };
         match fault.kind {
-            // The memory behind the port is no part of the model.
+            // The memory behind the port is no part of the model, and neither is radiation.
             FaultKind::BusError => true,
+            _ if fault.is_damage() => true,
             FaultKind::BlockTooLarge => self.blocks.capacity == 0,
             // Which thread notices is a matter of timing.
             FaultKind::BarrierDeadlock => {
@@ -118,6 +119,9 @@ impl Checker {
         if let Some(store) = self.stores.first() {
             let lanes = lane_list(store.owed_lanes());
             return Err(store.site.mismatch(format!("the store was never performed in {lanes}")));
+        }
+        if let Some(sm) = self.outgoing.iter().position(|writes| !writes.is_empty()) {
+            return Err(mismatch(format!("the launch completes, but a write never left SM {sm}")));
         }
         let unstarted = Some(self.blocks.next).filter(|&next| next < self.launch.blocks());
         match self.blocks.running().next().or(unstarted) {

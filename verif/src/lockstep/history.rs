@@ -1,8 +1,9 @@
 //! The values that each byte has held, and which of them a load may return.
 //!
 //! A load may return any value that its byte has held during the launch, but for three things. It
-//! is not older than a store that precedes the load. It is older than every store that follows the
-//! load. And one thread's loads of a byte never go back in time.
+//! is not older than a store that precedes the load, or that memory performed before the load's
+//! horizon. It is older than every store that follows the load. And one thread's loads of a byte
+//! never go back in time.
 
 use std::collections::HashMap;
 
@@ -38,8 +39,18 @@ struct Version {
     origin: Origin,
     /// Counts the word's stores from 1; its initial value is 0.
     number: u32,
-    value: u32,
+    /// How many instructions had issued when memory performed it.
+    performed: u64,
+    /// An atomic may make one that is undefined.
+    value: Option<u32>,
     mask: u32,
+}
+
+impl Version {
+    /// Whether a load cannot return anything older.
+    fn binds(&self, load: &Origin) -> bool {
+        self.origin.precedes(load) || self.performed < load.horizon
+    }
 }
 
 #[derive(Default)]
@@ -73,10 +84,10 @@ impl Word {
             stores.clone().next().filter(|_| lost).map_or(0, |first| first.number - 1);
         let mut open = vec![(before_first, initial.map(|value| (value >> shift) as u8))];
         for version in stores.take_while(|version| !load.precedes(&version.origin)) {
-            if version.origin.precedes(load) {
+            if version.binds(load) {
                 open.clear();
             }
-            open.push((version.number, Some((version.value >> shift) as u8)));
+            open.push((version.number, version.value.map(|value| (value >> shift) as u8)));
         }
         open.reverse();
         open
@@ -147,8 +158,22 @@ impl History {
         self.word(address).is_some()
     }
 
-    /// Records a store of the low bytes of `data`. `held` is the word before it, if that is defined.
-    pub fn store(&mut self, bytes: Bytes, data: u32, origin: Origin, held: Option<u32>) {
+    /// The word at `address`, if stores have defined all of it.
+    pub fn latest(&self, address: u32) -> Option<u32> {
+        let versions = &self.word(address)?.versions;
+        let byte = |mask: u32| Some(versions.iter().rfind(|it| it.mask & mask != 0)?.value? & mask);
+        [0xff, 0xff00, 0xff_0000, 0xff00_0000].into_iter().map(byte).sum()
+    }
+
+    /// Records a store of the low bytes of `data`, with how many instructions have issued. `held` is
+    /// the word before it, if that is defined.
+    pub fn store(
+        &mut self,
+        bytes: Bytes,
+        data: Option<u32>,
+        (origin, performed): (Origin, u64),
+        held: Option<u32>,
+    ) {
         let index = bytes.address as usize / 4;
         if self.pages.len() <= index / PAGE_WORDS {
             self.pages.resize_with(index / PAGE_WORDS + 1, || None);
@@ -163,8 +188,8 @@ impl History {
         } else if word.versions.len() >= 4 * DEPTH {
             word.forget_oldest();
         }
-        let (value, mask) = (data << bytes.shift(), bytes.mask());
-        word.versions.push(Version { origin, number, value, mask });
+        let (value, mask) = (data.map(|data| data << bytes.shift()), bytes.mask());
+        word.versions.push(Version { origin, number, performed, value, mask });
     }
 
     /// Checks the low bytes of `data` as the result of a load from `generic`. `held` is the word as
@@ -186,7 +211,7 @@ impl History {
             && last.mask & bytes.mask() == bytes.mask()
             && last.origin.precedes(origin)
         {
-            return only(last.value);
+            return last.value.map_or(Ok(()), only);
         }
         let mut right = data.to_le_bytes();
         for (byte, value) in (0..bytes.count).zip(&mut right) {

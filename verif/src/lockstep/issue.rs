@@ -1,16 +1,18 @@
 //! Checks an issued instruction's pc and masks, executes it, and notes what it is owed.
 
-use heddle_isa::{Predicate, Register, Slot, WARP_SIZE};
+use heddle_isa::{Predicate, Register, Slot, WARP_SIZE, field};
 use heddle_runtime::Launch;
 use heddle_runtime::trace::Mismatch;
 
 use super::Checker;
 use super::blocks::Block;
 use super::finish::Faults;
+use super::memories::Device;
 use super::order::Origin;
 use super::report::{Site, lane_list, mismatch};
 use super::shadow::{PredicateWrite, Shadow, Source, Write, occupant};
 use super::stores::Store;
+use crate::evaluate::evaluate_texture;
 use crate::model::{Access, Action, Decoded, Lanes, Opening, lanes, vector};
 
 impl Checker {
@@ -51,7 +53,10 @@ impl Checker {
 
         self.warp_instructions += 1;
         self.thread_instructions += u64::from(active.count_ones());
+        let volatile = matches!(decoded.action, Action::Load(Access { space: Some(_), .. }))
+            && decoded.word.get(field::VOLATILE);
         let origin = Origin {
+            horizon: if volatile { self.warp_instructions } else { shadow.fenced },
             block: shadow.block,
             issue: self.warp_instructions,
             past: shadow.past.clone(),
@@ -66,6 +71,12 @@ impl Checker {
             Action::Store(access) => {
                 self.stores.extend(issued.store(shadow, access, &mut self.faults))
             }
+            Action::Atomic(access) => {
+                self.stores.extend(issued.atomic(shadow, access, &mut self.faults))
+            }
+            Action::Sample => issued.sample(shadow, &self.device),
+            Action::Fence if executed != 0 => shadow.fenced = self.warp_instructions,
+            Action::Fence => {}
             Action::Illegal => unreachable!("it was refused above"),
             Action::Fault(kind) => {
                 let faults = lanes(executed).map(|lane| (site, shadow.warp.fault(kind, lane, 0)));
@@ -152,17 +163,7 @@ impl Issued<'_> {
             ([lanes; 2], value)
         };
 
-        if decoded.d != Register::ZERO && executed != 0 {
-            shadow.writes.extend((0..decoded.word.registers_in(Slot::D)).map(|word| Write {
-                site,
-                register: vector(decoded.d, word),
-                owed: executed,
-                optional: 0,
-                known,
-                source: Source::Computed,
-                lanes: words[word],
-            }));
-        }
+        self.owe(shadow, |word, write| Write { known, lanes: words[word], ..write });
         if decoded.pd != Predicate::TRUE {
             let write = PredicateWrite { site, predicate: decoded.pd, executed, known, value };
             shadow.predicate_writes.push(write);
@@ -185,26 +186,23 @@ impl Issued<'_> {
 
     fn load(&self, shadow: &mut Shadow, access: Access, faults: &mut Faults) {
         let Addresses { lanes, legal, undefined } = self.addresses(shadow, access, faults);
-        if self.decoded.d == Register::ZERO || self.executed == 0 {
-            return;
-        }
         // Once one thread faults, the hardware owes the others nothing.
         let optional = if legal | undefined == self.executed { 0 } else { u32::MAX };
-        shadow.writes.extend((0..access.size.registers()).map(|word| Write {
-            site: self.site,
-            register: vector(self.decoded.d, word),
-            owed: self.executed,
+        let source = |word| Source::Loaded(access, word, self.origin.clone());
+        self.owe(shadow, |word, write| Write {
             optional,
             known: legal,
-            source: Source::Loaded(access, word, self.origin.clone()),
+            source: source(word),
             lanes,
-        }));
+            ..write
+        });
     }
 
     fn store(&self, shadow: &Shadow, access: Access, faults: &mut Faults) -> Option<Store> {
         let Addresses { lanes: addresses, legal, undefined } =
             self.addresses(shadow, access, faults);
         let mut store = Store {
+            is_atomic: false,
             site: self.site,
             origin: self.origin.clone(),
             bytes: access.word_bytes() as u32,
@@ -217,12 +215,59 @@ impl Issued<'_> {
             known_data: [0; 4],
             data: [[0; WARP_SIZE]; 4],
         };
-        for word in 0..access.size.registers() {
+        for word in 0..self.decoded.word.registers_in(Slot::C) {
             let register = vector(self.decoded.c, word);
             store.owed[word] = store.executed;
             store.known_data[word] = shadow.known(register);
             store.data[word] = *shadow.warp.register(register);
         }
         (store.executed != 0).then_some(store)
+    }
+
+    fn atomic(&self, shadow: &mut Shadow, access: Access, faults: &mut Faults) -> Option<Store> {
+        let store = self.store(shadow, access, faults);
+        let willing = store.as_ref().map_or(0, |store| store.executed);
+        let optional = if willing == self.executed { 0 } else { u32::MAX };
+        let source = |word| Source::Exchanged { issue: self.origin.issue, word, performed: 0 };
+        self.owe(shadow, |word, write| Write { optional, source: source(word), ..write });
+        let bytes = access.size.bytes() as u32;
+        store.map(|store| Store { is_atomic: true, bytes, owed: [willing, 0, 0, 0], ..store })
+    }
+
+    fn sample(&self, shadow: &mut Shadow, device: &Device) {
+        let decoded = self.decoded;
+        let defined =
+            decoded.word.registers_read().fold(self.executed, |all, it| all & shadow.known(it));
+        let (kind, mut known, mut samples) =
+            (decoded.word.get(field::COORDINATES), 0, [[0; 4]; WARP_SIZE]);
+        for lane in lanes(defined) {
+            let operands = shadow.warp.operands(decoded, lane);
+            if let Some(sample) = evaluate_texture(kind, operands, |at| device.constant(at)) {
+                (samples[lane], known) = (sample, known | 1 << lane);
+            }
+        }
+        self.owe(shadow, |word, write| Write { known, lanes: samples.map(|it| it[word]), ..write });
+    }
+
+    /// Owes each word of `d` what `describe` makes of a write that cannot be checked.
+    fn owe(&self, shadow: &mut Shadow, describe: impl Fn(usize, Write) -> Write) {
+        let Self { decoded, site, executed: owed, .. } = *self;
+        if decoded.d != Register::ZERO && owed != 0 {
+            shadow.writes.extend((0..decoded.word.registers_in(Slot::D)).map(|word| {
+                let (register, source) = (vector(decoded.d, word), Source::Computed);
+                describe(
+                    word,
+                    Write {
+                        site,
+                        register,
+                        owed,
+                        optional: 0,
+                        known: 0,
+                        source,
+                        lanes: [0; WARP_SIZE],
+                    },
+                )
+            }));
+        }
     }
 }

@@ -22,7 +22,7 @@ pub struct Device {
 impl Device {
     pub fn new(config: &Config, launch: &Launch, memory: &Memory) -> Self {
         let start = u64::from(launch.local_address);
-        let bytes = u64::from(launch.local_bytes) * (WARP_SIZE * config.warps) as u64;
+        let bytes = u64::from(launch.local_bytes) * (WARP_SIZE * config.warps * config.sms) as u64;
         Self {
             memory: memory.clone(),
             history: History::default(),
@@ -36,17 +36,18 @@ impl Device {
         (!self.local_area.contains(&address.into())).then(|| self.memory.read_u32(address & !3))
     }
 
-    /// The same through the constant caches, which may or may not notice a store.
+    /// The same through the constant and texture caches, which may or may not notice a store.
     pub fn constant(&self, address: u32) -> Option<u32> {
         self.held(address).filter(|_| !self.history.changed(address))
     }
 
-    pub fn store(&mut self, bytes: Bytes, data: u32, origin: Origin) {
+    /// `when` is as for [`History::store`].
+    pub fn store(&mut self, bytes: Bytes, data: u32, when: (Origin, u64)) {
         match self.held(bytes.address) {
             None => self.local_area_overwritten = true,
             Some(_) if bytes.address >= self.memory.size() => {}
             held => {
-                self.history.store(bytes, data, origin, held);
+                self.history.store(bytes, Some(data), when, held);
                 self.memory.write(bytes.address, &data.to_le_bytes()[..bytes.count as usize]);
             }
         }

@@ -5,6 +5,7 @@
 //! register takes its value from the trace once that has been checked, so an undefined or racing
 //! value is adopted where it first appears and checked everywhere that it goes.
 
+mod atomics;
 mod blocks;
 mod finish;
 mod hang;
@@ -12,6 +13,7 @@ mod history;
 mod issue;
 mod memories;
 mod order;
+mod outgoing;
 mod report;
 mod results;
 mod shadow;
@@ -25,6 +27,7 @@ use self::blocks::Blocks;
 use self::finish::Faults;
 pub(crate) use self::hang::patience;
 use self::memories::Device;
+use self::outgoing::Outgoing;
 use self::report::mismatch;
 use self::shadow::Shadow;
 use self::stores::Store;
@@ -32,10 +35,11 @@ use crate::model::Code;
 
 /// An [`Observer`] that checks the simulated RTL against the golden model.
 ///
-/// It checks each instruction's pc and masks, every write of a register or predicate, every store,
-/// barriers, that each block runs once, faults, hangs, the counts of instructions and splits, and all of device
+/// It checks each instruction's pc and masks, every write of a register or predicate, every store and
+/// atomic, /// barriers, that each block runs once, faults, hangs, the counts of instructions and splits, and all of device
 /// memory at the end. A racing load may return any value that its byte has held during the launch, unless a
-/// barrier or the thread's own loads and stores order it before or after that value.
+/// barrier or the thread's own accesses order it before or after that value, or the value was
+/// overwritten before the warp's last fence. A volatile load has such a fence of its own.
 ///
 /// Warps reach a barrier in the order in which they issue. If more warps race for a barrier than its
 /// count, the hardware may rightly group them otherwise, and lockstep then objects.
@@ -65,6 +69,9 @@ struct Checker {
     slots: Vec<Option<Shadow>>,
     /// Issued and not wholly performed, oldest first. They may outlive their warps.
     stores: Vec<Store>,
+    /// For each SM, which has so many slots.
+    outgoing: Vec<Outgoing>,
+    sm_slots: usize,
     faults: Faults,
     warp_instructions: u64,
     thread_instructions: u64,
@@ -78,8 +85,10 @@ impl Observer for Lockstep {
             code: Code::new(&self.config),
             device: Device::new(&self.config, launch, memory),
             blocks: Blocks::new(&self.config, launch),
-            slots: (0..self.config.warps).map(|_| None).collect(),
+            slots: (0..self.config.sms * self.config.warps).map(|_| None).collect(),
             stores: Vec::new(),
+            outgoing: (0..self.config.sms).map(|_| Outgoing::default()).collect(),
+            sm_slots: self.config.warps,
             faults: Faults::default(),
             warp_instructions: 0,
             thread_instructions: 0,
@@ -103,6 +112,10 @@ impl Observer for Lockstep {
             Event::Store { warp, mask, bytes, ref address, ref data } => {
                 checker.store(warp, mask, bytes, address, data)
             }
+            Event::Atomic { warp, lane, address, operands } => {
+                checker.atomic(warp, lane as usize, address, operands)
+            }
+            Event::Sent { sm } => checker.sent(sm),
             _ => Err(mismatch(format!("lockstep cannot check {event:?}"))),
         }
     }

@@ -29,6 +29,8 @@ pub struct Origin {
     pub issue: u64,
     pub past: Arc<Past>,
     pub thread: u32,
+    /// The `issue` before which every value that was overwritten is out of its reach.
+    pub horizon: u64,
 }
 
 impl Origin {

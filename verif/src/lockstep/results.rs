@@ -36,11 +36,21 @@ impl Checker {
             return Err(site.mismatch(format!("{register} is written in {lanes}, {why}")));
         }
 
+        if let Source::Exchanged { performed, .. } = write.source
+            && mask & !performed != 0
+        {
+            let lanes = lane_list(mask & !performed);
+            return Err(site.mismatch(format!(
+                "{register} is written in {lanes} before the atomic is performed"
+            )));
+        }
+
+        let outgoing = &self.outgoing[slot as usize / self.sm_slots];
         let mut differences = Vec::new();
         for lane in lanes(mask & write.known) {
             let (got, mut whence) = (data[lane], None);
             let expected = match write.source {
-                Source::Computed => write.lanes[lane],
+                Source::Computed | Source::Exchanged { .. } => write.lanes[lane],
                 Source::Loaded(access, word, ref origin) => {
                     let place = access.resolve(write.lanes[lane], &self.launch);
                     let place = place.expect("a known lane's address is legal").word(word);
@@ -66,8 +76,15 @@ impl Checker {
                                 origin,
                                 Bytes { address: generic, count },
                             )?;
-                            let at = (Bytes { address, count }, generic);
-                            history.load(at, got, origin, held, &mut shadow.sightings).err()
+                            let mut check = |byte, count, got| {
+                                let at = (Bytes { address: address + byte, count }, generic + byte);
+                                history.load(at, got, origin, held, &mut shadow.sightings)
+                            };
+                            match place.region == Region::Device && outgoing.touches(address) {
+                                true => outgoing.load(Bytes { address, count }, got, origin, check),
+                                false => check(0, count, got),
+                            }
+                            .err()
                         }
                         None => {
                             device.constant(place.offset).map(|word| word >> (place.offset % 4 * 8))

@@ -25,6 +25,8 @@ pub struct Shadow {
     /// Whether one of its parked threads has voted with an undefined predicate.
     pub vote_undefined: bool,
     pub past: Arc<Past>,
+    /// The `issue` of its last fence.
+    pub fenced: u64,
     pub writes: Vec<Write>,
     pub predicate_writes: Vec<PredicateWrite>,
     pub local: History,
@@ -51,6 +53,12 @@ pub enum Source {
     Computed,
     /// This word of a load, whose origin is that of lane 0.
     Loaded(Access, usize, Origin),
+    /// This word of what an atomic finds, in the lanes for which memory has `performed` it.
+    Exchanged {
+        issue: u64,
+        word: usize,
+        performed: u32,
+    },
 }
 
 /// A predicate that an issued instruction has yet to write, or need not if `executed` is empty.
@@ -83,6 +91,7 @@ impl Shadow {
             tally_defined: false,
             vote_undefined: false,
             past: Arc::default(),
+            fenced: 0,
             writes: Vec::new(),
             predicate_writes: Vec::new(),
             local: History::default(),

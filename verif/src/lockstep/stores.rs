@@ -5,12 +5,15 @@ use heddle_runtime::trace::Mismatch;
 use super::Checker;
 use super::history::Bytes;
 use super::order::Origin;
+use super::outgoing::Deed;
 use super::report::{Difference, Site, lane_list, mismatch};
 use super::shadow::occupant;
 use crate::model::{Lanes, Place, Region, lanes};
 
-/// A store that has issued. The arrays of four are for the words of a vector.
+/// A store or an atomic that has issued. The arrays of four are for the words of `c`, but an atomic
+/// is owed all at once, as its first.
 pub struct Store {
+    pub is_atomic: bool,
     pub site: Site,
     /// Lane 0's.
     pub origin: Origin,
@@ -111,13 +114,15 @@ impl Checker {
     ) -> Result<(), Mismatch> {
         let shadow = occupant(&mut self.slots, slot, "stores")?;
         let mut differences = Vec::new();
-        let mut blamed = None;
+        let (mut blamed, mut deeds) = (None, Vec::new());
         for lane in lanes(mask) {
             let (address, data) = (addresses[lane], data[lane]);
             let in_slot = self.stores.iter().enumerate().filter(|(_, each)| each.site.slot == slot);
             let mut next =
                 in_slot.filter_map(|(index, each)| Some((index, each.word_for(lane, address)?)));
-            let Some((index, word)) = next.next() else {
+            let Some((index, word)) =
+                next.next().filter(|&(index, _)| !self.stores[index].is_atomic)
+            else {
                 let (warp, lane) = (shadow.name(), lane_list(1 << lane));
                 let what = format!("stores {data:#x} at {address:#x} in {lane}");
                 return Err(mismatch(format!("{warp} {what}, but no instruction does")));
@@ -140,18 +145,26 @@ impl Checker {
             // Nothing can read the shared or local memory of a block or warp that has gone.
             let place = Place::from_generic(address);
             match (place.region, self.blocks.known.get_mut(&origin.block)) {
-                (Region::Device, _) => self.device.store(bytes, data, origin),
+                (Region::Device, _) => deeds.push(Deed::Store { bytes, data, origin }),
                 (Region::Shared, Some(block)) => {
-                    block.shared.store(Bytes { address: place.offset, count }, data, origin, None);
+                    block.shared.store(
+                        Bytes { address: place.offset, count },
+                        Some(data),
+                        (origin, self.warp_instructions),
+                        None,
+                    );
                 }
                 (Region::Local, _) if own_warp => {
                     let bytes = Bytes { address: place.interleaved(lane), count };
-                    shadow.local.store(bytes, data, origin, None);
+                    shadow.local.store(bytes, Some(data), (origin, self.warp_instructions), None);
                 }
                 _ => {}
             }
         }
         self.stores.retain(|store| store.owed_lanes() != 0);
+        if lanes(mask).any(|lane| Place::from_generic(addresses[lane]).region != Region::Shared) {
+            self.send(slot, deeds);
+        }
         blamed.map_or(Ok(()), |site| site.lanes("the store differs", &differences))
     }
 }

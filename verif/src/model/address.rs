@@ -87,6 +87,7 @@ impl Access {
         let legal = match place.region {
             Region::Device => abi::GLOBAL_START..launch.global_end,
             Region::Shared => 0..launch.shared_bytes,
+            Region::Local if self.is_atomic => 0..0,
             Region::Local => 0..launch.local_bytes,
         };
         if legal.contains(&place.offset) { Ok(place) } else { Err(FaultKind::IllegalAddress) }

@@ -16,6 +16,9 @@ pub enum Action {
     ComputeDouble,
     Load(Access),
     Store(Access),
+    Atomic(Access),
+    Sample,
+    Fence,
     /// Changes only where threads are, and whether they run.
     Control,
     /// Stops the launch.
@@ -30,6 +33,8 @@ pub struct Access {
     pub space: Option<Space>,
     pub size: Size,
     pub offset: i32,
+    /// Local memory is then out of reach.
+    pub is_atomic: bool,
 }
 
 /// An instruction with its operands picked out. Those that it lacks are `rz` and `pt`.
@@ -61,10 +66,9 @@ impl Decoded {
             ps: Condition::ALWAYS,
             pq: Condition::ALWAYS,
         };
-        let legal = |opcode: &Opcode| {
-            word.is_legal(registers) && config.lacks(opcode.spec().unit).is_none()
-        };
-        let Some(opcode) = word.opcode().filter(legal) else { return decoded };
+        let legal =
+            word.is_legal(registers) && word.units().all(|unit| config.lacks(unit).is_none());
+        let Some(opcode) = word.opcode().filter(|_| legal) else { return decoded };
         for slot in opcode.spec().slots {
             match slot {
                 Slot::D => decoded.d = word.get(field::D),
@@ -77,10 +81,19 @@ impl Decoded {
                 _ => {}
             }
         }
-        let access = |space| Access { space, size: word.get(field::SIZE), offset: word.offset() };
+        let is_atomic = opcode == Opcode::Atom;
+        let size = || match is_atomic {
+            true if word.get(field::WIDE) => Size::B64,
+            true => Size::B32,
+            false => word.get(field::SIZE),
+        };
+        let access = |space| Access { space, size: size(), offset: word.offset(), is_atomic };
         decoded.action = match opcode {
             Opcode::Ld => Action::Load(access(Some(word.get(field::SPACE)))),
             Opcode::St => Action::Store(access(Some(word.get(field::SPACE)))),
+            Opcode::Atom => Action::Atomic(access(Some(word.get(field::SPACE)))),
+            Opcode::Tex => Action::Sample,
+            Opcode::Fence => Action::Fence,
             Opcode::Ldc => Action::Load(access(None)),
             Opcode::Trap => Action::Fault(FaultKind::Trap),
             Opcode::Overflow => Action::Fault(FaultKind::StackOverflow),

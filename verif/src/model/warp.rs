@@ -13,6 +13,7 @@ pub struct Warp {
     pub block: [u32; 3],
     /// Its place in its block.
     pub index: u32,
+    pub sm: u32,
     pub threads: Threads,
     /// Where its parked threads are, until the rest stop too and the warp arrives.
     pub arrival: Option<Arrival>,
@@ -31,6 +32,7 @@ impl Warp {
         Self {
             block,
             index,
+            sm: 0,
             threads: Threads::new(!u32::MAX.unbounded_shl(threads)),
             arrival: None,
             tally: 0,
@@ -95,6 +97,14 @@ impl Warp {
             Operand::SwappedConstant(_) => constant,
             _ => self.register(decoded.c)[lane],
         }
+    }
+
+    /// The registers of one thread's `c`, and then zeros.
+    pub fn operands(&self, decoded: &Decoded, lane: usize) -> [u32; 4] {
+        let count = decoded.word.registers_in(Slot::C);
+        std::array::from_fn(
+            |n| if n < count { self.register(vector(decoded.c, n))[lane] } else { 0 },
+        )
     }
 
     /// What an instruction would write to `d` and `pd` in the threads that execute it, given the
@@ -166,7 +176,7 @@ impl Warp {
             Special::ClockHigh => (clock >> u32::BITS) as u32,
             Special::Live => self.threads.live(),
             Special::Tally => self.tally,
-            Special::Sm => 0,
+            Special::Sm => self.sm,
         };
         [uniform; WARP_SIZE]
     }

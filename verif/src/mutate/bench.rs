@@ -163,6 +163,10 @@ impl Engine for Bench {
         self.engine.config()
     }
 
+    fn split(&mut self, large_l1: bool) {
+        self.driver.split(large_l1);
+    }
+
     fn launch(
         &mut self,
         launch: &Launch,

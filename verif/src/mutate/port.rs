@@ -20,7 +20,7 @@ pub struct Traffic {
     pub interrupt: Option<u64>,
     /// The read bursts that memory took.
     pub reads: u64,
-    writes: u64,
+    pub writes: u64,
     answers: u64,
 }
 

@@ -29,6 +29,8 @@ pub struct Tally {
     guards: HashMap<u32, (u64, u64)>,
     shared_stores: u64,
     cached_stores: u64,
+    shared_atomics: u64,
+    global_atomics: u64,
 }
 
 impl Tally {
@@ -54,6 +56,10 @@ impl Tally {
                     _ => self.cached_stores += 1,
                 }
             }
+            Event::Atomic { address, .. } => match Place::from_generic(address).region {
+                Region::Shared => self.shared_atomics += 1,
+                _ => self.global_atomics += 1,
+            },
             _ => {}
         }
     }
@@ -90,14 +96,28 @@ impl Tally {
         check(&[Cycles], exactly(cycles))?;
         check(&[WarpCycles], self.warp_cycles..=self.warp_cycles + exits)?;
         check(&[DivergentBranches], fewest_splits..=most_splits)?;
-        check(&[RegisterConflicts], 0..=cycles * config.partitions as u64)?;
-        check(&[SharedPasses], self.shared_stores..=cycles)?;
+        check(&[RegisterConflicts], 0..=cycles * (config.sms * config.partitions) as u64)?;
+        check(&[SharedPasses], self.shared_stores..=cycles * config.sms as u64)?;
         check(&[SharedAccesses], accesses(get(SharedPasses)))?;
         check(&[StoreRequests], exactly(self.cached_stores))?;
         check(&[StoreAccesses], accesses(self.cached_stores))?;
         check(&[L1Hits, L1Misses, L1Merges], exactly(get(LoadRequests)))?;
         check(&[LoadAccesses], accesses(get(LoadRequests)))?;
-        check(&[L1Misses, InstructionMisses, ConstantMisses], exactly(traffic.reads))
+        check(&[Atomics], exactly(self.shared_atomics + self.global_atomics))?;
+        check(&[TextureHits], 0..=cycles * config.sms as u64)?;
+        check(&[EccCorrections], exactly(0))?;
+        check(&[MemoryReads], exactly(traffic.reads))?;
+        check(&[MemoryWrites], exactly(traffic.writes))?;
+
+        let misses = [L1Misses, InstructionMisses, ConstantMisses, TextureMisses].map(get);
+        let reads = misses.into_iter().fold(self.global_atomics, u64::saturating_add);
+        let requests = reads.saturating_add(self.cached_stores + self.global_atomics);
+        match (config.l2_bytes, config.data_share_bytes) {
+            (0, 0) => check(&[MemoryReads], exactly(reads)),
+            (0, _) => check(&[MemoryReads], 0..=requests),
+            _ => check(&[L2Hits, L2Misses], exactly(requests))
+                .and(check(&[L2Misses], exactly(traffic.reads))),
+        }
     }
 }
 

@@ -131,7 +131,8 @@ fn every_arithmetic_instruction_has_a_row() {
     for &opcode in Opcode::ALL {
         // These need more than one word of each source.
         let unit = opcode.spec().unit;
-        let exempt = matches!(unit, Unit::Memory | Unit::Control | Unit::Double | Unit::Warp)
+        let exempt = unit.accesses_memory()
+            || matches!(unit, Unit::Control | Unit::Double | Unit::Warp)
             || matches!(opcode, Opcode::S2r | Opcode::Adr);
         assert!(
             exempt || ROWS.iter().any(|row| word(row.0).opcode() == Some(opcode)),

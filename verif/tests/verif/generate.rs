@@ -68,6 +68,10 @@ fn the_kernels_use_every_opcode_modifier_and_kind_of_operand() {
                 _ if span == field::B_KIND.span && !opcode.spec().swaps() => {
                     0..OperandKind::SwappedConstant as u32
                 }
+                // An atomic on local memory always faults.
+                _ if (opcode, span) == (Opcode::Atom, field::SPACE.span) => {
+                    0..field::Space::Local as u32
+                }
                 0 if span.width == 1 => 0..2,
                 names => 0..names,
             };

@@ -4,7 +4,7 @@
 //! all entries share one queue and leave in order. Once a line has arrived, new loads hit it
 //! instead of waiting, so nothing ever joins an entry that is draining.
 
-use super::{Events, sets};
+use super::{Outcome, sets, ways};
 use crate::cache::Fill;
 use crate::common::*;
 
@@ -37,7 +37,7 @@ pub struct Status {
 pub struct Miss {
     /// It is a load, whether or not it is taken.
     pub offered: Bit,
-    pub events: Events,
+    pub outcome: Outcome,
     pub status: Status,
     pub set: Bits,
     pub way: Bits,
@@ -65,7 +65,7 @@ impl MissQueue {
         let m = parent.group("miss");
         let entries = config.l1_misses;
         let destination =
-            Destination { set: index_of(sets(config)), way: Bits::zero(config.l1_ways) };
+            Destination { set: index_of(sets(config)), way: Bits::zero(ways(config)) };
         let joining = m.forward("joining", Valid::never(index_of(entries)));
         let (joins, has_room) = m.stream("join", joining.value().valid, joining.value().value);
         Self {
@@ -131,16 +131,16 @@ impl MissQueue {
     /// `answered` takes the [`Self::ready_waiter`].
     pub fn update(self, miss: Miss, fill: &Valid<Fill>, answered: Bit) {
         let m = &self.m;
-        let Miss { offered, events, status, set, way, row, tag } = miss;
+        let Miss { offered, outcome, status, set, way, row, tag } = miss;
         let count = self.destinations.len();
 
-        let opened = only(events.miss, self.next_entry(), count);
+        let opened = only(outcome.miss, self.next_entry(), count);
         for (destination, opened) in self.destinations.iter().zip(opened.bits()) {
             destination.load_when(opened, Destination { set, way });
         }
 
-        let joins = events.miss | events.merge;
-        let entry = events.miss.select(self.next_entry(), first_member(status.entries));
+        let joins = outcome.miss | outcome.merge;
+        let entry = outcome.miss.select(self.next_entry(), first_member(status.entries));
         let (oldest, oldest_ticket) = (self.queue.payload, self.oldest_ticket.value());
         let ticket = m.register_of("next_ticket", oldest_ticket.zeroed());
         ticket.load_when(joins, ticket.value() + 1);
@@ -168,7 +168,7 @@ impl MissQueue {
             "entries_stay_open_for_their_waiters",
             self.queue.valid.select(self.busy.value().bit_at(oldest), self.idle()),
         );
-        m.cover("merged_as_the_line_arrived", events.merge & (status.entries & complete).any());
+        m.cover("merged_as_the_line_arrived", outcome.merge & (status.entries & complete).any());
         m.cover("out_of_entries", !self.has_entry());
         m.cover("out_of_room", !self.has_room);
     }

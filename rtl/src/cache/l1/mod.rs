@@ -2,24 +2,29 @@
 //!
 //! A load that hits answers in the next cycle. One that misses reserves a way, and waits in the
 //! miss queue with later loads of that line; so answers come out of order, and carry the request's
-//! tag. A store goes on to memory, and updates the line if it is here.
+//! tag. A store goes on to memory, and updates the line if it is here. An *uncached* load fetches
+//! its line afresh, and an uncached store evicts it. With ECC, so does a store of part of a word.
+//! A launch may add ways, whose data lies in arrays that shared memory lends.
 //!
 //! A request stalls while a waiting load is answered, when a miss finds no room, and when it is a
 //! store to a reserved line. That last rule keeps a fill from overtaking a store, and a store from
 //! overtaking a load. After reset or `invalidate`, requests stall for a cycle a set.
 
 mod miss_queue;
-mod replacement;
 mod tags;
+
+use heddle_isa::control::FaultKind;
 
 use self::miss_queue::{Miss, MissQueue};
 use self::tags::Tags;
 use super::{Command, Fill, MemoryRequest, striped, unstriped};
 use crate::common::*;
+use crate::ecc::{self, Access, Arrays, Write};
 
 #[derive(Clone, Bundle)]
 pub struct Request {
     pub write: Bit,
+    pub uncached: Bit,
     pub sector: Bits,
     pub data: Bits,
     pub strobe: Bits,
@@ -35,7 +40,7 @@ pub struct Response {
 
 /// What became of a load in this cycle.
 #[derive(Clone, Copy, Bundle)]
-pub struct Events {
+pub struct Outcome {
     pub hit: Bit,
     pub miss: Bit,
     pub merge: Bit,
@@ -44,29 +49,72 @@ pub struct Events {
 pub struct L1 {
     pub response: Stream<Response>,
     pub memory: Stream<MemoryRequest>,
+    /// What it asks of the arrays that it borrows.
+    pub borrowed: Option<Access>,
+    pub outcome: Outcome,
+    /// What ECC has found.
     pub events: Events,
     pub idle: Bit,
 }
 
-pub fn sets(config: &Config) -> usize {
-    config.l1_bytes / LINE_BYTES / config.l1_ways
+/// With those that it may borrow.
+fn ways(config: &Config) -> usize {
+    config.l1_ways + config.lent_ways()
 }
 
-/// `invalidate` may come only while the cache is idle.
+/// The data of every way. Gives what was read, and the part of `access` that is for the `loan`.
+fn data_array(
+    m: &Module,
+    config: &Config,
+    access: Access,
+    loan: Option<Bits>,
+) -> (Bits, Option<Access>, Events) {
+    let [own, all] =
+        [config.l1_ways, ways(config)].map(|ways| ways * sets(config) * config.line_sectors());
+    let mut arrays = Arrays::new(m, config, own);
+    let (data, borrowed) = match loan {
+        Some(lent_data) => {
+            let ([own, borrowed], was_borrowed) = access.divide(m, "data", own, all);
+            (was_borrowed.select(lent_data, arrays.add("data", own)), Some(borrowed))
+        }
+        // Check bits are for whole words.
+        None if config.ecc => (arrays.add("data", access), None),
+        None => {
+            let bytes = access.write.value.strobe.width();
+            let stripe = |it: Write| Write {
+                data: striped(it.data, bytes),
+                strobe: striped(it.strobe, bytes),
+                ..it
+            };
+            let access = Access { write: access.write.map(stripe), ..access };
+            (unstriped(arrays.add("data", access), bytes), None)
+        }
+    };
+    (data, borrowed, arrays.events(&[(FaultKind::L1Error, high())]))
+}
+
+pub fn sets(config: &Config) -> usize {
+    config.l1_array_bytes() / LINE_BYTES / config.l1_ways
+}
+
+/// `invalidate` may come only while the cache is idle. It must whenever the `loan` begins or ends,
+/// which has the data that the borrowed arrays have read.
 pub fn l1_cache(
     parent: &Module,
     config: &Config,
     request: Stream<Request>,
     fill: Valid<Fill>,
     invalidate: Bit,
+    loan: Option<Valid<Bits>>,
 ) -> L1 {
     let m = &parent.child("l1_cache", "l1");
     let request = m.input_stream("request", request);
     let fill = m.input("fill", fill);
     let invalidate = m.input("invalidate", invalidate);
-    let Request { write, sector, data, strobe, tag } = request.payload.clone();
+    let loan = m.input("loan", loan);
+    let Request { write, uncached, sector, data, strobe, tag } = request.payload.clone();
 
-    let rows = config.l1_bytes / config.sector_bytes();
+    let rows = ways(config) * sets(config) * config.line_sectors();
     let row_of = |way: Bits, set: Bits, sector: Bits| {
         join(first_member(way).append(set), sector, config.line_sectors()).resize(index_width(rows))
     };
@@ -78,7 +126,10 @@ pub fn l1_cache(
     let found = m.wire("found", request.valid.select(tags.found, tags.found.zeroed()));
     let status = misses.status(set, found);
     let status = m.wire("line", request.valid.select(status.clone(), status.zeroed()));
-    let victim = tags.victim(!status.reserved_ways);
+    let borrows = loan.as_ref().map_or(low(), |loan| loan.valid);
+    let usable = those(0..ways(config), |way| if way < config.l1_ways { high() } else { borrows });
+    let candidates = usable & !status.reserved_ways;
+    let victim = tags.victim(candidates);
     let way = found.any().select(found, victim);
     let row = row_of(way, set, sector);
 
@@ -87,58 +138,68 @@ pub fn l1_cache(
     let waiter = misses.ready_waiter();
     let draining = waiter.valid & answer_free.value();
 
-    let readable = found.any() & !status.arriving;
-    let can_miss = misses.has_entry() & misses.has_room() & !status.reserved_ways.all();
+    let readable = found.any() & !status.arriving & !uncached & Bits::from(config.l1_bytes > 0);
+    let joins = status.arriving & !uncached;
+    let can_miss = misses.has_entry() & misses.has_room() & candidates.any();
     let can_load = first_of(
-        [(readable, answer_free.value() & !waiter.valid), (status.arriving, misses.has_room())],
-        can_miss & memory_free.value(),
+        [(readable, answer_free.value() & !waiter.valid), (joins, misses.has_room())],
+        can_miss & !status.reserved & memory_free.value(),
     );
     let can_store = !status.reserved & memory_free.value() & !(found.any() & fill.valid);
     let accepted = request.accept(!tags.clearing & write.select(can_store, can_load));
     let load = accepted & !write;
-    let events =
-        Events { hit: load & readable, merge: load & status.arriving, miss: load & found.none() };
+    let outcome =
+        Outcome { hit: load & readable, merge: load & joins, miss: load & !readable & !joins };
     let store_hit = accepted & write & found.any();
 
-    let array = m.memory("data", rows, data.width(), Collision::Unused);
+    let evicts = store_hit.select(uncached | ecc::is_partial(config, strobe), low());
     let filled = misses.destination(fill.value.id);
-    array.write_masked(
-        fill.valid | store_hit,
-        fill.valid.select(row_of(filled.way, filled.set, fill.value.sector), row),
-        striped(fill.valid.select(fill.value.data, data), strobe.width()),
-        striped(strobe, strobe.width()) | fill.valid.repeat(strobe.width()),
-    );
-    let reading = draining | events.hit;
-    let answer = array.read(reading, waiter.valid.select(waiter.value.row, row));
-    let answer = unstriped(answer, strobe.width());
+    let filling = Write {
+        row: row_of(filled.way, filled.set, fill.value.sector),
+        data: fill.value.data,
+        strobe: Bits::ones(strobe.width()),
+    };
+    let reading = draining | outcome.hit;
+    let access = Access {
+        write: Valid {
+            valid: fill.valid | store_hit,
+            value: fill.valid.select(filling, Write { row, data, strobe }),
+        },
+        read: Valid { valid: reading, value: waiter.valid.select(waiter.value.row, row) },
+        hold: !answer_free.value(),
+    };
+    let (answer, borrowed, events) = data_array(m, config, access, loan.map(|it| it.value));
     let (read, read_ready) = m.stream("read", reading, waiter.valid.select(waiter.value.tag, tag));
     answer_free.drive(read_ready);
     let response = read.stage(m, "answer").map(|tag| Response { data: answer, tag });
 
     let command = Command { write, id: misses.next_entry(), sector };
-    let passing = accepted & write | events.miss;
+    let passing = accepted & write | outcome.miss;
     let (memory, memory_ready) = m.stream("pass", passing, command);
     memory_free.drive(memory_ready);
     // Whether a store passes is known too late in the cycle to enable so many registers.
     let (data, strobe) = m.capture("stored", request.valid & write & memory_ready, (data, strobe));
-    let memory =
-        memory.stage(m, "to_memory").map(|command| MemoryRequest { command, data, strobe });
+    let memory = memory.stage(m, "to_memory").map(|command| MemoryRequest {
+        command,
+        data,
+        strobe,
+        atomic: None,
+    });
 
     m.assert("a_line_is_in_one_way", found.eq(lowest_one(found)));
     m.cover("store_waited_for_its_line", request.valid & write & status.reserved);
-    m.cover("hit_on_a_draining_line", events.hit & status.reserved);
-    m.cover(
-        "every_way_reserved",
-        request.valid & !write & found.none() & status.reserved_ways.all(),
-    );
+    m.cover("hit_on_a_draining_line", outcome.hit & status.reserved);
+    m.cover("every_way_reserved", request.valid & !write & found.none() & candidates.none());
     m.cover("store_met_a_fill", request.valid & write & found.any() & fill.valid);
     let idle = misses.idle() & !response.valid & !memory.valid;
-    tags.update(load | store_hit, way, events.miss);
+    tags.update(load | store_hit, way, outcome.miss | evicts, write);
     let offered = request.valid & !write;
-    misses.update(Miss { offered, events, status, set, way, row, tag }, &fill, draining);
+    misses.update(Miss { offered, outcome, status, set, way, row, tag }, &fill, draining);
     L1 {
+        borrowed: m.output("borrowed", borrowed),
         response: m.output_stream("response", response),
         memory: m.output_stream("memory", memory),
+        outcome: m.output("event", outcome),
         events: m.output("event", events),
         idle: m.output("idle", idle),
     }

@@ -1,6 +1,7 @@
 //! The L1's tags and replacement state, read within the cycle and cleared a set at a time.
 
-use super::{replacement, sets};
+use super::{sets, ways};
+use crate::cache::replacement;
 use crate::common::*;
 
 pub struct Tags {
@@ -18,11 +19,11 @@ pub struct Tags {
 impl Tags {
     /// Looks `line` up.
     pub fn new(m: &Module, config: &Config, line: Bits, invalidate: Bit) -> Self {
-        let sets = sets(config);
+        let (sets, count) = (sets(config), ways(config));
         let (set, tag) = (remainder(line, sets), quotient(line, sets));
         let way = |n| DeepTable::new(m, &format!("tags_{n}"), sets, Valid::never(tag));
-        let ways: Vec<_> = (0..config.l1_ways).map(way).collect();
-        let histories = DeepTable::new(m, "history", sets, replacement::initial(config.l1_ways));
+        let ways: Vec<_> = (0..count).map(way).collect();
+        let histories = DeepTable::new(m, "history", sets, replacement::initial(count));
 
         let cleared = m.register("sets_cleared", log2(sets) + 1, 0);
         let clearing = !cleared.value().top();
@@ -43,9 +44,9 @@ impl Tags {
         replacement::victim(self.history, candidates)
     }
 
-    /// Notes that `way` was `used`, and gives it to the line when `allocate`.
-    pub fn update(self, used: Bit, way: Bits, allocate: Bit) {
-        let entry = Valid { valid: !self.clearing, value: self.tag };
+    /// Notes that `way` was `used`, and gives it to the line when `allocate`; or, for a `store`, to none.
+    pub fn update(self, used: Bit, way: Bits, allocate: Bit, store: Bit) {
+        let entry = Valid { valid: !self.clearing & !store, value: self.tag };
         for (table, chosen) in self.ways.iter().zip(way.bits()) {
             table.write(self.clearing | allocate & chosen, self.written_set, entry.clone());
         }

@@ -1,9 +1,12 @@
-//! The memory behind the AXI4 port: a fixed latency, and a beat a cycle in each direction.
+//! The memory behind the AXI4 port: a beat a cycle in each direction, after a fixed latency and
+//! whatever [`timing`] adds.
 //!
 //! AXI does not order reads against writes, so a write becomes visible only with its response.
 //! Under stress the model also takes every other liberty that AXI allows: it stalls each channel,
 //! delays and reorders bursts of different ids, interleaves their beats, and lets a read see a
 //! later write.
+
+mod timing;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -12,6 +15,7 @@ use heddle_isa::Config;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use self::timing::{ECC_WORD_BYTES, Timing};
 use super::pins::{Beat, Input, MAX_BEAT_BYTES, Output, Pins};
 use crate::Memory;
 
@@ -70,6 +74,15 @@ struct WriteBeat {
     data: Beat,
     strobes: u128,
     last: bool,
+}
+
+impl WriteBeat {
+    fn is_partial(&self) -> bool {
+        let word = (1 << ECC_WORD_BYTES) - 1;
+        (0..MAX_BEAT_BYTES)
+            .step_by(ECC_WORD_BYTES)
+            .any(|at| ![0, word].contains(&(self.strobes >> at & word)))
+    }
 }
 
 /// The receiving end of a channel that the GPU drives.
@@ -138,6 +151,7 @@ impl Stress {
 pub(super) struct Dram {
     beat_bytes: u32,
     latency: u64,
+    timing: Timing,
     failing: Range<u32>,
     stress: Option<Stress>,
     now: u64,
@@ -159,6 +173,7 @@ impl Dram {
         Self {
             beat_bytes: 4 * config.banks as u32,
             latency,
+            timing: Timing::new(config),
             failing: options.failing.clone(),
             stress: options.stress.map(|seed| Stress::new(seed, latency)),
             now: 0,
@@ -220,11 +235,13 @@ impl Dram {
         pins.set(Input::WriteDataReady, self.write_data.ready.into());
     }
 
-    /// When to offer what is to arrive `latency` edges after this one.
-    fn due(&mut self, latency: u64) -> u64 {
+    /// When to offer what is to arrive `latency` edges after this one, if it need not wait.
+    fn due(&mut self, latency: u64, request: Request, partial: bool) -> u64 {
+        let wait =
+            self.timing.wait(self.now, request.address, request.beats * self.beat_bytes, partial);
         let stress = self.stress.as_mut();
         let delay = stress.map_or(0, |stress| stress.random.random_range(0..=stress.most_delay));
-        self.now + latency.saturating_sub(1) + delay
+        self.now + latency.saturating_sub(1) + wait + delay
     }
 
     #[inline]
@@ -240,7 +257,7 @@ impl Dram {
                 memory.read(request.address, &mut bytes);
                 bytes
             });
-            let due = self.due(self.latency);
+            let due = self.due(self.latency, request, false);
             self.reads.push_back(Pending { request, due, contents: Reading { sent: 0, snapshot } });
         }
         Ok(())
@@ -268,8 +285,9 @@ impl Dram {
             None if self.write_beats.len() < beats => Ok(()),
             Some(last) if last + 1 == beats => {
                 self.write_requests.pop_front();
-                let contents = self.write_beats.drain(..beats).collect();
-                let due = self.due(self.latency / WRITE_LATENCY_DIVISOR);
+                let contents: Vec<_> = self.write_beats.drain(..beats).collect();
+                let partial = contents.iter().any(WriteBeat::is_partial);
+                let due = self.due(self.latency / WRITE_LATENCY_DIVISOR, request, partial);
                 self.writes.push_back(Pending { request, due, contents });
                 Ok(())
             }

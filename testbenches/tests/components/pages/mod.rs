@@ -8,13 +8,15 @@ mod scenes;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use heddle_hdl::{Design, Direction};
+use heddle_hdl::{Design, Direction, PortInfo};
 use heddle_isa::Config;
 use heddle_rtl::Component;
 
 use crate::catalogue::port_families;
 
 const BLESS: &str = "HEDDLE_BLESS=1 cargo test -p heddle-testbenches --test components pages";
+/// The last has every port.
+const PRESETS: [&str; 3] = ["tiny", "ulx3s", "fermi"];
 
 fn file(component: Component, extension: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/components");
@@ -32,16 +34,20 @@ fn check(path: &Path, expected: &str) {
 /// The table for the module `name` of each preset's GPU, with the meanings that `old` gives.
 fn table(name: &str, gpus: &[Design], old: &str) -> String {
     let presets = Vec::from_iter(gpus.iter().map(|gpu| port_families(&gpu.extract(name).unwrap())));
-    let headings: String = Config::PRESETS.iter().map(|preset| format!(" `{preset}` |")).collect();
+    let headings: String = PRESETS.iter().map(|preset| format!(" `{preset}` |")).collect();
     let rules = " ---: |".repeat(gpus.len());
     let mut table = format!("| Port | Way |{headings} Meaning |\n| --- | --- |{rules} --- |\n");
-    for (row, (port, _)) in presets[0].iter().enumerate().skip(["clk", "reset"].len()) {
+    for (port, _) in presets[2].iter().skip(["clk", "reset"].len()) {
         let start = format!("| `{}` |", port.name);
         let line = old.lines().find(|line| line.starts_with(&start)).unwrap_or_default();
         let meaning = line.rsplit('|').nth(1).unwrap_or_default().trim();
-        let size = |families: &Vec<_>| match &families[row] {
-            (heddle_hdl::PortInfo { width, .. }, 1) => format!(" {width} |"),
-            (port, count) => format!(" {count} × {} |", port.width),
+        let size = |families: &Vec<(PortInfo, _)>| match families
+            .iter()
+            .find(|(it, _)| it.name == port.name)
+        {
+            None => " – |".to_owned(),
+            Some((port, 1)) => format!(" {} |", port.width),
+            Some((port, count)) => format!(" {count} × {} |", port.width),
         };
         let sizes: String = presets.iter().map(size).collect();
         let way = if port.direction == Direction::Input { "in" } else { "out" };
@@ -53,7 +59,7 @@ fn table(name: &str, gpus: &[Design], old: &str) -> String {
 #[test]
 fn each_page_lists_and_explains_every_port() {
     let build = |preset: &&str| heddle_rtl::gpu(&Config::preset(preset).unwrap()).unwrap();
-    let gpus = Vec::from_iter(Config::PRESETS.iter().map(build));
+    let gpus = Vec::from_iter(PRESETS.iter().map(build));
     let mut unexplained = Vec::new();
     for &component in Component::ALL {
         let path = file(component, "md");

@@ -82,12 +82,16 @@ pub fn far_global_memory(bench: &mut Bench, random: &mut Random) -> Checked {
 pub fn load_behind_a_store(bench: &mut Bench, random: &mut Random) -> Checked {
     let mut store = |_| (random.random_range(FAR..SHARED_WINDOW) & !3, random.random());
     let stores: Vec<(u32, u32)> = (0..64).map(&mut store).collect();
+    let (l2_bytes, way_bytes) =
+        (bench.config().l2_bytes, bench.config().l2_bytes / bench.config().l2_ways);
     let mut assembly = "mov r0, 0\n".to_owned();
     for (address, value) in &stores {
-        assembly += &format!(
-            "movi r1, {address:#x} \n movi r2, {value:#x} \n st [r1], r2 \n ld r3, [r1]
-             iadd r0, r0, r3\n"
-        );
+        assembly += &format!("movi r1, {address:#x} \n movi r2, {value:#x} \n st [r1], r2\n");
+        // These take its place in the L2, so that the store reaches memory.
+        for rival in (way_bytes..=l2_bytes).step_by(way_bytes.max(1)).filter(|&far| far > 0) {
+            assembly += &format!("movi r2, {:#x} \n st [r2], rz\n", address - rival as u32);
+        }
+        assembly += "ld r3, [r1] \n iadd r0, r0, r3\n";
     }
     let mut setup = Setup::new(1, &format!("{assembly} st [rz + {DATA}], r0 \n exit"));
     setup.launch.global_end = SHARED_WINDOW;

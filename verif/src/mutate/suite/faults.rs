@@ -150,7 +150,7 @@ fn near_an_edge(random: &mut Random, launch: &Launch) -> (Access, u32) {
     let flipped = u32::from(random.random::<bool>()) << random.random_range(0..32);
     let offset = if random.random_ratio(1, 8) { random.random() } else { edge ^ flipped };
     let address = offset.wrapping_add(if named == space { 0 } else { window });
-    (Access { space, size, offset: random.random::<i32>() >> 12 }, address)
+    (Access { space, size, offset: random.random::<i32>() >> 12, is_atomic: false }, address)
 }
 
 /// Legal accesses at the edges of each memory, and then one that is not.
@@ -173,7 +173,8 @@ pub fn bad_address(bench: &mut Bench, random: &mut Random) -> Checked {
     for fault in [None; LEGAL].into_iter().chain([Some(kind)]) {
         let mut accesses = std::iter::repeat_with(|| near_an_edge(random, &limits));
         let fits = |&(access, at): &(Access, u32)| access.resolve(at, &limits).err() == fault;
-        let (Access { space, size, offset }, address) = accesses.find(fits).expect("it is endless");
+        let (Access { space, size, offset, .. }, address) =
+            accesses.find(fits).expect("it is endless");
         let opcode = match space {
             None => Opcode::Ldc,
             Some(_) if fault.is_some() && random.random() => Opcode::St,

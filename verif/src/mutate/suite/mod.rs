@@ -7,6 +7,7 @@ mod control_port;
 mod crowds;
 mod faults;
 mod launches;
+mod operands;
 mod setup;
 mod warps;
 
@@ -40,6 +41,8 @@ const FAMILIES: &[(&str, Body, u64)] = &[
     ("double_corners", Body::Directed(arithmetic::double_corners), 16),
     ("special_corners", Body::Directed(arithmetic::special_corners), 6),
     ("shuffles_and_votes", Body::Directed(arithmetic::shuffles_and_votes), 4),
+    ("samples", Body::Directed(operands::samples), 8),
+    ("atomics", Body::Directed(operands::atomics), 6),
     ("indirect_branches", Body::Directed(warps::indirect_branches), 2),
     ("lone_threads", Body::Directed(warps::lone_threads), 1),
     ("counted_barriers", Body::Directed(warps::counted_barriers), 4),

@@ -1,4 +1,4 @@
-//! The L1's replacement policy: least recently used.
+//! The caches' replacement policy: least recently used.
 //!
 //! A set's history has a bit for each pair of ways, set when the lower-numbered was used later.
 //! Empty ways have never been used, so they go first. Ways are given as sets.

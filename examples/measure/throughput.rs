@@ -1,0 +1,74 @@
+//! Arithmetic and memory at full stretch. A launch is timed from its start to its last write-back.
+
+use heddle_gpu::{Config, Device, Module, Shape};
+
+use crate::{Result, cycles, open, to_bytes};
+
+const PTX: &str = include_str!("throughput.ptx");
+const GIGAHERTZ: f64 = 1.15;
+const THREADS: u32 = 256;
+/// The multiply-adds in one round of the kernels.
+const ROUND: u32 = 256;
+const COPIED_BYTES: u32 = 8 << 20;
+
+/// The GFLOPS of `kernel`, with four blocks for each SM.
+fn arithmetic(device: &mut Device, kernel: &str, rounds: u32) -> Result<f64> {
+    let blocks = 4 * device.config().sms as u32;
+    let module = device.load(&Module::from_ptx("throughput.ptx", PTX)?)?;
+    let out = device.allocate(8 * blocks as usize)?;
+    let arguments = [out.into(), 0.5.into(), 1.0.into(), rounds.into()];
+    let report = device.launch(&module, kernel, Shape::linear(blocks, THREADS), &arguments)?;
+    Ok(f64::from(2 * ROUND * rounds * blocks * THREADS) / cycles(&report) as f64 * GIGAHERTZ)
+}
+
+/// The GB/s, read and written together, of a copy.
+fn copy(device: &mut Device, bytes: u32) -> Result<f64> {
+    let module = device.load(&Module::from_ptx("throughput.ptx", PTX)?)?;
+    let (original, length) = (to_bytes(0..bytes / 4), bytes as usize);
+    let (from, to) = (device.allocate(length)?, device.allocate(length)?);
+    device.write(from, &original)?;
+    let shape = Shape::linear(bytes / 16 / THREADS, THREADS);
+    let report = device.launch(&module, "copy", shape, &[from.into(), to.into()])?;
+    if device.read(to, length)? != original {
+        return Err("the copy differs from the original".into());
+    }
+    Ok(f64::from(2 * bytes) / cycles(&report) as f64 * GIGAHERTZ)
+}
+
+/// Each measurement, with the machine's peak.
+fn measure(config: &Config, bytes: u32) -> Result<[(&'static str, f64, f64); 3]> {
+    let device = &mut open(config)?;
+    let flops = |lanes: usize| (2 * config.sms * lanes) as f64 * GIGAHERTZ;
+    Ok([
+        ("GFLOPS in FP32", arithmetic(device, "fp32", 6)?, flops(config.partitions * config.lanes)),
+        ("GFLOPS in FP64", arithmetic(device, "fp64", 4)?, flops(config.fp64_lanes)),
+        ("GB/s in a copy", copy(device, bytes)?, config.memory_bandwidth as f64 / 1000.0),
+    ])
+}
+
+pub fn report() -> Result<()> {
+    let mut config = Config::m2070();
+    let measured = measure(&config, COPIED_BYTES)?;
+    config.memory_ecc = true;
+    let with_ecc =
+        ("GB/s with `memory_ecc`", copy(&mut open(&config)?, COPIED_BYTES)?, measured[2].2);
+    for (what, reached, peak) in measured.into_iter().chain([with_ecc]) {
+        println!("{reached:6.1} {what}: {:.1}% of {peak:.1}", 100.0 * reached / peak);
+    }
+    Ok(())
+}
+
+/// Unless `HEDDLE_FULL` is set, on a seventh of the machine.
+#[test]
+fn the_m2070_comes_near_its_peaks() {
+    let (mut config, mut bytes) = (Config::m2070(), COPIED_BYTES);
+    if std::env::var_os("HEDDLE_FULL").is_none() {
+        (config.sms, config.l2_slices, config.l2_bytes) = (2, 1, 128 << 10);
+        (config.memory_bandwidth, bytes) = (config.memory_bandwidth / 7, bytes / 32);
+    }
+    for ((what, reached, peak), share) in
+        measure(&config, bytes).unwrap().into_iter().zip([0.9, 0.9, 0.75])
+    {
+        assert!((share * peak..=peak).contains(&reached), "{reached} {what}, of {peak}");
+    }
+}

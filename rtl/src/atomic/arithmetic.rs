@@ -1,0 +1,69 @@
+//! What each atomic function makes of a value. Integers take no cycle, and a float takes the FMA's.
+
+use heddle_isa::field::{Atomic as Function, ROUNDING, Rounding};
+
+use super::PAIR_BITS;
+use crate::common::*;
+use crate::float::{FmaOperands, Format, fma};
+
+/// Unless it is `wide`, a value's upper word means nothing.
+#[derive(Clone, Bundle)]
+pub struct Inputs {
+    pub function: Bits,
+    pub wide: Bit,
+    pub old: Bits,
+    pub operands: Bits,
+}
+
+fn integer(Inputs { function, wide, old, operands }: Inputs) -> Bits {
+    let [first, second] = [operands.low(PAIR_BITS), operands.high(PAIR_BITS)];
+    let replacement = wide.select(second, first >> WORD_BITS);
+    // With its sign above it, a word compares as it did, whether it is signed or not.
+    let [x, c] = [old, first].map(|it| wide.select(it, it.low(WORD_BITS).sign_extend(PAIR_BITS)));
+    let signed = encodes(function, Function::SignedMin) | encodes(function, Function::SignedMax);
+    let (below, equal) = (x.lt(c) ^ (signed & (x.top() ^ c.top())), x.eq(c));
+
+    let steps = [
+        (encodes(function, Function::Increment), number(PAIR_BITS, 1)),
+        (encodes(function, Function::Decrement), Bits::ones(PAIR_BITS)),
+    ];
+    let sum = x + first_of(steps, c);
+    let results = Function::ALL.iter().map(|function| match function {
+        Function::Add | Function::FloatAdd => sum,
+        Function::Min | Function::SignedMin => below.select(x, c),
+        Function::Max | Function::SignedMax => below.select(c, x),
+        Function::Increment => sum.gate(below),
+        Function::Decrement => (x.any() & (below | equal)).select(sum, c),
+        Function::And => x & c,
+        Function::Or => x | c,
+        Function::Xor => x ^ c,
+        Function::Exchange => c,
+        Function::CompareAndSwap => equal.select(replacement, x),
+    });
+    function.choose(&results.collect::<Vec<_>>())
+}
+
+/// The inputs hold until the result comes.
+pub fn arithmetic(m: &Module, config: &Config, inputs: Valid<Inputs>, flush: bool) -> Valid<Bits> {
+    let Valid { valid, value: inputs } = inputs;
+    let float = encodes(inputs.function, Function::FloatAdd);
+    let add = |name: &str, format: Format, chosen: Bit, flush: bool| {
+        let operands = FmaOperands {
+            a: inputs.old.low(format.bits()),
+            b: format.one(),
+            c: inputs.operands.low(format.bits()),
+            rounding: number(ROUNDING.span.width, Rounding::Nearest as usize),
+            flush: flush.into(),
+            saturate: low(),
+        };
+        let (operands, _) = m.stream(&format!("{name}_operands"), valid & float & chosen, operands);
+        let sum = fma(m, name, format, operands);
+        (sum.accept(high()), sum.payload.extend(PAIR_BITS))
+    };
+    let mut sums = vec![add("adder32", Format::SINGLE, !inputs.wide, flush)];
+    sums.extend(
+        (config.fp64_lanes > 0).then(|| add("adder64", Format::DOUBLE, inputs.wide, false)),
+    );
+    let done = any_of(sums.iter().map(|sum| sum.0)) | valid & !float;
+    Valid { valid: done, value: first_of(sums, integer(inputs)) }
+}

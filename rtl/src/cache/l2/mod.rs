@@ -1,0 +1,150 @@
+//! A slice of the L2: set-associative, write-back, and not blocked by misses.
+//!
+//! The tags run ahead of the data. A request changes them at once, as if its line were already
+//! here, and becomes a *job*: what to evict, what to fill, and what to read or write. Memory answers
+//! a slice's fetches in order, so jobs that fetch wait in a plain queue, with any later job for
+//! their set. Other jobs pass them, and a hit answers in two cycles.
+//!
+//! Each word is valid on its own, so a write of whole words fetches nothing. A request
+//! stalls when the queue is full, and when it would fetch or evict while its set has an eviction on
+//! the way: memory may be about to get a newer copy of its line.
+
+mod data;
+mod tags;
+
+use heddle_isa::control::{Counter, FaultKind};
+
+use self::data::{Job, data_array};
+use self::tags::{Lookup, tags};
+use super::slice::{Request, Slice, Source};
+use super::{Command, Fill, MemoryRequest};
+use crate::common::*;
+
+/// Sets beyond so many share what is known of the queue.
+const TRACKED_SETS: usize = 256;
+
+fn sets(config: &Config) -> usize {
+    config.l2_bytes / config.l2_slices / config.l2_ways / LINE_BYTES
+}
+
+/// The jobs that wait, and the set of the sets that have one. `arrived` says that a line has.
+fn waiting_jobs(
+    m: &Module,
+    config: &Config,
+    jobs: Stream<Job>,
+    arrived: Bit,
+) -> (Stream<Job>, Bits) {
+    let (depth, tracked) = (config.l2_misses, sets(config).min(TRACKED_SETS));
+    let (entering, newest) = (jobs.fires(), remainder(jobs.payload.set, tracked));
+    let queue = jobs.queue(m, "waiting", depth);
+    let (fetches, oldest) = (queue.payload.fetches, remainder(queue.payload.set, tracked));
+    let lines = m.register("lines_arrived", count_width(depth), 0);
+    let ready = fork(m, "ready", queue, &[fetches.implies(lines.value().any())]).remove(0);
+    let leaving = ready.fires();
+    let [more, fewer] = [arrived, leaving & fetches].map(|it| it.extend(count_width(depth)));
+    lines.load(lines.value() + more - fewer);
+
+    let [next, served] =
+        [("next_ticket", entering), ("served_ticket", leaving)].map(|(name, step)| {
+            let ticket = m.register_of(name, index_of(depth));
+            ticket.load_when(step, ticket.value() + 1);
+            ticket.value()
+        });
+    let last_tickets = DeepTable::new(m, "last_ticket", tracked, next);
+    last_tickets.write(entering, newest, next);
+    let emptied =
+        only(leaving.select(last_tickets.read(oldest).eq(served), low()), oldest, tracked);
+    (ready, set_register(m, "waiting_sets", only(entering, newest, tracked), emptied))
+}
+
+/// While `flush` is set no request may come. It writes every dirty sector back, and empties the cache.
+/// `damaged` is the fault for a word that ECC cannot correct.
+pub fn l2_cache(
+    parent: &Module,
+    (config, damaged): (&Config, FaultKind),
+    request: Stream<Request>,
+    fill: Valid<Fill>,
+    flush: Bit,
+) -> Slice<Source> {
+    let m = &parent.child("l2_cache", "l2");
+    let request = m.input_stream("request", request);
+    let (fill, flush) = (m.input("fill", fill), m.input("flush", flush));
+    let Request { write, sector, data, strobe, source } = request.payload.clone();
+    let (sectors, tracked) = (config.line_sectors(), sets(config).min(TRACKED_SETS));
+
+    let advanced = m.forward("advanced", low());
+    let part = one_hot(remainder(sector, sectors), sectors).gate(write);
+    let line = quotient(sector, sectors);
+    let lookup = Lookup { valid: request.valid, line, written: part, strobe };
+    let found = tags(m, config, lookup, flush, advanced.value());
+    let job = Job {
+        set: found.set,
+        way: found.way,
+        victim: found.victim,
+        evicted: found.evicted,
+        fetches: found.fetches,
+        filled: found.missing,
+        served: write.select(part, !part).gate(!flush),
+        write,
+        data,
+        strobe,
+        source,
+    };
+
+    let place = remainder(found.set, tracked);
+    let evicting = m.register_of("evicting", Bits::zero(tracked));
+    let (fetch_free, behind) = (m.forward("fetch_free", low()), m.forward("behind", low()));
+    let uses_memory = found.fetches | found.evicted.any();
+    let may_go =
+        !(uses_memory & evicting.value().bit_at(place)) & found.fetches.implies(fetch_free.value());
+    let (jobs, _) = m.stream("job", found.valid.select(may_go, low()), job.clone());
+    advanced.drive(jobs.fires());
+    request.accept(jobs.fires());
+    let waits = found.fetches | behind.value();
+    let mut branches = fork(m, "branch", jobs, &[waits, !waits]);
+    let (late, quick) = (branches.remove(0), branches.remove(0));
+    m.cover("hit_passed_a_miss", quick.fires() & m.delay("fetched", late.fires()));
+    let (late, waiting_sets) = waiting_jobs(m, config, late, fill.valid & fill.value.last);
+    behind.drive(waiting_sets.bit_at(place));
+
+    // One line more than the queue holds may belong to the job that has just left it.
+    let beats = fill.map(|fill| fill.data).queue(m, "beats", (config.l2_misses + 1) * sectors);
+    let array = data_array(m, config, arbitrate(m, "next", vec![late, quick]), beats);
+    let begun = only(advanced.value() & found.evicted.any(), place, tracked);
+    let ended = only(array.evicted.valid, remainder(array.evicted.value, tracked), tracked);
+    evicting.load(evicting.value() & !ended | begun);
+
+    let fetching = advanced.value() & found.fetches;
+    let (fetch, fetch_ready) = m.stream("fetch", fetching, sector);
+    fetch_free.drive(fetch_ready);
+    let fetch = fetch.stage(m, "fetch");
+    let written = array.write_back.payload.clone();
+    let commands = vec![
+        fetch.map(|sector| Command { write: low(), id: low(), sector }),
+        array.write_back.map(|request| request.command),
+    ];
+    let memory =
+        arbitrate(m, "memory", commands).map(|command| MemoryRequest { command, ..written });
+
+    m.assert("no_request_comes_during_a_flush", !(flush & request.valid));
+    m.cover(
+        "miss_waited_for_an_eviction",
+        found.valid & uses_memory & evicting.value().bit_at(place),
+    );
+    m.cover(
+        "wrote_without_a_fetch",
+        request.fires() & write & !found.fetches & found.missing.all(),
+    );
+    m.cover("filled_around_a_written_word", fetching & !found.missing.all());
+    let mut events = array.arrays.events(&[(damaged, high())]);
+    events.count(Counter::L2Hits, request.fires() & !found.fetches);
+    events.count(Counter::L2Misses, fetching);
+    let idle = waiting_sets.none() & array.idle;
+    Slice {
+        idle: m.output("idle", idle),
+        flushed: m.output("flushed", found.flushed),
+        response: m.output_stream("response", array.response),
+        memory: m.output_stream("memory", memory),
+        events: m.output("event", events),
+    }
+}

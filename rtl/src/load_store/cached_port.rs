@@ -1,0 +1,134 @@
+//! The way to device memory: the L1, and what goes around it.
+//!
+//! An atomic operation passes through the L1 as a store that evicts its line, and so keeps its place
+//! among the loads and stores. Its slice sends the old value back under an id from here. It stalls
+//! while there is none free.
+//!
+//! A fence waits until every earlier request has left the SM and every load is answered, and then
+//! invalidates the L1.
+
+use heddle_isa::control::Counter;
+
+use super::coalescer::Target;
+use super::route::Routed;
+use crate::atomic::{Atomic, PAIR_BITS};
+use crate::cache::l1::{L1, Response, l1_cache};
+use crate::cache::{Command, Fill, MemoryRequest};
+use crate::common::*;
+use crate::ecc::Access;
+
+#[derive(Clone, Bundle)]
+pub struct Inputs {
+    pub starting: Bit,
+    /// No request is waiting to leave the SM.
+    pub drained: Bit,
+    pub data_fill: Valid<Fill>,
+    pub atomic_fill: Option<Valid<Fill>>,
+}
+
+pub struct CachedPort {
+    pub responses: Vec<Stream<Response>>,
+    /// An atomic's id counts from 0, as the L1's do.
+    pub memory: Stream<MemoryRequest>,
+    pub borrowed: Option<Access>,
+    pub events: Events,
+    pub idle: Bit,
+}
+
+/// The atomic operations that are under way.
+struct Atomics {
+    /// The id that the next one gets.
+    next: Valid<Bits>,
+    response: Stream<Response>,
+    idle: Bit,
+}
+
+/// `sent` has an operation, which sector of its line it is for, and its tag.
+fn atomics(
+    m: &Module,
+    config: &Config,
+    sent: Valid<(Atomic, Bits, Bits)>,
+    fill: Valid<Fill>,
+) -> Atomics {
+    let count = config.atomics_in_flight;
+    let busy = m.register("busy", count, 0);
+    let next = Valid { valid: !busy.value().all(), value: first_member(!busy.value()) };
+    let (atomic, sector, tag) = sent.value;
+    let places = m.table("places", count, (atomic, sector));
+    places.write(sent.valid, next.value, (atomic, sector));
+    let tags = m.table("tags", count, tag);
+    tags.write(sent.valid, next.value, tag);
+
+    let Fill { id, sector, last, data } = fill.value;
+    let (atomic, wanted) = places.read(id);
+    let values = m.table("values", count, Bits::zero(PAIR_BITS));
+    values.write(fill.valid.select(sector.eq(wanted), low()), id, atomic.pair_of(data));
+    let answered = Valid { valid: fill.valid & last, value: id }.queue(m, "answered", count);
+
+    let freed = only(answered.fires(), answered.payload, count);
+    busy.load(busy.value() & !freed | only(sent.valid, next.value, count));
+    m.cover("out_of_ids", !next.valid);
+    let answer =
+        |id| Response { data: values.read(id).repeat(config.banks / 2), tag: tags.read(id) };
+    Atomics { next, response: answered.map(answer), idle: busy.value().none() }
+}
+
+/// `loan` is as for [`l1_cache`].
+pub fn cached_port(
+    m: &Module,
+    config: &Config,
+    passes: Stream<Routed>,
+    inputs: Inputs,
+    loan: Option<Valid<Bits>>,
+) -> CachedPort {
+    let Inputs { starting, drained, data_fill, atomic_fill } = inputs;
+    let pass = passes.payload.clone();
+    let is_atomic = pass.atomic.as_ref().map_or(low(), |atomic| atomic.valid);
+    let fence = if config.sms > 1 { pass.target.is(Target::Fence) } else { low() };
+    let has_id = m.forward("has_atomic_id", low());
+    let mut branches =
+        fork(m, "cached", passes, &[!fence & is_atomic.implies(has_id.value()), fence]);
+    let (requests, fences) = (branches.remove(0), branches.remove(0));
+    let storing = requests.fires() & pass.store;
+
+    let idle = m.forward("cached_idle", low());
+    let fencing = fences.accept(idle.value() & drained);
+    let l1 = l1_cache(
+        m,
+        config,
+        requests.map(|it| it.for_l1(config)),
+        data_fill,
+        starting | fencing,
+        loan,
+    );
+    let L1 { response, memory, borrowed, outcome, mut events, idle: l1_idle } = l1;
+    events.count(Counter::L1Hits, outcome.hit);
+    events.count(Counter::L1Misses, outcome.miss);
+    events.count(Counter::L1Merges, outcome.merge);
+    let mut port =
+        CachedPort { responses: vec![response], memory, borrowed, events, idle: l1_idle };
+
+    if let Some((atomic, fill)) = pass.atomic.zip(atomic_fill) {
+        let sector =
+            remainder(quotient(pass.address, config.sector_bytes()), config.line_sectors());
+        let sent =
+            Valid { valid: storing & is_atomic, value: (atomic.value, sector, pass.tag.to_bits()) };
+        let Atomics { next, response, idle } = atomics(&m.group("atomic"), config, sent, fill);
+        has_id.drive(next.valid);
+        // The L1 holds one request for memory, so a store there is the last that it took.
+        let (atomic, id) = m.capture("last_stored", storing, (atomic, next.value));
+        port.memory = port.memory.map(|request| {
+            let Command { write, id: own, .. } = request.command;
+            let width = id.width().max(own.width());
+            let id = write.select(id.extend(width), own.extend(width));
+            let atomic = Some(Valid { valid: write & atomic.valid, ..atomic });
+            MemoryRequest { command: Command { id, ..request.command }, atomic, ..request }
+        });
+        port.responses.push(response);
+        port.idle &= idle;
+    } else {
+        has_id.drive(low());
+    }
+    idle.drive(port.idle);
+    port
+}

@@ -1,0 +1,97 @@
+//! From a sample's coordinates to the texels around it, in two steps that are combinational.
+
+use heddle_isa::field::Coordinates;
+use heddle_isa::texture::{Addressing, COORDINATE_BITS, SHORT_SIDE, WEIGHT_BITS, handle};
+
+use super::{Request, Texels};
+use crate::common::*;
+use crate::float::Format;
+
+/// A position is in texels, with one more bit of fraction than a weight, to round by.
+const FRACTION_BITS: usize = WEIGHT_BITS + 1;
+/// Bits above the point, with the sign: enough for twice the longest side, and one more.
+const WHOLE_BITS: usize = 18;
+
+/// Where a sample falls along one axis.
+#[derive(Clone, Bundle)]
+pub struct Span {
+    /// The texel on each side, unless it is in the border.
+    pub texels: [Valid<Bits>; 2],
+    /// That of the second.
+    pub weight: Bits,
+}
+
+/// One less than the texture's size along each axis.
+pub fn lasts(request: &Request) -> [Bits; 2] {
+    let sides = handle::LAST.map(|last| request.handle.slice(last).extend(WORD_BITS));
+    let row = request.handle.low(handle::LAST[1].end).extend(WORD_BITS);
+    encodes(request.kind, Coordinates::Index).select([row, row.zeroed()], sides)
+}
+
+/// Whether an axis wraps, mirrors, and has a border.
+fn addressing(request: &Request, axis: usize) -> [Bit; 3] {
+    let is = |it: Addressing| request.handle.slice(handle::ADDRESSING[axis].clone()).eq(it as u64);
+    let normalized = request.handle.bit(handle::NORMALIZED);
+    [is(Addressing::Wrap) & normalized, is(Addressing::Mirror) & normalized, is(Addressing::Border)]
+}
+
+/// A float in two's complement, rounded down to [`COORDINATE_BITS`] of fraction. It is limited to
+/// 2 to the power `limit`, unless it `repeats`: then only the bits below that are right.
+fn fixed(float: Bits, limit: Bits, repeats: Bit) -> Bits {
+    let format = Format::SINGLE;
+    let it = format.unpack(float, high());
+    let most = limit.extend(format.exponent_bits) + format.bias() as u64;
+    let one = number(format.precision(), 1) << format.fraction_bits;
+    let (exponent, significand) =
+        (it.exponent.ge(most) & !repeats).select((most, one), (it.exponent, it.significand));
+    let magnitude = significand.gate(!it.nan).extend(format.precision() + 1);
+    // From this exponent up, the fraction and the two bits above it are zeros.
+    let whole = number(format.exponent_bits, format.bias() + format.fraction_bits + 2);
+    let distance = (whole - exponent).gate(exponent.lt(whole));
+    let signed = it.sign.select(-magnitude, magnitude).append(Bits::zero(COORDINATE_BITS + 2));
+    signed.shift_right_signed(distance).low(WHOLE_BITS + COORDINATE_BITS)
+}
+
+pub fn positions(request: &Request) -> [Bits; 2] {
+    let lasts = lasts(request);
+    let normalized = request.handle.bit(handle::NORMALIZED);
+    let is_long = (lasts[0] | lasts[1]).ge(u64::from(SHORT_SIDE));
+    [0, 1].map(|axis| {
+        let [wraps, mirrors, _] = addressing(request, axis);
+        let limit = normalized.select(number(5, 1), number(5, WHOLE_BITS - 2));
+        let at = fixed(request.coordinates[axis], limit, wraps | mirrors);
+
+        let turns = at.slice(COORDINATE_BITS..COORDINATE_BITS + 3);
+        let turns = first_of([(wraps, turns.zeroed()), (mirrors, turns & 1)], turns);
+        let share = turns.append(at.slice(1..COORDINATE_BITS)).append(at.bit(0) & is_long);
+        let scaled = share.multiply_signed(lasts[axis].low(WHOLE_BITS - 1) + 1).low(at.width());
+        normalized.select(scaled, at).high(WHOLE_BITS + FRACTION_BITS)
+    })
+}
+
+pub fn footprint(request: &Request, positions: [Bits; 2]) -> [Span; 2] {
+    let (lasts, filtered) = (lasts(request), Texels::of(request).filtered);
+    let is_float = encodes(request.kind, Coordinates::Float);
+    let y = request.coordinates[1].gate(!encodes(request.kind, Coordinates::Index));
+    let integers = [request.coordinates[0], y];
+    [0, 1].map(|axis| {
+        let (last, [wraps, mirrors, has_border]) = (lasts[axis], addressing(request, axis));
+        // A texel's value is that of its centre.
+        let centred = positions[axis] + 1 - (1 << WEIGHT_BITS);
+        let at = filtered.select(centred, positions[axis]);
+        let first = is_float.select(at.high(WHOLE_BITS).sign_extend(WORD_BITS), integers[axis]);
+
+        let texels = [first, first + 1].map(|index| {
+            let (before, outside) = (index.top(), index.gt(last));
+            let mirrored = (last << 1 | 1) - index;
+            let cases = [
+                (!outside, index),
+                (wraps, last.gate(before)),
+                (mirrors, mirrored.gate(!before & !mirrored.top())),
+            ];
+            let valid = outside.implies(is_float & !has_border);
+            Valid { valid, value: first_of(cases, last.gate(!before)) }
+        });
+        Span { texels, weight: at.slice(1..FRACTION_BITS).gate(filtered) }
+    })
+}
