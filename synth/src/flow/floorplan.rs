@@ -15,7 +15,9 @@
 //! └────────┴─────────────────┴────────┘
 //! ```
 
-use serde_json::{Map, Value};
+use std::ops::Range;
+
+use serde_json::{Map, Value, json};
 
 use super::Part;
 
@@ -38,18 +40,24 @@ const BANKS: [Tile; 8] =
     [(58, 70), (62, 70), (69, 70), (73, 70), (58, 82), (62, 82), (69, 82), (73, 82)];
 /// One byte of every word: in the load/store unit's caches, and in the front end's.
 const STRIPES: [(Tile, Tile); 4] =
-    [((50, 70), (61, 46)), ((48, 82), (52, 46)), ((81, 70), (72, 46)), ((83, 82), (81, 46))];
+    [((46, 70), (61, 46)), ((46, 82), (52, 46)), ((85, 70), (72, 46)), ((85, 82), (81, 46))];
 const UNITS: [(&str, Tile); 8] = [
     ("predicate_file.", (43, 46)),
     ("divergence.", (90, 46)),
     (".special0.", (34, 46)),
     ("barrier_unit.", (93, 46)),
     // The board's global memory, a byte of each word at a time.
-    ("lanes$0.", (36, 82)),
+    ("lanes$0.", (26, 82)),
     ("lanes$1.", (10, 82)),
-    ("lanes$2.", (93, 82)),
+    ("lanes$2.", (102, 82)),
     ("lanes$3.", (116, 82)),
 ];
+
+/// The columns and rows of the load/store unit. Its crossbars need more wires than logic at the
+/// usual density leaves room for, so every third row is kept empty.
+const CROWDED: (Range<u32>, Range<u32>) = (36..94, 63..91);
+/// A design with more look-up tables than this cannot spare those rows.
+const MOST_LUTS: u64 = 70_000;
 
 /// A row of blocks has a run of four from each of these columns.
 const COLUMNS: [u32; 13] = [4, 13, 22, 31, 40, 49, 58, 69, 78, 87, 96, 105, 114];
@@ -134,10 +142,24 @@ pub(super) fn apply(part: Part, cells: &mut Map<String, Value>) -> bool {
     true
 }
 
+/// Adds the cells that keep those rows empty to a design of so many `luts`, and counts them. They
+/// are look-up tables with no wires, since nextpnr has no other way to reserve a site.
+pub(super) fn add_spacers(luts: u64, cells: &mut Map<String, Value>) -> u64 {
+    let (before, (columns, rows)) = (cells.len(), CROWDED);
+    for y in rows.step_by(3).filter(|_| luts <= MOST_LUTS) {
+        for x in columns.clone() {
+            for lut in ["A.K0", "A.K1", "B.K0", "B.K1", "C.K0", "C.K1", "D.K0", "D.K1"] {
+                let site = format!("X{x}/Y{y}/SLICE{lut}");
+                let cell = json!({ "type": "LUT4", "attributes": { "BEL": site }, "port_directions": {}, "connections": {} });
+                cells.insert(format!("$spacer_{x}_{y}_{lut}"), cell);
+            }
+        }
+    }
+    (cells.len() - before) as u64
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn cells(all: &[(&str, &str)]) -> Map<String, Value> {
@@ -157,8 +179,15 @@ mod tests {
         assert!(apply(Part::LFE5U_85F, &mut cells));
         let sites: Vec<_> =
             cells.values().filter_map(|it| it["attributes"]["BEL"].as_str()).collect();
-        let expected = ["X49/Y22/EBR0", "X51/Y22/EBR1", "X80/Y70/EBR1", "X9/Y58/MULT18_5"];
+        let expected = ["X49/Y22/EBR0", "X51/Y22/EBR1", "X84/Y70/EBR3", "X9/Y58/MULT18_5"];
         assert!(sites.len() == 4 && expected.iter().all(|site| sites.contains(site)), "{sites:?}");
+    }
+
+    #[test]
+    fn spacers_are_counted_and_only_a_design_with_room_gets_them() {
+        let mut cells = Map::new();
+        assert_eq!(add_spacers(MOST_LUTS + 1, &mut cells), 0);
+        assert_eq!((add_spacers(MOST_LUTS, &mut cells), cells.len()), (4640, 4640));
     }
 
     #[test]

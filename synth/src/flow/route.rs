@@ -13,7 +13,11 @@ use crate::{Error, Tool};
 /// How nextpnr works. A missed clock is reported, with its path, and is not an error of the tool.
 const NEXTPNR_FLAGS: &str = "--timing-allow-fail";
 /// For a design as large as the GPU. The default placer leaves it too congested to route.
-const FLOORPLAN_FLAGS: &str = "--placer static --router router2 --router2-alt-weights";
+const FLOORPLAN_FLAGS: &str = "--placer static --router router2";
+
+/// What nextpnr calls a look-up table.
+const LUTS: &str = "TRELLIS_COMB";
+const LUTS_IN_A_RAM: u64 = 6;
 
 const CONSTRAINTS: &str = "constraints.lpf";
 /// The netlist with its floorplan, and with registers for any ports that have no pins.
@@ -67,7 +71,7 @@ impl Placement {
 pub struct Implementation {
     /// What Yosys made.
     pub synthesis: Synthesis,
-    /// What that takes of the part, as nextpnr counts it.
+    /// What that takes of the part, as nextpnr counts it, but without the floorplan's spacers.
     pub usage: Vec<Usage>,
     /// Its clocks, the one with the least to spare first.
     pub clocks: Vec<Clock>,
@@ -80,7 +84,7 @@ pub struct Implementation {
 impl Implementation {
     /// The look-up tables that are taken, for any purpose: logic, carries, RAM or routing.
     pub fn luts(&self) -> Option<&Usage> {
-        self.usage.iter().find(|usage| usage.resource == "TRELLIS_COMB")
+        self.usage.iter().find(|usage| usage.resource == LUTS)
     }
 
     /// The fastest that the first clock may run.
@@ -111,10 +115,13 @@ pub fn implement(
     let folder = sources.write(folder, &outputs)?;
 
     let synthesis = yosys::map(&folder, sources, Target::Ecp5, progress)?;
-    let report = route(&folder, &sources.top, placement, progress)?;
+    let luts = synthesis.cells.luts + LUTS_IN_A_RAM * synthesis.cells.lut_ram;
+    let (report, spacers) = route(&folder, (&sources.top, luts), placement, progress)?;
+    let mut usage = report.usage();
+    usage.iter_mut().filter(|it| it.resource == LUTS).for_each(|it| it.used -= spacers);
     let mut implementation = Implementation {
         synthesis,
-        usage: report.usage(),
+        usage,
         clocks: report.clocks(),
         critical_path: report.critical_path(&sources.files),
         bitstream: None,
@@ -128,12 +135,13 @@ pub fn implement(
     Ok(implementation)
 }
 
+/// Also gives the number of the floorplan's spacers, which the report takes for logic.
 fn route(
     folder: &Folder,
-    top: &str,
+    (top, luts): (&str, u64),
     placement: &Placement,
     progress: &mut dyn FnMut(&str),
-) -> Result<Report, Error> {
+) -> Result<(Report, u64), Error> {
     progress("nextpnr: reading the netlist");
     let mut netlist: Value = folder.read_json(Tool::Yosys, NETLIST)?;
     let lacking = || Tool::Yosys.failed("its netlist lacks the top module");
@@ -149,7 +157,10 @@ fn route(
         }
     };
     let cells = module["cells"].as_object_mut().ok_or_else(lacking)?;
-    let method = if floorplan::apply(placement.part, cells) { FLOORPLAN_FLAGS } else { "" };
+    let (method, spacers) = match floorplan::apply(placement.part, cells) {
+        true => (FLOORPLAN_FLAGS, floorplan::add_spacers(luts, cells)),
+        false => ("", 0),
+    };
     folder.write(PREPARED, &{ netlist }.to_string())?;
 
     let Placement { part: Part { device, package, speed }, mhz, seed, .. } = placement;
@@ -170,7 +181,7 @@ fn route(
         cause.insert_str(0, &shortages);
     }
     result?;
-    folder.read_json(Tool::Nextpnr, REPORT)
+    Ok((folder.read_json(Tool::Nextpnr, REPORT)?, spacers))
 }
 
 /// What a line of the log, such as `Info: DP16KD: 300/ 208 144%`, says that the part has too few of.
