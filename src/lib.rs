@@ -30,6 +30,7 @@ pub use heddle_isa::control::{Counter, FaultKind, WarpState};
 pub use heddle_isa::texture::{Addressing, Sampler};
 pub use heddle_isa::{Config, Preference};
 pub use heddle_runtime::hardware::{Injection, Wave};
+pub use heddle_runtime::profile;
 pub use heddle_runtime::{
     Argument, Array, BufferReport, Comparison, Counters, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES,
     Device, Difference, Element, ElementType, End, EngineError, Error, Fault, InputError, Job,

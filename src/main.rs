@@ -4,7 +4,7 @@ mod commands;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::reply::Reply;
 use commands::{asm, compile, disasm, export, info, run};
 use heddle_gpu::InputError;
@@ -27,7 +27,11 @@ struct CommandLine {
 enum Command {
     /// Run a job's launches and check its buffers
     Run(run::Arguments),
-    /// Compile PTX to machine code, and report what each kernel needs
+    /// Run a job, and show where its cycles go
+    Profile(commands::profile::Arguments),
+    /// Work out how many blocks an SM holds, and what stops it holding more
+    Occupancy(commands::occupancy::Arguments),
+    /// Compile CUDA or PTX to machine code, and report what each kernel needs
     Compile(compile::Arguments),
     /// Assemble Heddle assembly into a kernel image
     Asm(asm::Arguments),
@@ -53,6 +57,15 @@ enum Command {
     Prove(commands::prove::Arguments),
     /// Show a configuration, Heddle's limits and the tools that it finds
     Info(info::Arguments),
+    /// Print the script that lets a shell complete Heddle's commands
+    Completions { shell: clap_complete::Shell },
+}
+
+fn completions(shell: clap_complete::Shell) -> Reply {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut CommandLine::command(), "heddle", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    Reply::new(script.to_string(), serde_json::json!({ "script": script }))
 }
 
 fn main() -> ExitCode {
@@ -67,6 +80,8 @@ fn main() -> ExitCode {
     };
     let reply = match command {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Profile(arguments) => commands::profile::run(&arguments),
+        Command::Occupancy(arguments) => commands::occupancy::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Asm(arguments) => asm::run(&arguments),
         Command::Disasm(arguments) => disasm::run(&arguments),
@@ -80,6 +95,7 @@ fn main() -> ExitCode {
         Command::Mutate(arguments) => commands::mutate::run(&arguments),
         Command::Prove(arguments) => commands::prove::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),
+        Command::Completions { shell } => Ok(completions(shell)),
     };
     reply.unwrap_or_else(Reply::from).print(json)
 }

@@ -6,6 +6,7 @@ use heddle_fpga::BoardEngine;
 use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_runtime::hardware::{Injection, RtlEngine, RtlOptions, Wave};
+use heddle_runtime::profile::Profile;
 use heddle_runtime::{Device, Engine, InputError};
 use heddle_synth::{Replacement, VerilatorEngine};
 use heddle_verif::{Golden, Lockstep};
@@ -73,6 +74,8 @@ pub struct Simulation {
     pub stress: Option<u64>,
     /// Bits to flip in the register files, shared memory and caches. For [`EngineKind::Rtl`].
     pub injection: Option<Injection>,
+    /// Record [`Simulation::profiles`]. For the RTL, in either simulator.
+    pub profile: bool,
     /// Verilog to put in the place of modules. For the RTL, which then runs under Verilator.
     pub replacements: Vec<Replacement>,
     /// The serial port. For [`EngineKind::Board`], which needs one.
@@ -114,12 +117,18 @@ impl Simulation {
         Ok(Device::new(Box::new(BoardEngine::open(port).map_err(refusal)?)))
     }
 
+    /// A profile of each launch that a device has made, if [`Self::profile`] was set.
+    pub fn profiles(device: &Device) -> &[Profile] {
+        let rtl = device.engine().or(device.engine().map(VerilatorEngine::rtl));
+        rtl.map_or(&[], RtlEngine::profiles)
+    }
+
     fn options(&self, config: &Config) -> RtlOptions {
         let mut options = RtlOptions::default();
         if self.lockstep {
             options.observers.push(Box::new(Lockstep::new(config)));
         }
-        options.injection = self.injection;
+        (options.injection, options.profile) = (self.injection, self.profile);
         options.wave.clone_from(&self.wave);
         (options.initial_state, options.dram.stress) = (self.stress, self.stress);
         options
@@ -142,6 +151,7 @@ impl Simulation {
             (self.lockstep && !rtl, "lockstep needs the `rtl` engine or `verilator`"),
             (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),
             (!self.replacements.is_empty() && !rtl, "a replacement needs the `verilator` engine"),
+            (self.profile && !rtl, "a profile needs the `rtl` engine or `verilator`"),
             (self.stress.is_some() && !rtl, "stress needs the `rtl` or `verilator` engine"),
             (
                 self.injection.is_some() && self.engine != EngineKind::Rtl,

@@ -3,18 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::control::SLOTS_PER_SM;
-use crate::{Register, Unit, WARP_SIZE, abi};
-
-/// How a partition picks among its ready warps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum SchedulerPolicy {
-    /// The next ready warp after the last one issued.
-    RoundRobin,
-    /// The last warp issued while it is ready, else the oldest.
-    GreedyThenOldest,
-}
+use crate::{Register, SchedulerPolicy, Unit, WARP_SIZE, abi};
 
 /// Every size of a machine. Counts are for one SM unless they say otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -279,6 +268,16 @@ impl Config {
             }
             _ => None,
         }
+    }
+
+    /// The clock that `memory_bandwidth` assumes: the M2070's.
+    pub const MEGAHERTZ: u64 = 1150;
+
+    /// The most bytes that memory moves in a cycle. The port carries a beat each way.
+    pub fn memory_bytes_per_cycle(&self) -> f64 {
+        let port = (2 * 4 * self.banks) as f64;
+        let pins = self.memory_bandwidth as f64 / Self::MEGAHERTZ as f64;
+        if self.memory_bandwidth == 0 { port } else { port.min(pins) }
     }
 
     /// Threads that the load/store unit serves at once.

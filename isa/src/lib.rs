@@ -13,6 +13,7 @@ mod layout;
 mod limits;
 mod occupancy;
 mod operand;
+mod policy;
 mod program;
 mod settings;
 pub mod sfu;
@@ -22,11 +23,12 @@ mod table;
 pub mod texture;
 
 pub use assembly::{assemble, disassemble};
-pub use config::{Config, SchedulerPolicy};
+pub use config::Config;
 pub use image::ImageError;
 pub use instruction::Instruction;
 pub use occupancy::{Occupancy, Resource};
 pub use operand::{Condition, ConstantAddress, Operand, Predicate, Register};
+pub use policy::SchedulerPolicy;
 pub use program::{
     Data, Kernel, Location, Parameter, Program, Relocation, Segment, SegmentKind, Symbol,
 };

@@ -30,6 +30,7 @@ pub use proofs::{Harness, Proof};
 ///
 /// [`Design::extract`] takes one component out of it.
 pub fn gpu(config: &Config) -> Result<Design, Error> {
+    scheduler::policy(config)?;
     elaborate("gpu", |m| chip::gpu(m, config))
 }
 

@@ -4,6 +4,7 @@
 //! what to launch on a device and what to expect.
 
 mod array;
+mod cuda;
 mod device;
 mod engine;
 mod error;
@@ -11,9 +12,13 @@ mod file;
 pub mod hardware;
 mod job;
 mod memory;
+pub mod profile;
+#[doc(hidden)]
+pub mod tools;
 pub mod trace;
 
 pub use array::{Array, Element, ElementType};
+pub use cuda::compile_cuda;
 pub use device::{
     Argument, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device, LoadedModule, Module, Pointer,
     Report, Shape,

@@ -1,21 +1,21 @@
-//! `heddle compile`: PTX to machine code.
+//! `heddle compile`: CUDA or PTX to machine code.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use heddle_compiler::MIN_REGISTERS;
 use heddle_gpu::{CompileOptions, InputError, Module};
 use heddle_isa::Register;
 
-use super::program;
 use super::reply::Reply;
+use super::{files, program};
 
 const MAX_REGISTERS: u32 = Register::COUNT as u32;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The PTX file
+    /// The CUDA (FILE.cu) or PTX file
     file: PathBuf,
-    /// Write a kernel image (FILE.hbin) or assembly (FILE.hasm)
+    /// Write a kernel image (FILE.hbin), assembly (FILE.hasm), or the PTX of CUDA (FILE.ptx)
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Compile only this kernel; may be repeated
@@ -46,9 +46,23 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     options.stack_bytes = arguments.stack;
     options.optimise = !arguments.no_optimise;
     options.predicate = !arguments.no_predicate;
-    let program = program::build(&Module::read(&arguments.file)?, &arguments.kernel, &options)?;
-    if let Some(out) = &arguments.out {
-        program::save(&program, out, &arguments.file)?;
+    let file = &arguments.file;
+    let (module, out) = match arguments.out.as_deref() {
+        Some(out) if has_extension(file, "cu") && has_extension(out, "ptx") => {
+            let ptx = heddle_runtime::compile_cuda(file)?;
+            files::keep_inputs(out, [file.as_path()])?;
+            files::write(out, ptx.as_bytes())?;
+            (Module::from_ptx(out, &ptx)?, None)
+        }
+        out => (Module::read(file)?, out),
+    };
+    let program = program::build(&module, &arguments.kernel, &options)?;
+    if let Some(out) = out {
+        program::save(&program, out, file)?;
     }
     Ok(program::summary(&program))
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }

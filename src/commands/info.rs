@@ -36,8 +36,11 @@ pub fn run(Arguments { machine }: &Arguments) -> Result<Reply, InputError> {
         ("file_bytes", json!(MAX_FILE_BYTES)),
         ("default_max_cycles", json!(DEFAULT_MAX_CYCLES)),
     ];
-    let found = |tool: Tool| tool.find().ok().map(|path| path.to_string_lossy().into_owned());
-    let tools = Tool::ALL.iter().map(|&tool| (tool.name(), json!(found(tool)))).collect();
+    let compilers = ["nvcc", "clang"].map(|name| (name, heddle_runtime::tools::find(name)));
+    let tools = Tool::ALL.iter().map(|&tool| (tool.name(), tool.find().ok())).chain(compilers);
+    let tools = tools
+        .map(|(name, path)| (name, json!(path.as_ref().map(|it| it.to_string_lossy()))))
+        .collect();
     for (title, entries) in [("derived", derived), ("limits", limits), ("tools", tools)] {
         text += &format!("\n# {title}\n");
         let mut object = Map::new();

@@ -7,7 +7,7 @@ use heddle_runtime::read_text;
 
 #[derive(clap::Args)]
 pub struct Machine {
-    /// The machine: a preset (tiny, ulx3s, fermi) or a TOML file [default: fermi]
+    /// The machine: a preset (tiny, ulx3s, fermi, m2070) or a TOML file [default: fermi]
     #[arg(long, value_name = "NAME|FILE")]
     config: Option<PathBuf>,
     /// Change one key of the configuration; `heddle info` lists them

@@ -10,6 +10,8 @@ pub mod fuzz;
 pub mod info;
 pub mod modules;
 pub mod mutate;
+pub mod occupancy;
+pub mod profile;
 pub mod prove;
 pub mod run;
 pub mod synth;

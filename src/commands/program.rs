@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use heddle_gpu::{CompileOptions, InputError, Module};
-use heddle_isa::Program;
+use heddle_isa::{Kernel, Program};
 use serde_json::{Value, json};
 
 use super::files;
@@ -45,20 +45,37 @@ pub fn save(program: &Program, out: &Path, input: &Path) -> Result<(), InputErro
     }
 }
 
+/// The module's `__constant__` variables, and the kernel's parameters and literals.
+fn constant_bytes(program: &Program, kernel: &Kernel) -> u32 {
+    let parameters = kernel.parameters.last().map_or(0, |last| last.offset + last.size);
+    program.data.constant.size + parameters + 4 * kernel.literals.len() as u32
+}
+
 /// What each kernel needs.
 pub fn summary(program: &Program) -> Reply {
-    let mut table =
-        Table::new(&["kernel", ">instructions", ">registers", ">spill bytes", ">shared bytes"]);
+    let mut table = Table::new(&[
+        "kernel",
+        ">instructions",
+        ">registers",
+        ">spill bytes",
+        ">shared bytes",
+        ">constant bytes",
+    ]);
     for kernel in &program.kernels {
-        let numbers =
-            [kernel.code.len() as u32, kernel.registers, kernel.spill_bytes, kernel.shared_bytes];
+        let numbers = [
+            kernel.code.len() as u32,
+            kernel.registers,
+            kernel.spill_bytes,
+            kernel.shared_bytes,
+            constant_bytes(program, kernel),
+        ];
         table.row([kernel.name.clone()].into_iter().chain(numbers.map(|each| each.to_string())));
     }
     Reply::new(table.to_string(), json!({ "kernels": kernels(program) }))
 }
 
 pub fn kernels(program: &Program) -> Value {
-    let describe = |kernel: &heddle_isa::Kernel| {
+    let describe = |kernel: &Kernel| {
         json!({
             "name": kernel.name,
             "instructions": kernel.code.len(),
@@ -66,6 +83,7 @@ pub fn kernels(program: &Program) -> Value {
             "spill_bytes": kernel.spill_bytes,
             "local_bytes": kernel.local_bytes,
             "shared_bytes": kernel.shared_bytes,
+            "constant_bytes": constant_bytes(program, kernel),
         })
     };
     program.kernels.iter().map(describe).collect()

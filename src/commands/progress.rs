@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use heddle_gpu::Progress;
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 /// A spinner on standard error, if that is a terminal. It is erased when dropped.
 pub fn spinner(message: &'static str) -> ProgressBar {
@@ -15,4 +16,11 @@ pub fn spinner(message: &'static str) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(200));
     spinner
+}
+
+/// Shows how far a job has come. `unit` is what its engine counts.
+pub fn launch(spinner: &ProgressBar, progress: Progress, unit: &str) {
+    let Progress { launch, launches, kernel, cycles, .. } = progress;
+    let (launch, cycles) = (launch + 1, HumanCount(cycles));
+    spinner.set_message(format!("launch {launch} of {launches}, {cycles} {unit}: {kernel}"));
 }

@@ -20,6 +20,15 @@ const RATIOS: [(&str, Counter, Counter); 5] = [
     ("l1_hit_rate", Counter::L1Hits, Counter::LoadRequests),
 ];
 
+/// Those that completed, and the one that a fault or the cycle limit stopped.
+pub fn launches(report: &JobReport) -> impl Iterator<Item = &Report> {
+    let stopped = match &report.failure {
+        Some(Error::Stopped(launch)) => Some(&**launch),
+        _ => None,
+    };
+    report.launches.iter().chain(stopped)
+}
+
 /// A finished job, and how it was run.
 pub struct Results<'a> {
     pub report: &'a JobReport,
@@ -34,6 +43,7 @@ pub struct Results<'a> {
 struct Row<'a> {
     launch: &'a Report,
     result: &'static str,
+    sms: f64,
     warp_slots: f64,
 }
 
@@ -51,7 +61,7 @@ impl Row<'_> {
     }
 
     fn achieved_occupancy(&self) -> Option<f64> {
-        Some(self.per_cycle(Counter::WarpCycles)? / self.warp_slots)
+        Some(self.per_cycle(Counter::WarpCycles)? / (self.sms * self.warp_slots))
     }
 
     fn ratios(&self) -> impl Iterator<Item = (&'static str, f64)> {
@@ -128,22 +138,12 @@ impl Results<'_> {
             "buffers": self.report.buffers.iter().map(buffer_json).collect::<Value>(),
         });
         let mut reply = Reply::new(self.text(&rows, show_counters), json);
-        if let Some(failure) = &self.report.failure {
-            explain(&mut reply, failure, self.report.launches.len() + 1);
-        }
-        for comparison in self.report.comparisons().filter(|each| !each.passed()) {
-            let details = json!({ "kind": "wrong_result", "buffer": comparison.buffer });
-            reply.fail(Status::Failure, comparison.to_string(), details);
-        }
+        add_failures(&mut reply, self.report);
         reply
     }
 
     fn rows(&self) -> Vec<Row<'_>> {
         let report = self.report;
-        let stopped = match &report.failure {
-            Some(Error::Stopped(launch)) => Some(&**launch),
-            _ => None,
-        };
         let row = |(index, launch)| {
             let Report { outcome, .. }: &Report = launch;
             let result = match outcome.end {
@@ -153,9 +153,14 @@ impl Results<'_> {
                 _ if report.comparisons().next().is_some() => "pass",
                 End::Completed => "done",
             };
-            Row { launch, result, warp_slots: self.config.warps as f64 }
+            Row {
+                launch,
+                result,
+                sms: self.config.sms as f64,
+                warp_slots: self.config.warps as f64,
+            }
         };
-        report.launches.iter().chain(stopped).enumerate().map(row).collect()
+        launches(report).enumerate().map(row).collect()
     }
 
     fn text(&self, rows: &[Row], show_counters: bool) -> String {
@@ -198,6 +203,17 @@ fn buffer_json(BufferReport { name, array, comparison, .. }: &BufferReport) -> V
         "shape": array.shape(),
         "wrong": comparison.as_ref().map(|comparison| comparison.wrong),
     })
+}
+
+/// Adds what stopped a job, and each buffer that is wrong.
+pub fn add_failures(reply: &mut Reply, report: &JobReport) {
+    if let Some(failure) = &report.failure {
+        explain(reply, failure, report.launches.len() + 1);
+    }
+    for comparison in report.comparisons().filter(|each| !each.passed()) {
+        let details = json!({ "kind": "wrong_result", "buffer": comparison.buffer });
+        reply.fail(Status::Failure, comparison.to_string(), details);
+    }
 }
 
 /// Adds what stopped launch `number` to the reply.

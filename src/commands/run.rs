@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use heddle_gpu::{
-    BoardEngine, Config, DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Progress, Simulation,
-    Traffic,
+    BoardEngine, Config, DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Simulation, Traffic,
 };
 use heddle_runtime::hardware::{Injection, RtlEngine};
 use indicatif::HumanCount;
@@ -62,6 +61,9 @@ pub struct Arguments {
     /// How many of that word's bits it flips
     #[arg(long, value_name = "1|2", default_value_t = 1, requires = "inject", value_parser = clap::value_parser!(u8).range(1..=2))]
     inject_bits: u8,
+    /// Keep short branches, instead of guarding their instructions
+    #[arg(long)]
+    no_predicate: bool,
     /// Show each launch's counters too
     #[arg(long)]
     counters: bool,
@@ -74,7 +76,8 @@ fn chance(text: &str) -> Result<f64, &'static str> {
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let spinner = progress::spinner("compiling the kernels");
     let started = Instant::now();
-    let job = Job::read(&arguments.job)?;
+    let mut job = Job::read(&arguments.job)?;
+    job.set_predication(!arguments.no_predicate);
     let machine = arguments.machine.or(job.config());
     let board_decides = arguments.engine == EngineKind::Board && !arguments.machine.is_chosen();
     let chosen = (!board_decides).then(|| machine.config()).transpose()?;
@@ -104,12 +107,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let build = started.elapsed();
 
     let unit = if arguments.engine == EngineKind::Golden { "instructions" } else { "cycles" };
-    let report =
-        job.run(&mut device, &mut |Progress { launch, launches, kernel, cycles, .. }| {
-            let (launch, cycles) = (launch + 1, HumanCount(cycles));
-            spinner
-                .set_message(format!("launch {launch} of {launches}, {cycles} {unit}: {kernel}"));
-        })?;
+    let report = job.run(&mut device, &mut |it| progress::launch(&spinner, it, unit))?;
     let results = Results {
         report: &report,
         config: &config,

@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use heddle_runtime::tools::{find, search_path};
 
 use crate::Error;
 use crate::error::AtPath;
@@ -75,7 +77,6 @@ impl Tool {
 
     /// Where it is installed.
     pub fn find(self) -> Result<PathBuf, Error> {
-        let find = |name: &str| which::which_in_global(name, Some(search_path())).ok()?.next();
         let other_name = match self {
             // The Linux package of Verilator brings a compiler, under this name.
             Self::CppCompiler => Some(format!("{}-conda-linux-gnu-c++", env::consts::ARCH)),
@@ -154,19 +155,4 @@ impl Tool {
         let output = output.lines().take(LINES_SHOWN).collect::<Vec<_>>().join("\n");
         Error::Failed { tool: self, output }
     }
-}
-
-/// Where Heddle keeps installed tools and finished builds, if the user has a place for those.
-pub(crate) fn cache_folder() -> Option<PathBuf> {
-    let stated = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(stated.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("heddle"))
-}
-
-fn search_path() -> OsString {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let installed = cache_folder()
-        .into_iter()
-        .flat_map(|cache| ["tools", "python"].map(|folder| cache.join(folder).join("bin")));
-    let folders = env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty());
-    env::join_paths(folders.chain(installed)).unwrap_or_else(|_| path.clone())
 }

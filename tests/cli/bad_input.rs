@@ -33,7 +33,7 @@ fn a_mistake_in_a_job_is_named_at_its_line() {
             &["job.toml:8:", "needs a `file`"],
         ),
         ("triple.ptx", "absent.ptx", &["job.toml:1:", "absent.ptx: cannot read it"]),
-        ("triple.ptx", "triple.cu", &["job.toml:1:", "nvcc"]),
+        ("triple.ptx", "triple.cubin", &["job.toml:1:", "nvcc"]),
         ("in.npy", "absent.npy", &["job.toml:4:", "absent.npy: cannot read it"]),
         ("in.npy", "triple.ptx", &["job.toml:4:", "not a .npy file"]),
         ("in =", "\"../in\" =", &["job.toml:4:", "cannot name a buffer"]),

@@ -166,11 +166,13 @@ impl Parser<'_> {
     pub fn location(&mut self) -> Parsed<()> {
         self.advance()?;
         let here = [self.number()?, self.number()?, self.number()?];
-        let mut outermost = (here[0], here[1]);
+        let mut place = (here[0], here[1]);
         while self.eat(",")? {
             if self.eat_token(Token::Name("inlined_at"))? {
                 let caller = [self.number()?, self.number()?, self.number()?];
-                outermost = self.inlined_at.get(&caller).copied().unwrap_or((caller[0], caller[1]));
+                let outer = self.inlined_at.get(&caller).copied().unwrap_or((caller[0], caller[1]));
+                // A line of a header tells the user less than their own line that called it.
+                place = if outer.0 == place.0 { place } else { outer };
             } else if self.eat_token(Token::Name("function_name"))? {
                 self.advance()?;
                 if self.eat("+")? {
@@ -180,9 +182,9 @@ impl Parser<'_> {
                 return Err(self.expected("`function_name` or `inlined_at`"));
             }
         }
-        self.inlined_at.insert(here, outermost);
+        self.inlined_at.insert(here, place);
         // Line 0 marks code that comes from no one line.
-        self.source = Some(outermost).filter(|&(_, line)| line != 0).or(self.source);
+        self.source = Some(place).filter(|&(_, line)| line != 0).or(self.source);
         Ok(())
     }
 }

@@ -17,7 +17,7 @@ pub struct Parser<'a> {
     depth: usize,
     /// The user's file and line, after the latest `.loc`.
     pub source: Option<(u32, u32)>,
-    /// For each position that a `.loc` has named, the outermost place where it was inlined.
+    /// For each position that a `.loc` has named, the innermost line of the kernel's own file.
     pub inlined_at: HashMap<[u32; 3], (u32, u32)>,
 }
 

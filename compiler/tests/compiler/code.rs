@@ -200,16 +200,17 @@ fn loads_move_up_but_not_across_a_fence_or_a_store_to_their_space() {
 }
 
 #[test]
-fn an_instruction_is_located_at_the_outermost_line_that_it_was_inlined_into() {
+fn an_instruction_is_located_at_the_innermost_line_of_its_kernels_own_file() {
     let text = file(
-        ".loc 1 20 5
+        ".loc 1 30 1
+         .loc 1 20 5, function_name $own, inlined_at 1 30 1
          .loc 2 7 1, function_name $inner, inlined_at 1 20 5
          .loc 2 99 1, function_name $innermost + 4, inlined_at 2 7 1
          trap;",
     ) + ".file 2 \"header.h\" .file 1 \"user.cu\", 0, 0";
     let kernel = compile(&text, &Options::default()).unwrap();
     assert_eq!(kernel.files, ["user.cu"]);
-    assert_eq!((kernel.locations[0].line, kernel.locations[0].source), (7, Some((0, 20))));
+    assert_eq!((kernel.locations[0].line, kernel.locations[0].source), (8, Some((0, 20))));
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn mistakes_are_named_at_their_line() {
         ),
         (
             "scheduler = \"oldest\"",
-            "2:1: `scheduler` cannot be \"oldest\": unknown variant `oldest`, expected `round-robin`",
+            "2:1: `scheduler` cannot be \"oldest\": unknown variant `oldest`, expected one of `round-robin`",
         ),
         ("lanes 8", "2:7: "),
     ] {

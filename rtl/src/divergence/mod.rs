@@ -203,6 +203,8 @@ pub fn divergence_unit(
 
     let parting = current.executed.any() & current.executed.ne(current.active);
     let split = deciding & current.action.is(Action::Branch) & parting;
+    m.wire("trace_split_valid", split);
+    m.wire("trace_split_pc", current.pc);
     let parking = deciding & current.action.is(Action::Barrier) & current.executed.any();
     let deadlock = parking & before.parked.any() & before.barrier.number.ne(current.barrier.number);
     let kind = fault_kind(FaultKind::BarrierDeadlock);

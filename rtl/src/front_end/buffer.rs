@@ -26,6 +26,13 @@ pub struct Heads {
     pub has_room: Bits,
 }
 
+/// The warps that wait for any result, and for a load's. Only the profiler reads it.
+#[derive(Clone, Bundle)]
+struct Awaiting {
+    result: Bits,
+    load: Bits,
+}
+
 /// A place in the ring for each warp: element `n` is the set of those at place `n`.
 fn pointers(m: &Module, name: &str, depth: usize, advancing: Bits) -> Vec<Bits> {
     let mut start = vec![advancing.zeroed(); depth];
@@ -56,6 +63,7 @@ pub fn buffers(
     let tails = pointers(m, "tail", depth, arriving);
     let heads = pointers(m, "head", depth, taken);
 
+    let (mut occupied, mut awaited) = (Vec::new(), Vec::new());
     let places = (0..depth).map(|n| {
         let m = &m.group(&format!("place{n}"));
         let entering = arriving & tails[n];
@@ -65,7 +73,8 @@ pub fn buffers(
             awaiting.load((awaiting.value() | entering.gate(hazard)) & !freed);
             awaiting.value()
         });
-        let ready = heads[n] & full & !union(blocked);
+        let blocked: Vec<_> = blocked.collect();
+        let ready = heads[n] & full & !union(blocked.iter().copied());
         let [memory, control] =
             [("memory", Pipe::Memory), ("control", Pipe::Control)].map(|(name, pipe)| {
                 let needing = m.register(name, warps, 0);
@@ -75,6 +84,8 @@ pub fn buffers(
                 );
                 ready & needing.value()
             });
+        occupied.push(full);
+        awaited.push(blocked.into_iter().map(|warps| warps & heads[n]).collect::<Vec<_>>());
         m.assert("enters_an_empty_place", (entering & full).none());
         Heads {
             arithmetic: ready & !memory & !control,
@@ -92,6 +103,22 @@ pub fn buffers(
         has_room: anywhere(|place| place.has_room),
     };
 
+    // An empty buffer with no free entry waits for any of them.
+    let starved = !union(occupied) & !verdict.has_room;
+    let awaited = (0..verdict.freed.len()).map(|entry| {
+        let loading = m.register("trace_loading", warps, 0);
+        let claiming = arriving.gate(verdict.entry.eq(entry as u64));
+        let is_load = decoded.pipe.is(Pipe::Memory);
+        loading.load_when(valid, loading.value() & !claiming | claiming.gate(is_load));
+        let warps = union(awaited.iter().map(|place| place[entry])) | starved;
+        Awaiting { load: warps & loading.value(), result: warps }
+    });
+    let awaited: Vec<_> = awaited.collect();
+    let awaiting = Awaiting {
+        load: union(awaited.iter().map(|it| it.load)),
+        result: union(awaited.iter().map(|it| it.result)),
+    };
+
     let address = |pointers: &[Bits], set: Bits, warp: Bits| {
         let place = first_member(those(pointers, |&at| (at & set).any()));
         join(warp, place, depth.next_power_of_two())
@@ -106,5 +133,6 @@ pub fn buffers(
         m.delay("leaving", (taken.any(), warp, address(&heads, taken, warp)));
     let (entry, decoded) = table.read(address);
     let buffered = Valid { valid, value: Buffered { warp, entry, decoded } };
+    m.wire("trace_awaiting", awaiting);
     (m.output("heads", state), m.output("instruction", buffered))
 }

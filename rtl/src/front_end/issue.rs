@@ -24,6 +24,17 @@ pub struct IssueInputs {
     pub memory_collected: Bit,
 }
 
+/// For the profiler. Each pair is of the arithmetic collector, and then of the memory collector.
+#[derive(Clone, Bundle)]
+struct Trace {
+    ready: Bits,
+    picked: Bits,
+    held_by_lanes: Bits,
+    held_by_memory: Bits,
+    booking: Vec<Bits>,
+    collected: Vec<Bit>,
+}
+
 struct Bookings {
     places: Vec<Register<Bits>>,
 }
@@ -68,6 +79,17 @@ pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> Bits {
     m.cover("arithmetic_waited_for_an_access", (heads.arithmetic & memory.warps()).any());
     m.cover("control_waited_for_an_access", (heads.control & memory.warps()).any());
     m.cover("access_waited_for_arithmetic", (heads.memory & arithmetic.warps()).any());
+    let held = (heads.arithmetic | heads.memory | heads.control) & !ready;
+    let held_by_memory = held & (memory.warps() | heads.memory.gate(!memory.has_room()));
+    let trace = Trace {
+        ready,
+        picked: issued,
+        held_by_lanes: held & !held_by_memory,
+        held_by_memory,
+        booking: vec![issued & heads.arithmetic, issued & heads.memory],
+        collected: vec![arithmetic_collected, memory_collected],
+    };
+    m.wire("trace", trace);
     arithmetic.update(&m.group("arithmetic"), issued & heads.arithmetic, arithmetic_collected);
     memory.update(&m.group("memory"), issued & heads.memory, memory_collected);
     m.output("issued", issued)

@@ -31,8 +31,8 @@ use crate::common::*;
 use crate::divergence::Action;
 use crate::divergence::Path;
 use crate::operands::Progress;
-use crate::sm::WarpContext;
 use crate::sm::partition::Inputs;
+use crate::sm::{WarpContext, trace};
 
 /// What the rest of the partition tells the front end.
 #[derive(Clone, Bundle)]
@@ -90,6 +90,7 @@ pub fn front_end(
     let verdict = scoreboard(m, config, fetch.fetched.clone(), completions);
     let (heads, instruction) =
         buffers(m, config, fetch.fetched.clone(), verdict.clone(), picked.value());
+    trace::decode(m, &fetch.fetched, verdict.entry);
     allowed.drive(heads.has_room & verdict.has_room & !at_barrier);
 
     // A warp that yields may be spinning on a lock, so it must not stay ahead of the one that holds it.

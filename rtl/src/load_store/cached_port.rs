@@ -102,6 +102,7 @@ pub fn cached_port(
         loan,
     );
     let L1 { response, memory, borrowed, outcome, mut events, idle: l1_idle } = l1;
+    m.wire("trace_l1", outcome);
     events.count(Counter::L1Hits, outcome.hit);
     events.count(Counter::L1Misses, outcome.miss);
     events.count(Counter::L1Merges, outcome.merge);

@@ -18,6 +18,7 @@ use heddle_isa::{Opcode, field};
 
 use super::Access;
 use super::address::Checked;
+use super::trace::{AtomicTrace, PassTrace, StoreTrace};
 use crate::atomic::{Atomic, OPERAND_WORDS};
 use crate::common::*;
 use crate::crossbar::{Request, Sharing, crossbar};
@@ -66,28 +67,6 @@ pub struct Pass {
     pub rows: Vec<Valid<Bits>>,
     pub data: Vec<Bits>,
     pub tag: Tag,
-}
-
-/// The stores that memory is about to perform. Only the simulator reads it.
-#[derive(Clone, Bundle)]
-struct StoreTrace {
-    valid: Bit,
-    warp: Bits,
-    group: Bits,
-    mask: Bits,
-    bytes: Bits,
-    address: Vec<Bits>,
-    data: Vec<Bits>,
-}
-
-/// An atomic operation that is on its way to its memory. Only the simulator reads it.
-#[derive(Clone, Bundle)]
-struct AtomicTrace {
-    valid: Bit,
-    warp: Bits,
-    thread: Bits,
-    address: Bits,
-    operands: Vec<Bits>,
 }
 
 /// The words of the `leader`'s `c`. Each word is an access of its own, and all but
@@ -255,6 +234,17 @@ pub fn coalesce(
     m.cover("mixed_spaces", in_shared & (pending & !shared).any());
     let (to_l1, to_shared) =
         (passing & !atomic & pass.target.is(Target::Cached), passing & !atomic & in_shared);
+    let trace = PassTrace {
+        valid: passing & !atomic,
+        pc: header.pc,
+        last: in_shared.select((left & shared).none(), left.none()),
+        shared: in_shared,
+        cached: to_l1,
+        local: leads_local,
+        constant,
+        store,
+    };
+    parent.wire("trace_pass", trace);
     events.count(Counter::SharedPasses, to_shared);
     events.count(Counter::SharedAccesses, to_shared & (left & shared).none());
     events.count(Counter::LoadRequests, to_l1 & !store);

@@ -18,6 +18,7 @@ mod constant_port;
 mod deliver;
 mod route;
 mod shared_memory;
+mod trace;
 
 pub use self::cached_port::Inputs as CachedInputs;
 use self::coalescer::Target;

@@ -1,14 +1,29 @@
 //! The warp scheduler: picks one of a partition's ready warps each cycle.
 //!
 //! The grant is combinational. A policy's history moves on only when the grant is `taken`.
-//! A new policy is a file here, a variant of [`SchedulerPolicy`] and an arm below.
+//! A new policy is a file here, and a line in `custom_policies!`.
 
 mod greedy_then_oldest;
 mod round_robin;
 
+use heddle_hdl::Error;
 use heddle_isa::SchedulerPolicy;
 
 use crate::common::*;
+
+type Pick = fn(&Module, Candidates) -> Bits;
+
+macro_rules! custom_policies {
+    ($($name:ident,)*) => {
+        $(mod $name;)*
+        const CUSTOM: &[(&str, Pick)] = &[$((stringify!($name), $name::pick)),*];
+    };
+}
+
+// `--set scheduler=custom:NAME` chooses one.
+custom_policies! {
+    lowest_slot,
+}
 
 /// What a policy decides from. It returns a set of one ready warp, or of none if none is ready.
 #[derive(Clone, Copy)]
@@ -21,17 +36,28 @@ pub struct Candidates {
     pub taken: Bit,
 }
 
+pub fn policy(config: &Config) -> Result<Pick, Error> {
+    let name = match config.scheduler {
+        SchedulerPolicy::RoundRobin => return Ok(round_robin::pick),
+        SchedulerPolicy::GreedyThenOldest => return Ok(greedy_then_oldest::pick),
+        SchedulerPolicy::Custom(name) => name,
+        other => unreachable!("the policy {other:?} needs an arm here"),
+    };
+    let found = CUSTOM.iter().find(|(known, _)| *known == name).map(|&(_, pick)| pick);
+    found.ok_or_else(|| Error::UnknownName {
+        kind: "policy in `custom_policies!` of rtl/src/scheduler/mod.rs",
+        name: name.to_owned(),
+        nearest: heddle_isa::nearest(name, CUSTOM.iter().map(|it| it.0)).map(str::to_owned),
+    })
+}
+
 pub fn warp_scheduler(parent: &Module, config: &Config, candidates: Candidates) -> Bits {
     let m = &parent.child("warp_scheduler", "scheduler");
     let ready = m.input("ready", candidates.ready);
     let started = m.input("started", candidates.started);
     let taken = m.input("taken", candidates.taken);
 
-    let policy = match config.scheduler {
-        SchedulerPolicy::RoundRobin => round_robin::pick,
-        SchedulerPolicy::GreedyThenOldest => greedy_then_oldest::pick,
-        other => unreachable!("the policy {other:?} needs an arm here"),
-    };
+    let policy = policy(config).expect("the policy was looked up before elaboration");
     let grant = m.wire("picked", policy(m, Candidates { ready, started, taken }));
 
     m.assert("grants_only_ready_warps", (grant & !ready).none());

@@ -6,7 +6,7 @@ pub mod barrier;
 mod block_slots;
 mod memory_port;
 pub mod partition;
-mod trace;
+pub mod trace;
 
 use heddle_isa::control::{Counter, FaultKind};
 pub use memory_port::ids;

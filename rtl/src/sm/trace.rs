@@ -1,9 +1,9 @@
-//! Names for what a partition does, which lockstep reads in the simulator and a waveform shows.
+//! Names for what a partition does, which lockstep and the profiler read, and a waveform shows.
 //! They drive nothing, and so are not in the exported Verilog. Warp numbers are the SM's.
 
 use super::WarpStart;
 use crate::common::*;
-use crate::front_end::{Issued, PredicateWrite};
+use crate::front_end::{Decoded, Issued, PredicateWrite};
 use crate::operands::Write;
 
 #[derive(Clone, Bundle)]
@@ -23,6 +23,21 @@ struct RegisterWrite {
     beat: Bits,
     mask: Bits,
     data: Vec<Bits>,
+}
+
+/// Its warp is the partition's.
+#[derive(Clone, Bundle)]
+struct Decode {
+    valid: Bit,
+    warp: Bits,
+    pc: Bits,
+    entry: Bits,
+    rejoin: Bit,
+}
+
+pub fn decode(m: &Module, fetched: &Valid<(Bits, Decoded)>, entry: Bits) {
+    let (valid, (warp, Decoded { pc, rejoin, .. })) = (fetched.valid, fetched.value.clone());
+    m.wire("trace_decode", Decode { valid, warp, pc, entry, rejoin });
 }
 
 pub fn start(m: &Module, Valid { valid, value }: Valid<WarpStart>) {

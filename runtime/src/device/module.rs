@@ -8,8 +8,8 @@ use heddle_compiler::{MIN_REGISTERS, Options};
 use heddle_isa::{Config, Data, Instruction, Kernel, Program};
 
 use super::Shape;
-use crate::InputError;
 use crate::file::{read_bytes, read_text};
+use crate::{InputError, compile_cuda};
 
 /// Kernels and their variables, from PTX, assembly or a kernel image. A clone is cheap, and shares
 /// the kernels that have been compiled.
@@ -17,6 +17,7 @@ use crate::file::{read_bytes, read_text};
 pub struct Module {
     contents: Arc<Contents>,
     stack_bytes: Option<u32>,
+    predicate: bool,
 }
 
 #[derive(Debug)]
@@ -32,7 +33,8 @@ enum Code {
 }
 
 impl Module {
-    /// Reads a file: assembly if its name ends in `.hasm`, an image if in `.hbin`, else PTX.
+    /// Reads a file: CUDA if its name ends in `.cu`, assembly if in `.hasm`, an image if in `.hbin`,
+    /// else PTX.
     pub fn read(path: &Path) -> Result<Self, InputError> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         match extension.as_str() {
@@ -40,9 +42,10 @@ impl Module {
             "hbin" => Program::from_image(&read_bytes(path)?)
                 .map(|program| Self::from_program(path, program))
                 .map_err(|error| InputError::in_file(path, error)),
-            "cu" | "cubin" | "fatbin" => Err(InputError::in_file(
+            "cu" => Self::from_ptx(format!("{} (as PTX)", path.display()), &compile_cuda(path)?),
+            "cubin" | "fatbin" => Err(InputError::in_file(
                 path,
-                "Heddle reads CUDA as PTX; make that with `nvcc -arch=sm_75 -lineinfo -ptx FILE.cu`",
+                "Heddle reads CUDA as source, or as the PTX of `nvcc -arch=sm_75 -lineinfo -ptx FILE.cu`",
             )),
             _ => Self::from_ptx(path, &read_text(path)?),
         }
@@ -54,7 +57,7 @@ impl Module {
         let ptx = heddle_compiler::Module::parse(text)
             .map_err(|error| InputError::in_source(&path, error))?;
         let code = Code::Ptx { ptx: Box::new(ptx), cache: Mutex::default() };
-        Ok(Self { contents: Arc::new(Contents { path, code }), stack_bytes: None })
+        Ok(Self { contents: Arc::new(Contents { path, code }), stack_bytes: None, predicate: true })
     }
 
     /// Assembles Heddle assembly. Messages call it `name`.
@@ -69,7 +72,7 @@ impl Module {
         let kernels = program.kernels.into_iter().map(Arc::new).collect();
         let code = Code::Machine { kernels, data: program.data };
         let contents = Arc::new(Contents { path: name.as_ref().to_owned(), code });
-        Self { contents, stack_bytes: None }
+        Self { contents, stack_bytes: None, predicate: true }
     }
 
     /// The same module, whose launches give each thread so many bytes of stack for recursion and
@@ -77,6 +80,13 @@ impl Module {
     #[must_use]
     pub fn with_stack(&self, bytes: u32) -> Self {
         Self { stack_bytes: Some(bytes), ..self.clone() }
+    }
+
+    /// The same module, whose launches turn short branches into guarded instructions, as they do at
+    /// first, or keep them.
+    #[must_use]
+    pub fn with_predication(&self, predicate: bool) -> Self {
+        Self { predicate, ..self.clone() }
     }
 
     pub(crate) fn is_ptx(&self) -> bool {
@@ -146,6 +156,7 @@ impl Module {
         };
         let compile_with_room_for = |blocks: u32| {
             let mut options = Options::default();
+            options.predicate = self.predicate;
             options.block = Some(shape.block);
             options.stack_bytes = self.stack_bytes.unwrap_or(options.stack_bytes);
             options.max_registers = limit(1);

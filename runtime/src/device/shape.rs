@@ -24,11 +24,13 @@ impl Shape {
         Self { grid: [blocks, 1, 1], block: [threads, 1, 1], shared_bytes: 0 }
     }
 
-    pub(crate) fn block_threads(&self) -> u32 {
+    /// Threads a block.
+    pub fn block_threads(&self) -> u32 {
         self.block.into_iter().fold(1, u32::saturating_mul)
     }
 
-    pub(crate) fn blocks(&self) -> u64 {
+    /// Blocks in the grid.
+    pub fn blocks(&self) -> u64 {
         self.grid.into_iter().map(u64::from).fold(1, u64::saturating_mul)
     }
 

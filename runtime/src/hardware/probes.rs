@@ -73,10 +73,15 @@ pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
 
 /// Whether observers can follow `design`: not once a module that holds a probe has been replaced.
 pub fn is_observable(design: &Design, config: &Config) -> bool {
-    design.foreign().is_empty() || {
-        let signals: HashSet<String> = design.signals().into_iter().map(|it| it.path).collect();
-        probes(config).iter().flat_map(Probe::paths).all(|path| signals.contains(path))
-    }
+    design.foreign().is_empty() || has_signals(design, probes(config).iter().flat_map(Probe::paths))
+}
+
+pub(super) fn has_signals<'a>(
+    design: &Design,
+    paths: impl IntoIterator<Item = &'a String>,
+) -> bool {
+    let signals: HashSet<String> = design.signals().into_iter().map(|it| it.path).collect();
+    paths.into_iter().all(|path| signals.contains(path))
 }
 
 impl Probe<String> {

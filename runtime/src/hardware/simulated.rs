@@ -8,8 +8,9 @@ use heddle_isa::control::Counter;
 
 use super::inject::{Injection, Injector};
 use super::pins::{self, Beat, Input, MAX_BEAT_BYTES, Output, Pins};
-use super::probes::{Probe, probes};
+use super::probes::{Probe, has_signals, probes};
 use super::{DramOptions, Driver, Simulate, Wave, is_observable};
+use crate::profile::{self, Profile, Recorder};
 use crate::trace::Observer;
 use crate::{Engine, EngineError, Launch, Memory, Outcome};
 
@@ -52,6 +53,8 @@ pub struct RtlOptions {
     pub dram: DramOptions,
     /// The bits to flip. Only Heddle's own simulator can.
     pub injection: Option<Injection>,
+    /// Whether to record [`RtlEngine::profiles`].
+    pub profile: bool,
 }
 
 /// The RTL in Heddle's own simulator, or in another.
@@ -83,7 +86,13 @@ impl RtlEngine {
         }
         // A probed wire is computed in every cycle, so a run that nothing watches has no probes.
         let probes = if options.observers.is_empty() { Vec::new() } else { probes(config) };
-        let paths = probes.iter().flat_map(Probe::paths).chain(&options.deposits);
+        let profiled = if options.profile { profile::signals(config) } else { Vec::new() };
+        if options.profile && !has_signals(design, &profiled) {
+            return Err(host_error(
+                "the profiler reads signals inside the module that is replaced",
+            ));
+        }
+        let paths = probes.iter().flat_map(Probe::paths).chain(&options.deposits).chain(&profiled);
         let wanted = Options {
             probes: paths.cloned().collect(),
             seed: options.initial_state,
@@ -99,8 +108,10 @@ impl RtlEngine {
             wave.write_layouts(design, config).map_err(host_error)?;
         }
         let driver = Driver::new(config, &options.dram);
+        let recorder = options.profile.then(|| Recorder::attach(&*simulator, config));
+        let recorder = recorder.transpose().map_err(host_error)?;
         let chip = Chip::new(simulator, &probes, options).map_err(host_error)?;
-        Ok(Self { driver, chip: Chip { injector: injector.transpose()?, ..chip } })
+        Ok(Self { driver, chip: Chip { injector: injector.transpose()?, recorder, ..chip } })
     }
 
     /// Makes it as a new engine whose initial state and memory stress both come from `seed`, but
@@ -131,6 +142,11 @@ impl RtlEngine {
         self.chip.injector.as_ref().map(|injector| injector.hits)
     }
 
+    /// A profile of each launch so far, if [`RtlOptions::profile`] asked for them.
+    pub fn profiles(&self) -> &[Profile] {
+        self.chip.recorder.as_ref().map_or(&[], |recorder| &recorder.profiles)
+    }
+
     /// Every cover point, and whether a launch so far has hit it.
     pub fn covers(&self) -> Vec<Cover> {
         self.chip.simulator.covers()
@@ -156,6 +172,7 @@ impl Engine for RtlEngine {
         for observer in &mut self.chip.observers {
             observer.begin(launch, memory);
         }
+        self.chip.recorder.iter_mut().for_each(Recorder::begin);
         self.chip.launches += 1;
         let outcome = self.driver.launch(&mut self.chip, launch, memory, max_cycles, progress)?;
         let cycle = outcome.counters.get(Counter::Cycles).unwrap_or(0);
@@ -195,6 +212,7 @@ struct Chip {
     recorded_launch: Option<usize>,
     deposits: Vec<(Port, u64)>,
     injector: Option<Injector>,
+    recorder: Option<Recorder>,
 }
 
 impl Chip {
@@ -218,6 +236,7 @@ impl Chip {
             quiet: 0,
             deposits: Vec::new(),
             injector: None,
+            recorder: None,
             launches: 0,
             recorded_launch: options.wave.and_then(|wave| wave.launch),
             simulator,
@@ -277,6 +296,9 @@ impl Pins for Chip {
         if self.is_high(Output::WriteDataValid) {
             self.simulator.get_words(self.write_data, &mut self.sampled_data);
             self.simulator.get_words(self.write_strobes, &mut self.sampled_strobes);
+        }
+        if let Some(recorder) = self.recorder.as_mut().filter(|_| cycle > 0) {
+            recorder.sample(&mut *self.simulator);
         }
         let mut observed = Ok(());
         self.quiet = if cycle == 0 { 0 } else { self.quiet + 1 };

@@ -201,6 +201,11 @@ impl Job {
         self.stress
     }
 
+    /// Says whether short branches become guarded instructions, as they do at first.
+    pub fn set_predication(&mut self, predicate: bool) {
+        self.module = self.module.with_predication(predicate);
+    }
+
     /// How many launches it makes.
     pub fn launch_count(&self) -> usize {
         self.launches.len()

@@ -7,12 +7,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use heddle_hdl::{PortInfo, VerilogFile, verilog_name};
+use heddle_runtime::tools::cache_folder;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use crate::error::AtPath;
 use crate::export::{FILE_LIST, Scratch};
-use crate::tool::cache_folder;
 use crate::{Error, Tool};
 
 const BRIDGE: &str = include_str!("bridge.cpp");

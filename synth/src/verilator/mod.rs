@@ -52,6 +52,11 @@ impl VerilatorEngine {
         let engine = RtlEngine::on(start, design, config, options);
         engine.map(Self).map_err(|error| cause.unwrap_or(Error::Design(error.to_string())))
     }
+
+    /// What drives it, for its profiles and cover points.
+    pub fn rtl(&self) -> &RtlEngine {
+        &self.0
+    }
 }
 
 impl Engine for VerilatorEngine {

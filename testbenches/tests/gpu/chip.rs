@@ -148,21 +148,30 @@ fn an_atomic_on_local_memory_faults() {
     assert!(error.to_string().contains("needs global or shared memory"), "{error}");
 }
 
-/// Both blocks read a word, which the first then changes. They meet at a counter, and read it again.
+/// Both blocks read a word and meet at a counter. The first then dawdles and changes the word. They
+/// meet again, and read it again.
 const MEET: &str = "
         mov r0, c[buffer]
-        mov r1, 1
         s2r r2, block_x
-        iscadd r2, r2, r0, 7
+        isetp.eq p1, r2, 0
         ld.global r3, [r0 + 128]
-        iadd r1, r1, r3
-        st.global [r2 + 128], r1
-        fence
+        iadd r1, r3, 1
         atom.global.add r3, [r0], r1
-    wait:
+    before:
         ld.global.volatile r3, [r0]
         isetp.lt p0, r3, 2
-        @p0 bra wait
+        @p0 bra before
+    dawdle:
+        iadd r2, r2, 1
+        isetp.lt.and p0, r2, 20, p1
+        @p0 bra dawdle
+        @p1 st.global [r0 + 128], r1
+        fence
+        atom.global.add r3, [r0], r1
+    after:
+        ld.global.volatile r3, [r0]
+        isetp.lt p0, r3, 4
+        @p0 bra after
         fence
         ld.global r3, [r0 + 128]
         exit";
@@ -181,7 +190,8 @@ fn lockstep_notices_a_wrong_atomic_and_a_stale_load() {
         let mut options = RtlOptions::default();
         options.observers.push(Box::new(Lockstep::new(&config)));
         let broken = RtlEngine::new(&gpu.plant(module, signal, stuck).unwrap(), &config, options);
-        let error = run(&mut Device::new(Box::new(broken.unwrap())), MEET, shape, 96).unwrap_err();
+        let error = run(&mut Device::new(Box::new(broken.unwrap())), MEET, shape, 96);
+        let error = error.map(drop).expect_err(signal);
         assert!(error.to_string().contains(complaint), "{signal}: {error}");
     }
 }

@@ -6,5 +6,6 @@ mod export;
 mod faults;
 mod known_faults;
 mod performance;
+mod profile;
 mod silicon;
 mod support;

@@ -11,11 +11,13 @@
 //! overtaking a load. After reset or `invalidate`, requests stall for a cycle a set.
 
 mod miss_queue;
+mod policy;
 mod tags;
 
 use heddle_isa::control::FaultKind;
 
 use self::miss_queue::{Miss, MissQueue};
+use self::policy::Choice;
 use self::tags::Tags;
 use super::{Command, Fill, MemoryRequest, striped, unstriped};
 use crate::common::*;
@@ -129,7 +131,7 @@ pub fn l1_cache(
     let borrows = loan.as_ref().map_or(low(), |loan| loan.valid);
     let usable = those(0..ways(config), |way| if way < config.l1_ways { high() } else { borrows });
     let candidates = usable & !status.reserved_ways;
-    let victim = tags.victim(candidates);
+    let Choice { victim, next_history } = tags.choose(m, found, candidates);
     let way = found.any().select(found, victim);
     let row = row_of(way, set, sector);
 
@@ -192,7 +194,7 @@ pub fn l1_cache(
     m.cover("every_way_reserved", request.valid & !write & found.none() & candidates.none());
     m.cover("store_met_a_fill", request.valid & write & found.any() & fill.valid);
     let idle = misses.idle() & !response.valid & !memory.valid;
-    tags.update(load | store_hit, way, outcome.miss | evicts, write);
+    tags.update(load | store_hit, (way, next_history), outcome.miss | evicts, write);
     let offered = request.valid & !write;
     misses.update(Miss { offered, outcome, status, set, way, row, tag }, &fill, draining);
     L1 {

@@ -1,5 +1,6 @@
 //! The L1's tags and replacement state, read within the cycle and cleared a set at a time.
 
+use super::policy::{Choice, Lookup, policy};
 use super::{sets, ways};
 use crate::cache::replacement;
 use crate::common::*;
@@ -8,6 +9,7 @@ pub struct Tags {
     ways: Vec<DeepTable<Valid<Bits>>>,
     histories: DeepTable<Bits>,
     history: Bits,
+    empty: Bits,
     tag: Bits,
     /// The set that is written in this cycle.
     written_set: Bits,
@@ -30,29 +32,26 @@ impl Tags {
         cleared.load_when(clearing, cleared.value() + 1);
         cleared.load_when(invalidate, cleared.value().zeroed());
 
-        let found = those(&ways, |way| {
-            let entry = way.read(set);
-            entry.valid & entry.value.eq(tag)
-        });
+        let entries: Vec<_> = ways.iter().map(|way| way.read(set)).collect();
+        let found = those(&entries, |entry| entry.valid & entry.value.eq(tag));
+        let empty = those(&entries, |entry| !entry.valid);
         let written_set = clearing.select(remainder(cleared.value(), sets), set);
         let (history, found) = (histories.read(set), found.gate(!clearing));
-        Self { ways, histories, history, tag, written_set, found, clearing }
+        Self { ways, histories, history, empty, tag, written_set, found, clearing }
     }
 
-    /// Which of the `candidates` to replace.
-    pub fn victim(&self, candidates: Bits) -> Bits {
-        replacement::victim(self.history, candidates)
+    /// Which of the `candidates` to replace, unless a way is `found`.
+    pub fn choose(&self, m: &Module, found: Bits, candidates: Bits) -> Choice {
+        policy(m, Lookup { history: self.history, found, candidates, empty: self.empty })
     }
 
     /// Notes that `way` was `used`, and gives it to the line when `allocate`; or, for a `store`, to none.
-    pub fn update(self, used: Bit, way: Bits, allocate: Bit, store: Bit) {
+    pub fn update(self, used: Bit, (way, history): (Bits, Bits), allocate: Bit, store: Bit) {
         let entry = Valid { valid: !self.clearing & !store, value: self.tag };
         for (table, chosen) in self.ways.iter().zip(way.bits()) {
             table.write(self.clearing | allocate & chosen, self.written_set, entry.clone());
         }
-        let history = self
-            .clearing
-            .select(replacement::initial(way.width()), replacement::touch(self.history, way));
+        let history = self.clearing.select(replacement::initial(way.width()), history);
         self.histories.write(self.clearing | used, self.written_set, history);
     }
 }

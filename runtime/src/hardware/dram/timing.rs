@@ -4,8 +4,6 @@
 
 use heddle_isa::Config;
 
-/// The clock that `memory_bandwidth` assumes.
-const MEGAHERTZ: u64 = 1150;
 /// As in six channels of GDDR5, of 16 banks each.
 const BANKS: usize = 96;
 const ROW_BYTES: u32 = 2048;
@@ -46,7 +44,7 @@ impl Timing {
         if bank.open_row.replace(row) != Some(row) && self.row_cycles > 0 {
             bank.ready = bank.ready.max(now) + self.row_cycles;
         }
-        let mut ticks = u64::from(bytes) * MEGAHERTZ;
+        let mut ticks = u64::from(bytes) * Config::MEGAHERTZ;
         if self.ecc {
             ticks = (ticks + ticks / ECC_WORD_BYTES as u64) << u32::from(partial);
         }

@@ -1,0 +1,44 @@
+"""Writes jobs on arrays of 32-bit words."""
+
+import json
+import random
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+
+WORD = 1 << 32
+
+
+def random_words(count: int, below: int = WORD) -> list[int]:
+    """New ones each time, so that no answer can be stored. No lab's timing depends on them."""
+    return [random.randrange(below) for _ in range(count)]
+
+
+def write_array(path: Path, words: Iterable[int]) -> None:
+    data = [word % WORD for word in words]
+    header = f"{{'descr': '<u4', 'fortran_order': False, 'shape': ({len(data)},)}}".ljust(117) + "\n"
+    path.write_bytes(b"\x93NUMPY\x01\x00" + struct.pack(f"<H118s{len(data)}I", 118, header.encode(), *data))
+
+
+def launch(kernel: str, grid: list[int], block: list[int], *arguments: str | int) -> str:
+    return (
+        f'[[launch]]\nkernel = "{kernel}"\ngrid = {grid}\nblock = {block}\nargs = {json.dumps(arguments)}\n'
+    )
+
+
+def write_job(
+    folder: Path,
+    inputs: dict[str, list[int]],
+    outputs: dict[str, list[int]],
+    launches: list[str],
+    module: str = "kernel.cu",
+    config: str = "fermi",
+) -> None:
+    lines = [f'module = "{module}"', "", "[simulation]", f'config = "{config}"', "", "[buffers]"]
+    for name, words in inputs.items():
+        write_array(folder / f"{name}.npy", words)
+        lines.append(f'{name} = {{ file = "{name}.npy" }}')
+    for name, words in outputs.items():
+        write_array(folder / f"{name}.expect.npy", words)
+        lines.append(f'{name} = {{ type = "u32", count = {len(words)}, expect = "{name}.expect.npy" }}')
+    (folder / "job.toml").write_text("\n".join([*lines, "", *launches]))

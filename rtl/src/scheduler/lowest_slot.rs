@@ -1,0 +1,8 @@
+//! The ready warp in the lowest slot: the smallest policy, to copy for one of your own.
+
+use super::Candidates;
+use crate::common::*;
+
+pub fn pick(_m: &Module, warps: Candidates) -> Bits {
+    lowest_one(warps.ready)
+}

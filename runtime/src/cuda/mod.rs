@@ -1,0 +1,75 @@
+//! CUDA source to PTX: by nvcc where there is one, and else by clang with a header of our own.
+
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use crate::{InputError, read_text, tools};
+
+const HEADER: &str = include_str!("heddle_cuda.h");
+/// What kernels include for that which the header already has.
+const EMPTY_HEADERS: [&str; 4] =
+    ["cuda.h", "cuda_runtime.h", "device_launch_parameters.h", "math.h"];
+
+const NVCC_FLAGS: &str = "-arch=sm_75 -lineinfo -ptx";
+const CLANG_FLAGS: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_75 --cuda-feature=+ptx64 \
+     -nocudainc -nocudalib -ffreestanding -std=c++17 -O2 -gline-tables-only -S \
+     -Wno-unknown-cuda-version -include heddle_cuda.h";
+
+/// How many lines of a compiler's complaints an error shows.
+const LINES_SHOWN: usize = 30;
+
+/// The PTX of a `.cu` file, with its line numbers.
+pub fn compile_cuda(path: &Path) -> Result<String, InputError> {
+    let source = read_text(path)?;
+    let failed = |message: String| InputError::in_file(path, message);
+    let (name, program) = ["nvcc", "clang"]
+        .into_iter()
+        .find_map(|name| Some((name, tools::find(name)?)))
+        .ok_or_else(|| {
+            failed(
+                "compiling CUDA needs nvcc or clang on PATH; `scripts/test --install` in Heddle's \
+                 repository installs clang"
+                    .into(),
+            )
+        })?;
+    match run(name, program, path, &source) {
+        Ok(Ok(ptx)) => Ok(ptx),
+        Ok(Err(complaints)) => {
+            let complaints: Vec<_> = complaints.lines().take(LINES_SHOWN).collect();
+            Err(failed(format!("{name} cannot compile it:\n{}", complaints.join("\n"))))
+        }
+        Err(error) => Err(failed(format!("cannot run {name}: {error}"))),
+    }
+}
+
+/// The PTX, or what the compiler said. It compiles a copy from within the file's folder, because
+/// nvcc passes its arguments to a shell.
+fn run(
+    name: &str,
+    program: PathBuf,
+    path: &Path,
+    source: &str,
+) -> io::Result<Result<String, String>> {
+    let scratch = tempfile::tempdir()?;
+    let [copy, ptx] = ["source.cu", "source.ptx"].map(|name| scratch.path().join(name));
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    let file = file.replace(|it: char| it.is_control() || "\"\\".contains(it), "_");
+    fs::write(&copy, format!("#line 1 \"{file}\"\n{source}"))?;
+
+    let mut command = Command::new(path::absolute(program)?);
+    if name == "nvcc" {
+        command.args(NVCC_FLAGS.split_whitespace());
+    } else {
+        fs::write(scratch.path().join("heddle_cuda.h"), HEADER)?;
+        EMPTY_HEADERS.iter().try_for_each(|name| fs::write(scratch.path().join(name), ""))?;
+        command.args(CLANG_FLAGS.split_whitespace()).arg("-fdebug-compilation-dir=.");
+        command.arg("-I").arg(scratch.path());
+    }
+    command.arg("-I.").arg(&copy).arg("-o").arg(&ptx).stdin(Stdio::null());
+    let output = command.current_dir(path::absolute(path)?.with_file_name("")).output()?;
+    if !output.status.success() {
+        return Ok(Err(String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into()));
+    }
+    Ok(Ok(String::from_utf8_lossy(&fs::read(ptx)?).into()))
+}

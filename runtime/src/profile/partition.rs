@@ -1,0 +1,158 @@
+//! Follows the instructions of one partition from decode to write-back, and charges its cycles.
+
+use std::collections::VecDeque;
+
+use heddle_isa::Config;
+
+use super::{Passage, Profile, STALLS, Stall};
+
+/// An instruction in a warp's buffer.
+#[derive(Clone, Copy)]
+pub struct Buffered {
+    pub pc: u32,
+    pub entry: usize,
+    /// Not an instruction, but a visit to the divergence unit to pick up waiting threads.
+    pub rejoin: bool,
+    pub decoded: u64,
+}
+
+/// Sets of warps, in one cycle.
+pub struct Sets {
+    pub resident: u64,
+    pub picked: u64,
+    /// For each [`Stall`]. The first that holds a warp is its reason.
+    pub stalled: [u64; STALLS],
+}
+
+#[derive(Clone, Default)]
+struct Warp {
+    buffer: VecDeque<Buffered>,
+    last_pc: u32,
+    /// The cycles for each reason since its last pick.
+    waited: [u64; STALLS],
+    /// The passage that holds each scoreboard entry.
+    entries: Vec<Option<usize>>,
+}
+
+/// Each `usize` in a queue is a place in the timeline, for an instruction that has one.
+pub struct Partition {
+    index: usize,
+    partitions: usize,
+    /// What one of its cycles counts for.
+    share: f64,
+    warps: Vec<Warp>,
+    routing: VecDeque<Option<usize>>,
+    /// For arithmetic, and for memory.
+    collecting: [VecDeque<Option<usize>>; 2],
+}
+
+fn members(set: u64) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)))
+        .take_while(|&rest| rest != 0)
+        .map(|rest| rest.trailing_zeros() as usize)
+}
+
+impl Partition {
+    pub fn new(config: &Config, index: usize) -> Self {
+        let warp = Warp { entries: vec![None; config.scoreboard_entries], ..Warp::default() };
+        Self {
+            index,
+            partitions: config.partitions,
+            share: 1.0 / (config.sms * config.partitions) as f64,
+            warps: vec![warp; config.warps_per_partition()],
+            routing: VecDeque::new(),
+            collecting: Default::default(),
+        }
+    }
+
+    pub fn decode(&mut self, warp: usize, instruction: Buffered) {
+        self.warps[warp].buffer.push_back(instruction);
+    }
+
+    /// Counts a cycle for each warp that waits, and charges it to them if none issues.
+    pub fn wait(&mut self, sets: &Sets, profile: &mut Profile) {
+        if sets.resident == 0 && sets.picked == 0 {
+            profile.empty += self.share;
+        }
+        let each = self.share / f64::from(sets.resident.count_ones());
+        let mut left = sets.resident & !sets.picked;
+        for (reason, &set) in sets.stalled.iter().enumerate() {
+            for number in members(left & set) {
+                let warp = &mut self.warps[number];
+                warp.waited[reason] += 1;
+                if sets.picked == 0 {
+                    let pc = warp.buffer.front().map_or(warp.last_pc, |next| next.pc);
+                    profile.at(pc).stalls[reason] += each;
+                }
+            }
+            left &= !set;
+        }
+    }
+
+    /// `collectors` says which the instruction books, and `recorded` whether it joins the timeline.
+    pub fn pick(
+        &mut self,
+        cycle: u64,
+        (number, collectors): (usize, [bool; 2]),
+        recorded: bool,
+        profile: &mut Profile,
+    ) {
+        let warp = &mut self.warps[number];
+        let Some(Buffered { pc, entry, rejoin, decoded }) = warp.buffer.pop_front() else { return };
+        warp.last_pc = pc;
+        if rejoin {
+            profile.at(pc).stalls[Stall::Fetch as usize] += self.share;
+            warp.waited[Stall::Fetch as usize] += 1;
+            return;
+        }
+        profile.at(pc).issuing += self.share;
+        let waited = std::mem::take(&mut warp.waited);
+        let place = recorded.then_some(profile.timeline.len());
+        profile.timeline.extend(recorded.then(|| Passage {
+            warp: (number * self.partitions + self.index) as u8,
+            pc,
+            mask: 0,
+            due: cycle - waited.iter().sum::<u64>(),
+            stall: Stall::ALL[(0..STALLS).max_by_key(|&it| waited[it]).unwrap_or(0)],
+            decoded,
+            issued: cycle,
+            collected: cycle,
+            completed: cycle,
+        }));
+        // One with no result names a free entry, so it displaces nothing.
+        if let Some(holder) = warp.entries.get_mut(entry) {
+            *holder = place;
+        }
+        self.routing.push_back(place);
+        let queues = self.collecting.iter_mut().zip(collectors);
+        queues.filter(|(_, booked)| *booked).for_each(|(queue, _)| queue.push_back(place));
+    }
+
+    pub fn route(&mut self, [pc, active, executed]: [u32; 3], profile: &mut Profile) {
+        let tally = profile.at(pc);
+        tally.issues += 1;
+        tally.threads += u64::from(active.count_ones());
+        tally.executed += u64::from(executed.count_ones());
+        if let Some(place) = self.routing.pop_front().flatten() {
+            profile.timeline[place].mask = active;
+        }
+    }
+
+    pub fn collect(&mut self, cycle: u64, collector: usize, profile: &mut Profile) {
+        if let Some(place) = self.collecting[collector].pop_front().flatten() {
+            let passage = &mut profile.timeline[place];
+            (passage.collected, passage.completed) = (cycle, cycle);
+        }
+    }
+
+    pub fn complete(&mut self, cycle: u64, warp: usize, entry: usize, profile: &mut Profile) {
+        if let Some(place) = self.warps[warp].entries[entry].take() {
+            profile.timeline[place].completed = cycle;
+        }
+    }
+
+    /// A slot's next warp starts at the first instruction, with no wait behind it.
+    pub fn start(&mut self, warp: usize) {
+        (self.warps[warp].last_pc, self.warps[warp].waited) = (0, [0; STALLS]);
+    }
+}

@@ -1,0 +1,186 @@
+//! The figures of one launch. Its fields are the keys of the JSON.
+
+use heddle_gpu::profile::{Profile, Tally};
+use heddle_gpu::{Config, Counter, Report};
+use heddle_isa::abi::LINE_BYTES;
+use heddle_isa::{Instruction, Opcode, Unit, WARP_SIZE};
+use serde::{Serialize, Serializer};
+
+use super::advice::{self, Advice};
+use super::lines::{self, Line};
+
+/// Numbers by name, in order.
+pub struct Named<T>(pub Vec<(&'static str, T)>);
+
+impl<T: Serialize> Serialize for Named<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Roofline {
+    /// A multiply-add counts two. FP64 counts as FP32 does.
+    pub flop: u64,
+    pub peak_flop_per_cycle: f64,
+    pub peak_bytes_per_cycle: f64,
+}
+
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    pub launch: u32,
+    pub kernel: &'a str,
+    pub cycles: u64,
+    pub warp_instructions: u64,
+    pub ipc: f64,
+    pub peak_ipc: f64,
+    pub occupancy: f64,
+    pub achieved_occupancy: f64,
+    pub lanes_active: Option<f64>,
+    /// They add up to `cycles`.
+    pub stalls: Named<u64>,
+    /// The share of each unit's time that it was at work.
+    pub units: Named<f64>,
+    pub shared_passes_per_access: Option<f64>,
+    pub requests_per_access: Option<f64>,
+    pub hit_rates: Named<f64>,
+    pub dram_read_bytes: u64,
+    pub dram_written_bytes: u64,
+    pub roofline: Roofline,
+    pub lines: Vec<Line>,
+    pub advice: Vec<Advice>,
+    #[serde(skip)]
+    pub report: &'a Report,
+    #[serde(skip)]
+    pub profile: &'a Profile,
+    #[serde(skip)]
+    pub config: &'a Config,
+    #[serde(skip)]
+    pub total: Tally,
+}
+
+/// Whole numbers near `parts` that add up to their rounded sum.
+fn round_together(parts: impl Iterator<Item = (&'static str, f64)>) -> Named<u64> {
+    let mut sum = 0.0;
+    let round = |(name, part)| {
+        let before = f64::round(sum);
+        sum += part;
+        (name, (f64::round(sum) - before) as u64)
+    };
+    Named(parts.map(round).collect())
+}
+
+fn opcodes<'a>(
+    code: &'a [Instruction],
+    profile: &'a Profile,
+) -> impl Iterator<Item = (Opcode, &'a Tally)> + Clone {
+    code.iter().zip(&profile.instructions).filter_map(|(word, it)| Some((word.opcode()?, it)))
+}
+
+fn flop(opcode: Opcode) -> u64 {
+    match opcode {
+        Opcode::Ffma | Opcode::Dfma => 2,
+        Opcode::Fadd | Opcode::Fmul | Opcode::Dadd | Opcode::Dmul => 1,
+        _ => 0,
+    }
+}
+
+/// The cycles for which the chip's arithmetic units of each kind were all at work.
+fn lanes_at_work(report: &Report, profile: &Profile, config: &Config) -> Vec<(&'static str, f64)> {
+    let units = [
+        ("integer", &[Unit::Integer][..]),
+        ("fp32", &[Unit::Float]),
+        ("fp64", &[Unit::Double]),
+        ("special", &[Unit::Special]),
+        ("convert", &[Unit::Convert, Unit::Warp]),
+    ];
+    let at_work = |(name, units): (_, &[Unit])| {
+        let own =
+            opcodes(&report.kernel.code, profile).filter(|it| units.contains(&it.0.spec().unit));
+        let issues: u64 = own.map(|(_, tally)| tally.issues).sum();
+        let lanes = config.sms * config.partitions * config.lanes_of(units[0]);
+        (name, (issues * WARP_SIZE as u64) as f64 / lanes.max(1) as f64)
+    };
+    units.map(at_work).into()
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(launch: u32, report: &'a Report, profile: &'a Profile, config: &'a Config) -> Self {
+        let count = |counter| report.outcome.counters.get(counter).unwrap_or(0);
+        let mut total = Tally::default();
+        profile.instructions.iter().for_each(|it| total += it);
+        let lost = lines::stalls().map(|stall| (stall.name(), total.stalled(stall)));
+        let uses = [("issuing", total.issuing)].into_iter().chain(lost);
+        let stalls = round_together(uses.chain([("no_warp", profile.empty)]));
+        let cycles: u64 = stalls.0.iter().map(|(_, cycles)| cycles).sum();
+        let per_cycle = |amount: f64| amount / cycles.max(1) as f64;
+
+        let dram_read_bytes = count(Counter::MemoryReads) * LINE_BYTES as u64;
+        let dram_written_bytes = count(Counter::MemoryWrites) * 4 * config.banks as u64;
+        let passes = [total.shared, total.global, total.local, total.constant].map(|it| it.passes);
+        let passes = passes.iter().sum::<u64>() + count(Counter::Atomics);
+        let mut units = lanes_at_work(report, profile, config);
+        units.push(("load_store", passes as f64 / config.sms as f64));
+        let bytes = (dram_read_bytes + dram_written_bytes) as f64;
+        units.push(("dram", bytes / config.memory_bytes_per_cycle()));
+        units.iter_mut().for_each(|(_, at_work)| *at_work = per_cycle(*at_work));
+
+        let rate = |hits, misses| {
+            let all = count(hits) + count(misses);
+            (all > 0).then(|| count(hits) as f64 / all as f64)
+        };
+        let hit_rates = [
+            ("l1", lines::l1_hit_rate(&total)),
+            ("l2", rate(Counter::L2Hits, Counter::L2Misses)),
+            ("texture", rate(Counter::TextureHits, Counter::TextureMisses)),
+        ];
+        let lanes = (config.sms * config.partitions * config.lanes) as f64;
+        let all_flop = opcodes(&report.kernel.code, profile).map(|(op, it)| flop(op) * it.executed);
+        let slots = (config.sms * config.warps) as f64;
+        let mut summary = Self {
+            launch,
+            kernel: &report.kernel.name,
+            cycles,
+            warp_instructions: total.issues,
+            ipc: per_cycle(total.issues as f64),
+            peak_ipc: lanes / WARP_SIZE as f64,
+            occupancy: f64::from(report.occupancy.warps) / config.warps as f64,
+            achieved_occupancy: per_cycle(count(Counter::WarpCycles) as f64) / slots,
+            lanes_active: lines::lanes_active(&total),
+            stalls,
+            units: Named(units),
+            shared_passes_per_access: total.shared.ratio(),
+            requests_per_access: total.global.ratio(),
+            hit_rates: Named(hit_rates.into_iter().filter_map(|it| Some((it.0, it.1?))).collect()),
+            dram_read_bytes,
+            dram_written_bytes,
+            roofline: Roofline {
+                flop: all_flop.sum(),
+                peak_flop_per_cycle: 2.0 * lanes,
+                peak_bytes_per_cycle: config.memory_bytes_per_cycle(),
+            },
+            lines: lines::gather(report, profile),
+            advice: Vec::new(),
+            report,
+            profile,
+            config,
+            total,
+        };
+        summary.advice = advice::advise(&summary);
+        summary
+    }
+
+    /// So many cycles, as a share of the launch's.
+    pub fn share(&self, cycles: f64) -> f64 {
+        cycles / self.cycles.max(1) as f64
+    }
+
+    /// For each pc, the place of its line in `lines`.
+    pub fn line_of_each_pc(&self) -> Vec<usize> {
+        let mut places = vec![0; self.report.kernel.code.len()];
+        for (place, line) in self.lines.iter().enumerate() {
+            line.pcs.iter().for_each(|&pc| places[pc as usize] = place);
+        }
+        places
+    }
+}
