@@ -22,7 +22,7 @@ pub struct Lookup {
 pub struct Choice {
     /// One of the candidates, if there are any.
     pub victim: Bits,
-    /// The history if the request goes ahead: a use of the way found, or else a fill of the victim.
+    /// The history after a use of the way found, or else after a fill of the victim.
     pub next_history: Bits,
 }
 

@@ -153,7 +153,15 @@ pub fn transfers(
     let same_line = those(newest.bits(), |newest| m.capture("written_line", newest, line).eq(line));
 
     let wants_read = request.valid & !command.write;
-    let reading = wants_read.select((same_line & unanswered.value()).none(), low());
+    let clear = wants_read.select((same_line & unanswered.value()).none(), low());
+    // A read of several beats can spare a cycle for that comparison, which is slow.
+    let reading = if config.line_sectors() == 1 {
+        clear
+    } else {
+        let cleared = m.register("read_cleared", 1, 0);
+        cleared.load(clear & !(cleared.value() & from.arready));
+        cleared.value()
+    };
     let read = reading & from.arready;
     request.accept(read | written);
 
@@ -168,7 +176,7 @@ pub fn transfers(
     reads.load(reads.value() + more - fewer);
 
     m.assert("write_response_was_due", (oldest & !unanswered.value()).none());
-    m.cover("read_waited_for_a_write", wants_read & !reading);
+    m.cover("read_waited_for_a_write", wants_read & !clear);
     m.cover("out_of_writes", request.valid & command.write & !writing);
     let failing = from.bvalid & from.bresp.top() | from.rvalid & from.rresp.top();
     let memory = Memory {

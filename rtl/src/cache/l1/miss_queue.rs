@@ -112,10 +112,15 @@ impl MissQueue {
             .map(|(to, busy)| to.value().way.gate(busy & to.value().set.eq(set)))
             .collect();
         let entries = those(&ways, |&way| (way & found).any());
+        // `found` comes last, so it meets the entries only once they have been merged.
+        let arrived = self.arrived.value().bits();
+        let arriving_ways =
+            union(ways.iter().zip(arrived).map(|(way, arrived)| way.gate(!arrived)));
+        let reserved_ways = union(ways);
         Status {
-            reserved_ways: union(ways),
-            reserved: entries.any(),
-            arriving: (entries & !self.arrived.value()).any(),
+            reserved_ways,
+            reserved: (reserved_ways & found).any(),
+            arriving: (arriving_ways & found).any(),
             entries,
         }
     }

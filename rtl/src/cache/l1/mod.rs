@@ -133,7 +133,7 @@ pub fn l1_cache(
     let candidates = usable & !status.reserved_ways;
     let Choice { victim, next_history } = tags.choose(m, found, candidates);
     let way = found.any().select(found, victim);
-    let row = row_of(way, set, sector);
+    let (row, found_row) = (row_of(way, set, sector), row_of(found, set, sector));
 
     let answer_free = m.forward("answer_free", low());
     let memory_free = m.forward("memory_free", low());
@@ -162,12 +162,16 @@ pub fn l1_cache(
         strobe: Bits::ones(strobe.width()),
     };
     let reading = draining | outcome.hit;
+    // Whether a load hits is known too late to reach the whole array. A needless read harms only ECC.
+    let offered = request.valid & !write;
+    let may_read =
+        if config.ecc { reading } else { (waiter.valid | offered) & answer_free.value() };
     let access = Access {
         write: Valid {
             valid: fill.valid | store_hit,
-            value: fill.valid.select(filling, Write { row, data, strobe }),
+            value: fill.valid.select(filling, Write { row: found_row, data, strobe }),
         },
-        read: Valid { valid: reading, value: waiter.valid.select(waiter.value.row, row) },
+        read: Valid { valid: may_read, value: waiter.valid.select(waiter.value.row, found_row) },
         hold: !answer_free.value(),
     };
     let (answer, borrowed, events) = data_array(m, config, access, loan.map(|it| it.value));
@@ -194,8 +198,9 @@ pub fn l1_cache(
     m.cover("every_way_reserved", request.valid & !write & found.none() & candidates.none());
     m.cover("store_met_a_fill", request.valid & write & found.any() & fill.valid);
     let idle = misses.idle() & !response.valid & !memory.valid;
-    tags.update(load | store_hit, (way, next_history), outcome.miss | evicts, write);
-    let offered = request.valid & !write;
+    // A hit that must wait counts as a use too, since that is known sooner.
+    let used = found.any() | offered & can_miss & memory_free.value();
+    tags.update(used, (way, next_history), outcome.miss | evicts, write);
     misses.update(Miss { offered, outcome, status, set, way, row, tag }, &fill, draining);
     L1 {
         borrowed: m.output("borrowed", borrowed),
