@@ -1,7 +1,7 @@
 //! What holds a launch back, and what to try, in plain words.
 
 use heddle_gpu::profile::{Stall, Tally, Traffic};
-use heddle_isa::{Instruction, Opcode, Resource, WARP_SIZE, field};
+use heddle_isa::{Instruction, Resource, WARP_SIZE, field};
 use serde::Serialize;
 
 use super::lines::Line;
@@ -37,7 +37,8 @@ impl Advice {
 /// Causes come before the waits that they explain.
 pub fn advise(launch: &Summary) -> Vec<Advice> {
     let mut advice = divergence(launch);
-    advice.extend(replays(launch));
+    let memories = [Memory::Shared, Memory::Global, Memory::Constant];
+    advice.extend(memories.into_iter().flat_map(|memory| replays(launch, memory)));
     advice.extend(local_memory(launch));
     advice.extend(partial_warps(launch));
     advice.extend(waits(launch));
@@ -88,69 +89,75 @@ fn divergence(launch: &Summary) -> Vec<Advice> {
     heaviest(launch, |line| line.tally.splits as f64).into_iter().map(advice).collect()
 }
 
-/// Accesses that take more passes than their size calls for.
-fn replays(launch: &Summary) -> Vec<Advice> {
-    type Words = fn(f64, f64) -> String;
-    let (lanes, banks) = (launch.config.memory_lanes() as f64, launch.config.banks as f64);
-    let sectors =
-        |word: Instruction| (word.get(field::SIZE).registers() as f64 * lanes / banks).min(lanes);
-    // A warp of a narrow block spans several rows, which usually lie apart in global memory.
-    let [width, height, _] = launch.report.shape.block.map(f64::from);
-    let rows = (lanes / width).ceil().min(height);
-    let causes: [(_, fn(&Tally) -> Traffic, Words); 3] = [
-        (
-            "bank_conflict",
-            |it| it.shared,
-            |passes, _| {
-                let passes = passes.round().max(2.0);
-                format!(
-                    "{passes}-way bank conflict; pad the row by one element, or change the stride"
-                )
-            },
-        ),
-        (
-            "uncoalesced",
-            |it| it.global,
-            |passes, least| {
-                format!(
-                    "uncoalesced access: {passes:.1} requests where {least} would do; give neighbouring \
-                 threads neighbouring addresses"
-                )
-            },
-        ),
-        (
-            "scattered_constant",
-            |it| it.constant,
-            |passes, _| {
-                format!(
-                    "threads read {passes:.1} different constants at once, one after another; keep this \
-                 table in shared memory"
-                )
-            },
-        ),
-    ];
-    let mut advice = Vec::new();
-    for (cause, traffic, words) in causes {
-        // The line's worst instruction: the passes that it wastes, makes each time, and needs.
-        let worst = |line: &Line| {
-            let wasteful = instructions(launch, line).filter_map(|(word, tally)| {
-                let passes = traffic(tally).ratio()?;
-                let least = match word.opcode()? {
-                    Opcode::Ldc => 1.0,
-                    _ if cause == "uncoalesced" && rows > sectors(word) => rows,
-                    _ => sectors(word),
-                };
-                let wasted = (passes - least) * traffic(tally).accesses as f64;
-                (passes >= WASTEFUL * least).then_some((wasted, passes, least))
-            });
-            wasteful.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
-        };
-        for line in heaviest(launch, |line| worst(line).0) {
-            let (_, passes, least) = worst(line);
-            advice.push(Advice::new(cause, Some(line), words(passes, least)));
+/// A memory that may need several passes for one access.
+#[derive(Clone, Copy)]
+enum Memory {
+    Shared,
+    Global,
+    Constant,
+}
+
+impl Memory {
+    fn traffic(self, tally: &Tally) -> Traffic {
+        match self {
+            Self::Shared => tally.shared,
+            Self::Global => tally.global,
+            Self::Constant => tally.constant,
         }
     }
-    advice
+
+    /// The passes that a well laid out access takes.
+    fn least_passes(self, launch: &Summary, word: Instruction) -> f64 {
+        let (lanes, banks) = (launch.config.memory_lanes() as f64, launch.config.banks as f64);
+        let sectors = || (word.get(field::SIZE).registers() as f64 * lanes / banks).min(lanes);
+        let [width, height, _] = launch.report.shape.block.map(f64::from);
+        match self {
+            Self::Shared => sectors(),
+            // A warp of a narrow block spans several rows, which usually lie apart.
+            Self::Global => sectors().max((lanes / width).ceil().min(height)),
+            Self::Constant => 1.0,
+        }
+    }
+
+    fn advice(self, line: &Line, passes: f64, least: f64) -> Advice {
+        let (cause, finding, remedy) = match self {
+            Self::Shared => (
+                "bank_conflict",
+                format!("{}-way bank conflict", passes.round()),
+                "pad the row by one element, or change the stride",
+            ),
+            Self::Global => (
+                "uncoalesced",
+                format!("uncoalesced access: {passes:.1} requests where {least} would do"),
+                "give neighbouring threads neighbouring addresses",
+            ),
+            Self::Constant => (
+                "scattered_constant",
+                format!("threads read {passes:.1} different constants, one after another"),
+                "keep this table in shared memory",
+            ),
+        };
+        Advice::new(cause, Some(line), format!("{finding}; {remedy}"))
+    }
+}
+
+/// Accesses that take more passes than their size calls for.
+fn replays(launch: &Summary, memory: Memory) -> Vec<Advice> {
+    // The line's worst instruction: the passes that it wastes, makes each time, and needs.
+    let worst = |line: &Line| {
+        let wasteful = instructions(launch, line).filter_map(|(word, tally)| {
+            let traffic = memory.traffic(tally);
+            let (passes, least) = (traffic.ratio()?, memory.least_passes(launch, word));
+            let wasted = (passes - least) * traffic.accesses as f64;
+            (passes >= WASTEFUL * least).then_some((wasted, passes, least))
+        });
+        wasteful.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
+    };
+    let advice = |line| {
+        let (_, passes, least) = worst(line);
+        memory.advice(line, passes, least)
+    };
+    heaviest(launch, |line| worst(line).0).into_iter().map(advice).collect()
 }
 
 fn local_memory(launch: &Summary) -> Option<Advice> {
