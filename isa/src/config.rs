@@ -120,7 +120,6 @@ impl Config {
             banks: 4,
             l1_bytes: 4096,
             texture_cache_bytes: 1024,
-            atomics_in_flight: 2,
             l2_bytes: 8 * 1024,
             ..Self::ulx3s()
         }
@@ -148,8 +147,8 @@ impl Config {
             small_shared_bytes: 0,
             texture_cache_bytes: 0,
             ecc: false,
-            atomics_in_flight: 0,
-            l2_bytes: 0,
+            atomics_in_flight: 2,
+            l2_bytes: 16 * 1024,
             l2_ways: 4,
             l2_misses: 4,
             writes_in_flight: 8,

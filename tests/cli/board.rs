@@ -19,8 +19,12 @@ struct Board {
 
 impl Board {
     fn start(options: &[&str]) -> Self {
+        Self::with(&MACHINE, options)
+    }
+
+    fn with(machine: &[&str], options: &[&str]) -> Self {
         let folder = Folder::new();
-        let arguments = [&["virtual-board", "--json"], &MACHINE[..], options].concat();
+        let arguments = [&["virtual-board", "--json"], machine, options].concat();
         let mut process = folder.command(&arguments).stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -65,12 +69,21 @@ fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line() {
         {
             board.pass(kernel);
         }
-        board.pass("histogram");
         // Its 12,000 bytes of data go out for the first of two launches, and never come back.
         let link = board.pass("reduce");
         let bytes = |way: &str| link[way].as_u64().unwrap();
         assert!((12_000..22_000).contains(&bytes("bytes_sent")), "{link}");
         assert!(bytes("bytes_received") < 11_000, "{link}");
+    }
+}
+
+/// With `HEDDLE_FULL`, on the machine of the real board.
+#[test]
+fn the_atomics_and_the_l2_work_behind_the_shell() {
+    let board = Board::with(if is_full() { &["--config", "ulx3s"] } else { &MACHINE }, &[]);
+    board.pass("histogram");
+    if is_full() {
+        board.pass("nbody");
     }
 }
 

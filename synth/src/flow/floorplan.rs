@@ -41,11 +41,12 @@ const BANKS: [Tile; 8] =
 /// One byte of every word: in the load/store unit's caches, and in the front end's.
 const STRIPES: [(Tile, Tile); 4] =
     [((46, 70), (61, 46)), ((46, 82), (52, 46)), ((85, 70), (72, 46)), ((85, 82), (81, 46))];
-const UNITS: [(&str, Tile); 8] = [
+const UNITS: [(&str, Tile); 9] = [
     ("predicate_file.", (43, 46)),
     ("divergence.", (90, 46)),
     (".special0.", (34, 46)),
     ("barrier_unit.", (93, 46)),
+    ("l2.data.", (12, 70)),
     // The board's global memory, a byte of each word at a time.
     ("lanes$0.", (26, 82)),
     ("lanes$1.", (10, 82)),

@@ -3,7 +3,7 @@
 //! The tags run ahead of the data. A request changes them at once, as if its line were already
 //! here, and becomes a *job*: what to evict, what to fill, and what to read or write. Memory answers
 //! a slice's fetches in order, so jobs that fetch wait in a plain queue, with any later job for
-//! their set. Other jobs pass them, and a hit answers in two cycles.
+//! their set. Other jobs pass them, and a hit answers in three cycles.
 //!
 //! Each word is valid on its own, so a write of whole words fetches nothing. A request
 //! stalls when the queue is full, and when it would fetch or evict while its set has an eviction on
@@ -91,16 +91,21 @@ pub fn l2_cache(
         source,
     };
 
-    let place = remainder(found.set, tracked);
+    let (looked_up, _) = m.stream("looked_up", found.valid, (job, sector));
+    advanced.drive(looked_up.fires());
+    request.accept(looked_up.fires());
+    let looked_up = looked_up.skid(m, "decided");
+    let (valid, (job, sector)) = (looked_up.valid, looked_up.payload.clone());
+
+    let place = remainder(job.set, tracked);
     let evicting = m.register_of("evicting", Bits::zero(tracked));
     let (fetch_free, behind) = (m.forward("fetch_free", low()), m.forward("behind", low()));
-    let uses_memory = found.fetches | found.evicted.any();
-    let may_go =
-        !(uses_memory & evicting.value().bit_at(place)) & found.fetches.implies(fetch_free.value());
-    let (jobs, _) = m.stream("job", found.valid.select(may_go, low()), job.clone());
-    advanced.drive(jobs.fires());
-    request.accept(jobs.fires());
-    let waits = found.fetches | behind.value();
+    let (fetches, evicts) = (job.fetches, job.evicted.any());
+    let blocked = (fetches | evicts) & evicting.value().bit_at(place);
+    let may_go = !blocked & fetches.implies(fetch_free.value());
+    let (jobs, _) = m.stream("job", valid.select(may_go, low()), job.clone());
+    let going = looked_up.accept(jobs.fires());
+    let waits = fetches | behind.value();
     let mut branches = fork(m, "branch", jobs, &[waits, !waits]);
     let (late, quick) = (branches.remove(0), branches.remove(0));
     m.cover("hit_passed_a_miss", quick.fires() & m.delay("fetched", late.fires()));
@@ -110,11 +115,11 @@ pub fn l2_cache(
     // One line more than the queue holds may belong to the job that has just left it.
     let beats = fill.map(|fill| fill.data).queue(m, "beats", (config.l2_misses + 1) * sectors);
     let array = data_array(m, config, arbitrate(m, "next", vec![late, quick]), beats);
-    let begun = only(advanced.value() & found.evicted.any(), place, tracked);
+    let begun = only(going & evicts, place, tracked);
     let ended = only(array.evicted.valid, remainder(array.evicted.value, tracked), tracked);
     evicting.load(evicting.value() & !ended | begun);
 
-    let fetching = advanced.value() & found.fetches;
+    let fetching = going & fetches;
     let (fetch, fetch_ready) = m.stream("fetch", fetching, sector);
     fetch_free.drive(fetch_ready);
     let fetch = fetch.stage(m, "fetch");
@@ -127,19 +132,16 @@ pub fn l2_cache(
         arbitrate(m, "memory", commands).map(|command| MemoryRequest { command, ..written });
 
     m.assert("no_request_comes_during_a_flush", !(flush & request.valid));
-    m.cover(
-        "miss_waited_for_an_eviction",
-        found.valid & uses_memory & evicting.value().bit_at(place),
-    );
+    m.cover("miss_waited_for_an_eviction", valid & blocked);
     m.cover(
         "wrote_without_a_fetch",
         request.fires() & write & !found.fetches & found.missing.all(),
     );
-    m.cover("filled_around_a_written_word", fetching & !found.missing.all());
+    m.cover("filled_around_a_written_word", fetching & !job.filled.all());
     let mut events = array.arrays.events(&[(damaged, high())]);
     events.count(Counter::L2Hits, request.fires() & !found.fetches);
     events.count(Counter::L2Misses, fetching);
-    let idle = waiting_sets.none() & array.idle;
+    let idle = !valid & waiting_sets.none() & array.idle;
     Slice {
         idle: m.output("idle", idle),
         flushed: m.output("flushed", found.flushed),

@@ -30,9 +30,9 @@ pub struct Found {
     pub valid: Bit,
     pub set: Bits,
     pub way: Bits,
-    /// The line that is in that way now, and its words to write back.
-    pub victim: Bits,
+    /// The words to write back from that way, if any, and their line.
     pub evicted: Bits,
+    pub victim: Bits,
     pub fetches: Bit,
     /// The words of the wanted line that the cache lacks.
     pub missing: Bits,
@@ -64,14 +64,13 @@ pub fn tags(m: &Module, config: &Config, lookup: Lookup, flush: Bit, taken: Bit)
     let tag = quotient(line, sets);
     let holding = those(&entries, |entry| entry.valid.any() & entry.tag.eq(tag)).gate(!flush);
     let dirty = those(&entries, |entry| entry.dirty.any());
-    let way = first_of(
-        [(flush, lowest_one(dirty)), (holding.any(), holding)],
-        replacement::victim(history, Bits::ones(ways)),
-    );
-    let old = first_member(way).choose(&entries);
-    let kept = holding.any().select(old, empty);
+    // The tags' comparison comes late, so all that can be is worked out beside it.
+    let other = flush.select(lowest_one(dirty), replacement::victim(history, Bits::ones(ways)));
+    let (way, old) = (holding.any().select(holding, other), first_member(other).choose(&entries));
+    let kept = one_hot_select(&Vec::from_iter(holding.bits().into_iter().zip(entries.clone())));
     let needed = written.any().select(touched & !replaced, Bits::ones(LINE_WORDS));
-    let fetches = !flush & (needed & !kept.valid).any();
+    let complete = those(&entries, |entry| (needed & !entry.valid).none());
+    let fetches = !flush & needed.any() & (holding & complete).none();
     let new = Entry {
         tag,
         valid: kept.valid | replaced | fetches.repeat(LINE_WORDS),
