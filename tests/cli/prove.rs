@@ -47,7 +47,7 @@ fn each_proof_finds_a_fault_in_its_unit() {
         ("queues", "proof", "queue4_buffer_head", 1),
         ("arbiter", "proof", "arbiter_stalled", 3),
         ("divergence", "divergence_unit", "scan_best_threads", 1),
-        ("barrier", "barrier_unit", "block1_exited", 0),
+        ("barrier", "barrier_unit", "block0_exited", 0),
         ("l1-sets", "l1_cache", "line_reserved", 0),
         ("l1-ways", "l1_cache", "line_reserved_ways", 1),
         ("axi-master", "proof", "address_sent", 0),
