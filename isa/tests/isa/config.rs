@@ -129,6 +129,7 @@ fn a_whole_machine_gains_no_unit_that_its_file_does_not_name() {
     ];
     let text = Config::ulx3s().to_toml();
     let lines = text.lines().filter(|line| !later.iter().any(|key| line.starts_with(key)));
-    assert_eq!(Config::from_toml(&Vec::from_iter(lines).join("\n")), Ok(Config::ulx3s()));
+    let plain = Config::from_toml("base = 'ulx3s' \n atomics_in_flight = 0 \n l2_bytes = 0");
+    assert_eq!(Config::from_toml(&Vec::from_iter(lines).join("\n")), plain);
     assert!(Config::from_toml("lanes = 8").unwrap().ecc);
 }
