@@ -59,7 +59,7 @@ def measures(
     least, most = bounds
     goal += f" at least {least:g}" if least else f" at most {most:g}"
     if not reply["ok"]:
-        return Check(points, goal, False, "not measured, since the run failed")
+        return Check(points, goal, False, f"not measured: {succeeds(points, goal, reply).detail}")
     value = figure(reply)
     return Check(points, goal, least <= value <= most, f"{value:g}")
 

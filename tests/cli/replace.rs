@@ -140,6 +140,21 @@ fn synth_counts_the_replacements_cells() {
     assert_eq!(json["replaced"][0]["instances"][0], "sm0.partition0.issue.scheduler");
 }
 
+#[test]
+fn synth_takes_system_verilog_in_a_v_file_as_verilator_does() {
+    let folder = Folder::new();
+    folder.write(
+        "mine.v",
+        "module mine (input logic clk, reset, taken, input logic [7:0] ready, started,
+                      output logic [7:0] grant);
+           for (genvar w = 0; w < 8; w++) assign grant[w] = (ready >> w) == 1;
+         endmodule",
+    );
+    let command = ["synth", "--module", "warp_scheduler", "--json"];
+    let json = replacing(&folder, "warp_scheduler=mine.v", &command).succeeds().json();
+    assert!(json["ff"] == 0 && json["lut4"].as_u64() > Some(0), "{json}");
+}
+
 /// Only the top file is given, so the modules inside it are found in Heddle's own export.
 #[test]
 fn an_exported_component_can_stand_for_itself() {

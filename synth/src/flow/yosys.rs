@@ -82,10 +82,9 @@ pub(super) fn map(
     })
 }
 
-/// The commands that read these files.
+/// The commands that read these files, as SystemVerilog whatever their names, like Verilator.
 pub(crate) fn read_commands<'a>(files: impl IntoIterator<Item = &'a String>) -> String {
-    let flags = |name: &str| if name.ends_with(".sv") { "-sv " } else { "" };
-    files.into_iter().map(|name| format!("read_verilog {}{name}\n", flags(name))).collect()
+    files.into_iter().map(|name| format!("read_verilog -sv {name}\n")).collect()
 }
 
 fn run(
