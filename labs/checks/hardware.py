@@ -135,7 +135,7 @@ def check_bitstream(bench: Bench) -> list[Check]:
     bench.require_tools("yosys", "nextpnr-ecp5", "ecppack")
     run = bench.run("--lockstep")
     command = "bitstream --board ulx3s-85f --config machine.toml --mhz 25 --out build"
-    built = bench.heddle(command, minutes=60) if run["ok"] else refusal("not tried, since the job failed")
+    built = bench.heddle(command, minutes=60) if run["ok"] else refusal("the job must pass first")
     return [
         succeeds(30, "the machine runs the job", run),
         succeeds(40, "its bitstream meets 25 MHz", built),

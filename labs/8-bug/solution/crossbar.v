@@ -1,5 +1,6 @@
 // The crossbar from four threads to the four banks of `tiny`'s shared memory.
 module heddle_crossbar (
+  input  wire       clk, reset,
   input  wire       request_0_valid, request_1_valid, request_2_valid, request_3_valid,
   input  wire [1:0] request_0_port, request_1_port, request_2_port, request_3_port,
   input  wire [9:0] request_0_payload, request_1_payload, request_2_payload, request_3_payload,
