@@ -15,6 +15,8 @@ pub struct Job {
     pub way: Bits,
     pub victim: Bits,
     pub evicted: Bits,
+    /// Where the victim is remembered until it has left.
+    pub slot: Bits,
     /// A whole line comes from memory, and the words that are `filled` take their part of it.
     pub fetches: Bit,
     pub filled: Bits,
@@ -30,6 +32,7 @@ pub struct Job {
 struct Reading {
     evicts: Bit,
     line: Bits,
+    slot: Bits,
     sector: Bits,
     /// Those of its words that are evicted.
     words: Bits,
@@ -40,7 +43,7 @@ struct Reading {
 pub struct DataArray {
     pub response: Stream<(Source, Fill)>,
     pub write_back: Stream<MemoryRequest>,
-    /// A line whose last dirty sector leaves in this cycle.
+    /// The slot of a line whose last dirty sector leaves in this cycle.
     pub evicted: Valid<Bits>,
     pub arrays: Arrays,
     pub idle: Bit,
@@ -78,6 +81,7 @@ pub fn data_array(
     let reading = Reading {
         evicts,
         line: job.victim,
+        slot: job.slot,
         sector,
         words: evicted,
         last: evicts.select((left & !step).low(sectors).none(), last),
@@ -113,7 +117,7 @@ pub fn data_array(
     DataArray {
         evicted: Valid {
             valid: write_back.fires() & write_back.payload.last,
-            value: write_back.payload.line,
+            value: write_back.payload.slot,
         },
         write_back: write_back.map(|Reading { line, sector, words, .. }| MemoryRequest {
             command: Command { write: high(), id: low(), sector: join(line, sector, sectors) },

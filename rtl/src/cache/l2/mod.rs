@@ -6,8 +6,8 @@
 //! their set. Other jobs pass them, and a hit answers in three cycles.
 //!
 //! Each word is valid on its own, so a write of whole words fetches nothing. A request
-//! stalls when the queue is full, and when it would fetch or evict while its set has an eviction on
-//! the way: memory may be about to get a newer copy of its line.
+//! stalls when the queue is full, when it would evict while `l2_misses` evictions are on the way, and
+//! when it would fetch the line of one of those: memory is about to get a newer copy.
 
 mod data;
 mod tags;
@@ -82,6 +82,7 @@ pub fn l2_cache(
         way: found.way,
         victim: found.victim,
         evicted: found.evicted,
+        slot: index_of(config.l2_misses),
         fetches: found.fetches,
         filled: found.missing,
         served: write.select(part, !part).gate(!flush),
@@ -98,10 +99,16 @@ pub fn l2_cache(
     let (valid, (job, sector)) = (looked_up.valid, looked_up.payload.clone());
 
     let place = remainder(job.set, tracked);
-    let evicting = m.register_of("evicting", Bits::zero(tracked));
+    let evicting = m.register("evicting", config.l2_misses, 0);
+    let slot = lowest_one(!evicting.value());
+    let job = Job { slot: first_member(slot), ..job };
     let (fetch_free, behind) = (m.forward("fetch_free", low()), m.forward("behind", low()));
     let (fetches, evicts) = (job.fetches, job.evicted.any());
-    let blocked = (fetches | evicts) & evicting.value().bit_at(place);
+    let same_line = those(slot.bits(), |next| {
+        m.capture("evicted_line", next, job.victim).eq(quotient(sector, sectors))
+    });
+    let stale = fetches & (same_line & evicting.value()).any();
+    let blocked = stale | evicts & slot.none();
     let may_go = !blocked & fetches.implies(fetch_free.value());
     let (jobs, _) = m.stream("job", valid.select(may_go, low()), job.clone());
     let going = looked_up.accept(jobs.fires());
@@ -115,9 +122,8 @@ pub fn l2_cache(
     // One line more than the queue holds may belong to the job that has just left it.
     let beats = fill.map(|fill| fill.data).queue(m, "beats", (config.l2_misses + 1) * sectors);
     let array = data_array(m, config, arbitrate(m, "next", vec![late, quick]), beats);
-    let begun = only(going & evicts, place, tracked);
-    let ended = only(array.evicted.valid, remainder(array.evicted.value, tracked), tracked);
-    evicting.load(evicting.value() & !ended | begun);
+    let ended = only(array.evicted.valid, array.evicted.value, config.l2_misses);
+    evicting.load(evicting.value() & !ended | slot.gate(going & evicts));
 
     let fetching = going & fetches;
     let (fetch, fetch_ready) = m.stream("fetch", fetching, sector);
@@ -132,7 +138,7 @@ pub fn l2_cache(
         arbitrate(m, "memory", commands).map(|command| MemoryRequest { command, ..written });
 
     m.assert("no_request_comes_during_a_flush", !(flush & request.valid));
-    m.cover("miss_waited_for_an_eviction", valid & blocked);
+    m.cover("miss_waited_for_an_eviction", valid & stale);
     m.cover(
         "wrote_without_a_fetch",
         request.fires() & write & !found.fetches & found.missing.all(),
