@@ -14,7 +14,7 @@ use crate::shell::{self, Parameters};
 use crate::{Board, MemoryKind};
 
 /// The clock rate unless another is chosen.
-pub const DEFAULT_MHZ: f64 = 40.0;
+pub const DEFAULT_MHZ: f64 = 30.0;
 /// Below these, the UART has fewer than eight cycles a bit.
 const MHZ: RangeInclusive<f64> = 16.0..=100.0;
 /// Above these, half a cycle does not cover the way to the SDRAM's pins.

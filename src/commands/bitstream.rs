@@ -1,6 +1,6 @@
 //! `heddle bitstream`: the GPU in its shell, from Verilog to a file for a board.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use heddle_fpga::{Board, DEFAULT_MHZ, MemoryKind, System};
@@ -13,7 +13,7 @@ use super::{area, progress};
 
 #[derive(clap::Args)]
 #[command(mut_arg("config", |config| {
-    config.help("The machine: a preset or a TOML file [default: the board's own preset]")
+    config.help("The machine: a preset or a TOML file [default: the board's own]")
 }))]
 pub struct Arguments {
     /// The board
@@ -49,7 +49,7 @@ pub fn memories() -> impl TypedValueParser<Value = MemoryKind> {
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let &Arguments { board, ref out, memory, mhz, seed, ref machine } = arguments;
     let spinner = progress::spinner("building the GPU");
-    let machine = machine.or(Some(Path::new(board.preset)));
+    let machine = machine.or_preset(board.preset, board.settings);
     let config = machine.config()?;
     let system = System::new(board, &config, memory, mhz)?;
     let sources = system.sources(&heddle_gpu::design(&config)?);

@@ -22,6 +22,15 @@ impl Machine {
         Self { config, settings: self.settings.clone() }
     }
 
+    /// The same, but from a preset with these settings unless `--config` was given.
+    pub fn or_preset(&self, preset: &str, settings: &[&str]) -> Self {
+        let mut machine = self.or(Some(Path::new(preset)));
+        if self.config.is_none() {
+            machine.settings.splice(..0, settings.iter().map(ToString::to_string));
+        }
+        machine
+    }
+
     /// Whether `--config` or `--set` was given.
     pub fn is_chosen(&self) -> bool {
         self.config.is_some() || !self.settings.is_empty()

@@ -77,12 +77,16 @@ fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line() {
     }
 }
 
-/// With `HEDDLE_FULL`, on the machine of the real board.
+/// With `HEDDLE_FULL`, on `ulx3s`, and on the machine of the real board.
 #[test]
 fn the_atomics_and_the_l2_work_behind_the_shell() {
-    let board = Board::with(if is_full() { &["--config", "ulx3s"] } else { &MACHINE }, &[]);
-    board.pass("histogram");
-    if is_full() {
+    if !is_full() {
+        Board::start(&[]).pass("histogram");
+        return;
+    }
+    for banks in ["banks=8", "banks=4"] {
+        let board = Board::with(&["--config", "ulx3s", "--set", banks], &[]);
+        board.pass("histogram");
         board.pass("nbody");
     }
 }

@@ -13,6 +13,8 @@ pub struct Board {
     pub loader_name: &'static str,
     /// The preset of the GPU that suits it.
     pub preset: &'static str,
+    /// What that needs to be routed there, each as `KEY=VALUE`.
+    pub settings: &'static [&'static str],
     pub(crate) part: Part,
     pub(crate) oscillator_hz: u64,
     pub(crate) oscillator: &'static str,

@@ -8,6 +8,8 @@ pub const ULX3S_85F: Board = Board {
     name: "ulx3s-85f",
     loader_name: "ulx3s",
     preset: "ulx3s",
+    // With eight banks beside the atomic units and the L2, the logic fits and its wires do not.
+    settings: &["banks=4"],
     part: Part::LFE5U_85F,
     oscillator_hz: 25_000_000,
     oscillator: "G2",
