@@ -46,7 +46,8 @@ fn ulx3s_fits_its_budget_with_no_latch_and_its_arrays_in_block_ram() {
     let design = if full() { gpu } else { gpu.extract("register_file").unwrap() };
     let area = ecp5_area(&design).unwrap_or_else(|error| panic!("{error}"));
     println!("{area:#?}");
-    assert!(area.lut4 <= 55_000 && area.bram <= 110, "{area:#?}");
+    // 85% of an ECP5-85F, where a 16 x 4 RAM takes the place of six look-up tables.
+    assert!(area.lut4 + 6 * area.lut_ram <= 71_094 && area.bram <= 110, "{area:#?}");
     assert_eq!(in_block_ram(&area, &["register_file.", "bank"]), 4, "{area:#?}");
     if full() {
         assert_eq!(in_block_ram(&area, &[".l1.", "data"]), 1, "{area:#?}");
