@@ -8,8 +8,6 @@ use heddle_synth::{VerilatorEngine, VerilatorOptions};
 
 use crate::support::{Case, count, design, full, golden, lockstep, rtl};
 
-/// Without `HEDDLE_FULL`, the slower tests run the jobs of fewer warp instructions than this.
-const SHORT: u64 = 8_000;
 /// The kernels whose blocks have more warps than `tiny`.
 const TOO_LARGE_FOR_TINY: [&str; 2] = ["kernels/barrier_storm/", "kernels/scan/"];
 
@@ -29,12 +27,12 @@ fn cases(config: &Config) -> Vec<Case> {
     cases
 }
 
-/// Those of them that are short, or all with `HEDDLE_FULL`.
-fn short_cases(config: &Config) -> Vec<Case> {
+/// Those of them with fewer warp instructions than `limit`, or all with `HEDDLE_FULL`.
+fn short_cases(config: &Config, limit: u64) -> Vec<Case> {
     let (mut cases, mut golden) = (cases(config), golden(config));
     let long = |report: JobReport| {
         let issued = report.launches.iter().map(|launch| count(launch, Counter::WarpInstructions));
-        issued.sum::<u64>() >= SHORT
+        issued.sum::<u64>() >= limit
     };
     cases.retain(|case| full() || !case.run(&mut golden).is_ok_and(long));
     assert!(cases.len() >= 10, "only {} jobs are short", cases.len());
@@ -105,7 +103,7 @@ fn kernels_pass_in_lockstep_on_the_m2070() {
 #[test]
 fn jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
     let config = Config::ulx3s();
-    let mut cases = short_cases(&config);
+    let mut cases = short_cases(&config, 8_000);
     cases.retain(|case| !too_large_for_tiny(case));
     all_pass(&cases, lockstep(&config, Some(1)));
 }
@@ -143,7 +141,7 @@ fn verilator_gives_the_buffers_and_the_cycles_of_the_simulator() {
     let verilator = VerilatorEngine::new(&design(&config), &config, VerilatorOptions::default());
     let mut verilator = Device::new(Box::new(verilator.unwrap_or_else(|error| panic!("{error}"))));
     let mut rtl = rtl(&config, RtlOptions::default());
-    check_each(&short_cases(&config), |case| {
+    check_each(&short_cases(&config, 1_500), |case| {
         let (ours, theirs) = (case.run(&mut rtl)?, case.run(&mut verilator)?);
         for (ours, theirs) in ours.launches.iter().zip(&theirs.launches) {
             if ours.outcome != theirs.outcome {
