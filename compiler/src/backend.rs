@@ -133,7 +133,8 @@ impl Backend<'_> {
             let spill_bytes = below.spill_bytes + allocation.spill_bytes;
             self.extents[number] = Extent { bytes: end, spill_bytes };
         }
-        self.code[number] = emit::emit(function, &allocation, stacked, &self.footprints)?;
+        self.code[number] =
+            emit::emit(function, &allocation, stacked, &self.footprints, self.options.sanitize)?;
         Ok(allocation)
     }
 

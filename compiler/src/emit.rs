@@ -62,10 +62,10 @@ impl Encoder<'_> {
     }
 
     /// Whether it needs no instruction: a fence, or a copy that allocation has made needless.
-    fn is_empty(&self, operation: &Operation) -> bool {
+    fn is_empty(&self, operation: &Operation, keeps_nops: bool) -> bool {
         match operation.as_copy() {
             Some((a, Operand::Value(b))) => self.0.place(a) == self.0.place(b),
-            _ => operation.opcode() == Opcode::Nop && operation.link.is_none(),
+            _ => operation.opcode() == Opcode::Nop && operation.link.is_none() && !keeps_nops,
         }
     }
 
@@ -201,10 +201,11 @@ pub fn emit(
     allocation: &Allocation,
     frame: u32,
     callees: &[Footprint],
+    keeps_nops: bool,
 ) -> Result<Code, SourceError> {
     let encoder = Encoder(allocation);
     for block in &mut function.blocks {
-        block.operations.retain(|operation| !encoder.is_empty(operation));
+        block.operations.retain(|operation| !encoder.is_empty(operation, keeps_nops));
     }
     let yields = shape_loops(&mut function, callees)?;
 

@@ -24,6 +24,7 @@ mod data;
 mod emit;
 mod flow;
 mod ir;
+mod library;
 mod limits;
 mod link;
 mod lower;
@@ -48,7 +49,8 @@ pub struct Module {
 impl Module {
     /// Parses PTX. What a kernel's instructions mean is checked when it is compiled.
     pub fn parse(text: &str) -> Result<Self, SourceError> {
-        let unit = ptx::parse(text)?;
+        let mut unit = ptx::parse(text)?;
+        library::link(&mut unit)?;
         Ok(Self { layout: data::Layout::new(&unit)?, unit })
     }
 

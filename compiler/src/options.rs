@@ -35,6 +35,9 @@ pub struct Options {
     /// Bytes of stack for each thread of a kernel with recursion, and for its `alloca`s. Any other
     /// kernel gets what it needs.
     pub stack_bytes: u32,
+    /// Whether to keep what a sanitizer needs: a check of each pointer's upper half, every fence,
+    /// and a `nop` for each `bar.warp.sync`.
+    pub sanitize: bool,
 }
 
 impl Default for Options {
@@ -46,6 +49,7 @@ impl Default for Options {
             optimise: true,
             predicate: true,
             stack_bytes: DEFAULT_STACK_BYTES,
+            sanitize: false,
         }
     }
 }

@@ -23,6 +23,8 @@ pub const BARRIER_WARPS: std::ops::Range<usize> = 5..11;
 pub const GLOBAL_START: u32 = 0x1_0000;
 /// The global address of the data share, on a machine that has one.
 pub const DATA_SHARE: u32 = GLOBAL_START + 2 * launch::MAX_PARAMETER_BYTES as u32;
+/// Where sanitized code sends an access through a pointer that is not the device's. It faults there.
+pub const FOREIGN: u32 = 0xfd00_0000;
 /// The generic address of the block's shared memory. Global memory lies below.
 pub const SHARED_WINDOW: u32 = 0xfe00_0000;
 /// The generic address of the thread's local memory.
@@ -42,6 +44,26 @@ pub const USER_BANK: u8 = 1;
 pub const LITERAL_BANK: u8 = 2;
 /// The number of banks. An operand in a later one is illegal, and `ldc` faults there.
 pub const BANKS: usize = 3;
+
+/// Memory that the loader gives to `printf` and `malloc`: a header of words, and then the contents.
+pub mod area {
+    /// The variable that the loader points at the records of `printf` and `assert`.
+    pub const OUTPUT: &str = "__heddle_output";
+    /// The variable that it points at the heap.
+    pub const HEAP: &str = "__heddle_heap";
+    /// The word with the size of the contents.
+    pub const CAPACITY: u32 = 0;
+    /// The word with the bytes that threads have asked for, which may be more.
+    pub const USED: u32 = 4;
+    /// The word that a failed assertion sets.
+    pub const FAILED: u32 = 8;
+    /// Where the contents start.
+    pub const CONTENTS: u32 = 512;
+    /// The first byte of a record of `printf`.
+    pub const PRINTED: u8 = 1;
+    /// The first byte of a record of `assert`.
+    pub const ASSERTION: u8 = 2;
+}
 
 /// Byte offsets in the launch bank.
 pub mod launch {

@@ -7,6 +7,7 @@ use heddle_isa::control::{Counter, FaultKind, WarpState};
 use heddle_isa::{Config, WARP_SIZE, abi};
 
 use crate::Memory;
+use crate::sanitize::Sanitizer;
 
 /// Something that runs machine code.
 pub trait Engine: Any + Send {
@@ -31,6 +32,18 @@ pub trait Engine: Any + Send {
         max_cycles: u64,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, EngineError>;
+
+    /// As [`launch`](Self::launch), and tells a sanitizer of every access. Only the golden model can.
+    fn launch_sanitized(
+        &mut self,
+        _launch: &Launch,
+        _memory: &mut Memory,
+        _max_cycles: u64,
+        _progress: &mut dyn FnMut(u64),
+        _sanitizer: &mut Sanitizer,
+    ) -> Result<Outcome, EngineError> {
+        Err(EngineError::Host("the sanitizer needs the `golden` engine".to_owned()))
+    }
 
     /// Says whether shared memory lends to the L1 in later launches. Only a machine that can is told.
     fn split(&mut self, _large_l1: bool) {}

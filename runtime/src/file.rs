@@ -17,7 +17,8 @@ pub fn read_text(path: &Path) -> Result<String, InputError> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>, InputError> {
+/// The bytes of a file of at most [`MAX_FILE_BYTES`].
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, InputError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))

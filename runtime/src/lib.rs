@@ -13,6 +13,7 @@ pub mod hardware;
 mod job;
 mod memory;
 pub mod profile;
+pub mod sanitize;
 #[doc(hidden)]
 pub mod tools;
 pub mod trace;
@@ -20,12 +21,12 @@ pub mod trace;
 pub use array::{Array, Element, ElementType};
 pub use cuda::compile_cuda;
 pub use device::{
-    Argument, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device, LoadedModule, Module, Pointer,
-    Report, Shape,
+    Argument, Buffer, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device, LoadedModule, Module,
+    Pointer, Printed, Report, Shape,
 };
 pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Warp};
 pub use error::{Error, InputError};
-pub use file::{MAX_FILE_BYTES, read_text};
+pub use file::{MAX_FILE_BYTES, read_bytes, read_text};
 pub use job::{
     BufferReport, Comparison, Difference, Expected, Job, JobReport, Plan, PlannedLaunch, Progress,
 };

@@ -1,44 +1,80 @@
 //! Device memory: the bytes behind the GPU's memory port.
 
+use std::fs::File;
+use std::io;
+
+use memmap2::MmapMut;
+
 /// Device memory, by 32-bit address.
 ///
 /// It holds the addresses from zero up to its [`size`](Self::size). Every other address reads as
 /// zero and ignores writes, so that all engines agree on what a wild access finds.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Memory {
-    bytes: Vec<u8>,
+pub struct Memory(Store);
+
+enum Store {
+    Private(Vec<u8>),
+    /// The first `size` bytes of a file, of which none from `untouched` on has been in use.
+    Shared {
+        file: MmapMut,
+        size: usize,
+        untouched: usize,
+    },
 }
 
 impl Memory {
     /// `size` bytes of zeros.
     pub fn new(size: u32) -> Self {
-        Self { bytes: vec![0; size as usize] }
+        Self(Store::Private(vec![0; size as usize]))
+    }
+
+    /// No bytes, with room to grow in a file of zeros that another process may map too.
+    #[expect(unsafe_code, reason = "memory mapping")]
+    pub(crate) fn shared(file: &File) -> io::Result<Self> {
+        // SAFETY: the file keeps its length. The other process writes its own data there, which
+        // races with a kernel only where it would on a GPU, and any bytes are valid.
+        let file = unsafe { MmapMut::map_mut(file)? };
+        Ok(Self(Store::Shared { file, size: 0, untouched: 0 }))
     }
 
     /// The first address that it does not hold.
     pub fn size(&self) -> u32 {
-        self.bytes.len() as u32
+        self.bytes().len() as u32
     }
 
     /// Drops the bytes from `size` on, or adds zeros up to there.
     pub fn resize(&mut self, size: u32) {
-        self.bytes.resize(size as usize, 0);
+        let new = size as usize;
+        match &mut self.0 {
+            Store::Private(bytes) => bytes.resize(new, 0),
+            Store::Shared { file, size, untouched } => {
+                file[new.min(*size)..new.min(*untouched)].fill(0);
+                (*size, *untouched) = (new, new.max(*untouched));
+            }
+        }
     }
 
     /// All of it, from address zero.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+        match &self.0 {
+            Store::Private(bytes) => bytes,
+            Store::Shared { file, size, .. } => &file[..*size],
+        }
     }
 
     /// All of it, from address zero.
+    #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes
+        match &mut self.0 {
+            Store::Private(bytes) => bytes,
+            Store::Shared { file, size, .. } => &mut file[..*size],
+        }
     }
 
     /// Fills `into` from `address` on.
     #[inline]
     pub fn read(&self, address: u32, into: &mut [u8]) {
-        let held = self.bytes.get(address as usize..).unwrap_or_default();
+        let held = self.bytes().get(address as usize..).unwrap_or_default();
         match held.get(..into.len()) {
             Some(bytes) => into.copy_from_slice(bytes),
             None => {
@@ -51,7 +87,7 @@ impl Memory {
     /// Stores `bytes` from `address` on.
     #[inline]
     pub fn write(&mut self, address: u32, bytes: &[u8]) {
-        let held = self.bytes.get_mut(address as usize..).unwrap_or_default();
+        let held = self.bytes_mut().get_mut(address as usize..).unwrap_or_default();
         let count = bytes.len().min(held.len());
         held[..count].copy_from_slice(&bytes[..count]);
     }
@@ -73,9 +109,30 @@ impl Memory {
     }
 }
 
+impl Default for Memory {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
+/// A clone is never shared.
+impl Clone for Memory {
+    fn clone(&self) -> Self {
+        Self(Store::Private(self.bytes().to_vec()))
+    }
+}
+
+impl PartialEq for Memory {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes() == other.bytes()
+    }
+}
+
+impl Eq for Memory {}
+
 impl std::fmt::Debug for Memory {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "Memory of {} bytes", self.bytes.len())
+        write!(formatter, "Memory of {} bytes", self.size())
     }
 }
 
@@ -91,5 +148,17 @@ mod tests {
         assert_eq!(memory.bytes(), [0, 0, 0, 0, 1, 2]);
         assert_eq!(memory.read_u32(4), 0x0201);
         assert_eq!(memory.read_u64(u32::MAX), 0);
+    }
+
+    #[test]
+    fn shared_memory_that_shrinks_and_grows_again_has_zeros() {
+        let file = tempfile::tempfile().unwrap();
+        file.set_len(8).unwrap();
+        let mut memory = Memory::shared(&file).unwrap();
+        memory.resize(4);
+        memory.write(0, &[1, 2, 3, 4, 5]);
+        memory.resize(2);
+        memory.resize(6);
+        assert_eq!(memory.bytes(), [1, 2, 0, 0, 0, 0]);
     }
 }

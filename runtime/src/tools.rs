@@ -10,11 +10,11 @@ pub fn cache_folder() -> Option<PathBuf> {
     Some(stated.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("heddle"))
 }
 
-/// `PATH`, and then where `scripts/test` installs tools.
+/// `PATH`, and then where `scripts/test` and `heddle install-nvcc` install tools.
 pub fn search_path() -> OsString {
     let path = env::var_os("PATH").unwrap_or_default();
     let installed = cache_folder().into_iter().flat_map(|cache| {
-        ["tools", "python", "clang"].map(|folder| cache.join(folder).join("bin"))
+        ["tools", "python", "clang", "nvcc"].map(|folder| cache.join(folder).join("bin"))
     });
     let folders = env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty());
     env::join_paths(folders.chain(installed)).unwrap_or_else(|_| path.clone())

@@ -93,7 +93,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// A fence. An SM performs its accesses in order, so one for a block only keeps them in order here.
     pub(super) fn order(&self, scope: &str) {
-        self.code
-            .push(Operation::of(if scope == "cta" { Opcode::Nop } else { Opcode::Fence }, &[]));
+        let is_needless = scope == "cta" && !self.context.sanitize;
+        self.code.push(Operation::of(if is_needless { Opcode::Nop } else { Opcode::Fence }, &[]));
     }
 }

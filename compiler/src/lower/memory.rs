@@ -4,7 +4,7 @@
 //! is one that `ldc` takes, with its bank.
 
 use heddle_isa::abi::{self, launch};
-use heddle_isa::field::{self, Compare, Size, Space};
+use heddle_isa::field::{self, Combine, Compare, Size, Space};
 use heddle_isa::{Instruction, Opcode};
 
 use super::call::Slice;
@@ -109,12 +109,26 @@ impl<'a> Lowering<'a, '_> {
             element @ Expression::Element { .. } => self.address_of(element)?,
             _ => return Err(self.expected("an address in brackets")),
         };
-        let address = address.lower();
+        let is_pointer = home.is_none() && matches!(space, None | Some(StateSpace::Global));
+        let address = match self.context.sanitize && is_pointer && address.is_wide() {
+            true => self.checked(address),
+            false => address.lower(),
+        };
         match (home, space) {
             (Some(home), None) => Ok(self.window(home).map_or(address, |window| address + window)),
             (Some(_), _) if home != space => Err(self.expected("a variable of its state space")),
             _ => Ok(address),
         }
+    }
+
+    /// A pointer's lower word, or [`abi::FOREIGN`] if it is neither the device's nor near null.
+    fn checked(&self, pointer: Number<'a>) -> Number<'a> {
+        let is_foreign = self.code.combine(
+            Combine::And,
+            pointer.upper().is(Compare::Ne, self.launch_word(launch::POINTER_HIGH)),
+            pointer.unsigned().is(Compare::Ge, u64::from(abi::GLOBAL_START)),
+        );
+        pointer.lower().unless(is_foreign, u64::from(abi::FOREIGN))
     }
 
     fn access(&mut self, address: usize, ordering: &str) -> Lowered<Access<'a>> {

@@ -47,6 +47,7 @@ pub struct Context<'a> {
     pub carry: Value,
     pub block: Option<[u32; 3]>,
     pub arena: Arena,
+    pub sanitize: bool,
 }
 
 /// What lasts through one function's statements.
@@ -85,6 +86,7 @@ pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> 
             carry: code.create(Class::Flag),
             block: options.block,
             arena,
+            sanitize: options.sanitize,
         };
         let dynamic_shared = context.symbols.dynamic_shared;
         let frame = context.routine()?;

@@ -62,10 +62,10 @@ fn number_end(text: &str) -> usize {
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub fn new(text: &'a str, line: u32) -> Self {
         // Text that comes from a C string or a fat binary ends in NULs.
         let rest = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
-        Self { rest, position: Position { line: 1, column: 1 } }
+        Self { rest, position: Position { line, column: 1 } }
     }
 
     fn take(&mut self, length: usize) -> &'a str {

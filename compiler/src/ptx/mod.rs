@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use heddle_isa::SourceError;
 pub use names::Meaning;
-pub use parser::parse;
+pub use parser::{parse, parse_from_line};
 pub use types::{Kind, StateSpace, Type};
 
 /// A place in the text, counted from 1.

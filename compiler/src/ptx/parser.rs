@@ -23,11 +23,15 @@ pub struct Parser<'a> {
 
 /// Parses a file.
 pub fn parse(text: &str) -> Parsed<Unit> {
+    parse_from_line(text, 1)
+}
+
+pub fn parse_from_line(text: &str, line: u32) -> Parsed<Unit> {
     if text.len() > limits::FILE_BYTES {
         let limit = limits::FILE_BYTES >> 20;
         return Err(Position::default().error(format!("a PTX file may be at most {limit} MiB")));
     }
-    let mut lexer = Lexer::new(text);
+    let mut lexer = Lexer::new(text, line);
     let (token, position) = lexer.next()?;
     let mut parser =
         Parser { lexer, token, position, depth: 0, source: None, inlined_at: HashMap::new() };
@@ -228,7 +232,7 @@ pub fn duplicate(name: &str, position: Position) -> SourceError {
 
 /// A definition takes the place of a declaration.
 impl Unit {
-    fn add_function(&mut self, function: Function) -> Parsed<()> {
+    pub fn add_function(&mut self, function: Function) -> Parsed<()> {
         match self.names.get(&function.name) {
             None => {
                 self.names.insert(function.name.clone(), Item::Function(self.functions.len()));
@@ -243,7 +247,7 @@ impl Unit {
         Ok(())
     }
 
-    fn add_variable(&mut self, variable: Variable) -> Parsed<()> {
+    pub fn add_variable(&mut self, variable: Variable) -> Parsed<()> {
         match self.names.get(&variable.name) {
             None => {
                 self.names.insert(variable.name.clone(), Item::Variable(self.variables.len()));

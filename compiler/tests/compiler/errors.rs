@@ -215,7 +215,7 @@ fn an_unknown_kernel_or_impossible_option_is_refused() {
 #[test]
 fn a_wrong_call_or_barrier_is_explained() {
     let bodies = [
-        "call (a), vprintf, (x, y);",
+        "call (a), elsewhere, (x, y);",
         "call absent;",
         "call k, (x, a);",
         "call (a), f, (a, b);",
@@ -228,11 +228,11 @@ fn a_wrong_call_or_barrier_is_explained() {
         "alloca.u64 x, 8, 3;",
     ];
     let functions = "
-        .extern .func (.param .b32 r) vprintf(.param .b64 format, .param .b64 values);
+        .extern .func (.param .b32 r) elsewhere(.param .b64 format, .param .b64 values);
         .func (.param .b32 r) f(.param .b32 v) {}
         .func flag(.reg .pred v) {}";
     expect![[r#"
-        4:1: the call of `vprintf` is not supported: it needs a body in this file
+        4:1: the call of `elsewhere` is not supported: it needs a body in this file
         4:1: `absent` is not declared
         4:1: `k` is a kernel, which cannot be called
         4:1: the call has 2 arguments, not 1

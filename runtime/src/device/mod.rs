@@ -4,25 +4,35 @@
 //! and for the length of a launch its code, literals and local memory. Those last lie past the end
 //! of legal global addresses, so that a kernel that runs off the last buffer faults.
 
+mod allocate;
+mod area;
 mod argument;
+mod buffer;
 mod module;
-mod report;
+mod printed;
+pub(crate) mod report;
 mod shape;
 mod texture;
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
+use allocate::Allocations;
+pub use allocate::Pointer;
+pub(crate) use allocate::check_room;
 pub use argument::Argument;
 pub(crate) use argument::pack;
+pub use buffer::Buffer;
 use heddle_isa::abi::{self, launch as bank};
 use heddle_isa::{Config, Kernel, Preference, Segment, SegmentKind, WARP_SIZE};
 pub use module::Module;
+pub use printed::Printed;
 pub use report::Report;
 pub use shape::Shape;
 pub(crate) use texture::describe as describe_texture;
 
+use crate::sanitize::Sanitizer;
 use crate::{End, Engine, EngineError, Error, InputError, Launch, Memory};
 
 /// Bytes of device memory. Buffers, variables, code and local memory share them.
@@ -30,35 +40,9 @@ pub const DEVICE_MEMORY_BYTES: u64 = 1 << 30;
 /// The cycles after which a launch is stopped, unless [`Device::set_max_cycles`] says otherwise.
 pub const DEFAULT_MAX_CYCLES: u64 = 10_000_000;
 
-/// The upper half of every pointer. It is not zero, so that a kernel which drops it is wrong here
-/// as it is on silicon.
-const POINTER_HIGH: u32 = 0x7f00;
-/// What `cudaMalloc` promises.
-const ALIGNMENT: u64 = 256;
 const LINE: u64 = abi::LINE_BYTES as u64;
 /// Kernels can take the address of a parameter, so the launch bank lies among legal addresses.
 const LAUNCH_BANK: u32 = abi::GLOBAL_START;
-
-/// An address in device memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Pointer(pub(crate) u32);
-
-impl Pointer {
-    /// The 32 bits that the hardware uses.
-    pub fn address(self) -> u32 {
-        self.0
-    }
-
-    /// The 64 bits that a kernel sees.
-    pub fn bits(self) -> u64 {
-        u64::from(POINTER_HIGH) << 32 | u64::from(self.0)
-    }
-
-    /// The address so many bytes further on.
-    pub fn offset(self, bytes: u32) -> Self {
-        Self(self.0.wrapping_add(bytes))
-    }
-}
 
 /// A module whose variables are in a device's memory.
 #[derive(Clone, Debug)]
@@ -108,42 +92,31 @@ pub(crate) fn find_symbol<'a>(
     })
 }
 
-/// Refuses a request that would take device memory up to `end`.
-pub(crate) fn check_room(end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
-    if end <= DEVICE_MEMORY_BYTES {
-        return Ok(());
-    }
-    Err(InputError::new(format!(
-        "out of device memory: there is no room for {bytes} bytes of {what} in the limit of {} MiB",
-        DEVICE_MEMORY_BYTES >> 20
-    )))
-}
-
 /// A GPU: an engine and its memory.
 pub struct Device {
     engine: Box<dyn Engine>,
     memory: Memory,
-    /// The size of each allocation, by its address.
-    allocations: BTreeMap<u32, u32>,
+    allocations: Allocations,
+    areas: area::Areas,
+    sanitizer: Option<Sanitizer>,
     max_cycles: u64,
     preference: Preference,
-}
-
-/// Memory with nothing allocated.
-fn empty_memory(config: &Config) -> Memory {
-    Memory::new(abi::DATA_SHARE + config.data_share_bytes as u32)
 }
 
 impl Device {
     /// A GPU with nothing allocated.
     pub fn new(engine: Box<dyn Engine>) -> Self {
-        Self {
-            memory: empty_memory(engine.config()),
+        let mut device = Self {
             engine,
-            preference: Preference::None,
-            allocations: BTreeMap::new(),
+            memory: Memory::default(),
+            allocations: Allocations::default(),
+            areas: area::Areas::default(),
+            sanitizer: None,
             max_cycles: DEFAULT_MAX_CYCLES,
-        }
+            preference: Preference::None,
+        };
+        device.free_all();
+        device
     }
 
     /// The machine that it is.
@@ -176,78 +149,21 @@ impl Device {
         self.preference = preference;
     }
 
-    /// Allocates zeros in the data share, at a multiple of 16 bytes.
-    pub fn allocate_in_data_share(&mut self, bytes: usize) -> Result<Pointer, InputError> {
-        let size = self.config().data_share_bytes;
-        let last = self.allocations.range(..abi::DATA_SHARE + size as u32).next_back();
-        let start = last
-            .map_or(abi::DATA_SHARE, |(start, bytes)| (start + bytes.max(&1)).next_multiple_of(16));
-        let needed = ((start - abi::DATA_SHARE) as usize).saturating_add(bytes.max(1));
-        if needed > size {
-            return Err(InputError::new(format!(
-                "the data share has {size} bytes, and {needed} are needed; raise `data_share_bytes` in \
-                 the configuration"
-            )));
-        }
-        self.allocations.insert(start, bytes as u32);
-        Ok(Pointer(start))
+    /// Frees everything, and from then on checks the accesses of kernels. It needs the golden engine.
+    pub fn sanitize(&mut self) {
+        self.sanitizer = Some(Sanitizer::default());
+        self.free_all();
     }
 
-    /// Allocates zeros, at a multiple of 256 bytes and after every earlier allocation.
-    pub fn allocate(&mut self, bytes: usize) -> Result<Pointer, InputError> {
-        self.allocate_aligned(bytes, ALIGNMENT)
+    /// What has been checking accesses, since [`sanitize`](Self::sanitize).
+    pub fn sanitizer(&self) -> Option<&Sanitizer> {
+        self.sanitizer.as_ref()
     }
 
-    fn allocate_aligned(&mut self, bytes: usize, alignment: u64) -> Result<Pointer, InputError> {
-        let start = u64::from(self.memory.size()).next_multiple_of(alignment);
-        // An empty allocation still has an address of its own.
-        let end = start.saturating_add(bytes.max(1) as u64);
-        self.check_room(end, bytes as u64, "data")?;
-        self.memory.resize(end.next_multiple_of(LINE) as u32);
-        self.allocations.insert(start as u32, bytes as u32);
-        Ok(Pointer(start as u32))
-    }
-
-    fn check_room(&self, end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
-        let needed = end - u64::from(abi::GLOBAL_START);
-        match self.engine.memory_bytes() {
-            Some(size) if needed > size => Err(InputError::new(format!(
-                "out of device memory: {bytes} bytes of {what} bring the total to {} KiB, and this \
-                 machine has {} KiB; use less, or a machine with more",
-                needed.div_ceil(1024),
-                size >> 10
-            ))),
-            _ => check_room(end, bytes, what),
-        }
-    }
-
-    /// Frees every allocation and every loaded module. The engine is kept.
-    pub fn free_all(&mut self) {
-        self.memory = empty_memory(self.config());
-        self.allocations.clear();
-    }
-
-    /// Copies to the device, within one allocation.
-    pub fn write(&mut self, to: Pointer, bytes: &[u8]) -> Result<(), InputError> {
-        let range = self.range(to, bytes.len())?;
-        self.memory.bytes_mut()[range].copy_from_slice(bytes);
-        Ok(())
-    }
-
-    /// Bytes of the device, within one allocation.
-    pub fn read(&self, from: Pointer, bytes: usize) -> Result<&[u8], InputError> {
-        Ok(&self.memory.bytes()[self.range(from, bytes)?])
-    }
-
-    fn range(&self, pointer: Pointer, bytes: usize) -> Result<std::ops::Range<usize>, InputError> {
-        let range = pointer.0 as usize..(pointer.0 as usize).saturating_add(bytes);
-        match self.allocations.range(..=pointer.0).next_back() {
-            Some((&start, &size)) if range.end <= (start + size) as usize => Ok(range),
-            _ => Err(InputError::new(format!(
-                "the {bytes} bytes at {:#x} are not within one allocation",
-                pointer.0
-            ))),
-        }
+    /// The same, to tell it what the host does.
+    #[doc(hidden)]
+    pub fn sanitizer_mut(&mut self) -> Option<&mut Sanitizer> {
+        self.sanitizer.as_mut()
     }
 
     /// Allocates and initialises a module's variables.
@@ -263,11 +179,23 @@ impl Device {
             for relocation in &segment.relocations {
                 let place = base.offset(relocation.offset);
                 let target = loaded.segment(relocation.target).bits();
-                let pointer = self.memory.read_u64(place.0).wrapping_add(target);
+                let pointer = self.memory.read_u64(place.address()).wrapping_add(target);
                 self.write(place, &pointer.to_le_bytes())?;
             }
         }
+        self.attach_areas(&loaded)?;
         Ok(loaded)
+    }
+
+    /// The machine code that a launch of this shape runs.
+    pub fn compile(
+        &self,
+        module: &LoadedModule,
+        kernel: &str,
+        shape: &Shape,
+    ) -> Result<Arc<Kernel>, InputError> {
+        let module = module.module.sanitized(self.sanitizer.is_some());
+        module.compile_for(kernel, self.config(), shape)
     }
 
     /// Compiles a kernel for this shape and runs it to its end.
@@ -290,7 +218,7 @@ impl Device {
         arguments: &[Argument],
         progress: &mut dyn FnMut(u64),
     ) -> Result<Report, Error> {
-        let kernel = module.module.compile_for(kernel, self.config(), &shape)?;
+        let kernel = self.compile(module, kernel, &shape)?;
         let shared_bytes = kernel.shared_bytes.saturating_add(shape.shared_bytes);
         let large_l1 = self.config().takes_large_l1(
             self.preference,
@@ -306,9 +234,17 @@ impl Device {
         let launch = self.place(module, &kernel, &shape)?;
 
         let started = Instant::now();
-        let outcome = self.engine.launch(&launch, &mut self.memory, self.max_cycles, progress);
+        let (memory, max_cycles) = (&mut self.memory, self.max_cycles);
+        let outcome = match &mut self.sanitizer {
+            None => self.engine.launch(&launch, memory, max_cycles, progress),
+            Some(sanitizer) => {
+                sanitizer.start(&kernel, module.module.path(), shape, &launch);
+                self.engine.launch_sanitized(&launch, memory, max_cycles, progress, sanitizer)
+            }
+        };
         let elapsed = started.elapsed();
         self.memory.resize(launch.global_end);
+        let printed = self.take_printed();
 
         let path = module.module.path().to_owned();
         let mut outcome = outcome.map_err(|error| {
@@ -326,9 +262,20 @@ impl Device {
             let last = kernel.code.len().saturating_sub(1) as u32;
             warps.iter_mut().for_each(|warp| warp.pc = warp.pc.min(last));
         }
-        let max_cycles = self.max_cycles;
-        let report =
-            Report { kernel, shape, occupancy, outcome, elapsed, launch, path, max_cycles };
+        if let Some(fault) = printed.fault(&shape) {
+            outcome.end = End::Fault(fault);
+        }
+        let report = Report {
+            kernel,
+            shape,
+            occupancy,
+            outcome,
+            printed,
+            elapsed,
+            launch,
+            path,
+            max_cycles,
+        };
         match report.outcome.end {
             End::Completed => Ok(report),
             _ => Err(Error::Stopped(Box::new(report))),
@@ -342,10 +289,10 @@ impl Device {
             (bank::GRID_SIZE, &shape.grid),
             (bank::ROW_RECIPROCAL, &[bank::reciprocal(x)]),
             (bank::PLANE_RECIPROCAL, &[bank::reciprocal(x * y)]),
-            (bank::POINTER_HIGH, &[POINTER_HIGH]),
+            (bank::POINTER_HIGH, &[self.allocations.high]),
             (bank::DYNAMIC_SHARED, &[shape.shared_bytes]),
-            (bank::GLOBAL_SEGMENT, &[module.global.0]),
-            (bank::CONSTANT_SEGMENT, &[module.constant.0]),
+            (bank::GLOBAL_SEGMENT, &[module.global.address()]),
+            (bank::CONSTANT_SEGMENT, &[module.constant.address()]),
             (bank::LAUNCH_SEGMENT, &[LAUNCH_BANK]),
             (bank::SMS, &[self.config().sms as u32]),
             (bank::WARPS, &[self.config().warps as u32]),
@@ -384,7 +331,7 @@ impl Device {
 
         let mut banks = [0; abi::BANKS];
         banks[usize::from(abi::LAUNCH_BANK)] = LAUNCH_BANK;
-        banks[usize::from(abi::USER_BANK)] = module.constant.0;
+        banks[usize::from(abi::USER_BANK)] = module.constant.address();
         banks[usize::from(abi::LITERAL_BANK)] = literal_address as u32;
         Ok(Launch {
             grid: shape.grid,

@@ -18,6 +18,7 @@ pub struct Module {
     contents: Arc<Contents>,
     stack_bytes: Option<u32>,
     predicate: bool,
+    sanitize: bool,
 }
 
 #[derive(Debug)]
@@ -57,7 +58,7 @@ impl Module {
         let ptx = heddle_compiler::Module::parse(text)
             .map_err(|error| InputError::in_source(&path, error))?;
         let code = Code::Ptx { ptx: Box::new(ptx), cache: Mutex::default() };
-        Ok(Self { contents: Arc::new(Contents { path, code }), stack_bytes: None, predicate: true })
+        Ok(Self::new(path, code))
     }
 
     /// Assembles Heddle assembly. Messages call it `name`.
@@ -71,8 +72,12 @@ impl Module {
     pub fn from_program(name: impl AsRef<Path>, program: Program) -> Self {
         let kernels = program.kernels.into_iter().map(Arc::new).collect();
         let code = Code::Machine { kernels, data: program.data };
-        let contents = Arc::new(Contents { path: name.as_ref().to_owned(), code });
-        Self { contents, stack_bytes: None, predicate: true }
+        Self::new(name.as_ref().to_owned(), code)
+    }
+
+    fn new(path: PathBuf, code: Code) -> Self {
+        let contents = Arc::new(Contents { path, code });
+        Self { contents, stack_bytes: None, predicate: true, sanitize: false }
     }
 
     /// The same module, whose launches give each thread so many bytes of stack for recursion and
@@ -87,6 +92,10 @@ impl Module {
     #[must_use]
     pub fn with_predication(&self, predicate: bool) -> Self {
         Self { predicate, ..self.clone() }
+    }
+
+    pub(super) fn sanitized(&self, sanitize: bool) -> Self {
+        Self { sanitize, ..self.clone() }
     }
 
     pub(crate) fn is_ptx(&self) -> bool {
@@ -156,7 +165,7 @@ impl Module {
         };
         let compile_with_room_for = |blocks: u32| {
             let mut options = Options::default();
-            options.predicate = self.predicate;
+            (options.predicate, options.sanitize) = (self.predicate, self.sanitize);
             options.block = Some(shape.block);
             options.stack_bytes = self.stack_bytes.unwrap_or(options.stack_bytes);
             options.max_registers = limit(1);

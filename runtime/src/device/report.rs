@@ -9,7 +9,7 @@ use heddle_isa::control::FaultKind;
 use heddle_isa::field::{SPACE, Space};
 use heddle_isa::{Kernel, Occupancy, Opcode, abi};
 
-use super::Shape;
+use super::{Printed, Shape};
 use crate::{End, Fault, Launch, Outcome, Warp};
 
 /// What became of a launch. Its `Display` explains a fault or a cycle limit.
@@ -23,6 +23,8 @@ pub struct Report {
     pub occupancy: Occupancy,
     /// How it ended, and its counters.
     pub outcome: Outcome,
+    /// What its threads printed.
+    pub printed: Printed,
     /// The host's time in the engine.
     pub elapsed: Duration,
     pub(super) launch: Launch,
@@ -42,6 +44,10 @@ impl Report {
     }
 
     fn explain_fault(&self, f: &mut fmt::Formatter, fault: &Fault) -> fmt::Result {
+        if self.printed.has_failed() {
+            write!(f, "assertion failed in kernel `{}`", self.kernel.name)?;
+            return self.printed.assertions.iter().take(1).try_for_each(|it| write!(f, "\n  {it}"));
+        }
         write!(f, "{}", fault.kind.description())?;
         if matches!(fault.kind, FaultKind::IllegalAddress | FaultKind::MisalignedAddress) {
             write!(f, " {:#x}", fault.address)?;
@@ -74,7 +80,8 @@ impl Report {
             }
             FaultKind::StackOverflow => format!(
                 "the thread has {} bytes of local memory; if the recursion does end, give it more \
-                 with `stack = BYTES` in the job's launch, or `heddle compile --stack BYTES`",
+                 with `stack = BYTES` in the job's launch, `heddle compile --stack BYTES` or \
+                 `cudaLimitStackSize`",
                 self.launch.local_bytes
             ),
             FaultKind::IllegalInstruction if fault.pc as usize >= self.kernel.code.len() => {
@@ -115,6 +122,11 @@ impl Report {
             _ if address < abi::GLOBAL_START => {
                 "that is a null pointer, or lies before the first allocation".to_owned()
             }
+            _ if address & !0xff == abi::FOREIGN => {
+                "that stands for a pointer whose upper half is not the device's, such as one to the \
+                 host's memory"
+                    .to_owned()
+            }
             _ => format!("the last allocation ends at {global_end:#x}"),
         })
     }
@@ -150,11 +162,11 @@ impl fmt::Display for Report {
     }
 }
 
-fn module_line(kernel: &Kernel, pc: u32) -> Option<u32> {
+pub(crate) fn module_line(kernel: &Kernel, pc: u32) -> Option<u32> {
     Some(kernel.locations.get(pc as usize)?.line).filter(|&line| line > 0)
 }
 
-fn source_line(kernel: &Kernel, pc: u32) -> Option<(&str, u32)> {
+pub(crate) fn source_line(kernel: &Kernel, pc: u32) -> Option<(&str, u32)> {
     let (file, line) = kernel.locations.get(pc as usize)?.source?;
     Some((kernel.files.get(file as usize)?, line))
 }
@@ -171,7 +183,7 @@ pub(super) fn place(kernel: &Kernel, path: &Path, pc: u32) -> String {
 }
 
 /// A block's or a thread's x, y and z.
-struct Index([u32; 3]);
+pub(crate) struct Index(pub [u32; 3]);
 
 impl fmt::Display for Index {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -4,9 +4,6 @@ use heddle_isa::{Config, Kernel, Occupancy, Resource, WARP_SIZE, abi};
 
 use crate::InputError;
 
-/// The most blocks in x, y and z.
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 0xffff, 0xffff];
-
 /// What CUDA writes between `<<<` and `>>>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
@@ -19,6 +16,9 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// The most blocks in x, y and z.
+    pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 0xffff, 0xffff];
+
     /// One dimension, and no dynamic shared memory.
     pub fn linear(blocks: u32, threads: u32) -> Self {
         Self { grid: [blocks, 1, 1], block: [threads, 1, 1], shared_bytes: 0 }
@@ -42,7 +42,7 @@ impl Shape {
 
     /// Whether any machine could launch it.
     pub(crate) fn check(&self) -> Result<(), InputError> {
-        for ((axis, size), most) in ["x", "y", "z"].into_iter().zip(self.grid).zip(MAX_GRID) {
+        for ((axis, size), most) in ["x", "y", "z"].into_iter().zip(self.grid).zip(Self::MAX_GRID) {
             if !(1..=most).contains(&size) {
                 let message = format!("the grid's {axis} is {size}; it must be from 1 to {most}");
                 return Err(InputError::new(message));

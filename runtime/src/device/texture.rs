@@ -57,7 +57,7 @@ impl Device {
     /// The shape is a width, a height and a width, or those and from one to four channels.
     pub fn create_texture(&mut self, texels: &Array, sampler: Sampler) -> Result<u64, InputError> {
         let (texture, channels) = describe(texels, sampler)?;
-        let start = self.allocate_aligned(texture.bytes() as usize, ALIGNMENT.into())?.address();
+        let start = self.allocate_aligned(texture.bytes() as usize, ALIGNMENT)?.address();
         let [width, height] = texture.size;
         let places = (0..height).flat_map(|y| (0..width).map(move |x| [x, y]));
         for (place, texel) in

@@ -234,7 +234,7 @@ impl Job {
                 &launch.shape,
             );
             let kernel = kernel.map_err(|error| self.locate(offset, error))?;
-            pack(&kernel, &launch.arguments(|_| Pointer(0).into()))
+            pack(&kernel, &launch.arguments(|_| Pointer::NULL.into()))
                 .map_err(|error| self.locate(launch.arguments_offset, error))?;
         }
         Ok(())
@@ -312,6 +312,9 @@ impl Job {
             device.allocate(buffer.bytes())
         };
         let pointer = pointer.map_err(|error| self.locate(buffer.offset, error))?;
+        if let Some(sanitizer) = device.sanitizer_mut() {
+            sanitizer.name(pointer, format!("buffer `{}`", buffer.name));
+        }
         device.write(pointer, buffer.initial.as_ref().map_or(&[], Array::bytes))?;
         Ok(pointer)
     }

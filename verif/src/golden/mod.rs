@@ -1,13 +1,15 @@
 //! The golden engine: runs a launch on the model, a warp at a time, with no notion of cycles.
 
+mod memories;
+mod watch;
+
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Config, Slot, WARP_SIZE, field};
+use heddle_isa::{Config, Slot, WARP_SIZE};
+use heddle_runtime::sanitize::{Meeting, Sanitizer};
 use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome};
 
-use crate::evaluate::{evaluate_atomic, evaluate_texture};
-use crate::model::{
-    Access, Action, Barriers, Code, Decoded, Place, Region, Warp, block_at, extend, lanes, vector,
-};
+use self::memories::Memories;
+use crate::model::{Action, Barriers, Code, Warp, block_at, vector};
 
 /// Instructions in a warp's turn. Turns end so that a warp that spins on a flag lets another set it.
 const TURN: u64 = 64;
@@ -28,27 +30,19 @@ impl Golden {
     pub fn new(config: &Config) -> Self {
         Self { config: config.clone(), large_l1: false }
     }
-}
 
-impl Engine for Golden {
-    fn config(&self) -> &Config {
-        &self.config
-    }
-
-    fn split(&mut self, large_l1: bool) {
-        self.large_l1 = large_l1;
-    }
-
-    fn launch(
-        &mut self,
+    fn run(
+        &self,
         launch: &Launch,
         memory: &mut Memory,
         max_cycles: u64,
         progress: &mut dyn FnMut(u64),
-    ) -> Result<Outcome, EngineError> {
+        sanitizer: Option<&mut Sanitizer>,
+    ) -> Outcome {
         let mut run = Run {
             launch,
             memory,
+            sanitizer,
             code: Code::new(&self.config),
             warp_instructions: 0,
             thread_instructions: 0,
@@ -69,7 +63,38 @@ impl Engine for Golden {
             (Counter::ThreadInstructions, run.thread_instructions),
             (Counter::DivergentBranches, run.divergent_branches),
         ];
-        Ok(Outcome { end, counters: counters.into_iter().collect() })
+        Outcome { end, counters: counters.into_iter().collect() }
+    }
+}
+
+impl Engine for Golden {
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn split(&mut self, large_l1: bool) {
+        self.large_l1 = large_l1;
+    }
+
+    fn launch(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        max_cycles: u64,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Outcome, EngineError> {
+        Ok(self.run(launch, memory, max_cycles, progress, None))
+    }
+
+    fn launch_sanitized(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        max_cycles: u64,
+        progress: &mut dyn FnMut(u64),
+        sanitizer: &mut Sanitizer,
+    ) -> Result<Outcome, EngineError> {
+        Ok(self.run(launch, memory, max_cycles, progress, Some(sanitizer)))
     }
 }
 
@@ -117,6 +142,7 @@ impl Block {
 struct Run<'a> {
     launch: &'a Launch,
     memory: &'a mut Memory,
+    sanitizer: Option<&'a mut Sanitizer>,
     code: Code,
     warp_instructions: u64,
     thread_instructions: u64,
@@ -149,9 +175,13 @@ impl Run<'_> {
                 for index in 0..block.warps.len() {
                     self.turn(block, index, limit.min(self.warp_instructions + TURN))?;
                 }
-                if block.barriers.block_has_exited()
-                    && let Some(number) = waiting.next()
-                {
+                if !block.barriers.block_has_exited() {
+                    continue;
+                }
+                if let Some(sanitizer) = &mut self.sanitizer {
+                    sanitizer.retire(block.warps[0].block);
+                }
+                if let Some(number) = waiting.next() {
                     *block = Block::new(launch, number, block.home);
                 }
             }
@@ -186,6 +216,9 @@ impl Run<'_> {
             }
             let address = decoded.constant_address(launch);
             let constant = address.map_or(0, |address| memories.device.read_u32(address));
+            if let Some(sanitizer) = &mut self.sanitizer {
+                watch::instruction(sanitizer, launch, warp, decoded, executed);
+            }
             match decoded.action {
                 Action::Illegal => {
                     return Err(warp.fault(FaultKind::IllegalInstruction, lowest(active), 0));
@@ -218,117 +251,20 @@ impl Run<'_> {
                     if warp.threads.active() != 0 {
                         continue;
                     }
+                    let mut tell = |warp: &Warp, meeting| {
+                        let sanitizer = self.sanitizer.as_mut();
+                        sanitizer.map(|it| it.meet(warp.block, warp.index, u32::MAX, meeting))
+                    };
+                    tell(warp, Meeting::Arrival);
                     if let Some(opening) = barriers.stop(warp)? {
-                        warps.iter_mut().for_each(|warp| _ = opening.release(warp));
+                        for warp in warps {
+                            opening.release(warp).then(|| tell(warp, Meeting::Release));
+                        }
                     }
                     break;
                 }
             }
             warp.threads.advance();
-        }
-        Ok(())
-    }
-}
-
-/// What one warp's addresses lead to.
-struct Memories<'a> {
-    launch: &'a Launch,
-    device: &'a mut Memory,
-    shared: &'a mut Memory,
-    /// The device address of the warp's local memory.
-    local: u32,
-}
-
-impl Memories<'_> {
-    #[inline]
-    fn resolve(&self, warp: &Warp, base: u32, access: Access, lane: usize) -> Result<Place, Fault> {
-        let address = access.address(base);
-        access.resolve(address, self.launch).map_err(|kind| warp.fault(kind, lane, address))
-    }
-
-    #[inline]
-    fn locate(&mut self, place: Place, lane: usize) -> (&mut Memory, u32) {
-        match place.region {
-            Region::Device => (self.device, place.offset),
-            Region::Shared => (self.shared, place.offset),
-            Region::Local => (self.device, self.local + place.interleaved(lane)),
-        }
-    }
-
-    fn load(
-        &mut self,
-        warp: &mut Warp,
-        decoded: &Decoded,
-        access: Access,
-        mask: u32,
-    ) -> Result<(), Fault> {
-        let mut loaded = [[0; WARP_SIZE]; 4];
-        let loaded = &mut loaded[..access.size.registers()];
-        let bases = warp.register(decoded.a);
-        for lane in lanes(mask) {
-            let place = self.resolve(warp, bases[lane], access, lane)?;
-            for (word, values) in loaded.iter_mut().enumerate() {
-                let (memory, address) = self.locate(place.word(word), lane);
-                values[lane] = extend(access.size, memory.read_u32(address));
-            }
-        }
-        for (word, values) in loaded.iter().enumerate() {
-            warp.write(vector(decoded.d, word), mask, values);
-        }
-        Ok(())
-    }
-
-    fn atomic(
-        &mut self,
-        warp: &mut Warp,
-        decoded: &Decoded,
-        access: Access,
-        mask: u32,
-    ) -> Result<(), Fault> {
-        let mut found = [[0; WARP_SIZE]; 2];
-        for lane in lanes(mask) {
-            let place = self.resolve(warp, warp.register(decoded.a)[lane], access, lane)?;
-            let (memory, address) = self.locate(place, lane);
-            let (bytes, operands) = (access.size.bytes(), warp.operands(decoded, lane));
-            let old = memory.read_u64(address) & u64::MAX >> (64 - 8 * bytes);
-            let new = evaluate_atomic(decoded.word, old, operands, place.region == Region::Device);
-            memory.write(address, &new.to_le_bytes()[..bytes]);
-            (found[0][lane], found[1][lane]) = (old as u32, (old >> 32) as u32);
-        }
-        for (word, values) in found[..access.size.registers()].iter().enumerate() {
-            warp.write(vector(decoded.d, word), mask, values);
-        }
-        Ok(())
-    }
-
-    fn sample(&self, warp: &mut Warp, decoded: &Decoded, mask: u32) {
-        let (kind, mut samples) = (decoded.word.get(field::COORDINATES), [[0; 4]; WARP_SIZE]);
-        for lane in lanes(mask) {
-            let read = |address: u32| Some(self.device.read_u32(address & !3));
-            samples[lane] = evaluate_texture(kind, warp.operands(decoded, lane), read)
-                .expect("every word is known");
-        }
-        for word in 0..decoded.word.registers_in(Slot::D) {
-            warp.write(vector(decoded.d, word), mask, &samples.map(|sample| sample[word]));
-        }
-    }
-
-    /// The lanes store in order, so that the highest wins.
-    fn store(
-        &mut self,
-        warp: &Warp,
-        decoded: &Decoded,
-        access: Access,
-        mask: u32,
-    ) -> Result<(), Fault> {
-        let bases = warp.register(decoded.a);
-        for lane in lanes(mask) {
-            let place = self.resolve(warp, bases[lane], access, lane)?;
-            for word in 0..access.size.registers() {
-                let data = warp.register(vector(decoded.c, word))[lane].to_le_bytes();
-                let (memory, address) = self.locate(place.word(word), lane);
-                memory.write(address, &data[..access.word_bytes()]);
-            }
         }
         Ok(())
     }

@@ -1,0 +1,270 @@
+//! Allocating and freeing device memory, and copying within what is allocated.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+
+use heddle_isa::abi;
+
+use super::{DEVICE_MEMORY_BYTES, Device, LINE};
+use crate::{InputError, Memory};
+
+/// The upper half of every pointer, unless a host program shares the memory. It is not zero, so that
+/// a kernel which drops it is wrong here as it is on silicon.
+const POINTER_HIGH: u32 = 0x7f00;
+/// What `cudaMalloc` promises.
+const ALIGNMENT: u32 = 256;
+/// The bytes around an allocation that the sanitizer keeps free, to catch an access there.
+const MARGIN: u64 = 512;
+
+/// An address in device memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pointer {
+    high: u32,
+    address: u32,
+}
+
+impl Pointer {
+    pub(crate) const NULL: Self = Self { high: 0, address: 0 };
+
+    /// The 32 bits that the hardware uses.
+    pub fn address(self) -> u32 {
+        self.address
+    }
+
+    /// The 64 bits that a kernel sees.
+    pub fn bits(self) -> u64 {
+        u64::from(self.high) << 32 | u64::from(self.address)
+    }
+
+    /// The address so many bytes further on.
+    pub fn offset(self, bytes: u32) -> Self {
+        Self { address: self.address.wrapping_add(bytes), ..self }
+    }
+}
+
+pub(super) struct Allocations {
+    pub high: u32,
+    /// The size of each, by its address.
+    sizes: BTreeMap<u32, u32>,
+    /// It is not worth searching for a gap of this many bytes.
+    too_large_for_a_gap: u64,
+}
+
+impl Default for Allocations {
+    fn default() -> Self {
+        Self { high: POINTER_HIGH, sizes: BTreeMap::new(), too_large_for_a_gap: 0 }
+    }
+}
+
+/// Where an allocation ends. An empty one still has an address of its own.
+fn end((&start, &size): (&u32, &u32)) -> u64 {
+    u64::from(start) + u64::from(size.max(1))
+}
+
+impl Allocations {
+    /// The first place from `floor` on, and below another allocation, with room for `bytes`.
+    fn gap(&mut self, floor: u32, bytes: u64, alignment: u64, margin: u64) -> Option<u64> {
+        if bytes >= self.too_large_for_a_gap {
+            return None;
+        }
+        let mut free = u64::from(floor);
+        for allocation in self.sizes.range(floor..) {
+            let start = (free + margin).next_multiple_of(alignment);
+            if start.saturating_add(bytes).saturating_add(margin) <= u64::from(*allocation.0) {
+                return Some(start);
+            }
+            free = end(allocation);
+        }
+        self.too_large_for_a_gap = bytes;
+        None
+    }
+}
+
+/// Refuses a request that would take device memory up to `end`.
+pub(crate) fn check_room(end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
+    if end <= DEVICE_MEMORY_BYTES {
+        return Ok(());
+    }
+    Err(InputError::new(format!(
+        "out of device memory: there is no room for {bytes} bytes of {what} in the limit of {} MiB",
+        DEVICE_MEMORY_BYTES >> 20
+    )))
+}
+
+impl Device {
+    /// Frees everything and moves device memory into an empty file, which a host program maps at
+    /// `high << 32`.
+    #[doc(hidden)]
+    pub fn share_memory(&mut self, file: &File, high: u32) -> io::Result<()> {
+        file.set_len(DEVICE_MEMORY_BYTES)?;
+        (self.memory, self.allocations.high) = (Memory::shared(file)?, high);
+        self.free_all();
+        Ok(())
+    }
+
+    /// The pointer with these [bits](Pointer::bits), if their upper half is this device's.
+    pub fn pointer(&self, bits: u64) -> Option<Pointer> {
+        Some(self.at(bits as u32)).filter(|pointer| pointer.bits() == bits)
+    }
+
+    fn at(&self, address: u32) -> Pointer {
+        Pointer { high: self.allocations.high, address }
+    }
+
+    /// Where allocations outside the data share start.
+    fn floor(&self) -> u32 {
+        abi::DATA_SHARE + self.config().data_share_bytes as u32
+    }
+
+    /// The bytes that are not allocated, and those that there are in all.
+    pub fn free_and_total_bytes(&self) -> (u64, u64) {
+        let total = self.engine.memory_bytes().unwrap_or(DEVICE_MEMORY_BYTES);
+        let taken = self.allocations.sizes.values().map(|&size| u64::from(size));
+        (total.saturating_sub(taken.sum::<u64>() + u64::from(self.floor())), total)
+    }
+
+    /// Allocates zeros in the data share, at a multiple of 16 bytes.
+    pub fn allocate_in_data_share(&mut self, bytes: usize) -> Result<Pointer, InputError> {
+        let size = self.config().data_share_bytes;
+        let last = self.allocations.sizes.range(..self.floor()).next_back();
+        let start = last.map_or(abi::DATA_SHARE, |last| end(last).next_multiple_of(16) as u32);
+        let needed = ((start - abi::DATA_SHARE) as usize).saturating_add(bytes.max(1));
+        if needed > size {
+            return Err(InputError::new(format!(
+                "the data share has {size} bytes, and {needed} are needed; raise `data_share_bytes` in \
+                 the configuration"
+            )));
+        }
+        Ok(self.take(start, bytes, u32::MAX))
+    }
+
+    /// Allocates zeros, at a multiple of 256 bytes. Until something is freed, each allocation lies
+    /// after every earlier one.
+    pub fn allocate(&mut self, bytes: usize) -> Result<Pointer, InputError> {
+        self.allocate_aligned(bytes, ALIGNMENT)
+    }
+
+    /// The same, at a multiple of `alignment`.
+    #[doc(hidden)]
+    pub fn allocate_aligned(
+        &mut self,
+        bytes: usize,
+        alignment: u32,
+    ) -> Result<Pointer, InputError> {
+        let (size, alignment) = (bytes.max(1) as u64, u64::from(alignment));
+        let (floor, used) = (self.floor(), self.memory.size());
+        let margin = if self.sanitizer.is_some() { MARGIN } else { 0 };
+        let start = u64::from(used).next_multiple_of(alignment);
+        let end = start.saturating_add(size).saturating_add(margin);
+        let room = self.check_room(end, bytes as u64, "data");
+        // The sanitizer catches a use of freed memory only until that is allocated again.
+        if (self.sanitizer.is_none() || room.is_err())
+            && let Some(start) = self.allocations.gap(floor, size, alignment, margin)
+        {
+            return Ok(self.take(start as u32, bytes, used));
+        }
+        if room.is_err() && self.trim() {
+            return self.allocate_aligned(bytes, alignment as u32);
+        }
+        room?;
+        self.memory.resize(end.next_multiple_of(LINE) as u32);
+        Ok(self.take(start as u32, bytes, used))
+    }
+
+    /// Records an allocation, and clears the part that lies below `used`.
+    fn take(&mut self, start: u32, bytes: usize, used: u32) -> Pointer {
+        let range = start..start + bytes as u32;
+        self.memory.bytes_mut()[start.min(used) as usize..range.end.min(used) as usize].fill(0);
+        self.allocations.sizes.insert(start, bytes as u32);
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.allocated(range);
+        }
+        self.at(start)
+    }
+
+    pub(super) fn check_room(&self, end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
+        let needed = end - u64::from(abi::GLOBAL_START);
+        match self.engine.memory_bytes() {
+            Some(size) if needed > size => Err(InputError::new(format!(
+                "out of device memory: {bytes} bytes of {what} bring the total to {} KiB, and this \
+                 machine has {} KiB; use less, or a machine with more",
+                needed.div_ceil(1024),
+                size >> 10
+            ))),
+            _ => check_room(end, bytes, what),
+        }
+    }
+
+    /// Frees the allocation that starts here: that of a [`Pointer`] or of a [`Buffer`](super::Buffer).
+    pub fn free(&mut self, allocation: impl Into<Pointer>) -> Result<(), InputError> {
+        let start = allocation.into().address;
+        if self.allocations.sizes.remove(&start).is_none() {
+            return Err(InputError::new(format!("no allocation starts at {start:#x}")));
+        }
+        self.allocations.too_large_for_a_gap = u64::MAX;
+        match &mut self.sanitizer {
+            Some(sanitizer) => sanitizer.freed(start),
+            None => _ = self.trim(),
+        }
+        Ok(())
+    }
+
+    /// Gives back what lies past the last allocation, and says whether there was any.
+    fn trim(&mut self) -> bool {
+        let last = self.allocations.sizes.last_key_value().map_or(0, end);
+        let margin = if self.sanitizer.is_some() { MARGIN } else { 0 };
+        let size = ((last + margin).next_multiple_of(LINE) as u32).max(self.floor());
+        let shrinks = size < self.memory.size();
+        self.memory.resize(size.min(self.memory.size()));
+        shrinks
+    }
+
+    /// Frees every allocation and every loaded module. The engine is kept.
+    pub fn free_all(&mut self) {
+        self.memory.resize(0);
+        self.memory.resize(self.floor());
+        self.allocations = Allocations { high: self.allocations.high, ..Allocations::default() };
+        self.areas.forget();
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.forget_allocations();
+        }
+    }
+
+    /// Copies to the device, within one allocation.
+    pub fn write(&mut self, to: Pointer, bytes: &[u8]) -> Result<(), InputError> {
+        let range = self.range(to, bytes.len())?;
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.written(range.clone());
+        }
+        self.memory.bytes_mut()[range].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Bytes of the device, within one allocation.
+    pub fn read(&self, from: Pointer, bytes: usize) -> Result<&[u8], InputError> {
+        Ok(&self.memory.bytes()[self.range(from, bytes)?])
+    }
+
+    /// Copies from within one allocation to within another, or the same.
+    pub fn copy(&mut self, to: Pointer, from: Pointer, bytes: usize) -> Result<(), InputError> {
+        let (to, from) = (self.range(to, bytes)?.start, self.range(from, bytes)?);
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.copied(to, from.clone());
+        }
+        self.memory.bytes_mut().copy_within(from, to);
+        Ok(())
+    }
+
+    fn range(&self, pointer: Pointer, bytes: usize) -> Result<Range<usize>, InputError> {
+        let address = pointer.address;
+        let range = address as usize..(address as usize).saturating_add(bytes);
+        match self.allocations.sizes.range(..=address).next_back() {
+            Some((&start, &size)) if range.end <= (start + size) as usize => Ok(range),
+            _ => Err(InputError::new(format!(
+                "the {bytes} bytes at {address:#x} are not within one allocation"
+            ))),
+        }
+    }
+}
