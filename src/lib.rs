@@ -16,9 +16,9 @@
 //!
 //! let mut device = Simulation::new(EngineKind::Rtl).open(&Config::tiny())?;
 //! let module = device.load(&Module::from_ptx("answer.ptx", ptx)?)?;
-//! let out = device.allocate(4)?;
-//! device.launch(&module, "answer", Shape::linear(1, 1), &[out.into()])?;
-//! assert_eq!(device.read(out, 4)?, 42u32.to_le_bytes());
+//! let out = device.zeros::<u32>(1)?;
+//! device.launch(&module, "answer", Shape::linear(1, 1), &[(&out).into()])?;
+//! assert_eq!(device.download(&out)?, [42]);
 //! # Ok::<(), heddle_gpu::Error>(())
 //! ```
 
@@ -31,10 +31,12 @@ pub use heddle_isa::texture::{Addressing, Sampler};
 pub use heddle_isa::{Config, Preference};
 pub use heddle_runtime::hardware::{Injection, Wave};
 pub use heddle_runtime::profile;
+pub use heddle_runtime::sanitize::{Finding, Mistake, Sanitizer};
 pub use heddle_runtime::{
-    Argument, Array, BufferReport, Comparison, Counters, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES,
-    Device, Difference, Element, ElementType, End, EngineError, Error, Fault, InputError, Job,
-    JobReport, LoadedModule, Module, Outcome, Pointer, Progress, Report, Shape, Warp,
+    Argument, Array, Buffer, BufferReport, Comparison, Counters, DEFAULT_MAX_CYCLES,
+    DEVICE_MEMORY_BYTES, Device, Difference, Element, ElementType, End, EngineError, Error, Fault,
+    InputError, Job, JobReport, LoadedModule, Module, Outcome, Pointer, Printed, Progress, Report,
+    Shape, Warp,
 };
 pub use heddle_synth::Replacement;
 pub use simulation::{EngineKind, Simulation, design};

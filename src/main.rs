@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::reply::Reply;
-use commands::{asm, compile, disasm, export, info, run};
+use commands::{asm, compile, disasm, exec, export, info, run};
 use heddle_gpu::InputError;
 
 /// An open, synthesizable, Fermi-class GPU that runs CUDA kernels on its RTL.
@@ -27,6 +27,10 @@ struct CommandLine {
 enum Command {
     /// Run a job's launches and check its buffers
     Run(run::Arguments),
+    /// Run a whole CUDA program
+    Exec(exec::Arguments),
+    /// Install NVIDIA's compiler, which `exec` needs for source; it takes no GPU and no root
+    InstallNvcc,
     /// Run a job, and show where its cycles go
     Profile(commands::profile::Arguments),
     /// Work out how many blocks an SM holds, and what stops it holding more
@@ -69,9 +73,11 @@ fn completions(shell: clap_complete::Shell) -> Reply {
 }
 
 fn main() -> ExitCode {
-    let CommandLine { json, command } = match CommandLine::try_parse() {
+    let words = exec::mark_nvcc_flags(CommandLine::command(), std::env::args_os().collect());
+    let wants_json = words.iter().take_while(|&word| word != "--").any(|word| word == "--json");
+    let CommandLine { json, command } = match CommandLine::try_parse_from(words) {
         Ok(command_line) => command_line,
-        Err(error) if error.use_stderr() && std::env::args_os().any(|each| each == "--json") => {
+        Err(error) if error.use_stderr() && wants_json => {
             let message = error.to_string();
             let message = message.trim_start_matches("error: ").trim_end();
             return Reply::from(InputError::new(message)).print(true);
@@ -80,6 +86,8 @@ fn main() -> ExitCode {
     };
     let reply = match command {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Exec(arguments) => exec::run(&arguments, json),
+        Command::InstallNvcc => exec::install_nvcc(),
         Command::Profile(arguments) => commands::profile::run(&arguments),
         Command::Occupancy(arguments) => commands::occupancy::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),

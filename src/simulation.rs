@@ -76,6 +76,8 @@ pub struct Simulation {
     pub injection: Option<Injection>,
     /// Record [`Simulation::profiles`]. For the RTL, in either simulator.
     pub profile: bool,
+    /// Check every access; see [`Device::sanitizer`]. For [`EngineKind::Golden`].
+    pub sanitize: bool,
     /// Verilog to put in the place of modules. For the RTL, which then runs under Verilator.
     pub replacements: Vec<Replacement>,
     /// The serial port. For [`EngineKind::Board`], which needs one.
@@ -106,7 +108,11 @@ impl Simulation {
             EngineKind::Verilator => Box::new(self.verilator(config)?),
             EngineKind::Board => return require_machine(self.open_board()?, config),
         };
-        Ok(Device::new(engine))
+        let mut device = Device::new(engine);
+        if self.sanitize {
+            device.sanitize();
+        }
+        Ok(device)
     }
 
     /// Connects to the board at [`Self::port`], whatever machine it is.
@@ -148,6 +154,10 @@ impl Simulation {
         let board = self.engine == EngineKind::Board;
         let unmet = [
             (self.port.is_some() && !board, "a port needs the `board` engine"),
+            (
+                self.sanitize && self.engine != EngineKind::Golden,
+                "the sanitizer needs the `golden` engine",
+            ),
             (self.lockstep && !rtl, "lockstep needs the `rtl` engine or `verilator`"),
             (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),
             (!self.replacements.is_empty() && !rtl, "a replacement needs the `verilator` engine"),

@@ -5,6 +5,7 @@ pub mod bench;
 pub mod bitstream;
 pub mod compile;
 pub mod disasm;
+pub mod exec;
 pub mod export;
 pub mod fuzz;
 pub mod info;
@@ -18,6 +19,7 @@ pub mod synth;
 pub mod virtual_board;
 
 mod area;
+mod engine;
 mod files;
 mod machine;
 mod program;

@@ -22,12 +22,14 @@ pub struct Reply {
     json: Value,
     errors: Vec<String>,
     status: Status,
+    /// That of the program which `exec` ran, and which had standard output to itself.
+    program_status: Option<u8>,
 }
 
 impl Reply {
     /// Success. `json` is an object.
     pub fn new(text: String, json: Value) -> Self {
-        Self { text, json, errors: Vec::new(), status: Status::Success }
+        Self { text, json, errors: Vec::new(), status: Status::Success, program_status: None }
     }
 
     /// Puts `text` before the rest, and `value` in the JSON.
@@ -36,9 +38,26 @@ impl Reply {
         self.json[key] = value;
     }
 
+    /// Takes another's errors and JSON, and its text if that is `shown`.
+    pub fn absorb(&mut self, other: Self, shown: bool) {
+        self.text += if shown { &other.text } else { "" };
+        for (key, value) in other.json.as_object().into_iter().flatten() {
+            if self.json.get(key).is_none() {
+                self.json[key] = value.clone();
+            }
+        }
+        self.errors.extend(other.errors);
+        self.status = self.status.max(other.status);
+    }
+
+    /// Sends the text to standard error, and lets a program's failure decide the exit status.
+    pub fn stand_behind_program(&mut self, status: u8) {
+        self.program_status = Some(status);
+    }
+
     /// Adds an error. The first one, with its `details`, is the JSON's `error`.
     pub fn fail(&mut self, status: Status, message: String, mut details: Value) {
-        if self.errors.is_empty() {
+        if self.json.get("error").is_none() {
             details["message"] = json!(message);
             self.json["error"] = details;
         }
@@ -58,9 +77,26 @@ impl Reply {
         self.fail(Status::BadInput, error.to_string(), details);
     }
 
+    /// Writes to standard error. There is nowhere left to report a failure of that.
+    pub fn say(text: &str) {
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+
+    /// Prints the errors so far.
+    pub fn say_errors(&mut self) {
+        self.errors.drain(..).for_each(|error| Self::say(&format!("error: {error}\n")));
+    }
+
+    fn exit_status(&self) -> u8 {
+        self.program_status.filter(|&status| status != 0).unwrap_or(self.status as u8)
+    }
+
     /// Prints the result on standard output and the errors on standard error.
     pub fn print(mut self, json: bool) -> ExitCode {
-        self.json["ok"] = json!(self.status == Status::Success);
+        self.json["ok"] = json!(self.exit_status() == 0);
+        if self.program_status.is_some() && !json {
+            Self::say(&std::mem::take(&mut self.text));
+        }
         let text = if json { format!("{:#}\n", self.json) } else { std::mem::take(&mut self.text) };
         let mut stdout = io::stdout().lock();
         match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -70,11 +106,8 @@ impl Reply {
             }
             _ => {}
         }
-        for error in &self.errors {
-            // There is nowhere left to report a failure of standard error.
-            let _ = writeln!(io::stderr(), "error: {error}");
-        }
-        ExitCode::from(self.status as u8)
+        self.say_errors();
+        ExitCode::from(self.exit_status())
     }
 }
 

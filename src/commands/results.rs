@@ -1,9 +1,10 @@
-//! What `heddle run` prints: a row for each launch, the buffers, and what went wrong.
+//! What `run` and `exec` print: a row for each launch, the buffers, and what went wrong.
 
 use std::time::Duration;
 
 use heddle_gpu::{
-    BufferReport, Config, Counter, End, EngineError, Error, JobReport, Report, Simulation,
+    BufferReport, Comparison, Config, Counter, End, EngineError, Error, JobReport, Report,
+    Simulation,
 };
 use indicatif::HumanCount;
 use serde_json::{Map, Value, json};
@@ -29,9 +30,10 @@ pub fn launches(report: &JobReport) -> impl Iterator<Item = &Report> {
     report.launches.iter().chain(stopped)
 }
 
-/// A finished job, and how it was run.
+/// The launches of a job or a program, and how they were run.
 pub struct Results<'a> {
-    pub report: &'a JobReport,
+    pub launches: Vec<&'a Report>,
+    pub job: Option<&'a JobReport>,
     pub config: &'a Config,
     pub machine: String,
     pub simulation: &'a Simulation,
@@ -128,29 +130,34 @@ impl Row<'_> {
 impl Results<'_> {
     pub fn reply(&self, show_counters: bool) -> Reply {
         let rows = self.rows();
-        let json = json!({
+        let mut json = json!({
             "engine": self.simulation.engine.name(),
             "lockstep": self.simulation.lockstep,
             "config": self.config,
             "build_seconds": self.build.as_secs_f64(),
             "simulate_seconds": self.simulate.as_secs_f64(),
             "launches": rows.iter().map(Row::json).collect::<Value>(),
-            "buffers": self.report.buffers.iter().map(buffer_json).collect::<Value>(),
         });
+        if let Some(job) = self.job {
+            json["buffers"] = job.buffers.iter().map(buffer_json).collect();
+        }
         let mut reply = Reply::new(self.text(&rows, show_counters), json);
-        add_failures(&mut reply, self.report);
+        self.job.inspect(|job| add_failures(&mut reply, job));
         reply
     }
 
+    fn comparisons(&self) -> impl Iterator<Item = &Comparison> {
+        self.job.into_iter().flat_map(JobReport::comparisons)
+    }
+
     fn rows(&self) -> Vec<Row<'_>> {
-        let report = self.report;
         let row = |(index, launch)| {
             let Report { outcome, .. }: &Report = launch;
             let result = match outcome.end {
                 End::Fault(_) => "fault",
                 End::CycleLimit(_) => "cycle_limit",
-                _ if report.comparisons().any(|each| each.suspects.contains(&index)) => "wrong",
-                _ if report.comparisons().next().is_some() => "pass",
+                _ if self.comparisons().any(|each| each.suspects.contains(&index)) => "wrong",
+                _ if self.comparisons().next().is_some() => "pass",
                 End::Completed => "done",
             };
             Row {
@@ -160,7 +167,7 @@ impl Results<'_> {
                 warp_slots: self.config.warps as f64,
             }
         };
-        launches(report).enumerate().map(row).collect()
+        self.launches.iter().copied().enumerate().map(row).collect()
     }
 
     fn text(&self, rows: &[Row], show_counters: bool) -> String {
@@ -172,7 +179,7 @@ impl Results<'_> {
             self.build.as_secs_f64(),
             self.simulate.as_secs_f64(),
         );
-        for comparison in self.report.comparisons().filter(|each| each.passed()) {
+        for comparison in self.comparisons().filter(|each| each.passed()) {
             text += &format!("{comparison}\n");
         }
         let mut table = Table::new(&[
@@ -205,6 +212,18 @@ fn buffer_json(BufferReport { name, array, comparison, .. }: &BufferReport) -> V
     })
 }
 
+/// Puts what a job's kernels printed before the rest.
+pub fn add_printed(reply: &mut Reply, report: &JobReport) {
+    let mut text = String::new();
+    for Report { kernel, printed, .. } in launches(report) {
+        text += &String::from_utf8_lossy(&printed.output);
+        if printed.is_cut_short {
+            text += &format!("(kernel `{}` printed more than its buffer holds)\n", kernel.name);
+        }
+    }
+    reply.preface(&text, "printed", json!(text));
+}
+
 /// Adds what stopped a job, and each buffer that is wrong.
 pub fn add_failures(reply: &mut Reply, report: &JobReport) {
     if let Some(failure) = &report.failure {
@@ -217,7 +236,7 @@ pub fn add_failures(reply: &mut Reply, report: &JobReport) {
 }
 
 /// Adds what stopped launch `number` to the reply.
-fn explain(reply: &mut Reply, failure: &Error, number: usize) {
+pub fn explain(reply: &mut Reply, failure: &Error, number: usize) {
     let mut message = format!("launch {number}: {failure}");
     let mut details = match failure {
         Error::Input(error) => return reply.refuse(error),

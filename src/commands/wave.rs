@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use heddle_gpu::{InputError, Job, Wave};
+use heddle_gpu::{InputError, Wave};
 
 use super::files;
 
@@ -25,8 +25,12 @@ pub struct WaveOptions {
 }
 
 impl WaveOptions {
-    /// The waveform asked for, if any.
-    pub fn prepare(&self, job: &Job, inputs: &[&Path]) -> Result<Option<Wave>, InputError> {
+    /// The waveform asked for, if any. Only a job says how many `launches` there will be.
+    pub fn prepare(
+        &self,
+        launches: Option<usize>,
+        inputs: &[&Path],
+    ) -> Result<Option<Wave>, InputError> {
         let Some(path) = &self.wave else { return Ok(None) };
         let mut wave = prepare(path, self.wave_cycles.clone(), inputs)?;
         if let Some(scope) = &self.wave_scope {
@@ -34,10 +38,11 @@ impl WaveOptions {
             wave.trace.scope = scope.strip_prefix("gpu.").unwrap_or(scope).to_owned();
         }
         if let Some(launch) = self.wave_launch {
-            let launches = job.launch_count();
-            if !(1..=launches).contains(&launch) {
-                let message = format!("--wave-launch {launch}: the job's are 1 to {launches}");
-                return Err(InputError::new(message));
+            if !(1..=launches.unwrap_or(usize::MAX)).contains(&launch) {
+                let range = launches.map_or("they count from 1".to_owned(), |launches| {
+                    format!("the job's are 1 to {launches}")
+                });
+                return Err(InputError::new(format!("--wave-launch {launch}: {range}")));
             }
             wave.launch = Some(launch - 1);
         }

@@ -3,6 +3,7 @@
 mod advice;
 mod html;
 mod lines;
+mod outputs;
 mod perfetto;
 mod summary;
 mod text;
@@ -12,11 +13,11 @@ use std::path::PathBuf;
 use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Simulation};
 use serde_json::json;
 
-use self::summary::Summary;
+pub use self::outputs::{Outputs, Subject};
 use super::machine::Machine;
 use super::replace::Replace;
 use super::reply::Reply;
-use super::{files, progress, results};
+use super::{progress, results};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,12 +28,8 @@ pub struct Arguments {
     machine: Machine,
     #[command(flatten)]
     replace: Replace,
-    /// Write a page with a roofline, the annotated source and a timeline
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Write the timeline as a trace that Perfetto opens
-    #[arg(long, value_name = "FILE.json")]
-    perfetto: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: Outputs,
     /// Report only this launch, counted from 1
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     launch: Option<u32>,
@@ -55,15 +52,8 @@ fn check_outputs(arguments: &Arguments, job: &Job) -> Result<(), InputError> {
     if let Some(launch) = arguments.launch.filter(|&launch| launch as usize > count) {
         return Err(InputError::new(format!("--launch {launch}: the job's last is {count}")));
     }
-    if arguments.html.is_some() && arguments.html == arguments.perfetto {
-        return Err(InputError::new("--html and --perfetto name the same file"));
-    }
-    for output in [&arguments.html, &arguments.perfetto].into_iter().flatten() {
-        let inputs = job.inputs().chain(arguments.machine.file()).chain(arguments.replace.files());
-        files::keep_inputs(output, inputs)?;
-        output.parent().map_or(Ok(()), files::create_folder)?;
-    }
-    Ok(())
+    let inputs = job.inputs().chain(arguments.machine.file()).chain(arguments.replace.files());
+    arguments.outputs.prepare(&inputs.collect::<Vec<_>>())
 }
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
@@ -83,25 +73,13 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     device.set_max_cycles(arguments.max_cycles);
     let report = job.run(&mut device, &mut |it| progress::launch(&spinner, it, "cycles"))?;
 
-    let summaries: Vec<_> = (1..)
+    let launches = (1..)
         .zip(results::launches(&report).zip(Simulation::profiles(&device)))
-        .filter(|(number, _)| arguments.launch.is_none_or(|wanted| wanted == *number))
-        .map(|(number, (launch, profile))| Summary::new(number, launch, profile, &config))
-        .collect();
-    let json = json!({ "config": config, "launches": summaries });
-    let mut reply = Reply::new(text::render(&machine.name(), &summaries), json);
+        .filter(|(number, _)| arguments.launch.is_none_or(|wanted| wanted == *number));
+    let mut reply = Reply::new(String::new(), json!({ "config": config }));
     results::add_failures(&mut reply, &report);
+    let subject = Subject { path: &arguments.job, machine: &machine.name(), config: &config };
+    reply.absorb(arguments.outputs.report(&subject, launches, "launches"), true);
     arguments.replace.report(&config, &mut reply)?;
-
-    let title = format!("{} on {}", arguments.job.display(), machine.name());
-    let page = arguments.html.as_ref().map(|path| (path, html::render(&title, &summaries)));
-    let trace = arguments.perfetto.as_ref().map(|path| (path, perfetto::render(&summaries)));
-    for (path, contents) in page.into_iter().chain(trace) {
-        let sources = summaries.iter().flat_map(|it| &it.lines).filter_map(|it| it.path.as_deref());
-        let kept = files::keep_inputs(path, sources);
-        if let Err(error) = kept.and_then(|()| files::write(path, contents.as_bytes())) {
-            reply.refuse(&error);
-        }
-    }
     Ok(reply)
 }

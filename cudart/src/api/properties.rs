@@ -1,0 +1,128 @@
+//! What a program can learn of the device, all of it from the `Config`; and its limits.
+
+use heddle_isa::texture::{ALIGNMENT, MAX_LENGTH, MAX_SIDE, TILE_ROW_BYTES};
+use heddle_isa::{Config, WARP_SIZE, abi};
+use heddle_runtime::Shape;
+
+use super::code::require;
+use super::{Called, Code, Runtime};
+use crate::fatbin::ARCHITECTURE;
+use crate::host::Struct;
+
+pub const MAX_BLOCK_DEPTH: u32 = 64;
+/// One more than the last `cudaDeviceAttr` of CUDA 13.0.
+const ATTRIBUTES: u32 = 148;
+/// The M2070's memory has a channel of 64 bits behind each slice of the L2.
+const CHANNEL_BITS: usize = 64;
+
+pub fn max_block_threads(config: &Config) -> u32 {
+    abi::MAX_BLOCK_THREADS.min(config.warps * WARP_SIZE) as u32
+}
+
+/// A `cudaDeviceAttr`, where `cudaDeviceProp` has it in CUDA 12 and in 13, and its value.
+///
+/// A number or an offset of 0 means none. Fields of 8 bytes are written as 4, over zeros.
+type Property = (u32, [usize; 2], usize);
+
+fn table(config: &Config, memory_bytes: u64) -> [Property; 44] {
+    let threads = max_block_threads(config) as usize;
+    let [grid_x, grid_y, grid_z] = Shape::MAX_GRID.map(|size| size as usize);
+    let texels = |most: u32| if config.texture_cache_bytes > 0 { most as usize } else { 0 };
+    let (kilohertz, bus) = (Config::MEGAHERTZ as usize * 1000, CHANNEL_BITS * config.l2_slices);
+    // Programs take the bandwidth to be two transfers of the bus for each tick of this clock.
+    let memory_clock = config.memory_bytes_per_cycle() * kilohertz as f64 / (bus / 4) as f64;
+    [
+        (0, [288, 288], memory_bytes as usize),
+        (1, [320, 320], threads),
+        (2, [324, 324], threads),
+        (3, [328, 328], threads),
+        (4, [332, 332], MAX_BLOCK_DEPTH as usize),
+        (5, [336, 336], grid_x),
+        (6, [340, 340], grid_y),
+        (7, [344, 344], grid_z),
+        (8, [296, 296], config.shared_bytes), // a block's
+        (9, [352, 352], abi::BANK_BYTES),
+        (10, [308, 308], WARP_SIZE),
+        (11, [312, 312], i32::MAX as usize), // the widest pitch
+        (12, [304, 304], config.registers),  // a block's
+        (13, [348, 0], kilohertz),
+        (14, [368, 368], ALIGNMENT as usize),
+        (16, [388, 384], config.sms),
+        (19, [400, 392], 1),                // it can map the host's memory
+        (21, [408, 396], texels(MAX_SIDE)), // of an array
+        (22, [420, 404], texels(MAX_SIDE)),
+        (23, [424, 408], texels(MAX_SIDE)),
+        (32, [580, 564], config.ecc.into()),
+        (36, [608, 0], memory_clock as usize),
+        (37, [612, 592], bus),
+        (38, [616, 596], config.l2_bytes),
+        (39, [624, 604], config.warps * WARP_SIZE),
+        (41, [604, 588], 1), // addresses are unified
+        (51, [376, 376], TILE_ROW_BYTES),
+        (69, [416, 0], texels(MAX_LENGTH)), // of plain memory
+        (70, [436, 420], texels(MAX_SIDE)),
+        (71, [440, 424], texels(MAX_SIDE)),
+        (72, [444, 428], texels(i32::MAX as u32)),
+        (75, [360, 360], ARCHITECTURE as usize / 10),
+        (76, [364, 364], ARCHITECTURE as usize % 10),
+        (79, [632, 612], (config.l1_bytes > 0).into()), // for global memory
+        (80, [636, 616], (config.l1_bytes > 0).into()), // for local memory
+        (81, [640, 624], config.shared_bytes),          // an SM's
+        (82, [648, 632], config.registers),
+        (83, [652, 636], 1), // it has managed memory
+        (
+            87,
+            [0, 0],
+            (config.partitions * config.lanes).checked_div(config.fp64_lanes).unwrap_or(0),
+        ),
+        (89, [676, 656], 1), // which the host may use during a launch
+        (97, [696, 672], config.shared_bytes), // a block's, on request
+        (99, [728, 704], 1), // it can register the host's memory
+        (106, [712, 688], config.blocks),
+        (115, [744, 720], 1), // it has `cudaMallocAsync`
+    ]
+}
+
+impl Runtime<'_> {
+    fn table(&self) -> impl Iterator<Item = Property> + use<> {
+        table(self.device.config(), self.device.free_and_total_bytes().1).into_iter()
+    }
+
+    pub(super) fn properties(&mut self, out: u64) -> Called {
+        let column = usize::from(self.version == 13);
+        let mut properties = Struct::zeros([1032, 1008][column]);
+        properties.set(0, b"Heddle");
+        for (_, offsets, value) in self.table().filter(|(_, offsets, _)| offsets[column] != 0) {
+            properties.set(offsets[column], &(value as u32).to_le_bytes());
+        }
+        self.host.write(out, &properties.0)
+    }
+
+    /// Those that the table lacks are features that Heddle lacks.
+    pub(super) fn attribute(&mut self, out: u64, attribute: u32) -> Called {
+        require((1..ATTRIBUTES).contains(&attribute))?;
+        let value = self.table().find(|&(number, ..)| number == attribute).map_or(0, |it| it.2);
+        self.host.write_int(out, value as u32)
+    }
+
+    /// By `cudaLimit`: a thread's stack, the buffer of `printf`, and the heap.
+    fn limits(&self) -> [u32; 3] {
+        let [output, heap] = self.device.output_and_heap_bytes();
+        [self.context.stack_bytes.unwrap_or(1024), output, heap]
+    }
+
+    pub(super) fn limit(&mut self, out: u64, limit: u32) -> Called {
+        let bytes = *self.limits().get(limit as usize).ok_or(Code::UNSUPPORTED_LIMIT)?;
+        self.host.write_long(out, bytes.into())
+    }
+
+    pub(super) fn set_limit(&mut self, limit: u32, bytes: u64) -> Called {
+        let mut limits = self.limits();
+        let place = limits.get_mut(limit as usize).ok_or(Code::UNSUPPORTED_LIMIT)?;
+        require(bytes <= self.device.free_and_total_bytes().0)?;
+        *place = bytes as u32;
+        let [stack, output, heap] = limits;
+        self.context.stack_bytes = Some(stack);
+        require(self.device.set_output_and_heap_bytes([output, heap]).is_ok())
+    }
+}

@@ -1,0 +1,17 @@
+//! The CUDA runtime API, on a Heddle [`Device`](heddle_runtime::Device). It needs Linux.
+//!
+//! A program runs in a process of its own, with a small C library in the place of `libcudart.so`.
+//! That forwards each call to this crate, so nothing here is `unsafe`, and no panic can reach C.
+
+#![cfg(target_os = "linux")]
+
+mod api;
+mod binary;
+mod fatbin;
+mod host;
+mod lines;
+pub mod nvcc;
+mod program;
+
+pub use api::{Event, Listener};
+pub use program::{Ended, Program};

@@ -1,0 +1,113 @@
+//! Installs NVIDIA's compiler, and builds whole programs with it.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::symlink;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use heddle_runtime::{InputError, tools};
+
+use crate::binary::FLAGS;
+
+/// NVIDIA's own Python packages, which need no GPU and no root.
+const PACKAGES: [&str; 5] = [
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-nvvm==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cuda-cccl==13.0.85",
+];
+
+/// Runs a tool with all its output on standard error, and says whether it succeeded.
+fn run(command: &mut Command) -> Result<bool, InputError> {
+    let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();
+    let name = command.get_program().display();
+    Ok(status.map_err(|error| InputError::new(format!("cannot run {name}: {error}")))?.success())
+}
+
+/// Puts nvcc in Heddle's cache, unless it is there already, and gives its path.
+pub fn install() -> Result<PathBuf, InputError> {
+    let no_home = || InputError::new("there is nowhere to install nvcc; set XDG_CACHE_HOME");
+    let cache = tools::cache_folder().ok_or_else(no_home)?;
+    let (home, nvcc) = (cache.join("nvcc"), cache.join("nvcc/bin/nvcc"));
+    if nvcc.exists() {
+        return Ok(nvcc);
+    }
+    let python = tools::find("python3");
+    let python =
+        python.ok_or_else(|| InputError::new("this needs `python3`, with pip, on PATH"))?;
+    let failed = |error| InputError::in_file(&home, format!("cannot install nvcc here: {error}"));
+    // It takes its place only once it is whole.
+    let staging = fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(&cache));
+    let staging = staging.map_err(failed)?;
+    let mut pip = Command::new(python);
+    pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--target"]);
+    if !run(pip.arg(staging.path()).args(PACKAGES).env("PIP_ROOT_USER_ACTION", "ignore"))? {
+        return Err(InputError::new("pip could not install nvcc; its reason is above"));
+    }
+    let toolkit = staging.path().join("nvidia/cu13");
+    // The packages lack the two names by which nvcc looks for the runtime.
+    symlink("lib", toolkit.join("lib64")).map_err(failed)?;
+    symlink("libcudart.so.13", toolkit.join("lib/libcudart.so")).map_err(failed)?;
+    fs::rename(toolkit, &home).map_err(failed)?;
+    Ok(nvcc)
+}
+
+/// nvcc hands a file's name to a shell, so a name that could mean something there is given in C.
+fn harmless(source: &Path, scratch: &Path) -> io::Result<PathBuf> {
+    let is_plain = |it: char| it.is_alphanumeric() || "/._+-".contains(it);
+    let name = source.to_string_lossy();
+    if name.chars().all(is_plain) && name.ends_with(".cu") && !name.starts_with('-') {
+        return Ok(source.to_owned());
+    }
+    let whole = path::absolute(source)?;
+    let name = whole.to_str().filter(|name| !name.contains(['"', '\n', '\r']));
+    let name = name.ok_or_else(|| io::Error::other("C cannot name this path; rename it"))?;
+    let wrapper = scratch.join("source.cu");
+    fs::write(&wrapper, format!("#include \"{name}\"\n"))?;
+    Ok(wrapper)
+}
+
+/// Whether the user has made a choice that nvcc would refuse, or warn, to see made twice.
+fn has(flags: &[OsString], names: &[&str]) -> bool {
+    let name = |flag: &OsStr| flag.to_string_lossy().split('=').next().map(str::to_owned);
+    flags.iter().filter_map(|flag| name(flag)).any(|name| names.contains(&name.as_str()))
+}
+
+/// Builds `executable`. The libraries in `scratch` serve for a toolkit that has no `libcudart.so`.
+pub(crate) fn build(
+    source: &Path,
+    flags: &[OsString],
+    scratch: &Path,
+    executable: &Path,
+) -> Result<(), InputError> {
+    let wrong = |message: String| InputError::in_file(source, message);
+    let bytes = heddle_runtime::read_bytes(source)?;
+    if matches!(bytes.as_slice(), [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        return Err(wrong("nvcc cannot read UTF-16; save it as UTF-8".into()));
+    }
+    let missing = "building a CUDA program needs nvcc; `heddle install-nvcc` gets it, with no GPU";
+    let nvcc = tools::find("nvcc").ok_or_else(|| wrong(missing.into()))?;
+    let release = Command::new(&nvcc).arg("--version").output().map(|output| output.stdout);
+    let is_12 = String::from_utf8_lossy(&release.unwrap_or_default()).contains("release 12.");
+    let library = if is_12 { "libcudart.so.12" } else { "libcudart.so.13" };
+    let input = symlink(library, scratch.join("libcudart.so"))
+        .and_then(|()| harmless(source, scratch))
+        .map_err(|error| wrong(format!("cannot build it: {error}")))?;
+
+    let mut command = Command::new(&nvcc);
+    if !has(flags, &["-arch", "--gpu-architecture", "-gencode", "--generate-code"]) {
+        command.arg(FLAGS[0]);
+    }
+    if !has(flags, &["-G", "--device-debug"]) {
+        command.arg("-lineinfo");
+    }
+    command.args(&FLAGS[1..]).args(["-g", "-L"]).arg(scratch);
+    // pip's packages keep their libraries where nvcc does not look.
+    command.arg("-L").arg(nvcc.with_file_name("../lib"));
+    match run(command.arg(input).args(flags).arg("-o").arg(executable))? {
+        true => Ok(()),
+        false => Err(wrong("nvcc cannot build it; its reason is above".into())),
+    }
+}

@@ -1,0 +1,5 @@
+// `heddle compile saxpy.cu --out saxpy.ptx` makes the PTX that main.rs includes.
+extern "C" __global__ void saxpy(int n, float a, const float* x, float* y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = a * x[i] + y[i];
+}

@@ -1,0 +1,71 @@
+//! The forms in which a profile is given: text, JSON, a page and a trace.
+
+use std::path::{Path, PathBuf};
+
+use heddle_gpu::profile::Profile;
+use heddle_gpu::{Config, InputError, Report};
+use serde_json::json;
+
+use super::summary::Summary;
+use super::{html, perfetto, text};
+use crate::commands::files;
+use crate::commands::reply::Reply;
+
+#[derive(clap::Args)]
+pub struct Outputs {
+    /// Write the profile as a page, with a roofline, the annotated source and a timeline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the profile's timeline as a trace that Perfetto opens
+    #[arg(long, value_name = "FILE.json")]
+    perfetto: Option<PathBuf>,
+}
+
+/// The job or the program that was profiled, and on what.
+pub struct Subject<'a> {
+    pub path: &'a Path,
+    pub machine: &'a str,
+    pub config: &'a Config,
+}
+
+impl Outputs {
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.html.iter().chain(&self.perfetto)
+    }
+
+    /// Makes sure that the files can be written, and would replace no input.
+    pub fn prepare(&self, inputs: &[&Path]) -> Result<(), InputError> {
+        if self.html.is_some() && self.html == self.perfetto {
+            return Err(InputError::new("--html and --perfetto name the same file"));
+        }
+        self.files().try_for_each(|output| {
+            files::keep_inputs(output, inputs.iter().copied())?;
+            output.parent().map_or(Ok(()), files::create_folder)
+        })
+    }
+
+    /// Writes the files. The JSON has the numbered launches under `key`.
+    pub fn report<'a>(
+        &self,
+        &Subject { path, machine, config }: &Subject<'_>,
+        launches: impl Iterator<Item = (u32, (&'a Report, &'a Profile))>,
+        key: &str,
+    ) -> Reply {
+        let summaries: Vec<_> = launches
+            .map(|(number, (launch, profile))| Summary::new(number, launch, profile, config))
+            .collect();
+        let mut reply = Reply::new(text::render(machine, &summaries), json!({ key: summaries }));
+
+        let title = format!("{} on {machine}", path.display());
+        let page = self.html.as_ref().map(|path| (path, html::render(&title, &summaries)));
+        let trace = self.perfetto.as_ref().map(|path| (path, perfetto::render(&summaries)));
+        for (path, contents) in page.into_iter().chain(trace) {
+            let lines = summaries.iter().flat_map(|it| &it.lines);
+            let kept = files::keep_inputs(path, lines.filter_map(|it| it.path.as_deref()));
+            if let Err(error) = kept.and_then(|()| files::write(path, contents.as_bytes())) {
+                reply.refuse(&error);
+            }
+        }
+        reply
+    }
+}
