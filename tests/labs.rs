@@ -12,6 +12,9 @@ fn labs() -> PathBuf {
 fn lab(arguments: &[&str], paths: &[&Path]) -> Output {
     let mut command = Command::new("python3");
     command.arg(labs().join("lab.py")).args(arguments).args(paths);
+    // Both compilers must give full marks, and clang is the quicker.
+    let compiler = if std::env::var_os("HEDDLE_FULL").is_some() { "nvcc" } else { "clang" };
+    command.env("HEDDLE_CUDA", compiler);
     command.env("HEDDLE", env!("CARGO_BIN_EXE_heddle")).output().unwrap()
 }
 

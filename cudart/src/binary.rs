@@ -20,6 +20,9 @@ struct Facts {
     /// The name of the runtime library that it loads.
     library: Option<String>,
     has_own_search_path: bool,
+    has_kernels: bool,
+    /// Whether its device code was compiled in pieces, with `-rdc`.
+    is_relocatable: bool,
     /// For each of its fat binaries, whether that has PTX.
     has_ptx: Vec<bool>,
 }
@@ -36,6 +39,11 @@ fn read(file: File) -> Result<Facts, ParseError> {
         facts.library = needed.find(|name| name.starts_with("libcudart.so")).map(str::to_owned);
     }
     facts.has_own_search_path = entries.iter().any(|entry| entry.d_tag == DT_RPATH);
+    if let Some((symbols, names)) = elf.dynamic_symbol_table()? {
+        let mut names = symbols.iter().filter_map(|it| names.get(it.st_name as usize).ok());
+        facts.has_kernels = names.any(|name| name == "__cudaRegisterFunction");
+    }
+    facts.is_relocatable = elf.section_header_by_name("__nv_relfatbin")?.is_some();
     if let Some(section) = elf.section_header_by_name(".nv_fatbin")?.copied() {
         let (mut rest, _) = elf.section_data(&section)?;
         while let Some(fatbin) = fatbin::length(rest).and_then(|length| rest.split_off(..length)) {
@@ -70,7 +78,10 @@ pub fn check(path: &Path, libraries: &[&str]) -> Result<Option<String>, InputErr
             format!("it needs {name}, and Heddle stands in for CUDA 12 and 13")
         }
         None if !facts.has_ptx.is_empty() => "it has the CUDA runtime linked statically".into(),
-        _ if !facts.has_ptx.is_empty() && !facts.has_ptx.contains(&true) => {
+        _ if facts.is_relocatable => {
+            return Err(wrong("Heddle cannot link device code; rebuild it without `-rdc`".into()));
+        }
+        _ if facts.has_kernels && !facts.has_ptx.contains(&true) => {
             "it has no PTX, only code for NVIDIA's GPUs".into()
         }
         _ => return Ok(facts.library.filter(|_| facts.has_own_search_path)),

@@ -11,12 +11,13 @@ use heddle_runtime::{InputError, tools};
 use crate::binary::FLAGS;
 
 /// NVIDIA's own Python packages, which need no GPU and no root.
-const PACKAGES: [&str; 5] = [
+const PACKAGES: [&str; 6] = [
     "nvidia-cuda-nvcc==13.0.88",
     "nvidia-cuda-crt==13.0.88",
     "nvidia-nvvm==13.0.88",
     "nvidia-cuda-runtime==13.0.96",
     "nvidia-cuda-cccl==13.0.85",
+    "nvidia-cuda-profiler-api==13.0.85",
 ];
 
 /// Runs a tool with all its output on standard error, and says whether it succeeded.

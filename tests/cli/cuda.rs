@@ -43,11 +43,26 @@ fn a_mistake_is_shown_at_its_line_and_a_missing_compiler_is_named() {
     let folder = folder();
     let mut command = folder.command(&["compile", "triple.cu"]);
     command.env("PATH", "").env("XDG_CACHE_HOME", folder.path("empty"));
-    Finished::of(&mut command).fails(2, &["nvcc or clang"]);
+    Finished::of(command.env_remove("HEDDLE_CUDA")).fails(2, &["nvcc or clang"]);
+    Finished::of(command.env("HEDDLE_CUDA", "gcc")).fails(2, &["HEDDLE_CUDA", "gcc"]);
     folder
         .edit("triple.cu", "FACTOR *", "FACTER *")
         .run(&[])
         .fails(2, &["job.toml:1:", "triple.cu", "6", "FACTER"]);
+}
+
+#[test]
+fn with_nvcc_a_kernel_prints_and_its_ptx_names_no_folder() {
+    let folder = folder();
+    let print = r#"if (i == 5) printf("%d is %.1f\n", in[i], expf(shift)); out[i] ="#;
+    folder.edit("triple.cu", "out[i] =", print).edit("triple.cu", "stdint.h", "cuda/std/cstdint");
+    folder.edit("triple.cu", "cuda_runtime.h", "stdio.h");
+    let with_nvcc = |arguments| Finished::of(folder.command(arguments).env_remove("HEDDLE_CUDA"));
+    with_nvcc(&["compile", "triple.cu", "--out", "triple.ptx"]).succeeds();
+    assert!(folder.read("triple.ptx").contains(" \"triple.cu\""));
+    folder.edit("job.toml", "triple.cu", "triple.ptx");
+    let printed = folder.heddle(&["run", "job.toml", "--config", "tiny"]).succeeds().stdout;
+    assert!(printed.starts_with("6 is 1.0\n"), "{printed}");
 }
 
 /// The card ran nvcc's PTX of the same source.

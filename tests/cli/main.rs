@@ -6,6 +6,8 @@ mod board;
 mod cocotb;
 mod components;
 mod cuda;
+#[cfg(target_os = "linux")]
+mod exec;
 mod failures;
 mod fuzz;
 mod hardware;
@@ -16,6 +18,8 @@ mod profile;
 mod programs;
 mod prove;
 mod replace;
+#[cfg(target_os = "linux")]
+mod sanitize;
 mod support;
 mod synth;
 mod testbench;

@@ -25,7 +25,7 @@ const PARSED_ONLY: [&str; 13] = [
 /// Commands that are run only with `HEDDLE_FULL`.
 const SLOW: [&str; 5] = ["fuzz", "synth", "--replace", "m2070", "--inject"];
 /// Commands that are shown because they fail.
-const FAILING: [&str; 2] = ["--inject-bits 2", "--set ecc=false"];
+const FAILING: [&str; 3] = ["--inject-bits 2", "--set ecc=false", "-DFORGET_BARRIER"];
 
 fn files(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

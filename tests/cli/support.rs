@@ -1,5 +1,6 @@
 //! A folder of files, and the command run in it.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -51,6 +52,9 @@ block = [4]
 args = ["in", "out", 0]
 "#;
 
+/// The flags of nvcc for a program that Heddle can run, and whose lines it can name.
+pub const SHARED: &str = "-arch=compute_75 -cudart shared -lineinfo -g";
+
 pub fn words(shape: &[u64], words: impl IntoIterator<Item = u32>) -> Array {
     let bytes = words.into_iter().flat_map(u32::to_le_bytes).collect();
     Array::new(ElementType::U32, shape, bytes).unwrap()
@@ -95,8 +99,16 @@ impl Folder {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_heddle"));
-        command.args(arguments).current_dir(self.0.path());
+        command.args(arguments).current_dir(self.0.path()).env("HEDDLE_CUDA", "clang");
         command
+    }
+
+    /// Builds `program`.
+    pub fn nvcc(&self, source: impl AsRef<OsStr>, flags: &str) {
+        let nvcc = heddle_runtime::tools::find("nvcc").expect("`scripts/test` installs it");
+        let mut command = Command::new(nvcc);
+        command.args(flags.split(' ')).arg(source).args(["-o", "program"]);
+        Finished::of(command.current_dir(self.0.path())).fails(0, &[]);
     }
 
     pub fn heddle(&self, arguments: &[&str]) -> Finished {

@@ -71,7 +71,7 @@ impl Runtime<'_> {
             }
             Err(_) => self.context.sticky = Some(Code::UNKNOWN),
         }
-        (self.listener)(Event::Launched(result));
+        (self.listener)(Event::Launched(result.map(Box::new)));
         if self.context.unprinted.len() > MAX_UNPRINTED && self.context.sticky.is_none() {
             self.synchronise()?;
         }

@@ -229,7 +229,7 @@ impl Runtime<'_> {
         for Allocation { bytes, made_at, .. } in
             allocations.filter(|_| self.context.sticky.is_none())
         {
-            let message = format!("leak: an allocation of {bytes} bytes is never freed");
+            let message = format!("leak: a {bytes}-byte allocation is never freed");
             sanitizer.add(Mistake::Leak, made_at.clone(), message);
         }
     }

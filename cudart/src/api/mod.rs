@@ -31,7 +31,7 @@ pub enum Event<'a> {
     /// A kernel has run so many cycles.
     Progress(&'a str, u64),
     /// A launch has ended, or Heddle could not make it.
-    Launched(Result<Report, Error>),
+    Launched(Result<Box<Report>, Error>),
     /// The program got an error whose code does not say enough.
     Warning(String),
 }

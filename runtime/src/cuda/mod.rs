@@ -2,7 +2,7 @@
 
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use crate::{InputError, read_text, tools};
 
@@ -19,20 +19,21 @@ const CLANG_FLAGS: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_75 --cu
 /// How many lines of a compiler's complaints an error shows.
 const LINES_SHOWN: usize = 30;
 
-/// The PTX of a `.cu` file, with its line numbers.
+/// The PTX of a `.cu` file, with its line numbers. `HEDDLE_CUDA` may name the compiler.
 pub fn compile_cuda(path: &Path) -> Result<String, InputError> {
     let source = read_text(path)?;
     let failed = |message: String| InputError::in_file(path, message);
-    let (name, program) = ["nvcc", "clang"]
-        .into_iter()
-        .find_map(|name| Some((name, tools::find(name)?)))
-        .ok_or_else(|| {
-            failed(
-                "compiling CUDA needs nvcc or clang on PATH; `scripts/test --install` in Heddle's \
-                 repository installs clang"
-                    .into(),
-            )
-        })?;
+    let names = match env::var("HEDDLE_CUDA").unwrap_or_default().as_str() {
+        "" => vec!["nvcc", "clang"],
+        "nvcc" => vec!["nvcc"],
+        "clang" => vec!["clang"],
+        other => return Err(failed(format!("HEDDLE_CUDA is `{other}`, not `nvcc` or `clang`"))),
+    };
+    let found = names.iter().find_map(|&name| Some((name, tools::find(name)?)));
+    let (name, program) = found.ok_or_else(|| {
+        let names = names.join(" or ");
+        failed(format!("compiling CUDA needs {names} on PATH; `heddle install-nvcc` gets nvcc"))
+    })?;
     match run(name, program, path, &source) {
         Ok(Ok(ptx)) => Ok(ptx),
         Ok(Err(complaints)) => {
@@ -67,9 +68,12 @@ fn run(
         command.arg("-I").arg(scratch.path());
     }
     command.arg("-I.").arg(&copy).arg("-o").arg(&ptx).stdin(Stdio::null());
-    let output = command.current_dir(path::absolute(path)?.with_file_name("")).output()?;
+    let folder = path::absolute(path)?.with_file_name("").canonicalize()?;
+    let output = command.current_dir(&folder).output()?;
     if !output.status.success() {
         return Ok(Err(String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into()));
     }
-    Ok(Ok(String::from_utf8_lossy(&fs::read(ptx)?).into()))
+    // nvcc gives files their whole paths, which would tie the PTX to this folder.
+    let within_folder = format!("\"{}", folder.join("").display());
+    Ok(Ok(String::from_utf8_lossy(&fs::read(ptx)?).replace(&within_folder, "\"")))
 }

@@ -27,6 +27,8 @@ pub fn install_nvcc() -> Result<Reply, InputError> {
 struct Watcher {
     reply: Reply,
     unit: &'static str,
+    /// Whether a kernel's fault is Heddle's failure too.
+    is_strict: bool,
     spinner: Option<ProgressBar>,
     count: usize,
     /// Only if they are to be shown, since a program may make millions.
@@ -46,7 +48,7 @@ impl Watcher {
             Event::Launched(result) => {
                 self.spinner = None;
                 self.count += usize::from(!matches!(result, Err(Error::Input(_))));
-                let report = result.map_or_else(|error| self.explain(error), Some);
+                let report = result.map_or_else(|error| self.explain(error), |it| Some(*it));
                 self.launches.iter_mut().for_each(|launches| launches.extend(report.clone()));
             }
         }
@@ -61,6 +63,9 @@ impl Watcher {
     fn explain(&mut self, error: Error) -> Option<Report> {
         // A GPU would fault too, so what follows is the program's affair.
         match &error {
+            _ if self.is_strict => results::explain(&mut self.reply, &error, self.count),
+            // The program prints this itself.
+            Error::Stopped(report) if report.printed.has_failed() => {}
             Error::Stopped(report) if matches!(report.outcome.end, End::Fault(_)) => {
                 self.warn(format!("launch {}: {error}", self.count));
             }
@@ -88,6 +93,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let mut watcher = Watcher {
         reply: Reply::new(String::new(), json!({})),
         unit: options.unit(),
+        is_strict: simulation.sanitize,
         spinner: None,
         count: 0,
         launches: (json || options.counters || simulation.profile).then(Vec::new),

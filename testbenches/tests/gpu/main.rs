@@ -5,6 +5,7 @@ mod ecc;
 mod export;
 mod faults;
 mod known_faults;
+mod memory;
 mod performance;
 mod profile;
 mod silicon;

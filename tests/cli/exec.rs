@@ -1,0 +1,134 @@
+//! `heddle exec`: whole CUDA programs.
+
+use std::fs::{self, File};
+
+use heddle_gpu::Config;
+
+use crate::support::{Finished, Folder, SHARED, repository};
+
+const GREETING: &str = "hello 0\nhello 1\n";
+
+fn is_full() -> bool {
+    std::env::var_os("HEDDLE_FULL").is_some()
+}
+
+/// Builds each program of a folder once, and compares what it prints with the `.stdout` beside it.
+fn print_what_is_expected(programs: &str, count: usize, machines: &[&[&str]]) {
+    let folder = Folder::new();
+    let files = fs::read_dir(repository(programs)).unwrap().map(|entry| entry.unwrap().path());
+    let sources: Vec<_> = files.filter(|it| it.extension().is_some_and(|it| it == "cu")).collect();
+    assert_eq!(sources.len(), count);
+    for source in sources.iter().filter(|it| is_full() || !it.ends_with("algorithms.cu")) {
+        folder.nvcc(source, SHARED);
+        let expected = fs::read_to_string(source.with_extension("stdout")).unwrap();
+        for options in machines {
+            let finished = folder.heddle(&[&["exec", "program"], *options].concat()).fails(0, &[]);
+            assert_eq!(finished.stdout, expected, "{source:?} {options:?}: {}", finished.stderr);
+        }
+    }
+}
+
+#[test]
+fn recorded_programs_print_what_they_did_on_the_card() {
+    let machines: [&[&str]; 3] = [&[], &["--engine", "golden"], &["--lockstep", "--set", "sms=2"]];
+    print_what_is_expected("testbenches/silicon/programs", 5, &machines);
+}
+
+/// The expected output here is a snapshot, not a recording.
+#[test]
+fn each_area_of_the_runtime_api_works() {
+    let machines: [&[&str]; 2] = [&["--engine", "golden"], &["--lockstep"]];
+    print_what_is_expected("tests/cli/sources/runtime", 7, &machines);
+}
+
+#[test]
+fn a_program_keeps_its_arguments_input_and_exit_status() {
+    let folder = Folder::new();
+    folder.nvcc(repository("tests/cli/sources/process.cu"), SHARED);
+    let command = |arguments: &[&str]| {
+        folder.command(&[&["exec", "program", "--config", "tiny"], arguments].concat())
+    };
+    let exec = |arguments: &[&str]| Finished::of(&mut command(arguments));
+
+    let echo = exec(&["--", "echo", "a b", "--json", "$(x)", "", "--"]).succeeds();
+    assert_eq!(echo.stdout, format!("[a b][--json][$(x)][][--]{GREETING}"));
+    let input = File::open(folder.write("input", "40").path("input")).unwrap();
+    let read = Finished::of(command(&["--", "read"]).stdin(input)).succeeds();
+    assert_eq!(read.stdout, "hello 40\nhello 41\n");
+    exec(&["--", "status", "77"]).fails(77, &[]);
+    exec(&["--", "touch"]).fails(139, &["SIGSEGV", "cudaMalloc"]);
+    assert_eq!(exec(&["--", "fork"]).succeeds().stdout, "hello 3\nhello 4\n");
+
+    let json = exec(&["--json", "--", "status", "5"]).fails(5, &[]).json();
+    assert!(json["ok"] == false && json["exit_status"] == 5 && json["stdout"] == GREETING);
+    assert!(json["launches"][0]["cycles"].as_u64().unwrap() > 0, "{json}");
+
+    // What goes wrong on the GPU is explained, and the program gets CUDA's code.
+    let graph = exec(&["--", "graph"]).fails(0, &["`cudaGraphCreate` is not supported"]);
+    assert!(graph.stdout.starts_with("cudaErrorNotSupported\n"));
+    let null = exec(&["--", "null"]).fails(0, &["null", "process.cu:16"]);
+    assert_eq!(null.stdout, "cudaErrorIllegalAddress\n");
+    let assertion = exec(&["--", "assert"]).fails(0, &["process.cu:14", "`n > 0` failed"]);
+    assert!(assertion.stdout == "cudaErrorAssert\n" && assertion.stderr.lines().count() == 1);
+    let spin = exec(&["--max-cycles", "5000", "--", "spin"]).fails(1, &["--max-cycles"]);
+    assert_eq!(spin.stdout, "cudaErrorLaunchTimeout\n");
+
+    let described = exec(&["--set", "sms=3", "--", "describe"]).succeeds().stdout;
+    let Config { warps, shared_bytes, .. } = Config::tiny();
+    let (threads, blocks) = (32 * warps, warps / 2);
+    let rest = format!("{shared_bytes} bytes, {blocks} blocks, a block of {threads}");
+    assert_eq!(described, format!("Heddle: 3 SMs, {threads} threads, {rest}\n"));
+
+    let timed = exec(&["--json", "--", "time"]).succeeds().json();
+    let milliseconds: f64 = timed["stdout"].as_str().unwrap().parse().unwrap();
+    let cycles = milliseconds * 1000.0 * Config::MEGAHERTZ as f64;
+    assert_eq!(cycles.round(), timed["launches"][0]["cycles"].as_f64().unwrap());
+
+    let watched = exec(&["--wave", "a.vcd", "--profile", "--html", "a.html"]);
+    assert_eq!(watched.fails(0, &["greet", "process.cu:13"]).stdout, GREETING);
+    assert!(folder.read("a.vcd").contains("$enddefinitions"));
+    assert!(folder.read("a.html").contains("greet"));
+    exec(&["--wave", "program"]).fails(2, &["program"]);
+    exec(&["-O2"]).fails(2, &["`-O2`", "after `--`"]);
+}
+
+#[test]
+fn source_is_built_with_its_flags_whatever_its_name() {
+    let (folder, name) = (Folder::new(), "my $(touch x) 'é.CU");
+    let source = fs::read_to_string(repository("tests/cli/sources/process.cu")).unwrap();
+    folder.write(name, format!("\u{feff}{}", source.replace('\n', "\r\n")));
+    let flags = ["-DGREETING=__func__", "--engine", "golden", "-G", "--std", "c++20"];
+    let finished = folder.heddle(&[&["exec", name], &flags[..]].concat()).succeeds();
+    assert!(finished.stdout == "greet 0\ngreet 1\n" && !folder.path("x").exists());
+}
+
+#[test]
+fn a_program_with_no_kernel_needs_no_ptx() {
+    let folder = Folder::new();
+    let source =
+        "#include <cuda_runtime.h>\nint main() { int n; cudaGetDeviceCount(&n); return n + 6; }";
+    folder.write("count.cpp", source).nvcc("count.cpp", SHARED);
+    folder.heddle(&["exec", "program", "--engine", "golden"]).fails(7, &[]);
+}
+
+#[test]
+fn what_cannot_run_is_refused_with_the_remedy() {
+    let folder = Folder::new();
+    folder.write("a.cu", "__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n");
+    let remedy = "nvcc -arch=compute_75 -cudart shared";
+    folder.nvcc("a.cu", "-arch=compute_75");
+    folder.heddle(&["exec", "program"]).fails(2, &["statically", remedy]);
+    folder.nvcc("a.cu", "-gencode=arch=compute_75,code=sm_75 -cudart shared");
+    folder.heddle(&["exec", "program"]).fails(2, &["no PTX", remedy]);
+    folder.nvcc("a.cu", &format!("{SHARED} -rdc=true"));
+    folder.heddle(&["exec", "program"]).fails(2, &["without `-rdc`"]);
+
+    let program = fs::read(folder.path("program")).unwrap();
+    folder.write("cut", &program[..1000]).heddle(&["exec", "cut"]).fails(2, &["damaged"]);
+    folder.heddle(&["exec", "job.toml"]).fails(2, &["heddle run"]);
+    folder.heddle(&["exec", "absent.cu"]).fails(2, &["absent.cu"]);
+    let mut command = folder.command(&["exec", "a.cu"]);
+    command.env("PATH", "").env("XDG_CACHE_HOME", folder.path("empty"));
+    Finished::of(&mut command).fails(2, &["heddle install-nvcc"]);
+    folder.edit("a.cu", "k<<<", "q<<<").heddle(&["exec", "a.cu"]).fails(2, &["a.cu(2)", "\"q\""]);
+}
