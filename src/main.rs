@@ -33,6 +33,8 @@ enum Command {
     InstallNvcc,
     /// Run a job, and show where its cycles go
     Profile(commands::profile::Arguments),
+    /// Run jobs over a grid of settings, and write a table and a plot
+    Sweep(commands::sweep::Arguments),
     /// Work out how many blocks an SM holds, and what stops it holding more
     Occupancy(commands::occupancy::Arguments),
     /// Compile CUDA or PTX to machine code, and report what each kernel needs
@@ -89,6 +91,7 @@ fn main() -> ExitCode {
         Command::Exec(arguments) => exec::run(&arguments, json),
         Command::InstallNvcc => exec::install_nvcc(),
         Command::Profile(arguments) => commands::profile::run(&arguments),
+        Command::Sweep(arguments) => commands::sweep::run(&arguments),
         Command::Occupancy(arguments) => commands::occupancy::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Asm(arguments) => asm::run(&arguments),

@@ -138,6 +138,7 @@ impl Config {
             registers: 16 * 1024,
             scoreboard_entries: 4,
             loads_in_flight: 8,
+            instruction_buffer: 2,
             instruction_cache_bytes: 4096,
             constant_cache_bytes: 2048,
             shared_bytes: 16 * 1024,
@@ -169,7 +170,7 @@ impl Config {
             blocks: 8,
             registers: 32 * 1024,
             scheduler: SchedulerPolicy::GreedyThenOldest,
-            instruction_buffer: 2,
+            instruction_buffer: 4,
             scoreboard_entries: 8,
             loads_in_flight: 32,
             instruction_cache_bytes: 8192,
@@ -271,6 +272,11 @@ impl Config {
 
     /// The clock that `memory_bandwidth` assumes: the M2070's.
     pub const MEGAHERTZ: u64 = 1150;
+
+    /// How far an instruction cache fetches ahead. A small one would evict what is still in use.
+    pub fn prefetched_lines(&self) -> usize {
+        if self.instruction_cache_bytes >= 8192 { 7 } else { 1 }
+    }
 
     /// The most bytes that memory moves in a cycle. The port carries a beat each way.
     pub fn memory_bytes_per_cycle(&self) -> f64 {

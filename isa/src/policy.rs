@@ -15,6 +15,8 @@ pub enum SchedulerPolicy {
     /// `custom:NAME`: the policy in `rtl/src/scheduler/NAME.rs`. Only the RTL knows which exist, so
     /// that adding one rebuilds little.
     Custom(&'static str),
+    /// Round-robin within a group of warps, until all of those stall.
+    TwoLevel,
 }
 
 impl Serialize for SchedulerPolicy {
@@ -22,6 +24,7 @@ impl Serialize for SchedulerPolicy {
         match self {
             Self::RoundRobin => serializer.serialize_str("round-robin"),
             Self::GreedyThenOldest => serializer.serialize_str("greedy-then-oldest"),
+            Self::TwoLevel => serializer.serialize_str("two-level"),
             Self::Custom(name) => serializer.collect_str(&format_args!("{CUSTOM}{name}")),
         }
     }
@@ -29,11 +32,12 @@ impl Serialize for SchedulerPolicy {
 
 impl<'de> Deserialize<'de> for SchedulerPolicy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        const NAMES: &[&str] = &["round-robin", "greedy-then-oldest", "custom:NAME"];
+        const NAMES: &[&str] = &["round-robin", "greedy-then-oldest", "two-level", "custom:NAME"];
         let text = String::deserialize(deserializer)?;
         match (text.as_str(), text.strip_prefix(CUSTOM)) {
             ("round-robin", _) => Ok(Self::RoundRobin),
             ("greedy-then-oldest", _) => Ok(Self::GreedyThenOldest),
+            ("two-level", _) => Ok(Self::TwoLevel),
             // A few bytes are leaked, so that a policy stays `Copy`.
             (_, Some(name)) => Ok(Self::Custom(name.to_owned().leak())),
             (other, None) => Err(de::Error::unknown_variant(other, NAMES)),

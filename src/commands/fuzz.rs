@@ -12,6 +12,7 @@ use heddle_verif::coverage::Points;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 
+use super::files::{hash, hash_of_heddle};
 use super::machine::Machine;
 use super::progress;
 use super::replace::Replace;
@@ -105,15 +106,11 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
 /// A hash of this program, which holds the RTL, the model and the generator, and one of the
 /// Verilog of a GPU with replacements.
 fn fingerprint(replaced: Option<&Design>) -> Result<String, InputError> {
-    let program = std::env::current_exe().and_then(std::fs::read);
-    let program =
-        program.map_err(|error| InputError::new(format!("cannot read this program: {error}")))?;
-    let hash = |bytes: &[u8]| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes));
     let verilog = replaced.map(|design| {
         let files = design.verilog(&VerilogOptions::default());
         format!("+{}", hash(String::from_iter(files.into_iter().map(|file| file.text)).as_bytes()))
     });
-    Ok(hash(&program) + &verilog.unwrap_or_default())
+    Ok(hash_of_heddle()? + &verilog.unwrap_or_default())
 }
 
 fn totals(results: &Results) -> String {

@@ -36,7 +36,8 @@ impl Machine {
         self.config.is_some() || !self.settings.is_empty()
     }
 
-    pub fn config(&self) -> Result<Config, InputError> {
+    /// Its keys may still contradict each other.
+    pub fn unchecked(&self) -> Result<Config, InputError> {
         let mut config = self.base()?;
         for setting in &self.settings {
             let wrong = |why: &str| InputError::new(format!("--set {setting}: {why}"));
@@ -45,6 +46,11 @@ impl Machine {
                 .ok_or_else(|| wrong("write a key, `=` and a value, like `--set lanes=8`"))?;
             config.set(key, value).map_err(|error| wrong(&error.message))?;
         }
+        Ok(config)
+    }
+
+    pub fn config(&self) -> Result<Config, InputError> {
+        let config = self.unchecked()?;
         config.check().map_err(|error| {
             InputError::new(format!("impossible configuration {}: {error}", self.name()))
         })?;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::modules;
 use super::reply::Reply;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Replace {
     /// Put the Verilog in FILE in the place of a module that `heddle modules` lists; may be repeated
     #[arg(long = "replace", value_name = "MODULE=FILE.v", value_parser = replacement)]

@@ -21,6 +21,7 @@ mod replace;
 #[cfg(target_os = "linux")]
 mod sanitize;
 mod support;
+mod sweep;
 mod synth;
 mod testbench;
 mod wave;

@@ -1,4 +1,4 @@
-//! A direct-mapped cache of instructions or constants, which prefetches the next line.
+//! A direct-mapped cache of instructions or constants, which prefetches the next lines.
 //!
 //! A lookup answers in the next cycle and never stalls. On a miss the client asks again, ideally
 //! once `waiting` has fallen. A line fetched on demand cannot be evicted before its first hit, so
@@ -6,9 +6,6 @@
 
 use super::{Fill, striped, unstriped};
 use crate::common::*;
-
-/// The ids of fills: one line on demand, and one ahead.
-pub const IDS: usize = 2;
 
 #[derive(Clone, Bundle)]
 pub struct Inputs {
@@ -44,15 +41,18 @@ pub struct LineRead {
 pub struct Geometry {
     pub bytes: usize,
     pub item_bits: usize,
+    /// The ids of its fills, a power of two: one for a line on demand, and the rest for those ahead.
+    pub ids: usize,
 }
 
 impl Geometry {
     pub fn instructions(config: &Config) -> Self {
-        Self { bytes: config.instruction_cache_bytes, item_bits: Word::BITS }
+        let ids = 1 + config.prefetched_lines();
+        Self { bytes: config.instruction_cache_bytes, item_bits: Word::BITS, ids }
     }
 
     pub fn constants(config: &Config) -> Self {
-        Self { bytes: config.constant_cache_bytes, item_bits: WORD_BITS }
+        Self { bytes: config.constant_cache_bytes, item_bits: WORD_BITS, ids: 2 }
     }
 }
 
@@ -65,7 +65,7 @@ pub fn read_only_cache(
 ) -> (Outputs, Stream<LineRead>) {
     let m = &parent.child("read_only_cache", name);
     let Inputs { lookup, may_demand, may_prefetch, invalidate, fill } = m.input("", inputs);
-    let lines = geometry.bytes / LINE_BYTES;
+    let (lines, ids) = (geometry.bytes / LINE_BYTES, geometry.ids);
     let sector_items = config.sector_bits() / geometry.item_bits;
     let sectors = lines * config.line_sectors();
 
@@ -84,24 +84,33 @@ pub fn read_only_cache(
         let index = remainder(line, lines);
         tagged.value().bit_at(index) & tags.read(index).eq(quotient(line, lines))
     };
-    let filling = m.register("filling", IDS, 0);
-    let targets = ["demand_index", "prefetch_index"].map(|name| m.unreset_register(name, index));
+    let filling = m.register("filling", ids, 0);
+    let targets: Vec<_> =
+        (0..ids).map(|id| m.unreset_register(&format!("target{id}"), index)).collect();
     let aimed_at = |index: Bits| those(&targets, |target| target.value().eq(index));
     let present = lookup.valid.select(holds(line), low());
     let arriving = (filling.value() & aimed_at(index)).any();
     let hit = present & !arriving;
 
-    let (read, read_source) = m.forward_stream("read", LineRead { id: index_of(IDS), line });
+    let (read, read_source) = m.forward_stream("read", LineRead { id: index_of(ids), line });
     let unused = m.register("demand_unused", 1, 0);
     let demand = lookup.valid & !present & !arriving & !unused.value() & !read.valid & may_demand;
 
-    let ahead = m.capture("ahead", present, line + 1);
+    // Lookups take turns at each distance.
+    let turn = if ids > 2 { ring_pointer(m, "turn", ids - 1, present) } else { high() };
+    let distance = first_member(turn.append(low()));
+    let ahead = m.capture("ahead", present, line + distance.extend(line.width()));
     let try_ahead = m.register("try_ahead", 1, 0);
     let free = !read.valid & !demand;
     try_ahead.load(present | try_ahead.value() & !free);
     let protected = unused.value() & aimed_at(remainder(ahead, lines)).bit(0);
-    let worthwhile = !holds(ahead) & !protected & may_prefetch;
-    let prefetch = (try_ahead.value() & free & !filling.value().bit(1)).select(worthwhile, low());
+    let prefetching = filling.value() >> 1;
+    let contested = (prefetching & aimed_at(remainder(ahead, lines)) >> 1).any();
+    let worthwhile =
+        !holds(ahead) & !protected & !contested.gate(Bits::from(ids > 2)) & may_prefetch;
+    let spare_ids = !prefetching.low(ids - 1);
+    let prefetch = (try_ahead.value() & free & spare_ids.any()).select(worthwhile, low());
+    let chosen = lowest_one(spare_ids).gate(prefetch).append(demand);
 
     let asking = demand | prefetch;
     let asked = demand.select(line, ahead);
@@ -109,19 +118,22 @@ pub fn read_only_cache(
     tags.write(asking, asked_index, quotient(asked, lines));
     tagged.load_when(asking, tagged.value() | one_hot(asked_index, lines));
     tagged.load_when(invalidate, Bits::zero(lines));
-    targets[0].load_when(demand, asked_index);
-    targets[1].load_when(prefetch, asked_index);
+    targets
+        .iter()
+        .zip(chosen.bits())
+        .for_each(|(target, aims)| target.load_when(aims, asked_index));
     unused.load_when(hit & aimed_at(index).bit(0) | invalidate, low());
     unused.load_when(demand, high());
-    let (ask, _) = m.stream("ask", asking, LineRead { id: prefetch, line: asked });
+    let id = if ids > 2 { first_member(chosen) } else { prefetch };
+    let (ask, _) = m.stream("ask", asking, LineRead { id, line: asked });
     read_source.connect(ask.stage(m, "asked"));
 
-    let target = fill.value.id.choose(&targets.each_ref().map(Register::value));
+    let target = fill.value.id.choose(&Vec::from_iter(targets.iter().map(Register::value)));
     let row = join(target, fill.value.sector, config.line_sectors());
     data.write(fill.valid, row, striped(fill.value.data, config.sector_bytes()));
     // A cycle late, because a lookup reads the data a cycle before it checks the tag.
-    let filled = m.delay("filled", only(fill.valid & fill.value.last, fill.value.id, IDS));
-    filling.load(filling.value() & !filled | prefetch.append(demand));
+    let filled = m.delay("filled", only(fill.valid & fill.value.last, fill.value.id, ids));
+    filling.load(filling.value() & !filled | chosen);
 
     m.assert("fill_was_asked_for", fill.valid.implies(filling.value().bit_at(fill.value.id)));
     m.cover("missed_on_a_prefetch", present & filling.value().bit(1) & aimed_at(index).bit(1));

@@ -45,6 +45,8 @@ pub struct Tag {
     pub threads: Bits,
     pub banks: Vec<Bits>,
     pub bytes: Vec<Bits>,
+    /// Valid for a load from shared memory, and set if another of its passes is to come.
+    pub joins: Option<Valid<Bit>>,
 }
 
 #[derive(Clone, Bundle)]
@@ -195,6 +197,8 @@ pub fn coalesce(
             group: header.group,
             threads: served,
             banks,
+            joins: (config.memory_lanes() > config.lanes)
+                .then(|| Valid { valid: in_shared & !singly, value: (left & shared).any() }),
             bytes: addresses.iter().map(|&address| remainder(address, WORD_BYTES)).collect(),
         },
     };

@@ -5,6 +5,7 @@
 
 mod greedy_then_oldest;
 mod round_robin;
+mod two_level;
 
 use heddle_hdl::Error;
 use heddle_isa::SchedulerPolicy;
@@ -40,6 +41,7 @@ pub fn policy(config: &Config) -> Result<Pick, Error> {
     let name = match config.scheduler {
         SchedulerPolicy::RoundRobin => return Ok(round_robin::pick),
         SchedulerPolicy::GreedyThenOldest => return Ok(greedy_then_oldest::pick),
+        SchedulerPolicy::TwoLevel => return Ok(two_level::pick),
         SchedulerPolicy::Custom(name) => name,
         other => unreachable!("the policy {other:?} needs an arm here"),
     };

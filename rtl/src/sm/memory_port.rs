@@ -1,11 +1,11 @@
 //! An SM's one port to memory, which its caches share.
 //!
-//! Each cache owns a run of ids: first the L1's, then two for each cache of instructions or
+//! Each cache owns a run of ids: first the L1's, then a few for each cache of instructions or
 //! constants, then the texture cache's, and last the atomics'.
 
 use heddle_isa::abi::BANK_BYTES;
 
-use crate::cache::read_only::{IDS, LineRead};
+use crate::cache::read_only::{Geometry, LineRead};
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
 use crate::texture;
@@ -21,30 +21,34 @@ pub enum Reader {
 
 impl Reader {
     fn first_id(self, config: &Config) -> usize {
-        let index = match self {
-            Self::LoadStoreUnit => 0,
-            Self::Instructions { partition } => 1 + 2 * partition,
-            Self::Constants { partition } => 2 + 2 * partition,
-            Self::Texture => {
-                let last = Self::Constants { partition: config.partitions - 1 };
-                return last.end(config).next_multiple_of(texture::IDS);
+        let taken = match self {
+            Self::LoadStoreUnit => config.l1_misses,
+            Self::Instructions { partition: 0 } => Self::LoadStoreUnit.end(config),
+            Self::Instructions { partition } => {
+                Self::Constants { partition: partition - 1 }.end(config)
             }
+            Self::Constants { partition } => Self::Instructions { partition }.end(config),
+            Self::Texture => Self::Constants { partition: config.partitions - 1 }.end(config),
         };
-        config.l1_misses.next_multiple_of(IDS) + index * IDS
+        taken.next_multiple_of(self.ids(config))
     }
 
-    fn ids(self) -> usize {
-        if matches!(self, Self::Texture) { texture::IDS } else { IDS }
+    fn ids(self, config: &Config) -> usize {
+        match self {
+            Self::Instructions { .. } => Geometry::instructions(config).ids,
+            Self::Constants { .. } | Self::LoadStoreUnit => Geometry::constants(config).ids,
+            Self::Texture => texture::IDS,
+        }
     }
 
     /// The id after its last.
     fn end(self, config: &Config) -> usize {
-        self.first_id(config) + self.ids()
+        self.first_id(config) + self.ids(config)
     }
 
     /// Its share of the fills.
     pub fn fills(self, config: &Config, fill: &Valid<Fill>) -> Valid<Fill> {
-        share(fill, self.first_id(config), self.ids())
+        share(fill, self.first_id(config), self.ids(config))
     }
 
     /// Its read, as one of device memory.

@@ -5,11 +5,31 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use heddle_compiler::{MIN_REGISTERS, Options};
-use heddle_isa::{Config, Data, Instruction, Kernel, Program};
+use heddle_isa::{Config, Data, Instruction, Kernel, Opcode, Program, field};
 
 use super::Shape;
 use crate::file::{read_bytes, read_text};
 use crate::{InputError, compile_cuda};
+
+/// The registers that a kernel may be asked to give up for another block, and what that may cost.
+const MOST_SQUEEZED: u32 = 4;
+const MOST_EXTRA_WORK: f64 = 1.02;
+
+/// A guess at the instructions that a thread runs, if every loop makes eight trips.
+fn work(kernel: &Kernel) -> f64 {
+    let mut deeper = vec![0; kernel.code.len() + 1];
+    for (pc, word) in kernel.code.iter().enumerate() {
+        let target = word.get(field::TARGET) as usize;
+        if word.opcode() == Some(Opcode::Bra) && target <= pc {
+            (deeper[target], deeper[pc + 1]) = (deeper[target] + 1, deeper[pc + 1] - 1);
+        }
+    }
+    let trips = deeper.iter().scan(1.0, |trips, &by| {
+        *trips *= 8f64.powi(by);
+        Some(*trips)
+    });
+    trips.sum()
+}
 
 /// Kernels and their variables, from PTX, assembly or a kernel image. A clone is cheap, and shares
 /// the kernels that have been compiled.
@@ -147,8 +167,8 @@ impl Module {
 
     /// The machine code that a launch of this shape runs on this machine.
     ///
-    /// A kernel spills only so that one block fits. Short of that, it is scheduled to leave room
-    /// for as many blocks as the grid has and the SM's other resources allow.
+    /// A kernel is scheduled to leave room for as many blocks as the grid has and the SM's other
+    /// resources allow. It spills so that one block fits, or one more if that costs almost nothing.
     pub fn compile_for(
         &self,
         name: &str,
@@ -163,21 +183,29 @@ impl Module {
             let resident = config.occupancy(threads, registers, shared).blocks;
             u64::from(resident).min(shape.blocks()) as u32
         };
-        let compile_with_room_for = |blocks: u32| {
+        let compile = |certain: u32, hoped: u32| {
             let mut options = Options::default();
             (options.predicate, options.sanitize) = (self.predicate, self.sanitize);
             options.block = Some(shape.block);
             options.stack_bytes = self.stack_bytes.unwrap_or(options.stack_bytes);
-            options.max_registers = limit(1);
-            options.preferred_registers = Some(limit(blocks));
+            options.max_registers = limit(certain);
+            options.preferred_registers = Some(limit(hoped));
             self.compile(name, &options)
         };
         let resident = |kernel: &Kernel| useful(kernel.registers, kernel.shared_bytes);
 
         // Where fewer blocks fit than were hoped for, their threads may as well have the rest.
-        let frugal = compile_with_room_for(useful(0, 0))?;
-        let roomy = compile_with_room_for(resident(&frugal))?;
-        let kernel = if resident(&roomy) >= resident(&frugal) { roomy } else { frugal };
+        let frugal = compile(1, useful(0, 0))?;
+        let blocks = resident(&frugal);
+        let squeezed = (blocks < useful(0, frugal.shared_bytes)
+            && frugal.registers <= limit(blocks + 1) + MOST_SQUEEZED)
+            .then(|| compile(blocks + 1, blocks + 1).ok())
+            .flatten()
+            .filter(|it| resident(it) > blocks && work(it) <= work(&frugal) * MOST_EXTRA_WORK);
+        let kernel = match squeezed {
+            Some(squeezed) => squeezed,
+            None => Some(compile(1, blocks)?).filter(|it| resident(it) >= blocks).unwrap_or(frugal),
+        };
         self.require_units(&kernel, config)?;
         shape.fit(&kernel, config)?;
         Ok(kernel)

@@ -20,12 +20,21 @@ const RUNTIME: &str = include_str!("runtime.cpp");
 const SETTINGS: &str = "settings.vlt";
 const GENERATED: &str = "generated";
 /// Small functions keep the C++ compiler's time linear.
-const VERILATOR_FLAGS: &str = "--cc --prefix Vtop -DHEDDLE_CHECKS -O3 --x-assign fast --no-timing \
+const VERILATOR_FLAGS: &str = "--cc --prefix Vtop -O3 --x-assign fast --no-timing \
     -Wno-fatal -Wno-lint -Wno-style --output-split 10000 --output-split-cfuncs 1000";
 const COMPILER_FLAGS: &str = "-std=c++17 -fPIC -fvisibility=hidden -w -DVL_TIME_CONTEXT -c";
 /// Each unit pays for Verilator's headers once, so generated files are compiled in bundles of about
 /// this many bytes.
 const BYTES_IN_A_UNIT: u64 = 2 << 20;
+
+/// Further flags for Verilator, and for the C++ of every cycle.
+#[derive(Clone, Copy)]
+pub(super) struct Effort(&'static str, &'static str);
+
+impl Effort {
+    pub const CHECKED: Self = Self("-DHEDDLE_CHECKS", "-O1");
+    pub const FASTEST: Self = Self("--x-initial fast --no-assert", "-O2 -march=native");
+}
 
 /// What the bridge must know of a top module.
 pub(super) struct Top {
@@ -58,18 +67,22 @@ impl Top {
 }
 
 /// The library for this Verilog, from the cache or newly built.
-pub(super) fn library(files: Vec<VerilogFile>, top: &Top) -> Result<PathBuf, Error> {
+pub(super) fn library(
+    files: Vec<VerilogFile>,
+    top: &Top,
+    effort: Effort,
+) -> Result<PathBuf, Error> {
     let scratch = Scratch::of(files)?;
     let version = Tool::Verilator.run(scratch.path(), ["--version"])?;
     let (ports, settings) = (top.ports_header(), top.settings());
     let recipe = [&*version, VERILATOR_FLAGS, COMPILER_FLAGS, BRIDGE, RUNTIME, &ports, &settings];
     let sources = scratch.files.iter().flat_map(|file| [&*file.name, &*file.text]);
-    cached(recipe.into_iter().chain(sources), DLL_SUFFIX, || {
+    cached(recipe.into_iter().chain([effort.0, effort.1]).chain(sources), DLL_SUFFIX, || {
         scratch.add("ports.h", &ports)?;
         scratch.add(SETTINGS, &settings)?;
         scratch.add("bridge.cpp", BRIDGE)?;
         scratch.add("runtime.cpp", RUNTIME)?;
-        build(&scratch, &version)
+        build(&scratch, &version, effort)
     })
 }
 
@@ -100,26 +113,28 @@ fn cached<'a>(
     Ok(kept)
 }
 
-/// A C++ file, and its optimisation flag.
+/// A C++ file, and its optimisation flags.
 type Unit = (String, &'static str);
 
-fn build(scratch: &Scratch, version: &str) -> Result<PathBuf, Error> {
+fn build(scratch: &Scratch, version: &str, effort: Effort) -> Result<PathBuf, Error> {
     let folder = scratch.path();
     let compiler = Tool::CppCompiler.run(folder, ["--version"])?;
     let files = ["--Mdir", GENERATED, "--top-module", scratch.top(), SETTINGS, "-f", FILE_LIST];
-    Tool::Verilator.run(folder, VERILATOR_FLAGS.split_whitespace().chain(files))?;
+    let flags = [VERILATOR_FLAGS, effort.0].into_iter().flat_map(str::split_whitespace);
+    Tool::Verilator.run(folder, flags.chain(files))?;
     let root = Tool::Verilator.run(folder, ["--getenv", "VERILATOR_ROOT"])?;
     let root = root.trim().lines().last().unwrap_or_default();
     let includes =
         [format!("-I{root}/include"), format!("-I{root}/include/vltstd"), format!("-I{GENERATED}")];
     let compile = |(file, optimisation): Unit| {
-        let flags = COMPILER_FLAGS.split_whitespace().chain(includes.iter().map(String::as_str));
+        let flags = [COMPILER_FLAGS, optimisation].into_iter().flat_map(str::split_whitespace);
+        let flags = flags.chain(includes.iter().map(String::as_str));
         let object = format!("{file}.o");
-        Tool::CppCompiler.run(folder, flags.chain([optimisation, &file, "-o", &object]))?;
+        Tool::CppCompiler.run(folder, flags.chain([&*file, "-o", &object]))?;
         Ok(folder.join(object))
     };
 
-    let mut units = bundles(scratch)?;
+    let mut units = bundles(scratch, effort)?;
     units.push(("bridge.cpp".to_owned(), "-O1"));
     let recipe = [version, &compiler, COMPILER_FLAGS, RUNTIME];
     // Nothing that holds the run-time library's lock waits for rayon, so this cannot deadlock.
@@ -137,10 +152,10 @@ fn build(scratch: &Scratch, version: &str) -> Result<PathBuf, Error> {
 }
 
 /// Writes files that include the generated ones. Code that runs only once is not optimised.
-fn bundles(scratch: &Scratch) -> Result<Vec<Unit>, Error> {
+fn bundles(scratch: &Scratch, effort: Effort) -> Result<Vec<Unit>, Error> {
     let sources = generated_sources(&scratch.path().join(GENERATED))?;
     let mut units = Vec::new();
-    for (slow, optimisation) in [(false, "-O1"), (true, "-O0")] {
+    for (slow, optimisation) in [(false, effort.1), (true, "-O0")] {
         let sources = || sources.iter().filter(|(name, _)| name.ends_with("__Slow.cpp") == slow);
         let count =
             sources().map(|(_, bytes)| bytes).sum::<u64>().div_ceil(BYTES_IN_A_UNIT) as usize;

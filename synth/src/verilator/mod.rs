@@ -10,6 +10,7 @@ use heddle_runtime::hardware::{DramOptions, RtlEngine, RtlOptions, Simulate};
 use heddle_runtime::{Engine, EngineError, Launch, Memory, Outcome};
 pub use verilated::Verilated;
 
+use self::build::Effort;
 use crate::Error;
 
 /// Starts `design` in Heddle's own simulator, or under Verilator if some of it has been replaced.
@@ -28,6 +29,8 @@ pub struct VerilatorOptions {
     pub initial_state: Option<u64>,
     /// How the memory misbehaves.
     pub dram: DramOptions,
+    /// Builds for the most speed on this processor, with no assertions. That takes longer.
+    pub fastest: bool,
 }
 
 /// The exported Verilog under Verilator, with its assertions on.
@@ -38,14 +41,29 @@ impl VerilatorEngine {
     pub fn new(design: &Design, config: &Config, options: VerilatorOptions) -> Result<Self, Error> {
         let mut all = RtlOptions::default();
         (all.initial_state, all.dram) = (options.initial_state, options.dram);
-        Self::observed(design, config, all)
+        Self::start(
+            design,
+            config,
+            all,
+            if options.fastest { Effort::FASTEST } else { Effort::CHECKED },
+        )
     }
 
     /// The same, with observers or a waveform. These add nets to the Verilog, and so need a
     /// build of their own.
     pub fn observed(design: &Design, config: &Config, options: RtlOptions) -> Result<Self, Error> {
+        Self::start(design, config, options, Effort::CHECKED)
+    }
+
+    fn start(
+        design: &Design,
+        config: &Config,
+        options: RtlOptions,
+        effort: Effort,
+    ) -> Result<Self, Error> {
         let mut cause = None;
-        let start = |design: &Design, options| match Verilated::new(design, options) {
+        let start = |design: &Design, options| match Verilated::with_effort(design, options, effort)
+        {
             Ok(verilated) => Ok(Box::new(verilated) as Box<dyn Simulate>),
             Err(error) => Err(cause.insert(error).to_string()),
         };

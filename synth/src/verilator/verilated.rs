@@ -7,7 +7,7 @@ use heddle_hdl::{
 };
 use heddle_runtime::hardware::Simulate;
 
-use super::build::{self, Top};
+use super::build::{self, Effort, Top};
 use super::model::Model;
 use crate::{Error, Tool};
 
@@ -31,6 +31,14 @@ pub struct Verilated {
 impl Verilated {
     /// Builds `design`, unless the same Verilog was built before.
     pub fn new(design: &Design, options: Options) -> Result<Self, Error> {
+        Self::with_effort(design, options, Effort::CHECKED)
+    }
+
+    pub(super) fn with_effort(
+        design: &Design,
+        options: Options,
+        effort: Effort,
+    ) -> Result<Self, Error> {
         let refusal = |error: heddle_hdl::Error| Error::Design(error.to_string());
         // A replacement is rebuilt after every edit, so one build serves all its runs. That also
         // gives a run with a waveform the random initial state of the run without.
@@ -46,7 +54,7 @@ impl Verilated {
             has_reset: module.has_reset,
             open_modules: design.foreign().iter().flat_map(|it| it.modules.clone()).collect(),
         };
-        let mut verilated = Self::build(verilog.files().to_vec(), top, options.seed)?;
+        let mut verilated = Self::build(verilog.files().to_vec(), top, options.seed, effort)?;
 
         let nets = verilated.model.nets().iter().enumerate();
         let nets: HashMap<&str, Port> = nets
@@ -73,11 +81,16 @@ impl Verilated {
     /// these `ports`.
     pub fn from_verilog(files: Vec<VerilogFile>, ports: Vec<PortInfo>) -> Result<Self, Error> {
         let top = Top { ports, has_clock: true, has_reset: true, open_modules: Vec::new() };
-        Self::build(files, top, None)
+        Self::build(files, top, None, Effort::CHECKED)
     }
 
-    fn build(files: Vec<VerilogFile>, top: Top, seed: Option<u64>) -> Result<Self, Error> {
-        let library = build::library(files, &top)?;
+    fn build(
+        files: Vec<VerilogFile>,
+        top: Top,
+        seed: Option<u64>,
+        effort: Effort,
+    ) -> Result<Self, Error> {
+        let library = build::library(files, &top, effort)?;
         let model = Model::load(&library, seed).map_err(|error| {
             let advice = format!("delete {} to build it again", library.display());
             Tool::Verilator.failed(&format!("its build cannot be loaded: {error}; {advice}"))

@@ -7,10 +7,16 @@ use rand::Rng;
 
 use super::harness::{Bench, Checked, expect};
 
+const GROUP_WARPS: usize = 4;
+
 pub fn check(bench: &mut Bench, config: &Config) -> Checked {
     let warps = config.warps_per_partition();
     let mut oldest_first: Vec<usize> = (0..warps).collect();
     let mut last = None;
+    // For the two-level policy: the group whose turn it is, and the last that had one.
+    let (mut current, mut last_group) = (None, None);
+    let after =
+        |last: Option<usize>, count| (last.map_or(0, |last| last + 1)..count).chain(0..count);
 
     while bench.stimulating() {
         let ready =
@@ -27,8 +33,13 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
         let any_policy = any_policy.chain(0..warps).find(is_ready);
         let expected = match config.scheduler {
             _ if bench.is_replaced => any_policy,
-            SchedulerPolicy::RoundRobin => {
-                (last.map_or(0, |last| last + 1)..warps).chain(0..warps).find(is_ready)
+            SchedulerPolicy::RoundRobin => after(last, warps).find(is_ready),
+            SchedulerPolicy::TwoLevel => {
+                let mut groups =
+                    current.into_iter().chain(after(last_group, warps.div_ceil(GROUP_WARPS)));
+                groups.find_map(|group| {
+                    after(last, warps).filter(is_ready).find(|warp| warp / GROUP_WARPS == group)
+                })
             }
             SchedulerPolicy::GreedyThenOldest => {
                 last.into_iter().chain(oldest_first.clone()).find(is_ready)
@@ -41,9 +52,11 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
             expected.map_or(0, |warp| 1 << warp),
         )?;
 
-        if taken {
-            last = expected.or(last);
+        if let Some(warp) = expected.filter(|_| taken) {
+            (last, current, last_group) =
+                (Some(warp), Some(warp / GROUP_WARPS), Some(warp / GROUP_WARPS));
         }
+        current = current.filter(|&group| started.is_none_or(|warp| warp / GROUP_WARPS != group));
         if let Some(youngest) = started {
             oldest_first.retain(|&warp| warp != youngest);
             oldest_first.push(youngest);

@@ -20,6 +20,11 @@ pub struct Shard {
 impl Shard {
     /// The only shard.
     pub const WHOLE: Self = Self { index: 0, count: 1 };
+
+    /// Whether the piece of work with this number is its own.
+    pub fn has(self, number: u64) -> bool {
+        number % self.count == self.index
+    }
 }
 
 /// `K/N`, with `K` from 0.

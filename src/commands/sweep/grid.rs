@@ -1,0 +1,112 @@
+//! From the command line to the rows of a sweep, and the work that fills them.
+
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use heddle_gpu::{Config, InputError, Job};
+use heddle_runtime::read_bytes;
+
+use super::Arguments;
+use super::store::{Plan, Row};
+use crate::commands::files::{self, hash};
+
+const MOST_ROWS: usize = 10_000;
+
+/// A key, and the values to try.
+#[derive(Clone)]
+pub struct Axis {
+    key: String,
+    values: Vec<String>,
+}
+
+impl FromStr for Axis {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let advice = "write a key, `=` and its values, like `lanes=8,16`";
+        let (key, list) = text.split_once('=').ok_or(advice)?;
+        let mut values: Vec<String> = Vec::new();
+        for value in list.split(',').map(str::trim).filter(|value| !value.is_empty()) {
+            Config::fermi().set(key, value).map_err(|error| error.message)?;
+            if values.iter().any(|earlier| earlier == value) {
+                return Err(format!("it has `{value}` twice"));
+            }
+            values.push(value.into());
+        }
+        if values.is_empty() {
+            Err(advice.into())
+        } else {
+            Ok(Self { key: key.trim().into(), values })
+        }
+    }
+}
+
+pub enum Work<'a> {
+    Run(&'a Job),
+    /// The whole GPU, or a module.
+    Synthesize(Option<&'a str>),
+}
+
+pub struct Task<'a> {
+    /// A hash of all that decides its result.
+    pub key: String,
+    pub config: Config,
+    pub work: Work<'a>,
+}
+
+/// Every choice of a value from each axis. The last changes fastest.
+fn combinations(axes: &[Axis]) -> Vec<Vec<String>> {
+    axes.iter().fold(vec![Vec::new()], |rows, axis| {
+        let longer =
+            |row: &Vec<String>, value: &String| [row, std::slice::from_ref(value)].concat();
+        rows.iter().flat_map(|row| axis.values.iter().map(move |it| longer(row, it))).collect()
+    })
+}
+
+pub fn lay_out<'a>(
+    arguments: &'a Arguments,
+    jobs: &'a [Job],
+) -> Result<(Plan, Vec<Task<'a>>), InputError> {
+    let Arguments { axes, machine, max_cycles, .. } = arguments;
+    let keys: Vec<_> = axes.iter().map(|axis| axis.key.clone()).collect();
+    if let Some((_, key)) = keys.iter().enumerate().find(|(at, key)| keys[..*at].contains(key)) {
+        return Err(InputError::new(format!(
+            "`{key}` is varied twice; give all its values to one --vary"
+        )));
+    }
+    let count = axes.iter().fold(jobs.len(), |count, axis| count.saturating_mul(axis.values.len()));
+    if count > MOST_ROWS {
+        return Err(InputError::new(format!(
+            "that is {count} runs, and a sweep has at most {MOST_ROWS}"
+        )));
+    }
+
+    let (build, mut rows, mut tasks, mut known) =
+        (files::hash_of_heddle()?, vec![], vec![], HashSet::new());
+    let mut add = |config: &Config, subject: &str, work| {
+        let key = hash(format!("{build} {subject} {}", config.to_toml()).as_bytes());
+        if known.insert(key.clone()) {
+            tasks.push(Task { key: key.clone(), config: config.clone(), work });
+        }
+        key
+    };
+    for (path, job) in arguments.jobs.iter().zip(jobs) {
+        let inputs = job.inputs().map(|input| read_bytes(input).map(|bytes| hash(&bytes)));
+        let subject = format!("run {max_cycles} {}", inputs.collect::<Result<String, _>>()?);
+        let base = machine.or(job.config()).unchecked()?;
+        for values in combinations(axes) {
+            let mut config = base.clone();
+            let set = keys.iter().zip(&values).try_for_each(|(key, value)| config.set(key, value));
+            let run = set.and_then(|()| config.check()).map_err(|error| error.to_string());
+            let run = run.map(|()| add(&config, &subject, Work::Run(job)));
+            let area = arguments.area.as_ref().filter(|_| run.is_ok()).map(|module| {
+                add(&config, &format!("area {module:?}"), Work::Synthesize(module.as_deref()))
+            });
+            rows.push(Row { job: path.to_string_lossy().into(), values, run, area });
+        }
+    }
+    if let (true, Some(Row { run: Err(why), .. })) = (tasks.is_empty(), rows.first()) {
+        return Err(InputError::new(format!("every configuration is impossible: {why}")));
+    }
+    Ok((Plan::new(keys, rows), tasks))
+}

@@ -1,0 +1,117 @@
+//! A sweep's results as a table, as CSV and as JSON.
+
+use heddle_gpu::InputError;
+use indicatif::HumanCount;
+use serde_json::{Map, Value, json};
+
+use super::plot::{self, Panel};
+use super::store::{PLOT, Point, Row, Store, TABLE};
+use crate::commands::reply::{Reply, Status};
+use crate::commands::table::Table;
+
+/// A row, and what is known of it. Its figures include its area.
+struct Line<'a>(&'a Row, Point);
+
+fn lines<'a>(store: &'a Store) -> Result<Vec<Line<'a>>, InputError> {
+    let line = |row: &'a Row| {
+        let Row { run, area, .. } = row;
+        let mut point = match run {
+            Ok(name) => store.point(name)?.unwrap_or(Point::new("waiting", String::new(), [])),
+            Err(why) => Point::new("impossible", why.clone(), []),
+        };
+        let area = area.as_ref().map(|name| store.point(name)).transpose()?.flatten();
+        point.figures.extend(area.into_iter().flat_map(|area| area.figures));
+        Ok(Line(row, point))
+    };
+    store.plan.rows.iter().map(line).collect()
+}
+
+/// A spreadsheet would take a cell that starts like a formula for one.
+fn as_text(cell: &str) -> String {
+    let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']);
+    format!("{}{cell}", if is_formula { "'" } else { "" })
+}
+
+fn csv(keys: &[String], lines: &[Line]) -> csv::Result<Vec<u8>> {
+    let mut names: Vec<&str> = Vec::new();
+    for (name, _) in lines.iter().flat_map(|Line(_, point)| &point.figures) {
+        names.extend((!names.contains(&name.as_str())).then_some(name.as_str()));
+    }
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    let keys = Vec::from_iter(keys.iter().map(String::as_str));
+    writer.write_record([&["job"], &keys[..], &["result"], &names, &["message"]].concat())?;
+    for Line(row, point) in lines {
+        let words =
+            [&row.job].into_iter().chain(&row.values).chain([&point.result]).map(|it| as_text(it));
+        let figures = names
+            .iter()
+            .map(|name| point.figure(name).map(|it| it.to_string()).unwrap_or_default());
+        writer.write_record(words.chain(figures).chain([as_text(&point.message)]))?;
+    }
+    Ok(writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
+}
+
+/// One for the cycles of each job, and one for the area.
+fn panels(keys: &[String], lines: &[Line]) -> Vec<Panel> {
+    let panel = |title: String, figure: &str, lines: &[Line]| {
+        let bar = |Line(row, point): &Line| {
+            let settings =
+                keys.iter().zip(&row.values).map(|(key, value)| format!("{key}={value}"));
+            let value =
+                point.figure(figure).filter(|_| figure != "cycles" || point.result == "pass");
+            (
+                Vec::from_iter(settings).join(", "),
+                value.ok_or(point.result.replace("pass", "waiting")),
+            )
+        };
+        Panel { title, bars: lines.iter().map(bar).collect() }
+    };
+    let jobs: Vec<_> = lines.chunk_by(|a, b| a.0.job == b.0.job).collect();
+    let cycles =
+        jobs.iter().map(|lines| panel(format!("Cycles: {}", lines[0].0.job), "cycles", lines));
+    let with_area = jobs.iter().find(|lines| lines.iter().any(|line| line.0.area.is_some()));
+    cycles.chain(with_area.map(|lines| panel("Area: LUT4".into(), "lut4", lines))).collect()
+}
+
+/// Writes the folder's table and plot. `ran` counts the points that this command has added.
+pub fn write(store: &Store, ran: usize) -> Result<Reply, InputError> {
+    let (keys, lines) = (&store.plan.keys, lines(store)?);
+    store.write(TABLE, &csv(keys, &lines).expect("its rows are alike, and go to memory"))?;
+    store.write(PLOT, plot::svg(&panels(keys, &lines)).as_bytes())?;
+
+    let has_area = lines.iter().any(|line| line.0.area.is_some());
+    let shown = &[">cycles", ">warp_instructions", ">lut4"][..2 + usize::from(has_area)];
+    let settings = Vec::from_iter(keys.iter().map(String::as_str));
+    let mut table = Table::new(&[&["job"], &settings[..], shown, &["result"]].concat());
+    let (mut rows, mut notes) = (Vec::new(), String::new());
+    for Line(Row { job, values, .. }, point @ Point { result, message, figures }) in &lines {
+        let count = |name: &&str| {
+            point.figure(&name[1..]).map_or("-".into(), |it| HumanCount(it).to_string())
+        };
+        let start = [job].into_iter().chain(values).cloned();
+        table.row(start.chain(shown.iter().map(count)).chain([result.clone()]));
+        if matches!(result.as_str(), "impossible" | "refused") && !notes.contains(message) {
+            notes += &format!("{result}: {message}\n");
+        }
+        let settings: Map<_, _> =
+            keys.iter().cloned().zip(values.iter().map(|it| json!(it))).collect();
+        let figures = Value::from_iter(figures.clone());
+        rows.push(json!({ "job": job, "settings": settings, "result": result, "message": message, "figures": figures }));
+    }
+
+    let [table_path, plot_path] =
+        [TABLE, PLOT].map(|name| store.folder.join(name).display().to_string());
+    let text = format!("{table}\n{notes}wrote {table_path} and {plot_path}\n");
+    let mut reply =
+        Reply::new(text, json!({ "rows": rows, "ran": ran, "csv": table_path, "plot": plot_path }));
+    for Line(row, point) in
+        lines.iter().filter(|line| matches!(&*line.1.result, "wrong" | "stopped"))
+    {
+        let message = format!("{} ({}): {}", row.job, row.values.join(", "), point.message);
+        reply.fail(Status::Failure, message, json!({ "kind": point.result }));
+    }
+    if lines.iter().all(|line| matches!(&*line.1.result, "impossible" | "refused")) {
+        reply.refuse(&InputError::new("no job can run on any of these machines"));
+    }
+    Ok(reply)
+}
