@@ -77,7 +77,10 @@ fn engines(config: &Config) -> Result<Value, Error> {
     for kernel in KERNELS {
         let job = job(kernel)?;
         let counts: Result<Vec<_>, _> = devices[..3].iter_mut().map(|it| run(&job, it)).collect();
-        assert!(counts?.windows(2).all(|pair| pair[0] == pair[1]), "the engines differ on {kernel}");
+        assert!(
+            counts?.windows(2).all(|pair| pair[0] == pair[1]),
+            "the engines differ on {kernel}"
+        );
     }
     let (mut rows, mut product) = (Vec::new(), 1.0);
     for kernel in KERNELS {

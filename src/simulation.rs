@@ -76,6 +76,9 @@ pub struct Simulation {
     pub injection: Option<Injection>,
     /// Record [`Simulation::profiles`]. For the RTL, in either simulator.
     pub profile: bool,
+    /// The threads to share a machine's SMs among, if more than one. No result or cycle count
+    /// changes. For [`EngineKind::Rtl`].
+    pub threads: usize,
     /// Check every access; see [`Device::sanitizer`]. For [`EngineKind::Golden`].
     pub sanitize: bool,
     /// Verilog to put in the place of modules. For the RTL, which then runs under Verilator.
@@ -135,6 +138,7 @@ impl Simulation {
             options.observers.push(Box::new(Lockstep::new(config)));
         }
         (options.injection, options.profile) = (self.injection, self.profile);
+        options.threads = self.threads;
         options.wave.clone_from(&self.wave);
         (options.initial_state, options.dram.stress) = (self.stress, self.stress);
         options
@@ -157,6 +161,10 @@ impl Simulation {
             (
                 self.sanitize && self.engine != EngineKind::Golden,
                 "the sanitizer needs the `golden` engine",
+            ),
+            (
+                self.threads > 1 && self.engine_in_use() != EngineKind::Rtl,
+                "threads need the `rtl` engine",
             ),
             (self.lockstep && !rtl, "lockstep needs the `rtl` engine or `verilator`"),
             (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),

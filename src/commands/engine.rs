@@ -42,6 +42,9 @@ pub struct EngineOptions {
         value_parser = clap::value_parser!(u64).range(1..),
     )]
     max_cycles: u64,
+    /// Share the SMs among so many threads, which each need a core; no result changes
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    threads: u16,
     /// Start the RTL in a random state, and make memory stall and reorder at random
     #[arg(long, value_name = "SEED")]
     stress: Option<u64>,
@@ -95,6 +98,7 @@ impl EngineOptions {
             injection.double = self.inject_bits == 2;
             injection
         });
+        simulation.threads = self.threads.into();
         simulation.port.clone_from(&self.port);
         let takes_stress = matches!(self.kind(), EngineKind::Rtl | EngineKind::Verilator);
         simulation.stress = self.stress.or(stress.filter(|_| takes_stress));

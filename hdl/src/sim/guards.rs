@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::hierarchy::{InstanceId, TOP};
+use super::hierarchy::{Hierarchy, InstanceId};
 use super::tasks::{Fact, Phase, TaskId, Tasks, Test, Work};
 use crate::netlist::Op;
 
@@ -22,6 +22,7 @@ const SMALLEST_DATA_REGION: usize = 24;
 /// One level of the nest of regions that a task belongs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Region {
+    Part(InstanceId),
     When(Fact),
     Lane(InstanceId),
 }
@@ -111,7 +112,7 @@ impl Guards<'_> {
     }
 }
 
-pub(super) fn nests(tasks: &Tasks) -> Nests {
+pub(super) fn nests(tasks: &Tasks, hierarchy: &Hierarchy) -> Nests {
     let mut guards =
         Guards { tasks, facts: IndexSet::default(), of_task: vec![None; tasks.list.len()] };
     for &limb in tasks.observed.iter().flatten() {
@@ -132,16 +133,18 @@ pub(super) fn nests(tasks: &Tasks) -> Nests {
     // Facts from outside a lane go around it, so that one branch skips every lane.
     let nest = |guard: &FactSet, lane: InstanceId, phase: Phase| {
         let fact = |index: u32| guards.facts[index as usize];
-        let is_inside = |index: u32| lane != TOP && tasks[fact(index).task].lane == lane;
+        let part = hierarchy.instances[lane].part;
+        let is_inside = |index: u32| lane != part && tasks[fact(index).task].lane == lane;
         let mut kept = guard.clone();
         kept.retain(|&mut it| {
             weights[it as usize] >= least[it as usize] && tasks[fact(it).task].known_from() <= phase
         });
         kept.sort_by_key(|&it| (is_inside(it), std::cmp::Reverse(weights[it as usize]), fact(it)));
         let mut nest: Vec<_> = kept.iter().map(|&index| Region::When(fact(index))).collect();
-        if lane != TOP {
+        if lane != part {
             nest.insert(kept.partition_point(|&index| !is_inside(index)), Region::Lane(lane));
         }
+        nest.insert(0, Region::Part(part));
         nest
     };
     let mut nests = Vec::new();

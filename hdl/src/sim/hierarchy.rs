@@ -1,7 +1,8 @@
-//! The tree of instances in a design, and which of them are lanes.
+//! The tree of instances in a design, and which of them are lanes and parts.
 //!
 //! A *lane* is an instance of a module that is repeated. The simulator keeps a lane's work
-//! together, so that one piece of machine code serves all of them.
+//! together, so that one piece of machine code serves all of them. A *part* is a large lane of the top
+//! module, and may have a thread to itself.
 
 use super::flatten::Place;
 use crate::Design;
@@ -9,6 +10,8 @@ use crate::netlist::{Definition, Op, Signal};
 
 /// A smaller module is cheaper to inline than to call.
 const SMALLEST_LANE: usize = 48;
+/// In nodes, with those of the instances inside.
+const SMALLEST_PART: usize = 1000;
 
 pub(crate) type InstanceId = usize;
 
@@ -25,6 +28,8 @@ pub(crate) struct Instance<'a> {
     pub children: Vec<InstanceId>,
     /// The innermost lane that holds this instance, or the top.
     pub lane: InstanceId,
+    /// The part that holds it, or the top.
+    pub part: InstanceId,
 }
 
 /// Instances, parents first.
@@ -43,7 +48,20 @@ impl<'a> Hierarchy<'a> {
         }
         let mut hierarchy = Hierarchy { instances: Vec::new() };
         hierarchy.add(design, &copies, design.top, None, String::new(), TOP);
+        hierarchy.find_parts();
         hierarchy
+    }
+
+    fn find_parts(&mut self) {
+        let children = self.instances[TOP].children.clone();
+        let ends = children.iter().copied().skip(1).chain([self.instances.len()]);
+        for (&child, end) in children.iter().zip(ends) {
+            let inside = &mut self.instances[child..end];
+            let nodes: usize = inside.iter().map(|it| it.definition.nodes.len()).sum();
+            if inside[0].lane == child && nodes >= SMALLEST_PART {
+                inside.iter_mut().for_each(|instance| instance.part = child);
+            }
+        }
     }
 
     fn add(
@@ -63,6 +81,7 @@ impl<'a> Hierarchy<'a> {
             parent,
             children: Vec::new(),
             lane,
+            part: TOP,
         });
         for (position, child) in definition.instances.iter().enumerate() {
             let child_id = self.instances.len();

@@ -1,9 +1,10 @@
 //! The simulator: compiles a design to machine code at start-up, and steps it.
 //!
 //! The passes, in order: `flatten` (with `limbs`), `tasks`, `guards`, `schedule`, `routine`, and
-//! `program` (with `codegen`).
+//! `program` (with `codegen` and `crew`).
 
 mod codegen;
+mod crew;
 mod flatten;
 mod guards;
 mod hierarchy;
@@ -26,6 +27,7 @@ pub use wave::{Formatter, Trace};
 pub(crate) use self::flatten::Place;
 pub(crate) use self::hierarchy::{Hierarchy, TOP};
 use self::program::Program;
+use self::schedule::{Stage, Step};
 use self::state::{Slot, State, mask};
 use self::tasks::{Phase, RUNNING_PHASES, Tasks};
 pub(crate) use self::wave::{Recorder, Source};
@@ -158,7 +160,7 @@ impl Simulator {
 
         let flat = flatten::flatten(&hierarchy, &observed, options.covers);
         let (mut program, mut watched) =
-            compile(&flat, watched_count, State::new(&flat, &hierarchy))?;
+            compile(&flat, &hierarchy, watched_count, State::new(&flat, &hierarchy))?;
         program.state.power_up(options.seed);
         let recorded = watched.drain(watched_count..).map(|signal| signal.limbs).collect();
         let checks = flat
@@ -184,6 +186,12 @@ impl Simulator {
             recorded,
             memories: memories::locate(&flat, &hierarchy),
         })
+    }
+
+    /// Shares the large, repeated instances of the top module among up to so many threads. No result
+    /// changes. The threads spin as they wait for each other, so each needs a core.
+    pub fn set_threads(&mut self, threads: usize) {
+        self.program.set_threads(threads);
     }
 
     /// The top-level port called `name`.
@@ -304,8 +312,8 @@ impl Simulator {
             });
         }
         self.settle(Phase::AtEdge);
+        self.program.commit();
         let (state, cycle) = (&mut self.program.state, self.cycle);
-        state.commit();
         (self.settled, self.cycle) = (Phase::Given, cycle + 1);
 
         let failed = &mut state.bytes[state.flags.start..][..self.assertion_count];
@@ -383,20 +391,28 @@ impl Simulator {
 /// waveform, and get phases of their own after the others, so that only recorded cycles pay.
 fn compile(
     flat: &flatten::Flat,
+    hierarchy: &Hierarchy,
     watched: usize,
     mut state: State,
 ) -> Result<(Program, Vec<Watched>), Error> {
     let (always, recorded) = flat.observed.split_at(watched);
-    let mut parts = vec![Tasks::of(flat, always, &flat.effects)];
-    parts.extend((!recorded.is_empty()).then(|| Tasks::of(flat, recorded, &[])));
+    let mut sets = vec![Tasks::of(flat, always, &flat.effects)];
+    sets.extend((!recorded.is_empty()).then(|| Tasks::of(flat, recorded, &[])));
 
     let (mut routines, mut phases, mut watched) = (Default::default(), Vec::new(), Vec::new());
-    for tasks in &parts {
-        let nests = guards::nests(tasks);
+    for tasks in &sets {
+        let nests = guards::nests(tasks, hierarchy);
         let steps = RUNNING_PHASES.map(|phase| schedule::schedule(tasks, &nests, phase));
-        let mut writer = routine::Writer::new(tasks, &mut state, &steps);
+        let mut writer = routine::Writer::new(
+            tasks,
+            &mut state,
+            steps.iter().flatten().flatten().map(|(_, steps)| steps),
+        );
         writer.routines = routines;
-        phases.extend(steps.map(|steps| writer.routine(&steps)));
+        let mut write = |stage: &Stage<Vec<Step>>| {
+            stage.iter().map(|(part, steps)| (*part, writer.piece(steps))).collect()
+        };
+        phases.extend(steps.iter().map(|stages| stages.iter().map(&mut write).collect()));
         watched.extend(tasks.observed.iter().map(|limbs| Watched {
             limbs: limbs.iter().map(|&limb| writer.slot(limb)).collect(),
             phase: limbs.iter().map(|&limb| tasks[limb].phase).fold(Phase::Given, Phase::max),

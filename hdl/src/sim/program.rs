@@ -3,6 +3,10 @@
 //! A routine is called with the state and a *record*, which lies in the state: its own entry
 //! point, then 32-bit bases. Addresses that move together from one use to the next share a base.
 
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
 use cranelift_codegen::ir::Signature;
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
@@ -13,7 +17,9 @@ use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
 use super::codegen::{self, Binding};
+use super::crew::Crew;
 use super::routine::{Address, Routines, Use};
+use super::schedule::Stage;
 use super::state::{Slot, State};
 use crate::Error;
 
@@ -24,11 +30,51 @@ pub(super) const FIRST_BASE: usize = 8;
 
 type Entry = unsafe extern "C" fn(state: *mut u8, record: *mut u8);
 
+/// What is done for one part, in one stage.
+enum Job {
+    Run { entry: Entry, record: usize },
+    Commit { to: usize, from: usize, bytes: usize },
+}
+
+/// Every stage's jobs, each with the number of its part; and the state, while they run.
+struct Agenda {
+    stages: Vec<Stage<Job>>,
+    state: AtomicPtr<u8>,
+}
+
+impl Agenda {
+    /// Does a stage's jobs for one of so many threads. A part stays with one, and so in its cache.
+    #[allow(unsafe_code, reason = "runs the compiled design")]
+    fn run(&self, stage: usize, thread: usize, threads: usize) {
+        let state = self.state.load(Ordering::Relaxed);
+        for (_, job) in
+            self.stages[stage].iter().filter(|(part, _)| threads == 1 || part % threads == thread)
+        {
+            // SAFETY: `Program` calls this only while it is borrowed mutably, with `state` just
+            // set, and its code lives as long as it does. That touches only offsets that were
+            // allocated in the state, which never shrinks. An index stays within its width, even
+            // when it is left over from an earlier cycle, and every table has an entry for each
+            // such index. No job of a stage writes a byte that another uses, and the two ranges
+            // of a commit lie apart.
+            unsafe {
+                match *job {
+                    Job::Run { entry, record } => entry(state, state.add(record)),
+                    Job::Commit { to, from, bytes } => {
+                        state.add(to).copy_from_nonoverlapping(state.add(from), bytes)
+                    }
+                }
+            }
+        }
+    }
+}
+
 /// Machine code, and the state that it was compiled for.
 pub(super) struct Program {
     pub state: State,
-    /// The entry point and record of each phase.
-    phases: Vec<(Entry, usize)>,
+    agenda: Arc<Agenda>,
+    /// The stages of each phase. One more, at the end, commits.
+    phases: Vec<Range<usize>>,
+    crew: Option<Crew>,
     module: Option<JITModule>,
 }
 
@@ -80,7 +126,11 @@ fn bind(state: &mut State, uses: &[Vec<Address>], records: &mut Vec<Vec<usize>>)
 }
 
 impl Program {
-    pub fn compile(mut state: State, routines: &Routines, phases: &[Use]) -> Result<Self, Error> {
+    pub fn compile(
+        mut state: State,
+        routines: &Routines,
+        phases: &[Vec<Stage<Use>>],
+    ) -> Result<Self, Error> {
         let mut records = Vec::new();
         let bound: Vec<_> = routines
             .iter()
@@ -114,14 +164,42 @@ impl Program {
             let entry = module.get_finalized_function(function).expose_provenance() as u64;
             records.iter().for_each(|&offset| state.write(Slot { offset, width: 64 }, entry));
         }
-        let phase = |&Use { routine, index }: &Use| {
+        let job = |&(part, Use { routine, index }): &(usize, Use)| {
             let code = module.get_finalized_function(functions[routine]);
             #[allow(unsafe_code, reason = "machine code becomes a function")]
             // SAFETY: `codegen` gave the code this signature, in the host's C calling convention.
             let entry = unsafe { std::mem::transmute::<*const u8, Entry>(code) };
-            (entry, records[routine][index])
+            let number = state.parts.partition_point(|&(earlier, _)| earlier < part);
+            (number, Job::Run { entry, record: records[routine][index] })
         };
-        Ok(Program { phases: phases.iter().map(phase).collect(), state, module: Some(module) })
+        let mut stages: Vec<Stage<Job>> = Vec::new();
+        let add = |phase: &Vec<Stage<Use>>| {
+            stages.extend(phase.iter().map(|stage| stage.iter().map(job).collect()));
+            stages.len() - phase.len()..stages.len()
+        };
+        let phases = phases.iter().map(add).collect();
+        let commit = |(_, it): &(_, Range<usize>)| Job::Commit {
+            to: it.start,
+            from: it.start + state.cell_bytes,
+            bytes: it.len(),
+        };
+        stages.push(state.parts.iter().map(commit).enumerate().collect());
+        let agenda = Arc::new(Agenda { stages, state: AtomicPtr::default() });
+        Ok(Program { state, agenda, phases, crew: None, module: Some(module) })
+    }
+
+    pub fn set_threads(&mut self, threads: usize) {
+        let (agenda, threads) = (self.agenda.clone(), threads.min(self.state.parts.len()));
+        self.crew = (threads > 1)
+            .then(|| Crew::new(threads, move |stage, thread| agenda.run(stage, thread, threads)));
+    }
+
+    fn run_stage(&mut self, stage: usize) {
+        self.agenda.state.store(self.state.bytes.as_mut_ptr(), Ordering::Relaxed);
+        match &mut self.crew {
+            Some(crew) if self.agenda.stages[stage].len() > 1 => crew.run(stage),
+            _ => self.agenda.run(stage, 0, 1),
+        }
     }
 
     /// Runs phase `first`, if there is one, and all after it.
@@ -130,15 +208,12 @@ impl Program {
     }
 
     pub fn run(&mut self, phase: usize) {
-        let (entry, record) = self.phases[phase];
-        let state = self.state.bytes.as_mut_ptr();
-        #[allow(unsafe_code, reason = "runs the compiled design")]
-        // SAFETY: The code lives as long as `module`. It touches only offsets that were allocated
-        // in this state, which never shrinks. An index stays within its width, even when it is
-        // left over from an earlier cycle, and every table has an entry for each such index.
-        unsafe {
-            entry(state, state.add(record));
-        }
+        self.phases[phase].clone().for_each(|stage| self.run_stage(stage));
+    }
+
+    /// Makes the next copy of every register current.
+    pub fn commit(&mut self) {
+        self.run_stage(self.agenda.stages.len() - 1);
     }
 }
 

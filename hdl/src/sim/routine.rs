@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::flatten::Target;
 use super::schedule::Step;
-use super::state::{Slot, State};
+use super::state::{CACHE_LINE, Slot, State};
 use super::tasks::{Fact, Phase, TaskId, Tasks, Test, Work};
 use crate::netlist::Op;
 
@@ -124,7 +124,11 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(tasks: &'a Tasks, state: &'a mut State, phases: &[Vec<Step>]) -> Self {
+    pub fn new<'s>(
+        tasks: &'a Tasks,
+        state: &'a mut State,
+        pieces: impl Iterator<Item = &'s Vec<Step>>,
+    ) -> Self {
         let mut writer = Writer {
             tasks,
             state,
@@ -136,7 +140,7 @@ impl<'a> Writer<'a> {
         };
         tasks.observed.iter().flatten().for_each(|&limb| writer.is_stored[limb as usize] = true);
         let mut at_hand = vec![None; tasks.list.len()];
-        phases.iter().for_each(|steps| writer.find_stored(steps, 0, &mut at_hand));
+        pieces.for_each(|steps| writer.find_stored(steps, 0, &mut at_hand));
         writer
     }
 
@@ -209,7 +213,13 @@ impl<'a> Writer<'a> {
         *self.slots[id as usize].insert(slot)
     }
 
-    pub fn routine(&mut self, steps: &[Step]) -> Use {
+    /// The routine for a piece of a part.
+    pub fn piece(&mut self, steps: &[Step]) -> Use {
+        self.state.allocate(0, CACHE_LINE);
+        self.routine(steps)
+    }
+
+    fn routine(&mut self, steps: &[Step]) -> Use {
         let mut body = Body::default();
         self.state.allocate(0, 8);
         self.steps(&mut body, steps);

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::flatten::Target;
 use super::guards::{Nests, Region, SMALLEST_REGION};
+use super::hierarchy::InstanceId;
 use super::tasks::{Fact, Phase, TaskId, Tasks, Work};
 
 /// The least work of a lane that is worth a call.
@@ -18,9 +19,13 @@ pub(super) enum Step {
     Call(Vec<Step>),
 }
 
+/// Pieces of different parts, none of which needs another.
+pub(super) type Stage<T> = Vec<(InstanceId, T)>;
+
 /// Tasks that run together: a piece of a region, or one task outside any.
 struct Piece {
     region: Option<Region>,
+    level: u32,
     tasks: Vec<TaskId>,
 }
 
@@ -31,11 +36,22 @@ struct Scheduler<'a> {
     positions: Vec<u32>,
 }
 
-pub(super) fn schedule(tasks: &Tasks, nests: &Nests, phase: Phase) -> Vec<Step> {
+pub(super) fn schedule(tasks: &Tasks, nests: &Nests, phase: Phase) -> Vec<Stage<Vec<Step>>> {
     let all = 0..tasks.list.len() as TaskId;
     let members: Vec<_> =
         all.filter(|&id| tasks[id].phase == phase && nests.is_needed(id)).collect();
-    Scheduler { tasks, nests, positions: vec![0; tasks.list.len()] }.order(&members, 0)
+    let mut scheduler = Scheduler { tasks, nests, positions: vec![0; tasks.list.len()] };
+    let needs = scheduler.dependencies(&members, 0);
+    let (mut pieces, _) = scheduler.cut(&members, 0, &needs);
+    pieces.sort_by_key(|piece| std::cmp::Reverse(piece.level));
+    let mut order = |piece: &Piece| match piece.region {
+        Some(Region::Part(part)) => (part, scheduler.order(&piece.tasks, 1)),
+        _ => unreachable!("every nest starts with a part"),
+    };
+    pieces
+        .chunk_by(|a, b| a.level == b.level)
+        .map(|stage| stage.iter().map(&mut order).collect())
+        .collect()
 }
 
 impl Scheduler<'_> {
@@ -64,11 +80,11 @@ impl Scheduler<'_> {
                     path.push((source, sources[source].iter()));
                     continue;
                 }
-                let Piece { region, tasks } = &pieces[*piece];
+                let Piece { region, tasks, .. } = &pieces[*piece];
                 steps.push(match *region {
                     None => Step::Run(tasks[0]),
                     Some(Region::When(fact)) => Step::If(fact, self.order(tasks, depth + 1)),
-                    Some(Region::Lane(_)) => Step::Call(self.order(tasks, depth + 1)),
+                    Some(_) => Step::Call(self.order(tasks, depth + 1)),
                 });
                 path.pop();
             }
@@ -88,7 +104,7 @@ impl Scheduler<'_> {
         let needs = |&id: &TaskId| {
             let facts = self.nests.of(id)[depth..].iter().filter_map(|region| match region {
                 Region::When(fact) => Some(fact.task),
-                Region::Lane(_) => None,
+                _ => None,
             });
             let reads: &[TaskId] = match self.tasks[id].work {
                 Work::Effect(Target::Column(column), _) => &self.tasks.reads[column as usize],
@@ -133,7 +149,7 @@ impl Scheduler<'_> {
             let piece =
                 region.map_or(new, |it| *known.entry((it, levels[position])).or_insert(new));
             if piece == new {
-                pieces.push(Piece { region, tasks: Vec::new() });
+                pieces.push(Piece { region, level: levels[position], tasks: Vec::new() });
             }
             pieces[piece].tasks.push(members[position]);
             piece
@@ -151,8 +167,11 @@ impl Scheduler<'_> {
         }
         for (region, &level) in regions.iter_mut().zip(levels) {
             *region = region.filter(|&region| {
-                let least =
-                    if let Region::Lane(_) = region { SMALLEST_CALL } else { SMALLEST_REGION };
+                let least = match region {
+                    Region::Part(_) => 0,
+                    Region::Lane(_) => SMALLEST_CALL,
+                    Region::When(_) => SMALLEST_REGION,
+                };
                 costs[&(region, level)] >= least
             });
         }

@@ -10,8 +10,11 @@ use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::flatten::{Flat, Origin};
-use super::hierarchy::Hierarchy;
+use super::hierarchy::{Hierarchy, InstanceId, TOP};
 use crate::index_width;
+
+/// Parts share none, since they may be on different threads.
+pub(super) const CACHE_LINE: usize = 64;
 
 /// The place of a value of up to 64 bits, whose unused high bits are always zero.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,6 +49,8 @@ pub(super) struct State {
     pub cell_bytes: usize,
     pub columns: Vec<ColumnPlace>,
     pub flags: Range<usize>,
+    /// Each part, the top first, and the bytes of its current copies.
+    pub parts: Vec<(InstanceId, Range<usize>)>,
     resets: Vec<(Slot, u64)>,
     unreset: Vec<(Slot, Origin)>,
     /// What each column holds at power-up.
@@ -65,7 +70,7 @@ impl State {
     /// A place for everything, which [`State::power_up`] fills.
     pub fn new(flat: &Flat, hierarchy: &Hierarchy) -> Self {
         let mut state = State::default();
-        state.place_cells(flat);
+        state.place_cells(flat, hierarchy);
         state.inputs = flat.input_widths.iter().map(|&width| state.slot(width)).collect();
         let flags = state.allocate(flat.flags.len(), 8);
         state.flags = flags..flags + flat.flags.len();
@@ -98,11 +103,25 @@ impl State {
         self.reset_cells();
     }
 
-    fn place_cells(&mut self, flat: &Flat) {
+    fn place_cells(&mut self, flat: &Flat, hierarchy: &Hierarchy) {
+        let instances = &hierarchy.instances;
         let mut order: Vec<usize> = (0..flat.cells.len()).collect();
         order.sort_by_key(|&index| flat.cells[index].origin);
         self.cells = vec![Slot::default(); flat.cells.len()];
-        for instance in order.chunk_by(|&a, &b| flat.cells[a].origin.0 == flat.cells[b].origin.0) {
+        for part in (TOP..instances.len()).filter(|&id| instances[id].part == id) {
+            let own =
+                order.iter().copied().filter(|&it| instances[flat.cells[it].origin.0].part == part);
+            let start = self.bytes.len();
+            self.place_part(flat, &Vec::from_iter(own));
+            let end = self.allocate(0, CACHE_LINE);
+            self.parts.push((part, start..end));
+        }
+        self.cell_bytes = self.bytes.len();
+        self.bytes.extend_from_within(..);
+    }
+
+    fn place_part(&mut self, flat: &Flat, cells: &[usize]) {
+        for instance in cells.chunk_by(|&a, &b| flat.cells[a].origin.0 == flat.cells[b].origin.0) {
             // Starting each instance aligned gives twin lanes the same layout.
             self.allocate(0, 8);
             for &index in instance {
@@ -115,8 +134,6 @@ impl State {
                 }
             }
         }
-        self.cell_bytes = self.allocate(0, 64);
-        self.bytes.extend_from_within(..);
     }
 
     fn place_columns(&mut self, flat: &Flat, hierarchy: &Hierarchy) {
@@ -128,7 +145,7 @@ impl State {
             let pitch = bytes_for(columns[0].width);
             let stride = pitch * columns.len();
             // Every address has a word, so no access needs a bounds check.
-            let base = self.allocate(stride << index_width(memory.depth), 64);
+            let base = self.allocate(stride << index_width(memory.depth), CACHE_LINE);
             for (position, column) in columns.iter().enumerate() {
                 let first = Slot { offset: base + position * pitch, width: column.width };
                 self.columns.push(ColumnPlace { first, stride });
@@ -179,17 +196,12 @@ impl State {
         }
     }
 
-    /// Makes the next copy of every register current.
-    pub fn commit(&mut self) {
-        self.bytes.copy_within(self.cell_bytes..2 * self.cell_bytes, 0);
-    }
-
     pub fn reset_cells(&mut self) {
         for index in 0..self.resets.len() {
             let (slot, value) = self.resets[index];
             self.write(Slot { offset: slot.offset + self.cell_bytes, ..slot }, value);
         }
-        self.commit();
+        self.bytes.copy_within(self.cell_bytes..2 * self.cell_bytes, 0);
     }
 }
 

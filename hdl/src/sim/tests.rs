@@ -29,13 +29,14 @@ fn measure(describe: impl FnOnce(&Module)) -> (usize, usize) {
     let flat = flatten(&hierarchy, &outputs.collect::<Vec<_>>(), false);
     let (tasks, mut state) =
         (Tasks::of(&flat, &flat.observed, &flat.effects), State::new(&flat, &hierarchy));
-    let nests = super::guards::nests(&tasks);
+    let nests = super::guards::nests(&tasks, &hierarchy);
     let phases = RUNNING_PHASES.map(|phase| schedule(&tasks, &nests, phase));
-    let mut writer = Writer::new(&tasks, &mut state, &phases);
-    for steps in &phases {
-        writer.routine(steps);
+    let pieces = || phases.iter().flatten().flatten().map(|(_, steps)| steps);
+    let mut writer = Writer::new(&tasks, &mut state, pieces());
+    for steps in pieces() {
+        writer.piece(steps);
     }
-    let unconditional = phases.iter().map(|steps| count_unconditional(steps)).sum();
+    let unconditional = pieces().map(|steps| count_unconditional(steps)).sum();
     (unconditional, writer.routines.keys().map(Vec::len).sum())
 }
 

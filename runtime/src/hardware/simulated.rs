@@ -55,6 +55,8 @@ pub struct RtlOptions {
     pub injection: Option<Injection>,
     /// Whether to record [`RtlEngine::profiles`].
     pub profile: bool,
+    /// How many threads Heddle's own simulator may share the SMs among.
+    pub threads: usize,
 }
 
 /// The RTL in Heddle's own simulator, or in another.
@@ -100,6 +102,7 @@ impl RtlEngine {
             trace: options.wave.as_ref().map(|wave| wave.trace.clone()),
         };
         let mut simulator = start(design, wanted).map_err(host_error)?;
+        simulator.own().into_iter().for_each(|own| own.set_threads(options.threads));
         let injector = options.injection.map(|injection| match simulator.own() {
             Some(own) => Ok(Injector::new(injection, config, own)),
             None => Err(host_error("only the `rtl` engine can flip bits")),
