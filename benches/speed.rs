@@ -1,12 +1,16 @@
 //! How fast the engines run, beside Verilator at its best, as JSON. `docs/speed.md` has the method.
 //!
-//! Arguments choose among the parts `ulx3s`, `fermi` and `threads`. With none, all run.
+//! Arguments choose among the parts `scaling`, `threads`, `ulx3s` and `fermi`. With none, all run.
+
+mod memory;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
-use heddle_gpu::{Config, Counter, Device, EngineKind, Error, Job, Simulation, design};
+use heddle_gpu::{
+    Config, Counter, Device, EngineKind, Error, Job, Module, Shape, Simulation, design,
+};
 use heddle_synth::{VerilatorEngine, VerilatorOptions};
 use serde_json::{Value, json};
 
@@ -14,12 +18,17 @@ const KERNELS: [&str; 4] = ["sgemm", "mandelbrot", "bfs", "nbody"];
 /// A job is repeated until a sample has lasted this long.
 const SHORTEST_SAMPLE: Duration = Duration::from_millis(300);
 
+const COUNTED: [Counter; 3] =
+    [Counter::Cycles, Counter::WarpInstructions, Counter::ThreadInstructions];
+
+type Counts = [u64; 3];
+
 /// One run of a job.
 #[derive(Clone, Copy)]
 struct Sample {
     cpu_seconds: f64,
     wall_seconds: f64,
-    counts: [u64; 3],
+    counts: Counts,
 }
 
 fn job(kernel: &str) -> Result<Job, Error> {
@@ -27,24 +36,42 @@ fn job(kernel: &str) -> Result<Job, Error> {
     Ok(Job::read(&kernels.join(kernel).join("job.toml"))?)
 }
 
-/// Its cycles, warp instructions and thread instructions.
-fn run(job: &Job, device: &mut Device) -> Result<[u64; 3], Error> {
+fn run(job: &Job, device: &mut Device) -> Result<Counts, Error> {
     let report = job.run(device, &mut |_| {})?;
     assert!(report.passed(), "{:?}", report.failure);
     let total =
         |counter| report.launches.iter().filter_map(|it| it.outcome.counters.get(counter)).sum();
-    Ok([Counter::Cycles, Counter::WarpInstructions, Counter::ThreadInstructions].map(total))
+    Ok(COUNTED.map(total))
+}
+
+/// A kernel of `examples/measure`. Unlike the recorded ones, these have work for every SM.
+fn fill(device: &mut Device, kernel: &str, blocks: u32) -> Result<Counts, Error> {
+    let ptx = include_str!("../examples/measure/throughput.ptx");
+    let module = device.load(&Module::from_ptx("throughput.ptx", ptx)?)?;
+    let bytes = 16 * 256 * blocks as usize;
+    let (from, to) = (device.allocate(bytes)?, device.allocate(bytes)?);
+    let arguments = match kernel {
+        "copy" => vec![from.into(), to.into()],
+        _ => vec![to.into(), 0.5.into(), 1.0.into(), 1u32.into()],
+    };
+    let report = device.launch(&module, kernel, Shape::linear(blocks, 256), &arguments)?;
+    device.free(from)?;
+    device.free(to)?;
+    Ok(COUNTED.map(|counter| report.outcome.counters.get(counter).unwrap_or(0)))
 }
 
 /// The median of three samples on each device. They take turns, so that all meet the same noise.
-fn measure<const N: usize>(job: &Job, devices: &mut [Device; N]) -> Result<[Sample; N], Error> {
+fn measure<const N: usize>(
+    run: &dyn Fn(&mut Device) -> Result<Counts, Error>,
+    devices: &mut [Device; N],
+) -> Result<[Sample; N], Error> {
     let mut samples = [(); N].map(|()| Vec::new());
     for _ in 0..3 {
         for (device, samples) in devices.iter_mut().zip(&mut samples) {
             let (cpu, wall) = (ProcessTime::now(), Instant::now());
-            let (counts, mut runs) = (run(job, device)?, 1.0);
+            let (counts, mut runs) = (run(device)?, 1.0);
             while wall.elapsed() < SHORTEST_SAMPLE {
-                run(job, device)?;
+                run(device)?;
                 runs += 1.0;
             }
             let [cpu_seconds, wall_seconds] =
@@ -84,7 +111,8 @@ fn engines(config: &Config) -> Result<Value, Error> {
     }
     let (mut rows, mut product) = (Vec::new(), 1.0);
     for kernel in KERNELS {
-        let [own, verilator, lockstep, golden] = measure(&job(kernel)?, &mut devices)?;
+        let job = job(kernel)?;
+        let [own, verilator, lockstep, golden] = measure(&|it| run(&job, it), &mut devices)?;
         let [cycles, warp_instructions, thread_instructions] = own.counts.map(|it| it as f64);
         product *= verilator.cpu_seconds / own.cpu_seconds;
         rows.push(json!({
@@ -106,14 +134,50 @@ fn engines(config: &Config) -> Result<Value, Error> {
     }))
 }
 
+fn threads() -> Result<Value, Error> {
+    let open = |threads| {
+        let mut simulation = Simulation::new(EngineKind::Rtl);
+        simulation.threads = threads;
+        simulation.open(&Config::m2070())
+    };
+    let mut devices = [open(1)?, open(2)?];
+    let (mut rows, mut product) = (Vec::new(), 1.0);
+    for (name, blocks) in [("fp32", 56), ("fp64", 56), ("copy", 256)] {
+        let [one, two] = measure(&|device| fill(device, name, blocks), &mut devices)?;
+        assert_eq!(one.counts, two.counts, "the threads changed the counts of {name}");
+        let speedup = one.wall_seconds / two.wall_seconds;
+        product *= speedup;
+        rows.push(json!({
+            "kernel": name,
+            "cycles": one.counts[0],
+            "cycles_per_second": (one.counts[0] as f64 / one.wall_seconds).round(),
+            "speedup": speedup,
+        }));
+    }
+    Ok(json!({ "speedup": f64::cbrt(product), "kernels": rows }))
+}
+
+/// Comes first, while the process's peak of memory is still its own.
+fn scaling() -> Result<Value, Error> {
+    let mut device = [Simulation::new(EngineKind::Rtl).open(&Config::m2070())?];
+    let mut measure = |blocks| -> Result<_, Error> {
+        let [sample] = measure(&|device| fill(device, "fp32", blocks), &mut device)?;
+        Ok((sample.cpu_seconds, memory::peak_bytes()))
+    };
+    let (once, tenfold) = (measure(56)?, measure(560)?);
+    Ok(json!({ "tenfold_time": tenfold.0 / once.0, "peak_bytes": [once.1, tenfold.1] }))
+}
+
 fn main() -> Result<(), Error> {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all = ["ulx3s", "fermi", "threads"].map(String::from).to_vec();
+    let all = ["scaling", "threads", "ulx3s", "fermi"].map(String::from).to_vec();
     let mut results = json!({});
     for part in if chosen.is_empty() { all } else { chosen } {
-        results[&part] = match Config::preset(&part) {
-            Some(config) => engines(&config)?,
-            None => panic!("there is no part called `{part}`"),
+        results[&part] = match (part.as_str(), Config::preset(&part)) {
+            ("scaling", _) => scaling()?,
+            ("threads", _) => threads()?,
+            (_, Some(config)) => engines(&config)?,
+            _ => panic!("there is no part called `{part}`"),
         };
     }
     println!("{results:#}");

@@ -1,5 +1,7 @@
 //! The time and memory that `fermi` takes from nothing to its first cycle, against their budgets.
 
+mod memory;
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -18,17 +20,11 @@ fn main() -> Result<(), Error> {
     assert!(matches!(report.failure, Some(Error::Stopped(_))), "{:?}", report.failure);
 
     println!("time to the first cycle: {time:.2?} (budget {MOST_TIME:?})");
-    let bytes = peak_bytes();
+    let bytes = memory::peak_bytes();
     match bytes {
         Some(bytes) => println!("peak memory: {bytes} bytes (budget {MOST_BYTES})"),
         None => println!("peak memory: measured only on Linux"),
     }
     assert!(time <= MOST_TIME && bytes.is_none_or(|bytes| bytes < MOST_BYTES), "over budget");
     Ok(())
-}
-
-fn peak_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(1024 * kilobytes.trim().strip_suffix(" kB")?.parse::<u64>().ok()?)
 }

@@ -34,11 +34,10 @@ fn recorded_programs_print_what_they_did_on_the_card() {
     print_what_is_expected("testbenches/silicon/programs", 5, &machines);
 }
 
-/// The expected output here is a snapshot, not a recording.
 #[test]
-fn each_area_of_the_runtime_api_works() {
+fn each_area_of_the_runtime_api_answers_as_on_the_card() {
     let machines: [&[&str]; 2] = [&["--engine", "golden"], &["--lockstep"]];
-    print_what_is_expected("tests/cli/sources/runtime", 7, &machines);
+    print_what_is_expected("testbenches/silicon/runtime", 7, &machines);
 }
 
 #[test]

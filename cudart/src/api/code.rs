@@ -22,7 +22,6 @@ impl Code {
     pub const INVALID_DIRECTION: Self = Self(21);
     pub const INVALID_FILTER: Self = Self(26);
     pub const INVALID_NORM: Self = Self(27);
-    pub const INVALID_FUNCTION: Self = Self(98);
     pub const INVALID_DEVICE: Self = Self(101);
     pub const NO_KERNEL_IMAGE: Self = Self(209);
     pub const UNCORRECTABLE: Self = Self(214);

@@ -72,7 +72,7 @@ impl Runtime<'_> {
     }
 
     pub(super) fn kernel(&mut self, stub: u64) -> Called<&mut Kernel> {
-        self.modules.kernels.get_mut(&stub).ok_or(Code::INVALID_FUNCTION)
+        self.modules.kernels.get_mut(&stub).ok_or(Code::INVALID_HANDLE)
     }
 
     /// Tells the user of something that Heddle cannot run, and gives the program's error.

@@ -112,17 +112,22 @@ impl Runtime<'_> {
     }
 
     pub(super) fn limit(&mut self, out: u64, limit: u32) -> Called {
-        let bytes = *self.limits().get(limit as usize).ok_or(Code::UNSUPPORTED_LIMIT)?;
+        let bytes = *self.limits().get(limit as usize).ok_or(missing_limit(limit))?;
         self.host.write_long(out, bytes.into())
     }
 
     pub(super) fn set_limit(&mut self, limit: u32, bytes: u64) -> Called {
         let mut limits = self.limits();
-        let place = limits.get_mut(limit as usize).ok_or(Code::UNSUPPORTED_LIMIT)?;
+        let place = limits.get_mut(limit as usize).ok_or(missing_limit(limit))?;
         require(bytes <= self.device.free_and_total_bytes().0)?;
         *place = bytes as u32;
         let [stack, output, heap] = limits;
         self.context.stack_bytes = Some(stack);
         require(self.device.set_output_and_heap_bytes([output, heap]).is_ok())
     }
+}
+
+/// CUDA knows seven limits.
+fn missing_limit(limit: u32) -> Code {
+    if limit < 7 { Code::UNSUPPORTED_LIMIT } else { Code::INVALID_VALUE }
 }

@@ -1,22 +1,22 @@
 //! Compiles one routine to machine code with Cranelift.
 //!
-//! Every value sits in a 64-bit register with its unused high bits zero.
+//! Every value sits in a 32- or 64-bit register, with its unused high bits zero.
 
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{
-    AbiParam, Block, InstBuilder, MemFlagsData, SigRef, Signature, Type, Value, types,
+    AbiParam, Block, ExtFuncData, ExternalName, InstBuilder, MemFlagsData, SigRef, Signature, Type,
+    UserExternalName, Value, types,
 };
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_module::{FuncId, ModuleReloc};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::program::FIRST_BASE;
+use super::operators::{Operators, Word, type_for};
 use super::routine::{Access, Instruction, Local, Reference};
-use super::state::mask;
 use super::tasks::Test;
-use crate::netlist::Op;
 
 /// Enough for the constants that follow a function's code.
 pub(super) const ALIGNMENT: u64 = 32;
@@ -45,7 +45,7 @@ impl Workspace {
         isa: &dyn TargetIsa,
         code: &[Instruction],
         bindings: &[Binding],
-    ) -> Result<Vec<u8>, String> {
+    ) -> Result<(Vec<u8>, Vec<ModuleReloc>), String> {
         self.context.clear();
         let mut signature = Signature::new(isa.default_call_conv());
         signature.params = vec![AbiParam::new(WORD); 2];
@@ -75,16 +75,11 @@ impl Workspace {
             .context
             .compile(isa, &mut Default::default())
             .map_err(|error| error.inner.to_string())?;
-        assert!(compiled.buffer.relocs().is_empty(), "routines call only through records");
-        Ok(compiled.code_buffer().to_vec())
+        let (code, calls) = (compiled.code_buffer().to_vec(), compiled.buffer.relocs().to_vec());
+        // The last argument serves only for a place within the function itself, and there is none.
+        let call = |it| ModuleReloc::from_mach_reloc(it, &self.context.func, FuncId::from_u32(0));
+        Ok((code, calls.iter().map(call).collect()))
     }
-}
-
-#[derive(Clone, Copy)]
-struct Word {
-    value: Value,
-    width: usize,
-    constant: Option<u64>,
 }
 
 struct Emitter<'a> {
@@ -101,27 +96,37 @@ struct Emitter<'a> {
     branches: Vec<Block>,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
     fn local(&self, local: Local) -> Word {
         self.locals[local as usize].expect("an operand is an instruction with a value")
+    }
+
+    fn operators(&mut self, width: usize) -> Operators<'_, 'a> {
+        Operators { builder: &mut self.builder, kind: type_for(width) }
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Option<Word> {
         let (value, width) = match *instruction {
             Instruction::Constant { value, width } => {
-                return Some(Word { value: self.constant(value), width, constant: Some(value) });
+                return Some(Word {
+                    value: self.operators(width).constant(value),
+                    width,
+                    constant: Some(value),
+                });
             }
             Instruction::Compute { ref op, width, ref operands } => {
                 let operands: SmallVec<[_; 4]> =
                     operands.iter().map(|&it| self.local(it)).collect();
-                (self.compute(op, width, &operands), width)
+                let widest = operands.iter().map(|it| it.width).fold(width, usize::max);
+                (self.operators(widest).compute(op, width, &operands), width)
             }
             Instruction::Load(access) => {
                 let (pointer, offset) = self.locate(access);
                 (self.load(access.width, pointer, offset), access.width)
             }
             Instruction::LoadAt { offset, width } => {
-                let offset = self.local(offset).value;
+                let offset = self.local(offset);
+                let offset = self.operators(64).widen(offset);
                 let pointer = self.builder.ins().iadd(self.state, offset);
                 (self.load(width, pointer, 0), width)
             }
@@ -146,7 +151,6 @@ impl Emitter<'_> {
                 match access.width {
                     ..=8 => ins.istore8(flags, value, pointer, offset),
                     9..=16 => ins.istore16(flags, value, pointer, offset),
-                    17..=32 => ins.istore32(flags, value, pointer, offset),
                     _ => ins.store(flags, value, pointer, offset),
                 };
             }
@@ -156,11 +160,17 @@ impl Emitter<'_> {
                 let (condition, if_set, if_clear) = match test {
                     Test::AtLeast(1) => (tested, inside, after),
                     Test::Is(0) => (tested, after, inside),
-                    Test::Is(value) => {
-                        (self.compare_with(IntCC::Equal, tested, value.into()), inside, after)
-                    }
+                    Test::Is(value) => (
+                        self.builder.ins().icmp_imm_u(IntCC::Equal, tested, i64::from(value)),
+                        inside,
+                        after,
+                    ),
                     Test::AtLeast(value) => (
-                        self.compare_with(IntCC::UnsignedLessThan, tested, value.into()),
+                        self.builder.ins().icmp_imm_u(
+                            IntCC::UnsignedLessThan,
+                            tested,
+                            i64::from(value),
+                        ),
                         after,
                         inside,
                     ),
@@ -175,11 +185,20 @@ impl Emitter<'_> {
                 self.builder.switch_to_block(after);
                 self.bases.retain(|_, &mut (_, depth)| depth <= self.branches.len());
             }
-            Instruction::Call { record, .. } => {
+            Instruction::Call { routine, record } => {
                 let (pointer, offset) = self.address(record);
-                let entry = self.load(64, pointer, offset);
                 let record = self.builder.ins().iadd_imm_s(pointer, i64::from(offset));
-                self.builder.ins().call_indirect(self.signature, entry, &[self.state, record]);
+                let name = self
+                    .builder
+                    .func
+                    .declare_imported_user_function(UserExternalName::new(0, routine as u32));
+                let callee = self.builder.import_function(ExtFuncData {
+                    name: ExternalName::user(name),
+                    signature: self.signature,
+                    colocated: true,
+                    patchable: false,
+                });
+                self.builder.ins().call(callee, &[self.state, record]);
             }
             _ => unreachable!("{instruction:?} has a value"),
         }
@@ -189,8 +208,7 @@ impl Emitter<'_> {
         let Binding { base, offset } = self.bindings[reference as usize];
         let Some(base) = base else { return (self.state, offset) };
         let (pointer, _) = *self.bases.entry(base).or_insert_with(|| {
-            let (flags, position) =
-                (MemFlagsData::new().with_notrap(), (FIRST_BASE + 4 * base) as i32);
+            let (flags, position) = (MemFlagsData::new().with_notrap(), (4 * base) as i32);
             let distance = self.builder.ins().sload32(flags, self.record, position);
             (self.builder.ins().iadd(self.state, distance), self.branches.len())
         });
@@ -200,9 +218,10 @@ impl Emitter<'_> {
     fn locate(&mut self, access: Access) -> (Value, i32) {
         let (pointer, offset) = self.address(access.reference);
         let Some((index, stride)) = access.index else { return (pointer, offset) };
-        let index = self.local(index).value;
+        let index = self.local(index);
+        let index = self.operators(64).widen(index);
         let distance = match stride.is_power_of_two() {
-            true => self.shift_left(index, stride.ilog2() as usize),
+            true => self.operators(64).shift_left(index, stride.ilog2() as usize),
             false => self.builder.ins().imul_imm_u(index, stride as i64),
         };
         (self.builder.ins().iadd(pointer, distance), offset)
@@ -211,153 +230,9 @@ impl Emitter<'_> {
     fn load(&mut self, width: usize, pointer: Value, offset: i32) -> Value {
         let (ins, flags) = (self.builder.ins(), MemFlagsData::new().with_notrap());
         match width {
-            ..=8 => ins.uload8(WORD, flags, pointer, offset),
-            9..=16 => ins.uload16(WORD, flags, pointer, offset),
-            17..=32 => ins.uload32(flags, pointer, offset),
-            _ => ins.load(WORD, flags, pointer, offset),
+            ..=8 => ins.uload8(types::I32, flags, pointer, offset),
+            9..=16 => ins.uload16(types::I32, flags, pointer, offset),
+            _ => ins.load(type_for(width), flags, pointer, offset),
         }
-    }
-
-    fn constant(&mut self, value: u64) -> Value {
-        self.builder.ins().iconst(WORD, value as i64)
-    }
-
-    fn compare_with(&mut self, relation: IntCC, value: Value, constant: u64) -> Value {
-        self.builder.ins().icmp_imm_u(relation, value, constant as i64)
-    }
-
-    fn shift_left(&mut self, value: Value, amount: usize) -> Value {
-        if amount == 0 { value } else { self.builder.ins().ishl_imm_u(value, amount as i64) }
-    }
-
-    fn shift_right(&mut self, value: Value, amount: usize) -> Value {
-        if amount == 0 { value } else { self.builder.ins().ushr_imm_u(value, amount as i64) }
-    }
-
-    fn truncate(&mut self, value: Value, width: usize) -> Value {
-        match width {
-            64 => value,
-            32 => {
-                let low = self.builder.ins().ireduce(types::I32, value);
-                self.builder.ins().uextend(WORD, low)
-            }
-            _ => self.builder.ins().band_imm_u(value, mask(width) as i64),
-        }
-    }
-
-    fn signed(&mut self, word: Word) -> Value {
-        match word.width {
-            1 => self.builder.ins().ineg(word.value),
-            8 | 16 | 32 => {
-                let narrow = Type::int(word.width as u16).expect("the width is that of a type");
-                let low = self.builder.ins().ireduce(narrow, word.value);
-                self.builder.ins().sextend(WORD, low)
-            }
-            64 => word.value,
-            width => {
-                let high = self.shift_left(word.value, 64 - width);
-                self.builder.ins().sshr_imm_u(high, 64 - width as i64)
-            }
-        }
-    }
-
-    fn compute(&mut self, op: &Op, width: usize, operands: &[Word]) -> Value {
-        let (first, last) = (operands[0], operands[operands.len() - 1]);
-        let (a, b) = (first.value, last.value);
-        let ins = self.builder.ins();
-        let (value, may_overflow) = match op {
-            Op::Not => (ins.bxor_imm_u(a, mask(width) as i64), false),
-            Op::And => (ins.band(a, b), false),
-            Op::Or => (ins.bor(a, b), false),
-            Op::Xor => (ins.bxor(a, b), false),
-            Op::Add => (ins.iadd(a, b), true),
-            Op::AddCarry => {
-                let sum = ins.iadd(a, operands[1].value);
-                (self.builder.ins().iadd(sum, b), true)
-            }
-            Op::Subtract => (ins.isub(a, b), true),
-            Op::Multiply | Op::MultiplySigned => (ins.imul(a, b), true),
-            Op::MultiplyHigh => (ins.umulhi(a, b), false),
-            Op::ShiftLeft | Op::ShiftRight | Op::ShiftRightSigned => {
-                (self.shift(op, first, last), *op != Op::ShiftRight)
-            }
-            Op::Equal | Op::Less | Op::LessSigned | Op::Any => {
-                (self.compare(op, first, last), false)
-            }
-            Op::Parity => (ins.popcnt(a), true),
-            Op::CountOnes => (ins.popcnt(a), false),
-            Op::LeadingZeros => {
-                let zeros = ins.clz(a);
-                (self.builder.ins().iadd_imm_s(zeros, first.width as i64 - 64), false)
-            }
-            Op::TrailingZeros => {
-                let stopped = ins.bor_imm_u(a, !mask(first.width) as i64);
-                (self.builder.ins().ctz(stopped), false)
-            }
-            Op::Select => (ins.select(a, operands[1].value, b), false),
-            Op::Choose => {
-                let items = operands[1..operands.len() - 1].iter().enumerate();
-                let pick = |rest, (position, item): (usize, &Word)| {
-                    let chosen = self.compare_with(IntCC::Equal, a, position as u64);
-                    self.builder.ins().select(chosen, item.value, rest)
-                };
-                (items.fold(b, pick), false)
-            }
-            Op::Slice(low) => (self.shift_right(a, *low), low + width < first.width),
-            Op::Concat => (self.concat(operands), false),
-            Op::SignExtend => (self.signed(first), true),
-            Op::Reverse => {
-                let reversed = ins.bitrev(a);
-                (self.shift_right(reversed, 64 - width), false)
-            }
-            _ => unreachable!("{op:?} is loaded, not computed"),
-        };
-        if may_overflow { self.truncate(value, width) } else { value }
-    }
-
-    fn compare(&mut self, op: &Op, a: Word, b: Word) -> Value {
-        let holds = match op {
-            Op::Any => self.compare_with(IntCC::NotEqual, a.value, 0),
-            Op::Equal => self.builder.ins().icmp(IntCC::Equal, a.value, b.value),
-            Op::Less => self.builder.ins().icmp(IntCC::UnsignedLessThan, a.value, b.value),
-            _ => {
-                let (a, b) = (self.signed(a), self.signed(b));
-                self.builder.ins().icmp(IntCC::SignedLessThan, a, b)
-            }
-        };
-        self.builder.ins().uextend(WORD, holds)
-    }
-
-    /// The processor takes an amount modulo 64, so a wider one is checked.
-    fn shift(&mut self, op: &Op, a: Word, amount: Word) -> Value {
-        let too_far = (amount.width > 6)
-            .then(|| self.compare_with(IntCC::UnsignedGreaterThan, amount.value, 63));
-        let shifted = match op {
-            Op::ShiftLeft => self.builder.ins().ishl(a.value, amount.value),
-            Op::ShiftRight => self.builder.ins().ushr(a.value, amount.value),
-            _ => {
-                let (value, limit) = (self.signed(a), self.constant(63));
-                let amount = too_far
-                    .map_or(amount.value, |it| self.builder.ins().select(it, limit, amount.value));
-                return self.builder.ins().sshr(value, amount);
-            }
-        };
-        let zero = self.constant(0);
-        too_far.map_or(shifted, |it| self.builder.ins().select(it, zero, shifted))
-    }
-
-    fn concat(&mut self, parts: &[Word]) -> Value {
-        let (mut joined, mut constants, mut low) = (None, 0, 0);
-        for part in parts {
-            if let Some(constant) = part.constant {
-                constants |= constant << low;
-            } else {
-                let placed = self.shift_left(part.value, low);
-                joined = Some(joined.map_or(placed, |below| self.builder.ins().bor(below, placed)));
-            }
-            low += part.width;
-        }
-        let joined = joined.expect("a concatenation of constants is folded");
-        if constants == 0 { joined } else { self.builder.ins().bor_imm_u(joined, constants as i64) }
     }
 }

@@ -8,10 +8,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::hierarchy::{Hierarchy, InstanceId};
+use super::implied::{Implications, WIDEST_SET};
 use super::tasks::{Fact, Phase, TaskId, Tasks, Test, Work};
 use crate::netlist::Op;
 
-const MOST_FACTS: usize = 8;
+const MOST_FACTS: usize = 16;
 
 /// The least work that is worth a branch on an enable, which the processor predicts well.
 pub(super) const SMALLEST_REGION: usize = 10;
@@ -49,6 +50,7 @@ type FactSet = SmallVec<[u32; MOST_FACTS]>;
 
 struct Guards<'a> {
     tasks: &'a Tasks,
+    implied: &'a Implications,
     facts: IndexSet<Fact, FxBuildHasher>,
     of_task: Vec<Option<FactSet>>,
 }
@@ -58,7 +60,11 @@ impl Guards<'_> {
         let mut set = guard.clone();
         // The newest facts are the innermost, and guard the least.
         set.truncate(MOST_FACTS - facts.len());
-        for &fact in facts {
+        let implied = self.implied;
+        for &fact in facts.iter().chain(facts.iter().flat_map(|&fact| implied.of(fact))) {
+            if set.len() == MOST_FACTS {
+                break;
+            }
             let index = self.facts.insert_full(fact).0 as u32;
             if let Err(position) = set.binary_search(&index) {
                 set.insert(position, index);
@@ -91,7 +97,10 @@ impl Guards<'_> {
         }
         let Some(guard) = &mut self.of_task[id as usize] else { return };
         // A part of an enable that is also data may come before a fact that guards it.
-        guard.retain(|fact| self.facts[*fact as usize].task < id);
+        guard.retain(|&mut fact| {
+            let tested = self.facts[fact as usize].task;
+            tested < id || tasks[tested].phase == Phase::Given
+        });
         let guard = guard.clone();
         for (position, &operand) in task.operands.iter().enumerate() {
             let first = task.operands[0];
@@ -99,6 +108,9 @@ impl Guards<'_> {
                 (_, 0) => SmallVec::new(),
                 (Work::Compute(Op::Select), _) => tasks.conjuncts(first, position == 1),
                 (Work::Compute(Op::And), _) if task.width == 1 => tasks.conjuncts(first, true),
+                (Work::Compute(Op::And), _) if task.width <= WIDEST_SET => {
+                    smallvec::smallvec![Fact::bit(first, true)]
+                }
                 (Work::Compute(Op::Or), _) if task.width == 1 => tasks.conjuncts(first, false),
                 (Work::Compute(Op::Choose), _) => {
                     let test =
@@ -113,8 +125,13 @@ impl Guards<'_> {
 }
 
 pub(super) fn nests(tasks: &Tasks, hierarchy: &Hierarchy) -> Nests {
-    let mut guards =
-        Guards { tasks, facts: IndexSet::default(), of_task: vec![None; tasks.list.len()] };
+    let implied = &Implications::new(tasks);
+    let mut guards = Guards {
+        tasks,
+        implied,
+        facts: IndexSet::default(),
+        of_task: vec![None; tasks.list.len()],
+    };
     for &limb in tasks.observed.iter().flatten() {
         guards.need(limb, &FactSet::new(), &[]);
     }
@@ -138,6 +155,15 @@ pub(super) fn nests(tasks: &Tasks, hierarchy: &Hierarchy) -> Nests {
         let mut kept = guard.clone();
         kept.retain(|&mut it| {
             weights[it as usize] >= least[it as usize] && tasks[fact(it).task].known_from() <= phase
+        });
+        // A fact is not worth a branch if a stronger one skips nearly as much.
+        let all = kept.clone();
+        kept.retain(|&mut weak| {
+            !all.iter().any(|&strong| {
+                strong != weak
+                    && weights[weak as usize] < weights[strong as usize] + SMALLEST_DATA_REGION
+                    && implied.of(fact(strong)).contains(&fact(weak))
+            })
         });
         kept.sort_by_key(|&it| (is_inside(it), std::cmp::Reverse(weights[it as usize]), fact(it)));
         let mut nest: Vec<_> = kept.iter().map(|&index| Region::When(fact(index))).collect();

@@ -1,15 +1,17 @@
 //! The simulator: compiles a design to machine code at start-up, and steps it.
 //!
-//! The passes, in order: `flatten` (with `limbs`), `tasks`, `guards`, `schedule`, `routine`, and
-//! `program` (with `codegen` and `crew`).
+//! The passes, in order: `flatten` (with `limbs`), `tasks`, `guards` (with `implied`), `schedule`, `routine`, and
+//! `program` (with `codegen`, `operators` and `crew`).
 
 mod codegen;
 mod crew;
 mod flatten;
 mod guards;
 mod hierarchy;
+mod implied;
 mod limbs;
 mod memories;
+mod operators;
 mod program;
 mod routine;
 mod schedule;
@@ -101,6 +103,8 @@ pub struct Cover {
 
 struct Watched {
     limbs: Vec<Slot>,
+    /// The first of those, which is read many times a cycle.
+    lowest: Slot,
     /// The last phase that must have run for the limbs to be right.
     phase: Phase,
 }
@@ -188,10 +192,10 @@ impl Simulator {
         })
     }
 
-    /// Shares the large, repeated instances of the top module among up to so many threads. No result
-    /// changes. The threads spin as they wait for each other, so each needs a core.
-    pub fn set_threads(&mut self, threads: usize) {
-        self.program.set_threads(threads);
+    /// Shares the large, repeated instances of the top module among up to so many threads, and gives
+    /// the number used. No result changes. The threads spin as they wait for each other, so each needs a core.
+    pub fn set_threads(&mut self, threads: usize) -> usize {
+        self.program.set_threads(threads)
     }
 
     /// The top-level port called `name`.
@@ -245,11 +249,15 @@ impl Simulator {
     ///
     /// # Panics
     /// If it is wider than 64 bits.
+    #[inline]
     #[track_caller]
     pub fn get(&mut self, port: Port) -> u64 {
         assert!(port.width <= 64, "a {}-bit signal must be read with `get_words`", port.width);
-        self.settle(self.watched[port.index as usize].phase);
-        self.program.state.read(self.watched[port.index as usize].limbs[0])
+        let Watched { lowest, phase, .. } = self.watched[port.index as usize];
+        if self.settled < phase {
+            self.settle(phase);
+        }
+        self.program.state.read(lowest)
     }
 
     /// Fills `words` with the value of a port or probe, the lowest word first.
@@ -415,6 +423,7 @@ fn compile(
         phases.extend(steps.iter().map(|stages| stages.iter().map(&mut write).collect()));
         watched.extend(tasks.observed.iter().map(|limbs| Watched {
             limbs: limbs.iter().map(|&limb| writer.slot(limb)).collect(),
+            lowest: writer.slot(limbs[0]),
             phase: limbs.iter().map(|&limb| tasks[limb].phase).fold(Phase::Given, Phase::max),
         }));
         routines = writer.routines;

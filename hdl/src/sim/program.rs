@@ -1,7 +1,7 @@
 //! Links routines to their addresses, compiles them on every core, and runs them.
 //!
-//! A routine is called with the state and a *record*, which lies in the state: its own entry
-//! point, then 32-bit bases. Addresses that move together from one use to the next share a base.
+//! A routine is called with the state and a *record*, which lies in the state and is a list of
+//! 32-bit bases. Addresses that move together from one use to the next share a base.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,8 +25,6 @@ use crate::Error;
 
 /// Offsets into the state must fit a signed 32-bit displacement.
 const MOST_STATE_BYTES: usize = i32::MAX as usize;
-
-pub(super) const FIRST_BASE: usize = 8;
 
 type Entry = unsafe extern "C" fn(state: *mut u8, record: *mut u8);
 
@@ -112,12 +110,9 @@ fn bind(state: &mut State, uses: &[Vec<Address>], records: &mut Vec<Vec<usize>>)
     };
     let bindings = (0..uses[0].len()).map(binding).collect();
     let record = |index: usize| {
-        let record = state.allocate(FIRST_BASE + 4 * bases.len(), 8);
+        let record = state.allocate(4 * bases.len(), 4);
         for (base, moves) in bases.iter().enumerate() {
-            state.write(
-                Slot { offset: record + FIRST_BASE + 4 * base, width: 32 },
-                moves[index] as u64,
-            );
+            state.write(Slot { offset: record + 4 * base, width: 32 }, moves[index] as u64);
         }
         record
     };
@@ -150,20 +145,16 @@ impl Program {
         let mut module =
             JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()));
         let mut functions = Vec::new();
-        for code in compiled.map_err(failure)? {
+        for (code, calls) in compiled.map_err(failure)? {
             let function = module
                 .declare_anonymous_function(&Signature::new(CallConv::Fast))
                 .map_err(failure)?;
             module
-                .define_function_bytes(function, codegen::ALIGNMENT, &code, &[])
+                .define_function_bytes(function, codegen::ALIGNMENT, &code, &calls)
                 .map_err(failure)?;
             functions.push(function);
         }
         module.finalize_definitions().map_err(failure)?;
-        for (&function, records) in functions.iter().zip(&records) {
-            let entry = module.get_finalized_function(function).expose_provenance() as u64;
-            records.iter().for_each(|&offset| state.write(Slot { offset, width: 64 }, entry));
-        }
         let job = |&(part, Use { routine, index }): &(usize, Use)| {
             let code = module.get_finalized_function(functions[routine]);
             #[allow(unsafe_code, reason = "machine code becomes a function")]
@@ -188,10 +179,11 @@ impl Program {
         Ok(Program { state, agenda, phases, crew: None, module: Some(module) })
     }
 
-    pub fn set_threads(&mut self, threads: usize) {
-        let (agenda, threads) = (self.agenda.clone(), threads.min(self.state.parts.len()));
+    pub fn set_threads(&mut self, threads: usize) -> usize {
+        let (agenda, threads) = (self.agenda.clone(), threads.clamp(1, self.state.parts.len()));
         self.crew = (threads > 1)
             .then(|| Crew::new(threads, move |stage, thread| agenda.run(stage, thread, threads)));
+        threads
     }
 
     fn run_stage(&mut self, stage: usize) {

@@ -172,6 +172,7 @@ impl State {
         Slot { offset: self.allocate(bytes_for(width), bytes_for(width)), width }
     }
 
+    #[inline]
     pub fn read(&self, slot: Slot) -> u64 {
         fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
             *bytes.first_chunk().expect("a slot lies within the state")

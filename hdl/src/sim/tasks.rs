@@ -29,7 +29,8 @@ pub(super) struct Fact {
 }
 
 impl Fact {
-    fn bit(task: TaskId, value: bool) -> Self {
+    /// That a value is not zero, or that it is.
+    pub fn bit(task: TaskId, value: bool) -> Self {
         Fact { task, test: if value { Test::AtLeast(1) } else { Test::Is(0) } }
     }
 }
@@ -97,7 +98,13 @@ impl Task {
             Work::Compute(Op::Concat) => self.operands.len(),
             Work::Compute(Op::Choose | Op::Reverse) => 3,
             Work::Compute(_) => 1,
-            Work::Effect(..) => 2,
+            Work::Effect(_, facts) => {
+                if facts.is_empty() {
+                    2
+                } else {
+                    4
+                }
+            }
         }
     }
 
@@ -161,7 +168,7 @@ impl Tasks {
             let node = &flat.graph[id];
             let mut sources = node.operands.clone();
             let merit = |position: usize| merits[sources[position] as usize];
-            if matches!(node.op, Op::And | Op::Or) && node.width == 1 && merit(1) > merit(0) {
+            if (node.op == Op::And || node.op == Op::Or && node.width == 1) && merit(1) > merit(0) {
                 sources.swap(0, 1);
             }
             let Some(operands) = sources.iter().map(|&source| ids[source as usize]).collect()

@@ -21,6 +21,11 @@ pub trait Simulate: Send {
     /// The value in this cycle of a port or probe of up to 64 bits.
     fn get(&mut self, port: Port) -> u64;
 
+    /// The set of those of up to 64 one-bit signals that are high.
+    fn get_bits(&mut self, ports: &[Port]) -> u64 {
+        ports.iter().rfold(0, |set, &port| set << 1 | self.get(port))
+    }
+
     /// Fills `words` with the value of a port or probe, the lowest word first.
     fn get_words(&mut self, port: Port, words: &mut [u64]);
 
@@ -68,6 +73,7 @@ impl Simulate for Simulator {
         self.set_words(port, words);
     }
 
+    #[inline]
     fn get(&mut self, port: Port) -> u64 {
         self.get(port)
     }

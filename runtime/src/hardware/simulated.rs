@@ -102,7 +102,9 @@ impl RtlEngine {
             trace: options.wave.as_ref().map(|wave| wave.trace.clone()),
         };
         let mut simulator = start(design, wanted).map_err(host_error)?;
-        simulator.own().into_iter().for_each(|own| own.set_threads(options.threads));
+        if let Some(own) = simulator.own() {
+            own.set_threads(options.threads);
+        }
         let injector = options.injection.map(|injection| match simulator.own() {
             Some(own) => Ok(Injector::new(injection, config, own)),
             None => Err(host_error("only the `rtl` engine can flip bits")),
@@ -200,6 +202,7 @@ struct Chip {
     simulator: Box<dyn Simulate>,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
+    handshakes: Vec<Port>,
     read_data: Port,
     write_data: Port,
     write_strobes: Port,
@@ -228,6 +231,10 @@ impl Chip {
         Ok(Self {
             inputs: Input::ALL.iter().map(|each| port(each.name())).collect::<Result<_, _>>()?,
             outputs: Output::ALL.iter().map(|each| port(each.name())).collect::<Result<_, _>>()?,
+            handshakes: HANDSHAKES
+                .iter()
+                .map(|each| port(each.0.name()))
+                .collect::<Result<_, _>>()?,
             read_data: port(pins::READ_DATA)?,
             write_data: port(pins::WRITE_DATA)?,
             write_strobes: port(pins::WRITE_STROBES)?,
@@ -244,13 +251,6 @@ impl Chip {
             recorded_launch: options.wave.and_then(|wave| wave.launch),
             simulator,
         })
-    }
-
-    #[inline]
-    fn sample(&mut self, output: Output) -> bool {
-        let value = self.simulator.get(self.outputs[output as usize]) as u32;
-        self.sampled[output as usize] = value;
-        value != 0
     }
 }
 
@@ -289,11 +289,12 @@ impl Pins for Chip {
         if let Some(injector) = self.injector.as_mut().filter(|_| cycle > 0) {
             injector.cycle(self.simulator.own().expect("no other has an injector"));
         }
-        for &(handshake, payload) in &HANDSHAKES {
-            if self.sample(handshake) {
-                for &output in payload {
-                    self.sample(output);
-                }
+        let high = self.simulator.get_bits(&self.handshakes);
+        for (index, &(handshake, payload)) in HANDSHAKES.iter().enumerate() {
+            self.sampled[handshake as usize] = (high >> index & 1) as u32;
+            for &output in if high >> index & 1 == 1 { payload } else { &[] } {
+                self.sampled[output as usize] =
+                    self.simulator.get(self.outputs[output as usize]) as u32;
             }
         }
         if self.is_high(Output::WriteDataValid) {

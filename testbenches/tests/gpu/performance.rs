@@ -20,20 +20,16 @@ fn launches<const N: usize>(kernel: &str) -> [Report; N] {
     launches_with(kernel, RtlOptions::default())
 }
 
+/// `docs/sm.md` quotes these. Each must stay within its target.
 #[test]
-fn independent_multiply_adds_reach_four_fifths_of_the_peak() {
-    let [peak] = launches("peak_fp32");
-    let at_the_peak = 1024 * 16 * 128 / 32;
-    let cycles = count(&peak, Counter::Cycles);
-    assert!((at_the_peak..=82_000).contains(&cycles), "{cycles} cycles");
-}
-
-#[test]
-fn fp64_multiply_adds_run_at_half_the_rate() {
-    let [peak] = launches("peak_fp64");
-    let at_the_peak = 1024 * 8 * 128 / 16;
-    let cycles = count(&peak, Counter::Cycles);
-    assert!((at_the_peak..=82_000).contains(&cycles), "{cycles} cycles");
+fn the_benchmarks_take_exactly_their_cycles() {
+    for (kernel, cycles, target) in
+        [("peak_fp32", 69_610, 72_000), ("peak_fp64", 69_212, 72_000), ("sgemm", 91_852, 93_600)]
+    {
+        let [launch] = launches(kernel);
+        assert_eq!(count(&launch, Counter::Cycles), cycles, "{kernel}");
+        assert!(cycles <= target);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Every engine writes the bytes that NVIDIA's silicon wrote.
 
-use heddle_isa::Config;
 use heddle_isa::control::Counter;
+use heddle_isa::{Config, SchedulerPolicy};
 use heddle_runtime::hardware::RtlOptions;
 use heddle_runtime::{Device, JobReport};
 use heddle_synth::{VerilatorEngine, VerilatorOptions};
@@ -98,6 +98,35 @@ fn kernels_pass_in_lockstep_on_four_sms() {
 fn kernels_pass_in_lockstep_on_the_m2070() {
     let config = Config::m2070();
     all_pass(&kernels(&config), lockstep(&config, None));
+}
+
+#[test]
+fn threads_change_no_counter() {
+    let mut config = Config::fermi();
+    config.sms = 3;
+    let mut devices = [1, 2].map(|threads| {
+        let mut options = RtlOptions::default();
+        options.threads = threads;
+        rtl(&config, options)
+    });
+    for name in ["kernels/last_block/job.toml", "kernels/bfs/job.toml"] {
+        let [one, two] = devices.each_mut().map(|device| {
+            let launches = Case::read(name).run(device).unwrap().launches;
+            Vec::from_iter(launches.into_iter().map(|launch| launch.outcome))
+        });
+        assert_eq!(one, two, "{name}");
+    }
+}
+
+/// Among the jobs are locks, whose holders it must not starve.
+#[test]
+fn jobs_pass_in_lockstep_with_the_two_level_scheduler() {
+    let mut config = Config::tiny();
+    config.scheduler = SchedulerPolicy::TwoLevel;
+    let mut cases = cases(&config);
+    cases.retain(|it| it.name.contains("lock") || full() && it.name.starts_with("kernels/"));
+    assert!(cases.len() >= 3);
+    all_pass(&cases, lockstep(&config, None));
 }
 
 #[test]

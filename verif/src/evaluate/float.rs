@@ -69,11 +69,21 @@ fn arithmetic<const N: usize>(opcode: Opcode, rounding: Rounding, inputs: &Input
     match (opcode, rounding) {
         (Opcode::Fadd, Rounding::Nearest) => inputs.map(|a, b, _| canonical(host::add(a, b))),
         (Opcode::Fmul, Rounding::Nearest) => inputs.map(|a, b, _| canonical(host::multiply(a, b))),
-        (_, Rounding::Nearest) => inputs.map(|a, b, c| canonical(host::multiply_add(a, b, c))),
+        (_, Rounding::Nearest) => multiply_add(inputs),
         (Opcode::Fadd, _) => inputs.map_wanted(|a, b, _| soft::add(a, b, rounding)),
         (Opcode::Fmul, _) => inputs.map_wanted(|a, b, _| soft::multiply(a, b, rounding)),
         _ => inputs.map_wanted(|a, b, c| soft::multiply_add(a, b, c, rounding)),
     }
+}
+
+fn multiply_add<const N: usize>(inputs: &Inputs<N>) -> [u32; N] {
+    let [a, b, c] = inputs.sources;
+    let (mut results, mut doubts) = ([0; N], 0);
+    for lane in 0..N {
+        let (result, is_doubtful) = host::multiply_add_twice_rounded(a[lane], b[lane], c[lane]);
+        (results[lane], doubts) = (canonical(result), doubts | u32::from(is_doubtful));
+    }
+    if doubts == 0 { results } else { inputs.map(|a, b, c| canonical(host::multiply_add(a, b, c))) }
 }
 
 /// Whether a result that rounds to the least normal number would stay below it if the exponent had

@@ -32,6 +32,18 @@ pub fn multiply_add(a: u32, b: u32, c: u32) -> u32 {
     (f64::from_bits(odd) as f32).to_bits()
 }
 
+/// A quicker [`multiply_add`] that rounds twice, and whether that can have mattered: only at the
+/// midpoint of two normal numbers, or below those.
+#[inline]
+pub fn multiply_add_twice_rounded(a: u32, b: u32, c: u32) -> (u32, bool) {
+    const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+    let wide = |bits| f64::from(f32::from_bits(bits));
+    let sum = wide(a) * wide(b) + wide(c);
+    let is_midpoint = (sum.to_bits() as u32) << (32 - DROPPED_BITS) == 1 << 31;
+    let is_tiny = (sum != 0.0) & (sum.abs() < f32::MIN_POSITIVE.into());
+    ((sum as f32).to_bits(), is_midpoint | is_tiny)
+}
+
 /// Rounds to nearest.
 #[inline]
 pub fn from_integer(value: u32, signed: bool) -> u32 {

@@ -99,6 +99,8 @@ fn host_arithmetic_agrees_with_soft_floats() {
         let host = [host::multiply_add(a, b, c), host::add(a, c), host::multiply(a, b)];
         let soft = [soft::multiply_add(a, b, c, to), soft::add(a, c, to), soft::multiply(a, b, to)];
         assert_eq!(host.map(canonical), soft, "{:x?}", [a, b, c]);
+        let (quick, is_doubtful) = host::multiply_add_twice_rounded(a, b, c);
+        assert!(is_doubtful || canonical(quick) == soft[0], "{:x?}", [a, b, c]);
     }
 }
 

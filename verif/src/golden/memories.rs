@@ -1,5 +1,6 @@
 //! A warp's loads, stores, atomics and texture reads.
 
+use heddle_isa::abi::LINE_BYTES;
 use heddle_isa::{Slot, WARP_SIZE, field};
 use heddle_runtime::{Fault, Launch, Memory};
 
@@ -43,9 +44,11 @@ impl Memories<'_> {
         let bases = warp.register(decoded.a);
         for lane in lanes(mask) {
             let place = self.resolve(warp, bases[lane], access, lane)?;
-            for (word, values) in loaded.iter_mut().enumerate() {
-                let (memory, address) = self.locate(place.word(word), lane);
-                values[lane] = extend(access.size, memory.read_u32(address));
+            let (memory, address) = self.locate(place, lane);
+            let stride = if place.region == Region::Local { LINE_BYTES as u32 } else { 4 };
+            for (word, values) in (0..).zip(&mut *loaded) {
+                values[lane] =
+                    extend(access.size, memory.read_u32(address.wrapping_add(word * stride)));
             }
         }
         for (word, values) in loaded.iter().enumerate() {

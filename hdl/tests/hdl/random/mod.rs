@@ -76,6 +76,12 @@ fn check(seed: u64, cases: u64, size: usize, property: impl Testable) {
         .quickcheck(property);
 }
 
+fn output(sim: &mut Simulator, index: usize) -> BigUint {
+    let mut words = [0; 4];
+    sim.get_words(sim.port(&format!("out_{index}")).unwrap(), &mut words);
+    BigUint::from_bytes_le(words.map(u64::to_le_bytes).as_flattened())
+}
+
 fn simulator_agrees(case: Case) {
     let (_, design, cycles) = case.expand();
     let mut sim = Simulator::new(&design, Options::default()).unwrap();
@@ -89,10 +95,7 @@ fn simulator_agrees(case: Case) {
             }
         }
         for (index, expected) in cycle.outputs.iter().enumerate().filter(|_| time % 7 != 6) {
-            let mut words = [0; 4];
-            sim.get_words(sim.port(&format!("out_{index}")).unwrap(), &mut words);
-            let actual = BigUint::from_bytes_le(words.map(u64::to_le_bytes).as_flattened());
-            assert_eq!(&actual, expected, "output {index} in cycle {time}");
+            assert_eq!(&output(&mut sim, index), expected, "output {index} in cycle {time}");
         }
         if cycle.reset { sim.reset() } else { sim.step().unwrap() }
     }
@@ -145,6 +148,45 @@ fn skipping_and_sharing_change_nothing_in_large_random_circuits() {
 #[test]
 fn skipping_changes_nothing_in_many_small_random_circuits() {
     check(4, 1500, 40, simulator_agrees as fn(Case));
+}
+
+/// Three copies of a circuit each take some inputs from the one before, within the cycle.
+#[test]
+fn threads_change_nothing() {
+    fn property(seed: u64) {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let circuit = generate::circuit(&mut random, 1500, 1);
+        let widths = &circuit.inputs;
+        let design = elaborate("three", |m| {
+            let mut inputs = m.input("in", Vec::from_iter(widths.iter().map(|&it| Bits::zero(it))));
+            let copies = [(); 3].map(|()| {
+                let outputs = build::build(&m.child("copy", "copy"), &circuit, inputs.clone());
+                inputs[0] = outputs[0].resize(widths[0]);
+                outputs
+            });
+            m.output("out", copies.concat());
+        });
+        let mut sim = Simulator::new(&design.unwrap(), Options::default()).unwrap();
+        assert_eq!(sim.set_threads(2), 2, "the copies are too small to share out");
+        let mut states = [(); 3].map(|()| reference::State::new(&circuit));
+        for time in 0..CYCLES {
+            let mut inputs =
+                Vec::from_iter(widths.iter().map(|&it| generate::number(&mut random, it)));
+            for (index, value) in inputs.iter().enumerate() {
+                sim.set_words(sim.port(&format!("in_{index}")).unwrap(), &value.to_u64_digits());
+            }
+            let expected = states.iter_mut().flat_map(|state| {
+                let outputs = state.cycle(&circuit, &inputs, false);
+                inputs[0] = &outputs[0] % (BigUint::from(1u8) << widths[0]);
+                outputs
+            });
+            for (index, expected) in expected.enumerate() {
+                assert_eq!(output(&mut sim, index), expected, "output {index} in cycle {time}");
+            }
+            sim.step().unwrap();
+        }
+    }
+    check(5, 10, 1, property as fn(u64));
 }
 
 #[test]
