@@ -45,61 +45,57 @@ impl Checker {
             )));
         }
 
-        let outgoing = &self.outgoing[slot as usize / self.sm_slots];
-        let mut differences = Vec::new();
-        for lane in lanes(mask & write.known) {
-            let (got, mut whence) = (data[lane], None);
-            let expected = match write.source {
-                Source::Computed | Source::Exchanged { .. } => write.lanes[lane],
-                Source::Loaded(access, word, ref origin) => {
-                    let place = access.resolve(write.lanes[lane], &self.launch);
-                    let place = place.expect("a known lane's address is legal").word(word);
-                    let origin = &origin.of_lane(lane);
-                    let (device, count) = (&self.device, access.word_bytes() as u32);
-                    whence = Some(write.lanes[lane] + 4 * word as u32);
-
-                    let memory = match place.region {
-                        _ if access.space.is_none() => None,
-                        Region::Device => {
-                            Some((&device.history, place.offset, device.held(place.offset)))
-                        }
-                        Region::Shared => Some((shared, place.offset, None)),
-                        Region::Local if device.local_area_overwritten => continue,
-                        Region::Local => Some((&shadow.local, place.interleaved(lane), None)),
-                    };
-                    let loaded = match memory {
-                        Some((history, address, held)) => {
-                            let generic = place.generic();
-                            check_order(
-                                &self.stores,
-                                &site,
-                                origin,
-                                Bytes { address: generic, count },
-                            )?;
-                            let mut check = |byte, count, got| {
-                                let at = (Bytes { address: address + byte, count }, generic + byte);
-                                history.load(at, got, origin, held, &mut shadow.sightings)
-                            };
-                            match place.region == Region::Device && outgoing.touches(address) {
-                                true => outgoing.load(Bytes { address, count }, got, origin, check),
-                                false => check(0, count, got),
-                            }
-                            .err()
-                        }
-                        None => {
-                            device.constant(place.offset).map(|word| word >> (place.offset % 4 * 8))
-                        }
-                    };
-                    extend(access.size, loaded.unwrap_or(got))
+        let mut expected = write.lanes;
+        if let Source::Loaded(access, word, ref first) = write.source {
+            let outgoing = &self.outgoing[slot as usize / self.sm_slots];
+            let (device, count) = (&self.device, access.word_bytes() as u32);
+            let follows_stores = self.stores.iter().any(|store| store.may_precede(first));
+            let mut origin = first.clone();
+            for lane in lanes(mask & write.known) {
+                origin.thread = first.thread + lane as u32;
+                let (got, origin) = (data[lane], &origin);
+                let place = access.resolve(write.lanes[lane], &self.launch);
+                let place = place.expect("a known lane's address is legal").word(word);
+                let (history, address, held) = match place.region {
+                    _ if access.space.is_none() => {
+                        let word = device.constant(place.offset);
+                        let loaded = word.map_or(got, |word| word >> (place.offset % 4 * 8));
+                        expected[lane] = extend(access.size, loaded);
+                        continue;
+                    }
+                    Region::Local if device.local_area_overwritten => {
+                        expected[lane] = got;
+                        continue;
+                    }
+                    Region::Device => (&device.history, place.offset, device.held(place.offset)),
+                    Region::Shared => (shared, place.offset, None),
+                    Region::Local => (&shadow.local, place.interleaved(lane), None),
+                };
+                let generic = place.generic();
+                if follows_stores {
+                    check_order(&self.stores, &site, origin, Bytes { address: generic, count })?;
                 }
-            };
-            if got != expected {
-                let whence = whence.map_or(String::new(), |address| format!(" from {address:#x}"));
-                let (hardware, model) =
-                    (format!("{got:#010x}"), format!("{expected:#010x}{whence}"));
-                differences.push(Difference { lane, hardware, model });
+                let mut check = |byte, count, got| {
+                    let at = (Bytes { address: address + byte, count }, generic + byte);
+                    history.load(at, got, origin, held, &mut shadow.sightings)
+                };
+                let checked = match place.region == Region::Device && outgoing.touches(address) {
+                    true => outgoing.load(Bytes { address, count }, got, origin, check),
+                    false => check(0, count, got),
+                };
+                expected[lane] = extend(access.size, checked.err().unwrap_or(got));
             }
         }
+        let differing = lanes(mask & write.known).filter(|&lane| data[lane] != expected[lane]);
+        let differences: Vec<_> = differing
+            .map(|lane| {
+                let mut model = format!("{:#010x}", expected[lane]);
+                if let Source::Loaded(_, word, _) = write.source {
+                    model += &format!(" from {:#x}", write.lanes[lane] + 4 * word as u32);
+                }
+                Difference { lane, hardware: format!("{:#010x}", data[lane]), model }
+            })
+            .collect();
         site.lanes(format_args!("{register} differs"), &differences)?;
 
         write.owed &= !mask;

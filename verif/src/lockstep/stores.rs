@@ -35,6 +35,12 @@ impl Store {
         self.owed.iter().fold(0, |all, word| all | word)
     }
 
+    /// Whether the program may order some lane of it before some lane of an access, given lane 0's.
+    pub fn may_precede(&self, access: &Origin) -> bool {
+        let same_warp = (self.origin.block, self.origin.thread) == (access.block, access.thread);
+        same_warp || self.origin.is_in_past_of(access)
+    }
+
     fn address(&self, lane: usize, word: usize) -> u32 {
         self.addresses[lane] + 4 * word as u32
     }
