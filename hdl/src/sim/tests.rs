@@ -72,5 +72,6 @@ fn unselected_arms_are_skipped() {
         let chosen = m.input("index", Bits::zero(2)).choose(&data[..4]);
         m.output("y", [chosen, m.input("condition", Bits::zero(1)).select(data[4], data[5])]);
     });
-    assert_eq!(unconditional, 6 + 2, "a branch for each arm, and the two multiplexers");
+    // The three arms whose index is not zero share an outer branch.
+    assert_eq!(unconditional, 4 + 2, "two branches and a multiplexer for each choice");
 }

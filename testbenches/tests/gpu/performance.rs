@@ -92,8 +92,10 @@ fn a_vector_load_asks_for_each_line_once() {
     let [sgemm] = launches("sgemm");
     // In each of 8 steps, 32 warps load from two matrices: two rows of 16 vectors, so four lines.
     let loads = 8 * 32 * 2;
-    assert_eq!(count(&sgemm, Counter::LoadAccesses), loads);
-    assert_eq!(count(&sgemm, Counter::LoadRequests), 4 * loads);
+    // Each also reloads one spilled register, which is one line.
+    let reloads = 8 * 32;
+    assert_eq!(count(&sgemm, Counter::LoadAccesses), loads + reloads);
+    assert_eq!(count(&sgemm, Counter::LoadRequests), 4 * loads + reloads);
 }
 
 #[test]

@@ -124,7 +124,8 @@ fn jobs_pass_in_lockstep_with_the_two_level_scheduler() {
     let mut config = Config::tiny();
     config.scheduler = SchedulerPolicy::TwoLevel;
     let mut cases = cases(&config);
-    cases.retain(|it| it.name.contains("lock") || full() && it.name.starts_with("kernels/"));
+    let waits = |name: &str| ["lock", "mutex"].iter().any(|word| name.contains(word));
+    cases.retain(|it| waits(&it.name) || full() && it.name.starts_with("kernels/"));
     assert!(cases.len() >= 3);
     all_pass(&cases, lockstep(&config, None));
 }
