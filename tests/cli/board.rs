@@ -1,12 +1,11 @@
 //! `--engine board` on a virtual board, and what `heddle bitstream` refuses.
 
-use std::env;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Finished, Folder, repository};
+use crate::support::{Finished, Folder, full, repository};
 
 const MACHINE: [&str; 6] = ["--config", "tiny", "--set", "fp64_lanes=0", "--set", "sfu_lanes=0"];
 
@@ -53,20 +52,15 @@ impl Drop for Board {
     }
 }
 
-fn is_full() -> bool {
-    env::var_os("HEDDLE_FULL").is_some()
-}
-
 fn memories() -> &'static [&'static str] {
-    if is_full() { &["bram", "sdram"] } else { &["bram"] }
+    if full() { &["bram", "sdram"] } else { &["bram"] }
 }
 
 #[test]
 fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line() {
     for memory in memories() {
         let board = Board::start(&["--memory", memory]);
-        for kernel in ["vec_add", "collatz"].into_iter().chain(is_full().then_some("matmul_tiled"))
-        {
+        for kernel in ["vec_add", "collatz"].into_iter().chain(full().then_some("matmul_tiled")) {
             board.pass(kernel);
         }
         // Its 12,000 bytes of data go out for the first of two launches, and never come back.
@@ -80,7 +74,7 @@ fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line() {
 /// With `HEDDLE_FULL`, on `ulx3s`, and on the machine of the real board.
 #[test]
 fn the_atomics_and_the_l2_work_behind_the_shell() {
-    if !is_full() {
+    if !full() {
         Board::start(&[]).pass("histogram");
         return;
     }
@@ -96,7 +90,7 @@ fn recorded_kernels_pass_with_bytes_dropped_and_corrupted() {
     let all = ["collatz", "vec_add", "reduce", "matmul_tiled"];
     for memory in memories() {
         let board = Board::start(&["--memory", memory, "--noise", "500"]);
-        for kernel in if is_full() { &all } else { &all[..1] } {
+        for kernel in if full() { &all } else { &all[..1] } {
             let link = board.pass(kernel);
             assert!(link["retries"].as_u64().unwrap() > 0, "{link}");
         }

@@ -4,13 +4,9 @@ use std::fs::{self, File};
 
 use heddle_gpu::Config;
 
-use crate::support::{Finished, Folder, SHARED, repository};
+use crate::support::{Finished, Folder, SHARED, full, repository};
 
 const GREETING: &str = "hello 0\nhello 1\n";
-
-fn is_full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
-}
 
 /// Builds each program of a folder once, and compares what it prints with the `.stdout` beside it.
 fn print_what_is_expected(programs: &str, count: usize, machines: &[&[&str]]) {
@@ -18,7 +14,7 @@ fn print_what_is_expected(programs: &str, count: usize, machines: &[&[&str]]) {
     let files = fs::read_dir(repository(programs)).unwrap().map(|entry| entry.unwrap().path());
     let sources: Vec<_> = files.filter(|it| it.extension().is_some_and(|it| it == "cu")).collect();
     assert_eq!(sources.len(), count);
-    for source in sources.iter().filter(|it| is_full() || !it.ends_with("algorithms.cu")) {
+    for source in sources.iter().filter(|it| full() || !it.ends_with("algorithms.cu")) {
         folder.nvcc(source, SHARED);
         let expected = fs::read_to_string(source.with_extension("stdout")).unwrap();
         for options in machines {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{Folder, PTX, repository};
+use crate::support::{Folder, PTX, full, repository};
 
 /// Commands that need a board, take many minutes, or follow a step by hand. Only their options are
 /// checked here; other tests run them at a smaller size.
@@ -57,7 +57,7 @@ fn folder() -> Folder {
 
 #[test]
 fn the_manuals_commands_work() {
-    let full = std::env::var_os("HEDDLE_FULL").is_some();
+    let full = full();
     let mut pages = ["docs", "labs"].map(|it| files(Path::new(&repository(it)))).concat();
     pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
     pages.push(repository("README.md").into());

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Folder, repository};
+use crate::support::{Finished, Folder, full, repository};
 
 fn recorded(kernel: &str) -> String {
     repository(&format!("testbenches/silicon/kernels/{kernel}/job.toml"))
@@ -92,7 +92,7 @@ fn the_page_needs_nothing_else_and_keeps_source_as_text() {
     assert_eq!(page.matches("</script>").count(), 2);
     assert!(!["<img", "<!--", "<link", "src=\""].iter().any(|tag| page.contains(tag)));
 
-    if std::env::var_os("HEDDLE_FULL").is_some() {
+    if full() {
         let mut chromium = Command::new("chromium");
         chromium.args(
             "--headless --disable-gpu --no-first-run --disable-background-networking".split(' '),

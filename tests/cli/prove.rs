@@ -8,7 +8,7 @@ use heddle_rtl::Proof;
 use heddle_synth::{Reach, model_check};
 use serde_json::Value;
 
-use crate::support::{Finished, Folder};
+use crate::support::{Finished, Folder, full};
 
 /// These run only when `HEDDLE_FULL` is set.
 const SLOW: &[&str] = &["scoreboard", "divergence", "barrier", "l1-sets", "l1-ways"];
@@ -19,7 +19,7 @@ fn list(value: &Value) -> &[Value] {
 
 #[test]
 fn every_assertion_is_proved_and_every_cover_is_reached() {
-    let full = std::env::var_os("HEDDLE_FULL").is_some();
+    let full = full();
     let names = Proof::ALL.iter().map(|proof| proof.name);
     let names: Vec<_> = names.filter(|name| full || !SLOW.contains(name)).collect();
     let report = Folder::new().heddle(&[&["prove", "--json"], &*names].concat()).succeeds().json();

@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use crate::support::{Finished, Folder, repository};
+use crate::support::{Finished, Folder, full, repository};
 
 const FILE: &str = "my folder/my scheduler.v";
 const REPLACE: &str = "warp_scheduler=my folder/my scheduler.v";
@@ -28,10 +28,6 @@ fn replacing(folder: &Folder, replacement: &str, command: &[&str]) -> Finished {
 
 fn bench(folder: &Folder) -> Finished {
     replacing(folder, REPLACE, &["bench", "warp_scheduler", "--wave", "w.vcd"])
-}
-
-fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
 }
 
 #[test]

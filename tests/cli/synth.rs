@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Finished, Folder};
+use crate::support::{Finished, Folder, full};
 
 fn synth(folder: &Folder, options: &[&str]) -> Finished {
     folder.heddle(&[&["synth", "--config", "tiny"], options].concat())
@@ -15,7 +15,7 @@ fn count(json: &Value) -> u64 {
 /// Routed only with `HEDDLE_FULL`.
 #[test]
 fn the_fma_is_within_its_budget() {
-    let full = std::env::var_os("HEDDLE_FULL").is_some();
+    let full = full();
     let options = ["--module", "fma32", "--json", "--route", "--mhz", "60"];
     let json = synth(&Folder::new(), &options[..if full { 6 } else { 3 }]).succeeds().json();
     assert!((500..=2500).contains(&count(&json["lut4"])), "{json:#}");

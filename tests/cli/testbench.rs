@@ -5,7 +5,7 @@ use std::process::Command;
 use heddle_gpu::{Array, ElementType};
 use heddle_synth::Tool;
 
-use crate::support::{Finished, Folder, repository, words};
+use crate::support::{Finished, Folder, full, repository, words};
 
 /// The smallest machine that runs `vec_add`.
 const SMALLEST: &str = r#"base = "tiny"
@@ -28,10 +28,6 @@ l1_waiters = 2
 writes_in_flight = 2
 memory_latency = 4
 "#;
-
-fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
-}
 
 fn recorded(kernel: &str) -> String {
     repository(&format!("testbenches/silicon/kernels/{kernel}/job.toml"))

@@ -1,4 +1,5 @@
-//! The register map of [`heddle_isa::control`].
+//! The register map of [`heddle_isa::control`]. A write takes effect in the next cycle, and
+//! nothing here stalls the port.
 
 use heddle_isa::abi::{MAX_BLOCK_THREADS, MAX_LOCAL_BYTES};
 use heddle_isa::control::{self, Control, Counter};

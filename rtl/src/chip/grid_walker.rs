@@ -1,4 +1,5 @@
-//! Offers every block of the grid in turn, x varying fastest. It waits while a block is refused.
+//! Offers every block of the grid in turn, one a cycle, x varying fastest. It waits while a block
+//! is refused.
 
 use crate::common::*;
 

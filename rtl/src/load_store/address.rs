@@ -1,4 +1,5 @@
-//! Address generation and checking: a stage each.
+//! Address generation and checking: a cycle each. They take an access every second cycle, and
+//! stall while the coalescer is busy.
 //!
 //! Every address is made generic, by adding its space's window to the offset. An access in which
 //! any thread faults goes on with no threads.

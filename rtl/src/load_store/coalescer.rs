@@ -11,7 +11,7 @@
 //!
 //! A vector load repeats each pass for each of its words, except in global memory: there the whole
 //! vector lies in the sector, and one answer serves for all. Unless its last pass was such a repeat,
-//! an access stays for one more cycle.
+//! an access stays for one more cycle. A pass leaves a cycle after it is formed.
 
 use heddle_isa::control::Counter;
 use heddle_isa::{Opcode, field};

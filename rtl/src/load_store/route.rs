@@ -1,5 +1,5 @@
 //! The stage before the memories: moves each stored byte from its thread to its bank, and turns a
-//! local address into a device address.
+//! local address into a device address. It takes a cycle, and stalls once two passes are waiting.
 
 use heddle_isa::abi;
 

@@ -1,7 +1,8 @@
 //! The loads that a partition has in flight.
 //!
 //! A load's threads come back in any order and any number of pieces, each marked only with its
-//! slot. The slot says where they go, and counts them until all are in.
+//! slot. The slot says where they go, and counts them until all are in. A load stalls while no slot
+//! is free.
 
 use crate::common::*;
 use crate::front_end::Completion;

@@ -3,7 +3,9 @@
 use std::f64::consts::PI;
 use std::ops::RangeInclusive;
 
-use crate::rows::{apply, full};
+use heddle_testbenches::full;
+
+use crate::rows::apply;
 
 /// What an error is divided by, given the argument and the true result.
 type Unit = fn(f64, f64) -> f64;

@@ -1,6 +1,7 @@
 //! What compiled code must do that no recorded job shows.
 
 use heddle_compiler::Options;
+use heddle_testbenches::full;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -70,7 +71,7 @@ fn a_trap_stops_only_a_thread_whose_guard_holds() {
 #[test]
 fn division_is_exact_at_the_edges_of_its_estimate() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    let rounds = if std::env::var_os("HEDDLE_FULL").is_some() { 400 } else { 8 };
+    let rounds = if full() { 400 } else { 8 };
     for bits in [32, 64].repeat(rounds) {
         let most = u64::MAX >> (64 - bits);
         let pair = |_| {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use heddle_isa::Program;
+use heddle_testbenches::full;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -299,7 +300,7 @@ fn check(seed: u64, forms: &[Form], tamper: impl Fn(&mut Program)) -> Result<(),
 
 #[test]
 fn random_kernels_match_their_interpretation() {
-    let count = if std::env::var_os("HEDDLE_FULL").is_some() { 10_000 } else { 300 };
+    let count = if full() { 10_000 } else { 300 };
     let forms = forms::all();
     for seed in 0..count {
         check(seed, &forms, |_| {}).unwrap_or_else(|report| panic!("{report}"));

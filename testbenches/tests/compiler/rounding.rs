@@ -2,13 +2,14 @@
 //! are hard to round.
 
 use heddle_isa::Unit;
+use heddle_testbenches::full;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustc_apfloat::ieee::{Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
-use crate::rows::{apply, full, program};
+use crate::rows::{apply, program};
 
 const MODES: [(&str, Round); 4] = [
     ("rn", Round::NearestTiesToEven),

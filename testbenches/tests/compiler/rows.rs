@@ -10,10 +10,6 @@ const BLOCK: usize = 256;
 /// The rows in one launch.
 const LAUNCH: usize = 256 * BLOCK;
 
-pub fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
-}
-
 /// A kernel that replaces the first word of each row with the result of `instruction`, whose result
 /// and sources have these widths in bits.
 pub fn program(instruction: &str, [result, source]: [u32; 2], sources: usize) -> Program {

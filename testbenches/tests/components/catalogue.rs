@@ -7,6 +7,7 @@ use heddle_hdl::{Design, Direction, PortInfo, VerilogOptions};
 use heddle_isa::Config;
 use heddle_rtl::Component;
 use heddle_synth::{Tool, ecp5_area, export, lint, verilog_ports};
+use heddle_testbenches::full;
 
 /// Other people's Verilog connects to these names: each module's inputs, then its outputs.
 const PORTS: [(&str, &str, &str); 9] = [
@@ -153,7 +154,7 @@ fn each_component_is_clean_under_verilators_lint_alone() {
 /// The GPU's own test synthesizes it whole, and the SM in it.
 #[test]
 fn each_component_synthesizes_alone_or_if_it_is_large_elaborates() {
-    let full = std::env::var_os("HEDDLE_FULL").is_some();
+    let full = full();
     for (name, design) in every_size(&Config::tiny()) {
         if matches!(&*name, "warp_scheduler" | "crossbar")
             || full && !matches!(&*name, "sm" | "gpu")

@@ -2,12 +2,13 @@
 
 use heddle_isa::field::{self, Rounding};
 use heddle_isa::{Instruction, Opcode, Unit};
+use heddle_testbenches::full;
 use heddle_verif::evaluate_double;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::lane::{self, Vector, full};
+use crate::lane::{self, Vector};
 
 const LATENCY: usize = 6;
 const BIAS: i64 = 1023;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use heddle_hdl::{Options, Simulator};
 use heddle_isa::field::Rounding;
-use heddle_testbenches::fma_operands;
+use heddle_testbenches::{fma_operands, full};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rustc_apfloat::ieee::Single;
@@ -57,10 +57,6 @@ fn check(
 
 fn in_every_mode(operands: [u32; 3]) -> impl Iterator<Item = Vector> {
     Rounding::ALL.iter().map(move |&rounding| Vector { operands, rounding })
-}
-
-fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
 }
 
 fn soft_float(Vector { operands, rounding }: Vector) -> u32 {

@@ -14,10 +14,6 @@ pub struct Vector {
     pub inputs: [u64; 4],
 }
 
-pub fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
-}
-
 /// Gives how many vectors were right, or describes the first that was not. Some cycles are idle.
 pub fn check(
     design: &Design,

@@ -9,7 +9,7 @@ mod special;
 
 use heddle_hdl::Change;
 use heddle_isa::Config;
-use heddle_testbenches::{Component, Run};
+use heddle_testbenches::{Component, Run, full};
 
 fn configurations() -> Vec<Config> {
     let odd = "lanes=32 banks=16 partitions=4 warps=20 registers=3072 l1_ways=3 l1_bytes=768 \
@@ -28,7 +28,7 @@ fn configurations() -> Vec<Config> {
 
 /// Also requires that some configuration reaches each cover point.
 fn passes_everywhere(component: Component, cycles: u64) {
-    let cycles = if std::env::var_os("HEDDLE_FULL").is_some() { 20 * cycles } else { cycles };
+    let cycles = if full() { 20 * cycles } else { cycles };
     let mut covers = Vec::new();
     for (seed, config) in (0..).zip(configurations()) {
         let gpu = heddle_rtl::gpu(&config).unwrap();

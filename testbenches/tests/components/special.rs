@@ -3,9 +3,10 @@
 use std::f64::consts::TAU;
 
 use heddle_isa::{Instruction, Opcode};
+use heddle_testbenches::full;
 use sha2::{Digest, Sha256};
 
-use crate::lane::{self, Vector, full};
+use crate::lane::{self, Vector};
 
 const LATENCY: usize = 8;
 const OPCODES: [Opcode; 7] =

@@ -6,9 +6,10 @@ use heddle_isa::Config;
 use heddle_isa::control::{Counter, FaultKind};
 use heddle_runtime::hardware::{Injection, RtlEngine, RtlOptions};
 use heddle_runtime::{Device, End, Error};
+use heddle_testbenches::full;
 use heddle_verif::Lockstep;
 
-use crate::support::{Case, count, full, rtl};
+use crate::support::{Case, count, rtl};
 
 /// Between them they write parts of words in every memory, and use atomics in two.
 const JOBS: [&str; 4] = ["narrow_types", "histogram", "transpose", "cache_hazards"];

@@ -2,8 +2,9 @@
 
 use heddle_isa::Config;
 use heddle_synth::{Area, compile_in_icarus, ecp5_area, lint};
+use heddle_testbenches::full;
 
-use crate::support::{design, full};
+use crate::support::design;
 
 /// The tools take gigabytes for `m2070`, so a small chip of several SMs and slices stands in for it.
 fn check_every_preset(check: fn(&heddle_hdl::Design) -> Result<(), heddle_synth::Error>) {

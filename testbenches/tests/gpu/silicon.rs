@@ -5,8 +5,9 @@ use heddle_isa::{Config, SchedulerPolicy};
 use heddle_runtime::hardware::RtlOptions;
 use heddle_runtime::{Device, JobReport};
 use heddle_synth::{VerilatorEngine, VerilatorOptions};
+use heddle_testbenches::full;
 
-use crate::support::{Case, count, design, full, golden, lockstep, rtl};
+use crate::support::{Case, count, design, golden, lockstep, rtl};
 
 /// The kernels whose blocks have more warps than `tiny`.
 const TOO_LARGE_FOR_TINY: [&str; 2] = ["kernels/barrier_storm/", "kernels/scan/"];

@@ -10,11 +10,6 @@ use heddle_runtime::hardware::{RtlEngine, RtlOptions};
 use heddle_runtime::{Device, Job, JobReport, Report};
 use heddle_verif::{Golden, Lockstep};
 
-/// Whether slow checks run at their large size.
-pub fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
-}
-
 pub fn design(config: &Config) -> Design {
     heddle_rtl::gpu(config).unwrap_or_else(|error| panic!("{error}"))
 }

@@ -3,8 +3,3 @@
 mod damage;
 mod parsers;
 mod recorded;
-
-/// Whether slow checks run at their large size.
-fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
-}

@@ -10,13 +10,14 @@ use std::time::Duration;
 use heddle_compiler::{MIN_REGISTERS, Options};
 use heddle_isa::{Config, Program, assemble, disassemble};
 use heddle_runtime::{Argument, Array, Device, Job, Module, Shape, read_text};
+use heddle_testbenches::full;
 use heddle_verif::Golden;
 use heddle_verif::ptx::{Case, VERSION};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{damage, full};
+use crate::damage;
 
 /// A file takes milliseconds. This only has to tell that from never, on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);

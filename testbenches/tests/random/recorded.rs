@@ -3,11 +3,10 @@
 use heddle_isa::Config;
 use heddle_runtime::hardware::{RtlEngine, RtlOptions};
 use heddle_runtime::{Device, Module};
+use heddle_testbenches::full;
 use heddle_verif::Lockstep;
 use heddle_verif::ptx::Case;
 use sha2::{Digest, Sha256};
-
-use crate::full;
 
 /// The kernels, by version and seed, for which the card gives one output with ptxas's optimiser
 /// and another without. docs/compiler-fuzzing.md says what the optimiser gets wrong in each.

@@ -11,6 +11,7 @@ mod finish;
 mod hang;
 mod history;
 mod issue;
+mod loads;
 mod memories;
 mod order;
 mod outgoing;

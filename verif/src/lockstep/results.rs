@@ -4,11 +4,9 @@ use heddle_isa::Condition;
 use heddle_runtime::trace::Mismatch;
 
 use super::Checker;
-use super::history::Bytes;
 use super::report::{Difference, lane_list, mismatch};
 use super::shadow::{Source, occupant};
-use super::stores::check_order;
-use crate::model::{Lanes, Region, extend, lanes};
+use crate::model::{Lanes, lanes};
 
 impl Checker {
     pub(super) fn write(
@@ -27,8 +25,7 @@ impl Checker {
                 "{warp} writes r{number} in {lanes}, but no instruction does"
             )));
         };
-        let shared = &self.blocks.of(shadow).shared;
-        let write = &mut shadow.writes[index];
+        let write = &shadow.writes[index];
         let (site, register) = (write.site, write.register);
         if mask & !write.owed != 0 {
             let lanes = lane_list(mask & !write.owed);
@@ -45,47 +42,12 @@ impl Checker {
             )));
         }
 
-        let mut expected = write.lanes;
-        if let Source::Loaded(access, word, ref first) = write.source {
-            let outgoing = &self.outgoing[slot as usize / self.sm_slots];
-            let (device, count) = (&self.device, access.word_bytes() as u32);
-            let follows_stores = self.stores.iter().any(|store| store.may_precede(first));
-            let mut origin = first.clone();
-            for lane in lanes(mask & write.known) {
-                origin.thread = first.thread + lane as u32;
-                let (got, origin) = (data[lane], &origin);
-                let place = access.resolve(write.lanes[lane], &self.launch);
-                let place = place.expect("a known lane's address is legal").word(word);
-                let (history, address, held) = match place.region {
-                    _ if access.space.is_none() => {
-                        let word = device.constant(place.offset);
-                        let loaded = word.map_or(got, |word| word >> (place.offset % 4 * 8));
-                        expected[lane] = extend(access.size, loaded);
-                        continue;
-                    }
-                    Region::Local if device.local_area_overwritten => {
-                        expected[lane] = got;
-                        continue;
-                    }
-                    Region::Device => (&device.history, place.offset, device.held(place.offset)),
-                    Region::Shared => (shared, place.offset, None),
-                    Region::Local => (&shadow.local, place.interleaved(lane), None),
-                };
-                let generic = place.generic();
-                if follows_stores {
-                    check_order(&self.stores, &site, origin, Bytes { address: generic, count })?;
-                }
-                let mut check = |byte, count, got| {
-                    let at = (Bytes { address: address + byte, count }, generic + byte);
-                    history.load(at, got, origin, held, &mut shadow.sightings)
-                };
-                let checked = match place.region == Region::Device && outgoing.touches(address) {
-                    true => outgoing.load(Bytes { address, count }, got, origin, check),
-                    false => check(0, count, got),
-                };
-                expected[lane] = extend(access.size, checked.err().unwrap_or(got));
-            }
-        }
+        let expected = match write.source {
+            Source::Loaded(..) => self.allowed_by_memory(slot, index, mask, data)?,
+            Source::Computed | Source::Exchanged { .. } => write.lanes,
+        };
+        let shadow = occupant(&mut self.slots, slot, "writes a register")?;
+        let write = &mut shadow.writes[index];
         let differing = lanes(mask & write.known).filter(|&lane| data[lane] != expected[lane]);
         let differences: Vec<_> = differing
             .map(|lane| {

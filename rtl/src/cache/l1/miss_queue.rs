@@ -2,7 +2,8 @@
 //!
 //! An *entry* reserves a way from the miss until the last of its waiters is answered. Waiters of
 //! all entries share one queue and leave in order. Once a line has arrived, new loads hit it
-//! instead of waiting, so nothing ever joins an entry that is draining.
+//! instead of waiting, so nothing ever joins an entry that is draining. One waiter can leave
+//! in each cycle, from the cycle after its line's last sector.
 
 use super::{Outcome, sets, ways};
 use crate::cache::Fill;
