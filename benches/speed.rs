@@ -60,6 +60,17 @@ fn fill(device: &mut Device, kernel: &str, blocks: u32) -> Result<Counts, Error>
     Ok(COUNTED.map(|counter| report.outcome.counters.get(counter).unwrap_or(0)))
 }
 
+/// Must come before `measure`, after which the devices' pasts differ, and with them a few cycles.
+fn agree(
+    name: &str,
+    run: &dyn Fn(&mut Device) -> Result<Counts, Error>,
+    devices: &mut [Device],
+) -> Result<(), Error> {
+    let counts = devices.iter_mut().map(run).collect::<Result<Vec<_>, _>>()?;
+    assert!(counts.iter().all(|it| *it == counts[0]), "the counts of {name} differ: {counts:?}");
+    Ok(())
+}
+
 /// The median of three samples on each device. They take turns, so that all meet the same noise.
 fn measure<const N: usize>(
     run: &dyn Fn(&mut Device) -> Result<Counts, Error>,
@@ -100,14 +111,9 @@ fn engines(config: &Config) -> Result<Value, Error> {
     let golden = Simulation::new(EngineKind::Golden).open(config)?;
     let mut devices = [own?, verilator, rtl.open(config)?, golden];
 
-    // Later, the devices have had different numbers of runs, which can shift a few cycles.
     for kernel in KERNELS {
         let job = job(kernel)?;
-        let counts: Result<Vec<_>, _> = devices[..3].iter_mut().map(|it| run(&job, it)).collect();
-        assert!(
-            counts?.windows(2).all(|pair| pair[0] == pair[1]),
-            "the engines differ on {kernel}"
-        );
+        agree(kernel, &|it| run(&job, it), &mut devices[..3])?;
     }
     let (mut rows, mut product) = (Vec::new(), 1.0);
     for kernel in KERNELS {
@@ -141,10 +147,13 @@ fn threads() -> Result<Value, Error> {
         simulation.open(&Config::m2070())
     };
     let mut devices = [open(1)?, open(2)?];
+    let kernels = [("fp32", 56), ("fp64", 56), ("copy", 256)];
+    for (name, blocks) in kernels {
+        agree(name, &|device| fill(device, name, blocks), &mut devices)?;
+    }
     let (mut rows, mut product) = (Vec::new(), 1.0);
-    for (name, blocks) in [("fp32", 56), ("fp64", 56), ("copy", 256)] {
+    for (name, blocks) in kernels {
         let [one, two] = measure(&|device| fill(device, name, blocks), &mut devices)?;
-        assert_eq!(one.counts, two.counts, "the threads changed the counts of {name}");
         let speedup = one.wall_seconds / two.wall_seconds;
         product *= speedup;
         rows.push(json!({

@@ -102,7 +102,7 @@ impl Probe<String> {
         [&self.valid].into_iter().chain(&self.fields).chain(self.lanes.iter().flatten())
     }
 
-    pub fn attach(&self, simulator: &dyn Simulate) -> Result<Probe<Port>, Error> {
+    fn attach(&self, simulator: &dyn Simulate) -> Result<Probe<Port>, Error> {
         let attach = |paths: &Vec<String>| paths.iter().map(|path| simulator.probe(path)).collect();
         Ok(Probe {
             kind: self.kind,
@@ -114,30 +114,57 @@ impl Probe<String> {
     }
 }
 
-impl Probe<Port> {
-    /// This cycle's event, if there is one.
-    #[inline]
-    pub fn sample(&self, simulator: &mut dyn Simulate) -> Option<Event> {
-        (simulator.get(self.valid) != 0).then(|| self.event(simulator))
+/// The probes of one simulator.
+pub(super) struct Probes {
+    list: Vec<Probe<Port>>,
+    valid: Vec<Port>,
+}
+
+impl Probes {
+    pub fn attach(probes: &[Probe<String>], simulator: &dyn Simulate) -> Result<Self, Error> {
+        let list = probes.iter().map(|it| it.attach(simulator)).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self { valid: list.iter().map(|it| it.valid).collect(), list })
     }
 
+    /// Tells of this cycle's events, until one is refused.
+    #[inline]
+    pub fn sample<E>(
+        &self,
+        simulator: &mut dyn Simulate,
+        mut tell: impl FnMut(&Event) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for (probes, valid) in self.list.chunks(64).zip(self.valid.chunks(64)) {
+            let mut high = simulator.get_bits(valid);
+            while high != 0 {
+                tell(&probes[high.trailing_zeros() as usize].event(simulator))?;
+                high &= high - 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Probe<Port> {
+    #[inline]
     fn event(&self, simulator: &mut dyn Simulate) -> Event {
         match self.kind {
             Kind::Sent => Event::Sent { sm: self.home.0 },
             Kind::Atomic => {
                 let [warp, lane, address] = self.fields(simulator);
-                let operands =
-                    std::array::from_fn(|word| simulator.get(self.lanes[0][word]) as u32);
+                let mut operands = [0; _];
+                simulator.get_each(&self.lanes[0], u32::MAX, &mut operands);
                 Event::Atomic { warp, lane, address, operands }
             }
             Kind::Store => {
                 let [warp, group, mask, bytes] = self.fields(simulator);
-                let (mask, [address, data]) = self.threads(simulator, group, mask);
+                let (mut address, mut data) = ([0; WARP_SIZE], [0; WARP_SIZE]);
+                let mask = self.threads(simulator, group, mask, [&mut address, &mut data]);
                 Event::Store { warp, mask, bytes, address, data }
             }
             Kind::Write => {
                 let [warp, beat, mask, register] = self.fields(simulator);
-                let (mask, [data]) = self.threads(simulator, beat, mask);
+                let mut data = [0; WARP_SIZE];
+                let mask = self.threads(simulator, beat, mask, [&mut data]);
                 Event::Write { warp, register, mask, data }
             }
             Kind::Predicate => {
@@ -157,29 +184,25 @@ impl Probe<Port> {
 
     /// The first is always a warp.
     fn fields<const N: usize>(&self, simulator: &mut dyn Simulate) -> [u32; N] {
-        let mut fields = std::array::from_fn(|index| simulator.get(self.fields[index]) as u32);
+        let mut fields = [0; N];
+        simulator.get_each(&self.fields, u32::MAX, &mut fields);
         fields[0] += self.home.1;
         fields
     }
 
-    /// The mask and the values of the lanes, moved to the threads that they serve in this `group`.
+    /// Moves the lanes' values to the threads that they serve in this `group`, and gives their mask.
     fn threads<const N: usize>(
         &self,
         simulator: &mut dyn Simulate,
         group: u32,
         mask: u32,
-    ) -> (u32, [[u32; WARP_SIZE]; N]) {
+        values: [&mut [u32; WARP_SIZE]; N],
+    ) -> u32 {
         // A signal has at least one bit, even where the whole warp is one group.
         let first = group as usize * self.lanes[0].len() % WARP_SIZE;
-        let values = std::array::from_fn(|index| {
-            let mut values = [0; WARP_SIZE];
-            for (lane, &port) in self.lanes[index].iter().enumerate() {
-                if mask >> lane & 1 == 1 {
-                    values[first + lane] = simulator.get(port) as u32;
-                }
-            }
-            values
-        });
-        (mask << first, values)
+        for (ports, values) in self.lanes.iter().zip(values) {
+            simulator.get_each(ports, mask, &mut values[first..]);
+        }
+        mask << first
     }
 }

@@ -26,6 +26,15 @@ pub trait Simulate: Send {
         ports.iter().rfold(0, |set, &port| set << 1 | self.get(port))
     }
 
+    /// Sets the members of `set` among `values` to those of their ports, of up to 32 bits each.
+    fn get_each(&mut self, ports: &[Port], set: u32, values: &mut [u32]) {
+        for (index, (&port, value)) in ports.iter().zip(values).enumerate() {
+            if set >> index & 1 == 1 {
+                *value = self.get(port) as u32;
+            }
+        }
+    }
+
     /// Fills `words` with the value of a port or probe, the lowest word first.
     fn get_words(&mut self, port: Port, words: &mut [u64]);
 

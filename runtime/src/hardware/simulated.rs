@@ -8,7 +8,7 @@ use heddle_isa::control::Counter;
 
 use super::inject::{Injection, Injector};
 use super::pins::{self, Beat, Input, MAX_BEAT_BYTES, Output, Pins};
-use super::probes::{Probe, has_signals, probes};
+use super::probes::{Probe, Probes, has_signals, probes};
 use super::{DramOptions, Driver, Simulate, Wave, is_observable};
 use crate::profile::{self, Profile, Recorder};
 use crate::trace::Observer;
@@ -209,7 +209,7 @@ struct Chip {
     sampled: [u32; Output::ALL.len()],
     sampled_data: [u64; MAX_BEAT_BYTES / 8],
     sampled_strobes: [u64; 2],
-    probes: Vec<Probe<Port>>,
+    probes: Probes,
     observers: Vec<Box<dyn Observer>>,
     /// Edges since the launch began or a probe last showed an event.
     quiet: u64,
@@ -241,7 +241,7 @@ impl Chip {
             sampled: [0; _],
             sampled_data: [0; _],
             sampled_strobes: [0; _],
-            probes: probes.iter().map(|each| each.attach(&*simulator)).collect::<Result<_, _>>()?,
+            probes: Probes::attach(probes, &*simulator)?,
             observers: options.observers,
             quiet: 0,
             deposits: Vec::new(),
@@ -304,16 +304,11 @@ impl Pins for Chip {
         if let Some(recorder) = self.recorder.as_mut().filter(|_| cycle > 0) {
             recorder.sample(&mut *self.simulator);
         }
-        let mut observed = Ok(());
         self.quiet = if cycle == 0 { 0 } else { self.quiet + 1 };
-        for probe in &self.probes {
-            if observed.is_ok()
-                && let Some(event) = probe.sample(&mut *self.simulator)
-            {
-                self.quiet = 0;
-                observed = self.observers.iter_mut().try_for_each(|each| each.event(cycle, &event));
-            }
-        }
+        let observed = self.probes.sample(&mut *self.simulator, |event| {
+            self.quiet = 0;
+            self.observers.iter_mut().try_for_each(|each| each.event(cycle, event))
+        });
         let recorded = self.recorded_launch.is_none_or(|launch| launch + 1 == self.launches);
         self.simulator.set_trace_cycle(if recorded { cycle } else { u64::MAX });
         // The edge runs even after a mismatch, so that the waveform holds the cycle at fault.

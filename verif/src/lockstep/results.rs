@@ -42,12 +42,12 @@ impl Checker {
             )));
         }
 
-        let expected = match write.source {
-            Source::Loaded(..) => self.allowed_by_memory(slot, index, mask, data)?,
-            Source::Computed | Source::Exchanged { .. } => write.lanes,
-        };
+        let is_load = matches!(write.source, Source::Loaded(..));
+        let loaded =
+            is_load.then(|| self.allowed_by_memory(slot, index, mask, data)).transpose()?;
         let shadow = occupant(&mut self.slots, slot, "writes a register")?;
         let write = &mut shadow.writes[index];
+        let expected = loaded.as_ref().unwrap_or(&write.lanes);
         let differing = lanes(mask & write.known).filter(|&lane| data[lane] != expected[lane]);
         let differences: Vec<_> = differing
             .map(|lane| {
