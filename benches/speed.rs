@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 const KERNELS: [&str; 4] = ["sgemm", "mandelbrot", "bfs", "nbody"];
 /// A job is repeated until a sample has lasted this long.
-const SHORTEST_SAMPLE: Duration = Duration::from_millis(300);
+const SHORTEST_SAMPLE: Duration = Duration::from_secs(2);
 
 const COUNTED: [Counter; 3] =
     [Counter::Cycles, Counter::WarpInstructions, Counter::ThreadInstructions];
@@ -90,9 +90,15 @@ fn measure<const N: usize>(
             samples.push(Sample { cpu_seconds, wall_seconds, counts });
         }
     }
-    Ok(samples.map(|mut samples| {
-        samples.sort_by(|a, b| a.cpu_seconds.total_cmp(&b.cpu_seconds));
-        samples[1]
+    Ok(samples.map(|samples| {
+        let median = |seconds: fn(&Sample) -> f64| {
+            let mut all = Vec::from_iter(samples.iter().map(seconds));
+            all.sort_by(f64::total_cmp);
+            all[1]
+        };
+        let (cpu_seconds, wall_seconds) =
+            (median(|it| it.cpu_seconds), median(|it| it.wall_seconds));
+        Sample { cpu_seconds, wall_seconds, ..samples[0] }
     }))
 }
 

@@ -348,7 +348,12 @@ impl<'a> Writer<'a> {
             }
             Target::Flag(flag) => {
                 let slot = Slot { offset: self.state.flags.start + flag as usize, width: 1 };
-                (body.access(slot, None), body.push(Instruction::Constant { value: 1, width: 1 }))
+                // A conditional store writes in every cycle, and all threads share the flags' lines.
+                let branch = condition.map(|it| body.push(Instruction::If(it, Test::AtLeast(1))));
+                let access = body.access(slot, None);
+                let value = body.push(Instruction::Constant { value: 1, width: 1 });
+                body.push(Instruction::Store { access, value, condition: None });
+                return body.instructions.extend(branch.map(|_| Instruction::End));
             }
         };
         body.push(Instruction::Store { access, value, condition });

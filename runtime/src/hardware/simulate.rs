@@ -82,7 +82,7 @@ impl Simulate for Simulator {
         self.set_words(port, words);
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, port: Port) -> u64 {
         self.get(port)
     }
