@@ -5,7 +5,7 @@
 mod memory;
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use cpu_time::ProcessTime;
 use heddle_gpu::{
@@ -16,15 +16,16 @@ use serde_json::{Value, json};
 
 const KERNELS: [&str; 4] = ["sgemm", "mandelbrot", "bfs", "nbody"];
 /// A job is repeated until a sample has lasted this long.
-const SHORTEST_SAMPLE: Duration = Duration::from_secs(2);
+const SHORTEST_SAMPLE_SECONDS: f64 = 3.0;
 
 const COUNTED: [Counter; 3] =
     [Counter::Cycles, Counter::WarpInstructions, Counter::ThreadInstructions];
 
 type Counts = [u64; 3];
+type Run<'a> = &'a dyn Fn(&mut Device) -> Result<Counts, Error>;
 
 /// One run of a job.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Sample {
     cpu_seconds: f64,
     wall_seconds: f64,
@@ -61,44 +62,46 @@ fn fill(device: &mut Device, kernel: &str, blocks: u32) -> Result<Counts, Error>
 }
 
 /// Must come before `measure`, after which the devices' pasts differ, and with them a few cycles.
-fn agree(
-    name: &str,
-    run: &dyn Fn(&mut Device) -> Result<Counts, Error>,
-    devices: &mut [Device],
-) -> Result<(), Error> {
+fn agree(name: &str, run: Run, devices: &mut [Device]) -> Result<(), Error> {
     let counts = devices.iter_mut().map(run).collect::<Result<Vec<_>, _>>()?;
     assert!(counts.iter().all(|it| *it == counts[0]), "the counts of {name} differ: {counts:?}");
     Ok(())
 }
 
-/// The median of three samples on each device. They take turns, so that all meet the same noise.
-fn measure<const N: usize>(
-    run: &dyn Fn(&mut Device) -> Result<Counts, Error>,
-    devices: &mut [Device; N],
-) -> Result<[Sample; N], Error> {
-    let mut samples = [(); N].map(|()| Vec::new());
-    for _ in 0..3 {
-        for (device, samples) in devices.iter_mut().zip(&mut samples) {
+/// The mean time of a run on each device. They take turns run by run, so that all meet the same noise.
+fn sample<const N: usize>(run: Run, devices: &mut [Device; N]) -> Result<[Sample; N], Error> {
+    let mut totals = [(Sample::default(), 0.0); N];
+    let is_short = |(total, _): &(Sample, f64)| total.wall_seconds < SHORTEST_SAMPLE_SECONDS;
+    while totals.iter().any(is_short) {
+        for (device, (total, runs)) in
+            devices.iter_mut().zip(&mut totals).filter(|it| is_short(it.1))
+        {
             let (cpu, wall) = (ProcessTime::now(), Instant::now());
-            let (counts, mut runs) = (run(device)?, 1.0);
-            while wall.elapsed() < SHORTEST_SAMPLE {
-                run(device)?;
-                runs += 1.0;
-            }
-            let [cpu_seconds, wall_seconds] =
-                [cpu.elapsed(), wall.elapsed()].map(|it| it.as_secs_f64() / runs);
-            samples.push(Sample { cpu_seconds, wall_seconds, counts });
+            total.counts = run(device)?;
+            total.cpu_seconds += cpu.elapsed().as_secs_f64();
+            total.wall_seconds += wall.elapsed().as_secs_f64();
+            *runs += 1.0;
         }
     }
-    Ok(samples.map(|samples| {
-        let median = |seconds: fn(&Sample) -> f64| {
-            let mut all = Vec::from_iter(samples.iter().map(seconds));
+    Ok(totals.map(|(total, runs)| Sample {
+        cpu_seconds: total.cpu_seconds / runs,
+        wall_seconds: total.wall_seconds / runs,
+        ..total
+    }))
+}
+
+/// The median of three samples.
+fn measure<const N: usize>(run: Run, devices: &mut [Device; N]) -> Result<[Sample; N], Error> {
+    let samples = [sample(run, devices)?, sample(run, devices)?, sample(run, devices)?];
+    Ok(std::array::from_fn(|device| {
+        let median = |seconds: fn(Sample) -> f64| {
+            let mut all = samples.map(|it| seconds(it[device]));
             all.sort_by(f64::total_cmp);
             all[1]
         };
         let (cpu_seconds, wall_seconds) =
             (median(|it| it.cpu_seconds), median(|it| it.wall_seconds));
-        Sample { cpu_seconds, wall_seconds, ..samples[0] }
+        Sample { cpu_seconds, wall_seconds, ..samples[0][device] }
     }))
 }
 
