@@ -125,9 +125,10 @@ fn jobs_pass_in_lockstep_with_the_two_level_scheduler() {
     let mut config = Config::tiny();
     config.scheduler = SchedulerPolicy::TwoLevel;
     let mut cases = cases(&config);
-    let waits = |name: &str| ["lock", "mutex"].iter().any(|word| name.contains(word));
+    let waiting = ["kernels/lane_mutex/", "kernels/last_block/", "extended/warp_meetings/"];
+    let waits = |name: &str| waiting.iter().any(|folder| name.starts_with(folder));
     cases.retain(|it| waits(&it.name) || full() && it.name.starts_with("kernels/"));
-    assert!(cases.len() >= 3);
+    assert!(cases.len() >= waiting.len());
     all_pass(&cases, lockstep(&config, None));
 }
 
