@@ -15,11 +15,9 @@ pub struct Panel {
 }
 
 fn text(x: usize, row: usize, style: &str, words: &str) -> String {
-    let words = words
-        .replace(char::is_control, " ")
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;");
+    // XML has no way to write most control characters.
+    let words = words.replace(char::is_control, " ");
+    let words = html_escape::encode_text(&words);
     format!("<text x='{x}' y='{}' {style}>{words}</text>\n", row * ROW + 15)
 }
 
