@@ -71,15 +71,11 @@ impl Implications {
                 let arm = |taken, item| both(of(operands[0], taken), of(item, is_set));
                 either(arm(true, operands[1]), arm(false, operands[2]))
             }
-            _ => nothing.clone(),
+            _ => nothing,
         };
         let is_telling = is_bit || is_set && task.width <= WIDEST_SET;
-        both(
-            deeper,
-            nothing.map(|none| {
-                none.into_iter().chain(is_telling.then(|| Fact::bit(id, is_set))).collect()
-            }),
-        )
+        let itself = is_telling.then(|| Fact::bit(id, is_set));
+        both(deeper, Some(SmallVec::from_iter(itself)))
     }
 
     pub fn of(&self, fact: Fact) -> &[Fact] {

@@ -1,7 +1,7 @@
 //! The simulator: compiles a design to machine code at start-up, and steps it.
 //!
-//! The passes, in order: `flatten` (with `limbs`), `tasks`, `guards` (with `implied`), `schedule`, `routine`, and
-//! `program` (with `codegen`, `operators` and `crew`).
+//! The passes, in order: `flatten` (with `limbs`), `tasks`, `guards` (with `implied`),
+//! `schedule`, `routine`, and `program` (with `codegen`, `operators` and `crew`).
 
 mod codegen;
 mod crew;

@@ -98,13 +98,8 @@ impl Task {
             Work::Compute(Op::Concat) => self.operands.len(),
             Work::Compute(Op::Choose | Op::Reverse) => 3,
             Work::Compute(_) => 1,
-            Work::Effect(_, facts) => {
-                if facts.is_empty() {
-                    2
-                } else {
-                    4
-                }
-            }
+            Work::Effect(_, facts) if facts.is_empty() => 2,
+            Work::Effect(..) => 4,
         }
     }
 

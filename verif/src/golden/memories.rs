@@ -44,6 +44,7 @@ impl Memories<'_> {
         let bases = warp.register(decoded.a);
         for lane in lanes(mask) {
             let place = self.resolve(warp, bases[lane], access, lane)?;
+            // A vector is located once, for speed. `Place::interleaved` sets the local stride.
             let (memory, address) = self.locate(place, lane);
             let stride = if place.region == Region::Local { LINE_BYTES as u32 } else { 4 };
             for (word, values) in (0..).zip(&mut *loaded) {

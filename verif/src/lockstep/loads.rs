@@ -24,6 +24,7 @@ impl Checker {
         let outgoing = &self.outgoing[slot as usize / self.sm_slots];
         let (device, count) = (&self.device, access.word_bytes() as u32);
         let follows_stores = self.stores.iter().any(|store| store.may_precede(first));
+        // `Origin::of_lane` would clone it for every lane.
         let mut origin = first.clone();
         for lane in lanes(mask & write.known) {
             origin.thread = first.thread + lane as u32;

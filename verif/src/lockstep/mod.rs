@@ -38,9 +38,10 @@ use crate::model::Code;
 ///
 /// It checks each instruction's pc and masks, every write of a register or predicate, every store and
 /// atomic, barriers, that each block runs once, faults, hangs, the counts of instructions and splits,
-/// and all of device memory at the end. A racing load may return any value that its byte has held during the launch, unless a
-/// barrier or the thread's own accesses order it before or after that value, or the value was
-/// overwritten before the warp's last fence. A volatile load has such a fence of its own.
+/// and all of device memory at the end. A racing load may return any value that its byte has held
+/// during the launch, unless a barrier or the thread's own accesses order it before or after that
+/// value, or the value was overwritten before the warp's last fence. A volatile load has such a fence
+/// of its own.
 ///
 /// Warps reach a barrier in the order in which they issue. If more warps race for a barrier than its
 /// count, the hardware may rightly group them otherwise, and lockstep then objects.
