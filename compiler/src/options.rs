@@ -32,6 +32,9 @@ pub struct Options {
     pub optimise: bool,
     /// Whether to replace short branches with guards.
     pub predicate: bool,
+    /// Whether to fuse a `mul` with the `add` or `sub` that uses it, where ptxas does. It is the one
+    /// option that changes results.
+    pub fmad: bool,
     /// Bytes of stack for each thread of a kernel with recursion, and for its `alloca`s. Any other
     /// kernel gets what it needs.
     pub stack_bytes: u32,
@@ -48,6 +51,7 @@ impl Default for Options {
             block: None,
             optimise: true,
             predicate: true,
+            fmad: true,
             stack_bytes: DEFAULT_STACK_BYTES,
             sanitize: false,
         }

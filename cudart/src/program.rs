@@ -45,8 +45,13 @@ pub struct Ended {
 }
 
 impl Program {
-    /// Builds a `.cu` file with these further flags of nvcc, or checks an executable.
-    pub fn prepare(path: &Path, flags: &[OsString]) -> Result<Self, InputError> {
+    /// Builds a `.cu` file with these further flags of nvcc and this `--fmad`, or checks an
+    /// executable.
+    pub fn prepare(
+        path: &Path,
+        flags: &[OsString],
+        fmad: Option<bool>,
+    ) -> Result<Self, InputError> {
         let failed = |error| InputError::new(format!("cannot use a temporary folder: {error}"));
         let scratch = TempDir::with_prefix("heddle-").map_err(failed)?;
         for (name, bytes) in SHIMS {
@@ -55,7 +60,9 @@ impl Program {
         let mut executable = path.to_owned();
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu")) {
             executable = scratch.path().join("program");
-            nvcc::build(path, flags, scratch.path(), &executable)?;
+            let fmad = fmad.map(|fmad| format!("--fmad={fmad}").into());
+            let flags: Vec<_> = flags.iter().cloned().chain(fmad).collect();
+            nvcc::build(path, &flags, scratch.path(), &executable)?;
         } else if let Some(flag) = flags.first() {
             let flag = flag.display();
             return Err(InputError::new(format!(

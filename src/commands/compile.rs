@@ -6,6 +6,7 @@ use heddle_compiler::MIN_REGISTERS;
 use heddle_gpu::{CompileOptions, InputError, Module};
 use heddle_isa::Register;
 
+use super::fmad::Fmad;
 use super::reply::Reply;
 use super::{files, program};
 
@@ -38,6 +39,8 @@ pub struct Arguments {
     /// Keep short branches, instead of guarding their instructions
     #[arg(long)]
     no_predicate: bool,
+    #[command(flatten)]
+    fmad: Fmad,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
@@ -49,12 +52,12 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let file = &arguments.file;
     let (module, out) = match arguments.out.as_deref() {
         Some(out) if has_extension(file, "cu") && has_extension(out, "ptx") => {
-            let ptx = heddle_runtime::compile_cuda(file)?;
+            let ptx = heddle_runtime::compile_cuda(file, arguments.fmad.is_on())?;
             files::keep_inputs(out, [file.as_path()])?;
             files::write(out, ptx.as_bytes())?;
-            (Module::from_ptx(out, &ptx)?, None)
+            (Module::from_ptx(out, &ptx)?.with_fmad(arguments.fmad.is_on()), None)
         }
-        out => (Module::read(file)?, out),
+        out => (arguments.fmad.read_module(file)?, out),
     };
     let program = program::build(&module, &arguments.kernel, &options)?;
     if let Some(out) = out {

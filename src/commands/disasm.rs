@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use heddle_gpu::{CompileOptions, InputError, Module};
+use heddle_gpu::{CompileOptions, InputError};
 use serde_json::json;
 
+use super::fmad::Fmad;
 use super::program;
 use super::reply::Reply;
 
@@ -18,10 +19,12 @@ pub struct Arguments {
     /// Show only this kernel; may be repeated
     #[arg(long, value_name = "NAME")]
     kernel: Vec<String>,
+    #[command(flatten)]
+    fmad: Fmad,
 }
 
-pub fn run(Arguments { file, out, kernel }: &Arguments) -> Result<Reply, InputError> {
-    let program = program::build(&Module::read(file)?, kernel, &CompileOptions::default())?;
+pub fn run(Arguments { file, out, kernel, fmad }: &Arguments) -> Result<Reply, InputError> {
+    let program = program::build(&fmad.read_module(file)?, kernel, &CompileOptions::default())?;
     if let Some(out) = out {
         program::save(&program, out, file)?;
         return Ok(program::summary(&program));

@@ -22,6 +22,7 @@ pub mod virtual_board;
 mod area;
 mod engine;
 mod files;
+mod fmad;
 mod machine;
 mod program;
 mod progress;

@@ -7,6 +7,7 @@ use std::time::Instant;
 use heddle_gpu::{InputError, Job};
 
 use super::engine::{EngineOptions, preset_of};
+use super::fmad::Fmad;
 use super::reply::Reply;
 use super::results::{self, Results};
 use super::{files, progress};
@@ -24,13 +25,15 @@ pub struct Arguments {
     /// Keep short branches, instead of guarding their instructions
     #[arg(long)]
     no_predicate: bool,
+    #[command(flatten)]
+    fmad: Fmad,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let options = &arguments.options;
     let spinner = progress::spinner("compiling the kernels");
     let started = Instant::now();
-    let mut job = Job::read(&arguments.job)?;
+    let mut job = arguments.fmad.read_job(&arguments.job)?;
     job.set_predication(!arguments.no_predicate);
     let machine = options.machine.or(job.config());
     let chosen = options.config(&machine)?;

@@ -19,8 +19,9 @@ const CLANG_FLAGS: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_75 --cu
 /// How many lines of a compiler's complaints an error shows.
 const LINES_SHOWN: usize = 30;
 
-/// The PTX of a `.cu` file, with its line numbers. `HEDDLE_CUDA` may name the compiler.
-pub fn compile_cuda(path: &Path) -> Result<String, InputError> {
+/// The PTX of a `.cu` file, with its line numbers. `HEDDLE_CUDA` may name the compiler. Without
+/// `fmad`, it fuses no multiplication with an addition.
+pub fn compile_cuda(path: &Path, fmad: bool) -> Result<String, InputError> {
     let source = read_text(path)?;
     let failed = |message: String| InputError::in_file(path, message);
     let names = match env::var("HEDDLE_CUDA").unwrap_or_default().as_str() {
@@ -34,7 +35,7 @@ pub fn compile_cuda(path: &Path) -> Result<String, InputError> {
         let names = names.join(" or ");
         failed(format!("compiling CUDA needs {names} on PATH; `heddle install-nvcc` gets nvcc"))
     })?;
-    match run(name, program, path, &source) {
+    match run(name, program, path, &source, fmad) {
         Ok(Ok(ptx)) => Ok(ptx),
         Ok(Err(complaints)) => {
             let complaints: Vec<_> = complaints.lines().take(LINES_SHOWN).collect();
@@ -51,6 +52,7 @@ fn run(
     program: PathBuf,
     path: &Path,
     source: &str,
+    fmad: bool,
 ) -> io::Result<Result<String, String>> {
     let scratch = tempfile::tempdir()?;
     let [copy, ptx] = ["source.cu", "source.ptx"].map(|name| scratch.path().join(name));
@@ -60,12 +62,12 @@ fn run(
 
     let mut command = Command::new(path::absolute(program)?);
     if name == "nvcc" {
-        command.args(NVCC_FLAGS.split_whitespace());
+        command.args(NVCC_FLAGS.split_whitespace()).arg(format!("--fmad={fmad}"));
     } else {
         fs::write(scratch.path().join("heddle_cuda.h"), HEADER)?;
         EMPTY_HEADERS.iter().try_for_each(|name| fs::write(scratch.path().join(name), ""))?;
         command.args(CLANG_FLAGS.split_whitespace()).arg("-fdebug-compilation-dir=.");
-        command.arg("-I").arg(scratch.path());
+        command.arg("-I").arg(scratch.path()).args((!fmad).then_some("-ffp-contract=off"));
     }
     command.arg("-I.").arg(&copy).arg("-o").arg(&ptx).stdin(Stdio::null());
     let folder = path::absolute(path)?.with_file_name("").canonicalize()?;

@@ -101,6 +101,7 @@ pub struct Device {
     sanitizer: Option<Sanitizer>,
     max_cycles: u64,
     preference: Preference,
+    fmad: Option<bool>,
 }
 
 impl Device {
@@ -114,6 +115,7 @@ impl Device {
             sanitizer: None,
             max_cycles: DEFAULT_MAX_CYCLES,
             preference: Preference::None,
+            fmad: None,
         };
         device.free_all();
         device
@@ -149,6 +151,11 @@ impl Device {
         self.preference = preference;
     }
 
+    /// Overrides [`Module::fmad`] in every module that is loaded later.
+    pub fn set_fmad(&mut self, fmad: bool) {
+        self.fmad = Some(fmad);
+    }
+
     /// Frees everything, and from then on checks the accesses of kernels. It needs the golden engine.
     pub fn sanitize(&mut self) {
         self.sanitizer = Some(Sanitizer::default());
@@ -169,7 +176,7 @@ impl Device {
     /// Allocates and initialises a module's variables.
     pub fn load(&mut self, module: &Module) -> Result<LoadedModule, InputError> {
         let loaded = LoadedModule {
-            module: module.clone(),
+            module: module.with_fmad(self.fmad.unwrap_or(module.fmad())),
             global: self.allocate(module.data().global.size as usize)?,
             constant: self.allocate(module.data().constant.size as usize)?,
         };

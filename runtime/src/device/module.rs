@@ -38,6 +38,7 @@ pub struct Module {
     contents: Arc<Contents>,
     stack_bytes: Option<u32>,
     predicate: bool,
+    fmad: bool,
     sanitize: bool,
 }
 
@@ -57,19 +58,28 @@ impl Module {
     /// Reads a file: CUDA if its name ends in `.cu`, assembly if in `.hasm`, an image if in `.hbin`,
     /// else PTX.
     pub fn read(path: &Path) -> Result<Self, InputError> {
+        Self::read_with_fmad(path, true)
+    }
+
+    /// As [`read`](Self::read). Without `fmad`, neither the CUDA compiler nor Heddle's fuses a
+    /// multiplication with an addition.
+    pub fn read_with_fmad(path: &Path, fmad: bool) -> Result<Self, InputError> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        match extension.as_str() {
+        let module = match extension.as_str() {
             "hasm" => Self::from_assembly(path, &read_text(path)?),
             "hbin" => Program::from_image(&read_bytes(path)?)
                 .map(|program| Self::from_program(path, program))
                 .map_err(|error| InputError::in_file(path, error)),
-            "cu" => Self::from_ptx(format!("{} (as PTX)", path.display()), &compile_cuda(path)?),
+            "cu" => {
+                Self::from_ptx(format!("{} (as PTX)", path.display()), &compile_cuda(path, fmad)?)
+            }
             "cubin" | "fatbin" => Err(InputError::in_file(
                 path,
                 "Heddle reads CUDA as source, or as the PTX of `nvcc -arch=sm_75 -lineinfo -ptx FILE.cu`",
             )),
             _ => Self::from_ptx(path, &read_text(path)?),
-        }
+        };
+        Ok(module?.with_fmad(fmad))
     }
 
     /// Parses PTX. Messages call it `name`.
@@ -97,7 +107,7 @@ impl Module {
 
     fn new(path: PathBuf, code: Code) -> Self {
         let contents = Arc::new(Contents { path, code });
-        Self { contents, stack_bytes: None, predicate: true, sanitize: false }
+        Self { contents, stack_bytes: None, predicate: true, fmad: true, sanitize: false }
     }
 
     /// The same module, whose launches give each thread so many bytes of stack for recursion and
@@ -112,6 +122,18 @@ impl Module {
     #[must_use]
     pub fn with_predication(&self, predicate: bool) -> Self {
         Self { predicate, ..self.clone() }
+    }
+
+    /// The same module, whose PTX has its multiplications fused with additions as ptxas fuses them,
+    /// as it does at first, or runs as it is written.
+    #[must_use]
+    pub fn with_fmad(&self, fmad: bool) -> Self {
+        Self { fmad, ..self.clone() }
+    }
+
+    /// Whether its multiplications may be fused with additions.
+    pub fn fmad(&self) -> bool {
+        self.fmad
     }
 
     pub(super) fn sanitized(&self, sanitize: bool) -> Self {
@@ -153,12 +175,13 @@ impl Module {
             Code::Machine { kernels, .. } => Ok(kernels[index].clone()),
             Code::Ptx { ptx, cache } => {
                 let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
-                let key = (name.to_owned(), options.clone());
+                let mut key = (name.to_owned(), options.clone());
+                key.1.fmad &= self.fmad;
                 if let Some(kernel) = cache.get(&key) {
                     return Ok(kernel.clone());
                 }
                 let kernel = ptx
-                    .compile(name, options)
+                    .compile(name, &key.1)
                     .map_err(|error| InputError::in_source(self.path(), error))?;
                 Ok(cache.entry(key).or_insert(Arc::new(kernel)).clone())
             }

@@ -206,6 +206,11 @@ impl Job {
         self.module = self.module.with_predication(predicate);
     }
 
+    /// Its kernels.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
     /// How many launches it makes.
     pub fn launch_count(&self) -> usize {
         self.launches.len()

@@ -21,12 +21,17 @@ type Result<T> = std::result::Result<T, InputError>;
 impl Job {
     /// Reads a job file, its module and its arrays.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_with_fmad(path, None)
+    }
+
+    /// As [`read`](Self::read), with `fmad`, if it is given, in the place of the job's own key.
+    pub fn read_with_fmad(path: &Path, fmad: Option<bool>) -> Result<Self> {
         let text = read_text(path)?;
         let document = Document { path, text: &text };
         let folder = path.parent().unwrap_or(Path::new(""));
         let reader =
             Reader { folder, inputs: vec![path.to_owned()], names: HashMap::new(), bytes: 0 };
-        document.parse(|job| reader.job(document, job))
+        document.parse(|job| reader.job(document, job, fmad))
     }
 }
 
@@ -40,16 +45,18 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn job(mut self, document: Document, job: Value) -> Result<Job> {
-        let keys = ["module", "buffers", "symbols", "textures", "launch", "simulation"];
-        let [module, buffers, symbols, textures, launches, simulation] =
+    fn job(mut self, document: Document, job: Value, fmad: Option<bool>) -> Result<Job> {
+        let keys = ["module", "fmad", "buffers", "symbols", "textures", "launch", "simulation"];
+        let [module, own_fmad, buffers, symbols, textures, launches, simulation] =
             job.fields("a table", keys)?;
         let module = module.ok_or_else(|| {
             job.error(
                 "the job names no module; start it with a line like `module = \"kernel.ptx\"`",
             )
         })?;
-        let module = Module::read(&self.path(module)?).map_err(|error| module.locate(error))?;
+        let fmad = fmad.or(own_fmad.map(Value::boolean).transpose()?).unwrap_or(true);
+        let module = Module::read_with_fmad(&self.path(module)?, fmad)
+            .map_err(|error| module.locate(error))?;
 
         let [config, stress] = match simulation {
             Some(table) => table.fields("a section with single brackets", ["config", "stress"])?,

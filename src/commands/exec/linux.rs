@@ -87,7 +87,8 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     simulation.wave = options.wave.prepare(None, &inputs)?;
     simulation.profile = arguments.profile || outputs.files().next().is_some();
     let mut device = options.open(&simulation, config.as_ref())?;
-    let program = Program::prepare(path, &arguments.nvcc)?;
+    arguments.fmad.fmad.inspect(|&fmad| device.set_fmad(fmad));
+    let program = Program::prepare(path, &arguments.nvcc, arguments.fmad.fmad)?;
     let build = started.elapsed();
 
     let mut watcher = Watcher {

@@ -12,6 +12,7 @@ pub use linux::{install_nvcc, run};
 pub use unavailable::{install_nvcc, run};
 
 use super::engine::EngineOptions;
+use super::fmad::Fmad;
 use super::profile::Outputs;
 
 #[derive(clap::Args)]
@@ -25,6 +26,8 @@ pub struct Arguments {
     nvcc: Vec<OsString>,
     #[command(flatten)]
     options: EngineOptions,
+    #[command(flatten)]
+    fmad: Fmad,
     /// Show where each launch's cycles go
     #[arg(long)]
     profile: bool,

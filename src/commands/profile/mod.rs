@@ -14,6 +14,7 @@ use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Simulation};
 use serde_json::json;
 
 pub use self::outputs::{Outputs, Subject};
+use super::fmad::Fmad;
 use super::machine::Machine;
 use super::replace::Replace;
 use super::reply::Reply;
@@ -36,6 +37,8 @@ pub struct Arguments {
     /// Keep short branches, instead of guarding their instructions
     #[arg(long)]
     no_predicate: bool,
+    #[command(flatten)]
+    fmad: Fmad,
     /// Stop a launch after so many cycles, and report what it did until then
     #[arg(
         long,
@@ -58,7 +61,7 @@ fn check_outputs(arguments: &Arguments, job: &Job) -> Result<(), InputError> {
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let spinner = progress::spinner("compiling the kernels");
-    let mut job = Job::read(&arguments.job)?;
+    let mut job = arguments.fmad.read_job(&arguments.job)?;
     job.set_predication(!arguments.no_predicate);
     let machine = arguments.machine.or(job.config());
     let config = machine.config()?;

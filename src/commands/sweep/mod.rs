@@ -10,12 +10,13 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::thread;
 
-use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, Error, InputError, Job, Simulation};
+use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, Error, InputError, Simulation};
 use heddle_synth::{Sources, Target, in_temporary_folder, synthesize};
 use heddle_verif::campaign::Shard;
 
 use self::grid::{Axis, Task, Work};
 use self::store::{Point, Store};
+use super::fmad::Fmad;
 use super::machine::Machine;
 use super::replace::Replace;
 use super::reply::Reply;
@@ -31,6 +32,8 @@ pub struct Arguments {
     axes: Vec<Axis>,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    fmad: Fmad,
     /// Write results.csv and plot.svg in this folder, and skip what it already has
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -51,7 +54,7 @@ pub struct Arguments {
         long,
         value_name = "DIR",
         num_args = 1..,
-        conflicts_with_all = ["jobs", "axes", "config", "settings", "area", "max_cycles", "shard", "threads"],
+        conflicts_with_all = ["jobs", "axes", "config", "settings", "fmad", "area", "max_cycles", "shard", "threads"],
     )]
     merge: Vec<PathBuf>,
 }
@@ -61,8 +64,11 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
         return report::write(&Store::merge(&arguments.merge, &arguments.out)?, 0);
     }
     let spinner = progress::spinner("compiling the kernels");
-    let jobs: Vec<_> =
-        arguments.jobs.iter().map(|path| Job::read(path)).collect::<Result<_, _>>()?;
+    let jobs: Vec<_> = arguments
+        .jobs
+        .iter()
+        .map(|path| arguments.fmad.read_job(path))
+        .collect::<Result<_, _>>()?;
     let (plan, tasks) = grid::lay_out(arguments, &jobs)?;
     let store = Store::create(&arguments.out, plan)?;
 
