@@ -36,7 +36,7 @@ pub use heddle_runtime::{
     Argument, Array, Buffer, BufferReport, Comparison, Counters, DEFAULT_MAX_CYCLES,
     DEVICE_MEMORY_BYTES, Device, Difference, Element, ElementType, End, EngineError, Error, Fault,
     InputError, Job, JobReport, LoadedModule, Module, Outcome, Pointer, Printed, Progress, Report,
-    Shape, Warp,
+    Shape, Stop, Warp,
 };
 pub use heddle_synth::Replacement;
 pub use simulation::{EngineKind, Simulation, design};

@@ -2,6 +2,8 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
 use heddle_isa::{Config, WARP_SIZE, abi};
@@ -48,9 +50,29 @@ pub trait Engine: Any + Send {
     /// Says whether shared memory lends to the L1 in later launches. Only a machine that can is told.
     fn split(&mut self, _large_l1: bool) {}
 
+    /// From now on, ends a launch as at its cycle limit whenever this is set.
+    fn obey(&mut self, _stop: Stop) {}
+
     /// Completes the files that it has been writing.
     fn finish(&mut self) -> Result<(), EngineError> {
         Ok(())
+    }
+}
+
+/// A switch by which any thread can end a running launch. Its clones are the same switch.
+#[derive(Clone, Debug, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    /// Stops every launch from now on, or lets them run again.
+    pub fn set(&self, stops: bool) {
+        self.0.store(stops, Ordering::SeqCst);
+    }
+
+    /// Whether launches are to stop.
+    #[inline]
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
     }
 }
 
@@ -105,7 +127,7 @@ pub enum End {
     Completed,
     /// A thread faulted.
     Fault(Fault),
-    /// It reached the cycle limit, with these warps resident.
+    /// It reached the cycle limit or met a [`Stop`], with these warps resident.
     CycleLimit(Vec<Warp>),
 }
 

@@ -24,7 +24,7 @@ pub use device::{
     Argument, Buffer, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device, LoadedModule, Module,
     Pointer, Printed, Report, Shape,
 };
-pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Warp};
+pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Stop, Warp};
 pub use error::{Error, InputError};
 pub use file::{MAX_FILE_BYTES, read_bytes, read_text};
 pub use job::{

@@ -11,7 +11,7 @@ use std::time::Duration;
 use heddle_isa::Config;
 use heddle_isa::control::{Control, Counter, STATUS_DONE, STATUS_FAULTED, STATUS_RUNNING};
 use heddle_runtime::hardware::ControlPort;
-use heddle_runtime::{End, Engine, EngineError, Launch, Memory, Outcome};
+use heddle_runtime::{End, Engine, EngineError, Launch, Memory, Outcome, Stop};
 
 pub(crate) use self::link::Link;
 pub use self::link::Traffic;
@@ -30,6 +30,7 @@ pub struct BoardEngine {
     description: Description,
     mirror: Mirror,
     large_l1: Option<bool>,
+    stop: Stop,
 }
 
 impl BoardEngine {
@@ -37,7 +38,13 @@ impl BoardEngine {
     pub fn open(port: &Path) -> Result<Self, EngineError> {
         let mut link = Link::open(port)?;
         let description = Description::read(&mut link)?;
-        Ok(Self { link, description, mirror: Mirror::default(), large_l1: None })
+        Ok(Self {
+            link,
+            description,
+            mirror: Mirror::default(),
+            large_l1: None,
+            stop: Stop::default(),
+        })
     }
 
     /// What has crossed the line since it was opened.
@@ -61,7 +68,7 @@ impl BoardEngine {
             if status & STATUS_RUNNING == 0 {
                 return Err(self.link.error("the GPU is neither running nor done".into()));
             }
-            if cycles >= max_cycles {
+            if cycles >= max_cycles || self.stop.is_set() {
                 return Ok(End::CycleLimit(
                     self.link.warps(self.description.config.selectable_slots())?,
                 ));
@@ -83,6 +90,10 @@ impl Engine for BoardEngine {
 
     fn split(&mut self, large_l1: bool) {
         self.large_l1 = Some(large_l1);
+    }
+
+    fn obey(&mut self, stop: Stop) {
+        self.stop = stop;
     }
 
     fn launch(

@@ -33,7 +33,7 @@ pub use shape::Shape;
 pub(crate) use texture::describe as describe_texture;
 
 use crate::sanitize::Sanitizer;
-use crate::{End, Engine, EngineError, Error, InputError, Launch, Memory};
+use crate::{End, Engine, EngineError, Error, InputError, Launch, Memory, Stop};
 
 /// Bytes of device memory. Buffers, variables, code and local memory share them.
 pub const DEVICE_MEMORY_BYTES: u64 = 1 << 30;
@@ -100,6 +100,7 @@ pub struct Device {
     areas: area::Areas,
     sanitizer: Option<Sanitizer>,
     max_cycles: u64,
+    stop: Stop,
     preference: Preference,
     fmad: Option<bool>,
 }
@@ -114,9 +115,11 @@ impl Device {
             areas: area::Areas::default(),
             sanitizer: None,
             max_cycles: DEFAULT_MAX_CYCLES,
+            stop: Stop::default(),
             preference: Preference::None,
             fmad: None,
         };
+        device.engine.obey(device.stop.clone());
         device.free_all();
         device
     }
@@ -144,6 +147,11 @@ impl Device {
     /// Stops each later launch after so many cycles.
     pub fn set_max_cycles(&mut self, max_cycles: u64) {
         self.max_cycles = max_cycles;
+    }
+
+    /// The switch that ends a launch early. The launch's [`Report`] says where the warps were.
+    pub fn stop(&self) -> &Stop {
+        &self.stop
     }
 
     /// Says how later launches would rather divide each SM's array between shared memory and the L1.
@@ -281,7 +289,7 @@ impl Device {
             elapsed,
             launch,
             path,
-            max_cycles,
+            max_cycles: (!self.stop.is_set()).then_some(max_cycles),
         };
         match report.outcome.end {
             End::Completed => Ok(report),

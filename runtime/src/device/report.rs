@@ -1,16 +1,21 @@
 //! What became of a launch, told in the terms of the user's source.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_isa::control::FaultKind;
+use heddle_isa::control::{Counter, FaultKind};
 use heddle_isa::field::{SPACE, Space};
 use heddle_isa::{Kernel, Occupancy, Opcode, abi};
 
 use super::{Printed, Shape};
+use crate::error::counted;
 use crate::{End, Fault, Launch, Outcome, Warp};
+
+/// The most lines that say where warps are, so that a message fits a screen.
+const MOST_PLACES: usize = 12;
 
 /// What became of a launch. Its `Display` explains a fault or a cycle limit.
 #[derive(Clone, Debug)]
@@ -29,7 +34,8 @@ pub struct Report {
     pub elapsed: Duration,
     pub(super) launch: Launch,
     pub(super) path: PathBuf,
-    pub(super) max_cycles: u64,
+    /// None if the device was told to stop.
+    pub(super) max_cycles: Option<u64>,
 }
 
 impl Report {
@@ -41,6 +47,17 @@ impl Report {
     /// The file and line of CUDA that an instruction came from, if that is known.
     pub fn source_line(&self, pc: u32) -> Option<(&str, u32)> {
         source_line(&self.kernel, pc)
+    }
+
+    /// How long it ran. An engine with no notion of time counts a warp instruction as a cycle.
+    pub fn cycles(&self) -> u64 {
+        let count = |counter| self.outcome.counters.get(counter);
+        count(Counter::Cycles).or(count(Counter::WarpInstructions)).unwrap_or(0)
+    }
+
+    /// Whether a [`Stop`](crate::Stop) ended it, short of its cycle limit.
+    pub fn was_interrupted(&self) -> bool {
+        matches!(self.outcome.end, End::CycleLimit(_)) && self.max_cycles.is_none()
     }
 
     fn explain_fault(&self, f: &mut fmt::Formatter, fault: &Fault) -> fmt::Result {
@@ -132,15 +149,20 @@ impl Report {
     }
 
     fn explain_limit(&self, f: &mut fmt::Formatter, warps: &[Warp]) -> fmt::Result {
-        let (name, limit) = (&self.kernel.name, self.max_cycles);
-        write!(f, "kernel `{name}` was still running at the cycle limit of {limit}")?;
-        for warp in warps {
-            let Warp { block, index, state, pc, mask } = *warp;
-            let (block, state) = (Index(block), state.description());
-            write!(
-                f,
-                "\n  block {block}, warp {index}: {state}, threads {mask:08x}, near pc {pc}"
-            )?;
+        write!(f, "kernel `{}` was still running ", self.kernel.name)?;
+        match self.max_cycles {
+            Some(limit) => write!(f, "at the cycle limit of {limit}")?,
+            None => write!(f, "when it was stopped, at cycle {}", self.cycles())?,
+        }
+        let groups = self.group(warps);
+        for group in groups.iter().take(MOST_PLACES) {
+            let Warp { block, index, state, pc, mask } = *group[0];
+            write!(f, "\n  block {}, warp {index}", Index(block))?;
+            match group.len() - 1 {
+                0 => write!(f, ": {}, threads {mask:08x}", state.description())?,
+                others => write!(f, " and {others} more: {}", state.description())?,
+            }
+            write!(f, ", near pc {pc}")?;
             if let Some((path, line)) = self.module_line(pc) {
                 write!(f, ", {}:{line}", path.display())?;
             }
@@ -148,7 +170,27 @@ impl Report {
                 write!(f, ", {file}:{line}")?;
             }
         }
-        Ok(())
+        match groups.get(MOST_PLACES..) {
+            Some(rest) if !rest.is_empty() => {
+                let warps = counted(rest.iter().map(Vec::len).sum(), "more warp");
+                write!(f, "\n  and {warps} at {}", counted(rest.len(), "other place"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The warps that are in one state at one line, with the largest group first. A few stay apart.
+    fn group<'a>(&self, warps: &'a [Warp]) -> Vec<Vec<&'a Warp>> {
+        let place = |warp: &Warp| (warp.state, self.source_line(warp.pc).ok_or(warp.pc));
+        let mut groups: Vec<Vec<&Warp>> = Vec::new();
+        for warp in warps {
+            match groups.iter_mut().find(|group| place(group[0]) == place(warp)) {
+                Some(group) if warps.len() > MOST_PLACES => group.push(warp),
+                _ => groups.push(vec![warp]),
+            }
+        }
+        groups.sort_by_key(|group| Reverse(group.len()));
+        groups
     }
 }
 

@@ -6,13 +6,13 @@ use heddle_isa::control::{Control, STATUS_FAULTED};
 use super::control_port::ControlPort;
 use super::dram::{Dram, DramOptions};
 use super::pins::{Input, Output, Pins};
-use crate::{End, EngineError, Launch, Memory, Outcome};
+use crate::{End, EngineError, Launch, Memory, Outcome, Stop};
 
 /// The cycles for which the control port may leave an access unanswered.
 const CONTROL_PATIENCE: u64 = 10_000;
 /// The cycles for which the memory port may stay busy after a launch.
 const DRAIN_PATIENCE: u64 = 1_000_000;
-const CYCLES_BETWEEN_PROGRESS: u64 = 4096;
+const CYCLES_BETWEEN_PROGRESS: u64 = 1024;
 
 /// The host and the memory around a simulated `heddle_gpu`. Every RTL engine uses it, so they all
 /// count the same cycles.
@@ -23,6 +23,7 @@ pub struct Driver {
     /// Whether the GPU has yet to be reset, or was left in the middle of a launch.
     needs_reset: bool,
     large_l1: Option<bool>,
+    pub(super) stop: Stop,
 }
 
 impl Driver {
@@ -35,6 +36,7 @@ impl Driver {
             dram,
             needs_reset: true,
             large_l1: None,
+            stop: Stop::default(),
         }
     }
 
@@ -72,7 +74,7 @@ impl Driver {
         }
         bus.start(launch)?;
         bus.started = Some(bus.edges);
-        if !bus.wait(max_cycles, progress)? {
+        if !bus.wait(max_cycles, &self.stop, progress)? {
             let counters = bus.counters()?;
             return Ok(Outcome {
                 end: End::CycleLimit(bus.warps(self.config.selectable_slots())?),
@@ -162,13 +164,14 @@ impl<P: Pins> Bus<'_, P> {
         Err(self.error(format!("the control port does not answer an access at {address:#x}")))
     }
 
-    /// Whether the interrupt came within `max_cycles`.
+    /// Whether the interrupt came within `max_cycles`, and before any `stop`.
     fn wait(
         &mut self,
         max_cycles: u64,
+        stop: &Stop,
         progress: &mut dyn FnMut(u64),
     ) -> Result<bool, EngineError> {
-        while self.cycle() < max_cycles {
+        while self.cycle() < max_cycles && !stop.is_set() {
             for _ in 0..CYCLES_BETWEEN_PROGRESS.min(max_cycles - self.cycle()) {
                 self.clock()?;
                 if self.pins.is_high(Output::Interrupt) {

@@ -12,7 +12,7 @@ use super::probes::{Probe, Probes, has_signals, probes};
 use super::{DramOptions, Driver, Simulate, Wave, is_observable};
 use crate::profile::{self, Profile, Recorder};
 use crate::trace::Observer;
-use crate::{Engine, EngineError, Launch, Memory, Outcome};
+use crate::{Engine, EngineError, Launch, Memory, Outcome, Stop};
 
 /// How often observers hear that nothing is happening.
 const IDLE_INTERVAL: u64 = 1024;
@@ -124,7 +124,9 @@ impl RtlEngine {
     /// which replace its own, see events only if it was built with some.
     pub fn restart(&mut self, config: &Config, seed: u64, observers: Vec<Box<dyn Observer>>) {
         let dram = DramOptions { stress: Some(seed), ..DramOptions::default() };
+        let stop = self.driver.stop.clone();
         self.driver = Driver::new(config, &dram);
+        self.driver.stop = stop;
         self.chip.simulator.randomise(seed);
         self.chip.observers = observers;
         self.chip.deposits.clear();
@@ -190,6 +192,10 @@ impl Engine for RtlEngine {
 
     fn split(&mut self, large_l1: bool) {
         self.driver.split(large_l1);
+    }
+
+    fn obey(&mut self, stop: Stop) {
+        self.driver.stop = stop;
     }
 
     fn finish(&mut self) -> Result<(), EngineError> {

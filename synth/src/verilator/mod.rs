@@ -7,7 +7,7 @@ mod verilated;
 use heddle_hdl::{Design, Options, Simulator};
 use heddle_isa::Config;
 use heddle_runtime::hardware::{DramOptions, RtlEngine, RtlOptions, Simulate};
-use heddle_runtime::{Engine, EngineError, Launch, Memory, Outcome};
+use heddle_runtime::{Engine, EngineError, Launch, Memory, Outcome, Stop};
 pub use verilated::Verilated;
 
 use self::build::Effort;
@@ -94,6 +94,10 @@ impl Engine for VerilatorEngine {
 
     fn split(&mut self, large_l1: bool) {
         self.0.split(large_l1);
+    }
+
+    fn obey(&mut self, stop: Stop) {
+        self.0.obey(stop);
     }
 
     fn finish(&mut self) -> Result<(), EngineError> {

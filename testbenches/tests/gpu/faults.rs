@@ -142,6 +142,16 @@ fn an_endless_kernel_says_where_each_warp_is(device: &mut Device) {
     assert!(report.to_string().contains("block (2, 1, 1), warp 0: waiting at a barrier"));
 }
 
+fn a_stop_ends_a_launch_and_lets_the_next_run(device: &mut Device) {
+    device.stop().set(true);
+    let (_, Err(Error::Stopped(report))) = launch(device, "spin: bra spin") else { panic!() };
+    assert!(report.was_interrupted() && report.to_string().contains("when it was stopped"));
+    device.stop().set(false);
+    device.set_max_cycles(20_000);
+    let (_, report) = stop(device, "spin: bra spin");
+    assert!(!report.was_interrupted() && report.cycles() > 10_000, "{report}");
+}
+
 macro_rules! on_each_engine {
     ($($check:ident),*) => {$(
         mod $check {
@@ -165,6 +175,7 @@ on_each_engine!(
     traps_and_illegal_instructions_name_their_thread,
     barriers_that_cannot_complete_name_their_block,
     a_deadlock_names_the_warp_that_began_to_wait_last,
+    a_stop_ends_a_launch_and_lets_the_next_run,
     an_endless_kernel_says_where_each_warp_is
 );
 

@@ -6,7 +6,7 @@ mod watch;
 use heddle_isa::control::{Counter, FaultKind, WarpState};
 use heddle_isa::{Config, Slot, WARP_SIZE};
 use heddle_runtime::sanitize::{Meeting, Sanitizer};
-use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome};
+use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome, Stop};
 
 use self::memories::Memories;
 use crate::model::{Action, Barriers, Code, Warp, block_at, vector};
@@ -23,12 +23,13 @@ const PROGRESS_INTERVAL: u64 = 1 << 18;
 pub struct Golden {
     config: Config,
     large_l1: bool,
+    stop: Stop,
 }
 
 impl Golden {
     /// A model of this machine.
     pub fn new(config: &Config) -> Self {
-        Self { config: config.clone(), large_l1: false }
+        Self { config: config.clone(), large_l1: false, stop: Stop::default() }
     }
 
     fn run(
@@ -41,6 +42,7 @@ impl Golden {
     ) -> Outcome {
         let mut run = Run {
             launch,
+            stop: &self.stop,
             memory,
             sanitizer,
             code: Code::new(&self.config),
@@ -74,6 +76,10 @@ impl Engine for Golden {
 
     fn split(&mut self, large_l1: bool) {
         self.large_l1 = large_l1;
+    }
+
+    fn obey(&mut self, stop: Stop) {
+        self.stop = stop;
     }
 
     fn launch(
@@ -141,6 +147,7 @@ impl Block {
 
 struct Run<'a> {
     launch: &'a Launch,
+    stop: &'a Stop,
     memory: &'a mut Memory,
     sanitizer: Option<&'a mut Sanitizer>,
     code: Code,
@@ -168,7 +175,7 @@ impl Run<'_> {
             .collect();
         let mut reported = 0;
         while !resident.is_empty() {
-            if self.warp_instructions == limit {
+            if self.warp_instructions == limit || self.stop.is_set() {
                 return Ok(End::CycleLimit(resident.iter().flat_map(Block::positions).collect()));
             }
             for block in &mut resident {
