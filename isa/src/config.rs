@@ -7,6 +7,7 @@ use crate::{Register, SchedulerPolicy, Unit, WARP_SIZE, abi};
 
 /// Every size of a machine. Counts are for one SM unless they say otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Config {
     /// Streaming multiprocessors: 1 to 32.
@@ -18,10 +19,8 @@ pub struct Config {
     /// Conversion and shuffle lanes a partition: a power of two. No more than `lanes` are built.
     pub convert_lanes: usize,
     /// FP64 lanes: 0, or a power of two up to 64. See [`Config::lanes_of`].
-    #[serde(default)]
     pub fp64_lanes: usize,
     /// Special-function lanes: 0, or a power of two up to 64. See [`Config::lanes_of`].
-    #[serde(default)]
     pub sfu_lanes: usize,
     /// Warp slots: a multiple of `partitions`, up to 64.
     pub warps: usize,
@@ -57,34 +56,25 @@ pub struct Config {
     pub l1_waiters: usize,
     /// The least shared memory that a launch is left with when it lends the rest to the L1, as whole
     /// ways, to 16 in all: a multiple of 1024. With 0, nothing is lent.
-    #[serde(default)]
     pub small_shared_bytes: usize,
     /// Bytes in the texture cache: a power of two, 512 to 65,536. With 0, there is no texture unit.
-    #[serde(default)]
     pub texture_cache_bytes: usize,
     /// Threads' atomic operations on global memory that can be outstanding: a power of two, 2 to 32.
     /// With 0, the machine has no atomics at all.
-    #[serde(default)]
     pub atomics_in_flight: usize,
     /// Bytes in the whole chip's L2: 128 times `l2_slices` times `l2_ways` times a power of two from
     /// 2 up; at most 4 MiB. With 0, every request goes on to memory.
-    #[serde(default)]
     pub l2_bytes: usize,
     /// The slices among which lines are dealt out in turn, with or without an L2 in them: 1 to 8.
-    #[serde(default = "default::<1>")]
     pub l2_slices: usize,
     /// Ways in the L2: 1 to 8.
-    #[serde(default = "default::<4>")]
     pub l2_ways: usize,
     /// Requests that can wait for memory in each slice: a power of two, 2 to 64.
-    #[serde(default = "default::<4>")]
     pub l2_misses: usize,
     /// Bytes of global memory that stay on the chip all through a launch: 0, or a power of two from
     /// 256 to 65,536.
-    #[serde(default)]
     pub data_share_bytes: usize,
     /// Whether the register files, shared memory, L1, L2 and data share correct errors.
-    #[serde(default)]
     pub ecc: bool,
     /// Writes that the AXI port can have outstanding: a power of two, 2 to 64.
     pub writes_in_flight: usize,
@@ -92,19 +82,11 @@ pub struct Config {
     pub memory_latency: usize,
     /// Megabytes a second that the DRAM model moves in all, at a clock of 1.15 GHz: 1,000 to
     /// 1,000,000. With 0, only the port limits it.
-    #[serde(default)]
     pub memory_bandwidth: usize,
     /// Cycles that a bank of the DRAM model takes to open another row: 0 to 1,000.
-    #[serde(default)]
     pub memory_row_cycles: usize,
     /// Whether the DRAM model spends some of `memory_bandwidth` on check bits.
-    #[serde(default)]
     pub memory_ecc: bool,
-}
-
-/// For a key that stored results may lack.
-fn default<const VALUE: usize>() -> usize {
-    VALUE
 }
 
 impl Config {

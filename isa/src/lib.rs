@@ -32,7 +32,7 @@ pub use policy::SchedulerPolicy;
 pub use program::{
     Data, Kernel, Location, Parameter, Program, Relocation, Segment, SegmentKind, Symbol,
 };
-pub use settings::ConfigError;
+pub use settings::{ConfigError, ConfigFile};
 pub use source::{SourceError, nearest};
 pub use split::Preference;
 pub use table::{Immediate, Opcode, Slot, Spec, Unit};

@@ -23,6 +23,51 @@ pub struct ConfigError {
     pub message: String,
 }
 
+/// What a configuration file says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ConfigFile {
+    /// The machine.
+    pub config: Config,
+    /// The preset that its `base` names. A file with none starts from [`Config::DEFAULT_PRESET`].
+    pub base: Option<String>,
+    /// The keys that it does not set, each as `key = value` with the preset's value.
+    pub inherited: Vec<String>,
+}
+
+impl ConfigFile {
+    /// Reads and checks the text of a file.
+    pub fn parse(text: &str) -> Result<Self, SourceError> {
+        if text.len() > MAX_FILE_BYTES {
+            let message = format!("a configuration file is at most {MAX_FILE_BYTES} bytes long");
+            return Err(SourceError::new(0, 0, message));
+        }
+        let entries: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
+            SourceError::at(text, error.span().map_or(0, |span| span.start), error.message())
+        })?;
+        let base = entries.get(BASE).map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
+        let preset = base.as_deref().unwrap_or(Config::DEFAULT_PRESET);
+        let locate = |key: &str, message: String| match entries.get_key_value(key) {
+            Some((key, _)) => SourceError::at(text, key.span().start, message),
+            None => SourceError::new(0, 0, format!("{message}; the file takes it from `{preset}`")),
+        };
+
+        let mut config = Config::preset(preset).ok_or_else(|| {
+            locate(BASE, unknown("preset", preset, Config::PRESETS.iter().copied()))
+        })?;
+        entries
+            .iter()
+            .filter(|(key, _)| key.get_ref() != BASE)
+            .try_for_each(|(key, value)| config.assign(key.get_ref(), value.clone(), &[BASE]))
+            .and_then(|()| config.check())
+            .map_err(|error| locate(&error.key, error.message))?;
+        let is_set =
+            |line: &str| line.split_once(" = ").is_some_and(|(key, _)| entries.contains_key(key));
+        let inherited = config.to_toml().lines().filter(|it| !is_set(it)).map(Into::into).collect();
+        Ok(Self { config, base, inherited })
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self::fermi()
@@ -32,6 +77,9 @@ impl Default for Config {
 impl Config {
     /// The names that [`Config::preset`] knows, smallest machine first.
     pub const PRESETS: &[&str] = &["tiny", "ulx3s", "fermi", "m2070"];
+
+    /// The preset of a command that names no machine, and of a file that names no `base`.
+    pub const DEFAULT_PRESET: &str = "fermi";
 
     /// The preset with this name.
     pub fn preset(name: &str) -> Option<Self> {
@@ -46,35 +94,7 @@ impl Config {
 
     /// Reads and checks a file: any keys, over the preset that `base` names or else `fermi`.
     pub fn from_toml(text: &str) -> Result<Self, SourceError> {
-        if text.len() > MAX_FILE_BYTES {
-            let message = format!("a configuration file is at most {MAX_FILE_BYTES} bytes long");
-            return Err(SourceError::new(0, 0, message));
-        }
-        let entries: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
-            SourceError::at(text, error.span().map_or(0, |span| span.start), error.message())
-        })?;
-        let locate = |key: &str, message: String| match entries.get_key_value(key) {
-            Some((key, _)) => SourceError::at(text, key.span().start, message),
-            None => SourceError::new(0, 0, message),
-        };
-
-        let mut config = match entries.get(BASE) {
-            Some(base) => {
-                let name = base.as_str().map_or_else(|| base.to_string(), str::to_owned);
-                Self::preset(&name).ok_or_else(|| {
-                    locate(BASE, unknown("preset", &name, Self::PRESETS.iter().copied()))
-                })?
-            }
-            // A whole machine, written out before some units existed, does not gain them.
-            None => toml::from_str(text).unwrap_or_default(),
-        };
-        entries
-            .iter()
-            .filter(|(key, _)| key.get_ref() != BASE)
-            .try_for_each(|(key, value)| config.assign(key.get_ref(), value.clone(), &[BASE]))
-            .and_then(|()| config.check())
-            .map_err(|error| locate(&error.key, error.message))?;
-        Ok(config)
+        ConfigFile::parse(text).map(|file| file.config)
     }
 
     /// Every key and its value, as [`Config::from_toml`] reads them.

@@ -17,10 +17,11 @@ pub struct Arguments {
 
 /// The text is itself a configuration file: all but the keys are comments.
 pub fn run(Arguments { machine }: &Arguments) -> Result<Reply, InputError> {
-    let config = machine.config()?;
+    let (config, base) = machine.config_and_base()?;
     let version = env!("CARGO_PKG_VERSION");
-    let mut text = format!("# Heddle {version}: {}\n{}", machine.name(), config.to_toml());
-    let mut json = json!({ "version": version, "config": config });
+    let (name, keys) = (machine.name(), config.to_toml());
+    let mut text = format!("# Heddle {version}: {name}\nbase = \"{base}\"\n{keys}");
+    let mut json = json!({ "version": version, "base": base, "config": config });
 
     let lanes = config.sms * config.partitions * config.lanes;
     let derived = vec![

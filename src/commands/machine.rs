@@ -1,9 +1,14 @@
 //! `--config` and `--set`, which every command that builds hardware takes.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use heddle_gpu::{Config, InputError};
+use heddle_isa::ConfigFile;
 use heddle_runtime::read_text;
+
+use super::progress;
 
 #[derive(clap::Args)]
 pub struct Machine {
@@ -38,7 +43,12 @@ impl Machine {
 
     /// Its keys may still contradict each other.
     pub fn unchecked(&self) -> Result<Config, InputError> {
-        let mut config = self.base()?;
+        self.with_base().map(|(config, _)| config)
+    }
+
+    /// The unchecked machine, and the preset from which it starts.
+    fn with_base(&self) -> Result<(Config, String), InputError> {
+        let (mut config, base) = self.start()?;
         for setting in &self.settings {
             let wrong = |why: &str| InputError::new(format!("--set {setting}: {why}"));
             let (key, value) = setting
@@ -46,15 +56,20 @@ impl Machine {
                 .ok_or_else(|| wrong("write a key, `=` and a value, like `--set lanes=8`"))?;
             config.set(key, value).map_err(|error| wrong(&error.message))?;
         }
-        Ok(config)
+        Ok((config, base))
     }
 
     pub fn config(&self) -> Result<Config, InputError> {
-        let config = self.unchecked()?;
+        self.config_and_base().map(|(config, _)| config)
+    }
+
+    /// The machine, and the preset from which it starts.
+    pub fn config_and_base(&self) -> Result<(Config, String), InputError> {
+        let (config, base) = self.with_base()?;
         config.check().map_err(|error| {
             InputError::new(format!("impossible configuration {}: {error}", self.name()))
         })?;
-        Ok(config)
+        Ok((config, base))
     }
 
     /// The preset or file, and the settings.
@@ -72,18 +87,19 @@ impl Machine {
     }
 
     fn source(&self) -> &Path {
-        self.config.as_deref().unwrap_or(Path::new("fermi"))
+        self.config.as_deref().unwrap_or(Path::new(Config::DEFAULT_PRESET))
     }
 
     fn preset(&self) -> Option<Config> {
         Config::preset(self.source().to_str()?)
     }
 
-    fn base(&self) -> Result<Config, InputError> {
-        if let Some(preset) = self.preset() {
-            return Ok(preset);
-        }
+    /// What `--config` names, and the preset from which that starts.
+    fn start(&self) -> Result<(Config, String), InputError> {
         let path = self.source();
+        if let Some(preset) = self.preset() {
+            return Ok((preset, path.display().to_string()));
+        }
         if path.extension().is_none() && !path.exists() {
             let name = path.to_string_lossy();
             let nearest = heddle_isa::nearest(&name, Config::PRESETS.iter().copied());
@@ -93,6 +109,24 @@ impl Machine {
                 Config::PRESETS.join(", ")
             )));
         }
-        Config::from_toml(&read_text(path)?).map_err(|error| InputError::in_source(path, error))
+        let file = ConfigFile::parse(&read_text(path)?)
+            .map_err(|error| InputError::in_source(path, error))?;
+        if file.base.is_none() && !file.inherited.is_empty() {
+            name_inherited(path, &file.inherited);
+        }
+        Ok((file.config, file.base.unwrap_or(Config::DEFAULT_PRESET.into())))
+    }
+}
+
+/// Says what a file with no `base` leaves to the default, once however many jobs name the file.
+fn name_inherited(path: &Path, inherited: &[String]) {
+    static NAMED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if NAMED.lock().expect("adding a path does not panic").insert(path.to_owned()) {
+        let (path, preset, keys) = (path.display(), Config::DEFAULT_PRESET, inherited.join(", "));
+        progress::note(&format!(
+            "{path} has no `base`, so it takes these keys from `{preset}`: {keys}\n  \
+             Write `base = \"{preset}\"` if that is what you mean. To leave a unit out, set its key \
+             to 0."
+        ));
     }
 }

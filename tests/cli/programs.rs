@@ -46,3 +46,20 @@ fn what_info_prints_is_a_configuration_file() {
     assert_eq!((&json["config"]["lanes"], &json["config"]["warps"]), (&8.into(), &8.into()));
     assert_eq!(json["derived"]["peak_flop_per_cycle"], 16);
 }
+
+#[test]
+fn a_file_with_no_base_takes_its_missing_keys_from_fermi_and_says_which() {
+    let folder = Folder::new();
+    let info = || folder.heddle(&["info", "--config", "machine.toml", "--json"]);
+    folder.write("machine.toml", folder.heddle(&["info", "--config", "ulx3s"]).succeeds().stdout);
+    folder.edit("machine.toml", "fp64_lanes = 0\n", "").edit("machine.toml", "ecc = false\n", "");
+    let json = info().succeeds().json();
+    assert!(json["base"] == "ulx3s" && json["config"]["fp64_lanes"] == 0, "{json}");
+
+    folder.edit("machine.toml", "base = \"ulx3s\"\n", "");
+    let note = "machine.toml has no `base`, so it takes these keys from `fermi`: fp64_lanes = 16, \
+                ecc = true\n";
+    let json = info().fails(0, &[note]).json();
+    assert!(json["base"] == "fermi" && json["config"]["fp64_lanes"] == 16, "{json}");
+    assert_eq!(json["config"]["lanes"], 8);
+}

@@ -1,6 +1,6 @@
 //! Presets, configuration files, settings and occupancy.
 
-use heddle_isa::{Config, Resource, SchedulerPolicy};
+use heddle_isa::{Config, ConfigFile, Resource, SchedulerPolicy};
 
 fn presets() -> impl Iterator<Item = (&'static str, Config)> {
     Config::PRESETS.iter().map(|&name| (name, Config::preset(name).unwrap()))
@@ -115,21 +115,22 @@ fn the_register_limit_is_the_most_that_fits() {
 }
 
 #[test]
-fn a_whole_machine_gains_no_unit_that_its_file_does_not_name() {
-    let later = [
-        "small_shared",
-        "texture",
-        "atomics",
-        "l2_",
-        "data_share",
-        "ecc",
-        "memory_b",
-        "memory_r",
-        "memory_e",
-    ];
-    let text = Config::ulx3s().to_toml();
-    let lines = text.lines().filter(|line| !later.iter().any(|key| line.starts_with(key)));
-    let plain = Config::from_toml("base = 'ulx3s' \n atomics_in_flight = 0 \n l2_bytes = 0");
-    assert_eq!(Config::from_toml(&Vec::from_iter(lines).join("\n")), plain);
-    assert!(Config::from_toml("lanes = 8").unwrap().ecc);
+fn deleting_a_line_from_a_file_with_no_base_changes_only_that_key_to_fermis() {
+    let [whole, fermi] = [Config::ulx3s(), Config::fermi()].map(|config| config.to_toml());
+    assert_eq!(ConfigFile::parse(&whole).unwrap().inherited, [""; 0]);
+    for (deleted, default) in whole.lines().zip(fermi.lines()) {
+        let text = |instead| {
+            Vec::from_iter(whole.lines().map(|it| if it == deleted { instead } else { it }))
+                .join("\n")
+        };
+        let file = ConfigFile::parse(&text("")).unwrap();
+        assert_eq!(file.config.to_toml().trim_end(), text(default));
+        assert_eq!((file.base, file.inherited), (None, vec![default.to_owned()]));
+    }
+}
+
+#[test]
+fn an_impossible_key_that_the_file_does_not_set_is_traced_to_its_preset() {
+    let error = Config::from_toml("l2_ways = 3").unwrap_err().to_string();
+    assert!(error.starts_with("`l2_bytes` cannot be") && error.ends_with("takes it from `fermi`"));
 }
