@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Instruction;
 
 /// Kernels and their variables: what the compiler and the assembler make.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Program {
     /// The kernels.
     pub kernels: Vec<Kernel>,
@@ -16,7 +16,7 @@ pub struct Program {
 /// Machine code, and what a launch must provide for it.
 ///
 /// A thread starts at instruction 0, with its registers, predicates and memory undefined.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Kernel {
     /// The name that a launch uses.
     pub name: String,
@@ -43,7 +43,7 @@ pub struct Kernel {
 }
 
 /// One parameter of a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Parameter {
     /// Bytes from [`crate::abi::launch::PARAMETERS`].
     pub offset: u32,
@@ -63,7 +63,7 @@ pub struct Location {
 }
 
 /// A program's variables.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Data {
     /// `__device__` variables.
     pub global: Segment,
@@ -72,7 +72,7 @@ pub struct Data {
 }
 
 /// Variables that lie together, from an address that is a multiple of 256.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Segment {
     /// Bytes.
     pub size: u32,
@@ -85,7 +85,7 @@ pub struct Segment {
 }
 
 /// A named variable.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Symbol {
     /// Its name.
     pub name: String,
@@ -96,7 +96,7 @@ pub struct Symbol {
 }
 
 /// Eight initial bytes, to which the loader adds a segment's 64-bit global address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Relocation {
     /// Where they lie in their own segment.
     pub offset: u32,
@@ -105,7 +105,7 @@ pub struct Relocation {
 }
 
 /// One of the two segments of [`Data`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SegmentKind {
     /// [`Data::global`].
     Global,

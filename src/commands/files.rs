@@ -1,4 +1,4 @@
-//! Writing files without losing the user's input, and telling their contents apart.
+//! Writing files without losing the user's input.
 
 use std::fs;
 use std::path::Path;
@@ -16,18 +16,6 @@ pub fn keep_inputs<'a>(
         return Err(InputError::in_file(output, message));
     }
     Ok(())
-}
-
-pub fn hash(bytes: &[u8]) -> String {
-    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
-}
-
-/// That of this program, which holds the RTL, the compiler and the model.
-pub fn hash_of_heddle() -> Result<String, InputError> {
-    let program = std::env::current_exe().and_then(fs::read);
-    Ok(hash(
-        &program.map_err(|error| InputError::new(format!("cannot read this program: {error}")))?,
-    ))
 }
 
 pub fn create_folder(path: &Path) -> Result<(), InputError> {

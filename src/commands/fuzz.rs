@@ -6,17 +6,16 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use heddle_gpu::{Config, InputError};
-use heddle_hdl::{Design, VerilogOptions};
 use heddle_verif::campaign::{Campaign, Results, Settings, Shard};
 use heddle_verif::coverage::Points;
+use heddle_verif::store::Key;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 
-use super::files::{hash, hash_of_heddle};
 use super::machine::Machine;
-use super::progress;
 use super::replace::Replace;
 use super::reply::{Reply, Status};
+use super::{progress, stored};
 
 /// Where failures go without `--out`.
 const FAILURES: &str = "fuzz-failures";
@@ -69,8 +68,12 @@ fn seeds(text: &str) -> Result<Range<u64>, String> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
+    let build = Key::of_build()?.to_string();
     let Some(seeds) = arguments.seeds.clone() else {
-        return Ok(reply(&Results::merge(&arguments.merge)?, None));
+        let results = Results::merge(&arguments.merge)?;
+        let mut reply = reply(&results, None);
+        stored::name_build(&mut reply, results.settings.build == build);
+        return Ok(reply);
     };
     let (spinner, started) = (progress::spinner("building the GPU"), Instant::now());
     let machine = &arguments.machine;
@@ -84,7 +87,6 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
             return Err(InputError::new(format!("--replace needs --config, since {why}")));
         }
     };
-    let build = fingerprint(replaced.as_ref())?;
     let settings = Settings { ptx: arguments.ptx, config: config.clone(), build };
     let mut campaign =
         Campaign::new(settings, seeds, arguments.out.clone().unwrap_or(FAILURES.into()));
@@ -101,16 +103,6 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let mut reply = reply(&results, Some(started.elapsed().as_secs_f64()));
     config.iter().try_for_each(|config| replace.report(config, &mut reply))?;
     Ok(reply)
-}
-
-/// A hash of this program, which holds the RTL, the model and the generator, and one of the
-/// Verilog of a GPU with replacements.
-fn fingerprint(replaced: Option<&Design>) -> Result<String, InputError> {
-    let verilog = replaced.map(|design| {
-        let files = design.verilog(&VerilogOptions::default());
-        format!("+{}", hash(String::from_iter(files.into_iter().map(|file| file.text)).as_bytes()))
-    });
-    Ok(hash_of_heddle()? + &verilog.unwrap_or_default())
 }
 
 fn totals(results: &Results) -> String {

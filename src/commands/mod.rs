@@ -29,5 +29,6 @@ mod progress;
 mod replace;
 pub mod reply;
 mod results;
+mod stored;
 mod table;
 mod wave;

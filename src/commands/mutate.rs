@@ -10,9 +10,9 @@ use heddle_verif::mutate::{Findings, Sample, Suite, Verdict};
 use serde_json::{Value, json};
 
 use super::machine::Machine;
+use super::progress;
 use super::reply::{Reply, Status};
 use super::table::Table;
-use super::{files, progress};
 
 #[derive(clap::Args)]
 #[command(mut_arg("config", |config| config.help("The machine: a preset (tiny, ulx3s, fermi) or a TOML file [default: tiny]")))]
@@ -44,7 +44,6 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
         journal: arguments.journal.clone(),
     };
     sample.check(&design)?;
-    sample.journal.as_deref().and_then(Path::parent).map_or(Ok(()), files::create_folder)?;
 
     let suite = match Suite::new(&design, &config) {
         Ok(suite) => suite,
@@ -95,7 +94,7 @@ impl Counts {
     }
 }
 
-fn reply(Findings { faults, mutants, .. }: &Findings) -> Reply {
+fn reply(Findings { faults, mutants, reused, stale, .. }: &Findings) -> Reply {
     let (mut all, mut modules) = (Counts::default(), BTreeMap::<&str, Counts>::new());
     let mut killers = BTreeMap::<&str, usize>::new();
     for (mutation, verdict) in mutants {
@@ -132,6 +131,12 @@ fn reply(Findings { faults, mutants, .. }: &Findings) -> Reply {
         share(mutants),
         share(mutants - timing),
     );
+    if reused + stale > 0 {
+        text += &format!(
+            "the journal gave {reused} of these verdicts; {stale} more in it are of other hardware \
+             or another build of Heddle, and were not used\n"
+        );
+    }
 
     let module = |(name, counts): (&&str, &Counts)| {
         let mut json = counts.json();
@@ -140,6 +145,7 @@ fn reply(Findings { faults, mutants, .. }: &Findings) -> Reply {
     };
     let mut json = all.json();
     json["faults"] = json!(faults);
+    (json["reused"], json["stale"]) = (json!(reused), json!(stale));
     json["killed_by"] = json!(killers);
     json["modules"] = modules.iter().map(module).collect();
     json["survivors"] = left.into_iter().map(survivor).collect();

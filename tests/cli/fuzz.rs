@@ -34,7 +34,8 @@ fn a_killed_campaign_resumes_to_the_results_of_one_that_ran_through() {
     let endless =
         ["fuzz", "--config", "tiny", "--seeds", "0..1_000_000", "--threads", "1", "--out", "a b"];
     let mut child = folder.command(&endless).stdout(Stdio::null()).spawn().unwrap();
-    while !folder.path("a b/results-0-1000000-shard-0-of-1.json").exists() {
+    let log = folder.path("a b/results-0-1000000-shard-0-of-1.jsonl");
+    while !std::fs::read_to_string(&log).is_ok_and(|text| text.contains("batch")) {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(Duration::from_millis(20));
     }
@@ -43,8 +44,9 @@ fn a_killed_campaign_resumes_to_the_results_of_one_that_ran_through() {
     child.wait().unwrap();
     twin.fails(2, &["is running this shard"]);
 
-    let done = fuzz(&folder, &["--merge", "a b"])["kernels"].as_u64().unwrap();
-    let seeds = format!("0..{}", done + 3);
+    let merged = fuzz(&folder, &["--merge", "a b"]);
+    assert_eq!(merged["this_build"], true);
+    let seeds = format!("0..{}", merged["kernels"].as_u64().unwrap() + 3);
     let through = fuzz(&folder, &["--config", "tiny", "--seeds", &seeds]);
     assert_eq!(fuzz(&folder, &["--config", "tiny", "--seeds", &seeds, "--out", "a b"]), through);
 }

@@ -1,24 +1,35 @@
 //! `heddle mutate`.
 
-use crate::support::Folder;
+use crate::support::{Folder, JOB};
 
 #[test]
-fn a_larger_sample_goes_on_from_the_journal_of_a_smaller_one() {
+fn a_larger_sample_goes_on_from_the_journal_but_only_on_the_same_machine() {
     let folder = Folder::new();
-    let mutate = |count| {
-        let options = ["--module", "register_file", "--journal", "runs/log", "--json"];
-        folder.heddle(&[&["mutate", "--count", count], &options[..]].concat()).succeeds().json()
+    let mutate = |own: &[&str]| {
+        let options = ["mutate", "--module", "register_file", "--journal", "runs/log", "--json"];
+        folder.heddle(&[&options, own].concat()).succeeds().json()
     };
-    let first = mutate("1");
+    let first = mutate(&["--count", "1"]);
     assert_eq!((&first["mutants"], &first["killed"]), (&1.into(), &1.into()));
 
     // A verdict that is taken from the journal shows this edit.
     folder.edit("runs/log", "\"killed\"", "\"timing\"");
-    let second = mutate("2");
-    assert_eq!((&second["killed"], &second["timing"]), (&1.into(), &1.into()));
+    let second = mutate(&["--count", "2"]);
+    assert!(second["killed"] == 1 && second["timing"] == 1 && second["reused"] == 1, "{second}");
     assert_eq!(second["modules"][0]["name"], "register_file");
     assert_eq!(second["survivors"][0]["verdict"], "timing");
-    assert_eq!(folder.read("runs/log").lines().count(), 3);
+    assert_eq!(folder.read("runs/log").lines().count(), 2);
+
+    // This machine has as many faults, and its tests take as many cycles.
+    let other = mutate(&["--count", "1", "--set", "memory_ecc=true"]);
+    assert!(other["killed"] == 1 && other["reused"] == 0 && other["stale"] == 2, "{other}");
+}
+
+#[test]
+fn a_file_that_is_no_journal_is_refused_and_left_alone() {
+    let folder = Folder::new();
+    folder.heddle(&["mutate", "--journal", "job.toml"]).fails(2, &["not a journal"]);
+    assert_eq!(folder.read("job.toml"), JOB);
 }
 
 #[test]

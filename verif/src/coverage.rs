@@ -1,9 +1,10 @@
 //! What random kernels have exercised: the RTL's cover points, and every opcode and modifier.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, LazyLock};
 
+use bitvec::prelude::*;
 use heddle_hdl::Cover;
 use heddle_isa::field::{self, OperandKind, Space, Span};
 use heddle_isa::{Instruction, Opcode};
@@ -13,33 +14,79 @@ use serde::{Deserialize, Serialize};
 
 /// Named things that should each happen, and whether each has.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Points(BTreeMap<String, bool>);
+#[serde(from = "BTreeMap<String, bool>", into = "BTreeMap<String, bool>")]
+pub struct Points {
+    /// In alphabetical order. Most runs share one list, and then a merge is an OR of their bits.
+    names: Arc<[String]>,
+    hit: BitVec,
+}
 
 impl Points {
     /// How many there are.
     pub fn total(&self) -> usize {
-        self.0.len()
+        self.names.len()
     }
 
     /// How many have happened.
     pub fn hit(&self) -> usize {
-        self.0.values().filter(|&&hit| hit).count()
+        self.hit.count_ones()
     }
 
     /// The names of those that have not.
     pub fn holes(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|&(_, &hit)| !hit).map(|(name, _)| name.as_str())
+        self.hit.iter_zeros().map(|index| self.names[index].as_str())
     }
 
-    fn note(&mut self, name: &str, hit: bool) {
-        match self.0.get_mut(name) {
-            Some(known) => *known |= hit,
-            None => drop(self.0.insert(name.to_owned(), hit)),
+    /// A name that comes more than once has happened if any of them has.
+    fn new(points: impl IntoIterator<Item = (String, bool)>) -> Self {
+        let mut by_name = BTreeMap::new();
+        points.into_iter().for_each(|(name, hit)| *by_name.entry(name).or_default() |= hit);
+        by_name.into()
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (String, bool)> {
+        self.names.iter().cloned().zip(self.hit.iter().by_vals())
+    }
+
+    fn index(&self, name: &str) -> Option<usize> {
+        self.names.binary_search_by(|known| known.as_str().cmp(name)).ok()
+    }
+
+    /// Notes that a point has happened, if it is one of these.
+    fn mark(&mut self, name: &str) {
+        if let Some(index) = self.index(name) {
+            self.hit.set(index, true);
         }
     }
 
     fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|(name, &hit)| self.note(name, hit));
+        if self.names == other.names {
+            self.hit |= &other.hit;
+        } else if self.names.is_empty() {
+            self.clone_from(other);
+        } else if !other.names.is_empty() {
+            *self = Self::new(self.iter().chain(other.iter()));
+        }
+    }
+
+    /// The points that `known` lacks, or has as holes that these have hit.
+    fn beyond(&self, known: &Self) -> Self {
+        let is_new = |(name, hit): &(String, bool)| {
+            known.index(name).is_none_or(|index| *hit && !known.hit[index])
+        };
+        Self::new(self.iter().filter(is_new))
+    }
+}
+
+impl From<BTreeMap<String, bool>> for Points {
+    fn from(points: BTreeMap<String, bool>) -> Self {
+        Self { hit: points.values().collect(), names: points.into_keys().collect() }
+    }
+}
+
+impl From<Points> for BTreeMap<String, bool> {
+    fn from(points: Points) -> Self {
+        points.iter().collect()
     }
 }
 
@@ -55,34 +102,37 @@ pub struct Coverage {
     pub modifiers: Points,
 }
 
+/// Every opcode and modifier, with none hit.
+static UNTOUCHED: LazyLock<Coverage> = LazyLock::new(|| {
+    let opcodes = Opcode::ALL.iter().map(|opcode| (opcode.spec().mnemonic.to_owned(), false));
+    let choices = Opcode::ALL.iter().flat_map(|&opcode| {
+        modifiers(opcode).flat_map(move |span| {
+            values(opcode, span).iter().map(move |value| (choice(opcode, span, value), false))
+        })
+    });
+    let (opcodes, modifiers) = (Points::new(opcodes), Points::new(choices));
+    Coverage { covers: Points::default(), opcodes, modifiers }
+});
+
 impl Coverage {
     /// The coverage of one run.
-    pub(crate) fn of(covers: &[Cover], code: &[Instruction], executed: &Executed) -> Self {
-        let mut coverage = Self::default();
-        for cover in covers {
-            coverage.covers.note(&format!("{}.{}", cover.module, cover.name), cover.hit);
-        }
-        let (mut opcodes, mut choices) = (BTreeSet::new(), HashSet::new());
-        for (word, ran) in code.iter().zip(executed.0.iter()) {
-            let Some(opcode) = word.opcode() else { continue };
+    pub(crate) fn of(covers: &[Cover], code: &[Instruction], marks: &Executed) -> Self {
+        let covers = covers.iter().map(|it| (format!("{}.{}", it.module, it.name), it.hit));
+        let mut coverage = Self { covers: Points::new(covers), ..UNTOUCHED.clone() };
+        let mut seen = HashSet::new();
+        for pc in marks.issued.iter_ones() {
+            let Some(opcode) = code[pc].opcode() else { continue };
             // A thread that executes these ends the launch, so to issue one is all that is asked.
-            let ran = if matches!(opcode, Opcode::Trap | Opcode::Overflow) {
-                &ran.issued
-            } else {
-                &ran.executed
-            };
-            if ran.load(Ordering::Relaxed) {
-                opcodes.insert(opcode);
-                choices.extend(modifiers(opcode).map(|span| (opcode, span.low, word.bits(span))));
+            if !marks.executed[pc] && !matches!(opcode, Opcode::Trap | Opcode::Overflow) {
+                continue;
             }
-        }
-        for &opcode in Opcode::ALL {
-            let mnemonic = opcode.spec().mnemonic;
-            coverage.opcodes.note(mnemonic, opcodes.contains(&opcode));
+            coverage.opcodes.mark(opcode.spec().mnemonic);
             for span in modifiers(opcode) {
-                for (bits, value) in (0..).zip(values(opcode, span)) {
-                    let hit = choices.contains(&(opcode, span.low, bits));
-                    coverage.modifiers.note(&format!("{mnemonic} {}={value}", span.name), hit);
+                let bits = code[pc].bits(span);
+                if seen.insert((opcode, span.low, bits))
+                    && let Some(value) = values(opcode, span).get(bits as usize)
+                {
+                    coverage.modifiers.mark(&choice(opcode, span, value));
                 }
             }
         }
@@ -94,6 +144,20 @@ impl Coverage {
         self.opcodes.merge(&other.opcodes);
         self.modifiers.merge(&other.modifiers);
     }
+
+    /// The least that has the same effect as this when it is merged into `known`.
+    pub(crate) fn beyond(&self, known: &Self) -> Self {
+        Self {
+            covers: self.covers.beyond(&known.covers),
+            opcodes: self.opcodes.beyond(&known.opcodes),
+            modifiers: self.modifiers.beyond(&known.modifiers),
+        }
+    }
+}
+
+/// The name of the point for one value of a modifier.
+fn choice(opcode: Opcode, span: Span, value: &str) -> String {
+    format!("{} {}={value}", opcode.spec().mnemonic, span.name)
 }
 
 /// The fields of an instruction that are flags or enumerations.
@@ -118,17 +182,17 @@ fn values(opcode: Opcode, span: Span) -> &'static [&'static str] {
 
 /// An observer that marks the instructions that the hardware runs. Its clones share the marks.
 #[derive(Clone)]
-pub(crate) struct Executed(Arc<[Marks]>);
-
-#[derive(Default)]
-struct Marks {
-    issued: AtomicBool,
-    executed: AtomicBool,
+pub(crate) struct Executed {
+    /// A bit for each pc that a warp has issued.
+    issued: Arc<BitVec<AtomicUsize>>,
+    /// A bit for each pc at which the guard held in some thread.
+    executed: Arc<BitVec<AtomicUsize>>,
 }
 
 impl Executed {
     pub fn new(code: &[Instruction]) -> Self {
-        Self(code.iter().map(|_| Marks::default()).collect())
+        let unmarked = || Arc::new(BitVec::repeat(false, code.len()));
+        Self { issued: unmarked(), executed: unmarked() }
     }
 }
 
@@ -137,11 +201,11 @@ impl Observer for Executed {
 
     fn event(&mut self, _: u64, event: &Event) -> Result<(), Mismatch> {
         if let Event::Issue { pc, executed, .. } = *event
-            && let Some(marks) = self.0.get(pc as usize)
+            && (pc as usize) < self.issued.len()
         {
-            marks.issued.store(true, Ordering::Relaxed);
+            self.issued.set_aliased(pc as usize, true);
             if executed != 0 {
-                marks.executed.store(true, Ordering::Relaxed);
+                self.executed.set_aliased(pc as usize, true);
             }
         }
         Ok(())
@@ -155,6 +219,7 @@ impl Observer for Executed {
 #[cfg(test)]
 mod tests {
     use heddle_isa::field::Rounding;
+    use quickcheck::{Gen, QuickCheck};
 
     use super::*;
 
@@ -171,5 +236,23 @@ mod tests {
         let holes: Vec<&str> = coverage.modifiers.holes().collect();
         assert!(holes.contains(&"fadd rounding=rz") && holes.contains(&"fadd ftz=on"));
         assert!(!holes.contains(&"fadd rounding=rp") && !holes.contains(&"fadd ftz=off"));
+    }
+
+    #[test]
+    fn merging_only_what_is_new_gives_the_union() {
+        fn property(known: Vec<(u8, bool)>, later: Vec<(u8, bool)>) -> bool {
+            let points = |list: &[(u8, bool)]| {
+                Points::new(list.iter().map(|&(name, hit)| ((name % 4).to_string(), hit)))
+            };
+            let union = points(&[&known[..], &later].concat());
+            let (known, later) = (points(&known), points(&later));
+            [later.beyond(&known), later].iter().all(|added| {
+                let mut merged = known.clone();
+                merged.merge(added);
+                merged == union && added.beyond(&merged).total() == 0
+            })
+        }
+        let mut check = QuickCheck::new().rng(Gen::from_size_and_seed(12, 1));
+        check.quickcheck(property as fn(_, _) -> bool);
     }
 }

@@ -1,5 +1,6 @@
 //! A finished design, and what can be asked about it.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::{Definition, Op, Signal};
@@ -15,6 +16,13 @@ pub struct Design {
     /// For each definition and node, the Rust line that made it.
     pub(crate) lines: Arc<[Vec<Option<SourceLine>>]>,
     pub(crate) top: usize,
+}
+
+/// The whole netlist, with the text of any Verilog that replaces a module.
+impl Hash for Design {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.definitions, self.top).hash(state);
+    }
 }
 
 /// Which way a port carries its value.

@@ -6,7 +6,7 @@ mod npy;
 pub use element::{Element, ElementType};
 
 /// The contents of a buffer: little-endian elements in row-major order.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Array {
     element_type: ElementType,
     shape: Vec<u64>,

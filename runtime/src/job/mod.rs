@@ -1,17 +1,19 @@
 //! Job files: a module, its buffers, and the launches to run on them.
 
 mod check;
+mod content;
 mod document;
 mod parse;
 mod plan;
 mod texture;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use check::Checker;
 pub use check::{Comparison, Difference};
 use document::Document;
-use heddle_isa::{Config, Preference};
+use heddle_isa::{Config, Kernel, Preference};
 pub use plan::{Expected, Plan, PlannedLaunch};
 
 use crate::array::{Tolerance, byte_count};
@@ -28,6 +30,7 @@ pub struct Job {
     text: String,
     inputs: Vec<PathBuf>,
     module: Module,
+    fmad: bool,
     config: Option<PathBuf>,
     stress: Option<u64>,
     buffers: Vec<Buffer>,
@@ -228,7 +231,12 @@ impl Job {
     /// Compiles every launch for this machine, and checks its arguments and that its block fits.
     /// This needs no engine, so a mistake in the last launch is found before the first one runs.
     pub fn check(&self, config: &Config) -> Result<(), InputError> {
-        let names = self.module.kernel_names();
+        self.compile(config).map(drop)
+    }
+
+    /// The kernel of each launch, checked.
+    fn compile(&self, config: &Config) -> Result<Vec<Arc<Kernel>>, InputError> {
+        let (names, mut kernels) = (self.module.kernel_names(), Vec::new());
         for launch in &self.launches {
             let known = names.contains(&&*launch.kernel);
             let offset = if known { launch.block_offset } else { launch.kernel_offset };
@@ -241,8 +249,9 @@ impl Job {
             let kernel = kernel.map_err(|error| self.locate(offset, error))?;
             pack(&kernel, &launch.arguments(|_| Pointer::NULL.into()))
                 .map_err(|error| self.locate(launch.arguments_offset, error))?;
+            kernels.push(kernel);
         }
-        Ok(())
+        Ok(kernels)
     }
 
     /// Frees everything on the device, and runs the launches in order until one does not complete.

@@ -84,6 +84,7 @@ impl Reader<'_> {
             text: document.text.to_owned(),
             inputs: self.inputs,
             module,
+            fmad,
             config,
             stress,
             buffers,

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::str::FromStr;
 
 use heddle_gpu::{Config, InputError, Job};
-use heddle_runtime::read_bytes;
+use heddle_synth::{Sources, Tool};
+use heddle_verif::store::Key;
 
 use super::Arguments;
-use super::store::{Plan, Row};
-use crate::commands::files::{self, hash};
+use super::folder::{Plan, Row};
+use crate::commands::replace::Replace;
 
 const MOST_ROWS: usize = 10_000;
 
@@ -48,10 +49,22 @@ pub enum Work<'a> {
 }
 
 pub struct Task<'a> {
-    /// A hash of all that decides its result.
-    pub key: String,
+    pub key: Key,
     pub config: Config,
     pub work: Work<'a>,
+}
+
+/// The Verilog of the GPU or of one module, to be synthesized as a whole.
+pub fn sources(config: &Config, module: Option<&str>) -> Result<Sources, InputError> {
+    let mut sources = Sources::of(&Replace::default().module(config, module)?);
+    sources.units.clear();
+    Ok(sources)
+}
+
+/// Machines that have the same Verilog have the same area, under the same Yosys.
+fn area_key(build: &Key, config: &Config, module: Option<&str>) -> Result<Key, InputError> {
+    let yosys = Tool::Yosys.find().map_err(|error| InputError::new(error.to_string()))?;
+    Ok(build.with((yosys, sources(config, module)?.files)))
 }
 
 /// Every choice of a value from each axis. The last changes fastest.
@@ -64,6 +77,7 @@ fn combinations(axes: &[Axis]) -> Vec<Vec<String>> {
 }
 
 pub fn lay_out<'a>(
+    build: Key,
     arguments: &'a Arguments,
     jobs: &'a [Job],
 ) -> Result<(Plan, Vec<Task<'a>>), InputError> {
@@ -81,32 +95,36 @@ pub fn lay_out<'a>(
         )));
     }
 
-    let (build, mut rows, mut tasks, mut known) =
-        (files::hash_of_heddle()?, vec![], vec![], HashSet::new());
-    let mut add = |config: &Config, subject: &str, work| {
-        let key = hash(format!("{build} {subject} {}", config.to_toml()).as_bytes());
+    let (mut rows, mut tasks, mut known) = (vec![], vec![], HashSet::new());
+    let mut add = |key: Key, config: &Config, work| {
         if known.insert(key.clone()) {
             tasks.push(Task { key: key.clone(), config: config.clone(), work });
         }
         key
     };
     for (path, job) in arguments.jobs.iter().zip(jobs) {
-        let inputs = job.inputs().map(|input| read_bytes(input).map(|bytes| hash(&bytes)));
-        let subject = format!("run {max_cycles} {}", inputs.collect::<Result<String, _>>()?);
+        // The build and the configuration decide the netlist.
+        let job_key = build.with((job.content(), max_cycles));
+        let run_key = |config: &Config| {
+            job_key.with((config, job.machine_code(config).map_err(|error| error.to_string())))
+        };
         let base = machine.or(job.config()).unchecked()?;
         for values in combinations(axes) {
             let mut config = base.clone();
             let set = keys.iter().zip(&values).try_for_each(|(key, value)| config.set(key, value));
             let run = set.and_then(|()| config.check()).map_err(|error| error.to_string());
-            let run = run.map(|()| add(&config, &subject, Work::Run(job)));
-            let area = arguments.area.as_ref().filter(|_| run.is_ok()).map(|module| {
-                add(&config, &format!("area {module:?}"), Work::Synthesize(module.as_deref()))
+            let run = run.map(|()| add(run_key(&config), &config, Work::Run(job)));
+            let module = arguments.area.as_ref().filter(|_| run.is_ok()).map(Option::as_deref);
+            let area = module.map(|module| {
+                let key = area_key(&build, &config, module);
+                key.map(|key| add(key, &config, Work::Synthesize(module)))
             });
+            let area = area.transpose()?;
             rows.push(Row { job: path.to_string_lossy().into(), values, run, area });
         }
     }
     if let (true, Some(Row { run: Err(why), .. })) = (tasks.is_empty(), rows.first()) {
         return Err(InputError::new(format!("every configuration is impossible: {why}")));
     }
-    Ok((Plan::new(keys, rows), tasks))
+    Ok((Plan::new(build, keys, rows), tasks))
 }

@@ -1,9 +1,9 @@
 //! `heddle sweep`: jobs over a grid of settings.
 
+mod folder;
 mod grid;
 mod plot;
 mod report;
-mod store;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -11,16 +11,16 @@ use std::sync::Mutex;
 use std::thread;
 
 use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, Error, InputError, Simulation};
-use heddle_synth::{Sources, Target, in_temporary_folder, synthesize};
+use heddle_synth::{Target, in_temporary_folder, synthesize};
 use heddle_verif::campaign::Shard;
+use heddle_verif::store::{Key, Log};
 
+use self::folder::{Folder, Point};
 use self::grid::{Axis, Task, Work};
-use self::store::{Point, Store};
 use super::fmad::Fmad;
 use super::machine::Machine;
-use super::replace::Replace;
 use super::reply::Reply;
-use super::{progress, results};
+use super::{progress, results, stored};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -60,29 +60,31 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
+    let build = Key::of_build()?;
     if !arguments.merge.is_empty() {
-        return report::write(&Store::merge(&arguments.merge, &arguments.out)?, 0);
+        let whole = Folder::merge(&arguments.merge, &arguments.out)?;
+        let mut reply = report::write(&whole, 0)?;
+        stored::name_build(&mut reply, whole.plan.build == Some(build));
+        return Ok(reply);
     }
     let spinner = progress::spinner("compiling the kernels");
-    let jobs: Vec<_> = arguments
-        .jobs
-        .iter()
-        .map(|path| arguments.fmad.read_job(path))
-        .collect::<Result<_, _>>()?;
-    let (plan, tasks) = grid::lay_out(arguments, &jobs)?;
-    let store = Store::create(&arguments.out, plan)?;
+    let jobs = arguments.jobs.iter().map(|path| arguments.fmad.read_job(path));
+    let jobs: Vec<_> = jobs.collect::<Result<_, _>>()?;
+    let (plan, tasks) = grid::lay_out(build, arguments, &jobs)?;
+    let folder = Folder::create(&arguments.out, plan)?;
+    // If this run is interrupted, the table must not be left with the verdicts of an earlier one.
+    report::write(&folder, 0)?;
 
-    let shard = arguments.shard.unwrap_or(Shard::WHOLE);
-    let mut waiting = Vec::new();
-    for (_, task) in (0..).zip(&tasks).filter(|&(number, _)| shard.has(number)) {
-        waiting.extend(store.point(&task.key)?.is_none().then_some(task));
-    }
+    let (shard, done) = (arguments.shard.unwrap_or(Shard::WHOLE), folder.points()?);
+    let log = Log::in_folder(&folder.path, &shard.name())?;
+    let own = (0..).zip(&tasks).filter(|&(number, _)| shard.has(number)).map(|(_, task)| task);
+    let waiting = Vec::from_iter(own.filter(|task| !done.contains_key(&task.key)));
     let (count, queue) = (waiting.len(), Mutex::new(waiting.into_iter().enumerate()));
     let work = || {
         let next = || queue.lock().expect("taking a task does not panic").next();
         std::iter::from_fn(next).try_for_each(|(number, task)| {
             spinner.set_message(format!("run {} of {count}", number + 1));
-            store.keep(&task.key, &carry_out(task, arguments.max_cycles)?)
+            log.add(&task.key, &carry_out(task, arguments.max_cycles)?)
         })
     };
     let threads = arguments.threads.or(thread::available_parallelism().ok());
@@ -92,19 +94,18 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
             .into_iter()
             .try_for_each(|it| it.join().expect("a run does not panic"))
     })?;
-    report::write(&store, count)
+    report::write(&folder, count)
 }
 
 fn carry_out(Task { config, work, .. }: &Task, max_cycles: u64) -> Result<Point, InputError> {
     let job = match work {
         Work::Run(job) => job,
         Work::Synthesize(module) => {
-            let mut sources = Sources::of(&Replace::default().module(config, *module)?);
-            sources.units.clear();
+            let sources = grid::sources(config, *module)?;
             let found =
                 in_temporary_folder(|it| synthesize(&sources, Target::Ecp5, it, &mut |_| {}));
             let cells = found.map_err(|error| InputError::new(error.to_string()))?.cells;
-            return Ok(Point::new("pass", String::new(), Target::Ecp5.figures(&cells)));
+            return Ok(Point::new("done", String::new(), Target::Ecp5.figures(&cells)));
         }
     };
     // Each run has a new GPU, so that its cycles are those of `heddle run`.
@@ -124,6 +125,7 @@ fn carry_out(Task { config, work, .. }: &Task, max_cycles: u64) -> Result<Point,
         (Some(Error::Input(error)), _) => ("refused", error.to_string()),
         (Some(failure), _) => ("stopped", failure.to_string()),
         (None, Some(wrong)) => ("wrong", wrong.to_string()),
+        (None, None) if report.comparisons().next().is_none() => ("done", String::new()),
         (None, None) => ("pass", String::new()),
     };
     let counts = results::launches(&report).flat_map(|launch| launch.outcome.counters.iter());

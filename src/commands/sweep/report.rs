@@ -4,26 +4,27 @@ use heddle_gpu::InputError;
 use indicatif::HumanCount;
 use serde_json::{Map, Value, json};
 
+use super::folder::{Folder, PLOT, Point, Row, TABLE};
 use super::plot::{self, Panel};
-use super::store::{PLOT, Point, Row, Store, TABLE};
 use crate::commands::reply::{Reply, Status};
 use crate::commands::table::Table;
 
 /// A row, and what is known of it. Its figures include its area.
 struct Line<'a>(&'a Row, Point);
 
-fn lines<'a>(store: &'a Store) -> Result<Vec<Line<'a>>, InputError> {
+fn lines<'a>(folder: &'a Folder) -> Result<Vec<Line<'a>>, InputError> {
+    let points = folder.points()?;
     let line = |row: &'a Row| {
         let Row { run, area, .. } = row;
         let mut point = match run {
-            Ok(name) => store.point(name)?.unwrap_or(Point::new("waiting", String::new(), [])),
+            Ok(key) => points.get(key).cloned().unwrap_or(Point::new("waiting", String::new(), [])),
             Err(why) => Point::new("impossible", why.clone(), []),
         };
-        let area = area.as_ref().map(|name| store.point(name)).transpose()?.flatten();
-        point.figures.extend(area.into_iter().flat_map(|area| area.figures));
-        Ok(Line(row, point))
+        let area = area.as_ref().and_then(|key| points.get(key));
+        point.figures.extend(area.into_iter().flat_map(|area| area.figures.clone()));
+        Line(row, point)
     };
-    store.plan.rows.iter().map(line).collect()
+    Ok(folder.plan.rows.iter().map(line).collect())
 }
 
 /// A spreadsheet would take a cell that starts like a formula for one.
@@ -57,12 +58,10 @@ fn panels(keys: &[String], lines: &[Line]) -> Vec<Panel> {
         let bar = |Line(row, point): &Line| {
             let settings =
                 keys.iter().zip(&row.values).map(|(key, value)| format!("{key}={value}"));
-            let value =
-                point.figure(figure).filter(|_| figure != "cycles" || point.result == "pass");
-            (
-                Vec::from_iter(settings).join(", "),
-                value.ok_or(point.result.replace("pass", "waiting")),
-            )
+            let is_sound = matches!(&*point.result, "pass" | "done");
+            let value = point.figure(figure).filter(|_| figure != "cycles" || is_sound);
+            let reason = if is_sound { "waiting" } else { &point.result };
+            (Vec::from_iter(settings).join(", "), value.ok_or(reason.to_owned()))
         };
         Panel { title, bars: lines.iter().map(bar).collect() }
     };
@@ -74,10 +73,10 @@ fn panels(keys: &[String], lines: &[Line]) -> Vec<Panel> {
 }
 
 /// Writes the folder's table and plot. `ran` counts the points that this command has added.
-pub fn write(store: &Store, ran: usize) -> Result<Reply, InputError> {
-    let (keys, lines) = (&store.plan.keys, lines(store)?);
-    store.write(TABLE, &csv(keys, &lines).expect("its rows are alike, and go to memory"))?;
-    store.write(PLOT, plot::svg(&panels(keys, &lines)).as_bytes())?;
+pub fn write(folder: &Folder, ran: usize) -> Result<Reply, InputError> {
+    let (keys, lines) = (&folder.plan.keys, lines(folder)?);
+    folder.write(TABLE, &csv(keys, &lines).expect("its rows are alike, and go to memory"))?;
+    folder.write(PLOT, plot::svg(&panels(keys, &lines)).as_bytes())?;
 
     let has_area = lines.iter().any(|line| line.0.area.is_some());
     let shown = &[">cycles", ">warp_instructions", ">lut4"][..2 + usize::from(has_area)];
@@ -100,7 +99,7 @@ pub fn write(store: &Store, ran: usize) -> Result<Reply, InputError> {
     }
 
     let [table_path, plot_path] =
-        [TABLE, PLOT].map(|name| store.folder.join(name).display().to_string());
+        [TABLE, PLOT].map(|name| folder.path.join(name).display().to_string());
     let text = format!("{table}\n{notes}wrote {table_path} and {plot_path}\n");
     let mut reply =
         Reply::new(text, json!({ "rows": rows, "ran": ran, "csv": table_path, "plot": plot_path }));

@@ -1,15 +1,14 @@
 //! Campaigns: a range of seeds on many threads or machines, with results that merge and resume.
 
 mod queue;
+mod record;
 mod results;
 mod worker;
 
-use std::fs::{self, File, TryLockError};
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
-use std::time::{Duration, Instant};
 
 use heddle_hdl::Design;
 use heddle_isa::Config;
@@ -18,11 +17,9 @@ use heddle_synth::Replacement;
 
 use self::queue::Queue;
 pub use self::queue::{SEEDS_PER_MACHINE, Shard};
+use self::record::Recorder;
 pub use self::results::{Finding, Results, Settings};
 use self::worker::Worker;
-
-/// The most work that a kill can undo.
-const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Makes the netlist of a machine.
 pub type Elaborate<'a> = &'a (dyn Fn(&Config) -> Result<Design, InputError> + Sync);
@@ -71,11 +68,9 @@ impl Campaign {
         elaborate: Elaborate,
         progress: &mut dyn FnMut(&Results),
     ) -> Result<Results, InputError> {
-        let mut journal = self.keep_results.then(|| Journal::open(self)).transpose()?;
-        let mut total = match journal {
-            Some(_) => Results::sum(&self.settings, &results::files_in(&self.folder)?)?,
-            None => Results::new(&self.settings),
-        };
+        let opened = self.keep_results.then(|| Recorder::open(self, elaborate)).transpose()?;
+        let (mut recorder, earlier) = opened.unzip();
+        let mut total = earlier.unwrap_or_else(|| Results::new(&self.settings));
         let workers = self.threads.get();
         let queue = Mutex::new(Some(Queue::new(&self.seeds, self.shard, &total.seeds, workers)));
         let queue = || queue.lock().expect("no worker panics while it takes a seed");
@@ -102,7 +97,7 @@ impl Campaign {
                 let noted = outcome.and_then(|seed| {
                     total.add(&seed);
                     progress(&total);
-                    journal.as_mut().map_or(Ok(()), |journal| journal.add(&seed))
+                    recorder.as_mut().map_or(Ok(()), |recorder| recorder.add(&seed))
                 });
                 if let Err(first) = noted {
                     error.get_or_insert(first);
@@ -110,50 +105,7 @@ impl Campaign {
                 }
             }
         });
-        let saved = journal.as_mut().map_or(Ok(()), Journal::save);
+        let saved = recorder.as_mut().map_or(Ok(()), Recorder::save);
         error.map_or(saved, Err).map(|()| total)
     }
-}
-
-/// The results file of one shard of one range.
-struct Journal {
-    path: PathBuf,
-    results: Results,
-    saved: Instant,
-    /// Keeps a second copy of the same command out. The system releases it after a kill.
-    _lock: File,
-}
-
-impl Journal {
-    fn open(campaign: &Campaign) -> Result<Self, InputError> {
-        let Campaign { settings, seeds, shard: Shard { index, count }, folder, .. } = campaign;
-        let name = format!("{}-{}-shard-{index}-of-{count}", seeds.start, seeds.end);
-        let path = results::file(folder, &name);
-        create_folder(folder)?;
-        let lock = File::create(path.with_extension("lock"))
-            .map_err(|error| InputError::in_file(folder, format!("cannot write here: {error}")))?;
-        // A cluster's file system may have no locks, and its scheduler runs a shard only once.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(InputError::in_file(&path, "another `heddle fuzz` is running this shard"));
-        }
-        let earlier = Vec::from_iter(path.exists().then(|| path.clone()));
-        let results = Results::sum(settings, &earlier)?;
-        Ok(Self { path, results, saved: Instant::now(), _lock: lock })
-    }
-
-    fn add(&mut self, seed: &Results) -> Result<(), InputError> {
-        self.results.add(seed);
-        let due = self.saved.elapsed() >= SAVE_INTERVAL || !seed.failures.is_empty();
-        if due { self.save() } else { Ok(()) }
-    }
-
-    fn save(&mut self) -> Result<(), InputError> {
-        self.saved = Instant::now();
-        self.results.write(&self.path)
-    }
-}
-
-pub(crate) fn create_folder(path: &Path) -> Result<(), InputError> {
-    fs::create_dir_all(path)
-        .map_err(|error| InputError::in_file(path, format!("cannot make this folder: {error}")))
 }

@@ -13,8 +13,8 @@ pub const SEEDS_PER_MACHINE: u64 = 200;
 /// shards in turn, so no two build the same machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    pub(super) index: u64,
-    pub(super) count: u64,
+    index: u64,
+    count: u64,
 }
 
 impl Shard {
@@ -24,6 +24,11 @@ impl Shard {
     /// Whether the piece of work with this number is its own.
     pub fn has(self, number: u64) -> bool {
         number % self.count == self.index
+    }
+
+    /// What the names of its files call it.
+    pub fn name(self) -> String {
+        format!("shard-{}-of-{}", self.index, self.count)
     }
 }
 

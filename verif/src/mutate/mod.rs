@@ -4,11 +4,11 @@
 //! Then it gives a [`Verdict`] on any mutant, or on a [`Sample`] of them.
 
 mod bench;
-mod journal;
 mod port;
 mod suite;
 mod tally;
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
@@ -23,8 +23,8 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use self::bench::Bench;
-use self::journal::{Header, Journal};
 use self::suite::{Test, bench_of};
+use crate::store::{self, Entry, Key, Kind, Log, Record};
 
 /// No test starts on a mutant after this long.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -60,6 +60,23 @@ pub enum Verdict {
     OutOfTime,
 }
 
+/// A verdict in a journal. Its key stands for the healthy design, its machine and the tests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Judged {
+    /// The fault's place among the design's [`Design::mutations`].
+    pub number: usize,
+    /// The fault, in words.
+    pub fault: String,
+    /// What the tests made of it.
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+impl Record for Judged {
+    const KIND: Kind = Kind::Mutation;
+}
+
 /// Which mutants to try.
 #[derive(Clone, Debug)]
 pub struct Sample {
@@ -69,7 +86,8 @@ pub struct Sample {
     pub seed: u64,
     /// Draws only from modules of this name.
     pub module: Option<String>,
-    /// Keeps each verdict in this file, and does not repeat those that are there.
+    /// Keeps each verdict in this file, and does not repeat those that it has for the same
+    /// hardware and tests.
     pub journal: Option<PathBuf>,
 }
 
@@ -81,6 +99,10 @@ pub struct Findings {
     pub faults: usize,
     /// In the order of the draw.
     pub mutants: Vec<(Mutation, Verdict)>,
+    /// How many of the verdicts came from the journal.
+    pub reused: usize,
+    /// How many verdicts the journal has of other hardware or other tests. None of them was used.
+    pub stale: usize,
 }
 
 /// A test that fails with no fault planted.
@@ -117,7 +139,7 @@ impl Suite {
         // A family's first cycles kill far more than its last. So each family runs its cheapest
         // tests first, and the one that will have had the fewest cycles goes next.
         tests.sort_by_key(|&(_, cycles)| cycles);
-        let mut spent = std::collections::HashMap::new();
+        let mut spent = HashMap::new();
         let turn = |(test, cycles): (Test, u64)| {
             let spent = spent.entry(test.family).or_insert(0);
             *spent += cycles;
@@ -161,13 +183,16 @@ impl Suite {
     ) -> Result<Findings, InputError> {
         let all = self.design.mutations();
         let (faults, drawn) = sample.draw(&all)?;
-        let healthy_cycles = self.tests.iter().map(|&(_, cycles)| cycles).sum();
-        let header = Header { heddle_mutation_journal: 1, faults: all.len(), healthy_cycles };
-        let journal = sample.journal.as_ref().map(|path| Journal::open(path, &header));
-        let mut journal = journal.transpose()?;
+        let key = Key::of_build()?.with((&self.design, &self.config));
+        let (current, stale): (Vec<_>, Vec<_>) =
+            sample.read_journal()?.into_iter().partition(|entry| entry.key == key);
+        let journal = sample.journal.as_deref().map(Log::open).transpose()?;
 
-        let known = |&number: &usize| journal.as_ref()?.verdict(number, &all[number].to_string());
-        let mut verdicts: Vec<_> = drawn.iter().map(known).collect();
+        // A mutant that ran out of time gets another chance.
+        let known = current.into_iter().map(|entry| (entry.record.number, entry.record.verdict));
+        let known: HashMap<_, _> = known.filter(|it| it.1 != Verdict::OutOfTime).collect();
+        let mut verdicts: Vec<_> = drawn.iter().map(|number| known.get(number).cloned()).collect();
+        let reused = verdicts.iter().flatten().count();
         verdicts.iter().flatten().for_each(|verdict| progress(verdict, drawn.len()));
         let waiting: Vec<_> = (0..drawn.len()).filter(|&at| verdicts[at].is_none()).collect();
         let waiting = Mutex::new(waiting.into_iter());
@@ -186,20 +211,28 @@ impl Suite {
             receiver.into_iter().try_for_each(|(at, verdict)| {
                 let verdict = verdicts[at].insert(verdict?);
                 progress(verdict, drawn.len());
-                journal.iter_mut().try_for_each(|journal| {
-                    journal.record(drawn[at], all[drawn[at]].to_string(), verdict.clone())
-                })
+                let (number, verdict) = (drawn[at], verdict.clone());
+                let judged = Judged { number, fault: all[number].to_string(), verdict };
+                journal.iter().try_for_each(|journal| journal.add(&key, &judged))
             })
         })?;
         let mutations = drawn.iter().map(|&number| all[number].clone());
-        Ok(Findings { faults, mutants: mutations.zip(verdicts.into_iter().flatten()).collect() })
+        let mutants = mutations.zip(verdicts.into_iter().flatten()).collect();
+        Ok(Findings { faults, mutants, reused, stale: stale.len() })
     }
 }
 
 impl Sample {
-    /// Refuses a module that `design` lacks, without the wait for a [`Suite`].
+    /// Refuses a module that `design` lacks, or a file that is no journal, without the wait for a
+    /// [`Suite`].
     pub fn check(&self, design: &Design) -> Result<(), InputError> {
-        self.module.iter().try_for_each(|_| self.draw(&design.mutations()).map(drop))
+        self.module.iter().try_for_each(|_| self.draw(&design.mutations()).map(drop))?;
+        // The program is read now, since a rebuild may replace it during that wait.
+        Key::of_build().and(self.read_journal()).map(drop)
+    }
+
+    fn read_journal(&self) -> Result<Vec<Entry<Judged>>, InputError> {
+        self.journal.as_deref().filter(|path| path.exists()).map_or(Ok(Vec::new()), store::read)
     }
 
     /// How many faults there are to draw from, and the numbers of those drawn.

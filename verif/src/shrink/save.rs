@@ -10,9 +10,9 @@ use heddle_runtime::{Array, Device, ElementType, InputError, Job, Shape};
 use heddle_synth::Replacement;
 
 use crate::Lockstep;
-use crate::campaign::create_folder;
 use crate::fuzz::{Failure, MAX_CYCLES, Trial};
 use crate::generate::Buffer;
+use crate::store::create_folder;
 
 /// The cycles of the waveform before a failure, and after the start of a hang.
 const WINDOW: u64 = 300;

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::Path;
 
+use heddle_hdl::Change;
 use heddle_isa::Config;
 use heddle_runtime::InputError;
 use heddle_verif::campaign::{Campaign, Results, Settings};
@@ -73,11 +74,11 @@ fn shards_threads_and_resumption_all_give_the_results_of_one_run() {
 }
 
 #[test]
-fn results_of_other_settings_and_damaged_files_are_refused_and_left_alone() {
+fn results_of_other_settings_or_hardware_and_damaged_files_are_refused_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let first = campaign(0..1, folder.path());
     run(&first).unwrap();
-    let file = folder.path().join("results-0-1-shard-0-of-1.json");
+    let file = folder.path().join("results-0-1-shard-0-of-1.jsonl");
     let text = fs::read_to_string(&file).unwrap();
 
     let Settings { config, build, .. } = first.settings.clone();
@@ -92,14 +93,16 @@ fn results_of_other_settings_and_damaged_files_are_refused_and_left_alone() {
             refused(run(&other), why);
         }
     }
+    let slower = |config: &Config| {
+        let stuck = Change::Stuck { bit: 0, value: false };
+        Ok(heddle_rtl::gpu(config).unwrap().plant("read_only_cache", "try_ahead", stuck).unwrap())
+    };
+    refused(first.run(&slower, &mut |_| {}), "on other hardware");
     assert_eq!(fs::read_to_string(&file).unwrap(), text);
 
-    let mut backwards: serde_json::Value = serde_json::from_str(&text).unwrap();
-    backwards["seeds"] = serde_json::json!([[5, 2]]);
     for (damaged, why) in [
-        (text[..text.len() / 2].to_owned(), "not a results file"),
-        (backwards.to_string(), "not a results file"),
-        (text.replace("\"format\": 1", "\"format\": 2"), "version 2"),
+        (text.replace("\"cycles\"", "\"cycels\""), "jsonl:2: this is not a results line"),
+        (text.replace("[[0,1]]", "[[5,2]]"), "seeds 5..2 are no range"),
     ] {
         fs::write(&file, &damaged).unwrap();
         refused(run(&first), why);
@@ -108,15 +111,14 @@ fn results_of_other_settings_and_damaged_files_are_refused_and_left_alone() {
 }
 
 #[test]
-fn results_from_a_machine_with_no_keys_for_fp64_and_special_functions_open_but_do_not_resume() {
+fn a_batch_that_was_cut_short_runs_again_and_counts_once() {
     let folder = tempfile::tempdir().unwrap();
     let first = campaign(0..1, folder.path());
-    let results = run(&first).unwrap();
-    let mut stored = serde_json::to_value(&results).unwrap();
-    for key in ["fp64_lanes", "sfu_lanes"] {
-        stored["settings"]["config"].as_object_mut().unwrap().remove(key).unwrap();
-    }
-    fs::write(folder.path().join("results-0-1-shard-0-of-1.json"), stored.to_string()).unwrap();
-    assert_eq!(Results::merge(&[folder.path().into()]).unwrap().coverage, results.coverage);
-    refused(run(&first), "another `--config`");
+    let expected = run(&first).unwrap();
+    let file = folder.path().join("results-0-1-shard-0-of-1.jsonl");
+    let text = fs::read_to_string(&file).unwrap();
+    fs::write(&file, &text[..text.len() - 100]).unwrap();
+    assert_eq!(Results::merge(&[folder.path().into()]).unwrap().kernels(), 0);
+    assert_eq!(run(&first).unwrap(), expected);
+    assert_eq!(Results::merge(&[file]).unwrap(), expected);
 }

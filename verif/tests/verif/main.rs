@@ -14,3 +14,4 @@ mod mutate;
 mod planted;
 mod racing;
 mod rig;
+mod store;
