@@ -17,6 +17,7 @@ mod mutate;
 mod profile;
 mod programs;
 mod prove;
+mod released;
 mod replace;
 #[cfg(target_os = "linux")]
 mod sanitize;
