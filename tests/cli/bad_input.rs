@@ -59,6 +59,18 @@ fn a_mistake_in_a_job_is_named_at_its_line() {
         (", 0]", ", [{ s8 = 200 }]]", &["job.toml:11:", "does not fit in s8"]),
         (", 0]", ", [{ f64 = 1 }]]", &["job.toml:11:", "8 bytes, but the parameter has 4"]),
         (", 0]", ", [1]]", &["job.toml:11:", "{ f32 = 1.5 }"]),
+        (", 0]", ", { s32 = 1 }]", &["job.toml:11:22", "a list of its fields"]),
+        (", 0]", ", [{ u8 = 1 },\n{ u9 = 1 }]]", &["job.toml:12:3", "unknown type `u9`"]),
+        ("[2]", "-2", &["job.toml:9:8", "-2 is out of range for `grid`"]),
+        ("= 8", "= 8.5", &["job.toml:5:31", "`count` must be a whole number, not this float"]),
+        ("\"triple\"", "3", &["job.toml:8:10", "`kernel` must be text in quotes"]),
+        ("module", "fmad = 'no'\nmodule", &["job.toml:1:8", "`fmad` must be true or false"]),
+        ("{ file = \"in.npy\" }", "[\"in.npy\"]", &["job.toml:4:6", "`in` must be a table like"]),
+        ("[buffers]", "[[buffers]]", &["job.toml:3:", "single brackets, not this list"]),
+        ("[buffers]", "[[simulation]]\n[buffers]", &["job.toml:3:", "single brackets"]),
+        ("[buffers]", "[symbols]\nx = { fiel = 1 }\n[buffers]", &["job.toml:4:7", "mean `file`?"]),
+        ("args", "prefer = 'L1'\nargs", &["job.toml:11:10", "one of: l1, shared"]),
+        ("\"in.npy\"", "\"in.npy\", atol = 1", &["job.toml:4:", "`atol` needs an `expect`"]),
         ("[buffers]", "[symbols]\nx = {}\n[buffers]", &["job.toml:4:", "unknown variable `x`"]),
     ];
     for (old, new, parts) in cases {

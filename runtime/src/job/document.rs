@@ -1,13 +1,28 @@
-//! TOML values that know their place, so that every complaint about a job has a line.
+//! A job file's text, so that every complaint about the job has a line and plain words.
 
 use std::path::Path;
 
 use heddle_isa::SourceError;
+use serde::Deserialize;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
+use super::schema;
 use crate::InputError;
 use crate::error::unknown;
+
+/// What serde says that it expected or found, and what the author of a job calls that.
+const PLAIN_WORDS: [(&str, &str); 10] = [
+    ("a string", "text in quotes"),
+    ("a boolean", "true or false"),
+    ("u32", "a whole number"),
+    ("u64", "a whole number"),
+    ("f64", "a number"),
+    ("a sequence", "a list"),
+    ("a map", "a section with single brackets"),
+    ("sequence", "list"),
+    ("map", "table"),
+    ("floating", "float"),
+];
 
 /// A job file's name and text.
 #[derive(Clone, Copy)]
@@ -16,18 +31,13 @@ pub(super) struct Document<'a> {
     pub text: &'a str,
 }
 
-impl<'a> Document<'a> {
-    /// Parses the text, and gives its top table to `read`.
-    pub fn parse<T>(
-        self,
-        read: impl FnOnce(Value<'_>) -> Result<T, InputError>,
-    ) -> Result<T, InputError> {
-        let table = DeTable::parse(self.text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            self.error(offset, format!("this is not valid TOML: {}", error.message()))
+impl Document<'_> {
+    pub fn parse(self) -> Result<schema::Job, InputError> {
+        let offset = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+        let toml = toml::Deserializer::parse(self.text).map_err(|error| {
+            self.error(offset(&error), format!("this is not valid TOML: {}", error.message()))
         })?;
-        let value = DeValue::Table(table.into_inner());
-        read(Value { document: self, name: "the job", offset: 0, value: &value })
+        schema::Job::deserialize(toml).map_err(|error| self.error(offset(&error), explain(error)))
     }
 
     /// An error at a byte offset in the text.
@@ -35,116 +45,55 @@ impl<'a> Document<'a> {
         InputError::in_source(self.path, SourceError::at(self.text, offset, message))
     }
 
+    /// An error at a key or a value.
+    pub fn error_at<T>(self, place: &Spanned<T>, message: impl Into<String>) -> InputError {
+        self.error(place.span().start, message)
+    }
+
     /// Puts an error at a byte offset, unless it has a line of its own in another file.
     pub fn locate(self, offset: usize, error: InputError) -> InputError {
         if error.line > 0 { error } else { self.error(offset, error.to_string()) }
     }
-}
 
-/// A value, its key and its place.
-#[derive(Clone, Copy)]
-pub(super) struct Value<'a> {
-    document: Document<'a>,
-    pub name: &'a str,
-    pub offset: usize,
-    pub value: &'a DeValue<'a>,
-}
-
-impl<'a> Value<'a> {
-    pub fn error(self, message: impl Into<String>) -> InputError {
-        self.document.error(self.offset, message)
-    }
-
-    pub fn locate(self, error: InputError) -> InputError {
-        self.document.locate(self.offset, error)
-    }
-
-    pub fn must_be(self, what: &str) -> InputError {
-        self.error(format!("`{}` must be {what}, not this {}", self.name, self.value.type_str()))
-    }
-
-    pub fn string(self) -> Result<&'a str, InputError> {
-        self.value.as_str().ok_or_else(|| self.must_be("text in quotes"))
-    }
-
-    pub fn boolean(self) -> Result<bool, InputError> {
-        self.value.as_bool().ok_or_else(|| self.must_be("true or false"))
-    }
-
-    /// The meaning of the one of some names that it is.
-    pub fn choice<T>(
+    /// The meaning of the one of some names that the value of `key` is.
+    pub fn choice<T: Copy>(
         self,
-        choices: impl IntoIterator<Item = (&'static str, T)>,
+        key: &str,
+        given: &Spanned<String>,
+        choices: &[(&str, T)],
     ) -> Result<T, InputError> {
-        let (given, (names, meanings)): (_, (Vec<_>, Vec<_>)) =
-            (self.string()?, choices.into_iter().unzip());
-        let found = names.iter().zip(meanings).find(|(name, _)| **name == given);
-        let wrong = || {
-            self.error(format!(
-                "`{}` cannot be `{given}`; it is one of: {}",
-                self.name,
-                names.join(", ")
-            ))
-        };
-        found.map(|(_, meaning)| meaning).ok_or_else(wrong)
+        let found = choices.iter().find(|(name, _)| name == given.get_ref());
+        found.map(|&(_, meaning)| meaning).ok_or_else(|| {
+            let names = Vec::from_iter(choices.iter().map(|&(name, _)| name)).join(", ");
+            self.error_at(given, format!("`{key}` cannot be `{given}`; it is one of: {names}"))
+        })
     }
+}
 
-    pub fn integer<T: TryFrom<i128>>(self) -> Result<T, InputError> {
-        let integer = self.value.as_integer().ok_or_else(|| self.must_be("a whole number"))?;
-        i128::from_str_radix(integer.as_str(), integer.radix())
-            .ok()
-            .and_then(|value| value.try_into().ok())
-            .ok_or_else(|| self.error(format!("{integer} is out of range for `{}`", self.name)))
-    }
+/// Rewords serde's complaint, which speaks of Rust's types, names no key and suggests none.
+fn explain(mut error: toml::de::Error) -> String {
+    // Without the text to quote, the error shows the keys that lead to it, as "in `launch.grid`".
+    error.set_input(None);
+    let (shown, message) = (error.to_string(), error.message());
+    let keys = shown.strip_prefix(message).unwrap_or_default().trim().trim_end_matches('`');
+    let key = keys.rsplit(['`', '.']).next().unwrap_or_default();
+    let plain = |words| PLAIN_WORDS.iter().find(|it| it.0 == words).map_or(words, |it| it.1);
 
-    pub fn float(self) -> Result<f64, InputError> {
-        match self.value {
-            DeValue::Integer(_) => Ok(self.integer::<i128>()? as f64),
-            DeValue::Float(float) => float.as_str().parse().map_err(|_| self.must_be("a number")),
-            _ => Err(self.must_be("a number")),
-        }
-    }
-
-    /// The items of a list, which take its name.
-    pub fn list(self, what: &str) -> Result<Vec<Self>, InputError> {
-        let items = self.value.as_array().ok_or_else(|| self.must_be(what))?;
-        let item = |item: &'a Spanned<DeValue<'a>>| Self {
-            offset: item.span().start,
-            value: item.get_ref(),
-            ..self
-        };
-        Ok(items.iter().map(item).collect())
-    }
-
-    /// The entries of a table, in the order of the file.
-    pub fn entries(self, what: &str) -> Result<Vec<Self>, InputError> {
-        let table = self.value.as_table().ok_or_else(|| self.must_be(what))?;
-        let mut entries: Vec<Self> = table
-            .iter()
-            .map(|(key, value)| Self {
-                name: key.get_ref(),
-                offset: key.span().start,
-                value: value.get_ref(),
-                ..self
-            })
-            .collect();
-        entries.sort_by_key(|entry| entry.offset);
-        Ok(entries)
-    }
-
-    /// A table's entry for each of `keys`. It may have no others.
-    pub fn fields<const N: usize>(
-        self,
-        what: &str,
-        keys: [&str; N],
-    ) -> Result<[Option<Self>; N], InputError> {
-        let mut fields = [None; N];
-        for entry in self.entries(what)? {
-            match keys.iter().position(|&key| key == entry.name) {
-                Some(index) => fields[index] = Some(entry),
-                None => return Err(entry.error(unknown("key", entry.name, keys))),
-            }
-        }
-        Ok(fields)
+    let (complaint, expected) = message.rsplit_once(", expected ").unwrap_or((message, ""));
+    if let Some(word) = complaint.strip_prefix("unknown field ") {
+        unknown("key", word.trim_matches('`'), expected.split('`').skip(1).step_by(2))
+    } else if let Some(missing) = message.strip_prefix("missing field ") {
+        format!("`{key}` needs a {missing}")
+    } else if let Some(number) = complaint.strip_prefix("invalid value: integer ") {
+        format!("{} is out of range for `{key}`", number.trim_matches('`'))
+    } else if (key, expected) == ("launch", "a sequence") {
+        "`launch` must be written `[[launch]]`, with double brackets".to_owned()
+    } else if let Some(found) = complaint.strip_prefix("invalid type: ") {
+        let found = found.split(' ').next().unwrap_or_default();
+        format!("`{key}` must be {}, not this {}", plain(expected), plain(found))
+    } else if message.starts_with("must be ") {
+        format!("`{key}` {message}")
+    } else {
+        format!("`{key}`: {message}")
     }
 }

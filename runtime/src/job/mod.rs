@@ -5,6 +5,7 @@ mod content;
 mod document;
 mod parse;
 mod plan;
+mod schema;
 mod texture;
 
 use std::path::{Path, PathBuf};

@@ -3,20 +3,23 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use heddle_isa::{Config, Preference};
-use toml::de::DeValue;
-
 use heddle_compiler::MAX_STACK_BYTES;
+use heddle_isa::{Config, Preference};
+use toml::Spanned;
 
-use super::document::{Document, Value};
-use super::texture::JobTexture;
+use super::document::Document;
+use super::schema::{self, Dimensions, Table, Text, in_order};
+use super::texture::{self, JobTexture};
 use super::{Buffer, Expectation, Field, Job, JobArgument, JobLaunch, Variable};
 use crate::array::{Tolerance, byte_count};
-use crate::device::{check_room, find_symbol};
+use crate::device::{check_room, describe_texture, find_symbol};
 use crate::error::unknown;
 use crate::{Argument, Array, ElementType, InputError, Module, Shape, read_text};
 
 type Result<T> = std::result::Result<T, InputError>;
+
+const PREFERENCES: [(&str, Preference); 2] =
+    [("l1", Preference::L1), ("shared", Preference::Shared)];
 
 impl Job {
     /// Reads a job file, its module and its arrays.
@@ -26,17 +29,15 @@ impl Job {
 
     /// As [`read`](Self::read), with `fmad`, if it is given, in the place of the job's own key.
     pub fn read_with_fmad(path: &Path, fmad: Option<bool>) -> Result<Self> {
-        let text = read_text(path)?;
-        let document = Document { path, text: &text };
-        let folder = path.parent().unwrap_or(Path::new(""));
+        let document = Document { path, text: &read_text(path)? };
         let reader =
-            Reader { folder, inputs: vec![path.to_owned()], names: HashMap::new(), bytes: 0 };
-        document.parse(|job| reader.job(document, job, fmad))
+            Reader { document, inputs: vec![path.to_owned()], names: HashMap::new(), bytes: 0 };
+        reader.job(document.parse()?, fmad)
     }
 }
 
 struct Reader<'a> {
-    folder: &'a Path,
+    document: Document<'a>,
     inputs: Vec<PathBuf>,
     /// Each buffer's place in the job's list, and after them each texture's.
     names: HashMap<String, usize>,
@@ -45,40 +46,29 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn job(mut self, document: Document, job: Value, fmad: Option<bool>) -> Result<Job> {
-        let keys = ["module", "fmad", "buffers", "symbols", "textures", "launch", "simulation"];
-        let [module, own_fmad, buffers, symbols, textures, launches, simulation] =
-            job.fields("a table", keys)?;
-        let module = module.ok_or_else(|| {
-            job.error(
-                "the job names no module; start it with a line like `module = \"kernel.ptx\"`",
-            )
+    fn job(mut self, job: schema::Job, fmad: Option<bool>) -> Result<Job> {
+        let document = self.document;
+        let name = job.module.ok_or_else(|| {
+            let advice = "start it with a line like `module = \"kernel.ptx\"`";
+            document.error(0, format!("the job names no module; {advice}"))
         })?;
-        let fmad = fmad.or(own_fmad.map(Value::boolean).transpose()?).unwrap_or(true);
-        let module = Module::read_with_fmad(&self.path(module)?, fmad)
-            .map_err(|error| module.locate(error))?;
+        let fmad = fmad.or(job.fmad).unwrap_or(true);
+        let module = Module::read_with_fmad(&self.path(&name), fmad);
+        let module = self.at(&name, module)?;
 
-        let [config, stress] = match simulation {
-            Some(table) => table.fields("a section with single brackets", ["config", "stress"])?,
-            None => [None; 2],
-        };
-        let config = config.map(|name| self.config(name)).transpose()?;
-        let stress = stress.map(Value::integer).transpose()?;
-        let buffers = section(buffers)?.into_iter().map(|buffer| self.buffer(buffer));
+        let Table(schema::Simulation { config, stress }) = job.simulation;
+        let config = config.map(|name| self.config(&name)).transpose()?;
+        let buffers = in_order(job.buffers).map(|(name, buffer)| self.buffer(&name, buffer));
         let buffers = buffers.collect::<Result<_>>()?;
-        let textures = section(textures)?.into_iter().map(|texture| self.texture(texture));
+        let textures = in_order(job.textures).map(|(name, texture)| self.texture(&name, &texture));
         let textures = textures.collect::<Result<_>>()?;
-        let variables = section(symbols)?.into_iter().map(|each| self.variable(each, &module));
+        let variables = in_order(job.symbols).map(|(name, it)| self.variable(&name, it, &module));
         let variables = variables.collect::<Result<_>>()?;
-        let launches = match launches {
-            Some(launches) => launches.list("written `[[launch]]`, with double brackets")?,
-            None => Vec::new(),
-        };
-        if launches.is_empty() {
-            return Err(job.error("the job launches nothing; add a `[[launch]]` section"));
+        if job.launch.is_empty() {
+            return Err(document.error(0, "the job launches nothing; add a `[[launch]]` section"));
         }
         let launches =
-            launches.into_iter().map(|each| self.launch(each, &module)).collect::<Result<_>>()?;
+            job.launch.iter().map(|each| self.launch(each, &module)).collect::<Result<_>>()?;
         Ok(Job {
             path: document.path.to_owned(),
             text: document.text.to_owned(),
@@ -94,209 +84,238 @@ impl Reader<'_> {
         })
     }
 
-    fn path(&mut self, name: Value) -> Result<PathBuf> {
-        let path = self.folder.join(name.string()?);
-        self.inputs.push(path.clone());
-        Ok(path)
+    /// Puts any error in `result` at a key or a value.
+    fn at<T, P>(&self, place: &Spanned<P>, result: Result<T>) -> Result<T> {
+        result.map_err(|error| self.document.locate(place.span().start, error))
     }
 
-    fn config(&mut self, name: Value) -> Result<PathBuf> {
-        if Config::preset(name.string()?).is_some() {
-            return Ok(name.string()?.into());
+    fn refuse<T, P>(&self, place: &Spanned<P>, message: impl Into<String>) -> Result<T> {
+        Err(self.document.error_at(place, message))
+    }
+
+    fn path(&mut self, name: &Text) -> PathBuf {
+        let path = self.document.path.parent().unwrap_or(Path::new("")).join(name.get_ref());
+        self.inputs.push(path.clone());
+        path
+    }
+
+    fn config(&mut self, name: &Text) -> Result<PathBuf> {
+        if Config::preset(name.get_ref()).is_some() {
+            return Ok(name.get_ref().into());
         }
-        let path = self.path(name)?;
+        let path = self.path(name);
         if !path.is_file() {
             let (path, presets) = (path.display(), Config::PRESETS.join(", "));
             let message = format!("there is no file `{path}`, and the presets are: {presets}");
-            return Err(name.error(message));
+            return self.refuse(name, message);
         }
         Ok(path)
     }
 
-    fn array(&mut self, name: Value) -> Result<Array> {
-        Array::read(&self.path(name)?).map_err(|error| name.locate(error))
+    fn array(&mut self, name: &Text) -> Result<Array> {
+        let array = Array::read(&self.path(name));
+        self.at(name, array)
     }
 
-    fn buffer(&mut self, buffer: Value) -> Result<Buffer> {
-        let name = buffer.name;
+    fn buffer(&mut self, key: &Text, buffer: schema::Buffer) -> Result<Buffer> {
+        let name = key.get_ref();
         if name.is_empty() || name.contains(|each: char| each.is_control() || r"/\:".contains(each))
         {
-            return Err(buffer.error(format!(
-                "{name:?} cannot name a buffer, since a buffer is saved in a file of its name"
-            )));
+            let why = "a buffer is saved in a file of its name";
+            return self.refuse(key, format!("{name:?} cannot name a buffer, since {why}"));
         }
-        let [file, element_type, count, expect, relative, absolute, in_data_share] = buffer
-            .fields(
-                "a table like `{ file = \"a.npy\" }` or `{ type = \"f32\", count = 64 }`",
-                ["file", "type", "count", "expect", "rtol", "atol", "in_data_share"],
-            )?;
-        let element_type = element_type.map(|each| type_named(each, each.string()?)).transpose()?;
-        let count = count.map(Value::integer::<u64>).transpose()?;
-        let initial = file.map(|file| self.array(file)).transpose()?;
+        let element_type = buffer.r#type.as_ref().map(|it| self.element_type(it)).transpose()?;
+        let initial = buffer.file.as_ref().map(|file| self.array(file)).transpose()?;
 
-        let (element_type, shape) = match (&initial, element_type, count) {
-            (Some(array), ..) => {
+        let (element_type, shape) = match (&initial, element_type, buffer.count) {
+            (Some(array), _, count) => {
                 let stated = (
                     element_type.unwrap_or(array.element_type()),
                     count.unwrap_or(array.elements().len() as u64),
                 );
-                agree(buffer, name, stated, array, "file")?;
+                self.at(key, agree(name, stated, array, "file"))?;
                 (array.element_type(), array.shape().to_vec())
             }
             (None, Some(element_type), Some(count)) => (element_type, vec![count]),
             _ => {
                 let message = format!("buffer `{name}` needs a `file`, or a `type` and a `count`");
-                return Err(buffer.error(message));
+                return self.refuse(key, message);
             }
         };
         let bytes = byte_count(element_type, &shape);
         self.bytes = self.bytes.saturating_add(bytes);
-        check_room(self.bytes, bytes, &format!("buffer `{name}`"))
-            .map_err(|error| buffer.locate(error))?;
+        self.at(key, check_room(self.bytes, bytes, &format!("buffer `{name}`")))?;
 
-        let expectation = match (expect, relative.or(absolute)) {
-            (Some(expect), _) => {
-                let array = self.array(expect)?;
-                let count = bytes / element_type.size() as u64;
-                agree(expect, name, (element_type, count), &array, "expected file")?;
-                Some(Expectation { array, tolerance: tolerance(relative, absolute)? })
-            }
-            (None, Some(stray)) => {
-                return Err(stray.error(format!("`{}` needs an `expect` file", stray.name)));
-            }
-            (None, None) => None,
-        };
-        self.names.insert(name.to_owned(), self.names.len());
-        let name = name.to_owned();
-        let in_data_share = in_data_share.map_or(Ok(false), Value::boolean)?;
+        let tolerance = self.tolerance(&buffer)?;
+        let expectation = buffer.expect.map(|file| {
+            let (array, count) = (self.array(&file)?, bytes / element_type.size() as u64);
+            self.at(&file, agree(name, (element_type, count), &array, "expected file"))?;
+            Ok(Expectation { array, tolerance })
+        });
+        self.names.insert(name.clone(), self.names.len());
         Ok(Buffer {
-            name,
-            offset: buffer.offset,
-            in_data_share,
+            name: name.clone(),
+            offset: key.span().start,
+            in_data_share: buffer.in_data_share,
             element_type,
             shape,
             initial,
-            expectation,
+            expectation: expectation.transpose()?,
         })
     }
 
-    fn texture(&mut self, texture: Value) -> Result<JobTexture> {
-        if self.names.insert(texture.name.to_owned(), self.names.len()).is_some() {
-            return Err(texture.error(format!("`{}` already names a buffer", texture.name)));
-        }
-        JobTexture::parse(texture, |file| self.array(file))
+    fn element_type(&self, name: &Text) -> Result<ElementType> {
+        ElementType::from_name(name.get_ref()).ok_or_else(|| {
+            let names = Vec::from_iter(ElementType::ALL.iter().map(|each| each.name())).join(", ");
+            self.document.error_at(name, format!("unknown type `{name}`; the types are: {names}"))
+        })
     }
 
-    fn variable(&mut self, variable: Value, module: &Module) -> Result<Variable> {
-        let name = variable.name;
-        let (_, symbol) = find_symbol(module, name).map_err(|error| variable.locate(error))?;
-        let [file] = variable.fields("a table like `{ file = \"a.npy\" }`", ["file"])?;
-        let file = file.ok_or_else(|| variable.error(format!("`{name}` needs a `file`")))?;
-        let array = self.array(file)?;
-        let (bytes, room) = (array.bytes().len(), symbol.size as usize);
+    fn tolerance(&self, buffer: &schema::Buffer) -> Result<Tolerance> {
+        let bound = |key: &str, value: &Option<Spanned<f64>>| match value {
+            None => Ok(0.0),
+            Some(value) if buffer.expect.is_none() => {
+                self.refuse(value, format!("`{key}` needs an `expect` file"))
+            }
+            Some(value) if (0.0..f64::INFINITY).contains(value.get_ref()) => Ok(*value.get_ref()),
+            Some(value) => self.refuse(value, format!("`{key}` must be finite and not negative")),
+        };
+        Ok(match (&buffer.rtol, &buffer.atol) {
+            (None, None) => Tolerance::Exact,
+            (rtol, atol) => {
+                Tolerance::Within { relative: bound("rtol", rtol)?, absolute: bound("atol", atol)? }
+            }
+        })
+    }
+
+    fn texture(&mut self, name: &Text, texture: &schema::Texture) -> Result<JobTexture> {
+        if self.names.insert(name.get_ref().clone(), self.names.len()).is_some() {
+            return self.refuse(name, format!("`{name}` already names a buffer"));
+        }
+        let texels = self.array(&texture.file)?;
+        let sampler = texture::sampler(self.document, texture)?;
+        self.at(name, describe_texture(&texels, sampler))?;
+        Ok(JobTexture { offset: name.span().start, texels, sampler })
+    }
+
+    fn variable(
+        &mut self,
+        name: &Text,
+        entry: schema::Symbol,
+        module: &Module,
+    ) -> Result<Variable> {
+        let (_, symbol) = self.at(name, find_symbol(module, name.get_ref()))?;
+        let Some(file) = entry.file else {
+            return self.refuse(name, format!("`{name}` needs a `file`"));
+        };
+        let array = self.array(&file)?;
+        let (bytes, kind, room) = (array.bytes().len(), array.element_type(), symbol.size as usize);
         if bytes > room {
-            return Err(file.error(format!(
-                "the file has {bytes} bytes of {}, but variable `{name}` holds {room}",
-                array.element_type()
-            )));
+            let message =
+                format!("the file has {bytes} bytes of {kind}, but variable `{name}` holds {room}");
+            return self.refuse(&file, message);
         }
-        Ok(Variable { name: name.to_owned(), array })
+        Ok(Variable { name: name.get_ref().clone(), array })
     }
 
-    fn launch(&self, launch: Value, module: &Module) -> Result<JobLaunch> {
-        let [kernel, grid, block, shared, stack, prefer, arguments] = launch.fields(
-            "a `[[launch]]` section",
-            ["kernel", "grid", "block", "shared", "stack", "prefer", "args"],
-        )?;
-        let missing = |key: &str| launch.error(format!("this launch needs a `{key}`"));
-        let kernel = kernel.ok_or_else(|| missing("kernel"))?;
-        let grid = grid.ok_or_else(|| missing("grid"))?;
-        let block = block.ok_or_else(|| missing("block"))?;
+    fn launch(&self, entry: &Spanned<Table<schema::Launch>>, module: &Module) -> Result<JobLaunch> {
+        let Table(schema::Launch { kernel, grid, block, shared, stack, prefer, args }) =
+            entry.get_ref();
+        let shape = Shape { grid: self.dimensions("grid", grid)?, ..Shape::linear(1, 1) };
+        self.at(grid, shape.check())?;
+        let shape =
+            Shape { block: self.dimensions("block", block)?, shared_bytes: *shared, ..shape };
+        self.at(block, shape.check())?;
 
-        let shape = Shape { grid: dimensions(grid)?, ..Shape::linear(1, 1) };
-        shape.check().map_err(|error| grid.locate(error))?;
-        let shared_bytes = shared.map_or(Ok(0), Value::integer)?;
-        let shape = Shape { block: dimensions(block)?, shared_bytes, ..shape };
-        shape.check().map_err(|error| block.locate(error))?;
-
-        let stack_bytes = stack.map(|stack| match stack.integer()? {
+        let stack_bytes = stack.as_ref().map(|stack| match *stack.get_ref() {
             _ if !module.is_ptx() => {
-                Err(stack.error("machine code keeps the stack of `heddle compile --stack`"))
+                self.refuse(stack, "machine code keeps the stack of `heddle compile --stack`")
             }
             bytes @ ..=MAX_STACK_BYTES => Ok(bytes),
-            _ => Err(stack.error(format!("a thread's stack has at most {MAX_STACK_BYTES} bytes"))),
+            _ => {
+                self.refuse(stack, format!("a thread's stack has at most {MAX_STACK_BYTES} bytes"))
+            }
         });
-
-        let items = arguments.map_or(Ok(Vec::new()), |list| list.list("a list"))?;
+        let preference = prefer.as_ref().map(|it| self.document.choice("prefer", it, &PREFERENCES));
+        let arguments = args.iter().flat_map(Spanned::get_ref).map(|each| self.argument(each));
         Ok(JobLaunch {
-            kernel: kernel.string()?.to_owned(),
+            kernel: kernel.get_ref().clone(),
             shape,
             stack_bytes: stack_bytes.transpose()?,
-            preference: prefer.map_or(Ok(Preference::None), |it| {
-                it.choice([("l1", Preference::L1), ("shared", Preference::Shared)])
-            })?,
-            arguments: items.into_iter().map(|item| self.argument(item)).collect::<Result<_>>()?,
-            kernel_offset: kernel.offset,
-            block_offset: block.offset,
-            arguments_offset: arguments.unwrap_or(launch).offset,
+            preference: preference.unwrap_or(Ok(Preference::None))?,
+            arguments: arguments.collect::<Result<_>>()?,
+            kernel_offset: kernel.span().start,
+            block_offset: block.span().start,
+            arguments_offset: args.as_ref().map_or(entry.span(), Spanned::span).start,
         })
     }
 
-    fn argument(&self, argument: Value) -> Result<JobArgument> {
-        Ok(match argument.value {
-            DeValue::String(_) => JobArgument::Buffer(self.buffer_named(argument)?),
-            DeValue::Integer(_) => JobArgument::Number(Argument::Integer(argument.integer()?)),
-            DeValue::Float(_) => JobArgument::Number(Argument::Float(argument.float()?)),
-            DeValue::Boolean(truth) => JobArgument::Number(Argument::Integer((*truth).into())),
-            _ => {
-                let fields =
-                    argument.list("buffers' names, numbers, and lists of a struct's fields");
-                let fields = fields?.into_iter().map(|field| self.field(field));
-                JobArgument::Struct(fields.collect::<Result<_>>()?)
+    fn dimensions(&self, key: &str, value: &Spanned<Dimensions>) -> Result<[u32; 3]> {
+        let given = match value.get_ref() {
+            Dimensions::One(size) => std::slice::from_ref(size),
+            Dimensions::Several(sizes) => sizes,
+        };
+        if !(1..=3).contains(&given.len()) {
+            let message = format!("`{key}` has {} dimensions; it must have 1 to 3", given.len());
+            return self.refuse(value, message);
+        }
+        let mut sizes = [1; 3];
+        for (size, &given) in sizes.iter_mut().zip(given) {
+            let out_of_range =
+                |_| self.refuse(value, format!("{given} is out of range for `{key}`"));
+            *size = given.try_into().or_else(out_of_range)?;
+        }
+        Ok(sizes)
+    }
+
+    fn argument(&self, argument: &Spanned<schema::Argument>) -> Result<JobArgument> {
+        use schema::Argument::*;
+        Ok(match argument.get_ref() {
+            Name(name) => JobArgument::Buffer(self.at(argument, self.buffer_named(name))?),
+            Integer(number) => JobArgument::Number(Argument::Integer(*number)),
+            Float(number) => JobArgument::Number(Argument::Float(*number)),
+            List(fields) => {
+                JobArgument::Struct(fields.iter().map(|it| self.field(it)).collect::<Result<_>>()?)
+            }
+            Table(_) => {
+                let message =
+                    "a struct is a list of its fields, like `[{ f32 = 1.5 }, { s16 = 7 }]`";
+                return self.refuse(argument, message);
             }
         })
     }
 
-    fn field(&self, field: Value) -> Result<Field> {
-        const FORM: &str = "one type and its value, like `{ f32 = 1.5 }` or `{ ptr = \"a\" }`";
-        let Ok(&[field]) = field.entries(FORM).as_deref() else {
-            return Err(field.error(format!("a struct's field is {FORM}")));
+    fn field(&self, field: &Spanned<schema::Argument>) -> Result<Field> {
+        use schema::Argument::*;
+        let entry = match field.get_ref() {
+            Table(entries) if entries.len() == 1 => entries.first_key_value(),
+            _ => None,
         };
-        if field.name == "ptr" {
-            return Ok(Field::Buffer(self.buffer_named(field)?));
-        }
-        let element_type = type_named(field, field.name)?;
-        let bytes = match field.value {
-            DeValue::Integer(_) => element_type.encode_integer(field.integer()?),
-            _ => element_type.encode_float(field.float()?),
+        let bytes = match entry.map(|(key, value)| (key, key.get_ref() == "ptr", value)) {
+            Some((_, true, Name(name))) => {
+                return self.at(field, self.buffer_named(name)).map(Field::Buffer);
+            }
+            Some((key, false, &Integer(number))) => self.element_type(key)?.encode_integer(number),
+            Some((key, false, &Float(number))) => self.element_type(key)?.encode_float(number),
+            _ => {
+                let form = "one type and its value, like `{ f32 = 1.5 }` or `{ ptr = \"a\" }`";
+                return self.refuse(field, format!("a struct's field is {form}"));
+            }
         };
-        bytes.map(Field::Number).map_err(|why| field.error(format!("this field {why}")))
+        bytes.map(Field::Number).or_else(|why| self.refuse(field, format!("this field {why}")))
     }
 
-    fn buffer_named(&self, value: Value) -> Result<usize> {
-        let name = value.string()?;
+    fn buffer_named(&self, name: &str) -> Result<usize> {
         self.names.get(name).copied().ok_or_else(|| {
             let mut names: Vec<&str> = self.names.keys().map(String::as_str).collect();
             names.sort_by_key(|&name| self.names[name]);
-            value.error(unknown("buffer", name, names))
+            InputError::new(unknown("buffer", name, names))
         })
     }
-}
-
-fn section(table: Option<Value>) -> Result<Vec<Value>> {
-    table.map_or(Ok(Vec::new()), |table| table.entries("a section with single brackets"))
-}
-
-fn type_named(place: Value, name: &str) -> Result<ElementType> {
-    ElementType::from_name(name).ok_or_else(|| {
-        let names: Vec<&str> = ElementType::ALL.iter().map(|each| each.name()).collect();
-        place.error(format!("unknown type `{name}`; the types are: {}", names.join(", ")))
-    })
 }
 
 /// Requires a file to have a buffer's type and count.
 fn agree(
-    place: Value,
     name: &str,
     (element_type, count): (ElementType, u64),
     array: &Array,
@@ -306,37 +325,7 @@ fn agree(
     if (found_type, found) == (element_type, count) {
         return Ok(());
     }
-    Err(place.error(format!(
+    Err(InputError::new(format!(
         "buffer `{name}` has {count} of {element_type}, but its {file} has {found} of {found_type}"
     )))
-}
-
-fn tolerance(relative: Option<Value>, absolute: Option<Value>) -> Result<Tolerance> {
-    let bound = |value: Option<Value>| match value {
-        Some(value) if !(0.0..f64::INFINITY).contains(&value.float()?) => {
-            Err(value.error(format!("`{}` must be finite and not negative", value.name)))
-        }
-        Some(value) => value.float(),
-        None => Ok(0.0),
-    };
-    Ok(match relative.or(absolute) {
-        Some(_) => Tolerance::Within { relative: bound(relative)?, absolute: bound(absolute)? },
-        None => Tolerance::Exact,
-    })
-}
-
-fn dimensions(value: Value) -> Result<[u32; 3]> {
-    let items = match value.value {
-        DeValue::Integer(_) => vec![value],
-        _ => value.list("a whole number or a list of up to three, like `[32, 4]`")?,
-    };
-    if !(1..=3).contains(&items.len()) {
-        let (name, count) = (value.name, items.len());
-        return Err(value.error(format!("`{name}` has {count} dimensions; it must have 1 to 3")));
-    }
-    let mut sizes = [1; 3];
-    for (size, item) in sizes.iter_mut().zip(items) {
-        *size = item.integer()?;
-    }
-    Ok(sizes)
 }
