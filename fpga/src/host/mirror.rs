@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use bitvec::prelude::*;
 use heddle_isa::abi::{GLOBAL_START, LINE_BYTES};
 use heddle_runtime::{EngineError, Memory};
 
@@ -77,15 +78,13 @@ impl Mirror {
     ) -> Result<(), EngineError> {
         let count = lines_below(memory.size());
         let journal = link.load(Space::Journal, 0, journal_words(count, size))?;
-        let mut wanted = vec![false; count];
-        for (index, wanted) in wanted.iter_mut().enumerate() {
-            let page = index * LINE_BYTES / page_bytes(size);
-            if journal[page / PAGES_A_WORD] >> (page % PAGES_A_WORD) & 1 == 1 {
-                self.lines[index] = None;
-                *wanted = index < lines_below(global_end);
-            }
+        let written = journal.view_bits::<Lsb0>();
+        let mut wanted = bitvec![0; count];
+        for index in (0..count).filter(|index| written[index * LINE_BYTES / page_bytes(size)]) {
+            self.lines[index] = None;
+            wanted.set(index, index < lines_below(global_end));
         }
-        for (_, lines) in runs(&wanted).filter(|&(wanted, _)| wanted) {
+        for lines in runs_of_ones(&wanted) {
             let (at, words) = (lines.start * LINE_WORDS, lines.len() * LINE_WORDS);
             let bytes = to_bytes(&link.load(Space::Memory, at, words)?);
             memory.write(address_of(lines.start), &bytes);
@@ -116,4 +115,10 @@ fn runs<T: Copy + PartialEq>(values: &[T]) -> impl Iterator<Item = (T, Range<usi
         *start = range.end;
         Some((run[0], range))
     })
+}
+
+/// Where each run of ones lies.
+fn runs_of_ones(bits: &BitSlice) -> impl Iterator<Item = Range<usize>> {
+    let starts = bits.iter_ones().filter(|&at| at == 0 || !bits[at - 1]);
+    starts.map(|start| start..start + bits[start..].leading_ones())
 }

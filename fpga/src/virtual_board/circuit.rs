@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use bitvec::vec::BitVec;
 use heddle_hdl::{Design, Direction, Port, PortInfo, VerilogFile};
 use heddle_runtime::hardware::Simulate;
 use heddle_synth::Verilated;
@@ -39,7 +40,7 @@ pub struct Circuit {
     /// The level of the line to the board, in each coming cycle.
     to_board: VecDeque<bool>,
     /// The levels of the line from the board, since a start bit.
-    from_board: Vec<bool>,
+    from_board: BitVec,
 }
 
 impl Circuit {
@@ -62,7 +63,7 @@ impl Circuit {
             model,
             sdram: has_sdram.then(|| SdramChip::new(system.pll.output_hz())),
             to_board: [true; RESET_CYCLES].into(),
-            from_board: Vec::new(),
+            from_board: BitVec::new(),
         })
     }
 
@@ -107,7 +108,7 @@ impl Circuit {
             self.from_board.push(level);
         }
         let middle = |bit: usize| bit * CYCLES_A_BIT + CYCLES_A_BIT / 2;
-        let &stop_bit = self.from_board.get(middle(BITS_A_BYTE - 1))?;
+        let stop_bit = *self.from_board.get(middle(BITS_A_BYTE - 1))?;
         let byte = (0..8).map(|bit| u8::from(self.from_board[middle(bit + 1)]) << bit).sum();
         self.from_board.clear();
         stop_bit.then_some(byte)

@@ -4,7 +4,8 @@ use heddle_isa::{Kernel, Relocation, SegmentKind, assemble, disassemble};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::random;
+use crate::check;
+use crate::random::{self, AnyProgram, AnyWord};
 
 fn kernel(body: &str) -> Kernel {
     assemble(&format!(".kernel test\n{body}"))
@@ -19,8 +20,7 @@ fn listing(kernel: &Kernel) -> Vec<String> {
 
 #[test]
 fn any_program_survives_disassembly() {
-    for seed in 0..1000 {
-        let program = random::program(seed);
+    fn property(AnyProgram(program): AnyProgram) {
         let text = disassemble(&program);
         let mut again = assemble(&text).unwrap_or_else(|error| panic!("{text}\n{error}"));
         again
@@ -30,17 +30,17 @@ fn any_program_survives_disassembly() {
             .for_each(|each| each.line = 0);
         assert_eq!(again, program, "{text}");
     }
+    check(1000, property as fn(_));
 }
 
 #[test]
 fn every_legal_instruction_has_a_spelling_that_gives_it_back() {
-    let mut random = ChaCha8Rng::seed_from_u64(1);
-    for _ in 0..50_000 {
-        let word = random::instruction(&mut random);
+    fn property(AnyWord(word): AnyWord) {
         let text = word.to_string();
         assert_eq!(text.starts_with(".raw"), !word.is_legal(63), "{text}");
         assert_eq!(kernel(&text).code, [word], "{text}");
     }
+    check(50_000, property as fn(_));
 }
 
 #[test]

@@ -2,6 +2,9 @@
 
 use heddle_isa::{Config, ConfigFile, Resource, SchedulerPolicy};
 
+use crate::check;
+use crate::random::AnyMachine;
+
 fn presets() -> impl Iterator<Item = (&'static str, Config)> {
     Config::PRESETS.iter().map(|&name| (name, Config::preset(name).unwrap()))
 }
@@ -29,6 +32,18 @@ fn the_manual_has_every_key_with_each_presets_value() {
         let row = manual.lines().find(|line| line.starts_with(&format!("| `{key}` |")));
         assert!(row.is_some_and(|row| row.ends_with(&values.replace('"', ""))), "`{key}`:{values}");
     }
+}
+
+#[test]
+fn any_machine_survives_its_file_over_any_base() {
+    fn property(machine: AnyMachine) {
+        let config = machine.config();
+        let bases = Config::PRESETS.iter().map(|name| format!("base = '{name}'\n"));
+        for base in bases.chain([String::new()]) {
+            assert_eq!(Config::from_toml(&(base + &config.to_toml())).as_ref(), Ok(&config));
+        }
+    }
+    check(50, property as fn(_));
 }
 
 #[test]
@@ -103,15 +118,54 @@ fn occupancy_names_the_resource_that_runs_out() {
     assert_eq!(fit(u32::MAX, u32::MAX, u32::MAX).0, 0);
 }
 
+/// The first resource that `n` blocks overrun, by the table in `docs/configuration.md`.
+fn overrun(config: &Config, n: u32, [threads, registers, shared]: [u32; 3]) -> Option<Resource> {
+    let (n, w) = (n as usize, threads.div_ceil(32) as usize);
+    let r = registers.next_multiple_of(if config.lanes == 32 { 8 } else { 2 }) as usize;
+    let s = shared.next_multiple_of(128) as usize;
+    let in_a_partition = (n * w).div_ceil(config.partitions) * 32 * r;
+    let rules = [
+        (Resource::Warps, n * w <= config.warps),
+        (Resource::Blocks, n <= config.blocks),
+        (Resource::Registers, in_a_partition <= config.registers / config.partitions),
+        (Resource::SharedMemory, n * s <= config.shared_bytes),
+    ];
+    rules.into_iter().find(|&(_, holds)| !holds).map(|(resource, _)| resource)
+}
+
+/// A block's threads, their registers and its shared memory. Small blocks are common.
+fn block((threads, registers, shared, halvings): (u16, u8, u16, u8)) -> [u32; 3] {
+    let [threads, shared] = [threads % 1024, shared].map(|it| u32::from(it >> (halvings % 6)));
+    [threads + 1, u32::from(registers % 64), shared]
+}
+
 #[test]
-fn the_register_limit_is_the_most_that_fits() {
-    for (_, config) in presets() {
-        for (threads, blocks) in (1..=1024).step_by(31).flat_map(|t| (1..=8).map(move |b| (t, b))) {
-            let fits = |registers| config.occupancy(threads, registers, 0).blocks >= blocks;
-            let limit = config.register_limit(threads, blocks);
-            assert!(!fits(0) || fits(limit) && (limit == 63 || !fits(limit + 1)));
+fn occupancy_is_the_most_blocks_that_the_manuals_rules_allow() {
+    fn property(machine: AnyMachine, blocks: Vec<(u16, u8, u16, u8)>) {
+        let config = machine.config();
+        for block @ [threads, registers, shared] in blocks.into_iter().map(block) {
+            let found = config.occupancy(threads, registers, shared);
+            assert_eq!(overrun(&config, found.blocks, block), None);
+            assert_eq!(overrun(&config, found.blocks + 1, block), Some(found.limit));
+            assert_eq!(found.warps, found.blocks * threads.div_ceil(32));
         }
     }
+    check(200, property as fn(_, _));
+}
+
+#[test]
+fn the_register_limit_is_the_most_that_fits() {
+    fn property(machine: AnyMachine, blocks: Vec<(u16, u8, u16, u8)>) {
+        let config = machine.config();
+        for [threads, ..] in blocks.into_iter().map(block) {
+            for count in 1..=config.occupancy(threads, 0, 0).blocks {
+                let fits = |registers| config.occupancy(threads, registers, 0).blocks >= count;
+                let limit = config.register_limit(threads, count);
+                assert!(fits(limit) && (limit == 63 || !fits(limit + 1)), "{count} blocks");
+            }
+        }
+    }
+    check(100, property as fn(_, _));
 }
 
 #[test]

@@ -2,15 +2,17 @@
 
 use heddle_isa::{ImageError, Program, assemble};
 
-use crate::random;
+use crate::check;
+use crate::random::{self, AnyProgram};
 
 const HEADER_BYTES: usize = 16;
 
 #[test]
 fn any_program_survives_its_image() {
-    for program in (0..300).map(random::program) {
+    fn property(AnyProgram(program): AnyProgram) {
         assert_eq!(Program::from_image(&program.to_image()), Ok(program));
     }
+    check(300, property as fn(_));
 }
 
 /// If this fails, the format has changed and needs a new version.

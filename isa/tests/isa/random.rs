@@ -1,10 +1,11 @@
-//! Random programs, with everything that one can hold.
+//! Random instructions, programs and machines, and how each shrinks when a property fails.
 
 use heddle_isa::field::{self, OperandKind};
 use heddle_isa::{
-    Data, Instruction, Kernel, Location, Opcode, Parameter, Program, Relocation, Segment,
+    Config, Data, Instruction, Kernel, Location, Opcode, Parameter, Program, Relocation, Segment,
     SegmentKind, Symbol,
 };
+use quickcheck::{Arbitrary, Gen};
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -35,23 +36,42 @@ fn some<T>(
     (0..random.random_range(0..=most)).map(|_| make(random)).collect()
 }
 
-/// A word with no bit set that the hardware ignores. It may be illegal.
-pub fn instruction(random: &mut ChaCha8Rng) -> Instruction {
-    let opcode = *Opcode::ALL.choose(random).unwrap();
+/// The nearest word with no bit set that the hardware ignores. It may be illegal.
+fn canonical(opcode: Opcode, bits: u64) -> Instruction {
     let used = opcode.spec().fields().fold(0, |used, span| used | span.mask());
-    let [first, second]: [u64; 2] = random.random();
-    let bits = *[first, first & second, first | second].choose(random).unwrap();
     let word = Instruction(bits & used).with(field::OPCODE, opcode as u32);
     match word.get(field::B_KIND) {
         _ if matches!(opcode, Opcode::Bra | Opcode::Adr) => {
-            word.with(field::TARGET, random.random_range(0..40))
+            word.with(field::TARGET, word.get(field::TARGET) % 40)
         }
         _ if opcode.spec().immediate().is_none() => word,
         OperandKind::Register | OperandKind::Immediate => word.with_b(word.b()).unwrap(),
-        _ => word.with(
-            field::B_IMMEDIATE,
-            word.get(field::B_CONSTANT) & *[0x3_fffc, 0x7c].choose(random).unwrap(),
-        ),
+        _ => word.with(field::B_IMMEDIATE, word.get(field::B_CONSTANT) & 0x3_fffc),
+    }
+}
+
+fn instruction(random: &mut ChaCha8Rng) -> Instruction {
+    let opcode = *Opcode::ALL.choose(random).unwrap();
+    let [first, second]: [u64; 2] = random.random();
+    let bits = *[first, first & second, first | second].choose(random).unwrap();
+    // The first words of a constant bank have names in assembly.
+    let far = field::B_IMMEDIATE.span.mask() & !(0x7f << field::B_IMMEDIATE.span.low);
+    canonical(opcode, if random.random_ratio(1, 3) { bits & !far } else { bits })
+}
+
+/// A canonical instruction. It shrinks by losing one bit at a time.
+#[derive(Clone, Debug)]
+pub struct AnyWord(pub Instruction);
+
+impl Arbitrary for AnyWord {
+    fn arbitrary(source: &mut Gen) -> Self {
+        Self(instruction(&mut ChaCha8Rng::seed_from_u64(u64::arbitrary(source))))
+    }
+
+    fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
+        let Self(word) = *self;
+        let without = move |bit: u32| canonical(word.opcode().unwrap(), word.0 & !(1 << bit));
+        Box::new((0..u64::BITS).map(without).filter(move |it| it.0 < word.0).map(Self))
     }
 }
 
@@ -122,5 +142,78 @@ pub fn program(seed: u64) -> Program {
             global: segment(random, &names[..3]),
             constant: segment(random, &names[3..5]),
         },
+    }
+}
+
+/// A [`program`]. It shrinks by losing a kernel, a segment, an instruction or a kernel's list.
+#[derive(Clone, Debug)]
+pub struct AnyProgram(pub Program);
+
+impl Arbitrary for AnyProgram {
+    fn arbitrary(source: &mut Gen) -> Self {
+        Self(program(u64::arbitrary(source)))
+    }
+
+    fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
+        let mut smaller = Vec::new();
+        let mut propose = |edit: &dyn Fn(&mut Program)| {
+            let mut program = self.0.clone();
+            edit(&mut program);
+            smaller.extend((program != self.0).then_some(Self(program)));
+        };
+        propose(&|it| it.data.global = Segment::default());
+        propose(&|it| it.data.constant = Segment::default());
+        for (index, kernel) in self.0.kernels.iter().enumerate() {
+            propose(&|it| drop(it.kernels.remove(index)));
+            propose(&|it| it.kernels[index].literals.clear());
+            propose(&|it| it.kernels[index].parameters.clear());
+            for pc in 0..kernel.code.len() {
+                propose(&|it| {
+                    it.kernels[index].code.remove(pc);
+                    it.kernels[index].locations.remove(pc);
+                });
+            }
+        }
+        Box::new(smaller.into_iter())
+    }
+}
+
+/// A preset and some changes to it, each a key's number and a value's. It shrinks toward `tiny`.
+#[derive(Clone)]
+pub struct AnyMachine(u8, Vec<(u8, u8)>);
+
+impl AnyMachine {
+    /// Each change takes the first value, from its own on, that leaves the machine legal.
+    pub fn config(&self) -> Config {
+        let numbers = (0..=8).chain((4..=17).flat_map(|power| [1 << power, 3 << power]));
+        let names = ["true", "false", "round-robin", "two-level", "custom:a \"b\""];
+        let values = Vec::from_iter(numbers.map(|it| it.to_string()).chain(names.map(Into::into)));
+        let preset = Config::preset(Config::PRESETS[usize::from(self.0) % Config::PRESETS.len()]);
+        let table: toml::Table = Config::fermi().to_toml().parse().unwrap();
+        self.1.iter().fold(preset.unwrap(), |config, &(key, first)| {
+            let key = table.keys().nth(usize::from(key) % table.len()).unwrap();
+            let with = |value: &String| {
+                let mut changed = config.clone();
+                changed.set(key, value).and_then(|()| changed.check()).ok().map(|()| changed)
+            };
+            let mut tried = values.iter().cycle().skip(first.into()).take(values.len());
+            tried.find_map(with).unwrap_or(config)
+        })
+    }
+}
+
+impl std::fmt::Debug for AnyMachine {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.config().fmt(f)
+    }
+}
+
+impl Arbitrary for AnyMachine {
+    fn arbitrary(source: &mut Gen) -> Self {
+        Self(u8::arbitrary(source), Vec::arbitrary(source))
+    }
+
+    fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
+        Box::new((self.0, self.1.clone()).shrink().map(|(preset, changes)| Self(preset, changes)))
     }
 }

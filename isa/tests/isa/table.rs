@@ -3,6 +3,9 @@
 use heddle_isa::field;
 use heddle_isa::{Instruction, Opcode, Operand, Predicate, assemble};
 
+use crate::check;
+use crate::random::AnyWord;
+
 fn word(text: &str) -> Instruction {
     assemble(&format!(".kernel test\n{text}")).unwrap().kernels[0].code[0]
 }
@@ -16,6 +19,33 @@ fn no_two_fields_of_an_instruction_overlap() {
             used | span.mask()
         });
     }
+}
+
+#[test]
+fn a_field_gives_back_what_was_put_in_it_and_changes_no_other() {
+    fn property(AnyWord(word): AnyWord, value: u32) {
+        let spans = || word.opcode().unwrap().spec().fields();
+        for span in spans() {
+            let value = value & (span.mask() >> span.low) as u32;
+            let changed = word.with_bits(span, value);
+            let expected = |other| if other == span { value } else { word.bits(other) };
+            assert!(spans().all(|other| changed.bits(other) == expected(other)), "{}", span.name);
+        }
+    }
+    check(2000, property as fn(_, _));
+}
+
+#[test]
+fn an_immediate_or_an_offset_is_encoded_exactly_or_refused() {
+    fn property(AnyWord(any): AnyWord, number: i32, shift: u8) {
+        let (small, round) = (number >> (shift % 32), (number as u32) << (shift % 32));
+        for immediate in [small as u32, round].map(Operand::Immediate) {
+            assert!(any.with_b(immediate).is_none_or(|word| word.b() == immediate));
+        }
+        let offset = word("ld r0, [r0]").with_offset(small).map(Instruction::offset);
+        assert_eq!(offset, (-(1 << 19)..1 << 19).contains(&small).then_some(small));
+    }
+    check(2000, property as fn(_, _, _));
 }
 
 #[test]

@@ -127,6 +127,8 @@ fn row_major(bytes: &[u8], size: usize, header: &NpyHeader) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use quickcheck::{Gen, QuickCheck};
+
     use super::*;
 
     fn file(version: u8, descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -151,16 +153,20 @@ mod tests {
     }
 
     #[test]
-    fn every_type_and_shape_is_read_back_as_written() {
-        for &element_type in ElementType::ALL {
-            for shape in [&[][..], &[0], &[5], &[2, 0, 3], &[2, 3, 4]] {
-                let bytes = (0..byte_count(element_type, shape)).map(|byte| byte as u8).collect();
-                let array = Array::new(element_type, shape, bytes).unwrap();
+    fn any_shape_of_every_type_is_read_back_as_written() {
+        fn property(sides: Vec<u8>, pattern: u64) {
+            let shape = Vec::from_iter(sides.iter().map(|&side| u64::from(side % 6)));
+            for &element_type in ElementType::ALL {
+                let byte = |at: u64| pattern.rotate_right(at as u32 % 61) as u8;
+                let bytes = (0..byte_count(element_type, &shape)).map(byte).collect();
+                let array = Array::new(element_type, &shape, bytes).unwrap();
                 let mut file = Vec::new();
                 array.encode(&mut file).unwrap();
                 assert_eq!(decode(&file[..]).unwrap(), array);
             }
         }
+        let mut check = QuickCheck::new().rng(Gen::from_size_and_seed(5, 1)).tests(40);
+        check.quickcheck(property as fn(_, _));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use bitvec::vec::BitVec;
 use heddle_hdl::{MemoryInfo, Simulator};
 use heddle_isa::Config;
 use heddle_isa::abi::CHECK_BITS;
@@ -43,7 +44,7 @@ pub(super) struct Injector {
     /// The arrays of each kind, with their numbers in the simulator.
     arrays: Vec<Vec<(usize, MemoryInfo)>>,
     /// What each hit left in its word, by array, row and first bit.
-    damaged: HashMap<(usize, usize, usize), Vec<bool>>,
+    damaged: HashMap<(usize, usize, usize), BitVec>,
     pub hits: u64,
 }
 

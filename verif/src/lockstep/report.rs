@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use bitvec::prelude::*;
 use heddle_isa::{Instruction, WARP_SIZE};
 use heddle_runtime::trace::Mismatch;
 
@@ -75,14 +76,13 @@ pub struct Difference {
 }
 
 /// "lane 3" or "lanes 0-15, 31".
-pub fn lane_list(mut mask: u32) -> String {
-    let noun = if mask.count_ones() == 1 { "lane" } else { "lanes" };
-    let mut runs = Vec::new();
-    while mask != 0 {
-        let first = mask.trailing_zeros();
-        let last = first + (mask >> first).trailing_ones() - 1;
-        runs.push(if first == last { first.to_string() } else { format!("{first}-{last}") });
-        mask &= u32::MAX.unbounded_shl(last + 1);
-    }
+pub fn lane_list(mask: u32) -> String {
+    let lanes = Vec::from_iter(mask.view_bits::<Lsb0>().iter_ones());
+    let noun = if lanes.len() == 1 { "lane" } else { "lanes" };
+    let run = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    let runs = Vec::from_iter(lanes.chunk_by(|lane, next| lane + 1 == *next).map(run));
     format!("{noun} {}", runs.join(", "))
 }
