@@ -1,40 +1,65 @@
-//! Each lab's solution gets full marks, and its starter does not. Only with `HEDDLE_FULL` for the
-//! hardware labs, which build Heddle, Verilator models and a bitstream.
+//! Each lab's solution gets full marks, and its starter does not.
 
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+
+use heddle_tiers::full_test;
 
 fn labs() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("labs")
 }
 
-fn lab(arguments: &[&str], paths: &[&Path]) -> Output {
+fn command(arguments: &[&str], paths: &[&Path]) -> Command {
     let mut command = Command::new("python3");
     command.arg(labs().join("lab.py")).args(arguments).args(paths);
-    // Both compilers must give full marks, and clang is the quicker.
-    let compiler = if std::env::var_os("HEDDLE_FULL").is_some() { "nvcc" } else { "clang" };
-    command.env("HEDDLE_CUDA", compiler);
-    command.env("HEDDLE", env!("CARGO_BIN_EXE_heddle")).output().unwrap()
+    command.env("HEDDLE_CUDA", "clang").env("HEDDLE", env!("CARGO_BIN_EXE_heddle"));
+    command
 }
 
-#[test]
-fn solutions_pass_and_starters_fail() {
+fn lab(arguments: &[&str], paths: &[&Path]) -> Output {
+    command(arguments, paths).output().unwrap()
+}
+
+/// Checks the labs with these numbers.
+fn solutions_pass_and_starters_fail(numbers: Range<usize>, compiler: &str) {
     let folders = fs::read_dir(labs()).unwrap().map(|entry| entry.unwrap().path());
     let mut folders: Vec<_> = folders.filter(|folder| folder.join("starter").is_dir()).collect();
     folders.sort();
     assert_eq!(folders.len(), 9);
-    folders.truncate(if std::env::var_os("HEDDLE_FULL").is_some() { 9 } else { 4 });
-    for folder in folders {
+    for folder in numbers.map(|number| &folders[number - 1]) {
         assert!(folder.join("README.md").is_file());
         let verilog = Some(("solution/verilog", 0)).filter(|it| folder.join(it.0).is_dir());
         for (work, status) in [("starter", 1), ("solution", 0)].into_iter().chain(verilog) {
             let name = folder.file_name().unwrap().to_str().unwrap();
-            let output = lab(&["check", name], &[&folder.join(work)]);
+            let mut check = command(&["check", name], &[&folder.join(work)]);
+            let output = check.env("HEDDLE_CUDA", compiler).output().unwrap();
             let expected = output.status.code() == Some(status) && output.stderr.is_empty();
             assert!(expected, "{name}/{work}: {output:?}");
         }
     }
+}
+
+#[test]
+fn solutions_of_the_cuda_labs_pass_and_starters_fail_with_clang() {
+    solutions_pass_and_starters_fail(1..5, "clang");
+}
+
+#[full_test]
+fn solutions_of_the_cuda_labs_pass_and_starters_fail_with_nvcc() {
+    solutions_pass_and_starters_fail(1..5, "nvcc");
+}
+
+/// They share one build of Heddle, so they take turns.
+#[full_test]
+fn solutions_of_the_labs_that_rebuild_heddle_pass_and_starters_fail() {
+    solutions_pass_and_starters_fail(5..8, "nvcc");
+}
+
+#[full_test]
+fn solutions_of_the_bug_and_bitstream_labs_pass_and_starters_fail() {
+    solutions_pass_and_starters_fail(8..10, "nvcc");
 }
 
 #[test]

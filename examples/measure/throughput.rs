@@ -1,6 +1,7 @@
 //! Arithmetic and memory at full stretch. A launch is timed from its start to its last write-back.
 
 use heddle_gpu::{Config, Device, Module, Shape};
+use heddle_tiers::sized_test;
 
 use crate::{Result, cycles, open, to_bytes};
 
@@ -58,11 +59,10 @@ pub fn report() -> Result<()> {
     Ok(())
 }
 
-/// Unless `HEDDLE_FULL` is set, on a seventh of the machine.
-#[test]
-fn the_m2070_comes_near_its_peaks() {
+#[sized_test(with_2_of_its_14_sms = false, with_all_its_sms = true)]
+fn the_m2070_comes_near_its_peaks(is_whole: bool) {
     let (mut config, mut bytes) = (Config::m2070(), COPIED_BYTES);
-    if std::env::var_os("HEDDLE_FULL").is_none() {
+    if !is_whole {
         (config.sms, config.l2_slices, config.l2_bytes) = (2, 1, 128 << 10);
         (config.memory_bandwidth, bytes) = (config.memory_bandwidth / 7, bytes / 32);
     }

@@ -3,9 +3,10 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
+use heddle_tiers::{full_test, sized_test};
 use serde_json::Value;
 
-use crate::support::{Finished, Folder, full, repository};
+use crate::support::{Finished, Folder, repository};
 
 const MACHINE: [&str; 6] = ["--config", "tiny", "--set", "fp64_lanes=0", "--set", "sfu_lanes=0"];
 
@@ -52,15 +53,16 @@ impl Drop for Board {
     }
 }
 
-fn memories() -> &'static [&'static str] {
-    if full() { &["bram", "sdram"] } else { &["bram"] }
-}
-
-#[test]
-fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line() {
-    for memory in memories() {
+#[sized_test(
+    with_three_kernels_in_block_ram = (&["bram"], &["vec_add", "collatz"]),
+    with_four_kernels_in_each_memory = (&["bram", "sdram"], &["vec_add", "collatz", "matmul_tiled"])
+)]
+fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line(
+    (memories, first_kernels): (&[&str], &[&str]),
+) {
+    for memory in memories {
         let board = Board::start(&["--memory", memory]);
-        for kernel in ["vec_add", "collatz"].into_iter().chain(full().then_some("matmul_tiled")) {
+        for kernel in first_kernels {
             board.pass(kernel);
         }
         // Its 12,000 bytes of data go out for the first of two launches, and never come back.
@@ -71,13 +73,14 @@ fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line() {
     }
 }
 
-/// With `HEDDLE_FULL`, on `ulx3s`, and on the machine of the real board.
 #[test]
-fn the_atomics_and_the_l2_work_behind_the_shell() {
-    if !full() {
-        Board::start(&[]).pass("histogram");
-        return;
-    }
+fn the_atomics_and_the_l2_of_a_small_machine_work_behind_the_shell() {
+    Board::start(&[]).pass("histogram");
+}
+
+/// The real board has four banks.
+#[full_test]
+fn the_atomics_the_l2_and_the_sfu_of_ulx3s_work_behind_the_shell() {
     for banks in ["banks=8", "banks=4"] {
         let board = Board::with(&["--config", "ulx3s", "--set", banks], &[]);
         board.pass("histogram");
@@ -85,12 +88,15 @@ fn the_atomics_and_the_l2_work_behind_the_shell() {
     }
 }
 
-#[test]
-fn recorded_kernels_pass_with_bytes_dropped_and_corrupted() {
-    let all = ["collatz", "vec_add", "reduce", "matmul_tiled"];
-    for memory in memories() {
+#[sized_test(
+    with_one_kernel_in_block_ram = (&["bram"], &["collatz"]),
+    with_four_kernels_in_each_memory =
+        (&["bram", "sdram"], &["collatz", "vec_add", "reduce", "matmul_tiled"])
+)]
+fn the_link_survives_bytes_that_are_dropped_and_corrupted((memories, kernels): (&[&str], &[&str])) {
+    for memory in memories {
         let board = Board::start(&["--memory", memory, "--noise", "500"]);
-        for kernel in if full() { &all } else { &all[..1] } {
+        for kernel in kernels {
             let link = board.pass(kernel);
             assert!(link["retries"].as_u64().unwrap() > 0, "{link}");
         }

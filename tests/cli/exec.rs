@@ -1,26 +1,36 @@
 //! `heddle exec`: whole CUDA programs.
 
 use std::fs::{self, File};
+use std::path::Path;
 
 use heddle_gpu::Config;
+use heddle_tiers::full_test;
 
-use crate::support::{Finished, Folder, SHARED, full, repository};
+use crate::support::{Finished, Folder, SHARED, repository};
 
 const GREETING: &str = "hello 0\nhello 1\n";
 
-/// Builds each program of a folder once, and compares what it prints with the `.stdout` beside it.
-fn print_what_is_expected(programs: &str, count: usize, machines: &[&[&str]]) {
+/// Thrust and CUB make it slow to build and to run.
+const ALGORITHMS: &str = "testbenches/silicon/runtime/algorithms.cu";
+
+/// Builds a program once, and compares what it prints with the `.stdout` beside it.
+fn prints_what_is_expected(source: &Path, machines: &[&[&str]]) {
     let folder = Folder::new();
+    folder.nvcc(source, SHARED);
+    let expected = fs::read_to_string(source.with_extension("stdout")).unwrap();
+    for options in machines {
+        let finished = folder.heddle(&[&["exec", "program"], *options].concat()).fails(0, &[]);
+        assert_eq!(finished.stdout, expected, "{source:?} {options:?}: {}", finished.stderr);
+    }
+}
+
+/// The same for each program of a folder, but [`ALGORITHMS`].
+fn print_what_is_expected(programs: &str, count: usize, machines: &[&[&str]]) {
     let files = fs::read_dir(repository(programs)).unwrap().map(|entry| entry.unwrap().path());
     let sources: Vec<_> = files.filter(|it| it.extension().is_some_and(|it| it == "cu")).collect();
     assert_eq!(sources.len(), count);
-    for source in sources.iter().filter(|it| full() || !it.ends_with("algorithms.cu")) {
-        folder.nvcc(source, SHARED);
-        let expected = fs::read_to_string(source.with_extension("stdout")).unwrap();
-        for options in machines {
-            let finished = folder.heddle(&[&["exec", "program"], *options].concat()).fails(0, &[]);
-            assert_eq!(finished.stdout, expected, "{source:?} {options:?}: {}", finished.stderr);
-        }
+    for source in sources.iter().filter(|source| !source.ends_with(ALGORITHMS)) {
+        prints_what_is_expected(source, machines);
     }
 }
 
@@ -34,6 +44,12 @@ fn recorded_programs_print_what_they_did_on_the_card() {
 fn each_area_of_the_runtime_api_answers_as_on_the_card() {
     let machines: [&[&str]; 2] = [&["--engine", "golden"], &["--lockstep"]];
     print_what_is_expected("testbenches/silicon/runtime", 7, &machines);
+}
+
+#[full_test]
+fn thrust_and_cub_give_the_cards_results() {
+    let machines: [&[&str]; 2] = [&["--engine", "golden"], &["--lockstep"]];
+    prints_what_is_expected(repository(ALGORITHMS).as_ref(), &machines);
 }
 
 #[test]

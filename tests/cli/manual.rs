@@ -1,9 +1,12 @@
 //! The `heddle` commands in the manual's `sh` blocks are run, page by page, from a copy of `examples`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{Folder, PTX, full, repository};
+use heddle_tiers::full_test;
+
+use crate::support::{Folder, PTX, repository};
 
 /// Commands that need a board, take many minutes, or follow a step by hand. Only their options are
 /// checked here; other tests run them at a smaller size.
@@ -22,7 +25,7 @@ const PARSED_ONLY: [&str; 13] = [
     "scheduler.v",
     " mine/",
 ];
-/// Commands that are run only with `HEDDLE_FULL`.
+/// Commands that only the full tier runs. None needs a file that an earlier command writes.
 const SLOW: [&str; 5] = ["fuzz", "synth", "--replace", "m2070", "--inject"];
 /// Commands that are shown because they fail.
 const FAILING: [&str; 3] = ["--inject-bits 2", "--set ecc=false", "-DFORGET_BARRIER"];
@@ -55,25 +58,47 @@ fn folder() -> Folder {
     folder
 }
 
-#[test]
-fn the_manuals_commands_work() {
-    let full = full();
+fn pages() -> Vec<PathBuf> {
     let mut pages = ["docs", "labs"].map(|it| files(Path::new(&repository(it)))).concat();
     pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
     pages.push(repository("README.md").into());
+    pages.retain(|page| !commands(page).is_empty());
+    pages
+}
+
+fn has(command: &str, marks: &[&str]) -> bool {
+    marks.iter().any(|mark| command.contains(mark))
+}
+
+/// Unless it `runs`, only its options are checked.
+fn check(folder: &Folder, command: &str, runs: bool) {
+    let words: Vec<_> = command.split_whitespace().chain((!runs).then_some("--help")).collect();
+    let output = folder.command(&words).output().unwrap();
+    let expected = i32::from(runs && has(command, &FAILING));
+    assert_eq!(output.status.code(), Some(expected), "{command}: {output:?}");
+}
+
+#[test]
+fn the_manuals_quick_commands_work_and_the_others_parse() {
     let mut ran = 0;
-    for page in pages.iter().filter(|page| !commands(page).is_empty()) {
+    for page in pages() {
         let folder = folder();
-        for command in commands(page) {
-            let mut words: Vec<_> = command.split_whitespace().collect();
-            let has = |marks: &[&str]| marks.iter().any(|mark| command.contains(mark));
-            let runs = !(has(&PARSED_ONLY) || has(&SLOW) && !full);
-            words.extend((!runs).then_some("--help"));
-            let status = folder.command(&words).output().unwrap();
-            let expected = i32::from(runs && has(&FAILING));
-            assert_eq!(status.status.code(), Some(expected), "{page:?}: {command}: {status:?}");
+        for command in commands(&page) {
+            let runs = !has(&command, &PARSED_ONLY) && !has(&command, &SLOW);
+            check(&folder, &command, runs);
             ran += usize::from(runs);
         }
     }
     assert!(ran >= 20, "only {ran} commands were found");
+}
+
+/// A command that several pages show is run once.
+#[full_test]
+fn the_manuals_slow_commands_work() {
+    let all = pages().into_iter().flat_map(|page| commands(&page));
+    let slow = all.filter(|command| has(command, &SLOW) && !has(command, &PARSED_ONLY));
+    let slow = BTreeSet::from_iter(slow.map(|it| Vec::from_iter(it.split_whitespace()).join(" ")));
+    assert!(slow.len() >= 10, "only {} commands were found", slow.len());
+    let folder = folder();
+    slow.iter().for_each(|command| check(&folder, command, true));
 }

@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
+use heddle_tiers::full_test;
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Folder, full, repository};
+use crate::support::{Finished, Folder, repository};
 
 fn recorded(kernel: &str) -> String {
     repository(&format!("testbenches/silicon/kernels/{kernel}/job.toml"))
@@ -79,36 +80,40 @@ fn the_trace_has_each_instruction_in_one_slice_of_its_line() {
     }
 }
 
-/// Chromium draws it only with `HEDDLE_FULL`.
-#[test]
-fn the_page_needs_nothing_else_and_keeps_source_as_text() {
-    const HOSTILE: &str = "</script><!--<img src=x onerror=alert(1)> /*DATA*/";
+const HOSTILE: &str = "</script><!--<img src=x onerror=alert(1)> /*DATA*/";
+
+/// A folder with the `page.html` of a source that is full of [`HOSTILE`], and the launch's JSON.
+fn hostile_page() -> (Folder, Value) {
     let folder = Folder::new();
     folder.write("triple.cu", format!("{HOSTILE}\r\n").repeat(8));
     let command = ["profile", "job.toml", "--config", "tiny", "--html", "page.html", "--json"];
     let launch = folder.heddle(&command).succeeds().json()["launches"][0].take();
+    (folder, launch)
+}
+
+#[test]
+fn the_page_needs_nothing_else_and_keeps_source_as_text() {
+    let (folder, launch) = hostile_page();
     assert_eq!(launch["lines"][1]["text"], HOSTILE);
     let page = folder.read("page.html");
     assert_eq!(page.matches("</script>").count(), 2);
     assert!(!["<img", "<!--", "<link", "src=\""].iter().any(|tag| page.contains(tag)));
+}
 
-    if full() {
-        let mut chromium = Command::new("chromium");
-        chromium.args(
-            "--headless --disable-gpu --no-first-run --disable-background-networking".split(' '),
-        );
-        chromium
-            .args("--disable-component-update --virtual-time-budget=20000 --dump-dom".split(' '));
-        // Chromium does not start as root otherwise.
-        let is_root = Finished::of(Command::new("id").arg("-u")).stdout.trim() == "0";
-        chromium.args(is_root.then_some("--no-sandbox"));
-        chromium.arg(format!("--user-data-dir={}", folder.path("chromium").display()));
-        let drawn = Finished::of(chromium.arg(folder.path("page.html"))).stdout;
-        let counted = format!("data-instructions=\"{}\"", launch["warp_instructions"]);
-        assert!(
-            drawn.contains(&counted) && drawn.contains("&lt;img src=x") && !drawn.contains("<img")
-        );
-    }
+#[full_test]
+fn chromium_draws_the_page_and_shows_source_as_text() {
+    let (folder, launch) = hostile_page();
+    let mut chromium = Command::new("chromium");
+    chromium
+        .args("--headless --disable-gpu --no-first-run --disable-background-networking".split(' '));
+    chromium.args("--disable-component-update --virtual-time-budget=20000 --dump-dom".split(' '));
+    // Chromium does not start as root otherwise.
+    let is_root = Finished::of(Command::new("id").arg("-u")).stdout.trim() == "0";
+    chromium.args(is_root.then_some("--no-sandbox"));
+    chromium.arg(format!("--user-data-dir={}", folder.path("chromium").display()));
+    let drawn = Finished::of(chromium.arg(folder.path("page.html"))).stdout;
+    let counted = format!("data-instructions=\"{}\"", launch["warp_instructions"]);
+    assert!(drawn.contains(&counted) && drawn.contains("&lt;img src=x") && !drawn.contains("<img"));
 }
 
 #[test]

@@ -6,23 +6,19 @@ use heddle_gpu::Config;
 use heddle_hdl::Change;
 use heddle_rtl::Proof;
 use heddle_synth::{Reach, model_check};
+use heddle_tiers::full_test;
 use serde_json::Value;
 
-use crate::support::{Finished, Folder, full};
+use crate::support::{Finished, Folder};
 
-/// These run only when `HEDDLE_FULL` is set.
 const SLOW: &[&str] = &["scoreboard", "divergence", "barrier", "l1-sets", "l1-ways"];
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
 
-#[test]
-fn every_assertion_is_proved_and_every_cover_is_reached() {
-    let full = full();
-    let names = Proof::ALL.iter().map(|proof| proof.name);
-    let names: Vec<_> = names.filter(|name| full || !SLOW.contains(name)).collect();
-    let report = Folder::new().heddle(&[&["prove", "--json"], &*names].concat()).succeeds().json();
+fn prove_every_assertion_and_reach_every_cover(names: &[&str]) {
+    let report = Folder::new().heddle(&[&["prove", "--json"], names].concat()).succeeds().json();
 
     assert_eq!(report["proved"], report["properties"]);
     assert_eq!(list(&report["proofs"]).len(), names.len());
@@ -33,6 +29,17 @@ fn every_assertion_is_proved_and_every_cover_is_reached() {
             assert!(checks.iter().all(|check| check["result"] == result), "{proof}");
         }
     }
+}
+
+#[test]
+fn the_quick_proofs_prove_every_assertion_and_reach_every_cover() {
+    let names = Proof::ALL.iter().map(|proof| proof.name).filter(|name| !SLOW.contains(name));
+    prove_every_assertion_and_reach_every_cover(&Vec::from_iter(names));
+}
+
+#[full_test]
+fn the_slow_proofs_prove_every_assertion_and_reach_every_cover() {
+    prove_every_assertion_and_reach_every_cover(SLOW);
 }
 
 #[test]

@@ -2,9 +2,10 @@
 //!
 //! A build of the whole GPU takes Verilator half a minute, so few of these need one.
 
+use heddle_tiers::{full_test, sized_test};
 use std::fs;
 
-use crate::support::{Finished, Folder, full, repository};
+use crate::support::{Finished, Folder, repository};
 
 const FILE: &str = "my folder/my scheduler.v";
 const REPLACE: &str = "warp_scheduler=my folder/my scheduler.v";
@@ -152,15 +153,21 @@ fn synth_takes_system_verilog_in_a_v_file_as_verilator_does() {
 }
 
 /// Only the top file is given, so the modules inside it are found in Heddle's own export.
+fn stands_for_itself(name: &str) {
+    let folder = Folder::new();
+    folder.heddle(&["export", "--config", "tiny", "--module", name, "--out", "v"]).succeeds();
+    folder.write("mine.v", folder.read(&format!("v/heddle_{name}.v")));
+    replacing(&folder, &format!("{name}=mine.v"), &["bench", name]).succeeds();
+}
+
 #[test]
-fn an_exported_component_can_stand_for_itself() {
-    let all = ["register_file", "fma32", "crossbar", "l1_cache"];
-    for name in &all[..if full() { all.len() } else { 1 }] {
-        let folder = Folder::new();
-        folder.heddle(&["export", "--config", "tiny", "--module", name, "--out", "v"]).succeeds();
-        folder.write("mine.v", folder.read(&format!("v/heddle_{name}.v")));
-        replacing(&folder, &format!("{name}=mine.v"), &["bench", name]).succeeds();
-    }
+fn the_exported_register_file_can_stand_for_itself() {
+    stands_for_itself("register_file");
+}
+
+#[full_test]
+fn the_exported_fma_crossbar_and_l1_can_stand_for_themselves() {
+    ["fma32", "crossbar", "l1_cache"].into_iter().for_each(stands_for_itself);
 }
 
 #[test]
@@ -194,10 +201,9 @@ fn a_bug_in_a_replacement_is_caught_and_shrunk_to_a_job_that_shows_it() {
     replacing(&folder, REPLACE, &command).fails(2, &["other Verilog for `--replace`"]);
 }
 
-#[test]
-fn the_example_passes_random_kernels() {
-    let (seeds, count) = if full() { ("0..100", 100) } else { ("0..3", 3) };
-    let command = ["fuzz", "--seeds", seeds, "--json"];
+#[sized_test(on_3_seeds = 3, on_100_seeds = 100)]
+fn the_example_passes_random_kernels(count: u64) {
+    let command = ["fuzz", "--seeds", &format!("0..{count}"), "--json"];
     let json = replacing(&with_scheduler(), REPLACE, &command).succeeds().json();
     assert_eq!((&json["kernels"], &json["failures"]), (&count.into(), &0.into()));
 }
@@ -221,38 +227,53 @@ fn a_register_without_a_reset_starts_at_random() {
     bench(&folder).fails(1, &["seed 0, cycle "]);
 }
 
-/// With nothing replaced it is the same to the byte, which takes a build of its own to show.
-#[test]
-fn verilator_in_lockstep_writes_the_waveform_that_the_simulator_does() {
-    let folder = with_scheduler();
+/// The waveform of a run in lockstep, which is on Verilator if there are any `options`.
+fn wave(folder: &Folder, options: &[&str]) -> String {
     let run = ["run", "job.toml", "--config", "tiny", "--lockstep", "--wave", "w.vcd", "--json"];
-    let wave = |options: &[&str]| {
-        let json = folder.heddle(&[&run[..], options].concat()).succeeds().json();
-        assert_eq!(json["engine"], if options.is_empty() { "rtl" } else { "verilator" });
-        folder.read("w.vcd")
-    };
-    let own = wave(&[]);
-    let names = |wave: &str| wave.matches(" trace_").count();
-    assert_eq!(names(&wave(&["--replace", REPLACE])), names(&own));
-    assert!(!full() || wave(&["--engine", "verilator"]) == own);
+    let json = folder.heddle(&[&run[..], options].concat()).succeeds().json();
+    assert_eq!(json["engine"], if options.is_empty() { "rtl" } else { "verilator" });
+    folder.read("w.vcd")
+}
+
+#[test]
+fn with_a_replacement_the_waveform_has_as_many_trace_signals_as_the_simulators() {
+    let folder = with_scheduler();
+    let names = |options| wave(&folder, options).matches(" trace_").count();
+    assert_eq!(names(&["--replace", REPLACE]), names(&[]));
+}
+
+#[full_test]
+fn verilator_in_lockstep_writes_the_waveform_that_the_simulator_does() {
+    let folder = Folder::new();
+    assert!(wave(&folder, &["--engine", "verilator"]) == wave(&folder, &[]));
+}
+
+const REPLACE_SM: &str = "sm=v/heddle_sm.v";
+
+fn with_sm() -> Folder {
+    let folder = Folder::new();
+    folder.heddle(&["export", "--config", "tiny", "--module", "sm", "--out", "v"]).succeeds();
+    folder
+}
+
+#[test]
+fn lockstep_is_refused_with_a_replaced_sm() {
+    replacing(&with_sm(), REPLACE_SM, &["run", "job.toml", "--lockstep"])
+        .fails(2, &["lockstep reads signals inside"]);
 }
 
 /// A file in the working folder turns the fault on, so that one build shows both outcomes.
-#[test]
+#[full_test]
 fn a_replaced_sm_is_judged_by_the_buffers_that_it_leaves() {
-    let folder = Folder::new();
-    folder.heddle(&["export", "--config", "tiny", "--module", "sm", "--out", "v"]).succeeds();
+    let folder = with_sm();
     let fault = "integer broken;
                  initial broken = $fopen(\"broken\", \"r\");
                  assign memory_data = {broken != 0, 31'd0} ^ ";
     folder.edit("v/heddle_sm.v", "assign memory_data = ", fault);
-    let heddle = |command: &[&str]| replacing(&folder, "sm=v/heddle_sm.v", command);
-    heddle(&["run", "job.toml", "--lockstep"]).fails(2, &["lockstep reads signals inside"]);
-    if full() {
-        heddle(&["bench", "sm"]).succeeds();
-        folder.write("broken", "");
-        heddle(&["fuzz", "--seeds", "0..1"]).fails(1, &["but should be", "job.toml --replace sm="]);
-        heddle(&["run", "fuzz-failures/seed-0/job.toml"]).fails(1, &[]);
-        folder.heddle(&["run", "fuzz-failures/seed-0/job.toml"]).succeeds();
-    }
+    let heddle = |command: &[&str]| replacing(&folder, REPLACE_SM, command);
+    heddle(&["bench", "sm"]).succeeds();
+    folder.write("broken", "");
+    heddle(&["fuzz", "--seeds", "0..1"]).fails(1, &["but should be", "job.toml --replace sm="]);
+    heddle(&["run", "fuzz-failures/seed-0/job.toml"]).fails(1, &[]);
+    folder.heddle(&["run", "fuzz-failures/seed-0/job.toml"]).succeeds();
 }

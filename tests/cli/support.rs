@@ -160,8 +160,3 @@ impl Finished {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
     }
 }
-
-/// Whether slow checks run at their full size, as `scripts/test --full` asks.
-pub fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
-}

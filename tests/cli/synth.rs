@@ -1,8 +1,9 @@
 //! `heddle synth`.
 
+use heddle_tiers::sized_test;
 use serde_json::Value;
 
-use crate::support::{Finished, Folder, full};
+use crate::support::{Finished, Folder};
 
 fn synth(folder: &Folder, options: &[&str]) -> Finished {
     folder.heddle(&[&["synth", "--config", "tiny"], options].concat())
@@ -12,15 +13,17 @@ fn count(json: &Value) -> u64 {
     json.as_u64().unwrap()
 }
 
-/// Routed only with `HEDDLE_FULL`.
-#[test]
-fn the_fma_is_within_its_budget() {
-    let full = full();
+#[sized_test(of_area = false, of_area_and_of_clock_rate = true)]
+fn the_fma_is_within_its_budget(routes: bool) {
     let options = ["--module", "fma32", "--json", "--route", "--mhz", "60"];
-    let json = synth(&Folder::new(), &options[..if full { 6 } else { 3 }]).succeeds().json();
+    let json = synth(&Folder::new(), &options[..if routes { 6 } else { 3 }]).succeeds().json();
     assert!((500..=2500).contains(&count(&json["lut4"])), "{json:#}");
     assert_eq!((count(&json["dsp"]), count(&json["bram"])), (4, 0));
-    assert_eq!(json["fmax_mhz"].as_f64().map(|mhz| mhz >= 60.0), full.then_some(true), "{json:#}");
+    assert_eq!(
+        json["fmax_mhz"].as_f64().map(|mhz| mhz >= 60.0),
+        routes.then_some(true),
+        "{json:#}"
+    );
 }
 
 #[test]

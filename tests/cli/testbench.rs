@@ -4,8 +4,9 @@ use std::process::Command;
 
 use heddle_gpu::{Array, ElementType};
 use heddle_synth::Tool;
+use heddle_tiers::full_test;
 
-use crate::support::{Finished, Folder, full, repository, words};
+use crate::support::{Finished, Folder, repository, words};
 
 /// The smallest machine that runs `vec_add`.
 const SMALLEST: &str = r#"base = "tiny"
@@ -55,30 +56,31 @@ fn fails(run: Finished, part: &str) -> String {
     stdout
 }
 
-/// Verilator, and `collatz`, only with `HEDDLE_FULL`.
 #[test]
-fn recorded_jobs_pass_on_tiny() {
-    let folder = Folder::new();
-    export(&folder, &recorded("vec_add"), "tiny").succeeds();
-    passes(make(&folder, &[]), 1024);
-    if full() {
-        export(&folder, &recorded("collatz"), "tiny").succeeds();
-        passes(make(&folder, &["verilator"]), 192);
-        folder.write("out/images/expect1.hex", "ffffffff\n".repeat(192));
-        fails(make(&folder, &["verilator"]), "192 of 192 elements wrong");
+fn vec_add_passes_in_icarus_on_tiny_and_on_the_smallest_machine() {
+    for config in ["tiny", "smallest.toml"] {
+        let folder = Folder::new();
+        export(&folder, &recorded("vec_add"), config).succeeds();
+        passes(make(&folder, &[]), 1024);
     }
 }
 
-/// Without `HEDDLE_FULL`, the same machine runs it as RTL.
-#[test]
+#[full_test]
+fn collatz_passes_in_verilator_on_tiny_and_changed_words_do_not() {
+    let folder = Folder::new();
+    export(&folder, &recorded("collatz"), "tiny").succeeds();
+    passes(make(&folder, &["verilator"]), 192);
+    folder.write("out/images/expect1.hex", "ffffffff\n".repeat(192));
+    fails(make(&folder, &["verilator"]), "192 of 192 elements wrong");
+}
+
+#[full_test]
 fn vec_add_passes_on_the_netlist_that_yosys_makes() {
     let folder = Folder::new();
     export(&folder, &recorded("vec_add"), "smallest.toml").succeeds();
-    passes(make(&folder, &[if full() { "gates" } else { "icarus" }]), 1024);
-    if full() {
-        let gates = folder.read("out/build/gates.v");
-        assert!(gates.matches("LUT4").count() > 5000 && !gates.contains("heddle_fma32"));
-    }
+    passes(make(&folder, &["gates"]), 1024);
+    let gates = folder.read("out/build/gates.v");
+    assert!(gates.matches("LUT4").count() > 5000 && !gates.contains("heddle_fma32"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use heddle_compiler::{Module, Options};
 use heddle_isa::{Program, Relocation, SegmentKind, Symbol, assemble, disassemble};
+use heddle_tiers::sized_test;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -69,10 +70,9 @@ fn a_kernel_s_own_limits_are_kept() {
     assert!(kernel.spill_bytes >= 4 * 60 && kernel.local_bytes == kernel.spill_bytes);
 }
 
-#[test]
-fn damaged_ptx_gives_legal_code_or_an_error_with_a_line() {
+#[sized_test(in_300_rounds = 300, in_20_000_rounds = 20_000)]
+fn damaged_ptx_gives_legal_code_or_an_error_with_a_line(rounds: usize) {
     let mut random = ChaCha8Rng::seed_from_u64(0);
-    let rounds = if std::env::var_os("HEDDLE_FULL").is_some() { 20_000 } else { 300 };
     let cases = ["ptx_syntax", "int32_fields", "int64_fields", "convert_floats", "fp32_edges"];
     let (mut accepted, mut refused) = (0, 0);
     for case in cases {

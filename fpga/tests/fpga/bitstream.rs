@@ -1,12 +1,13 @@
 //! The shell through Yosys, nextpnr and ecppack, with a few gates in the place of the GPU.
 
-use std::{env, fs};
+use std::fs;
 
 use heddle_fpga::{Board, MemoryKind, System};
 use heddle_hdl::prelude::*;
 use heddle_hdl::{Direction, PortInfo};
 use heddle_isa::Config;
 use heddle_synth::implement;
+use heddle_tiers::sized_test;
 use tempfile::TempDir;
 
 const MHZ: f64 = 60.0;
@@ -29,13 +30,12 @@ fn stand_in(config: &Config) -> Design {
     design.unwrap()
 }
 
-#[test]
-fn the_shell_is_small_and_fast_and_reaches_a_bitstream() {
+#[sized_test(with_sdram = &[MemoryKind::Sdram], with_each_memory = MemoryKind::ALL)]
+fn the_shell_is_small_and_fast_and_reaches_a_bitstream(memories: &[MemoryKind]) {
     let config = Config::ulx3s();
     let gpu = stand_in(&config);
-    let full = env::var_os("HEDDLE_FULL").is_some();
     for board in Board::ALL {
-        for &memory in if full { MemoryKind::ALL } else { &[MemoryKind::Sdram] } {
+        for &memory in memories {
             let system = System::new(board, &config, memory, MHZ).unwrap();
             let folder = TempDir::with_prefix("heddle test ").unwrap();
             let (sources, placement) = (system.sources(&gpu), system.placement());

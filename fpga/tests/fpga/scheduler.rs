@@ -1,12 +1,14 @@
 //! The example scheduler, which is written in rust-hdl: alone, and inside the SM.
 
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
+use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_runtime::hardware::RtlOptions;
 use heddle_runtime::{Device, Job};
 use heddle_synth::{Replacement, VerilatorEngine, replace};
+use heddle_tiers::full_test;
 use heddle_verif::Lockstep;
 use tempfile::TempDir;
 
@@ -26,9 +28,7 @@ fn the_example_stays_with_a_warp_until_it_stalls() {
     record(Scheduler::default(), |it| &mut it.clk, script).check_export();
 }
 
-/// Its ports are always checked; building the GPU around it takes a minute.
-#[test]
-fn the_example_fits_the_sm_and_runs_kernels_there() {
+fn gpu_with_the_example() -> (Design, Config) {
     let folder = TempDir::with_prefix("heddle test ").unwrap();
     let path = folder.path().join("scheduler.v");
     fs::write(&path, example::verilog()).unwrap();
@@ -36,18 +36,25 @@ fn the_example_fits_the_sm_and_runs_kernels_there() {
     (config.fp64_lanes, config.sfu_lanes) = (0, 0);
     let gpu = heddle_rtl::gpu(&config).unwrap();
     let gpu = replace(&gpu, &[Replacement::new("warp_scheduler", path)]).unwrap();
-    assert_eq!(gpu.foreign().len(), 1);
+    (gpu, config)
+}
 
-    if env::var_os("HEDDLE_FULL").is_some() {
-        let mut options = RtlOptions::default();
-        options.observers.push(Box::new(Lockstep::new(&config)));
-        let mut device =
-            Device::new(Box::new(VerilatorEngine::observed(&gpu, &config, options).unwrap()));
-        let kernels = Path::new(env!("CARGO_MANIFEST_DIR")).join("../testbenches/silicon/kernels");
-        for name in ["collatz", "reduce"] {
-            let job = Job::read(&kernels.join(name).join("job.toml")).unwrap();
-            let report = job.run(&mut device, &mut |_| {}).unwrap();
-            assert!(report.passed(), "{name}: {report:?}");
-        }
+#[test]
+fn the_example_has_the_ports_of_the_sms_scheduler() {
+    assert_eq!(gpu_with_the_example().0.foreign().len(), 1);
+}
+
+#[full_test]
+fn the_example_runs_kernels_in_the_sm() {
+    let (gpu, config) = gpu_with_the_example();
+    let mut options = RtlOptions::default();
+    options.observers.push(Box::new(Lockstep::new(&config)));
+    let mut device =
+        Device::new(Box::new(VerilatorEngine::observed(&gpu, &config, options).unwrap()));
+    let kernels = Path::new(env!("CARGO_MANIFEST_DIR")).join("../testbenches/silicon/kernels");
+    for name in ["collatz", "reduce"] {
+        let job = Job::read(&kernels.join(name).join("job.toml")).unwrap();
+        let report = job.run(&mut device, &mut |_| {}).unwrap();
+        assert!(report.passed(), "{name}: {report:?}");
     }
 }

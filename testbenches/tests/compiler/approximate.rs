@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 use std::ops::RangeInclusive;
 
-use heddle_testbenches::full;
+use heddle_tiers::sized_test;
 
 use crate::rows::apply;
 
@@ -33,11 +33,11 @@ fn error(got: f64, exact: f64, unit: f64) -> f64 {
     }
 }
 
-/// A sample of the numbers up to `limit`, and in the full tier all of those in the range `dense`.
-fn arguments(limit: f64, dense: RangeInclusive<f32>) -> Vec<[u64; 1]> {
+/// A sample of the numbers up to `limit`, and every `stride`th one in the range `dense`.
+fn arguments(limit: f64, dense: RangeInclusive<f32>, stride: usize) -> Vec<[u64; 1]> {
     let sample = (0..=u32::MAX).step_by(100_003).chain((0..512).map(|top| top << 23));
     let [start, end] = [dense.start(), dense.end()].map(|end| end.to_bits());
-    let all = (start.min(end)..=start.max(end)).step_by(if full() { 1 } else { 211 });
+    let all = (start.min(end)..=start.max(end)).step_by(stride);
     let in_range = |&bits: &u64| limit.is_infinite() || wide(bits).abs() <= limit;
     sample.chain(all).map(u64::from).filter(in_range).map(|bits| [bits]).collect()
 }
@@ -59,47 +59,53 @@ fn check<const N: usize>(
     assert!(worst <= bound, "{report}");
 }
 
-fn everywhere(dense: RangeInclusive<f32>) -> Vec<[u64; 1]> {
-    arguments(f64::INFINITY, dense)
+fn everywhere(dense: RangeInclusive<f32>, stride: usize) -> Vec<[u64; 1]> {
+    arguments(f64::INFINITY, dense, stride)
 }
 
-#[test]
-fn reciprocals_and_roots_keep_their_bounds() {
-    check("rcp.approx.f32", &everywhere(1.0..=2.0), |[x]| x.recip(), ULP, 1.0);
-    let rows = everywhere(1.0..=4.0);
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+fn reciprocals_and_roots_keep_their_bounds(stride: usize) {
+    check("rcp.approx.f32", &everywhere(1.0..=2.0, stride), |[x]| x.recip(), ULP, 1.0);
+    let rows = everywhere(1.0..=4.0, stride);
     check("rsqrt.approx.f32", &rows, |[x]| x.sqrt().recip(), RELATIVE, f64::exp2(-22.9));
     check("sqrt.approx.f32", &rows, |[x]| x.sqrt(), RELATIVE, f64::exp2(-23.0));
 }
 
-#[test]
-fn powers_and_logarithms_keep_their_bounds() {
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+fn powers_and_logarithms_keep_their_bounds(stride: usize) {
     // From 0.25 down, an argument has bits that the unit drops.
-    let rows = [everywhere(0.25..=1.0), everywhere(-0.5..=-0.125)].concat();
+    let rows = [everywhere(0.25..=1.0, stride), everywhere(-0.5..=-0.125, stride)].concat();
     check("ex2.approx.f32", &rows, |[x]| x.exp2(), ULP, 2.0);
     let unit: Unit = |_, exact| exact.abs().max(1.0);
-    check("lg2.approx.f32", &everywhere(0.25..=4.0), |[x]| x.log2(), unit, f64::exp2(-22.0));
+    check(
+        "lg2.approx.f32",
+        &everywhere(0.25..=4.0, stride),
+        |[x]| x.log2(),
+        unit,
+        f64::exp2(-22.0),
+    );
 }
 
-#[test]
-fn sines_and_cosines_keep_their_bounds() {
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+fn sines_and_cosines_keep_their_bounds(stride: usize) {
     for (limit, dense, bound) in [(2.0 * PI, 1.0..=8.0, -20.5), (100.0 * PI, 128.0..=512.0, -14.7)]
     {
-        let rows = arguments(limit, dense);
+        let rows = arguments(limit, dense, stride);
         check("sin.approx.f32", &rows, |[x]| x.sin(), ABSOLUTE, f64::exp2(bound));
         check("cos.approx.f32", &rows, |[x]| x.cos(), ABSOLUTE, f64::exp2(bound));
     }
 }
 
-#[test]
-fn hyperbolic_tangents_keep_their_bound() {
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+fn hyperbolic_tangents_keep_their_bound(stride: usize) {
     // The worst errors lie on both sides of where the method changes.
-    let rows = everywhere(1.0 / 256.0..=1.0 / 64.0);
+    let rows = everywhere(1.0 / 256.0..=1.0 / 64.0, stride);
     check("tanh.approx.f32", &rows, |[x]| x.tanh(), RELATIVE, f64::exp2(-11.0));
 }
 
-#[test]
-fn quick_quotients_keep_their_bound() {
-    let divisors = everywhere(1.0..=2.0).into_iter().map(|[b]| b);
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+fn quick_quotients_keep_their_bound(stride: usize) {
+    let divisors = everywhere(1.0..=2.0, stride).into_iter().map(|[b]| b);
     // A quotient just below a power of two has the finest last place.
     let below = |b: u64| b & 0x807f_ffff | 0x3f80_0000;
     let rows =
@@ -113,7 +119,7 @@ fn quick_quotients_keep_their_bound() {
 #[test]
 fn flushing_changes_only_subnormals() {
     let flush = |bits: u64| if bits & 0x7f80_0000 == 0 { bits & 1 << 31 } else { bits };
-    let rows = everywhere(1.0..=1.0);
+    let rows = everywhere(1.0..=1.0, 1);
     let flushed: Vec<_> = rows.iter().map(|row| row.map(flush)).collect();
     for name in ["rcp", "rsqrt", "sqrt", "ex2", "lg2", "sin", "cos"] {
         let plain = apply(&format!("{name}.approx.f32"), [32; 2], &flushed);

@@ -1,7 +1,7 @@
 //! What compiled code must do that no recorded job shows.
 
 use heddle_compiler::Options;
-use heddle_testbenches::full;
+use heddle_tiers::sized_test;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -68,10 +68,9 @@ fn a_trap_stops_only_a_thread_whose_guard_holds() {
 }
 
 /// The reciprocal is furthest off beside powers of two, and shows most beside exact multiples.
-#[test]
-fn division_is_exact_at_the_edges_of_its_estimate() {
+#[sized_test(in_8_rounds = 8, in_400_rounds = 400)]
+fn division_is_exact_at_the_edges_of_its_estimate(rounds: usize) {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    let rounds = if full() { 400 } else { 8 };
     for bits in [32, 64].repeat(rounds) {
         let most = u64::MAX >> (64 - bits);
         let pair = |_| {

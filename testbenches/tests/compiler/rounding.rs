@@ -2,7 +2,7 @@
 //! are hard to round.
 
 use heddle_isa::Unit;
-use heddle_testbenches::full;
+use heddle_tiers::sized_test;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -26,10 +26,10 @@ fn converted<F: FloatConvert<T>, T: Float>(number: F, round: Round) -> T {
     number.convert_r(round, &mut false).value
 }
 
-/// Rows from a seeded generator: 20 times as many in the full tier.
+/// Rows from a seeded generator.
 fn rows<const N: usize>(count: usize, row: impl Fn(&mut ChaCha8Rng) -> [u64; N]) -> Vec<[u64; N]> {
     let mut random = ChaCha8Rng::seed_from_u64(754);
-    (0..if full() { 20 * count } else { count }).map(|_| row(&mut random)).collect()
+    (0..count).map(|_| row(&mut random)).collect()
 }
 
 fn check<F: Float, const N: usize>(
@@ -149,8 +149,10 @@ fn exact_root<F: Float>(x: F, round: Round) -> F {
     F::from_u128_r(root << 1 | u128::from(root * root != square), round).value.scalbn(-scale - 1)
 }
 
-fn check_quotients_and_roots<F: Float>(ty: &str) {
-    let (pairs, squares) = (rows(30_000, hard_division::<F>), rows(10_000, hard_root::<F>));
+/// There are a third as many reciprocals and roots as `quotients`.
+fn check_quotients_and_roots<F: Float>(ty: &str, quotients: usize) {
+    let (pairs, squares) =
+        (rows(quotients, hard_division::<F>), rows(quotients / 3, hard_root::<F>));
     let divisors: Vec<_> = pairs.iter().step_by(3).map(|&[_, b]| [b]).collect();
     let (flush, one) = (ty.contains("ftz"), F::from_u128(1).value);
     for (mode, round) in MODES {
@@ -166,15 +168,15 @@ fn check_quotients_and_roots<F: Float>(ty: &str) {
     }
 }
 
-#[test]
-fn fp32_quotients_and_roots_are_correctly_rounded() {
-    check_quotients_and_roots::<Single>("f32");
-    check_quotients_and_roots::<Single>("ftz.f32");
+#[sized_test(on_30_000_quotients = 30_000, on_600_000_quotients = 600_000)]
+fn fp32_quotients_and_roots_are_correctly_rounded(quotients: usize) {
+    check_quotients_and_roots::<Single>("f32", quotients);
+    check_quotients_and_roots::<Single>("ftz.f32", quotients);
 }
 
-#[test]
-fn fp64_quotients_and_roots_are_correctly_rounded() {
-    check_quotients_and_roots::<Double>("f64");
+#[sized_test(on_30_000_quotients = 30_000, on_600_000_quotients = 600_000)]
+fn fp64_quotients_and_roots_are_correctly_rounded(quotients: usize) {
+    check_quotients_and_roots::<Double>("f64", quotients);
 }
 
 #[test]
@@ -190,10 +192,9 @@ fn fp32_quotients_and_roots_need_no_fp64_unit() {
 }
 
 /// FP64 has so many more bits that rounding its quotient or root again changes nothing.
-#[test]
-fn fp32_reciprocals_and_roots_are_right_for_every_significand() {
+#[sized_test(for_one_significand_in_509 = 509, for_every_significand = 1)]
+fn fp32_reciprocals_and_roots_are_right(stride: usize) {
     let one = u64::from(1f32.to_bits());
-    let stride = if full() { 1 } else { 509 };
     let rows: Vec<_> = (one..one + (2 << 23)).rev().step_by(stride).map(|x| [x]).collect();
     for (mode, round) in MODES {
         let exact = |function: fn(f64) -> f64| {
@@ -215,9 +216,9 @@ fn fp32_reciprocals_and_roots_are_right_for_every_significand() {
     }
 }
 
-#[test]
-fn fp64_reciprocal_roots_are_within_a_unit_in_the_last_place() {
-    let rows = rows(10_000, hard_root::<Double>);
+#[sized_test(on_10_000_numbers = 10_000, on_200_000_numbers = 200_000)]
+fn fp64_reciprocal_roots_are_within_a_unit_in_the_last_place(count: usize) {
+    let rows = rows(count, hard_root::<Double>);
     for (&[x], got) in rows.iter().zip(apply("rsqrt.approx.f64", [64; 2], &rows)) {
         let (x, got) = (f64::from_bits(x), f64::from_bits(got));
         if x > 0.0 && x.is_finite() {
@@ -232,9 +233,9 @@ fn fp64_reciprocal_roots_are_within_a_unit_in_the_last_place() {
     }
 }
 
-#[test]
-fn fp16_arithmetic_is_rounded_once() {
-    let triples = rows(100_000, |random| [(); 3].map(|()| any::<Half>(random)));
+#[sized_test(on_100_000_triples = 100_000, on_2_million_triples = 2_000_000)]
+fn fp16_arithmetic_is_rounded_once(count: usize) {
+    let triples = rows(count, |random| [(); 3].map(|()| any::<Half>(random)));
     let pairs: Vec<_> = triples.iter().map(|&[a, b, _]| [a, b]).collect();
     let half = float::<Half>;
     check("add.f16", 16, &pairs, |[a, b]| (half(a) + half(b)).value);
@@ -243,9 +244,9 @@ fn fp16_arithmetic_is_rounded_once() {
     check("fma.rn.f16", 16, &triples, |[a, b, c]| half(a).mul_add(half(b), half(c)).value);
 }
 
-#[test]
-fn fp64_becomes_fp16_with_one_rounding() {
-    let rows = rows(20_000, |random| {
+#[sized_test(on_20_000_numbers = 20_000, on_400_000_numbers = 400_000)]
+fn fp64_becomes_fp16_with_one_rounding(count: usize) {
+    let rows = rows(count, |random| {
         let leading = significand(random, Half::PRECISION + 1);
         let exponent = exponent::<Half>(random);
         let near = number::<Double>(random, leading, exponent) + 1 - random.random_range(0..3);

@@ -7,7 +7,7 @@ use heddle_hdl::{Design, Direction, PortInfo, VerilogOptions};
 use heddle_isa::Config;
 use heddle_rtl::Component;
 use heddle_synth::{Tool, ecp5_area, export, lint, verilog_ports};
-use heddle_testbenches::full;
+use heddle_tiers::full_test;
 
 /// Other people's Verilog connects to these names: each module's inputs, then its outputs.
 const PORTS: [(&str, &str, &str); 9] = [
@@ -151,25 +151,49 @@ fn each_component_is_clean_under_verilators_lint_alone() {
     }
 }
 
-/// The GPU's own test synthesizes it whole, and the SM in it.
+/// The components of `tiny` whose names are `chosen`, of which there must be `count`.
+fn components(count: usize, chosen: impl Fn(&str) -> bool) -> Vec<(String, Design)> {
+    let mut all = every_size(&Config::tiny());
+    all.retain(|(name, _)| chosen(name));
+    assert_eq!(all.len(), count);
+    all
+}
+
+fn synthesizes((name, design): &(String, Design)) {
+    let area = ecp5_area(design).unwrap_or_else(|error| panic!("{name}: {error}"));
+    assert!(area.lut4 > 0, "{name}: {area:?}");
+}
+
+fn elaborates((name, design): &(String, Design)) {
+    let folder = tempfile::tempdir().unwrap();
+    let files = export(design, folder.path()).unwrap();
+    let script = format!("hierarchy -check -top heddle_{}; proc; check -assert", design.name());
+    let mut yosys = Command::new(Tool::Yosys.find().unwrap());
+    yosys.current_dir(&folder).args(["-q", "-p", &script]).args(files);
+    let output = yosys.output().unwrap();
+    assert!(output.status.success(), "{name}: {output:?}");
+}
+
+const SMALL: [&str; 2] = ["warp_scheduler", "crossbar"];
+
 #[test]
-fn each_component_synthesizes_alone_or_if_it_is_large_elaborates() {
-    let full = full();
-    for (name, design) in every_size(&Config::tiny()) {
-        if matches!(&*name, "warp_scheduler" | "crossbar")
-            || full && !matches!(&*name, "sm" | "gpu")
-        {
-            let area = ecp5_area(&design).unwrap_or_else(|error| panic!("{name}: {error}"));
-            assert!(area.lut4 > 0, "{name}: {area:?}");
-        } else if full || name != "gpu" {
-            let folder = tempfile::tempdir().unwrap();
-            let files = export(&design, folder.path()).unwrap();
-            let script =
-                format!("hierarchy -check -top heddle_{}; proc; check -assert", design.name());
-            let mut yosys = Command::new(Tool::Yosys.find().unwrap());
-            yosys.current_dir(&folder).args(["-q", "-p", &script]).args(files);
-            let output = yosys.output().unwrap();
-            assert!(output.status.success(), "{name}: {output:?}");
-        }
-    }
+fn the_scheduler_and_one_crossbar_synthesize_alone() {
+    components(2, |name| SMALL.contains(&name)).iter().for_each(synthesizes);
+}
+
+#[test]
+fn the_sm_and_its_other_components_elaborate_alone_in_yosys() {
+    components(6, |name| !SMALL.contains(&name) && name != "gpu").iter().for_each(elaborates);
+}
+
+/// The test of `ulx3s`'s budget synthesizes a whole GPU, and the SM in it.
+#[full_test]
+fn the_other_components_of_the_sm_synthesize_alone() {
+    let is_part = |name: &str| !SMALL.contains(&name) && name != "sm" && name != "gpu";
+    components(5, is_part).iter().for_each(synthesizes);
+}
+
+#[full_test]
+fn the_gpu_elaborates_in_yosys() {
+    components(1, |name| name == "gpu").iter().for_each(elaborates);
 }

@@ -2,7 +2,7 @@
 
 use heddle_isa::field::{self, Rounding};
 use heddle_isa::{Instruction, Opcode, Unit};
-use heddle_testbenches::full;
+use heddle_tiers::sized_test;
 use heddle_verif::evaluate_double;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -69,9 +69,8 @@ fn vectors() -> impl Iterator<Item = Vector> {
     })
 }
 
-#[test]
-fn double_lane_agrees_with_the_golden_model() {
-    let count = if full() { 8_000_000 } else { 800_000 };
+#[sized_test(on_800_000_vectors = 800_000, on_8_million_vectors = 8_000_000)]
+fn double_lane_agrees_with_the_golden_model(count: usize) {
     let design = heddle_rtl::double_lane().unwrap();
     let checked = lane::check(&design, LATENCY, vectors().take(count), |vector| {
         let [a, b, c, ps] = vector.inputs;

@@ -1,11 +1,12 @@
 //! The FMA generator at full speed: FP32 on structured vectors against a soft float, and an 8-bit
-//! format on every input against exact arithmetic.
+//! format against exact arithmetic.
 
 use std::collections::VecDeque;
 
 use heddle_hdl::{Options, Simulator};
 use heddle_isa::field::Rounding;
-use heddle_testbenches::{fma_operands, full};
+use heddle_testbenches::fma_operands;
+use heddle_tiers::sized_test;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rustc_apfloat::ieee::Single;
@@ -71,9 +72,8 @@ fn soft_float(Vector { operands, rounding }: Vector) -> u32 {
     if result.is_nan() { 0x7fff_ffff } else { result.to_bits() as u32 }
 }
 
-#[test]
-fn fp32_agrees_with_a_soft_float_in_every_mode() {
-    let count = if full() { 100_000_000 } else { 2_000_000 };
+#[sized_test(on_2_million_vectors = 2_000_000, on_100_million_vectors = 100_000_000)]
+fn fp32_agrees_with_a_soft_float_in_every_mode(count: usize) {
     let mut random = ChaCha8Rng::seed_from_u64(0);
     let vectors = std::iter::repeat_with(|| fma_operands(&mut random)).flat_map(in_every_mode);
     assert_eq!(check((8, 23), vectors.take(count), soft_float), count as u64);
@@ -129,10 +129,9 @@ impl Quarter {
     }
 }
 
-#[test]
-fn an_8_bit_format_is_right_on_every_input() {
-    // Outside the full tier, a stride that is prime to 256 samples them.
-    let stride = if full() { 1 } else { 37 };
+/// A stride that is prime to 256 gives each operand every value.
+#[sized_test(on_one_input_in_37 = 37, on_every_input = 1)]
+fn an_8_bit_format_is_right(stride: usize) {
     let inputs =
         (0..1u32 << 24).step_by(stride).map(|all| [all & 0xff, all >> 8 & 0xff, all >> 16]);
     let quarter = Quarter::new();

@@ -1,4 +1,4 @@
-//! Each component's bench: on every preset, on odd sizes, and on a component that answers wrongly.
+//! Each component's bench: on the presets of one SM, on odd sizes, and on a component that answers wrongly.
 
 mod catalogue;
 mod double;
@@ -9,7 +9,8 @@ mod special;
 
 use heddle_hdl::Change;
 use heddle_isa::Config;
-use heddle_testbenches::{Component, Run, full};
+use heddle_testbenches::{Component, Run};
+use heddle_tiers::sized_test;
 
 fn configurations() -> Vec<Config> {
     let odd = "lanes=32 banks=16 partitions=4 warps=20 registers=3072 l1_ways=3 l1_bytes=768 \
@@ -28,7 +29,6 @@ fn configurations() -> Vec<Config> {
 
 /// Also requires that some configuration reaches each cover point.
 fn passes_everywhere(component: Component, cycles: u64) {
-    let cycles = if full() { 20 * cycles } else { cycles };
     let mut covers = Vec::new();
     for (seed, config) in (0..).zip(configurations()) {
         let gpu = heddle_rtl::gpu(&config).unwrap();
@@ -41,29 +41,29 @@ fn passes_everywhere(component: Component, cycles: u64) {
     }
 }
 
-#[test]
-fn scheduler_grants_what_its_policy_says() {
-    passes_everywhere(Component::Scheduler, 20_000);
+#[sized_test(for_20_000_cycles = 20_000, for_400_000_cycles = 400_000)]
+fn scheduler_grants_what_its_policy_says(cycles: u64) {
+    passes_everywhere(Component::Scheduler, cycles);
 }
 
-#[test]
-fn register_file_keeps_every_lane_and_refuses_only_on_a_conflict() {
-    passes_everywhere(Component::RegisterFile, 10_000);
+#[sized_test(for_10_000_cycles = 10_000, for_200_000_cycles = 200_000)]
+fn register_file_keeps_every_lane_and_refuses_only_on_a_conflict(cycles: u64) {
+    passes_everywhere(Component::RegisterFile, cycles);
 }
 
-#[test]
-fn fma_agrees_with_the_golden_model_under_back_pressure() {
-    passes_everywhere(Component::Fma, 400_000);
+#[sized_test(for_400_000_cycles = 400_000, for_8_million_cycles = 8_000_000)]
+fn fma_agrees_with_the_golden_model_under_back_pressure(cycles: u64) {
+    passes_everywhere(Component::Fma, cycles);
 }
 
-#[test]
-fn crossbar_loses_and_copies_nothing() {
-    passes_everywhere(Component::Crossbar, 4_000);
+#[sized_test(for_4000_cycles = 4000, for_80_000_cycles = 80_000)]
+fn crossbar_loses_and_copies_nothing(cycles: u64) {
+    passes_everywhere(Component::Crossbar, cycles);
 }
 
-#[test]
-fn l1_load_sees_exactly_the_stores_before_it() {
-    passes_everywhere(Component::L1, 60_000);
+#[sized_test(for_60_000_cycles = 60_000, for_1_200_000_cycles = 1_200_000)]
+fn l1_load_sees_exactly_the_stores_before_it(cycles: u64) {
+    passes_everywhere(Component::L1, cycles);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use heddle_isa::{Instruction, Opcode};
-use heddle_testbenches::full;
+use heddle_tiers::sized_test;
 use sha2::{Digest, Sha256};
 
 use crate::lane::{self, Vector};
@@ -35,9 +35,9 @@ fn check(latency: usize, sources: impl Iterator<Item = u32>) -> Result<usize, St
     })
 }
 
-#[test]
-fn special_lane_agrees_with_the_golden_model() {
-    let sources = sources(if full() { 2_039 } else { 30_011 });
+#[sized_test(on_one_source_in_30_011 = 30_011, on_one_source_in_2039 = 2039)]
+fn special_lane_agrees_with_the_golden_model(stride: usize) {
+    let sources = sources(stride);
     assert_eq!(check(LATENCY, sources.clone()), Ok(OPCODES.len() * sources.count()));
 }
 

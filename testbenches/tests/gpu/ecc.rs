@@ -6,7 +6,7 @@ use heddle_isa::Config;
 use heddle_isa::control::{Counter, FaultKind};
 use heddle_runtime::hardware::{Injection, RtlEngine, RtlOptions};
 use heddle_runtime::{Device, End, Error};
-use heddle_testbenches::full;
+use heddle_tiers::sized_test;
 use heddle_verif::Lockstep;
 
 use crate::support::{Case, count, rtl};
@@ -62,12 +62,12 @@ fn the_same_flips_spoil_a_machine_without_ecc() {
 }
 
 /// Either a launch stops with the name of an array, or nothing read the word and the job passes.
-#[test]
-fn a_double_flip_that_is_read_names_its_array() {
+#[sized_test(in_100_runs = 100, in_1000_runs = 1000)]
+fn a_double_flip_that_is_read_names_its_array(runs: usize) {
     let mut injection = Injection::new(2, 0.01);
     injection.double = true;
     let (mut device, mut blamed) = (device(&machine(true), injection, false), BTreeSet::new());
-    for case in cases().iter().cycle().take(if full() { 1000 } else { 100 }) {
+    for case in cases().iter().cycle().take(runs) {
         let report = case.job.run(&mut device, &mut |_| {}).unwrap();
         match &report.failure {
             Some(Error::Stopped(stopped)) if let End::Fault(fault) = stopped.outcome.end => {

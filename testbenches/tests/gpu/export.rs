@@ -2,12 +2,12 @@
 
 use heddle_isa::Config;
 use heddle_synth::{Area, compile_in_icarus, ecp5_area, lint};
-use heddle_testbenches::full;
+use heddle_tiers::full_test;
 
 use crate::support::design;
 
 /// The tools take gigabytes for `m2070`, so a small chip of several SMs and slices stands in for it.
-fn check_every_preset(check: fn(&heddle_hdl::Design) -> Result<(), heddle_synth::Error>) {
+fn check_machines(check: fn(&heddle_hdl::Design) -> Result<(), heddle_synth::Error>) {
     let chip =
         "base = 'tiny' \n sms = 3 \n l2_slices = 3 \n l2_bytes = 3072 \n data_share_bytes = 512";
     for text in ["base = 'tiny'", "base = 'ulx3s'", "base = 'fermi'", chip] {
@@ -17,13 +17,13 @@ fn check_every_preset(check: fn(&heddle_hdl::Design) -> Result<(), heddle_synth:
 }
 
 #[test]
-fn every_preset_is_clean_under_verilators_lint() {
-    check_every_preset(lint);
+fn the_presets_of_one_sm_and_a_small_chip_are_clean_under_verilators_lint() {
+    check_machines(lint);
 }
 
 #[test]
-fn every_preset_compiles_in_icarus() {
-    check_every_preset(compile_in_icarus);
+fn the_presets_of_one_sm_and_a_small_chip_compile_in_icarus() {
+    check_machines(compile_in_icarus);
 }
 
 #[test]
@@ -40,19 +40,32 @@ fn in_block_ram(area: &Area, parts: &[&str]) -> usize {
     area.in_block_ram.iter().filter(|name| parts.iter().all(|part| name.contains(part))).count()
 }
 
-/// The whole GPU with `HEDDLE_FULL`, else its register file.
-#[test]
-fn ulx3s_fits_its_budget_with_no_latch_and_its_arrays_in_block_ram() {
-    let gpu = design(&Config::ulx3s());
-    let design = if full() { gpu } else { gpu.extract("register_file").unwrap() };
-    let area = ecp5_area(&design).unwrap_or_else(|error| panic!("{error}"));
+/// Yosys also refuses a latch.
+fn area(design: &heddle_hdl::Design) -> Area {
+    let area = ecp5_area(design).unwrap_or_else(|error| panic!("{error}"));
     println!("{area:#?}");
-    // 85% of an ECP5-85F, where a 16 x 4 RAM takes the place of six look-up tables.
-    assert!(area.lut4 + 6 * area.lut_ram <= 71_094 && area.bram <= 110, "{area:#?}");
+    area
+}
+
+/// A 16 x 4 RAM takes the place of six look-up tables.
+fn look_up_tables(area: &Area) -> u64 {
+    area.lut4 + 6 * area.lut_ram
+}
+
+#[test]
+fn the_register_file_of_ulx3s_is_small_with_no_latch_and_its_banks_in_block_ram() {
+    let area = area(&design(&Config::ulx3s()).extract("register_file").unwrap());
+    assert!(look_up_tables(&area) <= 6000 && area.bram <= 32, "{area:#?}");
     assert_eq!(in_block_ram(&area, &["register_file.", "bank"]), 4, "{area:#?}");
-    if full() {
-        assert_eq!(in_block_ram(&area, &[".l1.", "data"]), 1, "{area:#?}");
-        assert!(in_block_ram(&area, &["instruction", "data"]) >= 1, "{area:#?}");
-        assert!(in_block_ram(&area, &["constant", "data"]) >= 1, "{area:#?}");
-    }
+}
+
+#[full_test]
+fn ulx3s_fits_its_budget_with_no_latch_and_its_arrays_in_block_ram() {
+    let area = area(&design(&Config::ulx3s()));
+    // This is 85% of an ECP5-85F.
+    assert!(look_up_tables(&area) <= 71_094 && area.bram <= 110, "{area:#?}");
+    assert_eq!(in_block_ram(&area, &["register_file.", "bank"]), 4, "{area:#?}");
+    assert_eq!(in_block_ram(&area, &[".l1.", "data"]), 1, "{area:#?}");
+    assert!(in_block_ram(&area, &["instruction", "data"]) >= 1, "{area:#?}");
+    assert!(in_block_ram(&area, &["constant", "data"]) >= 1, "{area:#?}");
 }

@@ -5,7 +5,7 @@ use heddle_isa::{Config, SchedulerPolicy};
 use heddle_runtime::hardware::RtlOptions;
 use heddle_runtime::{Device, JobReport};
 use heddle_synth::{VerilatorEngine, VerilatorOptions};
-use heddle_testbenches::full;
+use heddle_tiers::full_test;
 
 use crate::support::{Case, count, design, golden, lockstep, rtl};
 
@@ -28,20 +28,22 @@ fn cases(config: &Config) -> Vec<Case> {
     cases
 }
 
-/// Those of them with fewer warp instructions than `limit`, or all with `HEDDLE_FULL`.
-fn short_cases(config: &Config, limit: u64) -> Vec<Case> {
-    let (mut cases, mut golden) = (cases(config), golden(config));
-    let long = |report: JobReport| {
+/// Those of them with fewer warp instructions than `limit`, and the others.
+fn short_and_long(config: &Config, limit: u64) -> (Vec<Case>, Vec<Case>) {
+    let mut golden = golden(config);
+    let is_long = |report: JobReport| {
         let issued = report.launches.iter().map(|launch| count(launch, Counter::WarpInstructions));
         issued.sum::<u64>() >= limit
     };
-    cases.retain(|case| full() || !case.run(&mut golden).is_ok_and(long));
-    assert!(cases.len() >= 10, "only {} jobs are short", cases.len());
-    cases
+    let (short, long): (Vec<_>, _) =
+        cases(config).into_iter().partition(|case| !case.run(&mut golden).is_ok_and(is_long));
+    assert!(short.len() >= 10, "only {} jobs are short", short.len());
+    (short, long)
 }
 
 /// Checks every case before it fails, so that one run shows all that is wrong.
 fn check_each(cases: &[Case], mut check: impl FnMut(&Case) -> Result<(), String>) {
+    assert!(!cases.is_empty());
     let failure = |case: &Case| Some(format!("{}: {}", case.name, check(case).err()?));
     let failures: Vec<String> = cases.iter().filter_map(failure).collect();
     let (failed, all) = (failures.len(), cases.len());
@@ -76,29 +78,46 @@ fn jobs_pass_in_lockstep_on_tiny() {
     all_pass(&cases(&config), lockstep(&config, None));
 }
 
-/// Without `HEDDLE_FULL`, only those that make SMs meet.
-fn kernels(config: &Config) -> Vec<Case> {
-    let mut cases = cases(config);
-    let meets = |name: &str| {
-        ["last_block/job", "atomic_crowds/", "bfs/job", "spill/job"]
-            .iter()
-            .any(|it| name.contains(it))
-    };
-    cases.retain(|case| meets(&case.name) || full() && case.name.starts_with("kernels/"));
-    cases
+/// The jobs that have one of these parts in their names, and the other jobs of `kernels/`.
+fn chosen_and_other_kernels(config: &Config, parts: &[&str]) -> (Vec<Case>, Vec<Case>) {
+    let is_chosen = |case: &Case| parts.iter().any(|part| case.name.contains(part));
+    let (chosen, mut others): (Vec<_>, Vec<_>) = cases(config).into_iter().partition(is_chosen);
+    assert!(chosen.len() >= parts.len());
+    others.retain(|case| case.name.starts_with("kernels/"));
+    (chosen, others)
 }
 
-#[test]
-fn kernels_pass_in_lockstep_on_four_sms() {
+/// The jobs in which SMs meet in memory.
+const MEETING: &[&str] = &["last_block/job", "atomic_crowds/", "bfs/job", "spill/job"];
+
+fn four_sms() -> Config {
     let mut config = Config::fermi();
     config.sms = 4;
-    all_pass(&kernels(&config), lockstep(&config, None));
+    config
 }
 
 #[test]
-fn kernels_pass_in_lockstep_on_the_m2070() {
+fn kernels_in_which_sms_meet_pass_in_lockstep_on_four_sms() {
+    let config = four_sms();
+    all_pass(&chosen_and_other_kernels(&config, MEETING).0, lockstep(&config, None));
+}
+
+#[full_test]
+fn the_other_kernels_pass_in_lockstep_on_four_sms() {
+    let config = four_sms();
+    all_pass(&chosen_and_other_kernels(&config, MEETING).1, lockstep(&config, None));
+}
+
+#[test]
+fn kernels_in_which_sms_meet_pass_in_lockstep_on_the_m2070() {
     let config = Config::m2070();
-    all_pass(&kernels(&config), lockstep(&config, None));
+    all_pass(&chosen_and_other_kernels(&config, MEETING).0, lockstep(&config, None));
+}
+
+#[full_test]
+fn the_other_kernels_pass_in_lockstep_on_the_m2070() {
+    let config = Config::m2070();
+    all_pass(&chosen_and_other_kernels(&config, MEETING).1, lockstep(&config, None));
 }
 
 #[test]
@@ -119,25 +138,42 @@ fn threads_change_no_counter() {
     }
 }
 
-/// Among the jobs are locks, whose holders it must not starve.
-#[test]
-fn jobs_pass_in_lockstep_with_the_two_level_scheduler() {
+/// The jobs in which threads wait for others, which a scheduler must not starve.
+const WAITING: &[&str] = &["kernels/lane_mutex/", "kernels/last_block/", "extended/warp_meetings/"];
+
+fn two_level() -> Config {
     let mut config = Config::tiny();
     config.scheduler = SchedulerPolicy::TwoLevel;
-    let mut cases = cases(&config);
-    let waiting = ["kernels/lane_mutex/", "kernels/last_block/", "extended/warp_meetings/"];
-    let waits = |name: &str| waiting.iter().any(|folder| name.starts_with(folder));
-    cases.retain(|it| waits(&it.name) || full() && it.name.starts_with("kernels/"));
-    assert!(cases.len() >= waiting.len());
-    all_pass(&cases, lockstep(&config, None));
+    config
 }
 
 #[test]
-fn jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
-    let config = Config::ulx3s();
-    let mut cases = short_cases(&config, 8_000);
+fn kernels_that_wait_pass_in_lockstep_with_the_two_level_scheduler() {
+    let config = two_level();
+    all_pass(&chosen_and_other_kernels(&config, WAITING).0, lockstep(&config, None));
+}
+
+#[full_test]
+fn the_other_kernels_pass_in_lockstep_with_the_two_level_scheduler() {
+    let config = two_level();
+    all_pass(&chosen_and_other_kernels(&config, WAITING).1, lockstep(&config, None));
+}
+
+const LONG_ON_ULX3S: u64 = 8_000;
+
+fn pass_on_ulx3s_under_stress(mut cases: Vec<Case>) {
     cases.retain(|case| !too_large_for_tiny(case));
-    all_pass(&cases, lockstep(&config, Some(1)));
+    all_pass(&cases, lockstep(&Config::ulx3s(), Some(1)));
+}
+
+#[test]
+fn short_jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
+    pass_on_ulx3s_under_stress(short_and_long(&Config::ulx3s(), LONG_ON_ULX3S).0);
+}
+
+#[full_test]
+fn long_jobs_pass_on_ulx3s_from_a_random_state_with_memory_under_stress() {
+    pass_on_ulx3s_under_stress(short_and_long(&Config::ulx3s(), LONG_ON_ULX3S).1);
 }
 
 #[test]
@@ -166,14 +202,14 @@ fn a_machine_without_a_unit_refuses_its_kernels_at_their_line() {
     }
 }
 
-#[test]
-fn verilator_gives_the_buffers_and_the_cycles_of_the_simulator() {
+fn verilator_agrees_with_the_simulator(on_long_jobs: bool) {
     let mut config = Config::tiny();
     config.sms = 2;
     let verilator = VerilatorEngine::new(&design(&config), &config, VerilatorOptions::default());
     let mut verilator = Device::new(Box::new(verilator.unwrap_or_else(|error| panic!("{error}"))));
     let mut rtl = rtl(&config, RtlOptions::default());
-    check_each(&short_cases(&config, 1_500), |case| {
+    let (short, long) = short_and_long(&config, 1_500);
+    check_each(if on_long_jobs { &long } else { &short }, |case| {
         let (ours, theirs) = (case.run(&mut rtl)?, case.run(&mut verilator)?);
         for (ours, theirs) in ours.launches.iter().zip(&theirs.launches) {
             if ours.outcome != theirs.outcome {
@@ -185,4 +221,14 @@ fn verilator_gives_the_buffers_and_the_cycles_of_the_simulator() {
             None => Ok(()),
         }
     });
+}
+
+#[test]
+fn verilator_gives_the_buffers_and_the_cycles_of_the_simulator_for_short_jobs() {
+    verilator_agrees_with_the_simulator(false);
+}
+
+#[full_test]
+fn verilator_gives_the_buffers_and_the_cycles_of_the_simulator_for_long_jobs() {
+    verilator_agrees_with_the_simulator(true);
 }

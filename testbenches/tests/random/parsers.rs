@@ -10,7 +10,7 @@ use std::time::Duration;
 use heddle_compiler::{MIN_REGISTERS, Options};
 use heddle_isa::{Config, Program, assemble, disassemble};
 use heddle_runtime::{Argument, Array, Device, Job, Module, Shape, read_text};
-use heddle_testbenches::full;
+use heddle_tiers::sized_test;
 use heddle_verif::Golden;
 use heddle_verif::ptx::{Case, VERSION};
 use rand::seq::IndexedRandom;
@@ -34,7 +34,7 @@ type Use = fn(&mut ChaCha8Rng, &Path) -> bool;
 /// `HEDDLE_SEEDS=A..B` runs a longer campaign.
 fn seeds(count: u64) -> Range<u64> {
     let Ok(range) = std::env::var("HEDDLE_SEEDS") else {
-        return 0..if full() { 5 * count } else { count };
+        return 0..count;
     };
     let ends = range.split_once("..").and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
     let (start, end) = ends.expect("HEDDLE_SEEDS is a range, such as 0..100000");
@@ -164,25 +164,25 @@ fn use_module(random: &mut ChaCha8Rng, path: &Path) -> bool {
     accepted
 }
 
-#[test]
-fn damaged_ptx_is_compiled_or_refused() {
+#[sized_test(in_1000_files = 1000, in_5000_files = 5000)]
+fn damaged_ptx_is_compiled_or_refused(count: u64) {
     let corpus = ptx();
     let damage: Damage = &|random, folder| damaged_text(random, &corpus, folder.join("file.ptx"));
-    survives("ptx", 1000, damage, use_module);
+    survives("ptx", count, damage, use_module);
 }
 
-#[test]
-fn damaged_assembly_is_assembled_or_refused() {
+#[sized_test(in_1000_files = 1000, in_5000_files = 5000)]
+fn damaged_assembly_is_assembled_or_refused(count: u64) {
     let mut corpus: Vec<String> = programs().iter().map(disassemble).collect();
     // Only assembly that was written by hand has names, definitions and expressions.
     let written = texts(JOBS, "hasm");
     corpus.extend(written.iter().cycle().take(corpus.len() / 2).cloned());
     let damage: Damage = &|random, folder| damaged_text(random, &corpus, folder.join("file.hasm"));
-    survives("assembly", 1000, damage, use_module);
+    survives("assembly", count, damage, use_module);
 }
 
-#[test]
-fn damaged_images_are_loaded_or_refused() {
+#[sized_test(in_1000_files = 1000, in_5000_files = 5000)]
+fn damaged_images_are_loaded_or_refused(count: u64) {
     let corpus: Vec<Vec<u8>> = programs().iter().map(Program::to_image).collect();
     let damage: Damage = &|random, folder| {
         let image = corpus.choose(random).unwrap();
@@ -194,11 +194,11 @@ fn damaged_images_are_loaded_or_refused() {
         }
         write(folder.join("file.hbin"), &image)
     };
-    survives("image", 1000, damage, use_module);
+    survives("image", count, damage, use_module);
 }
 
-#[test]
-fn damaged_jobs_are_run_or_refused() {
+#[sized_test(in_500_files = 500, in_2500_files = 2500)]
+fn damaged_jobs_are_run_or_refused(count: u64) {
     let (paths, corpus) = (files(JOBS, "toml"), texts(JOBS, "toml"));
     let damage: Damage = &|random, folder| {
         let index = random.random_range(0..paths.len());
@@ -212,14 +212,14 @@ fn damaged_jobs_are_run_or_refused() {
         let donor = corpus.choose(random).unwrap();
         write(home.join("job.toml"), &damage::text(random, &corpus[index], donor))
     };
-    survives("job", 500, damage, |_, path| {
+    survives("job", count, damage, |_, path| {
         let run = |job: Job| job.run(&mut golden(&Config::default()), &mut |_| {});
         Job::read(path).and_then(run).is_ok()
     });
 }
 
-#[test]
-fn damaged_arrays_are_read_or_refused() {
+#[sized_test(in_1000_files = 1000, in_5000_files = 5000)]
+fn damaged_arrays_are_read_or_refused(count: u64) {
     let corpus: Vec<Vec<u8>> = files(JOBS, "npy").iter().map(|it| fs::read(it).unwrap()).collect();
     let damage: Damage = &|random, folder| {
         let array = corpus.choose(random).unwrap();
@@ -232,18 +232,18 @@ fn damaged_arrays_are_read_or_refused() {
         let damaged = if random.random() { whole } else { damage::bytes(random, array) };
         write(folder.join("file.npy"), &damaged)
     };
-    survives("array", 1000, damage, |_, path| {
+    survives("array", count, damage, |_, path| {
         Array::read(path).is_ok_and(|array| array.elements().count() <= array.bytes().len())
     });
 }
 
-#[test]
-fn damaged_configurations_are_used_or_refused() {
+#[sized_test(in_1000_files = 1000, in_5000_files = 5000)]
+fn damaged_configurations_are_used_or_refused(count: u64) {
     let mut corpus = texts(&["configs"], "toml");
     corpus.extend(Config::PRESETS.iter().map(|name| Config::preset(name).unwrap().to_toml()));
     corpus.push("base = \"tiny\"\nlanes = 8\nscheduler = \"two-level\"\n".to_owned());
     let damage: Damage = &|random, folder| damaged_text(random, &corpus, folder.join("file.toml"));
-    survives("configuration", 1000, damage, |_, path| {
+    survives("configuration", count, damage, |_, path| {
         let config = read_text(path).ok().and_then(|text| Config::from_toml(&text).ok());
         let Some(config) = config.filter(|config| config.check().is_ok()) else { return false };
         assert_eq!(Config::from_toml(&config.to_toml()).as_ref(), Ok(&config));

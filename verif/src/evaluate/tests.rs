@@ -2,6 +2,7 @@
 //! soft floats', and exact integer arithmetic.
 
 use heddle_isa::field::Rounding;
+use heddle_tiers::sized_test;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustc_apfloat::Float;
@@ -13,8 +14,7 @@ use crate::generate::values;
 const ONE: u32 = 0x3f80_0000;
 
 /// Operands of which many cancel, tie, overflow or underflow.
-fn triples() -> impl Iterator<Item = [u32; 3]> {
-    let count = if std::env::var_os("HEDDLE_FULL").is_some() { 20_000_000 } else { 150_000 };
+fn triples(count: usize) -> impl Iterator<Item = [u32; 3]> {
     let mut random = ChaCha8Rng::seed_from_u64(754);
     (0..count).map(move |_| {
         let [a, b, c] = [(); 3].map(|()| values::float(&mut random));
@@ -75,9 +75,9 @@ fn finite(bits: &u32) -> bool {
     f32::from_bits(*bits).is_finite()
 }
 
-#[test]
-fn soft_floats_agree_with_exact_arithmetic_in_every_direction() {
-    for [a, b, c] in triples().filter(|triple| triple.iter().all(finite)) {
+#[sized_test(in_150_000_draws = 150_000, in_20_million_draws = 20_000_000)]
+fn soft_floats_agree_with_exact_arithmetic_in_every_direction(count: usize) {
+    for [a, b, c] in triples(count).filter(|triple| triple.iter().all(finite)) {
         for &to in Rounding::ALL {
             let soft =
                 [soft::multiply_add(a, b, c, to), soft::add(a, c, to), soft::multiply(a, b, to)];
@@ -92,10 +92,10 @@ fn soft_floats_agree_with_exact_arithmetic_in_every_direction() {
     }
 }
 
-#[test]
-fn host_arithmetic_agrees_with_soft_floats() {
+#[sized_test(in_150_000_draws = 150_000, in_20_million_draws = 20_000_000)]
+fn host_arithmetic_agrees_with_soft_floats(count: usize) {
     let to = Rounding::Nearest;
-    for [a, b, c] in triples() {
+    for [a, b, c] in triples(count) {
         let host = [host::multiply_add(a, b, c), host::add(a, c), host::multiply(a, b)];
         let soft = [soft::multiply_add(a, b, c, to), soft::add(a, c, to), soft::multiply(a, b, to)];
         assert_eq!(host.map(canonical), soft, "{:x?}", [a, b, c]);
@@ -104,18 +104,18 @@ fn host_arithmetic_agrees_with_soft_floats() {
     }
 }
 
-#[test]
-fn soft_multiply_add_agrees_with_the_hosts_own() {
-    for [a, b, c] in triples() {
+#[sized_test(in_150_000_draws = 150_000, in_20_million_draws = 20_000_000)]
+fn soft_multiply_add_agrees_with_the_hosts_own(count: usize) {
+    for [a, b, c] in triples(count) {
         let native = f32::from_bits(a).mul_add(f32::from_bits(b), f32::from_bits(c));
         let soft = soft::multiply_add(a, b, c, Rounding::Nearest);
         assert_eq!(canonical(native.to_bits()), soft, "{:x?}", [a, b, c]);
     }
 }
 
-#[test]
-fn host_conversions_agree_with_soft_floats() {
-    for ([value, ..], &to) in triples().zip(Rounding::ALL.iter().cycle()) {
+#[sized_test(in_150_000_draws = 150_000, in_20_million_draws = 20_000_000)]
+fn host_conversions_agree_with_soft_floats(count: usize) {
+    for ([value, ..], &to) in triples(count).zip(Rounding::ALL.iter().cycle()) {
         let whole = soft::single(value).round_to_integral(soft::direction(to));
         assert_eq!(canonical(host::round(value, to)), soft::bits(whole), "{to:?} {value:#x}");
         let integer = whole.value.to_i128(64).value;
@@ -128,10 +128,10 @@ fn host_conversions_agree_with_soft_floats() {
     }
 }
 
-#[test]
-fn soft_conversions_agree_with_exact_arithmetic() {
+#[sized_test(in_150_000_draws = 150_000, in_20_million_draws = 20_000_000)]
+fn soft_conversions_agree_with_exact_arithmetic(count: usize) {
     let values =
-        triples().map(|[value, ..]| value).filter(|value| finite(value) && value << 1 != 0);
+        triples(count).map(|[value, ..]| value).filter(|value| finite(value) && value << 1 != 0);
     for (value, &to) in values.zip(Rounding::ALL.iter().cycle()) {
         let (significand, exponent) = unpack(value);
         assert_eq!(

@@ -6,20 +6,17 @@ use heddle_isa::field::{self, OperandKind};
 use heddle_isa::{Config, Opcode, Operand, Register, Slot, assemble, disassemble};
 use heddle_runtime::Device;
 use heddle_runtime::hardware::{RtlEngine, RtlOptions};
+use heddle_tiers::sized_test;
 use heddle_verif::Golden;
 use heddle_verif::generate::{Case, random_config, run_seed};
-
-fn seeds(quick: u64) -> std::ops::Range<u64> {
-    0..if std::env::var_os("HEDDLE_FULL").is_some() { 20 * quick } else { quick }
-}
 
 fn golden(config: &Config) -> Device {
     Device::new(Box::new(Golden::new(config)))
 }
 
-#[test]
-fn every_kernel_fits_its_random_machine_and_completes() {
-    for seed in seeds(400) {
+#[sized_test(on_400_seeds = 400, on_8000_seeds = 8000)]
+fn every_kernel_fits_its_random_machine_and_completes(seeds: u64) {
+    for seed in 0..seeds {
         let config = random_config(seed);
         assert_eq!(config.check(), Ok(()), "seed {seed}");
         if let Err(error) = run_seed(&mut golden(&config), seed) {
@@ -29,11 +26,11 @@ fn every_kernel_fits_its_random_machine_and_completes() {
 }
 
 /// With one block at a time, memories are reused and warps meet in another order.
-#[test]
-fn results_do_not_depend_on_how_many_blocks_run_at_once() {
+#[sized_test(on_100_seeds = 100, on_2000_seeds = 2000)]
+fn results_do_not_depend_on_how_many_blocks_run_at_once(seeds: u64) {
     let mut serial = Config::tiny();
     serial.blocks = 1;
-    for seed in seeds(100) {
+    for seed in 0..seeds {
         let case = Case::new(seed, &serial);
         let [one, many] =
             [&serial, &Config::fermi()].map(|config| case.run(&mut golden(config)).unwrap());
@@ -41,9 +38,9 @@ fn results_do_not_depend_on_how_many_blocks_run_at_once() {
     }
 }
 
-#[test]
-fn a_seed_always_gives_the_same_kernel_and_its_listing_gives_it_back() {
-    for seed in seeds(20) {
+#[sized_test(on_20_seeds = 20, on_400_seeds = 400)]
+fn a_seed_always_gives_the_same_kernel_and_its_listing_gives_it_back(seeds: u64) {
+    for seed in 0..seeds {
         let [program, again] = [(); 2].map(|()| Case::new(seed, &Config::fermi()).program());
         assert_eq!(program, again);
         let listing = disassemble(&program);

@@ -7,6 +7,7 @@ use heddle_hdl::Change;
 use heddle_isa::{Config, assemble};
 use heddle_runtime::hardware::{RtlEngine, RtlOptions};
 use heddle_runtime::{Device, Job, read_text};
+use heddle_tiers::full_test;
 use heddle_verif::Lockstep;
 use heddle_verif::campaign::{Campaign, Settings};
 
@@ -115,10 +116,13 @@ fn hunt(bug: &Bug) {
 }
 
 #[test]
-fn a_bug_in_each_unit_is_found_and_shrunk() {
-    let all = [FMA, SCHEDULER, REGISTER_FILE, CROSSBAR, L1];
-    let count = if std::env::var_os("HEDDLE_FULL").is_some() { all.len() } else { 1 };
-    all[..count].iter().for_each(hunt);
+fn a_bug_in_the_fma_is_found_and_shrunk() {
+    hunt(&FMA);
+}
+
+#[full_test]
+fn a_bug_in_the_scheduler_the_register_file_the_crossbar_or_the_l1_is_found_and_shrunk() {
+    [SCHEDULER, REGISTER_FILE, CROSSBAR, L1].iter().for_each(hunt);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::fmt::Write;
 
 use heddle_hdl::prelude::*;
 use heddle_hdl::{Options, Simulator, VerilogOptions};
+use heddle_tiers::sized_test;
 use num_bigint::BigUint;
 use quickcheck::{Arbitrary, Gen, QuickCheck, Testable};
 use rand::{Rng, SeedableRng};
@@ -68,7 +69,6 @@ impl Case {
 }
 
 fn check(seed: u64, cases: u64, size: usize, property: impl Testable) {
-    let cases = if std::env::var_os("HEDDLE_FULL").is_some() { cases * 20 } else { cases };
     QuickCheck::new()
         .rng(Gen::from_size_and_seed(size, seed))
         .tests(cases)
@@ -130,29 +130,29 @@ fn icarus_agrees(case: Case) {
     printed.lines().zip(expected).for_each(|(actual, expected)| assert_eq!(actual, expected));
 }
 
-#[test]
-fn simulator_evaluator_and_icarus_agree_on_random_circuits() {
+#[sized_test(in_60_cases = 60, in_1200_cases = 1200)]
+fn simulator_evaluator_and_icarus_agree_on_random_circuits(cases: u64) {
     fn property(case: Case) {
         simulator_agrees(case.clone());
         icarus_agrees(case);
     }
-    check(1, 60, 150, property as fn(Case));
+    check(1, cases, 150, property as fn(Case));
 }
 
-#[test]
-fn skipping_and_sharing_change_nothing_in_large_random_circuits() {
-    check(2, 150, 600, simulator_agrees as fn(Case));
+#[sized_test(in_150_cases = 150, in_3000_cases = 3000)]
+fn skipping_and_sharing_change_nothing_in_large_random_circuits(cases: u64) {
+    check(2, cases, 600, simulator_agrees as fn(Case));
 }
 
 /// In a small circuit, few values are shared, so most are skipped and a fault is not masked.
-#[test]
-fn skipping_changes_nothing_in_many_small_random_circuits() {
-    check(4, 1500, 40, simulator_agrees as fn(Case));
+#[sized_test(in_1500_cases = 1500, in_30_000_cases = 30_000)]
+fn skipping_changes_nothing_in_many_small_random_circuits(cases: u64) {
+    check(4, cases, 40, simulator_agrees as fn(Case));
 }
 
 /// Three copies of a circuit each take some inputs from the one before, within the cycle.
-#[test]
-fn threads_change_nothing() {
+#[sized_test(in_10_cases = 10, in_200_cases = 200)]
+fn threads_change_nothing(cases: u64) {
     fn property(seed: u64) {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let circuit = generate::circuit(&mut random, 1500, 1);
@@ -186,16 +186,16 @@ fn threads_change_nothing() {
             sim.step().unwrap();
         }
     }
-    check(5, 10, 1, property as fn(u64));
+    check(5, cases, 1, property as fn(u64));
 }
 
-#[test]
-fn random_circuits_are_clean_under_verilator_and_have_no_latch() {
+#[sized_test(in_8_cases = 8, in_160_cases = 160)]
+fn random_circuits_are_clean_under_verilator_and_have_no_latch(cases: u64) {
     fn property(case: Case) {
         let export = Export::new(&case.expand().1, &VerilogOptions::default());
         export.lint().unwrap_or_else(|log| panic!("{log}"));
         let script = "proc; select -assert-none t:$dlatch; check -assert";
         export.yosys("", script).unwrap_or_else(|log| panic!("{log}"));
     }
-    check(3, 8, 100, property as fn(Case));
+    check(3, cases, 100, property as fn(Case));
 }
