@@ -7,6 +7,11 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import TextIO
+
+if sys.hexversion < 0x030B_0000:
+    print("error: the labs need Python 3.11 or later", file=sys.stderr)
+    sys.exit(2)
 
 from checks import LABS
 from checks.bench import ROOT, Bench, Check, Lab, SetupError
@@ -63,20 +68,29 @@ def as_text(cell: str) -> str:
     return "'" + cell if cell.lstrip().startswith(tuple("=+-@")) else cell
 
 
+def write_marks(lab: Lab, submissions: list[Path], file: TextIO) -> None:
+    writer = csv.writer(file)
+    writer.writerow(["student", "lab", "score", "missed"])
+    for submission in submissions:
+        checks = run_checks(lab, submission)
+        missed = "; ".join(f"{it.goal}: {it.detail}" for it in checks if not it.passed)
+        writer.writerow([as_text(submission.name), lab.name, score(checks), missed])
+        file.flush()
+        print(f"{score(checks):3} {submission.name!r}")
+
+
 def grade(lab: Lab, folder: Path, table: Path) -> int:
     require_folder(folder)
     submissions = sorted(it for it in folder.iterdir() if it.is_dir() and not it.name.startswith("."))
     if not submissions:
         raise SetupError(f"{folder} should hold a folder for each student, and has none")
-    with table.open("x", newline="", encoding="utf-8-sig", errors="replace") as file:
-        writer = csv.writer(file)
-        writer.writerow(["student", "lab", "score", "missed"])
-        for submission in submissions:
-            checks = run_checks(lab, submission)
-            missed = "; ".join(f"{it.goal}: {it.detail}" for it in checks if not it.passed)
-            writer.writerow([as_text(submission.name), lab.name, score(checks), missed])
-            file.flush()
-            print(f"{score(checks):3} {submission.name!r}")
+    try:
+        with table.open("x", newline="", encoding="utf-8-sig", errors="replace") as file:
+            write_marks(lab, submissions, file)
+    except SetupError:
+        # Part of a class is no result, and would be in the way of the next attempt.
+        table.unlink()
+        raise
     return 0
 
 

@@ -31,6 +31,8 @@ enum Command {
     Exec(exec::Arguments),
     /// Install NVIDIA's compiler, which `exec` needs for source; it takes no GPU and no root
     InstallNvcc,
+    /// Install Verilator, Icarus, Yosys, nextpnr, clang and cocotb in Heddle's cache; it takes no root
+    InstallTools(commands::install_tools::Arguments),
     /// Run a job, and show where its cycles go
     Profile(commands::profile::Arguments),
     /// Run jobs over a grid of settings, and write a table and a plot
@@ -90,6 +92,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Exec(arguments) => exec::run(&arguments, json),
         Command::InstallNvcc => exec::install_nvcc(),
+        Command::InstallTools(arguments) => commands::install_tools::run(&arguments),
         Command::Profile(arguments) => commands::profile::run(&arguments),
         Command::Sweep(arguments) => commands::sweep::run(&arguments),
         Command::Occupancy(arguments) => commands::occupancy::run(&arguments),

@@ -84,6 +84,43 @@ fn a_class_is_graded_by_the_labs_own_job_into_rows_of_text() {
     assert_eq!(fs::read_to_string(&table).unwrap(), rows);
 }
 
+#[cfg(unix)]
+#[test]
+fn an_old_or_missing_tool_gives_no_score_and_no_table() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let scratch = tempfile::tempdir().unwrap();
+    let (tools, table) = (scratch.path().join("bin"), scratch.path().join("marks.csv"));
+    fs::create_dir(&tools).unwrap();
+    for (name, body) in [
+        ("verilator", "echo Verilator 5.006"),
+        ("clang", "echo clang version 14.0.6"),
+        ("cargo", "echo error: rustc 1.63.0 is not supported >&2; exit 101"),
+    ] {
+        fs::write(tools.join(name), format!("#!/bin/sh\n{body}\n")).unwrap();
+        fs::set_permissions(tools.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    // `python3` may be a script that needs the PATH of the user.
+    let python = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
+    let python = String::from_utf8(python.unwrap().stdout).unwrap();
+    std::os::unix::fs::symlink(python.trim(), tools.join("python3")).unwrap();
+
+    for (lab, cause) in [
+        ("2-divergence", "clang is 14.0.6"),
+        ("5-scheduler", "heddle install-tools yosys"),
+        ("6-replacement", "rustc 1.63.0"),
+        ("8-bug", "verilator is 5.006"),
+    ] {
+        // Its starter and its solution stand for a class.
+        let mut grade = command(&["grade", lab], &[&labs().join(lab), &table]);
+        let output =
+            grade.env("PATH", &tools).env("XDG_CACHE_HOME", scratch.path()).output().unwrap();
+        let is_named = String::from_utf8_lossy(&output.stderr).contains(cause);
+        assert!(output.status.code() == Some(2) && is_named, "{lab}: {output:?}");
+        assert!(output.stdout.is_empty() && !table.exists(), "{lab}: {output:?}");
+    }
+}
+
 #[test]
 fn the_students_tree_has_starters_and_no_solutions_or_history() {
     let scratch = tempfile::tempdir().unwrap();

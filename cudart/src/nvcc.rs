@@ -88,16 +88,15 @@ pub(crate) fn build(
     if matches!(bytes.as_slice(), [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
         return Err(wrong("nvcc cannot read UTF-16; save it as UTF-8".into()));
     }
-    let missing = "building a CUDA program needs nvcc; `heddle install-nvcc` gets it, with no GPU";
-    let nvcc = tools::find("nvcc").ok_or_else(|| wrong(missing.into()))?;
-    let release = Command::new(&nvcc).arg("--version").output().map(|output| output.stdout);
-    let is_12 = String::from_utf8_lossy(&release.unwrap_or_default()).contains("release 12.");
+    let found = tools::Tool::Nvcc.search().map_err(|missing| wrong(missing.to_string()))?;
+    let nvcc = &found.path;
+    let is_12 = found.version.as_ref().is_some_and(|version| version.starts_with("12."));
     let library = if is_12 { "libcudart.so.12" } else { "libcudart.so.13" };
     let input = symlink(library, scratch.join("libcudart.so"))
         .and_then(|()| harmless(source, scratch))
         .map_err(|error| wrong(format!("cannot build it: {error}")))?;
 
-    let mut command = Command::new(&nvcc);
+    let mut command = Command::new(nvcc);
     if !has(flags, &["-arch", "--gpu-architecture", "-gencode", "--generate-code"]) {
         command.arg(FLAGS[0]);
     }

@@ -87,12 +87,12 @@ class Bench:
         return (self.folder / name).exists()
 
     def require_tools(self, *names: str) -> None:
-        """Stops, unless `heddle` finds each."""
+        """Stops, unless `heddle` finds a version of each that it can use."""
         info = subprocess.run([self.program, "info", "--json"], capture_output=True, check=True)
-        tools = json.loads(info.stdout)["tools"]
+        tools = json.loads(info.stdout)["tool_versions"]
         for name in names:
-            if not any(tools[choice] for choice in name.split(" or ")):
-                raise SetupError(f"this lab needs {name}; run `scripts/test --install`")
+            if tools[name]["problem"]:
+                raise SetupError(tools[name]["problem"])
 
     def heddle(self, line: str, minutes: int = 10) -> Reply:
         if self.broken:

@@ -20,7 +20,7 @@ def lut4(reply: Reply) -> float:
 def install(bench: Bench, module: str, place: str) -> str:
     """Puts in policy.v if there is one, and else policy.rs at `place`. Gives the options that use it."""
     if bench.has("policy.v"):
-        bench.require_tools("verilator")
+        bench.require_tools("verilator", "c++")
         return f"--replace {module}=policy.v"
     if bench.has("policy.rs"):
         tree.build(bench, lambda copy: overwrite(copy / place, bench.folder / "policy.rs"))
@@ -91,9 +91,14 @@ def prepare_instruction(folder: Path) -> None:
     (folder / "one.hasm").write_text(".kernel one\n    sad r0, r1, r2, r3\n    exit\n")
 
 
+def apply(patch: Path, copy: Path) -> None:
+    """A file with no change in it is allowed here, since Git has `--allow-empty` only from 2.35."""
+    if not patch.exists() or b"\n+++ " in patch.read_bytes():
+        tree.run(["git", "apply", "--ignore-whitespace", "--exclude=docs/*", str(patch)], copy)
+
+
 def check_instruction(bench: Bench) -> list[Check]:
-    patch = ["git", "apply", "--allow-empty", "--ignore-whitespace", str(bench.folder / "change.patch")]
-    tree.build(bench, lambda copy: tree.run([*patch, "--exclude=docs/*"], copy))
+    tree.build(bench, lambda copy: apply(bench.folder / "change.patch", copy))
     assembled, listing = bench.heddle("asm one.hasm"), bench.heddle("disasm kernel.ptx")
     if listing["ok"] and " sad " not in listing["assembly"]:
         listing = refusal("the machine code of kernel.ptx has no `sad`")
@@ -115,7 +120,7 @@ def prepare_nothing(_folder: Path) -> None:
 
 
 def check_bug(bench: Bench) -> list[Check]:
-    bench.require_tools("verilator")
+    bench.require_tools("verilator", "c++")
     mine = "--config tiny --replace crossbar_2=crossbar.v"
     return [
         succeeds(40, "random kernels pass", bench.heddle(f"fuzz --seeds 0..40 {mine}")),

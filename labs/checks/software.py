@@ -3,13 +3,19 @@
 from math import inf
 from pathlib import Path
 
-from .bench import Bench, Check, Lab, Reply, counter, measures, succeeds
+from .bench import Bench, Check, Lab, Reply, SetupError, counter, measures, succeeds
 from .jobs import WORD, launch, random_words, write_job
 
 
 def run_kernel(bench: Bench) -> Reply:
-    bench.require_tools("nvcc or clang")
-    return bench.run()
+    """A failure counts against the student only if an empty kernel compiles."""
+    run = bench.run()
+    if not run["ok"] and not bench.broken:
+        (bench.folder / "empty.cu").write_text("__global__ void empty() {}\n")
+        control = bench.heddle("compile empty.cu")
+        if not control["ok"]:
+            raise SetupError(control["error"]["message"].removeprefix("empty.cu: "))
+    return run
 
 
 def prepare_indexing(folder: Path) -> None:

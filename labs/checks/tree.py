@@ -41,15 +41,26 @@ def mirror(source: Path, copy: Path) -> None:
             shutil.copyfile(file, twin)
 
 
+def compile_with(change: Callable[[Path], None], cache: Path) -> Path:
+    with tempfile.TemporaryDirectory() as scratch:
+        staged = Path(shutil.copytree(ROOT, Path(scratch, "tree"), ignore=LEFT_OUT))
+        change(staged)
+        mirror(staged, cache / "tree")
+    run(["cargo", "build", "--quiet", "--locked", "--target-dir", str(cache / "target")], cache / "tree")
+    return cache / "target" / "debug" / "heddle"
+
+
 def build(bench: Bench, change: Callable[[Path], None]) -> None:
-    """Makes `bench` use the `heddle` of the tree that `change` has edited."""
+    """Makes `bench` use the `heddle` of the tree that `change` has edited.
+
+    A failure counts against the student only if the tree builds without the change.
+    """
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")).absolute() / "heddle" / "labs"
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            staged = Path(shutil.copytree(ROOT, Path(scratch, "tree"), ignore=LEFT_OUT))
-            change(staged)
-            mirror(staged, cache / "tree")
-        run(["cargo", "build", "--quiet", "--locked", "--target-dir", str(cache / "target")], cache / "tree")
-        bench.program = cache / "target" / "debug" / "heddle"
+        bench.program = compile_with(change, cache)
     except BadChange as error:
         bench.broken = refusal(str(error))
+        try:
+            compile_with(lambda _copy: None, cache)
+        except BadChange as cause:
+            raise SetupError(f"Cargo cannot build Heddle even without the submission:\n{cause}") from cause

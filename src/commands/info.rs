@@ -3,7 +3,8 @@
 use heddle_gpu::{DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, InputError};
 use heddle_isa::{Register, WARP_SIZE, abi};
 use heddle_runtime::MAX_FILE_BYTES;
-use heddle_synth::Tool;
+use heddle_runtime::tools::Tool;
+use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::machine::Machine;
@@ -37,24 +38,34 @@ pub fn run(Arguments { machine }: &Arguments) -> Result<Reply, InputError> {
         ("file_bytes", json!(MAX_FILE_BYTES)),
         ("default_max_cycles", json!(DEFAULT_MAX_CYCLES)),
     ];
-    let compilers = ["nvcc", "clang"].map(|name| (name, heddle_runtime::tools::find(name)));
-    let tools = Tool::ALL.iter().map(|&tool| (tool.name(), tool.find().ok())).chain(compilers);
-    let tools = tools
-        .map(|(name, path)| (name, json!(path.as_ref().map(|it| it.to_string_lossy()))))
-        .collect();
-    for (title, entries) in [("derived", derived), ("limits", limits), ("tools", tools)] {
+    for (title, entries) in [("derived", derived), ("limits", limits)] {
         text += &format!("\n# {title}\n");
         let mut object = Map::new();
         for (key, value) in entries {
-            let shown = match &value {
-                Value::Null => "not found".to_owned(),
-                Value::String(text) => text.clone(),
-                number => number.to_string(),
-            };
-            text += &format!("#   {key:<21}{shown}\n");
+            text += &format!("#   {key:<21}{value}\n");
             object.insert(key.to_owned(), value);
         }
         json[title] = object.into();
     }
+    describe_tools(&mut text, &mut json);
     Ok(Reply::new(text, json))
+}
+
+fn describe_tools(text: &mut String, json: &mut Value) {
+    *text += "\n# tools\n";
+    let searches: Vec<_> = Tool::ALL.par_iter().map(|&tool| (tool, tool.search())).collect();
+    for (tool, search) in searches {
+        let (name, found) = (tool.name(), search.as_ref().ok());
+        let version = found.and_then(|found| found.version.as_deref());
+        let shown = match &search {
+            Ok(found) => format!("{:<9}{}", version.unwrap_or("unknown"), found.path.display()),
+            Err(missing) => missing.to_string(),
+        };
+        // A line break in a path would end the comment.
+        *text += &format!("#   {name:<21}{}\n", shown.replace(char::is_control, " "));
+        json["tools"][name] = json!(found.map(|found| found.path.to_string_lossy()));
+        let problem = search.as_ref().err().map(ToString::to_string);
+        json["tool_versions"][name] =
+            json!({ "version": version, "minimum": tool.minimum(), "problem": problem });
+    }
 }

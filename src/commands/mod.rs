@@ -9,6 +9,7 @@ pub mod exec;
 pub mod export;
 pub mod fuzz;
 pub mod info;
+pub mod install_tools;
 pub mod modules;
 pub mod mutate;
 pub mod occupancy;

@@ -3,15 +3,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Tool;
+use heddle_runtime::tools::{MissingTool, Tool};
 
 /// Why an export or a tool failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A tool is not installed.
-    #[error("{} is needed, and was not found; {}", .0.name(), .0.advice())]
-    Missing(Tool),
+    /// A tool is not installed, or is too old.
+    #[error(transparent)]
+    Missing(#[from] MissingTool),
     /// A tool ran and failed, or said something that makes no sense.
     #[error("{} failed:\n{output}", tool.name())]
     Failed {

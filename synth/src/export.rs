@@ -89,7 +89,7 @@ fn write_over_earlier(
     fs::create_dir_all(folder).at(folder)?;
     let replaceable = |name: &str| {
         let text = read_if_present(&folder.join(name))?;
-        Ok(text.is_none_or(|text| text.starts_with(banner) || is_untouched_stub(&text)))
+        Ok::<_, Error>(text.is_none_or(|text| text.starts_with(banner) || is_untouched_stub(&text)))
     };
     for file in files {
         if !replaceable(&file.name)? {

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use crate::error::AtPath;
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 /// Does `work` in a new folder. The folder is then removed, unless an error names a log in it.

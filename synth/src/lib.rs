@@ -22,8 +22,8 @@ pub use flow::{
 };
 pub use folder::in_temporary_folder;
 pub use formal::{Check, Counterexample, Findings, Reach, model_check};
+pub use heddle_runtime::tools::Tool;
 pub use lint::{compile_in_icarus, lint};
 pub use replace::{Replacement, replace};
 pub use testbench::export_testbench;
-pub use tool::Tool;
 pub use verilator::{Verilated, VerilatorEngine, VerilatorOptions, simulate};

@@ -3,6 +3,7 @@
 use heddle_hdl::Design;
 
 use crate::export::{FILE_LIST, Scratch};
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 /// Requires the export to be clean under `verilator --lint-only -Wall`.

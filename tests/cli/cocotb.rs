@@ -4,19 +4,17 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use heddle_synth::Tool;
+use heddle_runtime::tools::{Tool, cache_folder};
 
 use crate::support::{Finished, Folder, repository};
 
-/// Runs a test on the export in `out`, with the Python that `scripts/test` installs.
+/// Runs a test on the export in `out`, with the Python that `heddle install-tools` installs.
 fn cocotb(folder: &Folder, test: &str) -> Finished {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let cache = cache.unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
-    let python = cache.join("heddle/python/bin/python");
-    assert!(python.exists(), "cocotb is needed; run `scripts/test --install`");
+    let python = cache_folder().unwrap().join("python/bin/python");
+    assert!(python.exists(), "cocotb is needed; run `heddle install-tools cocotb`");
     let icarus = Tool::Icarus.find().unwrap_or_else(|error| panic!("{error}"));
-    let mut path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    path.extend(icarus.parent().map(PathBuf::from));
+    let mut path = Vec::from_iter(icarus.parent().map(PathBuf::from));
+    path.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
 
     let mut command = Command::new(python);
     command.args([&repository("examples/cocotb/run.py"), test, "out"]);

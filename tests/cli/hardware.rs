@@ -49,5 +49,5 @@ fn a_missing_tool_is_named_with_how_to_install_it() {
     let mut command =
         folder.command(&["run", "job.toml", "--config", "tiny", "--engine", "verilator"]);
     command.env("PATH", folder.path("")).env("XDG_CACHE_HOME", folder.path("cache"));
-    Finished::of(&mut command).fails(2, &["verilator is needed", "scripts/test --install"]);
+    Finished::of(&mut command).fails(2, &["verilator is needed", "heddle install-tools verilator"]);
 }

@@ -25,4 +25,6 @@ mod support;
 mod sweep;
 mod synth;
 mod testbench;
+#[cfg(unix)]
+mod tools;
 mod wave;

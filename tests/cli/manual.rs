@@ -8,9 +8,10 @@ use heddle_tiers::full_test;
 
 use crate::support::{Folder, PTX, repository};
 
-/// Commands that need a board, take many minutes, or follow a step by hand. Only their options are
+/// Commands that need a board or the network, take many minutes, or follow a step by hand. Only their options are
 /// checked here; other tests run them at a smaller size.
-const PARSED_ONLY: [&str; 13] = [
+const PARSED_ONLY: [&str; 14] = [
+    "install-tools",
     "--port",
     "virtual-board",
     "bitstream",

@@ -105,7 +105,8 @@ impl Folder {
 
     /// Builds `program`.
     pub fn nvcc(&self, source: impl AsRef<OsStr>, flags: &str) {
-        let nvcc = heddle_runtime::tools::find("nvcc").expect("`scripts/test` installs it");
+        let nvcc =
+            heddle_runtime::tools::Tool::Nvcc.find().unwrap_or_else(|error| panic!("{error}"));
         let mut command = Command::new(nvcc);
         command.args(flags.split(' ')).arg(source).args(["-o", "program"]);
         Finished::of(command.current_dir(self.0.path())).fails(0, &[]);

@@ -60,5 +60,5 @@ fn what_cannot_be_synthesized_is_refused_at_once() {
 
     let mut command = folder.command(&["synth", "--config", "tiny"]);
     command.env("PATH", folder.path("")).env("XDG_CACHE_HOME", folder.path("cache"));
-    Finished::of(&mut command).fails(2, &["yosys is needed", "scripts/test --install"]);
+    Finished::of(&mut command).fails(2, &["yosys is needed", "heddle install-tools yosys"]);
 }

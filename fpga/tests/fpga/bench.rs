@@ -134,14 +134,14 @@ impl Recording {
 
         let folder = TempDir::with_prefix("heddle test ").unwrap();
         fs::write(folder.path().join("bench.v"), text + &self.verilog).unwrap();
-        let icarus = Tool::Icarus.find().unwrap();
+        let [mut icarus, mut vvp] = [Tool::Icarus, Tool::Vvp].map(|tool| tool.command().unwrap());
         let run = |command: &mut Command| {
             let output = command.current_dir(folder.path()).output().unwrap();
             assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
             String::from_utf8(output.stdout).unwrap()
         };
-        run(Command::new(&icarus).args(["-g2005", "-o", "bench.vvp", "bench.v"]));
-        let printed = run(Command::new(icarus.with_file_name("vvp")).arg("bench.vvp"));
+        run(icarus.args(["-g2005", "-o", "bench.vvp", "bench.v"]));
+        let printed = run(vvp.arg("bench.vvp"));
         printed.trim_end().strip_suffix("done").expect("the bench ends").to_owned()
     }
 

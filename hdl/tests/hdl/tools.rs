@@ -1,8 +1,7 @@
 //! Runs Icarus, Verilator and Yosys on exported Verilog.
 
-use std::process::Command;
-
 use heddle_hdl::{Design, VerilogOptions};
+use heddle_runtime::tools::Tool;
 use tempfile::TempDir;
 
 /// A folder of Verilog files.
@@ -27,10 +26,10 @@ impl Export {
     }
 
     /// What the tool printed, as an error if it failed.
-    fn run(&self, tool: &str, arguments: &[&str], files: &[String]) -> Result<String, String> {
+    fn run(&self, tool: Tool, arguments: &[&str], files: &[String]) -> Result<String, String> {
+        let mut command = tool.command().unwrap_or_else(|missing| panic!("{missing}"));
         let output =
-            Command::new(tool).args(arguments).args(files).current_dir(&self.folder).output();
-        let output = output.unwrap_or_else(|error| panic!("`{tool}` must be on PATH: {error}"));
+            command.args(arguments).args(files).current_dir(&self.folder).output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         if output.status.success() { Ok(text) } else { Err(text) }
     }
@@ -39,8 +38,8 @@ impl Export {
     pub fn icarus(mut self, bench: &str) -> String {
         self.add("bench.v", bench);
         let arguments = ["-g2005", "-DHEDDLE_CHECKS", "-DHEDDLE_UNKNOWNS", "-o", "bench"];
-        self.run("iverilog", &arguments, &self.files).unwrap();
-        self.run("vvp", &["-n", "bench"], &[]).unwrap()
+        self.run(Tool::Icarus, &arguments, &self.files).unwrap();
+        self.run(Tool::Vvp, &["-n", "bench"], &[]).unwrap()
     }
 
     pub fn lint(&self) -> Result<String, String> {
@@ -52,14 +51,14 @@ impl Export {
             "--top-module",
             &self.top,
         ];
-        self.run("verilator", &arguments, &self.files)
+        self.run(Tool::Verilator, &arguments, &self.files)
     }
 
     /// Runs a Yosys script after reading the files with `flags`.
     pub fn yosys(&self, flags: &str, script: &str) -> Result<String, String> {
         let (files, top) = (self.files.join(" "), &self.top);
         self.run(
-            "yosys",
+            Tool::Yosys,
             &["-p", &format!("read_verilog {flags} {files}; hierarchy -top {top}; {script}")],
             &[],
         )

@@ -4,7 +4,8 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
-use crate::{InputError, read_text, tools};
+use crate::tools::Tool;
+use crate::{InputError, read_text};
 
 const HEADER: &str = include_str!("heddle_cuda.h");
 /// What kernels include for that which the header already has.
@@ -24,17 +25,13 @@ const LINES_SHOWN: usize = 30;
 pub fn compile_cuda(path: &Path, fmad: bool) -> Result<String, InputError> {
     let source = read_text(path)?;
     let failed = |message: String| InputError::in_file(path, message);
-    let names = match env::var("HEDDLE_CUDA").unwrap_or_default().as_str() {
-        "" => vec!["nvcc", "clang"],
-        "nvcc" => vec!["nvcc"],
-        "clang" => vec!["clang"],
-        other => return Err(failed(format!("HEDDLE_CUDA is `{other}`, not `nvcc` or `clang`"))),
+    let found = match env::var("HEDDLE_CUDA").unwrap_or_default().as_str() {
+        "" => compiler(&[Tool::Nvcc, Tool::Clang]),
+        "nvcc" => compiler(&[Tool::Nvcc]),
+        "clang" => compiler(&[Tool::Clang]),
+        other => Err(format!("HEDDLE_CUDA is `{other}`, not `nvcc` or `clang`")),
     };
-    let found = names.iter().find_map(|&name| Some((name, tools::find(name)?)));
-    let (name, program) = found.ok_or_else(|| {
-        let names = names.join(" or ");
-        failed(format!("compiling CUDA needs {names} on PATH; `heddle install-nvcc` gets nvcc"))
-    })?;
+    let (name, program) = found.map_err(failed)?;
     match run(name, program, path, &source, fmad) {
         Ok(Ok(ptx)) => Ok(ptx),
         Ok(Err(complaints)) => {
@@ -43,6 +40,19 @@ pub fn compile_cuda(path: &Path, fmad: bool) -> Result<String, InputError> {
         }
         Err(error) => Err(failed(format!("cannot run {name}: {error}"))),
     }
+}
+
+/// The name and path of the first of these tools that is there, or what is wrong with each.
+fn compiler(choices: &[Tool]) -> Result<(&'static str, PathBuf), String> {
+    let names = Vec::from_iter(choices.iter().map(|tool| tool.name())).join(" or ");
+    let mut message = format!("compiling CUDA needs {names}:");
+    for tool in choices {
+        match tool.find() {
+            Ok(program) => return Ok((tool.name(), program)),
+            Err(missing) => message += &format!("\n  {missing}"),
+        }
+    }
+    Err(message)
 }
 
 /// The PTX, or what the compiler said. It compiles a copy from within the file's folder, because

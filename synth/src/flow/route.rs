@@ -8,6 +8,7 @@ use super::report::Report;
 use super::yosys::{self, NETLIST};
 use super::{Clock, Sources, Step, Synthesis, Target, Usage, floorplan, ports};
 use crate::folder::Folder;
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 /// How nextpnr works. A missed clock is reported, with its path, and is not an error of the tool.

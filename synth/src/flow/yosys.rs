@@ -6,6 +6,7 @@ use std::thread;
 use super::statistics::Statistics;
 use super::{Cells, Sources, Target, Unit};
 use crate::folder::Folder;
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 /// The mapped design.

@@ -12,6 +12,7 @@ use heddle_hdl::Design;
 
 use self::model::{ASSERTIONS, COVERS, Graph};
 use crate::export::Scratch;
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 /// Whether an assertion can fail, or a cover can hold.

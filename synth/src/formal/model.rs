@@ -4,6 +4,7 @@ use heddle_hdl::{Design, Direction, verilog_name};
 use serde_json::Value;
 
 use crate::export::Scratch;
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 pub const ASSERTIONS: &str = "assertions";

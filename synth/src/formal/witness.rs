@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Counterexample;
 use super::model::{Graph, MODEL};
 use crate::export::Scratch;
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 /// Where ABC leaves them: a line for the latches, then one of all the graph's inputs for each frame.

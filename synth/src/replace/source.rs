@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use super::Replacement;
 use super::tree::{DeclaredPort, Files, Tree, Unit};
 use crate::export::Scratch;
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 /// The copy of the user's file that Verilator reads. No module can have its name.

@@ -8,29 +8,29 @@
 #
 # ARGS=+max_cycles=N limits each launch. In Icarus, ARGS=+wave writes build/bench.vcd.
 
-# Heddle's own installer puts the tools here.
-export PATH := $(PATH):$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/heddle/tools/bin
+# Runs the first copy of a tool that is new enough.
+TOOL := sh bench/tool.sh
 
 DESIGN := $(shell cat files.f)
 BENCH := bench/bench.v bench/memory.v
 INPUTS := $(DESIGN) $(BENCH) $(wildcard bench/*.vh) | build
-ICARUS := iverilog -g2012 -Ibench -s bench
+ICARUS := $(TOOL) iverilog -g2012 -Ibench -s bench
 VERILATOR_FLAGS ?= -j 0 -Wno-fatal -Wno-lint -Wno-style --output-split-cfuncs 1000 \
 	-MAKEFLAGS "-s OPT_FAST=-O1 OPT_GLOBAL=-O0"
 
 .PHONY: run icarus verilator gates synth clean
 .DELETE_ON_ERROR:
 
-run: $(if $(shell PATH="$(PATH)"; command -v iverilog),icarus,verilator)
+run: $(if $(shell $(TOOL) iverilog -V 2> /dev/null),icarus,verilator)
 
 icarus gates: %: build/%.vvp
-	vvp -N $< $(ARGS)
+	$(TOOL) vvp -N $< $(ARGS)
 
 verilator: build/verilated
 	$< $(ARGS)
 
 synth: | build
-	yosys -q -l build/synthesize.log -s synthesize.ys
+	$(TOOL) yosys -q -l build/synthesize.log -s synthesize.ys
 	cat build/area.txt
 
 clean:
@@ -45,14 +45,16 @@ build/icarus.vvp: $(INPUTS)
 # Verilator cannot build in a folder whose path has a space.
 build/verilated: $(INPUTS)
 	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && \
-	verilator --binary $(VERILATOR_FLAGS) -DHEDDLE_CHECKS -Ibench --top-module bench \
+	$(TOOL) verilator --binary $(VERILATOR_FLAGS) -DHEDDLE_CHECKS -Ibench --top-module bench \
 		--Mdir "$$work" $(BENCH) -f files.f && cp "$$work/Vbench" $@
 
+# Yosys takes minutes, so it starts only if the tools after it are there.
 build/gates.v: $(DESIGN) bench/gates.ys | build
-	yosys -q -l build/gates.log -s bench/gates.ys
+	@$(TOOL) iverilog -V > /dev/null && $(TOOL) yosys-config --datdir > /dev/null
+	$(TOOL) yosys -q -l build/gates.log -s bench/gates.ys
 
 # Gates spread an X that the logic they came from would not, so idle inputs are given a value.
 build/gates.vvp: build/gates.v bench/multiplier.v $(INPUTS)
-	cells="$$(yosys-config --datdir)/ecp5" && \
+	cells="$$($(TOOL) yosys-config --datdir)/ecp5" && \
 	$(ICARUS) -Pbench.IDLE=0 -DNO_INCLUDES -I"$$cells" -o $@ \
 		$(BENCH) bench/multiplier.v $< "$$cells/cells_sim.v"

@@ -10,7 +10,7 @@ use heddle_runtime::Plan;
 
 use crate::flow::{SYNTH_ECP5, read_commands};
 use crate::folder::Folder;
-use crate::{Error, Target};
+use crate::{Error, Target, Tool};
 
 /// The files that are the same for every machine and job.
 const FIXED: [(&str, &str); 5] = [
@@ -40,6 +40,7 @@ pub fn export_testbench(
         ("bench/gates.ys", gates_script(&read, top)),
         ("bench/job.vh", job::verilog(top, config, plan)),
         ("bench/registers.vh", registers::verilog()),
+        ("bench/tool.sh", tool_script()),
     ];
     let images = job::images(plan);
     let made = generated.iter().map(|(name, text)| (*name, &**text));
@@ -47,6 +48,13 @@ pub fn export_testbench(
     let (names, texts): (Vec<_>, Vec<_>) = FIXED.into_iter().chain(made).unzip();
     let folder = Folder::claim(folder, ".heddle-testbench", &names)?;
     names.iter().zip(texts).try_for_each(|(name, text)| folder.write(name, text))
+}
+
+/// The Makefile finds its tools as Heddle does, and has to do that where there is no Heddle.
+fn tool_script() -> String {
+    let fill =
+        |text: String, tool: &Tool| text.replace(&format!("@{}@", tool.name()), tool.minimum());
+    Tool::ALL.iter().fold(include_str!("tool.sh").to_owned(), fill)
 }
 
 fn synthesis_script(read: &str, top: &str) -> String {

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::AtPath;
 use crate::export::{FILE_LIST, Scratch};
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 const BRIDGE: &str = include_str!("bridge.cpp");

@@ -9,6 +9,7 @@ use heddle_runtime::hardware::Simulate;
 
 use super::build::{self, Effort, Top};
 use super::model::Model;
+use crate::tool::Run;
 use crate::{Error, Tool};
 
 /// Verilog that Verilator has built, with its assertions on. It starts as it is after reset, with

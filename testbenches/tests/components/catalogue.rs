@@ -1,7 +1,6 @@
 //! What the catalogue promises of each component: its ports, its parameters, and that it stands alone.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
 use heddle_hdl::{Design, Direction, PortInfo, VerilogOptions};
 use heddle_isa::Config;
@@ -168,7 +167,7 @@ fn elaborates((name, design): &(String, Design)) {
     let folder = tempfile::tempdir().unwrap();
     let files = export(design, folder.path()).unwrap();
     let script = format!("hierarchy -check -top heddle_{}; proc; check -assert", design.name());
-    let mut yosys = Command::new(Tool::Yosys.find().unwrap());
+    let mut yosys = Tool::Yosys.command().unwrap();
     yosys.current_dir(&folder).args(["-q", "-p", &script]).args(files);
     let output = yosys.output().unwrap();
     assert!(output.status.success(), "{name}: {output:?}");
