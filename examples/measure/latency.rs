@@ -88,12 +88,15 @@ pub fn report() -> Result<()> {
     Ok(())
 }
 
+/// The chase runs on one SM, so the others are left out.
 #[test]
-fn each_memory_is_as_near_as_fermi_s() {
+fn each_memory_is_near_enough_and_as_near_as_the_manual_says() {
     let mut config = Config::m2070();
     config.sms = 1;
     let measured = measure(&config).unwrap();
     let [shared, l1, l2, dram, broadcast, scattered, texture] = measured.map(|(_, cycles)| cycles);
     assert!(shared <= 20 && l1 < l2 && l2 <= 200 && (400..=800).contains(&dram), "{measured:?}");
     assert!(scattered >= broadcast + 31 && (l1..dram).contains(&texture), "{measured:?}");
+    let row = "| {} | {} | {} | {} | {} | {} | {} |";
+    heddle_figures::hold("docs/chip.md", row, &measured.map(|(_, cycles)| cycles));
 }

@@ -15,6 +15,7 @@ const TESTS: [(&str, [u32; 2]); 4] = [
     ("load buffering", [1, 1]),
     ("coherence", [1, 0]),
 ];
+const TRIALS: usize = 1000;
 const LONGEST_DELAY: u32 = 400;
 
 fn open() -> Result<Device> {
@@ -56,7 +57,7 @@ pub fn report() -> Result<()> {
     for (test, (name, weak)) in TESTS.into_iter().enumerate() {
         println!("{name}, where {weak:?} is weak");
         for (fenced, label) in [(false, "without fences"), (true, "with fences")] {
-            println!("  {label:14}  {:?}", run(device, test, fenced, 1000)?);
+            println!("  {label:14}  {:?}", run(device, test, fenced, TRIALS)?);
         }
     }
     Ok(())
@@ -70,5 +71,18 @@ fn weak_outcomes_need_a_stale_l1_and_fences_forbid_them() {
         let [unfenced, fenced] = [false, true].map(|it| run(device, test, it, 100).unwrap());
         assert!(fenced.len() >= 2 && !fenced.contains_key(&weak), "{name}: {fenced:?}");
         assert_eq!(unfenced.contains_key(&weak), test < 2, "{name}: {unfenced:?}");
+    }
+}
+
+#[heddle_tiers::full_test]
+fn weak_outcomes_are_as_frequent_as_the_manual_says() {
+    let device = &mut open().unwrap();
+    let rows = ["Message passing", "Store buffering", "Load buffering", "Coherence of one address"];
+    for (test, ((_, weak), row)) in TESTS.into_iter().zip(rows).enumerate() {
+        let counts = [false, true].map(|fenced| run(device, test, fenced, TRIALS).unwrap());
+        let counts = counts.map(|counts| counts.get(&weak).map_or(0, |&count| count as u64));
+        assert_eq!(counts[1], 0, "{row}");
+        let row = format!("| {row} | {{}} | {{}} |");
+        heddle_figures::hold("docs/chip.md", &row, &counts.map(heddle_figures::grouped));
     }
 }

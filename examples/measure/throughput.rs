@@ -1,7 +1,6 @@
 //! Arithmetic and memory at full stretch. A launch is timed from its start to its last write-back.
 
 use heddle_gpu::{Config, Device, Module, Shape};
-use heddle_tiers::sized_test;
 
 use crate::{Result, cycles, open, to_bytes};
 
@@ -47,28 +46,56 @@ fn measure(config: &Config, bytes: u32) -> Result<[(&'static str, f64, f64); 3]>
     ])
 }
 
-pub fn report() -> Result<()> {
+/// The measurements of the whole M2070, and last its copy with `memory_ecc`.
+fn measure_m2070() -> Result<[(&'static str, f64, f64); 4]> {
     let mut config = Config::m2070();
-    let measured = measure(&config, COPIED_BYTES)?;
+    let [fp32, fp64, plain] = measure(&config, COPIED_BYTES)?;
     config.memory_ecc = true;
-    let with_ecc =
-        ("GB/s with `memory_ecc`", copy(&mut open(&config)?, COPIED_BYTES)?, measured[2].2);
-    for (what, reached, peak) in measured.into_iter().chain([with_ecc]) {
+    let with_ecc = ("GB/s with `memory_ecc`", copy(&mut open(&config)?, COPIED_BYTES)?, plain.2);
+    Ok([fp32, fp64, plain, with_ecc])
+}
+
+pub fn report() -> Result<()> {
+    for (what, reached, peak) in measure_m2070()? {
         println!("{reached:6.1} {what}: {:.1}% of {peak:.1}", 100.0 * reached / peak);
     }
     Ok(())
 }
 
-#[sized_test(with_2_of_its_14_sms = false, with_all_its_sms = true)]
-fn the_m2070_comes_near_its_peaks(is_whole: bool) {
-    let (mut config, mut bytes) = (Config::m2070(), COPIED_BYTES);
-    if !is_whole {
-        (config.sms, config.l2_slices, config.l2_bytes) = (2, 1, 128 << 10);
-        (config.memory_bandwidth, bytes) = (config.memory_bandwidth / 7, bytes / 32);
+#[cfg(test)]
+mod tests {
+    use heddle_figures::hold;
+    use heddle_tiers::full_test;
+
+    use super::*;
+
+    fn are_near_the_peaks(measured: &[(&str, f64, f64)]) {
+        for (&(what, reached, peak), share) in measured.iter().zip([0.9, 0.9, 0.75]) {
+            assert!((share * peak..=peak).contains(&reached), "{reached} {what}, of {peak}");
+        }
     }
-    for ((what, reached, peak), share) in
-        measure(&config, bytes).unwrap().into_iter().zip([0.9, 0.9, 0.75])
-    {
-        assert!((share * peak..=peak).contains(&reached), "{reached} {what}, of {peak}");
+
+    #[test]
+    fn a_seventh_of_the_m2070_comes_near_its_peaks() {
+        let mut config = Config::m2070();
+        (config.sms, config.l2_slices, config.l2_bytes) = (2, 1, 128 << 10);
+        config.memory_bandwidth /= 7;
+        are_near_the_peaks(&measure(&config, COPIED_BYTES / 32).unwrap());
+    }
+
+    #[full_test]
+    fn the_m2070_comes_as_near_its_peaks_as_the_manual_says() {
+        let measured = measure_m2070().unwrap();
+        are_near_the_peaks(&measured);
+        let rows = [
+            "| FP32 multiply-adds | {} GFLOPS | {}%",
+            "| FP64 multiply-adds | {} GFLOPS | {}%",
+            "bytes together | {} GB/s | {}%",
+            "| The same with `memory_ecc` | {} GB/s | {}%",
+        ];
+        for (row, (_, reached, peak)) in rows.into_iter().zip(measured) {
+            let figures = [reached, 100.0 * reached / peak].map(|figure| format!("{figure:.1}"));
+            hold("docs/chip.md", row, &figures);
+        }
     }
 }

@@ -9,6 +9,7 @@ mod cuda;
 #[cfg(target_os = "linux")]
 mod exec;
 mod failures;
+mod figures;
 mod fuzz;
 mod hardware;
 mod jobs;

@@ -1,5 +1,6 @@
 //! `heddle synth`.
 
+use heddle_figures::{grouped, hold};
 use heddle_tiers::sized_test;
 use serde_json::Value;
 
@@ -13,7 +14,7 @@ fn count(json: &Value) -> u64 {
     json.as_u64().unwrap()
 }
 
-#[sized_test(of_area = false, of_area_and_of_clock_rate = true)]
+#[sized_test(of_area = false, of_area_and_clock_rate_as_the_manual_says = true)]
 fn the_fma_is_within_its_budget(routes: bool) {
     let options = ["--module", "fma32", "--json", "--route", "--mhz", "60"];
     let json = synth(&Folder::new(), &options[..if routes { 6 } else { 3 }]).succeeds().json();
@@ -24,6 +25,14 @@ fn the_fma_is_within_its_budget(routes: bool) {
         routes.then_some(true),
         "{json:#}"
     );
+    if let Some(mhz) = json["fmax_mhz"].as_f64() {
+        let [luts, ff, dsp] = ["lut4", "ff", "dsp"].map(|key| grouped(count(&json[key])));
+        hold(
+            "docs/synthesis.md",
+            "| {} | {} | {} | 6 | {} |",
+            &[luts, ff, dsp, format!("{mhz:.0}")],
+        );
+    }
 }
 
 #[test]

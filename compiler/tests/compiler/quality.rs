@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use expect_test::expect;
-use heddle_compiler::Options;
+use heddle_compiler::{Module, Options};
+use heddle_figures::{grouped, hold};
 use heddle_isa::{Opcode, Register};
 
 use crate::{compile, recorded};
@@ -71,4 +72,32 @@ fn code_sizes_change_only_on_purpose() {
         stencil_3d      56 12   0  |   56 12   0
     "#]]
     .assert_eq(&names.map(row).concat());
+}
+
+#[test]
+fn code_sizes_compare_with_those_of_ptxas_as_the_manual_says() {
+    const PAGE: &str = "docs/compiler.md";
+    const LISTED: &str =
+        "vec_add control_flow matmul_tiled hash_64 sgemm sha256 bitonic_sort spill nbody";
+    let mut ratios = Vec::new();
+    for line in include_str!("ptxas.txt").lines().filter(|line| !line.starts_with('#')) {
+        let [file, kernel, theirs] = Vec::from_iter(line.split(' ')).try_into().unwrap();
+        let module = Module::parse(&recorded(&format!("kernels/{file}"))).unwrap();
+        let ours = module.compile(kernel, &Options::default()).unwrap().code.len() as u64;
+        let theirs: u64 = theirs.parse().unwrap();
+        let ratio = ours as f64 / theirs as f64;
+        if let Some(name) = LISTED.split(' ').find(|name| file == format!("{name}/nvcc.ptx")) {
+            let row = format!("| `{name}` | {{}} | {{}} | {{}} |");
+            hold(PAGE, &row, &[grouped(ours), grouped(theirs), format!("{ratio:.2}")]);
+        }
+        ratios.push((ratio, file));
+    }
+    let mean =
+        (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    let (highest, file) = ratios.iter().max_by(|one, other| one.0.total_cmp(&other.0)).unwrap();
+    hold(PAGE, "Over all {} kernels there", &[ratios.len()]);
+    hold(PAGE, "the geometric mean is {}.", &[format!("{mean:.2}")]);
+    hold(PAGE, "{} of them are above 1.25", &[ratios.iter().filter(|it| it.0 > 1.25).count()]);
+    let name = file.split('/').next().unwrap();
+    hold(PAGE, &format!("The highest is `{name}`, at {{}}"), &[format!("{highest:.2}")]);
 }

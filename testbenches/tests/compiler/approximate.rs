@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 use std::ops::RangeInclusive;
 
+use heddle_figures::hold;
 use heddle_tiers::sized_test;
 
 use crate::rows::apply;
@@ -42,13 +43,14 @@ fn arguments(limit: f64, dense: RangeInclusive<f32>, stride: usize) -> Vec<[u64;
     sample.chain(all).map(u64::from).filter(in_range).map(|bits| [bits]).collect()
 }
 
+/// Gives the worst error.
 fn check<const N: usize>(
     instruction: &str,
     rows: &[[u64; N]],
     function: impl Fn([f64; N]) -> f64,
     unit: Unit,
     bound: f64,
-) {
+) -> f64 {
     let errors = rows.iter().zip(apply(instruction, [32; 2], rows)).map(|(row, got)| {
         let (sources, exact) = (row.map(wide), function(row.map(wide)));
         (error(wide(got), exact, unit(sources[0], exact)), sources)
@@ -57,53 +59,74 @@ fn check<const N: usize>(
     let report = format!("`{instruction}` errs by {worst:.3} = 2^{:.2} at {at:?}", worst.log2());
     println!("{report}");
     assert!(worst <= bound, "{report}");
+    worst
+}
+
+/// The manual's errors are those of a search that skips nothing. `phrase` has each as `2^-{}` or in ulp.
+fn publish(stride: usize, phrase: &str, errors: &[f64]) {
+    if stride == 1 {
+        let shown = |error: &f64| if phrase.contains("2^-{}") { -error.log2() } else { *error };
+        let figures = errors.iter().map(|error| format!("{:.2}", shown(error)));
+        hold("docs/arithmetic.md", phrase, &Vec::from_iter(figures));
+    }
 }
 
 fn everywhere(dense: RangeInclusive<f32>, stride: usize) -> Vec<[u64; 1]> {
     arguments(f64::INFINITY, dense, stride)
 }
 
-#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range_as_the_manual_says = 1)]
 fn reciprocals_and_roots_keep_their_bounds(stride: usize) {
-    check("rcp.approx.f32", &everywhere(1.0..=2.0, stride), |[x]| x.recip(), ULP, 1.0);
+    let worst = check("rcp.approx.f32", &everywhere(1.0..=2.0, stride), |[x]| x.recip(), ULP, 1.0);
+    publish(stride, "| `rcp.approx` | 1 ulp | {} ulp |", &[worst]);
     let rows = everywhere(1.0..=4.0, stride);
-    check("rsqrt.approx.f32", &rows, |[x]| x.sqrt().recip(), RELATIVE, f64::exp2(-22.9));
-    check("sqrt.approx.f32", &rows, |[x]| x.sqrt(), RELATIVE, f64::exp2(-23.0));
+    let worst =
+        check("rsqrt.approx.f32", &rows, |[x]| x.sqrt().recip(), RELATIVE, f64::exp2(-22.9));
+    publish(stride, "| 2^-22.9, relative | 2^-{} |", &[worst]);
+    let worst = check("sqrt.approx.f32", &rows, |[x]| x.sqrt(), RELATIVE, f64::exp2(-23.0));
+    publish(stride, "| 2^-23, relative | 2^-{} |", &[worst]);
 }
 
-#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range_as_the_manual_says = 1)]
 fn powers_and_logarithms_keep_their_bounds(stride: usize) {
     // From 0.25 down, an argument has bits that the unit drops.
     let rows = [everywhere(0.25..=1.0, stride), everywhere(-0.5..=-0.125, stride)].concat();
-    check("ex2.approx.f32", &rows, |[x]| x.exp2(), ULP, 2.0);
+    let worst = check("ex2.approx.f32", &rows, |[x]| x.exp2(), ULP, 2.0);
+    publish(stride, "| `ex2.approx` | 2 ulp | {} ulp |", &[worst]);
     let unit: Unit = |_, exact| exact.abs().max(1.0);
-    check(
+    let worst = check(
         "lg2.approx.f32",
         &everywhere(0.25..=4.0, stride),
         |[x]| x.log2(),
         unit,
         f64::exp2(-22.0),
     );
+    publish(stride, "else relative | 2^-{} |", &[worst]);
 }
 
-#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range_as_the_manual_says = 1)]
 fn sines_and_cosines_keep_their_bounds(stride: usize) {
-    for (limit, dense, bound) in [(2.0 * PI, 1.0..=8.0, -20.5), (100.0 * PI, 128.0..=512.0, -14.7)]
-    {
+    let worst = |limit, dense, bound| {
         let rows = arguments(limit, dense, stride);
-        check("sin.approx.f32", &rows, |[x]| x.sin(), ABSOLUTE, f64::exp2(bound));
-        check("cos.approx.f32", &rows, |[x]| x.cos(), ABSOLUTE, f64::exp2(bound));
-    }
+        [
+            check("sin.approx.f32", &rows, |[x]| x.sin(), ABSOLUTE, f64::exp2(bound)),
+            check("cos.approx.f32", &rows, |[x]| x.cos(), ABSOLUTE, f64::exp2(bound)),
+        ]
+    };
+    publish(stride, "| 2^-20.5, absolute | 2^-{}, 2^-{} |", &worst(2.0 * PI, 1.0..=8.0, -20.5));
+    let [sine, cosine] = worst(100.0 * PI, 128.0..=512.0, -14.7);
+    publish(stride, "| 2^-14.7, absolute | 2^-{} |", &[sine.max(cosine)]);
 }
 
-#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range_as_the_manual_says = 1)]
 fn hyperbolic_tangents_keep_their_bound(stride: usize) {
     // The worst errors lie on both sides of where the method changes.
     let rows = everywhere(1.0 / 256.0..=1.0 / 64.0, stride);
-    check("tanh.approx.f32", &rows, |[x]| x.tanh(), RELATIVE, f64::exp2(-11.0));
+    let worst = check("tanh.approx.f32", &rows, |[x]| x.tanh(), RELATIVE, f64::exp2(-11.0));
+    publish(stride, "| 2^-11, relative | 2^-{} |", &[worst]);
 }
 
-#[sized_test(on_a_sample = 211, throughout_the_hardest_range = 1)]
+#[sized_test(on_a_sample = 211, throughout_the_hardest_range_as_the_manual_says = 1)]
 fn quick_quotients_keep_their_bound(stride: usize) {
     let divisors = everywhere(1.0..=2.0, stride).into_iter().map(|[b]| b);
     // A quotient just below a power of two has the finest last place.
@@ -111,9 +134,10 @@ fn quick_quotients_keep_their_bound(stride: usize) {
     let rows =
         divisors.flat_map(|b| [[below(b) - 1, b], [(b * 0x9e37_79b1) >> 7 & 0xffff_ffff, b]]);
     let mut rows: Vec<[u64; 2]> = rows.collect();
-    check("div.full.f32", &rows, |[a, b]| a / b, ULP, 2.0);
+    let full = check("div.full.f32", &rows, |[a, b]| a / b, ULP, 2.0);
     rows.retain(|&[_, b]| wide(b).abs() <= f64::exp2(126.0));
-    check("div.approx.f32", &rows, |[a, b]| a / b, ULP, 2.0);
+    let approximate = check("div.approx.f32", &rows, |[a, b]| a / b, ULP, 2.0);
+    publish(stride, "`div.full` | 2 ulp | {} ulp |", &[full.max(approximate)]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use heddle_figures::{grouped, hold};
 use heddle_isa::control::Counter;
 use heddle_isa::{Config, Opcode};
 use heddle_runtime::hardware::RtlOptions;
@@ -9,6 +10,8 @@ use heddle_runtime::trace::{Event, Mismatch, Observer};
 use heddle_runtime::{Launch, Memory, Outcome, Report};
 
 use crate::support::{Case, count, rtl};
+
+const PAGE: &str = "docs/sm.md";
 
 fn launches_with<const N: usize>(kernel: &str, options: RtlOptions) -> [Report; N] {
     let case = Case::read(&format!("kernels/{kernel}/job.toml"));
@@ -20,26 +23,29 @@ fn launches<const N: usize>(kernel: &str) -> [Report; N] {
     launches_with(kernel, RtlOptions::default())
 }
 
-/// `docs/sm.md` quotes these. Each must stay within its target.
 #[test]
-fn the_benchmarks_take_exactly_their_cycles() {
-    for (kernel, cycles, target) in
-        [("peak_fp32", 69_610, 72_000), ("peak_fp64", 69_212, 72_000), ("sgemm", 91_852, 93_600)]
-    {
+fn the_benchmarks_meet_their_targets_in_the_cycles_that_the_manual_says() {
+    // Each makes so many operations that it would take this long at the peak.
+    const AT_THE_PEAK: f64 = 65_536.0;
+    for (kernel, target) in [("peak_fp32", 72_000), ("peak_fp64", 72_000), ("sgemm", 93_600)] {
         let [launch] = launches(kernel);
-        assert_eq!(count(&launch, Counter::Cycles), cycles, "{kernel}");
-        assert!(cycles <= target);
+        let cycles = count(&launch, Counter::Cycles);
+        assert!(cycles <= target, "{kernel} takes {cycles} cycles");
+        let share = format!("{:.0}", 100.0 * AT_THE_PEAK / cycles as f64);
+        hold(PAGE, &format!("| `{kernel}` | {{}} cycles: {{}}%"), &[grouped(cycles), share]);
     }
 }
 
 #[test]
-fn a_branch_that_splits_each_warp_issues_nearly_twice_the_instructions() {
+fn a_branch_that_splits_each_warp_issues_nearly_twice_the_instructions_as_the_manual_says() {
     let [split, uniform] = launches("divergence");
     let issued = |launch| count(launch, Counter::WarpInstructions) as f64;
     let ratio = issued(&split) / issued(&uniform);
     assert!((1.7..=2.0).contains(&ratio), "the ratio is {ratio}");
     assert!(count(&split, Counter::DivergentBranches) >= 16);
     assert_eq!(count(&uniform, Counter::DivergentBranches), 0);
+    let counts = [&split, &uniform].map(|launch| grouped(count(launch, Counter::WarpInstructions)));
+    hold(PAGE, "{} warp instructions when the branch splits each warp, and {} when", &counts);
 }
 
 /// Keeps the instruction and the active threads of each issue.
@@ -77,7 +83,7 @@ fn tangled_control_flow_reconverges_before_its_last_store() {
 }
 
 #[test]
-fn a_column_of_an_unpadded_tile_takes_32_passes() {
+fn a_column_of_an_unpadded_tile_takes_32_passes_as_the_manual_says() {
     let shared =
         |launch| [Counter::SharedAccesses, Counter::SharedPasses].map(|it| count(launch, it));
     let [conflicting, padded] = &launches("transpose");
@@ -85,6 +91,8 @@ fn a_column_of_an_unpadded_tile_takes_32_passes() {
     let rows = 4 * 32;
     assert_eq!(shared(conflicting), [2 * rows, rows + 32 * rows]);
     assert_eq!(shared(padded), [2 * rows, 2 * rows]);
+    let counts = [shared(conflicting)[1], shared(conflicting)[0], shared(padded)[1]].map(grouped);
+    hold(PAGE, "{} passes for {} shared accesses, half of them 32-way conflicts; {} with", &counts);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! Every engine writes the bytes that NVIDIA's silicon wrote.
 
+use std::collections::BTreeSet;
+
+use heddle_figures::hold;
 use heddle_isa::control::Counter;
 use heddle_isa::{Config, SchedulerPolicy};
 use heddle_runtime::hardware::RtlOptions;
@@ -52,6 +55,19 @@ fn check_each(cases: &[Case], mut check: impl FnMut(&Case) -> Result<(), String>
 
 fn all_pass(cases: &[Case], mut device: Device) {
     check_each(cases, |case| case.run(&mut device).map(drop));
+}
+
+#[test]
+fn as_many_jobs_are_recorded_as_the_manual_says() {
+    const PAGE: &str = "testbenches/silicon/README.md";
+    let all = Case::all();
+    let folders = |kind: &str| {
+        let names = all.iter().filter_map(|case| case.name.strip_prefix(kind)?.split('/').next());
+        BTreeSet::from_iter(names).len()
+    };
+    hold(PAGE, "hold {} jobs", &[all.len()]);
+    hold(PAGE, "| `kernels/` | {} kernels", &[folders("kernels/")]);
+    hold(PAGE, "in {} families", &[folders("instructions/")]);
 }
 
 #[test]

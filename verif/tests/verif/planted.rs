@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use heddle_figures::hold;
 use heddle_hdl::Change;
 use heddle_isa::{Config, assemble};
 use heddle_runtime::hardware::{RtlEngine, RtlOptions};
@@ -78,7 +79,8 @@ const LOST_GRANT: Bug = Bug {
     report: &["never_idles_with_a_ready_warp", "scheduler/mod.rs"],
 };
 
-fn hunt(bug: &Bug) {
+/// Gives the first seed that fails, and the instructions that are left of its kernel.
+fn hunt(bug: &Bug) -> [u64; 2] {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { ptx: false, config: Some(Config::tiny()), build: String::new() };
     let mut campaign = Campaign::new(settings, 0..SEEDS, folder.path());
@@ -113,16 +115,25 @@ fn hunt(bug: &Bug) {
         });
     assert_eq!(mended, None);
     assert!(report.starts_with(&broken.expect("the job shows the bug")), "{report}");
+    [seed, instructions as u64]
+}
+
+/// `row` is the end of the bug's description in the manual.
+fn hunt_as_listed(bug: &Bug, row: &str) {
+    hold("docs/fuzzing.md", &format!("{row} | {} | {{}} | {{}} |", bug.kind), &hunt(bug));
 }
 
 #[test]
-fn a_bug_in_the_fma_is_found_and_shrunk() {
-    hunt(&FMA);
+fn a_bug_in_the_fma_is_found_and_shrunk_as_the_manual_says() {
+    hunt_as_listed(&FMA, "sticky bit is lost");
 }
 
 #[full_test]
-fn a_bug_in_the_scheduler_the_register_file_the_crossbar_or_the_l1_is_found_and_shrunk() {
-    [SCHEDULER, REGISTER_FILE, CROSSBAR, L1].iter().for_each(hunt);
+fn a_bug_in_each_of_four_other_units_is_found_and_shrunk_as_the_manual_says() {
+    hunt_as_listed(&SCHEDULER, "is never ready");
+    hunt_as_listed(&REGISTER_FILE, "writes its last lane");
+    hunt_as_listed(&CROSSBAR, "a bit too narrow");
+    hunt_as_listed(&L1, "a fill of its line");
 }
 
 #[test]

@@ -1,0 +1,31 @@
+//! The README repeats a few figures, each as its page has it.
+
+use crate::{settle, stated};
+
+/// The README's phrase, and the page and the phrase that it takes its numbers from.
+const COPIES: [(&str, &str, &str); 12] = [
+    ("for all {} recorded jobs", "testbenches/silicon/README.md", "hold {} jobs"),
+    ("reaches {}% of that card's FP32 peak", "docs/chip.md", "| {}% of 1030.4 |"),
+    ("{}% of its FP64 peak", "docs/chip.md", "| {}% of 515.2 |"),
+    ("{}% of its memory bandwidth", "docs/chip.md", "| {}% of 148.8 |"),
+    ("{}% of its peak on `sgemm`", "docs/sm.md", "{}% of the FP32 peak, in a matrix product"),
+    ("take {}% of an ECP5-85F, at {} MHz", "docs/fpga.md", "{}% | 152 | {} MHz | | With neither"),
+    ("they take {}%, at {} MHz", "docs/fpga.md", "{}% | 152 | {} MHz | | `ulx3s` itself"),
+    ("is {} times as fast as Verilator on `fermi`", "docs/speed.md", "steadier {} on `fermi`"),
+    ("and {} to {} times on", "docs/speed.md", "from {} to {} on `ulx3s`"),
+    ("It builds `fermi` in {} s", "docs/speed.md", "`--set` on `fermi` | A simulator | {} s"),
+    ("{} million thread instructions", "docs/speed.md", "{} million thread instructions"),
+    ("{} random kernels on {} machines", "docs/fuzzing.md", "runs {} kernels on {} machines"),
+];
+
+pub(crate) fn settle_copies() {
+    for (copy, page, original) in COPIES {
+        settle("README.md", copy, &stated(page, original));
+    }
+}
+
+#[test]
+fn the_readme_says_what_the_manual_says() {
+    let _turn = crate::take_turn();
+    settle_copies();
+}
