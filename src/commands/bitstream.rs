@@ -68,7 +68,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     );
     let load = routed.bitstream.as_ref().map(|bitstream| {
         let path = bitstream.to_string_lossy();
-        let word = shell_escape::escape(path.clone());
+        let word = shlex::try_quote(&path).expect("the path of a file has no null in it");
         let load = format!("openFPGALoader --board {} {word}", board.loader_name);
         text += &format!("\nwrote {path}; load it with\n    {load}\n");
         load

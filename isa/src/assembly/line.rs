@@ -7,7 +7,7 @@ use crate::SourceError;
 
 /// The kinds of token.
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"\s+|//.*")]
+#[logos(skip(r"\s+|//.*", allow_greedy = true))]
 pub enum Kind {
     /// A name, a directive, or a mnemonic with its suffixes.
     #[regex(r"[A-Za-z_$.][A-Za-z0-9_$.]*")]

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use half::f16;
+use rustc_apfloat::ieee::{Double, Half};
+use rustc_apfloat::{Float, FloatConvert};
 
 /// The type of a buffer's elements, named as in PTX.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,7 +98,7 @@ impl ElementType {
     /// As [`encode_integer`](Self::encode_integer), rounding to the nearest.
     pub(crate) fn encode_float(self, value: f64) -> Result<Vec<u8>, String> {
         let bytes = match self {
-            Self::F16 => f16::from_f64(value).to_le_bytes().to_vec(),
+            Self::F16 => (convert::<Double, Half>(value.to_bits()) as u16).to_le_bytes().to_vec(),
             Self::F32 => (value as f32).to_le_bytes().to_vec(),
             Self::F64 => value.to_le_bytes().to_vec(),
             _ => return Err(format!("is {value:?}, but {self} holds whole numbers")),
@@ -107,6 +108,11 @@ impl ElementType {
         }
         Ok(bytes)
     }
+}
+
+/// The bits of the nearest number in another format.
+fn convert<From: FloatConvert<To>, To: Float>(bits: u64) -> u64 {
+    From::from_bits(bits.into()).convert(&mut false).value.to_bits() as u64
 }
 
 impl fmt::Display for ElementType {
@@ -137,7 +143,7 @@ impl Element {
     /// The nearest `f64`.
     pub fn value(self) -> f64 {
         match self.element_type {
-            ElementType::F16 => f16::from_bits(self.bits as u16).to_f64(),
+            ElementType::F16 => f64::from_bits(convert::<Half, Double>(self.bits)),
             ElementType::F32 => f32::from_bits(self.bits as u32).into(),
             ElementType::F64 => f64::from_bits(self.bits),
             _ => self.integer() as f64,

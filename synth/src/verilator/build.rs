@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use heddle_hdl::{PortInfo, VerilogFile, verilog_name};
 use heddle_runtime::tools::cache_folder;
 use rayon::prelude::*;
-use sha2::{Digest, Sha256};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::error::AtPath;
 use crate::export::{FILE_LIST, Scratch};
@@ -93,14 +93,14 @@ fn cached<'a>(
     suffix: &str,
     make: impl FnOnce() -> Result<PathBuf, Error>,
 ) -> Result<PathBuf, Error> {
-    let mut hash = Sha256::new();
-    recipe.into_iter().for_each(|text| hash.update(text));
+    let mut hash = Xxh3::new();
+    recipe.into_iter().for_each(|text| hash.update(text.as_bytes()));
     let cache = cache_folder().ok_or_else(|| {
         Tool::Verilator.failed("there is no folder for its builds; set XDG_CACHE_HOME to one")
     })?;
     let cache = cache.join("verilator");
     fs::create_dir_all(&cache).at(&cache)?;
-    let kept = cache.join(format!("{:x}{suffix}", hash.finalize()));
+    let kept = cache.join(format!("{:032x}{suffix}", hash.digest128()));
 
     // Whoever wants the same file waits for this build, instead of doing it again.
     let lock_path = kept.with_extension("lock");
