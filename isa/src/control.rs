@@ -2,7 +2,7 @@
 //!
 //! To launch: write the launch registers, write 1 to [`Control::Start`], and wait for the
 //! interrupt. Then read [`Control::Status`] and the counters, and write 1 to
-//! [`Control::Acknowledge`]. After a fault, or to abandon a launch, reset the GPU.
+//! [`Control::Acknowledge`]. After a fault, or after [`Control::Stop`], reset the GPU.
 
 /// Bits in an address on the control port.
 pub const ADDRESS_BITS: usize = 12;
@@ -69,6 +69,7 @@ numbered! {
         0x3c UserBank "user_bank" "Where constant bank 1 lies, a multiple of 128.";
         0x40 LiteralBank "literal_bank" "Where constant bank 2 lies, a multiple of 128.";
         0x44 LargeL1 "large_l1" "Write 1 to lend the L1 what shared memory can spare, and 0 to take it back.";
+        0x48 Stop "stop" "Write 1 to end a running launch as a fault would: what it has stored reaches memory, and then it is done.";
 
         0x80 FaultKind "fault_kind" "The first fault's `FaultKind`, or 0.";
         0x84 FaultWarp "fault_warp" "Its warp slot, which `warp_select` turns into a block.";

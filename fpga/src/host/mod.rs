@@ -23,6 +23,8 @@ use crate::protocol::Space;
 
 /// The wait between two looks at a running kernel.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// The cycles after which a GPU that has been told to stop is taken to hang.
+const STOP_PATIENCE: u64 = 1_000_000;
 
 /// A board with a bitstream of `heddle bitstream`.
 pub struct BoardEngine {
@@ -52,14 +54,28 @@ impl BoardEngine {
         self.link.traffic()
     }
 
+    /// The high word is read first, so that a carry between the two is too little.
+    fn cycles(&mut self) -> Result<u64, EngineError> {
+        let (address, mut low, mut high) = (Counter::Cycles.address(), [0], [0]);
+        self.link.read(address + 4, &mut high)?;
+        self.link.read(address, &mut low)?;
+        Ok(u64::from(high[0]) << 32 | u64::from(low[0]))
+    }
+
+    /// Stops the launch, so that what it has stored, and printed, leaves the L2.
+    fn write_back(&mut self) -> Result<(), EngineError> {
+        self.link.stop()?;
+        let last = self.cycles()? + STOP_PATIENCE;
+        while self.link.status()? & STATUS_RUNNING != 0 && self.cycles()? < last {
+            sleep(POLL_INTERVAL);
+        }
+        Ok(())
+    }
+
     /// The board cannot stop at a chosen cycle, so a kernel may run a little past its limit.
     fn wait(&mut self, max_cycles: u64, progress: &mut dyn FnMut(u64)) -> Result<End, EngineError> {
         loop {
-            // The high word is read first, so that a carry between the two is too little.
-            let (address, mut low, mut high) = (Counter::Cycles.address(), [0], [0]);
-            self.link.read(address + 4, &mut high)?;
-            self.link.read(address, &mut low)?;
-            let cycles = u64::from(high[0]) << 32 | u64::from(low[0]);
+            let cycles = self.cycles()?;
             let status = self.link.status()?;
             if status & STATUS_DONE != 0 {
                 let faulted = status & STATUS_FAULTED != 0;
@@ -114,6 +130,9 @@ impl Engine for BoardEngine {
         self.link.start(launch)?;
         let end = self.wait(max_cycles, progress)?;
         let counters = self.link.counters()?;
+        if matches!(end, End::CycleLimit(_)) {
+            self.write_back()?;
+        }
         // This also resets the GPU, as a fault or the cycle limit requires.
         mirror.fetch(&mut self.link, memory, memory_bytes, launch.global_end)?;
         self.mirror = mirror;

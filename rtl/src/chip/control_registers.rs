@@ -10,6 +10,7 @@ use crate::sm::Inspection;
 
 pub struct ControlRegisters {
     pub start: Bit,
+    pub stop: Bit,
     pub acknowledge: Bit,
     pub grid: BlockIndex,
     pub launch: Launch,
@@ -42,6 +43,7 @@ impl ControlRegisters {
         let BlockIndex { x, y, z } = BlockIndex::shape();
         Self {
             start: written(Control::Start) & data.bit(0),
+            stop: written(Control::Stop) & data.bit(0),
             acknowledge: written(Control::Acknowledge) & data.bit(0),
             grid: BlockIndex {
                 x: keep(Control::GridX, 1, x.width()),

@@ -45,7 +45,10 @@ pub fn gpu(m: &Module, config: &Config) {
     let done = m.register("done", 1, 0);
     let faulted = m.forward("faulted", low());
     let (start, waiting) = after_scrubbing(m, config, registers.start);
-    let starting = m.delay("starting", start & !running.value() & !faulted.value());
+    let stopped = m.register("stopped", 1, 0);
+    stopped.load_when(registers.stop & running.value(), high());
+    let halted = faulted.value() | stopped.value();
+    let starting = m.delay("starting", start & !running.value() & !halted);
 
     let counter = |counter: Counter| m.register(counter.name(), COUNTER_BITS, 0);
     let counters: Vec<_> = Counter::ALL.iter().map(|&it| (it, counter(it))).collect();
@@ -65,10 +68,10 @@ pub fn gpu(m: &Module, config: &Config) {
     };
     let (sms, requests) = multiprocessors(m, config, inputs, blocks);
 
-    // Even a faulted launch lets its transfers end, so that a reset cuts none short, and writes back
-    // what it has stored.
-    let allow = |request| fork(m, "allowed_request", request, &[!faulted.value()]).remove(0);
-    let closing = running.value() & (dispatched & sms.idle | faulted.value());
+    // Even a launch that faults or is stopped lets its transfers end, so that a reset cuts none short,
+    // and writes back what it has stored.
+    let allow = |request| fork(m, "allowed_request", request, &[!halted]).remove(0);
+    let closing = running.value() & (dispatched & sms.idle | halted);
     let fill = m.forward("fill", no_fill(memory_ids(config)));
     let below =
         interconnect(m, config, requests.into_iter().map(allow).collect(), fill.value(), closing);

@@ -48,6 +48,11 @@ pub trait ControlPort {
         })
     }
 
+    /// Writes [`Control::Stop`].
+    fn stop(&mut self) -> Result<(), EngineError> {
+        self.write(Control::Stop as u32, &[1])
+    }
+
     /// The value of [`Control::Status`].
     fn status(&mut self) -> Result<u32, EngineError> {
         read_each(self, [Control::Status]).map(|[status]| status)

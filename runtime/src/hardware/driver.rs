@@ -1,7 +1,7 @@
 //! The driver: a launch through the control port, as [`heddle_isa::control`] describes it.
 
-use heddle_isa::Config;
 use heddle_isa::control::{Control, STATUS_FAULTED};
+use heddle_isa::{Config, abi};
 
 use super::control_port::ControlPort;
 use super::dram::{Dram, DramOptions};
@@ -10,6 +10,8 @@ use crate::{End, EngineError, Launch, Memory, Outcome, Stop};
 
 /// The cycles for which the control port may leave an access unanswered.
 const CONTROL_PATIENCE: u64 = 10_000;
+/// The cycles that the slices may take to finish their requests once a launch is stopped.
+const STOP_PATIENCE: u64 = 1000;
 /// The cycles for which the memory port may stay busy after a launch.
 const DRAIN_PATIENCE: u64 = 1_000_000;
 const CYCLES_BETWEEN_PROGRESS: u64 = 1024;
@@ -76,10 +78,9 @@ impl Driver {
         bus.started = Some(bus.edges);
         if !bus.wait(max_cycles, &self.stop, progress)? {
             let counters = bus.counters()?;
-            return Ok(Outcome {
-                end: End::CycleLimit(bus.warps(self.config.selectable_slots())?),
-                counters,
-            });
+            let end = End::CycleLimit(bus.warps(self.config.selectable_slots())?);
+            bus.write_back(&self.config)?;
+            return Ok(Outcome { end, counters });
         }
         let unfinished = bus.dram.is_writing();
         if bus.status()? & STATUS_FAULTED != 0 {
@@ -181,6 +182,23 @@ impl<P: Pins> Bus<'_, P> {
             progress(self.cycle());
         }
         Ok(false)
+    }
+
+    /// Stops the launch, so that what it has stored, and printed, leaves the L2. Hardware that hangs
+    /// may never be done, and its launch has failed already, so that is no further error.
+    fn write_back(&mut self, config: &Config) -> Result<(), EngineError> {
+        self.stop()?;
+        // Memory is idle while the L2 looks through its lines for a dirty one.
+        let lines = ((config.l2_bytes + config.data_share_bytes) / abi::LINE_BYTES) as u64;
+        let mut idle = 0;
+        for _ in 0..DRAIN_PATIENCE + lines * config.memory_latency as u64 {
+            if self.pins.is_high(Output::Interrupt) || idle > lines + STOP_PATIENCE {
+                break;
+            }
+            self.clock()?;
+            idle = if self.dram.is_idle() { idle + 1 } else { 0 };
+        }
+        Ok(())
     }
 
     /// Lets prefetches finish, as they would while a real host prepared its next launch.

@@ -204,7 +204,7 @@ impl Engine for Bench {
             }
             _ => Ok(()),
         };
-        self.hung |= traffic.interrupt.is_none() && max_cycles == self.limit;
+        self.hung |= matches!(outcome.end, End::CycleLimit(_)) && max_cycles == self.limit;
         checked.map(|()| outcome).map_err(|message| EngineError::Hardware { cycle, message })
     }
 }
