@@ -42,6 +42,20 @@ fn each_mistake_of_a_program_is_found_at_its_line() {
 }
 
 #[test]
+fn a_hand_over_is_no_race_until_one_of_its_steps_is_left_out() {
+    let folder = Folder::new();
+    folder.nvcc(repository("tests/cli/sources/hand_over.cu"), SHARED);
+    let ways =
+        "leader fence-first relay barriers arrive counter lock release global-flag masks readers";
+    for way in ways.split(' ') {
+        let whole = ["exec", "program", "--sanitize", "--config", "tiny", "--json", "--", way];
+        let findings = folder.heddle(&whole).succeeds().json()["findings"].take();
+        assert_eq!(findings, serde_json::json!([]), "{way}");
+        folder.heddle(&[&whole[..], &["broken"]].concat()).fails(1, &["races with"]);
+    }
+}
+
+#[test]
 fn a_job_is_told_the_name_of_its_buffer() {
     let folder = Folder::new();
     assert!(folder.run(&["--sanitize"]).succeeds().stdout.contains("found nothing"));

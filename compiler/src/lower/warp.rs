@@ -243,11 +243,29 @@ impl<'a> Lowering<'a, '_> {
         self.result(self.code.ballot(Operand::TRUE), ty)
     }
 
-    /// The `nop` keeps memory accesses on their own sides.
+    /// The `nop` keeps memory accesses on their own sides. It also tells a sanitizer which threads
+    /// have met, so for that, each trip of a loop serves one mask.
     pub(super) fn warp_barrier(&mut self) -> Lowered {
         self.modifiers.require(&["sync"])?;
+        let sanitize = self.context.sanitize;
         let [] = self.synchronised("bar.warp", 0, [], |mask, []| {
-            mask.code.push(Operation::of(Opcode::Nop, &[]));
+            let code = mask.code;
+            if !sanitize {
+                code.push(Operation::of(Opcode::Nop, &[]));
+                return [];
+            }
+            let [again, meet, next] = [(); 3].map(|()| code.add_block());
+            code.jump(again);
+            code.enter(again);
+            let differs =
+                mask.in_lane(code.ballot(Operand::TRUE).last_lane()).is(Compare::Ne, mask);
+            code.branch(differs, next);
+            code.jump(meet);
+            code.enter(meet);
+            code.push(Operation::of(Opcode::Nop, &[]));
+            code.jump(next);
+            code.enter(next);
+            code.branch(differs, again);
             []
         })?;
         Ok(())

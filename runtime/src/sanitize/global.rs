@@ -123,6 +123,9 @@ impl Sanitizer {
         if !(abi::DATA_SHARE..end).contains(&access.address) {
             return;
         }
+        if access.is_strong {
+            self.signal(access);
+        }
         let start = access.address as usize;
         let bytes = self.global.bytes.get_mut(start..start + access.bytes as usize);
         let Some(bytes) = bytes.filter(|bytes| !bytes.contains(&Byte::Outside)) else {

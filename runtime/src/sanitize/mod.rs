@@ -4,7 +4,9 @@
 //! The golden engine tells a [`Sanitizer`] what each thread does, and its [`Device`](crate::Device)
 //! what the host does.
 
+mod clock;
 mod global;
+mod order;
 mod shared;
 
 use std::collections::HashMap;
@@ -109,13 +111,16 @@ impl fmt::Display for Access {
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meeting {
-    /// A warp arrives at a barrier, or exits.
-    Arrival,
-    /// It leaves a barrier.
-    Release,
-    Fence,
-    /// `__syncwarp`.
-    Warp,
+    /// A warp arrives at the barrier with this number.
+    Arrival(usize),
+    /// Its last thread exits.
+    Exit,
+    /// A barrier lets a set of the block's warps go on. It may have waited for others to exit.
+    Opening { number: usize, released: u32, counts_exits: bool },
+    /// Each thread of this mask fences.
+    Fence(u32),
+    /// The threads of this mask meet at `__syncwarp`.
+    Warp(u32),
 }
 
 /// The launch that is being watched.
@@ -126,6 +131,10 @@ struct Running {
     global_end: u32,
     /// The finding that each instruction has already added to.
     known: HashMap<(Mistake, u32), usize>,
+    /// Those that are resident.
+    blocks: HashMap<[u32; 3], shared::Shadow>,
+    /// Those in global memory.
+    flags: order::Flags,
 }
 
 impl Running {
@@ -143,7 +152,6 @@ impl Running {
 #[derive(Default)]
 pub struct Sanitizer {
     global: global::Shadow,
-    blocks: HashMap<[u32; 3], shared::Shadow>,
     running: Option<Running>,
     findings: Vec<Finding>,
 }
@@ -176,8 +184,8 @@ impl Sanitizer {
         launch: &Launch,
     ) {
         let (kernel, path, global_end) = (kernel.clone(), path.to_owned(), launch.global_end);
-        self.running = Some(Running { kernel, path, shape, global_end, known: HashMap::new() });
-        self.blocks.clear();
+        let (known, blocks, flags) = Default::default();
+        self.running = Some(Running { kernel, path, shape, global_end, known, blocks, flags });
     }
 
     /// Counts a thread's mistake. Only the first at each instruction is put into words.

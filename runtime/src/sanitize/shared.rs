@@ -1,121 +1,153 @@
-//! Who last used each byte of a block's shared memory, and what has ordered the threads since.
-//!
-//! An earlier access is ordered before a later one if, in between, its thread has published its
-//! work and the later thread has caught up. Who met whom is not kept, so a race between two groups
-//! of threads that each have their own barrier is missed.
+//! Who has used each byte of a block's shared memory, and whether [`Order`] puts them before the next.
 
 use heddle_isa::WARP_SIZE;
 
-use super::{Access, Deed, Meeting, Mistake, Sanitizer};
+use super::order::{Flags, Order, threads};
+use super::{Access, Deed, Meeting, Mistake, Running, Sanitizer};
 use crate::error::counted;
 
-/// Times count the block's meetings.
-#[derive(Clone, Copy, Default)]
-struct Thread {
-    published: u32,
-    caught_up: u32,
-    met_warp: u32,
-}
-
-#[derive(Clone, Copy)]
+/// Like accesses by some threads of a warp.
+#[derive(Clone, Copy, PartialEq)]
 struct Use {
-    thread: u32,
+    warp: u32,
+    lanes: u32,
     pc: u32,
     time: u32,
     is_strong: bool,
+    /// What a store wrote.
+    value: Option<u8>,
 }
 
-#[derive(Clone, Copy, Default)]
+/// The uses since the last ordinary write, which is the first of them, oldest first.
+#[derive(Clone, Default)]
 struct Byte {
-    /// With the value, unless an atomic operation made it.
-    write: Option<(Use, Option<u8>)>,
-    /// Since then: the latest, the latest by another thread, and the latest by another warp.
-    reads: [Option<Use>; 3],
+    writes: Vec<Use>,
+    reads: Vec<Use>,
 }
 
 pub(super) struct Shadow {
-    time: u32,
-    threads: Vec<Thread>,
+    order: Order,
+    flags: Flags,
     bytes: Vec<Byte>,
 }
 
-fn same_warp(a: Use, b: Use) -> bool {
-    a.thread / WARP_SIZE as u32 == b.thread / WARP_SIZE as u32
+/// An earlier access that a later one races with.
+struct Rival {
+    deed: &'static str,
+    thread: u32,
+    pc: u32,
+}
+
+/// Adds a use, and drops those that no later access could race with alone.
+fn note(uses: &mut Vec<Use>, now: Use, settled: u32) {
+    if let Some((last, earlier)) = uses.split_last_mut() {
+        if (Use { lanes: now.lanes, ..*last }) == now {
+            last.lanes |= now.lanes;
+            return;
+        }
+        let outdated = |it: &&mut Use| it.warp == last.warp && it.is_strong >= last.is_strong;
+        earlier.iter_mut().filter(outdated).for_each(|it| it.lanes &= !last.lanes);
+        uses.retain(|it| it.lanes != 0 && it.time >= settled);
+    }
+    uses.push(now);
 }
 
 impl Shadow {
-    fn races(&self, earlier: Use, now: Use) -> bool {
-        let [first, second] = [earlier, now].map(|it| self.threads[it.thread as usize]);
-        let in_block = first.published.min(second.caught_up) > earlier.time;
-        let in_warp = same_warp(earlier, now) && first.met_warp.min(second.met_warp) > earlier.time;
-        !(earlier.thread == now.thread || earlier.is_strong && now.is_strong || in_block || in_warp)
-    }
-
     /// Notes an access to one of its bytes, and gives an earlier one that it races with.
-    fn visit(&mut self, access: &Access, index: usize) -> Option<(&'static str, Use)> {
+    fn visit(&mut self, access: &Access, index: usize) -> Option<Rival> {
         let Access { thread, pc, is_strong, deed, .. } = *access;
-        let now = Use { thread, pc, time: self.time, is_strong };
         let value = match deed {
             Deed::Write(words) => Some(words[index / 4].to_le_bytes()[index % 4]),
             _ => None,
         };
-        let address = access.address as usize + index;
-        let Byte { write, mut reads } = self.bytes[address];
-        // Threads that all store the same value agree on the outcome.
-        let differing = write.filter(|&(_, earlier)| value.is_none() || earlier != value);
-        let writes = differing.map(|(earlier, _)| ("write", earlier));
-        let others = reads.into_iter().flatten().filter(|_| deed != Deed::Read);
-        let mut earlier = writes.into_iter().chain(others.map(|earlier| ("read", earlier)));
-        let race = earlier.find(|&(_, earlier)| self.races(earlier, now));
+        let (order, warp_size) = (&self.order, WARP_SIZE as u32);
+        let (warp, lanes) = (thread / warp_size, 1 << (thread % warp_size));
+        let now = Use { warp, lanes, pc, time: order.time, is_strong, value };
+        let Byte { writes, reads } = &mut self.bytes[access.address as usize + index];
 
-        if let Some(last) = reads[0].replace(now).filter(|last| last.thread != thread) {
-            reads[if same_warp(last, now) { 1 } else { 2 }] = Some(last);
-        }
-        self.bytes[address] = match deed {
-            Deed::Read => Byte { write, reads },
-            _ => Byte { write: Some((now, value)), reads: [None; 3] },
+        let rival = |deed, it: &Use| {
+            if it.time < order.settled || it.is_strong && is_strong {
+                return None;
+            }
+            let is_unordered = |&other: &usize| !order.precedes(other, it.time, thread as usize);
+            let other = threads(it.warp, it.lanes).find(is_unordered)?;
+            Some(Rival { deed, thread: other as u32, pc: it.pc })
         };
+        // The thread's own atomic operation came after every strong write that it found.
+        let is_own_update =
+            |it: &Use| it.warp == warp && it.lanes & lanes != 0 && it.value.is_none();
+        let found = writes.iter().rposition(is_own_update);
+        let unseen =
+            writes.iter().enumerate().filter(|(at, it)| !it.is_strong || found < Some(*at));
+        // Threads that all store the same value agree on the outcome.
+        let mut differing = unseen.filter(|(_, it)| value.is_none() || it.value != value);
+        let mut race = differing.find_map(|(_, it)| rival("write", it));
+
+        if deed == Deed::Read {
+            note(reads, now, order.settled);
+            return race;
+        }
+        race = race.or_else(|| reads.iter().find_map(|it| rival("read", it)));
+        if !is_strong {
+            writes.clear();
+            reads.clear();
+        }
+        note(writes, now, order.settled);
         race
     }
 }
 
+impl Running {
+    fn shared_bytes(&self) -> usize {
+        (self.kernel.shared_bytes + self.shape.shared_bytes) as usize
+    }
+
+    fn block(&mut self, block: [u32; 3]) -> &mut Shadow {
+        let (threads, bytes) = (self.shape.block_threads(), self.shared_bytes());
+        self.blocks.entry(block).or_insert_with(|| Shadow {
+            order: Order::new(block, threads),
+            flags: Flags::default(),
+            bytes: vec![Byte::default(); bytes],
+        })
+    }
+}
+
 impl Sanitizer {
-    fn block(&mut self, block: [u32; 3]) -> Option<&mut Shadow> {
-        let running = self.running.as_ref()?;
-        Some(self.blocks.entry(block).or_insert_with(|| {
-            let threads = (running.shape.block_threads() as usize).next_multiple_of(WARP_SIZE);
-            let bytes = (running.kernel.shared_bytes + running.shape.shared_bytes) as usize;
-            let (threads, bytes) = (vec![Thread::default(); threads], vec![Byte::default(); bytes]);
-            Shadow { time: 0, threads, bytes }
-        }))
+    /// The launch, if it has shared memory in which its threads could race.
+    fn sharing(&mut self) -> Option<&mut Running> {
+        self.running.as_mut().filter(|running| running.shared_bytes() > 0)
     }
 
     /// Forgets a block that has exited.
     #[doc(hidden)]
     pub fn retire(&mut self, block: [u32; 3]) {
-        self.blocks.remove(&block);
+        self.sharing().map(|running| running.blocks.remove(&block));
     }
 
-    /// Notes what the threads in a mask have done to order their accesses.
+    /// Notes what a warp has done to order accesses.
     #[doc(hidden)]
-    pub fn meet(&mut self, block: [u32; 3], warp: u32, mask: u32, meeting: Meeting) {
-        let Some(Shadow { time, threads, .. }) = self.block(block) else { return };
-        *time = time.saturating_add(1);
-        let lanes = threads[warp as usize * WARP_SIZE..][..WARP_SIZE].iter_mut().enumerate();
-        for (_, thread) in lanes.filter(|(lane, _)| mask >> lane & 1 != 0) {
-            match meeting {
-                Meeting::Arrival => thread.published = *time,
-                Meeting::Release => thread.caught_up = *time,
-                Meeting::Fence => (thread.published, thread.caught_up) = (*time, *time),
-                Meeting::Warp => thread.met_warp = *time,
-            }
+    pub fn meet(&mut self, block: [u32; 3], warp: u32, meeting: Meeting) {
+        if let Some(running) = self.sharing() {
+            running.block(block).order.meet(warp, meeting);
         }
+    }
+
+    /// Notes a volatile or atomic access to global memory, where a flag may lie too.
+    pub(super) fn signal(&mut self, access: &Access) {
+        let Some(running) = self.sharing() else { return };
+        let mut flags = std::mem::take(&mut running.flags);
+        running.block(access.block).order.signal(access, &mut flags);
+        if let Some(clock) = flags.at(access.address) {
+            clock.keep(|block| running.blocks.contains_key(block));
+        }
+        running.flags = flags;
     }
 
     /// Checks an access to shared memory.
     #[doc(hidden)]
     pub fn shared(&mut self, access: &Access) {
-        let Some(shadow) = self.block(access.block) else { return };
+        let Some(running) = &mut self.running else { return };
+        let shadow = running.block(access.block);
         let (start, size) = (access.address as usize, shadow.bytes.len());
         let place = || format!("at byte {start} of shared memory");
         let Some(bytes) = shadow.bytes.get(start..start + access.bytes as usize) else {
@@ -124,13 +156,16 @@ impl Sanitizer {
             });
         };
         // Compilers widen a load to take in its neighbours, so one written byte is enough.
-        let is_unwritten = bytes.iter().all(|byte| byte.write.is_none());
+        let is_unwritten = bytes.iter().all(|byte| byte.writes.is_empty());
         let races = (0..bytes.len()).map(|index| shadow.visit(access, index));
-        if let Some((deed, earlier)) = races.fold(None, Option::or) {
+        let race = races.fold(None, Option::or);
+        if access.is_strong {
+            shadow.order.signal(access, &mut shadow.flags);
+        }
+        if let Some(Rival { deed, thread, pc }) = race {
             self.blame(Mistake::Race, access, |_, running| {
-                let line =
-                    running.line(earlier.pc).map(|(file, line)| format!(" at {file}:{line}"));
-                let (thread, line) = (running.thread(earlier.thread), line.unwrap_or_default());
+                let line = running.line(pc).map(|(file, line)| format!(" at {file}:{line}"));
+                let (thread, line) = (running.thread(thread), line.unwrap_or_default());
                 format!("{access} {} races with a {deed} by {thread}{line}", place())
             });
         } else if is_unwritten && !matches!(access.deed, Deed::Write(_)) {

@@ -4,12 +4,12 @@ mod memories;
 mod watch;
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Config, Slot, WARP_SIZE};
+use heddle_isa::{Config, Opcode, Slot, WARP_SIZE};
 use heddle_runtime::sanitize::{Meeting, Sanitizer};
 use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome, Stop};
 
 use self::memories::Memories;
-use crate::model::{Action, Barriers, Code, Warp, block_at, vector};
+use crate::model::{Action, Barriers, Code, Opening, Warp, block_at, vector};
 
 /// Instructions in a warp's turn. Turns end so that a warp that spins on a flag lets another set it.
 const TURN: u64 = 64;
@@ -230,6 +230,13 @@ impl Run<'_> {
                 Action::Illegal => {
                     return Err(warp.fault(FaultKind::IllegalInstruction, lowest(active), 0));
                 }
+                // A warp that waits for another need not spend the rest of its turn on that.
+                Action::Control
+                    if executed == 0 && decoded.word.opcode() == Some(Opcode::Yield) =>
+                {
+                    warp.threads.advance();
+                    break;
+                }
                 _ if executed == 0 => {}
                 Action::Compute => {
                     let clock = self.warp_instructions;
@@ -258,15 +265,14 @@ impl Run<'_> {
                     if warp.threads.active() != 0 {
                         continue;
                     }
-                    let mut tell = |warp: &Warp, meeting| {
-                        let sanitizer = self.sanitizer.as_mut();
-                        sanitizer.map(|it| it.meet(warp.block, warp.index, u32::MAX, meeting))
-                    };
-                    tell(warp, Meeting::Arrival);
+                    let (block, index) = (warp.block, warp.index);
+                    let mut tell =
+                        |meeting| self.sanitizer.as_mut().map(|it| it.meet(block, index, meeting));
+                    tell(warp.arrival.map_or(Meeting::Exit, |it| Meeting::Arrival(it.number)));
                     if let Some(opening) = barriers.stop(warp)? {
-                        for warp in warps {
-                            opening.release(warp).then(|| tell(warp, Meeting::Release));
-                        }
+                        let Opening { number, released, counts_exits, .. } = opening;
+                        tell(Meeting::Opening { number, released, counts_exits });
+                        warps.iter_mut().for_each(|warp| _ = opening.release(warp));
                     }
                     break;
                 }

@@ -17,8 +17,8 @@ pub fn instruction(
     let (Action::Load(access) | Action::Store(access) | Action::Atomic(access)) = decoded.action
     else {
         return match word.opcode() {
-            Some(Opcode::Fence) => sanitizer.meet(block, warp.index, executed, Meeting::Fence),
-            Some(Opcode::Nop) => sanitizer.meet(block, warp.index, executed, Meeting::Warp),
+            Some(Opcode::Fence) => sanitizer.meet(block, warp.index, Meeting::Fence(executed)),
+            Some(Opcode::Nop) => sanitizer.meet(block, warp.index, Meeting::Warp(executed)),
             _ => {}
         };
     };

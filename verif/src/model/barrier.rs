@@ -36,7 +36,7 @@ pub struct Opening {
     /// Whether the warps that have exited helped to open it.
     pub counts_exits: bool,
     /// The warps that go on, a bit for each place in the block.
-    released: u32,
+    pub released: u32,
     tally: u32,
 }
 
