@@ -6,7 +6,7 @@
 use heddle_isa::{Kernel, Predicate, SourceError, abi};
 
 use crate::allocate::{self, Allocation, Budget, RETURN_ADDRESS};
-use crate::emit::{self, Code};
+use crate::emit::{self, Code, Manner};
 use crate::ir::{Footprint, Function, Operand, Operation};
 use crate::lower::{Program, Routine};
 use crate::select::{self, Literals};
@@ -71,8 +71,10 @@ impl Backend<'_> {
         let callees = operations().filter_map(Operation::callee);
         let start = Extent { bytes: self.frames_start, spill_bytes: 0 };
         let below = callees.map(|callee| self.extents[callee]).fold(start, Extent::max);
+        let library = group[0].library;
         let polls = operations().any(|operation| operation.polls(&self.footprints));
         let stalls = polls || operations().any(|operation| operation.stalls(&self.footprints));
+        let (polls, stalls) = library.map_or((polls, stalls), |library| (library.polls, false));
 
         // Until they are compiled, the members must take each other to change every register.
         let numbers: Vec<usize> = group.iter().map(|routine| routine.number).collect();
@@ -104,7 +106,7 @@ impl Backend<'_> {
     }
 
     fn routine(&mut self, routine: Routine, below: Extent) -> Result<Allocation, SourceError> {
-        let Routine { number, mut function, frame, is_recursive } = routine;
+        let Routine { number, mut function, frame, is_recursive, library } = routine;
         let (bytes, alignment) = frame.map_or((0, 4), |frame| (frame.bytes, frame.alignment));
         let start = if is_recursive { 0 } else { below.bytes.next_multiple_of(alignment) };
         let (base, address) = match is_recursive {
@@ -133,8 +135,8 @@ impl Backend<'_> {
             let spill_bytes = below.spill_bytes + allocation.spill_bytes;
             self.extents[number] = Extent { bytes: end, spill_bytes };
         }
-        self.code[number] =
-            emit::emit(function, &allocation, stacked, &self.footprints, self.options.sanitize)?;
+        let manner = Manner { keeps_nops: self.options.sanitize, holds_warp: library.is_some() };
+        self.code[number] = emit::emit(function, &allocation, stacked, &self.footprints, manner)?;
         Ok(allocation)
     }
 

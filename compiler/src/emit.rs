@@ -195,13 +195,20 @@ pub fn aim(instruction: Instruction, target: usize) -> Instruction {
     instruction.with(field::TARGET, target.min(abi::MAX_INSTRUCTIONS) as u32)
 }
 
+#[derive(Clone, Copy)]
+pub struct Manner {
+    pub keeps_nops: bool,
+    /// Whether its loops yield with no thread, which gives other warps a turn but keeps this one's.
+    pub holds_warp: bool,
+}
+
 /// `frame` is how many bytes the routine takes from the stack.
 pub fn emit(
     mut function: Function,
     allocation: &Allocation,
     frame: u32,
     callees: &[Footprint],
-    keeps_nops: bool,
+    Manner { keeps_nops, holds_warp }: Manner,
 ) -> Result<Code, SourceError> {
     let encoder = Encoder(allocation);
     for block in &mut function.blocks {
@@ -221,17 +228,15 @@ pub fn emit(
         }
         let code = &mut code.instructions;
         for (guard, target) in branches(&function.blocks, index) {
-            let control = |opcode| {
-                (
-                    Instruction::new(opcode).with(field::GUARD, encoder.condition(guard)),
-                    block.location,
-                )
+            let control = |opcode, guard| {
+                let word = Instruction::new(opcode).with(field::GUARD, encoder.condition(guard));
+                (word, block.location)
             };
             if target.is_some_and(|target| target <= index && yields[target]) {
-                code.push(control(Opcode::Yield));
+                code.push(control(Opcode::Yield, if holds_warp { Operand::FALSE } else { guard }));
             }
             jumps.extend(target.map(|target| (code.len(), target)));
-            code.push(control(if target.is_some() { Opcode::Bra } else { Opcode::Exit }));
+            code.push(control(if target.is_some() { Opcode::Bra } else { Opcode::Exit }, guard));
         }
     }
     for (jump, target) in jumps {

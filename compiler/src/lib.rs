@@ -77,6 +77,16 @@ impl Module {
         Err(SourceError::new(0, 0, format!("there is no kernel `{name}`; the file has {others}")))
     }
 
+    /// Whether a kernel has a call of this function, directly or through others.
+    pub fn calls(&self, kernel: &str, function: &str) -> bool {
+        match (self.kernel(kernel), self.unit.names.get(function)) {
+            (Ok(kernel), Some(&ptx::Item::Function(function))) => {
+                lower::reaches(&self.unit, kernel, function)
+            }
+            _ => false,
+        }
+    }
+
     /// Compiles one kernel.
     pub fn compile(&self, name: &str, options: &Options) -> Result<Kernel, SourceError> {
         let index = self.kernel(name)?;

@@ -1,6 +1,6 @@
 //! What a caller may ask of the compiler.
 
-use heddle_isa::{Register, SourceError, abi};
+use heddle_isa::{Config, Register, SourceError, WARP_SIZE, abi};
 
 use crate::allocate::Budget;
 use crate::ptx::Function;
@@ -26,6 +26,8 @@ pub struct Options {
     /// The scheduler tries to need no more than this, so that more warps are resident. Nothing is
     /// spilled to reach it.
     pub preferred_registers: Option<u32>,
+    /// The machine on which a kernel's `__launch_bounds__` are to hold.
+    pub machine: Config,
     /// The shape of the block, if the code will be launched with no other.
     pub block: Option<[u32; 3]>,
     /// Whether to inline functions, and to fold, combine and schedule instructions.
@@ -48,6 +50,7 @@ impl Default for Options {
         Self {
             max_registers: Register::COUNT as u32,
             preferred_registers: None,
+            machine: Config::default(),
             block: None,
             optimise: true,
             predicate: true,
@@ -72,6 +75,9 @@ impl Options {
             let (limit, asked) = (MAX_STACK_BYTES, self.stack_bytes);
             return refuse(format!("a thread's stack has at most {limit} bytes, not {asked}"));
         }
+        if let Some(refusal) = &kernel.refusal {
+            return Err(refusal.clone());
+        }
         let Some(block) = self.block else { return Ok(()) };
         if !(1..=threads).contains(&block.into_iter().fold(1, u32::saturating_mul)) {
             return refuse(format!("a block has 1 to {threads} threads, not {block:?}"));
@@ -84,8 +90,17 @@ impl Options {
         }
     }
 
+    /// The registers with which as many of the kernel's largest blocks are resident as it asks for,
+    /// or as the machine has slots for if those are fewer.
+    fn launch_bound(&self, kernel: &Function) -> Option<u32> {
+        let threads = kernel.max_threads?.min((self.machine.warps * WARP_SIZE) as u32);
+        let slots = self.machine.occupancy(threads, 0, 0).blocks;
+        Some(self.machine.register_limit(threads, kernel.min_blocks.min(slots).max(1)))
+    }
+
     pub(crate) fn budget(&self, kernel: &Function) -> Budget {
-        let asked = kernel.max_registers.unwrap_or(u32::MAX).max(MIN_REGISTERS);
+        let ceilings = kernel.max_registers.into_iter().chain(self.launch_bound(kernel));
+        let asked = ceilings.min().unwrap_or(u32::MAX).max(MIN_REGISTERS);
         let most = self.max_registers.min(asked);
         let preferred = self.preferred_registers.unwrap_or(DEFAULT_PREFERRED).min(most);
         Budget { most, preferred, reserved: 0 }

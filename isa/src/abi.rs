@@ -47,15 +47,17 @@ pub const BANKS: usize = 3;
 
 /// Memory that the loader gives to `printf` and `malloc`: a header of words, and then the contents.
 pub mod area {
-    /// The variable that the loader points at the records of `printf` and `assert`.
+    /// The variable that the loader points at the records of `printf`.
     pub const OUTPUT: &str = "__heddle_output";
+    /// The variable that it points at those of `assert`.
+    pub const ASSERTIONS: &str = "__heddle_assertions";
     /// The variable that it points at the heap.
     pub const HEAP: &str = "__heddle_heap";
     /// The word with the size of the contents.
     pub const CAPACITY: u32 = 0;
     /// The word with the bytes that threads have asked for, which may be more.
     pub const USED: u32 = 4;
-    /// The word that a failed assertion sets.
+    /// The word of [`OUTPUT`] that a failed assertion sets.
     pub const FAILED: u32 = 8;
     /// Where the contents start.
     pub const CONTENTS: u32 = 512;
@@ -63,6 +65,8 @@ pub mod area {
     pub const PRINTED: u8 = 1;
     /// The first byte of a record of `assert`.
     pub const ASSERTION: u8 = 2;
+    /// The first byte of a record that is still being written.
+    pub const UNFINISHED: u8 = 3;
 }
 
 /// Byte offsets in the launch bank.
@@ -89,6 +93,10 @@ pub mod launch {
     pub const SMS: u16 = 0x34;
     /// The number of warp slots in an SM.
     pub const WARPS: u16 = 0x38;
+    /// The cycles that the device had run when the launch began: two words, the lower first.
+    pub const CLOCK: u16 = 0x50;
+    /// The launch's number among the device's, from 1: two words, the lower first.
+    pub const GRID_ID: u16 = 0x58;
     /// The first of the kernel's parameters.
     pub const PARAMETERS: u16 = 0x60;
     /// The most bytes of parameters.

@@ -187,6 +187,11 @@ impl Counters {
         self.0.get(&counter).copied()
     }
 
+    /// How far the clock has moved: the cycles, or for an engine that has none, the warp instructions.
+    pub fn time(&self) -> u64 {
+        self.get(Counter::Cycles).or(self.get(Counter::WarpInstructions)).unwrap_or(0)
+    }
+
     /// One count over another, if the engine keeps both and the second is not zero.
     pub fn ratio(&self, numerator: Counter, denominator: Counter) -> Option<f64> {
         let denominator = self.get(denominator).filter(|&count| count > 0)?;

@@ -128,6 +128,12 @@ fn a_board_reports_its_machine_and_recovers_from_each_failure() {
     let stopped = board.run("endless.toml", &["--max-cycles", "5000"]).fails(1, &["--max-cycles"]);
     assert_eq!(stopped.json()["error"]["warps"].as_array().unwrap().len(), 2);
 
+    let ptx = repository("testbenches/tests/gpu/library/kernels.ptx");
+    let launch = "kernel = \"speak\"\ngrid = [1]\nblock = [1]\nargs = [1, 0, 4]";
+    folder.write("speak.toml", format!("module = {ptx:?}\n[[launch]]\n{launch}"));
+    let stopped = board.run("speak.toml", &["--max-cycles", "20000"]).fails(1, &["--max-cycles"]);
+    assert_eq!(stopped.json()["printed"], "0\n");
+
     let json = board.run("job.toml", &MACHINE).succeeds().json();
     assert_eq!((&json["engine"], &json["config"]), (&"board".into(), &expected["config"]));
 }

@@ -2,12 +2,22 @@
 //!
 //! They are PTX, and run on the GPU like the rest of a kernel. [`heddle_isa::abi::area`] describes
 //! what they share with the host.
+//!
+//! A call of one is like a single instruction: no other thread of the warp runs until it returns. So
+//! the threads that call together can share a lock, and the warp is no more divided after the call
+//! than before. For that, a library's functions are never inlined into the user's, and their loops
+//! yield only to other warps.
 
 use heddle_isa::SourceError;
 
-use crate::ptx::{self, Item, Position, Unit};
+use crate::ptx::{self, Item, Library, Position, Unit};
 
-const LIBRARIES: [&str; 2] = [include_str!("output.ptx"), include_str!("heap.ptx")];
+/// Each may use those after it. A thread may call `malloc` again and again until another calls `free`.
+const LIBRARIES: [(&str, Library); 3] = [
+    (include_str!("assert.ptx"), Library { polls: false }),
+    (include_str!("output.ptx"), Library { polls: false }),
+    (include_str!("heap.ptx"), Library { polls: true }),
+];
 /// A variable is known by its position, so each library's lines are numbered past those of any file.
 const LINES_APART: u32 = 1 << 28;
 
@@ -16,7 +26,7 @@ pub fn link(unit: &mut Unit) -> Result<(), SourceError> {
     if unit.functions.iter().all(|function| function.is_defined) {
         return Ok(());
     }
-    for (number, text) in (1..).zip(LIBRARIES) {
+    for (number, (text, traits)) in (1..).zip(LIBRARIES) {
         let library = ptx::parse_from_line(text, number * LINES_APART)?;
         let Some(first) = library.functions.iter().find_map(|it| declaration(unit, it)) else {
             continue;
@@ -31,7 +41,7 @@ pub fn link(unit: &mut Unit) -> Result<(), SourceError> {
                 None if unit.names.contains_key(&function.name) => continue,
                 None => first,
             };
-            function.position = position;
+            (function.position, function.library) = (position, Some(traits));
             function.statements.iter_mut().for_each(|statement| statement.position = position);
             unit.add_function(function)?;
         }

@@ -240,24 +240,35 @@ impl<'a> Lowering<'a, '_> {
         self.result(result, ty)
     }
 
+    /// As on the card, an address is global unless it is shared, local or constant. So are a null
+    /// pointer, the host's pointers and the address of a kernel's parameter.
     pub(super) fn test_space(&mut self) -> Lowered {
         let space = self.required_space()?;
         let pointer = self.operand(1)?;
-        let address = self.location(pointer)?.0.lower();
-        let within =
-            |start: Number<'a>, bytes: usize| (address - start).is(Compare::Lt, bytes as u64);
-        let flag = match (space, self.window(space)) {
-            (_, None) => address.is(Compare::Lt, u64::from(abi::SHARED_WINDOW)),
-            (StateSpace::Constant, _) => {
-                let bytes = self.context.symbols.layout.data.constant.size;
-                within(self.launch_word(launch::CONSTANT_SEGMENT), bytes as usize)
-            }
-            (StateSpace::Parameter, Some(bank)) => {
-                within(bank + u64::from(launch::PARAMETERS), self.context.symbols.parameter_bytes())
-            }
-            (_, Some(window)) => within(window, 1 << abi::WINDOW_BITS),
+        let pointer = self.location(pointer)?.0;
+        let (code, symbols) = (self.code, &self.context.symbols);
+        let within = |start: Number<'a>, bytes: usize| {
+            let start = if pointer.is_wide() { self.pointer(start) } else { start };
+            (pointer - start).unsigned().is(Compare::Lt, bytes as u64)
         };
-        self.result(self.code.number(flag, Type::PREDICATE), Type::PREDICATE)
+        let windows = |first: u32, count: usize| {
+            within(code.literal(first.into(), Type::U32), count << abi::WINDOW_BITS)
+        };
+        let is_constant = || {
+            let bytes = symbols.layout.data.constant.size as usize;
+            within(self.launch_word(launch::CONSTANT_SEGMENT), bytes)
+        };
+        let flag = match space {
+            StateSpace::Shared => windows(abi::SHARED_WINDOW, 1),
+            StateSpace::Local => windows(abi::LOCAL_WINDOW, 1),
+            StateSpace::Constant => is_constant(),
+            StateSpace::Parameter => {
+                let bank = self.launch_word(launch::LAUNCH_SEGMENT);
+                within(bank + u64::from(launch::PARAMETERS), symbols.parameter_bytes())
+            }
+            _ => code.combine(Combine::And, !windows(abi::SHARED_WINDOW, 2), !is_constant()),
+        };
+        self.result(code.number(flag, Type::PREDICATE), Type::PREDICATE)
     }
 
     /// The operand of `.L2::cache_hint`, which nothing reads.

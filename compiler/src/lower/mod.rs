@@ -37,7 +37,7 @@ use builder::Builder;
 use heddle_isa::SourceError;
 use modifiers::Modifiers;
 use routine::Context;
-pub use routine::{Program, Routine, lower};
+pub use routine::{Program, Routine, lower, reaches};
 
 use crate::ir::{Operand, Value};
 use crate::limits;

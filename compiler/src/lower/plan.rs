@@ -75,6 +75,8 @@ impl<'a> Plan<'a> {
         // A callee comes once for each call.
         let mut callees = vec![Vec::new(); count];
         let (mut calls, mut pending, mut total) = (vec![0; count], vec![kernel], 0);
+        // Whether the user's code enters a library there.
+        let mut is_entered = vec![false; count];
         while let Some(caller) = pending.pop() {
             let function = &unit.functions[caller];
             plan.allocates |= allocates(function);
@@ -85,6 +87,8 @@ impl<'a> Plan<'a> {
                 for callee in plan.call(function, index)?.callees {
                     callees[caller].push(callee);
                     calls[callee] += 1;
+                    is_entered[callee] |=
+                        function.library.is_none() && unit.functions[callee].library.is_some();
                     pending.extend((calls[callee] == 1).then_some(callee));
                     total += 1;
                 }
@@ -120,7 +124,8 @@ impl<'a> Plan<'a> {
             let fills_stack = runs_in_recursion[index]
                 && function.variables().any(|variable| variable.space == StateSpace::Local);
             let pays = (calls[index] == 1 || size <= SMALL) && depth <= DEEPEST && !fills_stack;
-            if inline && pays && index != kernel && !plan.is_recursive[index] {
+            if inline && pays && index != kernel && !plan.is_recursive[index] && !is_entered[index]
+            {
                 weights[index] = (size, depth);
             } else {
                 group.iter().for_each(|&member| plan.routines[member] = routines.next());

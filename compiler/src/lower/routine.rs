@@ -14,7 +14,7 @@ use super::symbols::{Common, Frame, Symbols};
 use super::{Lowered, Lowering};
 use crate::data::Layout;
 use crate::ir::{self, Class, Operand, Value};
-use crate::ptx::{Binding, Function, Statement, Unit, Variable};
+use crate::ptx::{Binding, Function, Library, Statement, Unit, Variable};
 use crate::{Options, limits};
 
 /// Code that is compiled on its own: the kernel, a function, or one of the compiler's.
@@ -24,6 +24,7 @@ pub struct Routine {
     pub function: ir::Function,
     pub frame: Option<Frame>,
     pub is_recursive: bool,
+    pub library: Option<Library>,
 }
 
 pub struct Program {
@@ -94,19 +95,26 @@ pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> 
     }
 
     let kernel = common.finish();
-    let own =
-        |(function, number)| vec![Routine { number, function, frame: None, is_recursive: false }];
+    let own = |(function, number)| {
+        vec![Routine { number, function, frame: None, is_recursive: false, library: None }]
+    };
     let mut groups: Vec<_> = linkage.library.take().into_iter().zip(count..).map(own).collect();
     for group in &plan.groups {
         let routine = |&index: &usize| {
             let (mut function, frame, dynamic_shared) = lowered.pop()?;
             function.preset(dynamic_shared, Operand::Immediate(kernel.shared_bytes));
             let (number, is_recursive) = (plan.routines[index]?, plan.is_recursive[index]);
-            Some(Routine { number, function, frame: Some(frame), is_recursive })
+            let library = unit.functions[index].library;
+            Some(Routine { number, function, frame: Some(frame), is_recursive, library })
         };
         groups.push(group.iter().filter_map(routine).collect());
     }
     Ok(Program { groups, kernel, stack_bytes, frames_start: linkage.area_end.get() })
+}
+
+/// Whether a kernel can come to call a function. One that cannot be compiled calls none.
+pub fn reaches(unit: &Unit, kernel: usize, function: usize) -> bool {
+    Plan::new(unit, kernel, false).is_ok_and(|plan| plan.routines[function].is_some())
 }
 
 impl<'a> Context<'a> {

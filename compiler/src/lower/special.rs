@@ -14,7 +14,7 @@ use crate::ptx::Type;
 const NANOSECONDS: u64 = u64::MAX / 23 * 20;
 
 /// How the names of the special registers that are not supported begin.
-const UNSUPPORTED: &[&str] = &["%is_explicit_cluster", "%reserved_smem"];
+const UNSUPPORTED: &[&str] = &["%is_explicit_cluster", "%reserved_smem", "%envreg"];
 
 /// Whether the name is `stem` and then a number below `count`.
 fn is_numbered(name: &str, stem: &str, count: u32) -> bool {
@@ -39,11 +39,17 @@ impl<'a> Lowering<'a, '_> {
         self.launch_word(launch::POINTER_HIGH).above(address)
     }
 
-    /// The lower word may wrap between the reads, and its top bit tells on which side of it.
+    fn launch_pair(&self, offset: u16) -> Number<'a> {
+        self.launch_word(offset + 4).above(self.launch_word(offset))
+    }
+
+    /// The device's clock. The hardware counts only from the start of the launch.
     fn cycles(&self) -> Number<'a> {
         let reads = [Special::ClockHigh, Special::Clock, Special::ClockHigh];
         let [before, low, after] = reads.map(|special| self.code.hardware(special));
-        after.unless(low.signed().is(Compare::Lt, 0), before).above(low)
+        // The lower word may wrap between the reads, and its top bit tells on which side of it.
+        let high = after.unless(low.signed().is(Compare::Lt, 0), before);
+        high.above(low) + self.launch_pair(launch::CLOCK)
     }
 
     fn block_size(&self, axis: usize) -> Number<'a> {
@@ -103,6 +109,9 @@ impl<'a> Lowering<'a, '_> {
             ("%tid" | "%ntid" | "%ctaid" | "%nctaid", None) => {
                 return Err(self.error(format!("`{name}` needs one of .x .y .z")));
             }
+            // These hold the workspace of a cooperative launch, and null in any other. NVIDIA does
+            // not say what its driver puts in the rest.
+            ("%envreg1" | "%envreg2", None) => literal(0),
             _ if UNSUPPORTED.iter().any(|start| name.starts_with(start)) => {
                 return Err(self.error(format!("the special register `{name}` is not supported")));
             }
@@ -117,9 +126,9 @@ impl<'a> Lowering<'a, '_> {
             ("%nwarpid", _) => self.launch_word(launch::WARPS),
             ("%smid", _) => self.code.hardware(Special::Sm),
             ("%nsmid", _) => self.launch_word(launch::SMS),
-            ("%gridid", _) => literal(1),
-            ("%clock", _) => self.code.hardware(Special::Clock),
-            ("%clock_hi", _) => self.code.hardware(Special::ClockHigh),
+            ("%gridid", _) => self.launch_pair(launch::GRID_ID),
+            ("%clock", _) => self.code.hardware(Special::Clock) + self.launch_word(launch::CLOCK),
+            ("%clock_hi", _) => self.cycles().upper(),
             ("%clock64", _) => self.cycles(),
             ("%globaltimer" | "%globaltimer_lo", _) => self.cycles().multiply_high(NANOSECONDS),
             ("%globaltimer_hi", _) => self.cycles().multiply_high(NANOSECONDS).upper(),
@@ -129,7 +138,6 @@ impl<'a> Lowering<'a, '_> {
                 (self.launch_word(launch::DYNAMIC_SHARED) + (fixed + spare)) & !spare
             }
             ("%current_graph_exec", _) => literal(0),
-            _ if is_numbered(name, "%envreg", 32) => literal(0),
             _ if is_numbered(name.strip_suffix("_64").unwrap_or(name), "%pm", 8) => literal(0),
             ("%dynamic_smem_size", _) => self.launch_word(launch::DYNAMIC_SHARED),
             _ => return Err(self.undeclared(name)),

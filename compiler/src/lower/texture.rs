@@ -22,7 +22,20 @@ impl Lowering<'_, '_> {
         self.modifiers.require(&["v4"])?;
         let ty = self.modifiers.ty(&[&["u32", "s32", "f32"]])?;
         let coordinate = self.modifiers.ty(&[&["s32", "f32"]])?;
+        let unsupported = match self.statement.operands.get(self.operands_used.max(2)) {
+            Some(Expression::Vector(_)) => Some("an offset"),
+            Some(_) => Some("a depth comparison"),
+            None => {
+                matches!(self.operand(0)?, Expression::Pair(_)).then_some("a test of residence")
+            }
+        };
+        if let Some(what) = unsupported {
+            return Err(self.error(format!("`tex` is not supported with {what}")));
+        }
         let (handle, place) = match self.operand(1)? {
+            Expression::Address(parts) if parts.len() == 3 => {
+                return Err(self.error("`tex` is not supported with a separate sampler"));
+            }
             Expression::Address(parts) if parts.len() == 2 => (&parts[0], &parts[1]),
             _ => return Err(self.expected("a texture object and its coordinates, in brackets")),
         };

@@ -56,6 +56,10 @@ impl Parser<'_> {
     }
 
     fn directives(&mut self, function: &mut Function) -> Parsed<()> {
+        let (mut explicit, mut is_sized) = (None, false);
+        let no_clusters = |at: Position, what: &str| {
+            Some(at.error(format!("{what} is not supported: each block is a cluster of its own")))
+        };
         while let Token::Dotted(directive) = self.token {
             let position = self.position;
             if directive == "pragma" {
@@ -78,19 +82,33 @@ impl Parser<'_> {
                     }
                 }
                 "maxnreg" => function.max_registers = Some(self.number()?),
-                // A kernel that depends on its cluster uses instructions that are refused.
-                "minnctapersm"
-                | "maxnctapersm"
-                | "maxclusterrank"
-                | "reqnctapercluster"
-                | "abi_preserve"
-                | "abi_preserve_control" => drop(self.commas(Self::number)?),
-                "noreturn" | "explicitcluster" | "blocksareclusters" => {}
+                // The second is the first's name before PTX 2.0.
+                "minnctapersm" | "maxnctapersm" => function.min_blocks = self.number()?,
+                "reqnctapercluster" => {
+                    is_sized = true;
+                    if self.commas(Self::number)?.iter().any(|&size| size != 1) {
+                        let what = "`__cluster_dims__` above 1 (`.reqnctapercluster`)";
+                        function.refusal = no_clusters(position, what);
+                    }
+                }
+                "explicitcluster" => explicit = Some(position),
+                "blocksareclusters" => {
+                    let what = "`__block_size__` (`.blocksareclusters`)";
+                    function.refusal = function.refusal.take().or(no_clusters(position, what));
+                }
+                // A cluster of one block is under every ceiling, and the others only say which
+                // registers NVIDIA's calls keep.
+                "maxclusterrank" | "abi_preserve" | "abi_preserve_control" => drop(self.number()?),
+                "noreturn" => {}
                 _ => {
                     let message = format!("`.{directive}` is not a directive of a function");
                     return Err(position.error(message));
                 }
             }
+        }
+        if let Some(position) = explicit.filter(|_| !is_sized) {
+            let what = "`__cluster_dims__` with no sizes (`.explicitcluster`)";
+            function.refusal = no_clusters(position, what);
         }
         Ok(())
     }

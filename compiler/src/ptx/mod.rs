@@ -104,6 +104,13 @@ impl Signature {
     }
 }
 
+/// What the compiler knows of the functions of one of its own [libraries](crate::library).
+#[derive(Clone, Copy, Debug)]
+pub struct Library {
+    /// Whether a loop that calls them may be waiting for another thread.
+    pub polls: bool,
+}
+
 /// A kernel or a device function.
 #[derive(Debug, Default)]
 pub struct Function {
@@ -112,10 +119,15 @@ pub struct Function {
     pub is_kernel: bool,
     /// Whether it has a body.
     pub is_defined: bool,
+    pub library: Option<Library>,
     pub signature: Signature,
     pub max_threads: Option<u32>,
     pub required_block: Option<[u32; 3]>,
     pub max_registers: Option<u32>,
+    /// How many blocks of `max_threads` an SM should hold; 0 if it does not say.
+    pub min_blocks: u32,
+    /// Why it cannot be compiled, if a directive is not supported. The file's other kernels still can.
+    pub refusal: Option<SourceError>,
     /// The first holds the parameters, and the second is the body.
     pub scopes: Vec<Scope>,
     pub statements: Vec<Statement>,

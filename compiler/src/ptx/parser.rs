@@ -163,10 +163,10 @@ impl<'a> Parser<'a> {
             }
             Token::Dotted("target") => {
                 self.advance()?;
-                if self.commas(Self::name)?.contains(&"map_f64_to_f32") {
-                    return Err(position.error("`map_f64_to_f32` is not supported"));
+                match self.commas(Self::name)?.into_iter().find_map(unsupported_target) {
+                    Some(message) => Err(position.error(message)),
+                    None => Ok(()),
                 }
-                Ok(())
             }
             Token::Dotted("address_size") => {
                 self.advance()?;
@@ -223,6 +223,20 @@ impl<'a> Parser<'a> {
             self.advance()?;
         }
         Ok(external)
+    }
+}
+
+/// What is wrong with a word of `.target`, if it could change a result.
+fn unsupported_target(word: &str) -> Option<String> {
+    match word.strip_prefix("sm_").or(word.strip_prefix("compute_")) {
+        Some("10" | "11" | "12" | "13") => Some(format!(
+            "the target `{word}` is not supported, since its FP32 arithmetic is not IEEE's; compile \
+             for `sm_20` or later"
+        )),
+        Some(_) => None,
+        // The modes concern only texture and sampler references, which are refused where they are used.
+        None if ["debug", "texmode_unified", "texmode_independent"].contains(&word) => None,
+        None => Some(format!("`{word}` is not supported")),
     }
 }
 

@@ -256,3 +256,29 @@ fn calls_that_multiply_without_end_are_not_all_inlined() {
     options.max_registers = heddle_compiler::MIN_REGISTERS;
     assert!(compile(&text, &options).unwrap().code.len() < 30_000);
 }
+
+#[test]
+fn a_directive_that_could_change_a_result_is_refused_by_name() {
+    let kernel = |directives: &str| file("").replacen(") {", &format!(") {directives} {{"), 1);
+    let target = |words| file("").replacen("sm_75", words, 1);
+    let texts = [
+        kernel(".explicitcluster .reqnctapercluster 1, 2, 1"),
+        kernel(".explicitcluster"),
+        kernel(".blocksareclusters .reqntid 64 .reqnctapercluster 1"),
+        target("sm_13"),
+        target("sm_20, map_f64_to_f32"),
+    ];
+    expect![[r#"
+        2:59: `__cluster_dims__` above 1 (`.reqnctapercluster`) is not supported: each block is a cluster of its own
+        2:42: `__cluster_dims__` with no sizes (`.explicitcluster`) is not supported: each block is a cluster of its own
+        2:42: `__block_size__` (`.blocksareclusters`) is not supported: each block is a cluster of its own
+        1:14: the target `sm_13` is not supported, since its FP32 arithmetic is not IEEE's; compile for `sm_20` or later
+        1:14: `map_f64_to_f32` is not supported
+    "#]].assert_eq(&complaints(texts));
+
+    for harmless in [".explicitcluster .reqnctapercluster 1, 1, 1", ".maxclusterrank 4"] {
+        compile(&kernel(harmless), &Options::default()).unwrap();
+    }
+    let beside = file("") + ".entry clustered() .reqnctapercluster 2 {}";
+    compile(&beside, &Options::default()).unwrap();
+}

@@ -1,7 +1,7 @@
 //! PTX as it is really saved and written, and PTX that has been damaged.
 
 use heddle_compiler::{Module, Options};
-use heddle_isa::{Program, Relocation, SegmentKind, Symbol, assemble, disassemble};
+use heddle_isa::{Config, Program, Relocation, SegmentKind, Symbol, assemble, disassemble};
 use heddle_tiers::sized_test;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -68,6 +68,24 @@ fn a_kernel_s_own_limits_are_kept() {
     let kernel = compile(&text, &Options::default()).unwrap();
     assert_eq!((kernel.registers, kernel.max_threads), (20, Some(64)));
     assert!(kernel.spill_bytes >= 4 * 60 && kernel.local_bytes == kernel.spill_bytes);
+}
+
+#[test]
+fn launch_bounds_limit_the_registers_to_what_the_machine_has() {
+    let registers = |directives: &str, machine: Config| {
+        let text = recorded("kernels/spill/nvcc.ptx");
+        let mut options = Options::default();
+        options.machine = machine;
+        let text = text.replacen(")\n{", &format!(") {directives} {{"), 1);
+        compile(&text, &options).unwrap().registers
+    };
+    assert_eq!(registers(".maxntid 256 .minnctapersm 4", Config::fermi()), 32);
+    assert_eq!(registers(".maxntid 1024", Config::fermi()), 32);
+    // Only six such blocks have warp slots.
+    assert_eq!(registers(".maxntid 256 .minnctapersm 8", Config::fermi()), 20);
+    assert_eq!(registers(".reqntid 64 .minnctapersm 4", Config::tiny()), 32);
+    // Like ptxas, it has no use for a number of blocks whose size is not known.
+    assert!(registers(".minnctapersm 8", Config::fermi()) > 60);
 }
 
 #[sized_test(in_300_rounds = 300, in_20_000_rounds = 20_000)]

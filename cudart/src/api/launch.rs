@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use heddle_compiler::{MAX_STACK_BYTES, Options};
-use heddle_isa::control::Counter;
 use heddle_isa::{Kernel, Preference, abi};
 use heddle_runtime::{Argument, End, Error, InputError, LoadedModule, Report, Shape};
 
@@ -24,7 +23,9 @@ impl Runtime<'_> {
     /// A kernel compiled for no block in particular.
     fn compiled(&mut self, stub: u64) -> Called<Arc<Kernel>> {
         let kernel = self.kernel(stub)?.clone();
-        let compiled = self.parse(kernel.module)?.0.compile(&kernel.name, &Options::default());
+        let mut options = Options::default();
+        options.machine = self.device.config().clone();
+        let compiled = self.parse(kernel.module)?.0.compile(&kernel.name, &options);
         compiled.map_err(|error| self.refuse(error, Code::INVALID_PTX))
     }
 
@@ -60,7 +61,9 @@ impl Runtime<'_> {
         }
         self.refresh_mirrors()?;
         self.refresh_textures();
+        self.context.launched.insert(stub);
         self.device.prefer(preference);
+        self.device.wait_until(self.cycles as u64);
         let progress = &mut |cycles| (self.listener)(Event::Progress(&name, cycles));
         let result = self.device.launch_with_progress(&module, &name, shape, &values, progress);
         match &result {
@@ -117,9 +120,7 @@ impl Runtime<'_> {
 
     fn account(&mut self, report: &Report) {
         let Report { outcome, printed, kernel, .. } = report;
-        let count = |counter| outcome.counters.get(counter);
-        self.cycles +=
-            count(Counter::Cycles).or(count(Counter::WarpInstructions)).unwrap_or(0) as f64;
+        self.cycles += outcome.counters.time() as f64;
         let assertions = printed.assertions.iter().map(|line| format!("{line}\n"));
         let texts = [
             (Stream::Output, printed.output.clone()),

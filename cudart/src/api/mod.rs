@@ -51,6 +51,9 @@ struct Context {
     unprinted: Vec<(Stream, Vec<u8>)>,
     preference: Preference,
     stack_bytes: Option<u32>,
+    output_bytes: Option<u32>,
+    /// The stubs of the kernels that have run.
+    launched: HashSet<u64>,
     flags: u32,
 }
 
@@ -149,6 +152,8 @@ impl<'a> Runtime<'a> {
         self.context.sticky.take().map_or_else(|| self.report_leaks(), drop);
         self.synchronise()?;
         self.device.free_all();
+        let sizes = self.device.set_output_and_heap_bytes(Device::DEFAULT_OUTPUT_AND_HEAP_BYTES);
+        sizes.map_err(|_| Code::MEMORY_ALLOCATION)?;
         self.context = Context::default();
         self.last_errors.clear();
         self.unload_modules()

@@ -1,4 +1,4 @@
-//! The memory behind a kernel's `printf` and `malloc`, which all modules share.
+//! The memory behind a kernel's `printf`, `assert` and `malloc`, which all modules share.
 
 use heddle_isa::abi::area;
 
@@ -17,34 +17,41 @@ struct Area {
 
 type Pick = fn(&mut Areas) -> &mut Area;
 
-const PICKS: [Pick; 2] = [|areas| &mut areas.output, |areas| &mut areas.heap];
+const PICKS: [Pick; 3] =
+    [|areas| &mut areas.output, |areas| &mut areas.heap, |areas| &mut areas.assertions];
 
 pub(super) struct Areas {
     output: Area,
     heap: Area,
+    assertions: Area,
 }
 
-/// The sizes are CUDA's.
 impl Default for Areas {
     fn default() -> Self {
         let new =
             |variable, name, bytes| Area { variable, name, bytes, start: None, users: Vec::new() };
+        let [output, heap] = Device::DEFAULT_OUTPUT_AND_HEAP_BYTES;
         Self {
-            output: new(area::OUTPUT, "the buffer of `printf`", 1 << 20),
-            heap: new(area::HEAP, "the heap of `malloc`", 8 << 20),
+            output: new(area::OUTPUT, "the buffer of `printf`", output),
+            heap: new(area::HEAP, "the heap of `malloc`", heap),
+            assertions: new(area::ASSERTIONS, "the buffer of `assert`", 1 << 20),
         }
     }
 }
 
 impl Areas {
     pub fn forget(&mut self) {
-        for area in [&mut self.output, &mut self.heap] {
+        for pick in PICKS {
+            let area = pick(self);
             (area.start, area.users) = (None, Vec::new());
         }
     }
 }
 
 impl Device {
+    /// The bytes that an H200 has for `printf` and for `malloc`, until a program sets them.
+    pub const DEFAULT_OUTPUT_AND_HEAP_BYTES: [u32; 2] = [8448 << 10, 8 << 20];
+
     /// The bytes for what one launch prints, and those for kernels' `malloc`.
     pub fn output_and_heap_bytes(&self) -> [u32; 2] {
         [self.areas.output.bytes, self.areas.heap.bytes]
@@ -95,21 +102,36 @@ impl Device {
         self.write(variable, &start.bits().to_le_bytes())
     }
 
-    /// Empties the output area.
-    pub(super) fn take_printed(&mut self) -> Printed {
-        let Some(start) = self.areas.output.start.map(Pointer::address) else {
-            return Printed::default();
+    /// Forgets what kernels have taken from the heap.
+    pub(super) fn empty_heap(&mut self) {
+        self.areas.heap.start.inspect(|&start| self.clear_header(start));
+    }
+
+    fn clear_header(&mut self, start: Pointer) {
+        const ZEROS: [u8; (area::CONTENTS - area::USED) as usize] = [0; _];
+        self.memory.write(start.address() + area::USED, &ZEROS);
+    }
+
+    /// Empties an area. Gives its records, and whether more were left out.
+    fn take_records(&mut self, pick: Pick) -> (Vec<u8>, bool) {
+        let Area { start: Some(start), bytes, .. } = *pick(&mut self.areas) else {
+            return (Vec::new(), false);
         };
-        let [capacity, used, failed] =
-            [area::CAPACITY, area::USED, area::FAILED].map(|at| self.memory.read_u32(start + at));
+        let [capacity, used] =
+            [area::CAPACITY, area::USED].map(|at| self.memory.read_u32(start.address() + at));
+        self.clear_header(start);
         // A wild store may have changed the header too.
-        let contents = &mut self.memory.bytes_mut()[(start + area::CONTENTS) as usize..];
-        let length = contents.len().min(used.min(capacity).min(self.areas.output.bytes) as usize);
-        let printed = Printed::new(&contents[..length], used > capacity, failed != 0);
-        contents[..length].fill(0);
-        for word in [area::USED, area::FAILED] {
-            self.memory.write(start + word, &[0; 4]);
-        }
-        printed
+        let contents = &mut self.memory.bytes_mut()[(start.address() + area::CONTENTS) as usize..];
+        let length = contents.len().min(used.min(capacity).min(bytes) as usize);
+        (contents[..length].iter_mut().map(std::mem::take).collect(), used > capacity)
+    }
+
+    /// Empties the areas of `printf` and `assert`.
+    pub(super) fn take_printed(&mut self) -> Printed {
+        let failed = |start: Pointer| self.memory.read_u32(start.address() + area::FAILED) != 0;
+        let has_failed = self.areas.output.start.is_some_and(failed);
+        let (output, is_cut_short) = self.take_records(|areas| &mut areas.output);
+        let (assertions, more_failed) = self.take_records(|areas| &mut areas.assertions);
+        Printed::new(&[output, assertions].concat(), is_cut_short || more_failed, has_failed)
     }
 }

@@ -103,6 +103,9 @@ pub struct Device {
     stop: Stop,
     preference: Preference,
     fmad: Option<bool>,
+    /// The cycles and the launches so far, which nothing sets back.
+    clock: u64,
+    launches: u64,
 }
 
 impl Device {
@@ -118,6 +121,8 @@ impl Device {
             stop: Stop::default(),
             preference: Preference::None,
             fmad: None,
+            clock: 0,
+            launches: 0,
         };
         device.engine.obey(device.stop.clone());
         device.free_all();
@@ -152,6 +157,11 @@ impl Device {
     /// The switch that ends a launch early. The launch's [`Report`] says where the warps were.
     pub fn stop(&self) -> &Stop {
         &self.stop
+    }
+
+    /// Moves the clock that kernels read on to this cycle, for time that passes between launches.
+    pub fn wait_until(&mut self, cycle: u64) {
+        self.clock = self.clock.max(cycle);
     }
 
     /// Says how later launches would rather divide each SM's array between shared memory and the L1.
@@ -260,6 +270,10 @@ impl Device {
         let elapsed = started.elapsed();
         self.memory.resize(launch.global_end);
         let printed = self.take_printed();
+        // A warp that was stopped may hold the heap's lock, and have changed half of a list.
+        if !outcome.as_ref().is_ok_and(|outcome| outcome.end == End::Completed) {
+            self.empty_heap();
+        }
 
         let path = module.module.path().to_owned();
         let mut outcome = outcome.map_err(|error| {
@@ -272,6 +286,8 @@ impl Device {
             let place = place.map(|pc| report::place(&kernel, &path, pc)).unwrap_or_default();
             Error::Engine { kernel: kernel.name.clone(), error, place }
         })?;
+        self.clock = self.clock.saturating_add(outcome.counters.time());
+        self.launches += 1;
         if let End::CycleLimit(warps) = &mut outcome.end {
             // Fetch runs ahead of issue, even past the end of the code, where no line is known.
             let last = kernel.code.len().saturating_sub(1) as u32;
@@ -314,6 +330,9 @@ impl Device {
         ];
         for (offset, words) in entries {
             self.memory.write(LAUNCH_BANK + u32::from(offset), &word_bytes(words));
+        }
+        for (offset, value) in [(bank::CLOCK, self.clock), (bank::GRID_ID, self.launches + 1)] {
+            self.memory.write(LAUNCH_BANK + u32::from(offset), &value.to_le_bytes());
         }
         self.memory.write(LAUNCH_BANK + u32::from(bank::PARAMETERS), parameters);
     }

@@ -157,6 +157,12 @@ impl Module {
         }
     }
 
+    /// Whether a kernel's PTX has a call of this function, directly or through others.
+    #[doc(hidden)]
+    pub fn calls(&self, kernel: &str, function: &str) -> bool {
+        matches!(&self.contents.code, Code::Ptx { ptx, .. } if ptx.calls(kernel, function))
+    }
+
     /// Its variables.
     pub fn data(&self) -> &Data {
         match &self.contents.code {
@@ -209,7 +215,7 @@ impl Module {
         let compile = |certain: u32, hoped: u32| {
             let mut options = Options::default();
             (options.predicate, options.sanitize) = (self.predicate, self.sanitize);
-            options.block = Some(shape.block);
+            (options.machine, options.block) = (config.clone(), Some(shape.block));
             options.stack_bytes = self.stack_bytes.unwrap_or(options.stack_bytes);
             options.max_registers = limit(certain);
             options.preferred_registers = Some(limit(hoped));

@@ -116,13 +116,16 @@ impl Printed {
     pub(super) fn new(records: &[u8], is_cut_short: bool, has_failed: bool) -> Self {
         let mut printed = Self { is_cut_short, ..Self::default() };
         let mut records = Records(records);
-        while let Some(kind @ (area::PRINTED | area::ASSERTION)) = records.byte()
-            && let Some(pieces) = records.pieces()
-        {
-            if kind == area::PRINTED {
-                printed.output.extend(pieces.concat());
-            } else {
-                printed.add_assertion(&pieces);
+        while let Some(kind) = records.byte() {
+            // A thread that a fault stopped leaves zeros in the rest of its record's room.
+            if kind == 0 {
+                continue;
+            }
+            match (kind, records.pieces()) {
+                (area::PRINTED, Some(pieces)) => printed.output.extend(pieces.concat()),
+                (area::ASSERTION, Some(pieces)) => printed.add_assertion(&pieces),
+                (area::UNFINISHED, _) => {}
+                _ => break,
             }
         }
         printed.failure = printed.failure.or(has_failed.then_some([[0; 3]; 2]));
@@ -169,6 +172,16 @@ mod tests {
         for length in 0..RECORD.len() {
             let records = [RECORD, &RECORD[..length]].concat();
             assert_eq!(Printed::new(&records, true, false).output, b"   -2|ab!");
+        }
+    }
+
+    #[test]
+    fn a_record_that_a_fault_left_unfinished_hides_none_after_it() {
+        for written in 0..=RECORD.len() {
+            let mut unfinished = [&[area::UNFINISHED], &RECORD[1..]].concat();
+            unfinished[written..].fill(0);
+            let records = [&unfinished, RECORD].concat();
+            assert_eq!(Printed::new(&records, false, false).output, b"   -2|ab!");
         }
     }
 

@@ -2,7 +2,7 @@
 //! Heddle. Nothing is run to find them.
 
 use heddle_isa::Config;
-use heddle_isa::control::Control;
+use heddle_isa::control::{Control, Counter};
 
 use super::{Buffer, BufferReport, Expectation, Job};
 use crate::array::Tolerance;
@@ -109,7 +109,7 @@ impl Engine for Planner {
         &mut self,
         launch: &Launch,
         memory: &mut Memory,
-        _: u64,
+        max_cycles: u64,
         _: &mut dyn FnMut(u64),
     ) -> Result<Outcome, EngineError> {
         let words = (0..memory.size()).step_by(4).map(|at| (at, memory.read_u32(at)));
@@ -127,7 +127,9 @@ impl Engine for Planner {
         self.plan.memory_bytes = self.plan.memory_bytes.max(memory.size());
         self.kept.clone_from(memory);
         self.kept.resize(launch.global_end);
-        Ok(Outcome { end: End::Completed, counters: Counters::default() })
+        // The next launch's clock must not start before this one ends, however long it takes.
+        let counters = Counters::from_iter([(Counter::Cycles, max_cycles)]);
+        Ok(Outcome { end: End::Completed, counters })
     }
 }
 
