@@ -14,13 +14,12 @@ fn main() {
     write("forwarded.h", names.map(|name| format!("FORWARD({name})\n")).collect());
 
     let source = env::current_dir().expect("cargo sets it").join("shim/shim.c");
-    for version in [12, 13] {
-        let name = format!("libcudart.so.{version}");
-        write("exports", format!("{name} {{ global: cuda*; __cuda*; local: *; }};"));
+    for (name, version) in [("libcudart.so.12", 12), ("libcudart.so.13", 13), ("libcuda.so.1", 0)] {
+        write("exports", format!("{name} {{ global: cu*; __cuda*; local: *; }};"));
         let mut compiler = cc::Build::new().opt_level(1).debug(false).get_compiler().to_command();
         compiler.current_dir(&out).arg(&source).args(["-I.", "-shared", "-pthread", "-s"]);
         compiler.args([format!("-DVERSION={version}"), format!("-Wl,-soname,{name}")]);
-        compiler.args(["-Wl,--version-script=exports,-z,nodelete", "-o", &name]);
+        compiler.args(["-Wl,--version-script=exports,-z,nodelete", "-o", name]);
         assert!(compiler.status().is_ok_and(|status| status.success()), "{compiler:?} failed");
     }
 }

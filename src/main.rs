@@ -6,13 +6,13 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::reply::Reply;
-use commands::{asm, compile, disasm, exec, export, info, run};
+use commands::{asm, compile, disasm, exec, export, info, run, signals};
 use heddle_gpu::InputError;
 
 /// An open, synthesizable, Fermi-class GPU that runs CUDA kernels on its RTL.
 ///
-/// The exit status is 0 for success, 1 when a run finds a failure, and 2 for bad input or a missing
-/// tool.
+/// The exit status is 0 for success, 1 when a run finds a failure, and 2 for bad input, a refusal
+/// or a missing tool.
 #[derive(Parser)]
 #[command(name = "heddle", version)]
 struct CommandLine {
@@ -77,6 +77,7 @@ fn completions(shell: clap_complete::Shell) -> Reply {
 }
 
 fn main() -> ExitCode {
+    signals::listen();
     let words = exec::mark_nvcc_flags(CommandLine::command(), std::env::args_os().collect());
     let wants_json = words.iter().take_while(|&word| word != "--").any(|word| word == "--json");
     let CommandLine { json, command } = match CommandLine::try_parse_from(words) {
@@ -111,5 +112,5 @@ fn main() -> ExitCode {
         Command::Info(arguments) => info::run(&arguments),
         Command::Completions { shell } => Ok(completions(shell)),
     };
-    reply.unwrap_or_else(Reply::from).print(json)
+    signals::conclude(|| reply.unwrap_or_else(Reply::from).print(json))
 }

@@ -2,6 +2,7 @@
 //
 // It knows almost nothing of CUDA. It sends each call to `heddle exec`, and then reads and writes the
 // program's memory as it is told, until it is given the result. `src/host.rs` is the other end.
+// With a VERSION of 0 it stands in for the driver, libcuda.so, only so that Heddle can refuse that.
 
 #define _GNU_SOURCE
 #include <errno.h>
@@ -22,15 +23,17 @@ typedef uint64_t word;
 
 enum { RETURN, READ, WRITE, MEASURE, KEEP, EXPOSE, PRINT, CALLERS };
 enum { ARGUMENTS = 10, FRAMES = 32 };
-enum { INITIALIZATION_ERROR = 3, DEVICES_UNAVAILABLE = 46 };
 
 struct call { word thread, arguments[ARGUMENTS]; char name[64]; };
 struct request { word kind, address, bytes; };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int server = -1;
-// What every call returns, in a process that cannot have the GPU.
-static word refusal;
+// Whether this process has made a call of its own, and whether its parent had before the fork.
+static int has_begun, is_barred;
+// What it registered as it started. A child that is forked before it has begun registers that again.
+static struct call *registered;
+static size_t registrations;
 static word threads;
 static __thread word thread;
 
@@ -75,11 +78,8 @@ static void send_callers(void) {
     transfer(1, places, sizeof places);
 }
 
-static word exchange(const char *name, const word arguments[ARGUMENTS]) {
-    struct call call = {.thread = thread ? thread : (thread = ++threads)};
-    memcpy(call.arguments, arguments, sizeof call.arguments);
-    snprintf(call.name, sizeof call.name, "%s", name);
-    transfer(1, &call, sizeof call);
+static word exchange(struct call *call) {
+    transfer(1, call, sizeof *call);
     for (;;) {
         struct request request;
         transfer(0, &request, sizeof request);
@@ -105,43 +105,72 @@ static word exchange(const char *name, const word arguments[ARGUMENTS]) {
     }
 }
 
-// As with NVIDIA's library, a child cannot use its parent's GPU.
+// As with NVIDIA's library, a child gets a GPU of its own, unless its parent has begun to use one.
 static void after_fork(void) {
-    close(server);
-    refusal = INITIALIZATION_ERROR;
+    if (server >= 0) close(server);
+    server = -1, is_barred = has_begun;
     pthread_mutex_init(&lock, NULL);
+}
+
+static int connection(void) {
+    const char *path = getenv("HEDDLE_GPU");
+    struct sockaddr_un place = {.sun_family = AF_UNIX};
+    snprintf(place.sun_path, sizeof place.sun_path, "%s", path ? path : "");
+    int connected = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (!path) errno = ENOENT;
+    if (!path || connect(connected, (struct sockaddr *)&place, sizeof place)) fail("cannot reach the GPU at $HEDDLE_GPU");
+    return connected;
+}
+
+static int receive_file(void) {
+    int file;
+    char byte;
+    _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof file)];
+    struct iovec data = {&byte, 1};
+    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = room, .msg_controllen = sizeof room};
+    errno = ECONNRESET;
+    if (TEMP_FAILURE_RETRY(recvmsg(server, &message, MSG_CMSG_CLOEXEC)) < 1 || !CMSG_FIRSTHDR(&message))
+        fail("the GPU has gone");
+    memcpy(&file, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof file);
+    return file;
 }
 
 // Connects, and maps device memory at a multiple of 4 GiB. As on a GPU, the program cannot touch it,
 // but for the parts that are pinned or managed.
-static word start(void) {
-    const char *folder = getenv("HEDDLE_GPU");
-    struct sockaddr_un place = {.sun_family = AF_UNIX};
-    char path[4096];
-    snprintf(place.sun_path, sizeof place.sun_path, "%s/socket", folder ? folder : "");
-    snprintf(path, sizeof path, "%s/memory", folder ? folder : "");
-    int memory = folder ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    server = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (memory < 0 || connect(server, (struct sockaddr *)&place, sizeof place)) {
-        fputs("heddle: only the first process of a `heddle exec` that uses CUDA has the GPU\n", stderr);
-        return DEVICES_UNAVAILABLE;
-    }
+static void start(void) {
+    static word base;
     const word span = 1ull << 32, preferred = 0x200000000000;
-    void *room = mmap((void *)preferred, 2 * span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    word base = ((word)room + span - 1) & -span;
-    if (room == MAP_FAILED || mmap((void *)base, span, PROT_NONE, MAP_SHARED | MAP_FIXED, memory, 0) == MAP_FAILED)
+    if (!base) {
+        void *room = mmap((void *)preferred, 2 * span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (room == MAP_FAILED) fail("cannot map device memory");
+        base = ((word)room + span - 1) & -span;
+        // Children inherit this one, and Heddle stays for as long as any of them has it open.
+        connection();
+        pthread_atfork(NULL, NULL, after_fork);
+    }
+    server = connection();
+    transfer(1, &(struct call){.arguments = {base, VERSION, is_barred}}, sizeof(struct call));
+    int memory = receive_file();
+    if (!is_barred && mmap((void *)base, span, PROT_NONE, MAP_SHARED | MAP_FIXED, memory, 0) == MAP_FAILED)
         fail("cannot map device memory");
     close(memory);
-    pthread_atfork(NULL, NULL, after_fork);
-    return exchange("start", (word[ARGUMENTS]){base, VERSION});
+    for (size_t n = 0; n < registrations && !is_barred; n++)
+        if (registered[n].name[0]) exchange(&registered[n]);
 }
 
 static word forward(const char *name, const word arguments[ARGUMENTS]) {
     pthread_mutex_lock(&lock);
-    if (server < 0 && !refusal) refusal = start();
-    word result = !refusal                        ? exchange(name, arguments)
-                  : strstr(name, "cudaGetError") ? (word) "this process has no GPU"
-                                                  : refusal;
+    struct call call = {.thread = thread ? thread : (thread = ++threads)};
+    memcpy(call.arguments, arguments, sizeof call.arguments);
+    snprintf(call.name, sizeof call.name, "%s", name);
+    if (server < 0) start();
+    has_begun |= !strstr(name, "__cudaRegister");
+    if (!has_begun) {
+        registered = realloc(registered, ++registrations * sizeof call);
+        if (!registered) fail("cannot register a kernel");
+        registered[registrations - 1] = call;
+    }
+    word result = exchange(&call);
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -158,7 +187,27 @@ static word forward(const char *name, const word arguments[ARGUMENTS]) {
         return SEND(#name, a, b, c, d, e, f, g, h, i, j); \
     } \
     PER_THREAD(name)
+
+#if VERSION == 0
+
+// Whatever uses the driver starts with one of these.
+FORWARD(cuInit)
+FORWARD(cuDriverGetVersion)
+FORWARD(cuGetProcAddress)
+FORWARD(cuGetProcAddress_v2)
+
+#else
+
 #include "forwarded.h"
+
+// This comes as the program exits, which must not wait for another thread's launch.
+void __cudaUnregisterFatBinary(word module) {
+    if (has_begun ? pthread_mutex_trylock(&lock) : pthread_mutex_lock(&lock)) return;
+    for (size_t n = 0; n < registrations && !has_begun; n++)
+        if (registered[n].arguments[0] == module) registered[n].name[0] = 0;
+    if (server >= 0) exchange(&(struct call){.name = "__cudaUnregisterFatBinary"});
+    pthread_mutex_unlock(&lock);
+}
 
 // The rest pass structs by value, or call the program back.
 
@@ -206,14 +255,15 @@ int cudaMemset3DAsync(pitched to, int value, extent size, word stream) {
 int cudaMemset3D(pitched to, int value, extent size) { return cudaMemset3DAsync(to, value, size, 0); }
 
 int cudaLaunchHostFunc(word stream, void (*function)(void *), void *data) {
-    int status = SEND("cudaStreamSynchronize", stream);
+    int status = SEND("cudaLaunchHostFunc", stream, (word)function);
     if (status == 0) function(data);
     return status;
 }
 
-int cudaStreamAddCallback(word stream, void (*function)(word, int, void *), void *data) {
-    function(stream, SEND("cudaStreamSynchronize", stream), data);
-    return 0;
+int cudaStreamAddCallback(word stream, void (*function)(word, int, void *), void *data, unsigned flags) {
+    int status = SEND("cudaStreamAddCallback", stream, (word)function, flags);
+    if (status == 0) function(stream, SEND("cudaStreamSynchronize", stream), data);
+    return status;
 }
 
 PER_THREAD(cudaLaunchKernel)
@@ -222,3 +272,5 @@ PER_THREAD(cudaMemset3D)
 PER_THREAD(cudaMemset3DAsync)
 PER_THREAD(cudaLaunchHostFunc)
 PER_THREAD(cudaStreamAddCallback)
+
+#endif

@@ -1,13 +1,27 @@
 //! The program's process, as the shim presents it: its calls, and its memory during each.
 
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::sockopt::socket_peercred;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
 use crate::api::{Called, Code};
 
 const ARGUMENTS: usize = 10;
 const NAME_BYTES: usize = 64;
 const FRAMES: usize = 32;
+/// The longest that any wait for the program goes without looking for a signal.
+pub const TICK: Duration = Duration::from_millis(20);
+
+/// Gives the signal that is to end the run, once one has come.
+pub type Interrupt = fn() -> Option<i32>;
 
 /// In the order of `shim.c`.
 enum Request {
@@ -55,16 +69,66 @@ impl Struct {
     }
 }
 
-/// The link breaks only when the program has died, so no one sees this code.
-impl From<io::Error> for Code {
-    fn from(_: io::Error) -> Self {
-        Self::UNKNOWN
+pub struct Host {
+    stream: UnixStream,
+    interrupt: Interrupt,
+}
+
+impl AsFd for Host {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.stream.as_fd()
     }
 }
 
-pub struct Host(pub UnixStream);
-
 impl Host {
+    pub fn new(stream: UnixStream, interrupt: Interrupt) -> io::Result<Self> {
+        stream.set_read_timeout(Some(TICK))?;
+        stream.set_write_timeout(Some(TICK))?;
+        Ok(Self { stream, interrupt })
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        (self.interrupt)().is_some()
+    }
+
+    /// Whether the process has died in the middle of a call, when it has nothing to send.
+    pub fn is_gone(&self) -> bool {
+        poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// A path to the file that the process runs, for as long as it lives.
+    pub fn executable(&self) -> io::Result<PathBuf> {
+        Ok(format!("/proc/{}/exe", socket_peercred(self)?.pid.as_raw_nonzero()).into())
+    }
+
+    /// Repeats a step, which is given the bytes so far, until it has moved all of them.
+    fn transfer(&self, bytes: usize, mut step: impl FnMut(usize) -> io::Result<usize>) -> Called {
+        let mut moved = 0;
+        while moved < bytes {
+            match step(moved).map_err(|error| error.kind()) {
+                Ok(more @ 1..) => moved += more,
+                Err(ErrorKind::WouldBlock | ErrorKind::Interrupted) if !self.is_interrupted() => {}
+                // The process has died or is about to, so no one sees this code.
+                _ => return Err(Code::UNKNOWN),
+            }
+        }
+        Ok(())
+    }
+
+    fn put(&self, bytes: &[u8]) -> Called {
+        self.transfer(bytes.len(), |moved| (&self.stream).write(&bytes[moved..]))
+    }
+
+    /// Answers the greeting.
+    pub fn give_file(&self, file: &File) -> Called {
+        let (files, mut room) =
+            ([file.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+        let mut extra = SendAncillaryBuffer::new(&mut room);
+        extra.push(SendAncillaryMessage::ScmRights(&files));
+        let byte = [IoSlice::new(&[0])];
+        self.transfer(1, |_| Ok(sendmsg(self, &byte, &mut extra, SendFlags::NOSIGNAL)?))
+    }
+
     /// Waits for a call. There is none once the program has ended.
     pub fn next_call(&mut self) -> Option<Call> {
         let call = self.receive(8 + 8 * ARGUMENTS + NAME_BYTES).ok()?;
@@ -76,23 +140,27 @@ impl Host {
         })
     }
 
+    /// After a signal there is none, or the program would go on from a launch that was cut short.
     pub fn give_result(&mut self, result: u64) -> Called {
+        if self.is_interrupted() {
+            return Err(Code::UNKNOWN);
+        }
         self.ask(Request::Return, result, 0)
     }
 
     fn ask(&mut self, request: Request, address: u64, bytes: usize) -> Called {
         let words = [request as u64, address, bytes as u64];
-        Ok(self.0.write_all(words.map(u64::to_le_bytes).as_flattened())?)
+        self.put(words.map(u64::to_le_bytes).as_flattened())
     }
 
     fn send(&mut self, request: Request, address: u64, bytes: &[u8]) -> Called {
         self.ask(request, address, bytes.len())?;
-        Ok(self.0.write_all(bytes)?)
+        self.put(bytes)
     }
 
     fn receive(&mut self, bytes: usize) -> Called<Struct> {
         let mut received = Struct::zeros(bytes);
-        self.0.read_exact(&mut received.0)?;
+        self.transfer(bytes, |moved| (&self.stream).read(&mut received.0[moved..]))?;
         Ok(received)
     }
 

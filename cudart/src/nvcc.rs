@@ -1,14 +1,16 @@
 //! Installs NVIDIA's compiler, and builds whole programs with it.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::fs::symlink;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
+use heddle_runtime::cleanup::{self, janitor};
 use heddle_runtime::{InputError, tools};
 
 use crate::binary::FLAGS;
+use crate::flags::{harmless, has};
 
 /// NVIDIA's own Python packages, which need no GPU and no root.
 const PACKAGES: [&str; 6] = [
@@ -42,7 +44,8 @@ pub fn install() -> Result<PathBuf, InputError> {
     // It takes its place only once it is whole.
     let staging = fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(&cache));
     let staging = staging.map_err(failed)?;
-    let mut pip = Command::new(python);
+    janitor::adopt_folder(staging.path()).map_err(failed)?;
+    let mut pip = cleanup::tool(python);
     pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--target"]);
     if !run(pip.arg(staging.path()).args(PACKAGES).env("PIP_ROOT_USER_ACTION", "ignore"))? {
         return Err(InputError::new("pip could not install nvcc; its reason is above"));
@@ -53,27 +56,6 @@ pub fn install() -> Result<PathBuf, InputError> {
     symlink("libcudart.so.13", toolkit.join("lib/libcudart.so")).map_err(failed)?;
     fs::rename(toolkit, &home).map_err(failed)?;
     Ok(nvcc)
-}
-
-/// nvcc hands a file's name to a shell, so a name that could mean something there is given in C.
-fn harmless(source: &Path, scratch: &Path) -> io::Result<PathBuf> {
-    let is_plain = |it: char| it.is_alphanumeric() || "/._+-".contains(it);
-    let name = source.to_string_lossy();
-    if name.chars().all(is_plain) && name.ends_with(".cu") && !name.starts_with('-') {
-        return Ok(source.to_owned());
-    }
-    let whole = path::absolute(source)?;
-    let name = whole.to_str().filter(|name| !name.contains(['"', '\n', '\r']));
-    let name = name.ok_or_else(|| io::Error::other("C cannot name this path; rename it"))?;
-    let wrapper = scratch.join("source.cu");
-    fs::write(&wrapper, format!("#include \"{name}\"\n"))?;
-    Ok(wrapper)
-}
-
-/// Whether the user has made a choice that nvcc would refuse, or warn, to see made twice.
-fn has(flags: &[OsString], names: &[&str]) -> bool {
-    let name = |flag: &OsStr| flag.to_string_lossy().split('=').next().map(str::to_owned);
-    flags.iter().filter_map(|flag| name(flag)).any(|name| names.contains(&name.as_str()))
 }
 
 /// Builds `executable`. The libraries in `scratch` serve for a toolkit that has no `libcudart.so`.
@@ -92,11 +74,15 @@ pub(crate) fn build(
     let nvcc = &found.path;
     let is_12 = found.version.as_ref().is_some_and(|version| version.starts_with("12."));
     let library = if is_12 { "libcudart.so.12" } else { "libcudart.so.13" };
-    let input = symlink(library, scratch.join("libcudart.so"))
-        .and_then(|()| harmless(source, scratch))
+    // A name that starts like a flag is none once it has a folder.
+    let is_like_flag = source.as_os_str().as_encoded_bytes().starts_with(b"-");
+    let first = Path::new(if is_like_flag { "." } else { "" }).join(source).into_os_string();
+    let words = [&first].into_iter().chain(flags).enumerate();
+    let words: Vec<_> = symlink(library, scratch.join("libcudart.so"))
+        .and_then(|()| words.map(|(number, word)| harmless(word, number, scratch)).collect())
         .map_err(|error| wrong(format!("cannot build it: {error}")))?;
 
-    let mut command = Command::new(nvcc);
+    let mut command = cleanup::tool(nvcc);
     if !has(flags, &["-arch", "--gpu-architecture", "-gencode", "--generate-code"]) {
         command.arg(FLAGS[0]);
     }
@@ -106,7 +92,7 @@ pub(crate) fn build(
     command.args(&FLAGS[1..]).args(["-g", "-L"]).arg(scratch);
     // pip's packages keep their libraries where nvcc does not look.
     command.arg("-L").arg(nvcc.with_file_name("../lib"));
-    match run(command.arg(input).args(flags).arg("-o").arg(executable))? {
+    match run(command.args(words).arg("-o").arg(executable))? {
         true => Ok(()),
         false => Err(wrong("nvcc cannot build it; its reason is above".into())),
     }

@@ -1,19 +1,18 @@
-//! Starts a program beside the shim, and serves its calls until it ends.
+//! Starts a program beside the shim, having built it if it is source.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
-use std::{env, io, thread};
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
 
-use heddle_runtime::{Device, InputError};
+use heddle_runtime::{Device, InputError, cleanup};
 use tempfile::TempDir;
 
-use crate::api::{Listener, Runtime};
-use crate::host::Host;
-use crate::{binary, nvcc};
+use crate::api::Listener;
+use crate::host::Interrupt;
+use crate::server::{self, Ended};
+use crate::{binary, flags, nvcc};
 
 macro_rules! shim {
     ($name:literal) => {
@@ -22,6 +21,8 @@ macro_rules! shim {
 }
 
 const SHIMS: [(&str, &[u8]); 2] = [shim!("libcudart.so.12"), shim!("libcudart.so.13")];
+/// Without it, a program could pass Heddle by, to a real GPU or to none.
+const DRIVER: (&str, &[u8]) = shim!("libcuda.so.1");
 
 /// A CUDA program that is ready to run.
 pub struct Program {
@@ -29,19 +30,8 @@ pub struct Program {
     name: PathBuf,
     executable: PathBuf,
     preload: Option<String>,
-    /// Holds the shims, the socket, device memory and what nvcc builds.
+    /// Holds the shims, the socket and what nvcc builds.
     scratch: TempDir,
-}
-
-/// How a program ended.
-#[non_exhaustive]
-pub struct Ended {
-    /// Its exit status.
-    pub status: ExitStatus,
-    /// Its standard output, if that was captured.
-    pub output: Vec<u8>,
-    /// Whether it ever called the runtime.
-    pub used_cuda: bool,
 }
 
 impl Program {
@@ -53,16 +43,14 @@ impl Program {
         fmad: Option<bool>,
     ) -> Result<Self, InputError> {
         let failed = |error| InputError::new(format!("cannot use a temporary folder: {error}"));
-        let scratch = TempDir::with_prefix("heddle-").map_err(failed)?;
-        for (name, bytes) in SHIMS {
+        let scratch = cleanup::temporary_folder().map_err(failed)?;
+        for (name, bytes) in SHIMS.into_iter().chain([DRIVER]) {
             fs::write(scratch.path().join(name), bytes).map_err(failed)?;
         }
         let mut executable = path.to_owned();
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu")) {
-            executable = scratch.path().join("program");
             let fmad = fmad.map(|fmad| format!("--fmad={fmad}").into());
-            let flags: Vec<_> = flags.iter().cloned().chain(fmad).collect();
-            nvcc::build(path, &flags, scratch.path(), &executable)?;
+            executable = build(path, flags.iter().cloned().chain(fmad).collect(), scratch.path())?;
         } else if let Some(flag) = flags.first() {
             let flag = flag.display();
             return Err(InputError::new(format!(
@@ -76,53 +64,47 @@ impl Program {
         Ok(Self { name: path.to_owned(), executable, preload, scratch })
     }
 
-    /// Runs it on a device, which loses what it held. `capture` keeps its standard output.
+    /// Runs it on a device. `capture` keeps its standard output.
     pub fn run(
         self,
         arguments: &[OsString],
         capture: bool,
         device: &mut Device,
         listener: Listener,
+        interrupt: Interrupt,
     ) -> Result<Ended, InputError> {
+        let failed = |error| InputError::in_file(&self.name, format!("cannot run it: {error}"));
+        let (folder, socket) = (self.scratch.path(), self.scratch.path().join("socket"));
         let mut command = Command::new(&self.executable);
-        command.arg0(&self.name).args(arguments);
-        command.stdout(if capture { Stdio::piped() } else { Stdio::inherit() });
-        self.serve(&mut command, device, listener)
-            .map_err(|error| InputError::in_file(&self.name, format!("cannot run it: {error}")))
-    }
-
-    fn serve(
-        &self,
-        command: &mut Command,
-        device: &mut Device,
-        listener: Listener,
-    ) -> io::Result<Ended> {
-        let folder = self.scratch.path();
-        let [socket, memory_path] = ["socket", "memory"].map(|name| folder.join(name));
-        let (door, memory) = (UnixListener::bind(&socket)?, File::create_new(&memory_path)?);
-        command.env("HEDDLE_GPU", folder).env("LD_LIBRARY_PATH", ahead(folder, "LD_LIBRARY_PATH")?);
+        command.arg0(&self.name).args(arguments).env("HEDDLE_GPU", &socket);
+        command.env("LD_LIBRARY_PATH", ahead(folder, "LD_LIBRARY_PATH").map_err(failed)?);
         if let Some(name) = &self.preload {
-            command.env("LD_PRELOAD", ahead(&folder.join(name), "LD_PRELOAD")?);
+            command.env("LD_PRELOAD", ahead(&folder.join(name), "LD_PRELOAD").map_err(failed)?);
         }
-        let child = command.spawn()?;
-        thread::scope(|scope| {
-            let waiter = scope.spawn(|| {
-                let output = child.wait_with_output();
-                // This wakes `accept`, if the program never connected.
-                drop(UnixStream::connect(&socket));
-                output
-            });
-            let (stream, _) = door.accept()?;
-            drop(door);
-            // It is mapped by now, and without a name it cannot outlast an interrupted run.
-            fs::remove_file(memory_path)?;
-            let runtime =
-                Runtime::start(Host(stream), device, &memory, &self.executable, listener)?;
-            let used_cuda = runtime.map(Runtime::serve).is_some();
-            let output = waiter.join().expect("waiting does not panic")?;
-            Ok(Ended { status: output.status, output: output.stdout, used_cuda })
-        })
+        command.stdout(if capture { Stdio::piped() } else { Stdio::inherit() });
+        server::serve(&mut command, &socket, device, listener, interrupt).map_err(failed)
     }
+}
+
+/// Builds a `.cu` file, and gives the executable: the one that `-o` names, or else one in `scratch`.
+fn build(source: &Path, mut words: Vec<OsString>, scratch: &Path) -> Result<PathBuf, InputError> {
+    let built = scratch.join("program");
+    let output = flags::take_output(&mut words).map_err(InputError::new)?;
+    if let Some(real) = output.as_ref().and_then(|output| output.canonicalize().ok())
+        && let Some(input) = (words.iter().map(Path::new).chain([source]))
+            .find(|input| input.canonicalize().is_ok_and(|it| it == real))
+    {
+        return Err(InputError::in_file(input, "it is an input, and `-o` would overwrite it"));
+    }
+    nvcc::build(source, &words, scratch, &built)?;
+    let Some(output) = output.filter(|output| output != Path::new("/dev/null")) else {
+        return Ok(built);
+    };
+    // Like a linker, this replaces a file that is running, and does not write through to its links.
+    let cleared = if output.is_file() { fs::remove_file(&output) } else { Ok(()) };
+    let copied = cleared.and_then(|()| fs::copy(&built, &output));
+    copied.map_err(|error| InputError::in_file(&output, format!("cannot write it: {error}")))?;
+    Ok(output)
 }
 
 /// A list of paths from the environment, with another before them.

@@ -4,6 +4,8 @@
 //! what to launch on a device and what to expect.
 
 mod array;
+#[doc(hidden)]
+pub mod cleanup;
 mod cuda;
 mod device;
 mod engine;
@@ -21,8 +23,8 @@ pub mod trace;
 pub use array::{Array, Element, ElementType};
 pub use cuda::compile_cuda;
 pub use device::{
-    Argument, Buffer, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device, LoadedModule, Module,
-    Pointer, Printed, Report, Shape,
+    AddressSpace, Argument, Buffer, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device, LoadedModule,
+    Module, Pointer, Printed, Report, Shape,
 };
 pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Stop, Warp};
 pub use error::{Error, InputError};

@@ -2,7 +2,9 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 
+use bitvec::vec::BitVec;
 use memmap2::MmapMut;
 
 /// Device memory, by 32-bit address.
@@ -18,6 +20,8 @@ enum Store {
         file: MmapMut,
         size: usize,
         untouched: usize,
+        /// The set of the bytes that have been written, while that is wanted.
+        noted: Option<BitVec>,
     },
 }
 
@@ -33,7 +37,40 @@ impl Memory {
         // SAFETY: the file keeps its length. The other process writes its own data there, which
         // races with a kernel only where it would on a GPU, and any bytes are valid.
         let file = unsafe { MmapMut::map_mut(file)? };
-        Ok(Self(Store::Shared { file, size: 0, untouched: 0 }))
+        Ok(Self(Store::Shared { file, size: 0, untouched: 0, noted: None }))
+    }
+
+    /// Whether another process may write to it at any time.
+    #[inline]
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self.0, Store::Shared { .. })
+    }
+
+    /// The size that it can grow to.
+    pub(crate) fn room(&self) -> u64 {
+        match &self.0 {
+            Store::Private(_) => u32::MAX.into(),
+            Store::Shared { file, .. } => file.len() as u64,
+        }
+    }
+
+    pub(crate) fn note_writes(&mut self, notes: bool) {
+        if let Store::Shared { size, noted, .. } = &mut self.0 {
+            // The system lends these zeros without touching them, however many they are.
+            *noted = notes.then(|| BitVec::from_vec(vec![0; size.div_ceil(usize::BITS as usize)]));
+        }
+    }
+
+    /// The runs of noted bytes in a range, as offsets from its start.
+    pub(crate) fn noted_writes(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let Store::Shared { noted: Some(noted), .. } = &self.0 else { return Vec::new() };
+        let (noted, mut runs, mut end) = (&noted[range], Vec::new(), 0);
+        while let Some(gap) = noted[end..].first_one() {
+            let start = end + gap;
+            end = noted[start..].first_zero().map_or(noted.len(), |length| start + length);
+            runs.push(start..end);
+        }
+        runs
     }
 
     /// The first address that it does not hold.
@@ -46,7 +83,7 @@ impl Memory {
         let new = size as usize;
         match &mut self.0 {
             Store::Private(bytes) => bytes.resize(new, 0),
-            Store::Shared { file, size, untouched } => {
+            Store::Shared { file, size, untouched, .. } => {
                 file[new.min(*size)..new.min(*untouched)].fill(0);
                 (*size, *untouched) = (new, new.max(*untouched));
             }
@@ -90,6 +127,23 @@ impl Memory {
         let held = self.bytes_mut().get_mut(address as usize..).unwrap_or_default();
         let count = bytes.len().min(held.len());
         held[..count].copy_from_slice(&bytes[..count]);
+        if let Store::Shared { noted: Some(noted), .. } = &mut self.0
+            && let Some(noted) = noted.get_mut(address as usize..address as usize + count)
+        {
+            noted.fill(true);
+        }
+    }
+
+    /// Stores the members of `set` among up to 128 bytes. The others are not touched, since the
+    /// host may be writing to them.
+    #[inline]
+    pub fn write_some(&mut self, address: u32, bytes: &[u8], mut set: u128) {
+        while let Some(rest) = bytes.get(set.trailing_zeros() as usize..).filter(|_| set != 0) {
+            let start = set.trailing_zeros();
+            let length = (set >> start).trailing_ones();
+            self.write(address.wrapping_add(start), &rest[..rest.len().min(length as usize)]);
+            set &= u128::MAX.checked_shl(start + length).unwrap_or(0);
+        }
     }
 
     /// The little-endian word at `address`.
@@ -148,6 +202,20 @@ mod tests {
         assert_eq!(memory.bytes(), [0, 0, 0, 0, 1, 2]);
         assert_eq!(memory.read_u32(4), 0x0201);
         assert_eq!(memory.read_u64(u32::MAX), 0);
+    }
+
+    #[test]
+    fn exactly_the_bytes_that_are_written_are_noted_even_if_they_do_not_change() {
+        let file = tempfile::tempfile().unwrap();
+        file.set_len(256).unwrap();
+        let mut memory = Memory::shared(&file).unwrap();
+        memory.resize(256);
+        memory.write(3, &[9]);
+        memory.note_writes(true);
+        memory.write(5, &[0, 0]);
+        memory.write_some(128, &[7; 128], 0b1101 | 1 << 127);
+        assert_eq!(memory.noted_writes(1..256), [4..6, 127..128, 129..131, 254..255]);
+        assert_eq!(memory.bytes()[128..133], [7, 0, 7, 7, 0]);
     }
 
     #[test]

@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use heddle_gpu::{
-    BoardEngine, Config, DEFAULT_MAX_CYCLES, Device, EngineKind, InputError, Simulation, Traffic,
-};
+use heddle_gpu::{BoardEngine, Config, Device, EngineKind, InputError, Simulation, Traffic};
 use heddle_runtime::hardware::{Injection, RtlEngine};
 use indicatif::HumanCount;
 use serde_json::json;
@@ -34,14 +32,10 @@ pub struct EngineOptions {
     sanitize: bool,
     #[command(flatten)]
     pub wave: WaveOptions,
-    /// Stop a launch after so many cycles; on the golden model, warp instructions
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = DEFAULT_MAX_CYCLES,
-        value_parser = clap::value_parser!(u64).range(1..),
-    )]
-    max_cycles: u64,
+    /// Stop a launch after so many cycles; on the golden model, warp instructions [default: 10000000
+    /// for `run`, and no limit for `exec`]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_cycles: Option<u64>,
     /// Share the SMs among so many threads, which each need a core; no result changes
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     threads: u16,
@@ -105,19 +99,26 @@ impl EngineOptions {
         simulation
     }
 
+    /// `max_cycles` is the limit to use if the options give none.
     pub fn open(
         &self,
         simulation: &Simulation,
         config: Option<&Config>,
+        max_cycles: u64,
     ) -> Result<Device, InputError> {
         let mut device =
             config.map_or_else(|| simulation.open_board(), |it| simulation.open(it))?;
-        device.set_max_cycles(self.max_cycles);
+        device.set_max_cycles(self.max_cycles.unwrap_or(max_cycles));
         Ok(device)
     }
 
-    /// Closes the device, and adds what it has to tell.
-    pub fn close(&self, device: Device, reply: &mut Reply) -> Result<(), InputError> {
+    /// Closes the device, and adds what it has to tell. `is_whole` says that nothing cut the run short.
+    pub fn close(
+        &self,
+        device: Device,
+        is_whole: bool,
+        reply: &mut Reply,
+    ) -> Result<(), InputError> {
         self.replace.report(device.config(), reply)?;
         if let Some(traffic) = device.engine().map(BoardEngine::traffic) {
             report_traffic(reply, traffic);
@@ -127,7 +128,7 @@ impl EngineOptions {
             reply.preface(&text, "injected", json!(hits));
         }
         if let Some(sanitizer) = device.sanitizer() {
-            report_findings(reply, sanitizer.findings());
+            report_findings(reply, sanitizer.findings(), is_whole);
         }
         if let Err(error) = device.close() {
             reply.refuse(&InputError::new(error.to_string()));
@@ -151,7 +152,7 @@ fn report_traffic(reply: &mut Reply, traffic: Traffic) {
     reply.preface(&text, "link", json);
 }
 
-fn report_findings(reply: &mut Reply, findings: &[heddle_gpu::Finding]) {
+fn report_findings(reply: &mut Reply, findings: &[heddle_gpu::Finding], is_whole: bool) {
     let mut list = Vec::new();
     for finding in findings {
         let (file, line) = finding.line.clone().unzip();
@@ -165,6 +166,6 @@ fn report_findings(reply: &mut Reply, findings: &[heddle_gpu::Finding]) {
         reply.fail(Status::Failure, finding.to_string(), details.clone());
         list.push(details);
     }
-    let text = if findings.is_empty() { "the sanitizer found nothing\n" } else { "" };
+    let text = if findings.is_empty() && is_whole { "the sanitizer found nothing\n" } else { "" };
     reply.preface(text, "findings", list.into());
 }

@@ -16,6 +16,7 @@ pub mod occupancy;
 pub mod profile;
 pub mod prove;
 pub mod run;
+pub mod signals;
 pub mod sweep;
 pub mod synth;
 pub mod virtual_board;

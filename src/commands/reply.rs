@@ -12,7 +12,7 @@ pub enum Status {
     Success = 0,
     /// A wrong result, a mismatch, a fault or the cycle limit.
     Failure = 1,
-    /// Bad input or a missing tool.
+    /// Bad input, a refusal or a missing tool.
     BadInput = 2,
 }
 
@@ -63,6 +63,11 @@ impl Reply {
         }
         self.errors.push(message);
         self.status = self.status.max(status);
+    }
+
+    /// Whether an error has been added.
+    pub fn has_failed(&self) -> bool {
+        self.status != Status::Success
     }
 
     /// Adds an error in the input.

@@ -155,7 +155,7 @@ impl Results<'_> {
             let Report { outcome, .. }: &Report = launch;
             let result = match outcome.end {
                 End::Fault(_) => "fault",
-                End::CycleLimit(_) => "cycle_limit",
+                End::CycleLimit(_) => early_end(launch),
                 _ if self.comparisons().any(|each| each.suspects.contains(&index)) => "wrong",
                 _ if self.comparisons().next().is_some() => "pass",
                 End::Completed => "done",
@@ -241,7 +241,7 @@ pub fn explain(reply: &mut Reply, failure: &Error, number: usize) {
     let mut details = match failure {
         Error::Input(error) => return reply.refuse(error),
         Error::Stopped(launch) => {
-            if matches!(launch.outcome.end, End::CycleLimit(_)) {
+            if matches!(launch.outcome.end, End::CycleLimit(_)) && !launch.was_interrupted() {
                 message += "\nif the kernel is only slow, raise the limit with --max-cycles";
             }
             stop_json(launch)
@@ -259,6 +259,10 @@ pub fn explain(reply: &mut Reply, failure: &Error, number: usize) {
     };
     details["launch"] = json!(number);
     reply.fail(Status::Failure, message, details);
+}
+
+fn early_end(launch: &Report) -> &'static str {
+    if launch.was_interrupted() { "interrupted" } else { "cycle_limit" }
 }
 
 fn stop_json(launch: &Report) -> Value {
@@ -289,7 +293,7 @@ fn stop_json(launch: &Report) -> Value {
                     json!({ "block": block, "warp": index, "state": state, "mask": warp.mask }),
                 )
             });
-            json!({ "kind": "cycle_limit", "warps": warps.collect::<Value>() })
+            json!({ "kind": early_end(launch), "warps": warps.collect::<Value>() })
         }
         End::Completed => json!({}),
     };

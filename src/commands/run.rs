@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use heddle_gpu::{InputError, Job};
+use heddle_gpu::{DEFAULT_MAX_CYCLES, InputError, Job};
 
 use super::engine::{EngineOptions, preset_of};
 use super::fmad::Fmad;
 use super::reply::Reply;
 use super::results::{self, Results};
-use super::{files, progress};
+use super::{files, progress, signals};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,7 +44,8 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     prepare_outputs(arguments, &job, &inputs)?;
 
     spinner.set_message("building the GPU");
-    let mut device = options.open(&simulation, chosen.as_ref())?;
+    let mut device = options.open(&simulation, chosen.as_ref(), DEFAULT_MAX_CYCLES)?;
+    signals::stop_first(device.stop());
     let build = started.elapsed();
 
     let report = job.run(&mut device, &mut |it| progress::launch(&spinner, it, options.unit()))?;
@@ -59,7 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     };
     let mut reply = results.reply(options.counters);
     results::add_printed(&mut reply, &report);
-    options.close(device, &mut reply)?;
+    options.close(device, report.failure.is_none(), &mut reply)?;
     if let Some(out) = &arguments.out {
         for buffer in &report.buffers {
             if let Err(error) = buffer.array.write(&buffer_path(out, &buffer.name)) {

@@ -7,6 +7,7 @@ use std::path::Path;
 use heddle_hdl::{
     Design, Direction, ModuleInfo, PortInfo, Prefix, VerilogFile, VerilogOptions, verilog_name,
 };
+use heddle_runtime::cleanup;
 use tempfile::TempDir;
 
 use crate::Error;
@@ -142,7 +143,7 @@ impl Scratch {
 
     /// The first of the files is named after the top module.
     pub fn of(files: Vec<VerilogFile>) -> Result<Self, Error> {
-        let folder = TempDir::with_prefix("heddle-").at(&std::env::temp_dir())?;
+        let folder = cleanup::temporary_folder().at(&std::env::temp_dir())?;
         write(&files, folder.path())?;
         Ok(Self { folder, files })
     }

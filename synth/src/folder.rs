@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Component, Path};
 
+use heddle_runtime::cleanup;
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
 
 use crate::error::AtPath;
 use crate::tool::Run;
@@ -12,7 +12,7 @@ use crate::{Error, Tool};
 
 /// Does `work` in a new folder. The folder is then removed, unless an error names a log in it.
 pub fn in_temporary_folder<T>(work: impl FnOnce(&Path) -> Result<T, Error>) -> Result<T, Error> {
-    let mut folder = TempDir::with_prefix("heddle-synth-").at(&std::env::temp_dir())?;
+    let mut folder = cleanup::temporary_folder().at(&std::env::temp_dir())?;
     let result = work(folder.path());
     folder.disable_cleanup(matches!(result, Err(Error::Logged { .. })));
     result

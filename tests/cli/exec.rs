@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::Path;
+use std::process::Command;
 
 use heddle_gpu::Config;
 use heddle_tiers::full_test;
@@ -43,7 +44,40 @@ fn recorded_programs_print_what_they_did_on_the_card() {
 #[test]
 fn each_area_of_the_runtime_api_answers_as_on_the_card() {
     let machines: [&[&str]; 2] = [&["--engine", "golden"], &["--lockstep"]];
-    print_what_is_expected("testbenches/silicon/runtime", 10, &machines);
+    print_what_is_expected("testbenches/silicon/runtime", 12, &machines);
+}
+
+#[test]
+fn a_kernel_and_the_host_write_neighbouring_bytes_and_lose_none() {
+    print_what_is_expected("testbenches/silicon/concurrent", 1, &[&["--engine", "golden"], &[]]);
+}
+
+#[test]
+fn what_only_heddle_refuses_fails_the_run_by_name() {
+    let folder = Folder::new();
+    folder.nvcc(repository("tests/cli/sources/refused.cu"), SHARED);
+    let options = ["exec", "program", "--config", "tiny", "--sanitize", "--json", "--"];
+    for (wish, name, code) in [
+        ("graph", "`cudaGraphCreate` is not supported", "cudaErrorNotSupported\n"),
+        ("view", "resource view", "cudaErrorNotSupported\n"),
+        ("wide", "a side of more than", "cudaErrorNotSupported\n"),
+        ("cluster", "cluster", "cudaErrorNotSupported\n"),
+        ("required-cluster", "cluster", "cudaErrorNotSupported\n"),
+        ("cooperative", "cooperative", "cudaErrorNotSupported\n"),
+        ("read-only", "cudaHostRegisterReadOnly", "cudaErrorNotSupported\n"),
+        ("more-shared", "65536 bytes of dynamic shared", "cudaErrorInvalidValue\n"),
+        ("block", "1024", "cudaErrorInvalidValue\n"),
+        ("own-address", "cudaHostGetDevicePointer", "cudaErrorIllegalAddress\n"),
+        ("driver", "driver API", ""),
+    ] {
+        let json = folder.heddle(&[&options[..], &[wish]].concat()).fails(2, &[name]).json();
+        assert!(
+            json["ok"] == false && json["exit_status"] == 0 && json["stdout"] == code,
+            "{json}"
+        );
+        assert!(json["error"]["kind"] == "refused", "{json}");
+        assert!(json["error"]["message"].as_str().unwrap().contains(name), "{json}");
+    }
 }
 
 #[full_test]
@@ -68,21 +102,36 @@ fn a_program_keeps_its_arguments_input_and_exit_status() {
     assert_eq!(read.stdout, "hello 40\nhello 41\n");
     exec(&["--", "status", "77"]).fails(77, &[]);
     exec(&["--", "touch"]).fails(139, &["SIGSEGV", "cudaMalloc"]);
-    assert_eq!(exec(&["--", "fork"]).succeeds().stdout, "hello 3\nhello 4\n");
+    assert_eq!(exec(&["--", "fork"]).fails(0, &["forked after"]).stdout, "hello 3\nhello 4\n");
 
     let json = exec(&["--json", "--", "status", "5"]).fails(5, &[]).json();
     assert!(json["ok"] == false && json["exit_status"] == 5 && json["stdout"] == GREETING);
     assert!(json["launches"][0]["cycles"].as_u64().unwrap() > 0, "{json}");
 
     // What goes wrong on the GPU is explained, and the program gets CUDA's code.
-    let graph = exec(&["--", "graph"]).fails(0, &["`cudaGraphCreate` is not supported"]);
-    assert!(graph.stdout.starts_with("cudaErrorNotSupported\n"));
     let null = exec(&["--", "null"]).fails(0, &["null", "process.cu:16"]);
     assert_eq!(null.stdout, "cudaErrorIllegalAddress\n");
     let assertion = exec(&["--", "assert"]).fails(0, &["process.cu:14", "`n > 0` failed"]);
     assert!(assertion.stdout == "cudaErrorAssert\n" && assertion.stderr.lines().count() == 1);
     let spin = exec(&["--max-cycles", "5000", "--", "spin"]).fails(1, &["--max-cycles"]);
     assert_eq!(spin.stdout, "cudaErrorLaunchTimeout\n");
+
+    let sanitized = exec(&["--sanitize", "--", "null"]).fails(1, &["null"]);
+    assert!(!sanitized.stderr.contains("found nothing"), "{sanitized:?}");
+    // The kernel stores the 0 that was there as it began, after the host has stored a 5.
+    assert_eq!(exec(&["--engine", "golden", "--", "restore"]).succeeds().stdout, "0\n");
+
+    // Device memory needs no room in a folder, but a limit on the size of files holds for it too.
+    let line = "ulimit -f 131072; exec \"$0\" exec program --engine golden -- large";
+    let mut limited = Command::new("sh");
+    limited.args(["-c", line, env!("CARGO_BIN_EXE_heddle")]).current_dir(folder.path(""));
+    let limited = Finished::of(&mut limited).fails(0, &["out of device memory", "ulimit -f"]);
+    assert_eq!(limited.stdout, format!("cudaErrorMemoryAllocation\n{GREETING}"));
+
+    folder.script("both", "./program; echo 7 | ./program read; ./program >/dev/null &");
+    let both = folder.heddle(&["exec", "both", "--engine", "golden", "--json"]).succeeds().json();
+    assert_eq!(both["stdout"], format!("{GREETING}hello 7\nhello 8\n"));
+    assert_eq!(both["launches"].as_array().unwrap().len(), 3);
 
     let described = exec(&["--set", "sms=3", "--", "describe"]).succeeds().stdout;
     let Config { warps, shared_bytes, .. } = Config::tiny();
@@ -111,6 +160,35 @@ fn source_is_built_with_its_flags_whatever_its_name() {
     let flags = ["-DGREETING=__func__", "--engine", "golden", "-G", "--std", "c++20"];
     let finished = folder.heddle(&[&["exec", name], &flags[..]].concat()).succeeds();
     assert!(finished.stdout == "greet 0\ngreet 1\n" && !folder.path("x").exists());
+}
+
+#[test]
+fn any_folder_serves_for_sources_temporary_files_and_the_executable() {
+    let (folder, odd) = (Folder::new(), "a \"b\" $(touch x) `c` é:d");
+    let (work, temporary) = (folder.path(odd), folder.path(format!("{odd} {}", "t".repeat(120))));
+    [&work.join("in$c"), &temporary].iter().for_each(|it| fs::create_dir_all(it).unwrap());
+    let write = |name: &str, text: &str| fs::write(work.join(name), text).unwrap();
+    write("in$c/n.h", "#define N 4\n");
+    write("more$x.cpp", "#include <n.h>\nint more() { return N; }\n");
+    write("k.cu", "__global__ void k(int* p) { *p = 1; }\n");
+    write(
+        "a.cu",
+        "#include \"k.cu\"\nint more();\nint main() { k<<<1, 1>>>(0); return more(); }\n",
+    );
+    let heddle = |arguments: &[&str]| {
+        let mut command = folder.command(arguments);
+        Finished::of(command.current_dir(&work).env("TMPDIR", &temporary).env_remove("HEDDLE_CUDA"))
+    };
+    let place = format!("{odd}/k.cu:1");
+    heddle(&["exec", "a.cu", "more$x.cpp", "-Iin$c", "-o", "m$ne", "--engine", "golden"])
+        .fails(4, &[&place]);
+    heddle(&["exec", "m$ne", "--engine", "golden"]).fails(4, &[&place]);
+    heddle(&["compile", "k.cu", "--out", "k.ptx"]).succeeds();
+    assert!(fs::read_to_string(work.join("k.ptx")).unwrap().contains(" \"k.cu\""));
+    assert!(!work.join("x").exists() && fs::read_dir(&temporary).unwrap().next().is_none());
+
+    heddle(&["exec", "a.cu", "-o=./a.cu", "--engine", "golden"]).fails(2, &["would overwrite"]);
+    heddle(&["exec", "a.cu", "-c", "--engine", "golden"]).fails(2, &["`-c`", "no program"]);
 }
 
 #[test]

@@ -22,6 +22,8 @@ mod released;
 mod replace;
 #[cfg(target_os = "linux")]
 mod sanitize;
+#[cfg(target_os = "linux")]
+mod signals;
 mod support;
 mod sweep;
 mod synth;

@@ -63,6 +63,9 @@ fn a_job_is_told_the_name_of_its_buffer() {
     folder
         .run(&["--sanitize"])
         .fails(1, &["triple.cu:7", "byte 32 of", "`in`", "thread (3, 0, 0)"]);
+    let faulted =
+        folder.edit("job.toml", "[\"in\",", "[0,").run(&["--sanitize"]).fails(1, &["null"]);
+    assert!(!faulted.stdout.contains("found nothing"), "{faulted:?}");
     folder.heddle(&["run", "job.toml", "--sanitize", "--engine", "rtl"]).fails(2, &["golden"]);
 }
 

@@ -86,6 +86,16 @@ impl Folder {
         self
     }
 
+    /// Writes a script that can be run.
+    #[cfg(unix)]
+    pub fn script(&self, name: &str, text: &str) -> &Self {
+        // A file that this process had open for writing could still be open in one of its forks.
+        let mut command = Command::new("install");
+        self.write("script.txt", format!("#!/bin/sh\n{text}\n"));
+        Finished::of(command.arg(self.path("script.txt")).arg(self.path(name))).succeeds();
+        self
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }

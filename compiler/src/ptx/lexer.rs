@@ -61,6 +61,33 @@ fn number_end(text: &str) -> usize {
     if in_exponent && text[end..].starts_with(['+', '-']) { name_end(text, end + 1) } else { end }
 }
 
+/// Where the first quote that no backslash escapes is, or the end of the line.
+fn string_end(text: &str) -> Option<usize> {
+    let mut is_escaped = false;
+    text.bytes().position(|byte| {
+        let ends = byte == b'\n' || byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        ends
+    })
+}
+
+/// A string's text, without the escapes by which compilers write a file's name.
+pub fn unescape(text: &str) -> String {
+    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
+    loop {
+        let (byte, length) = match *rest {
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', ..] => {
+                ((high & 7) << 6 | (middle & 7) << 3 | low & 7, 4)
+            }
+            [b'\\', byte @ (b'\\' | b'"'), ..] => (byte, 2),
+            [byte, ..] => (byte, 1),
+            [] => return String::from_utf8_lossy(&bytes).into(),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+}
+
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, line: u32) -> Self {
         // Text that comes from a C string or a fat binary ends in NULs.
@@ -110,7 +137,7 @@ impl<'a> Lexer<'a> {
                 }
                 Token::Dotted(&self.take(end)[1..])
             }
-            '"' => match text[1..].find(['"', '\n']) {
+            '"' => match string_end(&text[1..]) {
                 Some(length) if text[1 + length..].starts_with('"') => {
                     Token::Text(&self.take(length + 2)[1..=length])
                 }

@@ -149,7 +149,7 @@ impl<'a> Parser<'a> {
         while self.eat(",")? {
             self.count()?;
         }
-        unit.files.insert(number, path.replace("\\\\", "\\"));
+        unit.files.insert(number, super::lexer::unescape(&path));
         Ok(())
     }
 

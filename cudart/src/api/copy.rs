@@ -30,11 +30,11 @@ impl Direction {
     /// `cudaMemcpyDefault`.
     pub const INFERRED: u64 = 4;
 
-    pub fn new(kind: u64) -> Called<Self> {
-        match kind as u32 {
-            kind @ 0..=4 => Ok(Self([kind & 1 != 0, kind & 2 != 0])),
-            _ => Err(Code::INVALID_DIRECTION),
-        }
+    /// `needed` says which ends can only be on the device, being symbols or arrays.
+    pub fn new(kind: u64, needed: [bool; 2]) -> Called<Self> {
+        let (kind, needed) = (kind as u32, u32::from(needed[0]) | u32::from(needed[1]) << 1);
+        let agrees = kind < 4 && needed & !kind == 0 || u64::from(kind) == Self::INFERRED;
+        agrees.then_some(Self([kind & 1 != 0, kind & 2 != 0])).ok_or(Code::INVALID_DIRECTION)
     }
 }
 
@@ -84,6 +84,10 @@ impl End {
 }
 
 impl Runtime<'_> {
+    fn original(&self, address: u64) -> u64 {
+        self.context.registered.original(address)
+    }
+
     /// Where a row starts, if it is in the device's plain memory.
     fn on_device(&self, end: End, row: (u64, u64)) -> Option<Pointer> {
         self.device.pointer(self.original(end.address(row)?))
@@ -107,8 +111,7 @@ impl Runtime<'_> {
                     require(fits)
                 }
                 None => {
-                    let is_pinned =
-                        self.context.memory.registration(self.original(start)).is_some();
+                    let is_pinned = self.context.registered.start(self.original(start)).is_some();
                     require(start != 0 && (is_pinned || !is_device))
                 }
             },
@@ -160,8 +163,8 @@ impl Runtime<'_> {
     /// A transfer takes the time that the device's memory would.
     fn spend(&mut self, extent: Extent) {
         let config = self.device.config();
-        self.cycles += config.memory_latency as f64;
-        self.cycles += extent.bytes() as f64 / config.memory_bytes_per_cycle();
+        self.lasting.cycles += config.memory_latency as f64;
+        self.lasting.cycles += extent.bytes() as f64 / config.memory_bytes_per_cycle();
     }
 
     pub(super) fn copy(
@@ -228,7 +231,15 @@ impl Runtime<'_> {
             require(z == 0).and_then(|()| self.in_array(array, x.saturating_mul(texel), y))
         });
         let [width, height, depth] = [128, 136, 144].map(|offset| parameters.long(offset));
-        let direction = Direction::new(parameters.int(152).into())?;
-        self.copy(to?, from?, Extent([width.saturating_mul(texel), height, depth]), direction)
+        let (width, is_array) = (width.saturating_mul(texel), |end| parameters.long(end) != 0);
+        let direction = Direction::new(parameters.int(152).into(), [64, 0].map(is_array))?;
+        for end in [0, 64].into_iter().filter(|&end| !is_array(end)) {
+            let [x, pitch, rows] = [8, 40, 56].map(|field| parameters.long(end + field));
+            if depth > 1 && height > rows {
+                return Err(Code::INVALID_PITCH);
+            }
+            require(x == 0 || height.max(depth) <= 1 || x.saturating_add(width) <= pitch)?;
+        }
+        self.copy(to?, from?, Extent([width, height, depth]), direction)
     }
 }

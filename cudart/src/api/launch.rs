@@ -1,27 +1,29 @@
-//! Launches, and what a program can ask and say about a kernel.
+//! Launches, and how many of their blocks fit.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use heddle_compiler::{MAX_STACK_BYTES, Options};
-use heddle_isa::{Kernel, Preference, abi};
+use heddle_isa::control::FaultKind;
+use heddle_isa::{Kernel, Opcode, Preference, abi};
 use heddle_runtime::{Argument, End, Error, InputError, LoadedModule, Report, Shape};
 
+use super::calls::preference;
 use super::code::require;
 use super::properties::{MAX_BLOCK_DEPTH, max_block_threads};
 use super::{Called, Code, Event, Runtime};
-use crate::fatbin::ARCHITECTURE;
-use crate::host::{Stream, Struct, not_null};
+use crate::host::{Stream, not_null};
 
-/// A frame here holds every value that outlives a call, so it needs about this many times CUDA's.
-const STACK_FACTOR: u32 = 4;
-/// `cudaLaunchAttributeID`s that change nothing when every launch waits for the last.
-const HINTS: [u32; 7] = [0, 1, 3, 6, 8, 9, 10];
+/// What a card gives a block, unless the program asks for more.
+const CARD_SHARED_BYTES: usize = 48 << 10;
+/// How long a kernel that could be waiting for the host runs before the user hears of that.
+const PATIENCE: Duration = Duration::from_secs(10);
 /// What kernels may print before it is shown, even if the program does not wait for them.
 const MAX_UNPRINTED: usize = 64;
 
 impl Runtime<'_> {
     /// A kernel compiled for no block in particular.
-    fn compiled(&mut self, stub: u64) -> Called<Arc<Kernel>> {
+    pub(super) fn compiled(&mut self, stub: u64) -> Called<Arc<Kernel>> {
         let kernel = self.kernel(stub)?.clone();
         let mut options = Options::default();
         options.machine = self.device.config().clone();
@@ -33,21 +35,34 @@ impl Runtime<'_> {
     fn ready(&mut self, stub: u64) -> Called<(LoadedModule, String, Preference)> {
         let kernel = self.kernel(stub)?.clone();
         let mut module = self.load(kernel.module)?;
-        if let Some(bytes) = self.context.stack_bytes {
-            module = module.with_stack(bytes.saturating_mul(STACK_FACTOR).min(MAX_STACK_BYTES));
+        if let Some(bytes) = self.context.limits.stack_bytes() {
+            module = module.with_stack(bytes);
         }
         let own = Some(kernel.preference).filter(|&it| it != Preference::None);
-        Ok((module, kernel.name, own.unwrap_or(self.context.preference)))
+        Ok((module, kernel.name, own.unwrap_or(preference(self.context.cache.into())?)))
     }
 
     /// `configuration` leads to the start of a `cudaLaunchConfig_t`.
-    pub(super) fn launch(&mut self, configuration: u64, stub: u64, arguments: u64) -> Called {
+    pub(super) fn launch(
+        &mut self,
+        configuration: u64,
+        stub: u64,
+        arguments: u64,
+        wish: Option<Preference>,
+    ) -> Called {
         let configuration = self.host.read(configuration, 40)?;
         let sizes = |offset: usize| [0, 4, 8].map(|axis| configuration.int(offset + axis));
         let shared_bytes = configuration.long(24).try_into().unwrap_or(u32::MAX);
         let shape = Shape { grid: sizes(0), block: sizes(12), shared_bytes };
         self.stream(configuration.long(32))?;
         let (module, name, preference) = self.ready(stub)?;
+        if let Some(most) = self.kernel(stub)?.max_dynamic_shared.filter(|&it| it < shared_bytes) {
+            self.warn(format!(
+                "a launch was refused: kernel `{name}` is given {shared_bytes} bytes of dynamic shared \
+                 memory, and `cudaFuncSetAttribute` has allowed it {most}"
+            ));
+            return Err(Code::INVALID_VALUE);
+        }
         let kernel = self.device.compile(&module, &name, &shape);
         let too_deep = || InputError::new(format!("a block's z is at most {MAX_BLOCK_DEPTH}"));
         let kernel = kernel
@@ -62,13 +77,15 @@ impl Runtime<'_> {
         self.refresh_mirrors()?;
         self.refresh_textures();
         self.context.launched.insert(stub);
-        self.device.prefer(preference);
-        self.device.wait_until(self.cycles as u64);
-        let progress = &mut |cycles| (self.listener)(Event::Progress(&name, cycles));
-        let result = self.device.launch_with_progress(&module, &name, shape, &values, progress);
+        self.device.prefer(wish.unwrap_or(preference));
+        self.device.wait_until(self.lasting.cycles as u64);
+        let result = self.run(&module, &kernel, shape, &values);
         match &result {
             Ok(report) => self.account(report),
-            Err(Error::Stopped(report)) => self.account(report),
+            Err(Error::Stopped(report)) => {
+                self.account(report);
+                self.excuse(report, &values);
+            }
             Err(Error::Input(error)) => {
                 return Err(self.refuse(error.clone(), Code::OUT_OF_RESOURCES));
             }
@@ -81,20 +98,59 @@ impl Runtime<'_> {
         self.return_mirrors()
     }
 
-    pub(super) fn launch_with_attributes(
+    /// Runs a kernel until it ends, its process dies or Heddle is interrupted.
+    fn run(
         &mut self,
-        start: u64,
-        stub: u64,
-        arguments: u64,
-    ) -> Called {
-        let configuration = self.host.read(start, 56)?;
-        for index in 0..u64::from(configuration.int(48)) {
-            let attribute = self.host.read(configuration.long(40).wrapping_add(72 * index), 12)?;
-            if !HINTS.contains(&attribute.int(0)) && attribute.int(8) != 0 {
-                return self.unsupported(&format!("launch attribute {}", attribute.int(0)));
+        module: &LoadedModule,
+        kernel: &Kernel,
+        shape: Shape,
+        values: &[Argument],
+    ) -> Result<Report, Error> {
+        let (name, stop, started) = (&kernel.name, self.device.stop().clone(), Instant::now());
+        // The compiler puts a `yield` in every loop that could be waiting for memory to change.
+        let mut may_wait = kernel.code.iter().any(|word| word.opcode() == Some(Opcode::Yield));
+        let progress = &mut |cycles| {
+            (self.listener)(Event::Progress(name, cycles));
+            if self.host.is_gone() {
+                stop.set(true);
             }
+            if started.elapsed() > PATIENCE
+                && std::mem::take(&mut may_wait)
+                && (self.context.memory.has_visible() || self.context.registered.has_mirrors())
+                && self.said.insert(format!("{name} may wait"))
+            {
+                (self.listener)(Event::Warning(format!(
+                    "kernel `{name}` is still running; if it waits for the host, it will never end, \
+                     since here the host waits for each launch"
+                )));
+            }
+        };
+        progress(0);
+        let result = self.device.launch_with_progress(module, name, shape, values, progress);
+        stop.set(self.host.is_interrupted());
+        result
+    }
+
+    /// Owns up to a fault that a card would not have had.
+    fn excuse(&mut self, report: &Report, values: &[Argument]) {
+        let End::Fault(fault) = report.outcome.end else { return };
+        let is_registered = |value: &Argument| {
+            let Argument::Bytes(bytes) = value else { return false };
+            let mut words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+            words.any(|word| self.context.registered.start(word).is_some())
+        };
+        let name = &report.kernel.name;
+        match fault.kind {
+            FaultKind::IllegalAddress if values.iter().any(is_registered) => self.decline(format!(
+                "kernel `{name}` was given the host's own address of registered memory; here it \
+                 needs the one from `cudaHostGetDevicePointer`"
+            )),
+            FaultKind::StackOverflow if self.context.limits.is_stack_short() => self.decline(format!(
+                "kernel `{name}` got less stack than `cudaLimitStackSize` asks for, since a thread \
+                 has at most {MAX_STACK_BYTES} bytes"
+            )),
+            _ => {}
         }
-        self.launch(start, stub, arguments)
     }
 
     /// Whether the program asked for too much, or Heddle cannot run its kernel.
@@ -104,23 +160,33 @@ impl Runtime<'_> {
             Err(code) => return code,
         };
         let config = self.device.config();
-        let most = max_block_threads(config).min(kernel.max_threads.unwrap_or(u32::MAX));
-        let fits = (1..=most).contains(&shape.block_threads())
-            && shape.block[2] <= MAX_BLOCK_DEPTH
-            && shape.grid.iter().zip(Shape::MAX_GRID).all(|(size, most)| (1..=most).contains(size));
-        let shared = kernel.shared_bytes.saturating_add(shape.shared_bytes);
-        let code = match (fits, shared as usize <= config.shared_bytes) {
+        let fits = |threads: u32| {
+            let most = threads.min(kernel.max_threads.unwrap_or(u32::MAX));
+            (1..=most).contains(&shape.block_threads())
+                && shape.block[2] <= MAX_BLOCK_DEPTH
+                && shape
+                    .grid
+                    .iter()
+                    .zip(Shape::MAX_GRID)
+                    .all(|(size, most)| (1..=most).contains(size))
+        };
+        let shared = kernel.shared_bytes.saturating_add(shape.shared_bytes) as usize;
+        let code = match (fits(max_block_threads(config)), shared <= config.shared_bytes) {
             (true, true) => return self.refuse(error, Code::OUT_OF_RESOURCES),
             (false, _) if self.version == 12 => Code::INVALID_CONFIGURATION,
             _ => Code::INVALID_VALUE,
         };
-        self.warn(format!("a launch was refused: {error}"));
+        let message = format!("a launch was refused: {error}");
+        match fits(abi::MAX_BLOCK_THREADS as u32) && shared <= CARD_SHARED_BYTES {
+            true => self.decline(message),
+            false => self.warn(message),
+        }
         code
     }
 
     fn account(&mut self, report: &Report) {
         let Report { outcome, printed, kernel, .. } = report;
-        self.cycles += outcome.counters.time() as f64;
+        self.lasting.cycles += outcome.counters.time() as f64;
         let assertions = printed.assertions.iter().map(|line| format!("{line}\n"));
         let texts = [
             (Stream::Output, printed.output.clone()),
@@ -137,52 +203,6 @@ impl Runtime<'_> {
             End::Fault(fault) => Some(Code::of_fault(fault)),
             End::CycleLimit(_) => Some(Code::TIMEOUT),
         };
-    }
-
-    fn spare_shared(&self, kernel: &Kernel) -> u32 {
-        (self.device.config().shared_bytes as u32).saturating_sub(kernel.shared_bytes)
-    }
-
-    /// `cudaFuncAttributes`. A kernel is compiled to fit its block, so registers do not limit that.
-    pub(super) fn kernel_attributes(&mut self, out: u64, stub: u64) -> Called {
-        let (kernel, registered) = (self.compiled(stub)?, self.kernel(stub)?.clone());
-        let (module, architecture) = self.parse(registered.module)?;
-        let mut attributes = Struct::zeros(144);
-        let sizes = [kernel.shared_bytes, module.data().constant.size, kernel.local_bytes];
-        attributes.set(0, sizes.map(|size| u64::from(size).to_le_bytes()).as_flattened());
-        let numbers = [
-            max_block_threads(self.device.config()).min(kernel.max_threads.unwrap_or(u32::MAX)),
-            kernel.registers,
-            architecture,
-            ARCHITECTURE as u32,
-            0,
-            registered.max_dynamic_shared.unwrap_or(self.spare_shared(&kernel)),
-            u32::MAX,
-        ];
-        attributes.set(24, numbers.map(u32::to_le_bytes).as_flattened());
-        self.host.write(out, &attributes.0)
-    }
-
-    pub(super) fn set_kernel_attribute(&mut self, stub: u64, attribute: u32, value: i32) -> Called {
-        const MAX_DYNAMIC_SHARED: u32 = 8;
-        const PERCENT_SHARED: u32 = 9;
-        match (attribute, value) {
-            (MAX_DYNAMIC_SHARED, 0..) => {
-                let kernel = self.compiled(stub)?;
-                require(value as u32 <= self.spare_shared(&kernel))?;
-                self.kernel(stub)?.max_dynamic_shared = Some(value as u32);
-                Ok(())
-            }
-            (PERCENT_SHARED, -1) => self.prefer(stub, Preference::None),
-            (PERCENT_SHARED, 0..50) => self.prefer(stub, Preference::L1),
-            (PERCENT_SHARED, 50..=100) => self.prefer(stub, Preference::Shared),
-            (MAX_DYNAMIC_SHARED | PERCENT_SHARED, _) => Err(Code::INVALID_VALUE),
-            _ => self.unsupported(&format!("attribute {attribute} of `cudaFuncSetAttribute`")),
-        }
-    }
-
-    pub(super) fn prefer(&mut self, stub: u64, preference: Preference) -> Called {
-        self.kernel(stub).map(|kernel| kernel.preference = preference)
     }
 
     pub(super) fn kernel_name(&mut self, out: u64, stub: u64) -> Called {

@@ -26,18 +26,10 @@ struct Allocation {
     made_at: Option<Line>,
 }
 
-/// Memory of the host's own, from `cudaHostRegister`.
-struct Registered {
-    bytes: u64,
-    /// What kernels use in its place, and what that held as the launch began.
-    mirror: Option<(Pointer, Vec<u8>)>,
-}
-
-/// Both by their first addresses.
 #[derive(Default)]
 pub struct Memory {
+    /// By their first addresses.
     allocations: BTreeMap<u64, Allocation>,
-    registered: BTreeMap<u64, Registered>,
 }
 
 impl Memory {
@@ -47,15 +39,28 @@ impl Memory {
         (address - start < allocation.bytes).then_some(allocation.kind)
     }
 
-    /// The start of the registered range that holds an address.
-    pub fn registration(&self, address: u64) -> Option<u64> {
-        let (&start, registered) = self.registered.range(..=address).next_back()?;
-        (address - start < registered.bytes).then_some(start)
+    /// Whether the host may touch any of it.
+    pub fn has_visible(&self) -> bool {
+        self.allocations.values().any(|it| matches!(it.kind, Kind::Pinned | Kind::Managed))
     }
 }
 
 fn pitch(width: u64) -> Called<u64> {
     width.checked_next_multiple_of(ALIGNMENT.into()).ok_or(Code::MEMORY_ALLOCATION)
+}
+
+/// Checks a `cudaMemLocation`, which has its type in the lower half and its number in the upper.
+fn location(place: u64) -> Called {
+    match (place as u32, place >> 32) {
+        (1, 0) | (2..=4, _) => Ok(()),
+        (1, _) => Err(Code::INVALID_DEVICE),
+        _ => Err(Code::INVALID_VALUE),
+    }
+}
+
+/// The `cudaMemLocation` for what CUDA 12 gives as a device's number, or -1 for the host.
+pub fn location_of(device: u64) -> u64 {
+    if device as i32 == -1 { 2 } else { device << 32 | 1 }
 }
 
 impl Runtime<'_> {
@@ -124,9 +129,37 @@ impl Runtime<'_> {
         matches!(self.context.memory.kind(address), Some(Kind::Pinned | Kind::Managed))
     }
 
-    pub(super) fn require_managed(&self, address: u64) -> Called {
-        let is_variable = self.device.pointer(address).is_some();
-        require(self.context.memory.kind(address).map_or(is_variable, |it| it == Kind::Managed))
+    fn kind(&self, address: u64) -> Option<Kind> {
+        let variable = || self.is_managed_variable(address).then_some(Kind::Managed);
+        self.context.memory.kind(address).or_else(variable)
+    }
+
+    fn require_managed(&self, address: u64, bytes: u64) -> Called {
+        let start = self.device.pointer(address).ok_or(Code::INVALID_VALUE)?;
+        require(self.kind(address) == Some(Kind::Managed) && bytes > 0)?;
+        require(self.device.read(start, bytes as usize).is_ok())
+    }
+
+    /// Managed memory never moves, so this and the next two only check their arguments.
+    pub(super) fn prefetch(&self, address: u64, bytes: u64, place: u64, flags: u32) -> Called {
+        require(flags == 0)?;
+        self.require_managed(address, bytes).and_then(|()| location(place))
+    }
+
+    pub(super) fn advise(&self, address: u64, bytes: u64, advice: u32, place: u64) -> Called {
+        self.require_managed(address, bytes)?;
+        match advice {
+            // Those about reading, and the one that forgets a place, ignore the device's number.
+            1 | 2 | 4 => location(u64::from(place as u32)),
+            _ => require((3..=6).contains(&advice) && location(place).is_ok()),
+        }
+    }
+
+    pub(super) fn attach(&self, stream: u64, address: u64, bytes: u64, flags: u32) -> Called {
+        const ONE_STREAM: u32 = 4;
+        self.stream(stream)?;
+        require(matches!(flags, 1 | 2) || flags == ONE_STREAM && stream > 1)?;
+        self.require_managed(address, bytes.max(1))
     }
 
     pub(super) fn memory_information(&mut self, out_free: u64, out_total: u64) -> Called {
@@ -136,13 +169,12 @@ impl Runtime<'_> {
     }
 
     pub(super) fn pointer_attributes(&mut self, out: u64, address: u64) -> Called {
-        let memory = &self.context.memory;
         let is_variable =
             self.device.pointer(address).is_some_and(|it| self.device.read(it, 1).is_ok());
-        let (kind, device, host) = match memory.kind(address) {
+        let (kind, device, host) = match self.kind(address) {
             Some(kind @ (Kind::Pinned | Kind::Managed)) => (kind as u32, address, address),
             _ if is_variable => (Kind::Device as u32, address, 0),
-            _ if memory.registration(address).is_some() => {
+            _ if self.context.registered.start(address).is_some() => {
                 (Kind::Pinned as u32, self.mirror(address)?, address)
             }
             _ => (0, 0, address),
@@ -154,72 +186,11 @@ impl Runtime<'_> {
         self.host.write(out, &attributes.0)
     }
 
-    pub(super) fn register_host(&mut self, start: u64, bytes: u64) -> Called {
-        require(start != 0 && bytes > 0 && self.device.pointer(start).is_none())?;
-        let memory = &mut self.context.memory;
-        let overlaps = memory.registered.range(start..start.saturating_add(bytes)).next().is_some();
-        if overlaps || memory.registration(start).is_some() {
-            return Err(Code::ALREADY_REGISTERED);
-        }
-        memory.registered.insert(start, Registered { bytes, mirror: None });
-        Ok(())
-    }
-
-    pub(super) fn unregister_host(&mut self, start: u64) -> Called {
-        let registered =
-            self.context.memory.registered.remove(&start).ok_or(Code::NOT_REGISTERED)?;
-        require(registered.mirror.is_none_or(|(mirror, _)| self.device.free(mirror).is_ok()))
-    }
-
-    /// What kernels use for an address in registered memory.
-    fn mirror(&mut self, address: u64) -> Called<u64> {
-        let start = self.context.memory.registration(address).ok_or(Code::INVALID_VALUE)?;
-        let Registered { bytes, mirror } = &self.context.memory.registered[&start];
-        if let Some((mirror, _)) = mirror {
-            return Ok(mirror.bits() + (address - start));
-        }
-        let bytes = *bytes;
-        let mirror = Some((self.reserve(bytes)?, Vec::new()));
-        self.context.memory.registered.insert(start, Registered { bytes, mirror });
-        self.mirror(address)
-    }
-
-    /// The host's address for one in a mirror, and any other as it is.
-    pub(super) fn original(&self, address: u64) -> u64 {
-        let mut registered = self.context.memory.registered.iter();
-        let original = registered.find_map(|(start, Registered { bytes, mirror })| {
-            let offset = address.checked_sub(mirror.as_ref()?.0.bits())?;
-            (offset < *bytes).then(|| start + offset)
-        });
-        original.unwrap_or(address)
-    }
-
-    pub(super) fn device_pointer(&mut self, out: u64, address: u64) -> Called {
-        let address = if self.is_visible(address) { address } else { self.mirror(address)? };
+    pub(super) fn device_pointer(&mut self, out: u64, address: u64, flags: u32) -> Called {
+        require(flags == 0)?;
+        let is_pinned = self.context.memory.kind(address) == Some(Kind::Pinned);
+        let address = if is_pinned { address } else { self.mirror(address)? };
         self.host.write_long(out, address)
-    }
-
-    pub(super) fn refresh_mirrors(&mut self) -> Called {
-        for (&start, Registered { bytes, mirror }) in &mut self.context.memory.registered {
-            let Some((mirror, before)) = mirror else { continue };
-            *before = self.host.read(start, *bytes as usize)?.0;
-            require(self.device.write(*mirror, before).is_ok())?;
-        }
-        Ok(())
-    }
-
-    /// Copies back the span of each mirror that a kernel changed.
-    pub(super) fn return_mirrors(&mut self) -> Called {
-        for (&start, Registered { mirror, .. }) in &self.context.memory.registered {
-            let Some((mirror, before)) = mirror else { continue };
-            let after = self.device.read(*mirror, before.len()).map_err(|_| Code::UNKNOWN)?;
-            let mut changed = (0..after.len()).filter(|&index| before[index] != after[index]);
-            if let Some(first) = changed.next() {
-                let last = changed.next_back().unwrap_or(first);
-                self.host.write(start + first as u64, &after[first..=last])?;
-            }
-        }
-        Ok(())
     }
 
     /// After a fault nothing can be freed, so nothing counts as a leak.

@@ -31,6 +31,7 @@ pub struct Kernel {
     pub name: String,
     pub preference: Preference,
     pub max_dynamic_shared: Option<u32>,
+    pub percent_shared: Option<i32>,
 }
 
 #[derive(Default)]
@@ -54,8 +55,13 @@ impl Runtime<'_> {
 
     pub(super) fn register_kernel(&mut self, module: u64, stub: u64, name: u64) -> Called {
         let name = self.host.read_string(name)?;
-        let kernel =
-            Kernel { module, name, preference: Preference::None, max_dynamic_shared: None };
+        let kernel = Kernel {
+            module,
+            name,
+            preference: Preference::None,
+            max_dynamic_shared: None,
+            percent_shared: None,
+        };
         self.modules.kernels.insert(stub, kernel);
         Ok(())
     }
@@ -77,7 +83,7 @@ impl Runtime<'_> {
 
     /// Tells the user of something that Heddle cannot run, and gives the program's error.
     pub(super) fn refuse(&mut self, error: InputError, code: Code) -> Code {
-        if self.warnings.insert(error.to_string()) {
+        if self.said.insert(error.to_string()) {
             (self.listener)(Event::Launched(Err(error.into())));
         }
         code
@@ -136,6 +142,15 @@ impl Runtime<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether an address lies in a `__managed__` variable.
+    pub(super) fn is_managed_variable(&self, address: u64) -> bool {
+        self.modules.registered.iter().any(|module| {
+            let loaded =
+                module.managed.iter().map(|(name, _)| module.loaded.as_ref()?.symbol(name).ok());
+            loaded.flatten().any(|(start, bytes)| address.wrapping_sub(start.bits()) < bytes as u64)
+        })
     }
 
     /// A variable's address and size.

@@ -2,11 +2,10 @@
 
 use heddle_isa::texture::{ALIGNMENT, MAX_LENGTH, MAX_SIDE, TILE_ROW_BYTES};
 use heddle_isa::{Config, WARP_SIZE, abi};
-use heddle_runtime::Device;
 use heddle_runtime::Shape;
 
 use super::code::require;
-use super::{Called, Code, Runtime};
+use super::{Called, Runtime};
 use crate::fatbin::ARCHITECTURE;
 use crate::host::Struct;
 
@@ -105,58 +104,4 @@ impl Runtime<'_> {
         let value = self.table().find(|&(number, ..)| number == attribute).map_or(0, |it| it.2);
         self.host.write_int(out, value as u32)
     }
-
-    /// By `cudaLimit`: a thread's stack, the buffer of `printf`, and the heap.
-    fn limits(&self) -> [u32; 3] {
-        let [output, heap] = self.device.output_and_heap_bytes();
-        [
-            self.context.stack_bytes.unwrap_or(1024),
-            self.context.output_bytes.unwrap_or(output),
-            heap,
-        ]
-    }
-
-    pub(super) fn limit(&mut self, out: u64, limit: u32) -> Called {
-        let bytes = *self.limits().get(limit as usize).ok_or(missing_limit(limit))?;
-        self.host.write_long(out, bytes.into())
-    }
-
-    /// The sizes are rounded as an H200's driver rounds them.
-    pub(super) fn set_limit(&mut self, limit: u32, bytes: u64) -> Called {
-        self.limits().get(limit as usize).ok_or(missing_limit(limit))?;
-        require(bytes <= self.device.free_and_total_bytes().0)?;
-        let (bytes, [mut output, mut heap]) = (bytes as u32, self.device.output_and_heap_bytes());
-        match limit {
-            0 => self.context.stack_bytes = Some(bytes),
-            1 => {
-                require(!self.has_launched_a_caller(["vprintf", "__assertfail"])?)?;
-                let bytes = bytes.max(512 << 10).next_multiple_of(256);
-                self.context.output_bytes = Some(bytes);
-                // A card's driver empties the buffer while the kernel runs, so a small one holds more.
-                output = bytes.max(Device::DEFAULT_OUTPUT_AND_HEAP_BYTES[0]);
-            }
-            _ => {
-                require(!self.has_launched_a_caller(["malloc", "free"])?)?;
-                heap = bytes.max(4 << 20).next_multiple_of(64 << 10);
-            }
-        }
-        require(self.device.set_output_and_heap_bytes([output, heap]).is_ok())
-    }
-
-    /// Whether a kernel that has been launched has a call of one of these, even one that it never made.
-    fn has_launched_a_caller(&mut self, functions: [&str; 2]) -> Called<bool> {
-        for stub in self.context.launched.clone() {
-            let kernel = self.kernel(stub)?.clone();
-            let (module, _) = self.parse(kernel.module)?;
-            if functions.iter().any(|function| module.calls(&kernel.name, function)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-}
-
-/// CUDA knows seven limits.
-fn missing_limit(limit: u32) -> Code {
-    if limit < 7 { Code::UNSUPPORTED_LIMIT } else { Code::INVALID_VALUE }
 }

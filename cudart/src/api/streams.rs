@@ -10,6 +10,7 @@ use super::{Called, Code, Runtime};
 /// The null stream, `cudaStreamLegacy` and `cudaStreamPerThread`.
 const DEFAULT_STREAMS: u64 = 3;
 const DISABLE_TIMING: u32 = 2;
+const INTERPROCESS: u32 = 4;
 
 pub struct Event {
     is_timed: bool,
@@ -22,6 +23,11 @@ pub struct Streams {
     streams: HashMap<u64, u32>,
     events: HashMap<u64, Event>,
     created: u64,
+}
+
+/// The flags of recording an event or waiting for it. The only one is for capturing a graph.
+pub fn outside_a_capture(flags: u64) -> Called {
+    if flags as u32 == 1 { Err(Code::ILLEGAL_STATE) } else { require(flags as u32 == 0) }
 }
 
 impl Runtime<'_> {
@@ -49,7 +55,7 @@ impl Runtime<'_> {
     }
 
     pub(super) fn create_event(&mut self, out: u64, flags: u32) -> Called {
-        require(flags <= 7)?;
+        require(flags <= 7 && flags & (INTERPROCESS | DISABLE_TIMING) != INTERPROCESS)?;
         let event = Event { is_timed: flags & DISABLE_TIMING == 0, recorded: None };
         let handle = self.new_handle(out)?;
         self.context.streams.events.insert(handle, event);
@@ -66,7 +72,7 @@ impl Runtime<'_> {
 
     pub(super) fn record(&mut self, event: u64, stream: u64) -> Called {
         self.stream(stream)?;
-        self.event(event)?.recorded = Some(self.cycles);
+        self.event(event)?.recorded = Some(self.lasting.cycles);
         Ok(())
     }
 

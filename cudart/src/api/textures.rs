@@ -5,7 +5,9 @@
 
 use std::collections::HashMap;
 
-use heddle_isa::texture::{ALIGNMENT, Addressing, MAX_LENGTH, MAX_SIDE, Sampler, Texture};
+use heddle_isa::texture::{
+    ALIGNMENT, Addressing, MAX_LENGTH, MAX_SIDE, Sampler, TILE_ROW_BYTES, Texture,
+};
 use heddle_runtime::Pointer;
 
 use super::code::require;
@@ -20,6 +22,9 @@ const SIGNED: u32 = 0;
 const FLOAT: u32 = 2;
 /// The flags of an array that ask for nothing until it is used: surface and gather.
 const HARMLESS_FLAGS: u32 = 2 | 8;
+const ALL_FLAGS: u32 = 0xef;
+/// The widest texture that a card takes.
+const CARD_SIDE: u64 = 1 << 17;
 
 #[derive(Clone)]
 pub struct Array {
@@ -54,8 +59,14 @@ impl Runtime<'_> {
         if !is_even || !channels.is_power_of_two() || kind == FLOAT && bits[0] == 8 {
             return Err(Code::INVALID_CHANNELS);
         }
-        if ![8, 32].contains(&bits[0]) || kind > FLOAT {
+        if kind > FLOAT {
+            return self.unsupported(&format!("a texture whose `cudaChannelFormatKind` is {kind}"));
+        }
+        if ![8, 32].contains(&bits[0]) {
             return self.unsupported("a texture whose channels have neither 8 nor 32 bits");
+        }
+        if size.iter().any(|side| (u64::from(longest) + 1..=CARD_SIDE).contains(side)) {
+            return self.unsupported(&format!("a texture with a side of more than {longest}"));
         }
         require(size.iter().all(|side| (1..=longest.into()).contains(side)))?;
         Ok(Texture {
@@ -76,8 +87,10 @@ impl Runtime<'_> {
         flags: u32,
     ) -> Called {
         let [width, height, depth] = size;
+        require(flags & !ALL_FLAGS == 0)?;
         if depth > 0 || flags & !HARMLESS_FLAGS != 0 {
-            return self.unsupported("an array with three dimensions, layers or faces");
+            return self
+                .unsupported("an array with three dimensions, layers, faces or sparse tiles");
         }
         let format = self.host.read(format, FORMAT_BYTES)?.0;
         let layout = self.layout(&format, [width, height.max(1)], MAX_SIDE)?;
@@ -110,8 +123,12 @@ impl Runtime<'_> {
         let (address, format) = (resource.long(8), resource.0[16..][..FORMAT_BYTES].to_vec());
         let [width, height, pitch] = [40, 48, 56].map(|offset| resource.long(offset));
         let start = self.device.pointer(address).ok_or(Code::INVALID_VALUE);
+        if self.context.registered.start(address).is_some() {
+            return self.unsupported("a texture over the host's own address of registered memory");
+        }
         match resource.int(0) {
             0 => Ok((self.array(address)?.clone(), None)),
+            1 => self.unsupported("a texture with mipmaps"),
             2 => {
                 let texels = width / u64::from(self.layout(&format, [1, 1], 1)?.texel_bytes());
                 let layout = self.layout(&format, [texels, 1], MAX_LENGTH)?;
@@ -122,15 +139,18 @@ impl Runtime<'_> {
                 let layout = self.layout(&format, [width, height], MAX_SIDE)?;
                 let row = width * u64::from(layout.texel_bytes());
                 let span = pitch.saturating_mul(height - 1).saturating_add(row);
+                require(address.is_multiple_of(ALIGNMENT.into()))?;
+                require(pitch.is_multiple_of(TILE_ROW_BYTES as u64))?;
                 require(row <= pitch && self.device.read(start?, span as usize).is_ok())?;
                 let start = self.reserve(layout.bytes())?;
                 Ok((Array { start, layout, format }, Some(End::rows(address, pitch))))
             }
-            _ => self.unsupported("a texture with mipmaps"),
+            _ => Err(Code::INVALID_VALUE),
         }
     }
 
-    /// A `cudaTextureDesc`, for texels of a format.
+    /// A `cudaTextureDesc`, for texels of a format. The fields that are not read here concern only
+    /// a third dimension, mipmaps and cubes, which no texture has.
     fn sampler(&mut self, description: &Struct, array: &Array) -> Called<Sampler> {
         let is_float = Struct(array.format.clone()).int(16) == FLOAT;
         let mode = |offset| Addressing::ALL.get(description.int(offset) as usize).copied();
@@ -154,7 +174,16 @@ impl Runtime<'_> {
         }
     }
 
-    pub(super) fn create_texture(&mut self, out: u64, resource: u64, description: u64) -> Called {
+    pub(super) fn create_texture(
+        &mut self,
+        out: u64,
+        resource: u64,
+        description: u64,
+        view: u64,
+    ) -> Called {
+        if view != 0 {
+            return self.unsupported("a texture's resource view, `cudaResourceViewDesc`,");
+        }
         let description = self.host.read(description, 44)?;
         let (array, source) = self.resource(resource)?;
         let sampler = self.sampler(&description, &array).inspect_err(|_| {

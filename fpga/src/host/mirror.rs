@@ -81,15 +81,18 @@ impl Mirror {
         let written = journal.view_bits::<Lsb0>();
         let mut wanted = bitvec![0; count];
         for index in (0..count).filter(|index| written[index * LINE_BYTES / page_bytes(size)]) {
-            self.lines[index] = None;
             wanted.set(index, index < lines_below(global_end));
+            self.lines[index].take_if(|_| !wanted[index]);
         }
         for lines in runs_of_ones(&wanted) {
             let (at, words) = (lines.start * LINE_WORDS, lines.len() * LINE_WORDS);
             let bytes = to_bytes(&link.load(Space::Memory, at, words)?);
-            memory.write(address_of(lines.start), &bytes);
-            for (known, line) in self.lines[lines].iter_mut().zip(bytes.as_chunks().0) {
-                *known = Some(*line);
+            for (index, line) in lines.zip(bytes.as_chunks().0) {
+                // A host program may have written to the bytes that the GPU left alone.
+                let sent = self.lines[index].replace(*line);
+                let is_new = |at: usize| sent.is_none_or(|sent| sent[at] != line[at]);
+                let changed = (0..LINE_BYTES).rfold(0, |set, at| set << 1 | u128::from(is_new(at)));
+                memory.write_some(address_of(index), line, changed);
             }
         }
         Ok(())

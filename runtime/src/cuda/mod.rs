@@ -1,11 +1,11 @@
 //! CUDA source to PTX: by nvcc where there is one, and else by clang with a header of our own.
 
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::{env, fs, io};
 
 use crate::tools::Tool;
-use crate::{InputError, read_text};
+use crate::{InputError, cleanup, read_text};
 
 const HEADER: &str = include_str!("heddle_cuda.h");
 /// What kernels include for that which the header already has.
@@ -64,13 +64,13 @@ fn run(
     source: &str,
     fmad: bool,
 ) -> io::Result<Result<String, String>> {
-    let scratch = tempfile::tempdir()?;
+    let scratch = cleanup::temporary_folder()?;
     let [copy, ptx] = ["source.cu", "source.ptx"].map(|name| scratch.path().join(name));
     let file = path.file_name().unwrap_or_default().to_string_lossy();
     let file = file.replace(|it: char| it.is_control() || "\"\\".contains(it), "_");
     fs::write(&copy, format!("#line 1 \"{file}\"\n{source}"))?;
 
-    let mut command = Command::new(path::absolute(program)?);
+    let mut command = cleanup::tool(path::absolute(program)?);
     if name == "nvcc" {
         command.args(NVCC_FLAGS.split_whitespace()).arg(format!("--fmad={fmad}"));
     } else {
@@ -86,6 +86,13 @@ fn run(
         return Ok(Err(String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into()));
     }
     // nvcc gives files their whole paths, which would tie the PTX to this folder.
-    let within_folder = format!("\"{}", folder.join("").display());
+    let escape = |&byte: &u8| match byte {
+        b'"' | b'\\' => format!("\\{}", byte as char),
+        b' '..=b'~' => (byte as char).into(),
+        _ => format!("\\{byte:03o}"),
+    };
+    let folder: String =
+        folder.join("").as_os_str().as_encoded_bytes().iter().map(escape).collect();
+    let within_folder = format!("\"{folder}");
     Ok(Ok(String::from_utf8_lossy(&fs::read(ptx)?).replace(&within_folder, "\"")))
 }

@@ -1,14 +1,12 @@
 //! Allocating and freeing device memory, and copying within what is allocated.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io;
 use std::ops::Range;
 
 use heddle_isa::abi;
 
 use super::{DEVICE_MEMORY_BYTES, Device, LINE};
-use crate::{InputError, Memory};
+use crate::InputError;
 
 /// The upper half of every pointer, unless a host program shares the memory. It is not zero, so that
 /// a kernel which drops it is wrong here as it is on silicon.
@@ -94,16 +92,6 @@ pub(crate) fn check_room(end: u64, bytes: u64, what: &str) -> Result<(), InputEr
 }
 
 impl Device {
-    /// Frees everything and moves device memory into an empty file, which a host program maps at
-    /// `high << 32`.
-    #[doc(hidden)]
-    pub fn share_memory(&mut self, file: &File, high: u32) -> io::Result<()> {
-        file.set_len(DEVICE_MEMORY_BYTES)?;
-        (self.memory, self.allocations.high) = (Memory::shared(file)?, high);
-        self.free_all();
-        Ok(())
-    }
-
     /// The pointer with these [bits](Pointer::bits), if their upper half is this device's.
     pub fn pointer(&self, bits: u64) -> Option<Pointer> {
         Some(self.at(bits as u32)).filter(|pointer| pointer.bits() == bits)
@@ -187,6 +175,13 @@ impl Device {
     pub(super) fn check_room(&self, end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
         let needed = end - u64::from(abi::GLOBAL_START);
         match self.engine.memory_bytes() {
+            _ if (self.memory.room() + 1..=DEVICE_MEMORY_BYTES).contains(&end) => {
+                Err(InputError::new(format!(
+                    "out of device memory: {bytes} bytes of {what} would take its file past the \
+                     limit of {} KiB that `ulimit -f` sets",
+                    self.memory.room() >> 10
+                )))
+            }
             Some(size) if needed > size => Err(InputError::new(format!(
                 "out of device memory: {bytes} bytes of {what} bring the total to {} KiB, and this \
                  machine has {} KiB; use less, or a machine with more",

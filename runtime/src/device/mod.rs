@@ -12,6 +12,7 @@ mod module;
 mod printed;
 pub(crate) mod report;
 mod shape;
+mod space;
 mod texture;
 
 use std::any::Any;
@@ -30,6 +31,7 @@ pub use module::Module;
 pub use printed::Printed;
 pub use report::Report;
 pub use shape::Shape;
+pub use space::AddressSpace;
 pub(crate) use texture::describe as describe_texture;
 
 use crate::sanitize::Sanitizer;

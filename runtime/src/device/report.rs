@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_isa::control::{Counter, FaultKind};
+use heddle_isa::control::FaultKind;
 use heddle_isa::field::{SPACE, Space};
 use heddle_isa::{Kernel, Occupancy, Opcode, abi};
 
@@ -47,12 +47,6 @@ impl Report {
     /// The file and line of CUDA that an instruction came from, if that is known.
     pub fn source_line(&self, pc: u32) -> Option<(&str, u32)> {
         source_line(&self.kernel, pc)
-    }
-
-    /// How long it ran. An engine with no notion of time counts a warp instruction as a cycle.
-    pub fn cycles(&self) -> u64 {
-        let count = |counter| self.outcome.counters.get(counter);
-        count(Counter::Cycles).or(count(Counter::WarpInstructions)).unwrap_or(0)
     }
 
     /// Whether a [`Stop`](crate::Stop) ended it, short of its cycle limit.
@@ -152,7 +146,7 @@ impl Report {
         write!(f, "kernel `{}` was still running ", self.kernel.name)?;
         match self.max_cycles {
             Some(limit) => write!(f, "at the cycle limit of {limit}")?,
-            None => write!(f, "when it was stopped, at cycle {}", self.cycles())?,
+            None => write!(f, "when it was stopped, at cycle {}", self.outcome.counters.time())?,
         }
         let groups = self.group(warps);
         for group in groups.iter().take(MOST_PLACES) {

@@ -65,6 +65,7 @@ impl Driver {
         if fresh {
             self.reset(pins);
         }
+        self.dram.forget_copies();
         let mut bus = Bus { pins, dram: &mut self.dram, memory, started: None, edges: 0 };
         if fresh {
             bus.identify()?;

@@ -107,6 +107,10 @@ impl Sanitizer {
         self.global = Shadow::default();
     }
 
+    pub(crate) fn exchange_allocations(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.global, &mut other.global);
+    }
+
     pub(crate) fn written(&mut self, range: Range<usize>) {
         self.global.bytes[range].fill(Byte::Written);
     }

@@ -88,7 +88,7 @@ pub fn install(
         }
         let wheels = distinct(here().flat_map(|recipe| recipe.pip).copied());
         if !wheels.is_empty() {
-            let mut pip = Command::new(prefix.join("bin/python"));
+            let mut pip = crate::cleanup::tool(prefix.join("bin/python"));
             pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
             run(pip.args(&wheels).env("PIP_ROOT_USER_ACTION", "ignore"), &wheels)?;
         }
@@ -119,7 +119,7 @@ fn conda(prefix: &Path, packages: &[&str]) -> Result<Command, InputError> {
             packages.join(", ")
         ))
     })?;
-    let mut command = Command::new(manager);
+    let mut command = crate::cleanup::tool(manager);
     command.arg(if prefix.join("conda-meta").is_dir() { "install" } else { "create" });
     command.args(["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
     command.arg("--prefix").arg(prefix).args(packages);

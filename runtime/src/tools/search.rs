@@ -91,7 +91,7 @@ impl Tool {
 }
 
 fn command(program: &Path) -> Command {
-    let mut command = Command::new(program);
+    let mut command = crate::cleanup::tool(program);
     command.env("PATH", search_path()).stdin(Stdio::null());
     // This variable would make Heddle's own Verilator run the files of the user's.
     if cache_folder().is_some_and(|cache| program.starts_with(cache)) {

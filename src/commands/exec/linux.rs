@@ -5,17 +5,18 @@ use std::time::Instant;
 
 use heddle_cudart::{Event, Program};
 use heddle_gpu::{End, Error, InputError, Report, Simulation};
-use indicatif::{HumanCount, ProgressBar};
+use indicatif::HumanCount;
 use serde_json::json;
+use signal_hook::consts::SIGSEGV;
+use signal_hook::low_level::signal_name;
 
 use super::Arguments;
+use super::status_line::StatusLine;
 use crate::commands::engine::preset_of;
 use crate::commands::profile::Subject;
-use crate::commands::progress;
 use crate::commands::reply::{Reply, Status};
 use crate::commands::results::{self, Results};
-
-const SIGSEGV: i32 = 11;
+use crate::commands::{progress, signals};
 
 pub fn install_nvcc() -> Result<Reply, InputError> {
     let nvcc = heddle_cudart::nvcc::install()?;
@@ -29,8 +30,10 @@ struct Watcher {
     unit: &'static str,
     /// Whether a kernel's fault is Heddle's failure too.
     is_strict: bool,
-    spinner: Option<ProgressBar>,
+    status_line: StatusLine,
     count: usize,
+    /// Whether no process has died in the middle of a launch.
+    is_whole: bool,
     /// Only if they are to be shown, since a program may make millions.
     launches: Option<Vec<Report>>,
     warnings: Vec<String>,
@@ -38,15 +41,24 @@ struct Watcher {
 
 impl Watcher {
     fn hear(&mut self, event: Event) {
+        if !matches!(event, Event::Progress(..)) {
+            self.status_line.clear();
+        }
         match event {
-            Event::Progress(kernel, cycles) => {
+            Event::Progress(kernel, cycles) => self.status_line.show(|elapsed| {
                 let (number, cycles, unit) = (self.count + 1, HumanCount(cycles), self.unit);
-                let spinner = self.spinner.get_or_insert_with(|| progress::spinner(""));
-                spinner.set_message(format!("launch {number}, {cycles} {unit}: {kernel}"));
-            }
+                format!(
+                    "[heddle, {} s] launch {number}, {cycles} {unit}: {kernel}",
+                    elapsed.as_secs()
+                )
+            }),
             Event::Warning(warning) => self.warn(warning),
+            Event::Refused(reason) => {
+                self.reply.fail(Status::BadInput, reason.clone(), json!({ "kind": "refused" }));
+                self.reply.say_errors();
+                self.warnings.push(reason);
+            }
             Event::Launched(result) => {
-                self.spinner = None;
                 self.count += usize::from(!matches!(result, Err(Error::Input(_))));
                 let report = result.map_or_else(|error| self.explain(error), |it| Some(*it));
                 self.launches.iter_mut().for_each(|launches| launches.extend(report.clone()));
@@ -61,8 +73,12 @@ impl Watcher {
 
     /// Gives the launch's report, if it has one.
     fn explain(&mut self, error: Error) -> Option<Report> {
-        // A GPU would fault too, so what follows is the program's affair.
+        // A GPU would fault too, or drop the launch of a dead process, so the rest is the program's affair.
         match &error {
+            Error::Stopped(report) if report.was_interrupted() && signals::received().is_none() => {
+                self.is_whole = false;
+                self.warn(format!("the process of launch {} has ended: {error}", self.count));
+            }
             _ if self.is_strict => results::explain(&mut self.reply, &error, self.count),
             // The program prints this itself.
             Error::Stopped(report) if report.printed.has_failed() => {}
@@ -86,7 +102,9 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let mut simulation = options.simulation(None);
     simulation.wave = options.wave.prepare(None, &inputs)?;
     simulation.profile = arguments.profile || outputs.files().next().is_some();
-    let mut device = options.open(&simulation, config.as_ref())?;
+    let spinner = progress::spinner("building the GPU");
+    let mut device = options.open(&simulation, config.as_ref(), u64::MAX)?;
+    drop(spinner);
     arguments.fmad.fmad.inspect(|&fmad| device.set_fmad(fmad));
     let program = Program::prepare(path, &arguments.nvcc, arguments.fmad.fmad)?;
     let build = started.elapsed();
@@ -95,22 +113,29 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
         reply: Reply::new(String::new(), json!({})),
         unit: options.unit(),
         is_strict: simulation.sanitize,
-        spinner: None,
+        status_line: StatusLine::new(),
         count: 0,
+        is_whole: true,
         launches: (json || options.counters || simulation.profile).then(Vec::new),
         warnings: Vec::new(),
     };
-    let ended = program.run(&arguments.args, json, &mut device, &mut |it| watcher.hear(it))?;
+    signals::stop_first(device.stop());
+    let listener = &mut |event: Event| watcher.hear(event);
+    let ended = program.run(&arguments.args, json, &mut device, listener, signals::received)?;
     if !ended.used_cuda && ended.status.success() {
         watcher.warn("the program made no call to a shared CUDA runtime".to_owned());
     }
-    if let Some(signal) = ended.status.signal() {
+    if let Some(signal) = signals::received() {
+        let message = format!("interrupted by {}", signal_name(signal).unwrap_or("a signal"));
+        watcher.reply.fail(Status::Failure, message, json!({ "kind": "interrupted" }));
+    } else if let Some(signal) = ended.status.signal() {
         let hint = "; the host cannot use a pointer from `cudaMalloc`, if that is what it did";
         let hint = if signal == SIGSEGV { hint } else { "" };
         watcher.warn(format!("the program was ended by {}{hint}", ended.status));
     }
 
-    let Watcher { mut reply, launches, warnings, .. } = watcher;
+    let Watcher { mut reply, launches, warnings, is_whole, .. } = watcher;
+    let is_whole = is_whole && !reply.has_failed() && ended.status.signal().is_none();
     let launches = launches.unwrap_or_default();
     let machine = config.map_or(preset_of(device.config()).to_owned(), |_| options.machine.name());
     let results = Results {
@@ -128,7 +153,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
         let subject = Subject { path, machine: &machine, config: device.config() };
         reply.absorb(outputs.report(&subject, profiled, "profiles"), true);
     }
-    options.close(device, &mut reply)?;
+    options.close(device, is_whole, &mut reply)?;
 
     let status = ended.status.code().or(ended.status.signal().map(|signal| 128 + signal));
     let status = status.unwrap_or(Status::Failure as i32) as u8;

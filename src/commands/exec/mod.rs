@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod status_line;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -18,7 +18,7 @@ use super::fmad::Fmad;
 use super::machine::Machine;
 use super::replace::Replace;
 use super::reply::Reply;
-use super::{progress, results};
+use super::{progress, results, signals};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -74,6 +74,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     simulation.profile = true;
     let mut device = simulation.open(&config)?;
     device.set_max_cycles(arguments.max_cycles);
+    signals::stop_first(device.stop());
     let report = job.run(&mut device, &mut |it| progress::launch(&spinner, it, "cycles"))?;
 
     let launches = (1..)

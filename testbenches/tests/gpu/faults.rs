@@ -149,7 +149,7 @@ fn a_stop_ends_a_launch_and_lets_the_next_run(device: &mut Device) {
     device.stop().set(false);
     device.set_max_cycles(20_000);
     let (_, report) = stop(device, "spin: bra spin");
-    assert!(!report.was_interrupted() && report.cycles() > 10_000, "{report}");
+    assert!(!report.was_interrupted() && report.outcome.counters.time() > 10_000, "{report}");
 }
 
 macro_rules! on_each_engine {

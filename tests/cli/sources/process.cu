@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
-
 #ifndef GREETING
 #define GREETING "hello"
 #endif
@@ -14,6 +14,7 @@ __global__ void greet(int n) { printf("%s %d\n", GREETING, n + threadIdx.x); }
 __global__ void insist(int n) { assert(n > 0); }
 __global__ void spin(volatile int* p) { while (*p == 0) {} }
 __global__ void store(int* p) { *p = 1; }
+__global__ void restore(volatile int* step, int* p) { for (*step = 1; *step != 2;) {} *p = 0; }
 
 int main(int argc, char** argv) {
     auto is = [&](const char* name) { return argc > 1 && !strcmp(argv[1], name); };
@@ -25,9 +26,19 @@ int main(int argc, char** argv) {
     if (is("assert")) insist<<<1, 1>>>(0);
     if (is("spin")) spin<<<1, 1>>>(p);
     if (is("null")) store<<<1, 1>>>(nullptr);
-    if (is("graph")) {
-        cudaGraph_t graph;
-        puts(cudaGetErrorName(cudaGraphCreate(&graph, 0)));
+    if (is("large")) puts(cudaGetErrorName(cudaMalloc(&p, 512 << 20)));
+    if (is("restore")) {
+        volatile int* step;
+        cudaMallocHost((void**)&step, 4);
+        *step = 0;
+        cudaHostRegister(&n, 4, cudaHostRegisterMapped), cudaHostGetDevicePointer(&p, &n, 0);
+        std::thread other([&] {
+            while (*step != 1) std::this_thread::yield();
+            n = 5, __sync_synchronize();
+            *step = 2;
+        });
+        restore<<<1, 1>>>(step, p), cudaDeviceSynchronize(), other.join();
+        return printf("%d\n", n), 0;
     }
     if (is("fork")) {
         if (fork() == 0) _exit(cudaFree(p));

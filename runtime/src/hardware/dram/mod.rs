@@ -6,6 +6,7 @@
 //! delays and reorders bursts of different ids, interleaves their beats, and lets a read see a
 //! later write.
 
+mod copies;
 mod timing;
 
 use std::collections::VecDeque;
@@ -15,6 +16,7 @@ use heddle_isa::Config;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use self::copies::Copies;
 use self::timing::{ECC_WORD_BYTES, Timing};
 use super::pins::{Beat, Input, MAX_BEAT_BYTES, Output, Pins};
 use crate::Memory;
@@ -163,6 +165,8 @@ pub(super) struct Dram {
     write_requests: VecDeque<Request>,
     write_beats: VecDeque<WriteBeat>,
     writes: VecDeque<Pending<Vec<WriteBeat>>>,
+    /// Only an L2 writes back bytes that no thread wrote.
+    copies: Option<Copies>,
     offering_data: bool,
     offering_response: bool,
 }
@@ -184,6 +188,7 @@ impl Dram {
             write_requests: VecDeque::new(),
             write_beats: VecDeque::new(),
             writes: VecDeque::new(),
+            copies: (config.l2_bytes > 0).then(Copies::default),
             offering_data: false,
             offering_response: false,
         }
@@ -201,6 +206,11 @@ impl Dram {
         !(self.writes.is_empty() && self.write_requests.is_empty() && self.write_beats.is_empty())
             || self.write_address.waiting.is_some()
             || self.write_data.waiting.is_some()
+    }
+
+    /// A launch starts with every cache empty.
+    pub fn forget_copies(&mut self) {
+        self.copies.iter_mut().for_each(|copies| *copies = Copies::default());
     }
 
     pub fn is_idle(&self) -> bool {
@@ -318,6 +328,9 @@ impl Dram {
             Some(snapshot) => bytes.copy_from_slice(&snapshot[offset as usize..][..bytes.len()]),
             None => memory.read(request.address + offset, bytes),
         }
+        if let Some(copies) = self.copies.as_mut().filter(|_| memory.is_shared()) {
+            copies.lend(request.address + offset, &beat);
+        }
         reading.sent += 1;
         let last = reading.sent == request.beats;
         if last {
@@ -345,15 +358,9 @@ impl Dram {
         }
         for (number, beat) in (0..).zip(&write.contents) {
             let address = write.request.address + number * self.beat_bytes;
-            let mut merged = [0; MAX_BEAT_BYTES];
-            let merged = &mut merged[..self.beat_bytes as usize];
-            memory.read(address, merged);
-            for (index, byte) in merged.iter_mut().enumerate() {
-                if beat.strobes >> index & 1 == 1 {
-                    *byte = beat.data[index];
-                }
-            }
-            memory.write(address, merged);
+            let unchanged = self.copies.as_mut().map_or(0, |it| it.take_back(address, &beat.data));
+            let bytes = &beat.data[..self.beat_bytes as usize];
+            memory.write_some(address, bytes, beat.strobes & !unchanged);
         }
     }
 }

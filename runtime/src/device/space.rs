@@ -1,0 +1,54 @@
+//! Device memory that a host program shares, with an address space for each of its processes.
+
+use std::fs::File;
+use std::ops::Range;
+use std::{io, mem};
+
+use super::allocate::Allocations;
+use super::area::Areas;
+use super::{Device, Pointer};
+use crate::Memory;
+use crate::sanitize::Sanitizer;
+
+/// The memory of a process whose turn it is not.
+#[doc(hidden)]
+#[derive(Default)]
+pub struct AddressSpace {
+    memory: Memory,
+    allocations: Allocations,
+    areas: Areas,
+    sanitizer: Sanitizer,
+}
+
+#[doc(hidden)]
+impl Device {
+    /// Swaps all that is allocated for another space. The engine and the sanitizer's findings stay.
+    pub fn exchange(&mut self, space: &mut AddressSpace) {
+        mem::swap(&mut self.memory, &mut space.memory);
+        mem::swap(&mut self.allocations, &mut space.allocations);
+        mem::swap(&mut self.areas, &mut space.areas);
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.exchange_allocations(&mut space.sanitizer);
+        }
+    }
+
+    /// Frees everything and moves device memory into a file of zeros, which a host program maps at
+    /// `high << 32`.
+    pub fn share_memory(&mut self, file: &File, high: u32) -> io::Result<()> {
+        (self.memory, self.allocations.high) = (Memory::shared(file)?, high);
+        self.free_all();
+        Ok(())
+    }
+
+    /// Forgets which bytes of shared memory kernels have written, and says whether to note them
+    /// from now on.
+    pub fn note_writes(&mut self, notes: bool) {
+        self.memory.note_writes(notes);
+    }
+
+    /// The runs of noted bytes among these, as offsets from their start.
+    pub fn noted_writes(&self, start: Pointer, bytes: usize) -> Vec<Range<usize>> {
+        let start = start.address() as usize;
+        self.memory.noted_writes(start..start + bytes)
+    }
+}

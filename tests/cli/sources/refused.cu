@@ -1,0 +1,40 @@
+// Asks for something that a card does and Heddle does not, and then exits with 0.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+
+__global__ void store(int* p) { *p = 1; }
+
+int main(int, char** argv) {
+    auto is = [&](const char* name) { return !strcmp(argv[1], name); };
+    int *p, *own = (int*)aligned_alloc(4096, 4096);
+    cudaMalloc(&p, 4);
+
+    cudaLaunchAttribute attribute = {};
+    cudaLaunchConfig_t config = {2, 1, 0, 0, &attribute, 1};
+    if (is("cluster")) attribute.id = cudaLaunchAttributeClusterDimension, attribute.val.clusterDim = {2, 1, 1};
+    if (is("cooperative")) attribute.id = cudaLaunchAttributeCooperative, attribute.val.cooperative = 1;
+    if (attribute.id) cudaLaunchKernelEx(&config, store, p);
+
+    cudaGraph_t graph;
+    if (is("graph")) cudaGraphCreate(&graph, 0);
+    if (is("required-cluster")) cudaFuncSetAttribute(store, cudaFuncAttributeRequiredClusterWidth, 2);
+    if (is("more-shared")) cudaFuncSetAttribute(store, cudaFuncAttributeMaxDynamicSharedMemorySize, 64 << 10);
+    if (is("block")) store<<<1, 1024>>>(p);
+    if (is("read-only")) cudaHostRegister(own, 4096, cudaHostRegisterReadOnly);
+    if (is("own-address")) cudaHostRegister(own, 4096, 0), store<<<1, 1>>>(own), cudaDeviceSynchronize();
+    if (is("driver")) return ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(0) == 0;
+
+    cudaResourceDesc resource = {cudaResourceTypeArray};
+    cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
+    cudaResourceViewDesc view = {cudaResViewFormatUnsignedInt1, 8, 8};
+    cudaTextureDesc description = {};
+    cudaTextureObject_t texture;
+    if (is("wide")) cudaMallocArray(&resource.res.array.array, &format, 1 << 16, 1);
+    if (is("view")) {
+        cudaMallocArray(&resource.res.array.array, &format, 8, 8);
+        cudaCreateTextureObject(&texture, &resource, &description, &view);
+    }
+    puts(cudaGetErrorName(cudaGetLastError()));
+}
