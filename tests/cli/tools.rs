@@ -1,7 +1,7 @@
 //! Which copy of an outside tool is taken, what is said when none will do, and `heddle install-tools`.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use heddle_runtime::tools::{Tool, find};
@@ -21,8 +21,7 @@ const OLD: [(&str, &str); 5] = [
 
 fn script(folder: &Folder, path: &str, body: &str) {
     fs::create_dir_all(folder.path(path).parent().unwrap()).unwrap();
-    folder.write(path, format!("#!/bin/sh\n{body}\n"));
-    fs::set_permissions(folder.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+    folder.script(path, body);
 }
 
 /// A tool that prints its version, and leaves a mark and fails if it is given any work.

@@ -34,7 +34,7 @@ fn any_program_survives_disassembly() {
 }
 
 #[test]
-fn every_legal_instruction_has_a_spelling_that_gives_it_back() {
+fn random_instructions_have_a_spelling_that_gives_them_back() {
     fn property(AnyWord(word): AnyWord) {
         let text = word.to_string();
         assert_eq!(text.starts_with(".raw"), !word.is_legal(63), "{text}");

@@ -33,9 +33,11 @@ fn every_cut_and_every_flipped_bit_is_an_error() {
     let image = random::program(3).to_image();
     for at in 0..image.len() {
         assert!(Program::from_image(&image[..at]).is_err());
-        let mut flipped = image.clone();
-        flipped[at] ^= 1 << (at % 8);
-        assert!(Program::from_image(&flipped).is_err());
+        for bit in 0..8 {
+            let mut flipped = image.clone();
+            flipped[at] ^= 1 << bit;
+            assert!(Program::from_image(&flipped).is_err());
+        }
     }
 }
 
