@@ -7,6 +7,7 @@ use crate::{Register, SchedulerPolicy, Unit, WARP_SIZE, abi};
 
 /// Every size of a machine. Counts are for one SM unless they say otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+// Stored results hold a configuration, and must still open when a key has been added.
 #[serde(default)]
 #[non_exhaustive]
 pub struct Config {

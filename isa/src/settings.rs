@@ -42,9 +42,8 @@ impl ConfigFile {
             let message = format!("a configuration file is at most {MAX_FILE_BYTES} bytes long");
             return Err(SourceError::new(0, 0, message));
         }
-        let entries: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
-            SourceError::at(text, error.span().map_or(0, |span| span.start), error.message())
-        })?;
+        let entries: BTreeMap<Spanned<String>, Value> =
+            toml::from_str(text).map_err(|error| SourceError::in_toml(text, &error))?;
         let base = entries.get(BASE).map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
         let preset = base.as_deref().unwrap_or(Config::DEFAULT_PRESET);
         let locate = |key: &str, message: String| match entries.get_key_value(key) {

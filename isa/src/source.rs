@@ -26,6 +26,20 @@ impl SourceError {
         let column = before.chars().rev().take_while(|&each| each != '\n').count() + 1;
         Self::new(line as u32, column as u32, message)
     }
+
+    /// Why `text` is not TOML.
+    pub fn in_toml(text: &str, error: &toml::de::Error) -> Self {
+        let offset = error.span().map_or(0, |span| span.start);
+        let mut found =
+            Self::at(text, offset, format!("this is not valid TOML: {}", error.message()));
+        // Text that is copied from a web page has spaces that no one can tell from plain ones.
+        let line = text.lines().nth(found.line as usize - 1).unwrap_or_default();
+        if let Some(space) = line.chars().find(|it| it.is_whitespace() && !it.is_ascii()) {
+            let code = u32::from(space);
+            found.message += &format!("; a space in this line is U+{code:04X}, not a plain one");
+        }
+        found
+    }
 }
 
 /// `line:column: message`, without the parts that are not known.

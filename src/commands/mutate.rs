@@ -131,11 +131,12 @@ fn reply(Findings { faults, mutants, reused, stale, .. }: &Findings) -> Reply {
         share(mutants),
         share(mutants - timing),
     );
-    if reused + stale > 0 {
-        text += &format!(
-            "the journal gave {reused} of these verdicts; {stale} more in it are of other hardware \
-             or another build of Heddle, and were not used\n"
-        );
+    if *reused > 0 {
+        text += &format!("verdicts taken from the journal: {reused}\n");
+    }
+    if *stale > 0 {
+        let why = "as they are of other hardware or another build of Heddle";
+        text += &format!("verdicts in the journal that were not used, {why}: {stale}\n");
     }
 
     let module = |(name, counts): (&&str, &Counts)| {

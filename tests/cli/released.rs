@@ -72,6 +72,8 @@ fn a_campaign_is_reported_whole_and_is_not_resumed() {
     folder.heddle(&resume).fails(2, &["a folder of its own"]);
     assert_eq!(folder.read(CAMPAIGN), before);
 
+    // A key that a stored machine lacks is one that was added later.
+    folder.edit(CAMPAIGN, r#""fp64_lanes": 2,"#, "");
     let failure = r#""failures": {"3": {"kind": "hang", "report": "stuck", "folder": "seed-3"}}"#;
     folder.edit(CAMPAIGN, r#""failures": {}"#, failure);
     folder.heddle(&["fuzz", "--merge", "campaign"]).fails(1, &["seed 3: stuck"]);

@@ -73,7 +73,7 @@ fn mistakes_are_named_at_their_line() {
             "scheduler = \"oldest\"",
             "2:1: `scheduler` cannot be \"oldest\": unknown variant `oldest`, expected one of `round-robin`",
         ),
-        ("lanes 8", "2:7: "),
+        ("lanes 8", "2:7: this is not valid TOML: "),
     ] {
         let error = Config::from_toml(&format!("sms = 1\n{line}")).unwrap_err().to_string();
         assert!(error.starts_with(expected), "{line}: {error}");

@@ -33,11 +33,11 @@ pub(super) struct Document<'a> {
 
 impl Document<'_> {
     pub fn parse(self) -> Result<schema::Job, InputError> {
-        let offset = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
         let toml = toml::Deserializer::parse(self.text).map_err(|error| {
-            self.error(offset(&error), format!("this is not valid TOML: {}", error.message()))
+            InputError::in_source(self.path, SourceError::in_toml(self.text, &error))
         })?;
-        schema::Job::deserialize(toml).map_err(|error| self.error(offset(&error), explain(error)))
+        schema::Job::deserialize(toml)
+            .map_err(|error| self.error(error.span().map_or(0, |span| span.start), explain(error)))
     }
 
     /// An error at a byte offset in the text.
@@ -80,12 +80,17 @@ fn explain(mut error: toml::de::Error) -> String {
     let plain = |words| PLAIN_WORDS.iter().find(|it| it.0 == words).map_or(words, |it| it.1);
 
     let (complaint, expected) = message.rsplit_once(", expected ").unwrap_or((message, ""));
-    if let Some(word) = complaint.strip_prefix("unknown field ") {
+    // TOML hands a date to serde as a table with one private key.
+    if complaint.contains("$__toml_private_datetime") {
+        format!("`{key}` cannot hold a date or a time")
+    } else if let Some(word) = complaint.strip_prefix("unknown field ") {
         unknown("key", word.trim_matches('`'), expected.split('`').skip(1).step_by(2))
     } else if let Some(missing) = message.strip_prefix("missing field ") {
         format!("`{key}` needs a {missing}")
-    } else if let Some(number) = complaint.strip_prefix("invalid value: integer ") {
-        format!("{} is out of range for `{key}`", number.trim_matches('`'))
+    } else if let (Some((_, number)), "u32" | "u64") =
+        (complaint.split_once(": integer `"), expected)
+    {
+        format!("{} is out of range for `{key}`", number.split('`').next().unwrap_or_default())
     } else if (key, expected) == ("launch", "a sequence") {
         "`launch` must be written `[[launch]]`, with double brackets".to_owned()
     } else if let Some(found) = complaint.strip_prefix("invalid type: ") {
