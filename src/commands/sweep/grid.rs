@@ -63,8 +63,8 @@ pub fn sources(config: &Config, module: Option<&str>) -> Result<Sources, InputEr
 
 /// Machines that have the same Verilog have the same area, under the same Yosys.
 fn area_key(build: &Key, config: &Config, module: Option<&str>) -> Result<Key, InputError> {
-    let yosys = Tool::Yosys.find().map_err(|error| InputError::new(error.to_string()))?;
-    Ok(build.with((yosys, sources(config, module)?.files)))
+    let yosys = Tool::Yosys.search().map_err(|error| InputError::new(error.to_string()))?;
+    Ok(build.with((&yosys.version, sources(config, module)?.files)))
 }
 
 /// Every choice of a value from each axis. The last changes fastest.
