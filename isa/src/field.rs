@@ -383,6 +383,8 @@ enumeration! {
         Tally = "tally",
         /// The SM's number.
         Sm = "sm",
+        /// The slot that the block has in its SM.
+        BlockSlot = "block_slot",
     }
 }
 

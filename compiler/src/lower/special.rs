@@ -89,6 +89,16 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
+    /// Each block slot owns a run of warp slots. No two resident warps of an SM have the same, so
+    /// programs can index scratch memory with it.
+    fn warp_slot(&self) -> Number<'a> {
+        let (threads, shift) = ([0, 1, 2].map(|axis| self.block_size(axis)), WARP_SIZE.ilog2());
+        let warps =
+            (threads[0] * threads[1] * threads[2] + (WARP_SIZE as u64 - 1)) >> u64::from(shift);
+        let index = self.code.hardware(Special::Thread) >> u64::from(shift);
+        self.code.hardware(Special::BlockSlot).multiply_add(warps, index)
+    }
+
     pub(super) fn special(&self, name: &str, selector: Option<&str>) -> Lowered<Number<'a>> {
         let axis = ["x", "y", "z"].iter().position(|&axis| Some(axis) == selector);
         let from_lane =
@@ -117,7 +127,7 @@ impl<'a> Lowering<'a, '_> {
             }
             _ if selector.is_some() => return Err(self.undeclared(name)),
             ("%laneid", _) => self.code.hardware(Special::Lane),
-            ("%warpid", _) => self.code.hardware(Special::Thread) >> u64::from(WARP_SIZE.ilog2()),
+            ("%warpid", _) => self.warp_slot(),
             ("%lanemask_eq", _) => from_lane(1),
             ("%lanemask_ge", _) => from_lane(!0),
             ("%lanemask_gt", _) => from_lane(!1),

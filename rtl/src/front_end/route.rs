@@ -80,6 +80,7 @@ fn special_register(
         Special::Live => live,
         Special::Tally => tally,
         Special::Sm => surroundings.number,
+        Special::BlockSlot => context.block_slot,
     });
     let values: Vec<_> = values.map(|value| value.extend(WORD_BITS)).collect();
     word.get(field::SPECIAL).low(index_width(values.len())).choose(&values)

@@ -10,7 +10,7 @@ use heddle_runtime::{Device, End, Error, Job, Module, Report, Shape};
 
 use heddle_verif::Lockstep;
 
-use crate::support::{count, design, lockstep};
+use crate::support::{count, design, golden, lockstep};
 
 fn machine(settings: &str) -> Config {
     Config::from_toml(&format!("base = 'tiny' \n memory_latency = 20 \n {settings}")).unwrap()
@@ -42,6 +42,27 @@ fn blocks_are_dealt_to_the_sms_in_turn() {
         [2; 3],
         "{homes:?}"
     );
+}
+
+/// Every warp waits until all are resident, and then counts itself at its `%smid` and `%warpid`.
+#[test]
+fn each_resident_warp_has_a_slot_of_its_own() {
+    let ptx = ".version 8.0 .entry k(.param .u64 out) {
+        .reg .pred p; .reg .u32 sm, warp, warps; .reg .u64 at;
+        ld.param.u64 at, [out]; red.global.add.u32 [at], 1;
+        wait: ld.volatile.global.u32 warp, [at]; setp.lt.u32 p, warp, 8 * 34; @p bra wait;
+        mov.u32 sm, %smid; mov.u32 warp, %warpid; mov.u32 warps, %nwarpid;
+        mad.lo.u32 warp, sm, warps, warp; mad.wide.u32 at, warp, 4, at;
+        red.global.add.u32 [at + 4], 1; }";
+    let config = machine("sms = 2 \n partitions = 2");
+    for mut device in [golden(&config), lockstep(&config, None)] {
+        let module = device.load(&Module::from_ptx("k.ptx", ptx).unwrap()).unwrap();
+        let buffer = device.allocate(4 * 17).unwrap();
+        let shape = Shape { block: [17, 1, 2], ..Shape::linear(8, 1) };
+        device.launch(&module, "k", shape, &[buffer.into()]).unwrap();
+        let counts = device.read(buffer.offset(4), 4 * 16).unwrap().iter().step_by(4);
+        assert!(counts.copied().eq([32, 2].repeat(8)));
+    }
 }
 
 #[test]

@@ -115,7 +115,7 @@ impl Generator {
             };
         }
         // These differ from engine to engine, so nothing may depend on them.
-        let varying = [Special::Clock, Special::ClockHigh, Special::Sm];
+        let varying = [Special::Clock, Special::ClockHigh, Special::Sm, Special::BlockSlot];
         if opcode == Opcode::S2r {
             let special = word.get(field::SPECIAL);
             if varying.contains(&special) || special == Special::Tally && !self.has_tally {

@@ -54,6 +54,7 @@ impl Golden {
         let fit = config.occupancy(launch.block_threads, launch.registers, launch.shared_bytes);
         let home = |place, sm| Home {
             sm,
+            place,
             first_slot: sm * config.warps as u32 + place * launch.block_warps(),
         };
         let homes =
@@ -108,6 +109,8 @@ impl Engine for Golden {
 #[derive(Clone, Copy)]
 struct Home {
     sm: u32,
+    /// Its block slot.
+    place: u32,
     /// The slot of its first warp among all the SMs', which decides where its local memory lies.
     first_slot: u32,
 }
@@ -124,7 +127,7 @@ impl Block {
         let place = block_at(launch.grid, number);
         let warp = |index| {
             let mut warp = Warp::new(launch, place, index);
-            warp.sm = home.sm;
+            (warp.sm, warp.block_slot) = (home.sm, home.place);
             warp
         };
         Self {

@@ -133,7 +133,7 @@ impl Shadow {
         let all_if = |known: bool| if known { executed } else { 0 };
         match word.opcode() {
             Some(Opcode::S2r) => all_if(match word.get(field::SPECIAL) {
-                Special::Clock | Special::ClockHigh | Special::Sm => false,
+                Special::Clock | Special::ClockHigh | Special::Sm | Special::BlockSlot => false,
                 Special::Tally => self.tally_defined,
                 _ => true,
             }),

@@ -14,6 +14,7 @@ pub struct Warp {
     /// Its place in its block.
     pub index: u32,
     pub sm: u32,
+    pub block_slot: u32,
     pub threads: Threads,
     /// Where its parked threads are, until the rest stop too and the warp arrives.
     pub arrival: Option<Arrival>,
@@ -33,6 +34,7 @@ impl Warp {
             block,
             index,
             sm: 0,
+            block_slot: 0,
             threads: Threads::new(!u32::MAX.unbounded_shl(threads)),
             arrival: None,
             tally: 0,
@@ -177,6 +179,7 @@ impl Warp {
             Special::Live => self.threads.live(),
             Special::Tally => self.tally,
             Special::Sm => self.sm,
+            Special::BlockSlot => self.block_slot,
         };
         [uniform; WARP_SIZE]
     }
