@@ -18,6 +18,8 @@ pub struct IssueInputs {
     pub heads: Heads,
     /// The warp, if any, that has just been placed in its slot, or has yielded.
     pub started: Bits,
+    /// The same, only if it has yielded.
+    pub yielded: Bits,
     pub halted: Bit,
     /// A collector is done with its oldest instruction.
     pub arithmetic_collected: Bit,
@@ -61,17 +63,29 @@ impl Bookings {
     }
 }
 
+/// Those of the warps `waiting` to access memory that may. One that has yielded goes after the others.
+///
+/// Age alone is not enough. Warps that poll a flag keep the memory collector full, and whenever it has
+/// room one of them has just issued its branch. A greedy scheduler would give that one the room.
+fn in_turn(m: &Module, waiting: Bits, yielded: Bits) -> Bits {
+    let deferred = m.register("deferred", waiting.width(), 0);
+    let others = waiting & !deferred.value();
+    deferred.load(deferred.value().gate(others.any()) | yielded);
+    others
+}
+
 /// Returns the set of the one warp, if any, that issues.
 pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> Bits {
     let m = &parent.child("issue", "issue");
-    let IssueInputs { heads, started, halted, arithmetic_collected, memory_collected } =
+    let IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected } =
         m.input("", inputs);
     let warps = config.warps_per_partition();
 
     let arithmetic = Bookings::new(m, "arithmetic_booking", arithmetic_queue_depth(config), warps);
     let memory = Bookings::new(m, "memory_booking", MEMORY_QUEUE_DEPTH, warps);
+    let accessing = in_turn(m, heads.memory, yielded).gate(memory.has_room());
     let ready = (heads.arithmetic.gate(arithmetic.has_room()) | heads.control) & !memory.warps()
-        | heads.memory.gate(memory.has_room()) & !arithmetic.warps();
+        | accessing & !arithmetic.warps();
 
     let grant = warp_scheduler(m, config, Candidates { ready, started, taken: !halted });
     let issued = grant.gate(!halted);
@@ -80,7 +94,7 @@ pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> Bits {
     m.cover("control_waited_for_an_access", (heads.control & memory.warps()).any());
     m.cover("access_waited_for_arithmetic", (heads.memory & arithmetic.warps()).any());
     let held = (heads.arithmetic | heads.memory | heads.control) & !ready;
-    let held_by_memory = held & (memory.warps() | heads.memory.gate(!memory.has_room()));
+    let held_by_memory = held & (memory.warps() | heads.memory & !accessing);
     let trace = Trace {
         ready,
         picked: issued,

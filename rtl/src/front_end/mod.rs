@@ -99,8 +99,9 @@ pub fn front_end(
     let started =
         only(start.valid | yielding.value().valid, youngest, config.warps_per_partition());
     let started = m.delay("started", started);
+    let yielded = started.gate(!m.delay("was_placed", start.valid));
     let issue_inputs =
-        IssueInputs { heads, started, halted, arithmetic_collected, memory_collected };
+        IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected };
     picked.drive(issue(m, config, issue_inputs));
 
     let route_inputs = RouteInputs {

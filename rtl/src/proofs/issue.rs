@@ -49,7 +49,9 @@ fn harness(m: &Module, config: &Config) -> String {
 
     let halted = m.input("halted", low());
     let started = free_member(m, "started", !config.warp_set());
-    let inputs = IssueInputs { heads, started, halted, arithmetic_collected, memory_collected };
+    let yielded = started.gate(m.input("yields", low()));
+    let inputs =
+        IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected };
     issued.drive(issue(m, config, inputs));
 
     let (issued, accesses) = (issued.value(), memory.bit_at(watched));

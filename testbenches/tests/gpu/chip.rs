@@ -44,9 +44,10 @@ fn blocks_are_dealt_to_the_sms_in_turn() {
     );
 }
 
-/// Every warp waits until all are resident, and then counts itself at its `%smid` and `%warpid`.
+/// Every warp polls until all have come, which keeps the load/store unit full. Then it counts itself
+/// at its `%smid` and `%warpid`.
 #[test]
-fn each_resident_warp_has_a_slot_of_its_own() {
+fn warps_that_poll_starve_no_other_and_each_has_a_slot_of_its_own() {
     let ptx = ".version 8.0 .entry k(.param .u64 out) {
         .reg .pred p; .reg .u32 sm, warp, warps; .reg .u64 at;
         ld.param.u64 at, [out]; red.global.add.u32 [at], 1;
@@ -56,6 +57,7 @@ fn each_resident_warp_has_a_slot_of_its_own() {
         red.global.add.u32 [at + 4], 1; }";
     let config = machine("sms = 2 \n partitions = 2");
     for mut device in [golden(&config), lockstep(&config, None)] {
+        device.set_max_cycles(50_000);
         let module = device.load(&Module::from_ptx("k.ptx", ptx).unwrap()).unwrap();
         let buffer = device.allocate(4 * 17).unwrap();
         let shape = Shape { block: [17, 1, 2], ..Shape::linear(8, 1) };
