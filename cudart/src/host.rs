@@ -35,7 +35,7 @@ enum Request {
     Callers,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stream {
     Output = 1,
     Error = 2,

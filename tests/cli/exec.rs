@@ -68,6 +68,8 @@ fn what_only_heddle_refuses_fails_the_run_by_name() {
         ("more-shared", "65536 bytes of dynamic shared", "cudaErrorInvalidValue\n"),
         ("block", "1024", "cudaErrorInvalidValue\n"),
         ("own-address", "cudaHostGetDevicePointer", "cudaErrorIllegalAddress\n"),
+        ("large", "a card has room", "cudaErrorIllegalAddress\n"),
+        ("chatter", "cudaLimitPrintfFifoSize", "cudaSuccess\n"),
         ("driver", "driver API", ""),
     ] {
         let json = folder.heddle(&[&options[..], &[wish]].concat()).fails(2, &[name]).json();

@@ -18,8 +18,8 @@ use crate::host::{Stream, not_null};
 const CARD_SHARED_BYTES: usize = 48 << 10;
 /// How long a kernel that could be waiting for the host runs before the user hears of that.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// What kernels may print before it is shown, even if the program does not wait for them.
-const MAX_UNPRINTED: usize = 64;
+/// The bytes that kernels may print before they are shown, even if the program does not wait.
+const MAX_UNPRINTED: usize = 1 << 16;
 
 impl Runtime<'_> {
     /// A kernel compiled for no block in particular.
@@ -92,7 +92,8 @@ impl Runtime<'_> {
             Err(_) => self.context.sticky = Some(Code::UNKNOWN),
         }
         (self.listener)(Event::Launched(result.map(Box::new)));
-        if self.context.unprinted.len() > MAX_UNPRINTED && self.context.sticky.is_none() {
+        let unprinted: usize = self.context.unprinted.iter().map(|(_, text)| text.len()).sum();
+        if unprinted > MAX_UNPRINTED && self.context.sticky.is_none() {
             self.synchronise()?;
         }
         self.return_mirrors()
@@ -145,6 +146,9 @@ impl Runtime<'_> {
                 "kernel `{name}` was given the host's own address of registered memory; here it \
                  needs the one from `cudaHostGetDevicePointer`"
             )),
+            FaultKind::IllegalAddress if self.context.memory.has_run_short => self.decline(format!(
+                "kernel `{name}` faulted after an allocation had failed for which a card has room"
+            )),
             FaultKind::StackOverflow if self.context.limits.is_stack_short() => self.decline(format!(
                 "kernel `{name}` got less stack than `cudaLimitStackSize` asks for, since a thread \
                  has at most {MAX_STACK_BYTES} bytes"
@@ -192,10 +196,18 @@ impl Runtime<'_> {
             (Stream::Output, printed.output.clone()),
             (Stream::Error, assertions.collect::<String>().into_bytes()),
         ];
-        self.context.unprinted.extend(texts.into_iter().filter(|(_, text)| !text.is_empty()));
+        for (stream, text) in texts.into_iter().filter(|(_, text)| !text.is_empty()) {
+            match self.context.unprinted.last_mut() {
+                Some((last, earlier)) if *last == stream => earlier.extend(text),
+                _ => self.context.unprinted.push((stream, text)),
+            }
+        }
         if printed.is_cut_short {
             let name = &kernel.name;
-            self.warn(format!("kernel `{name}` printed more than `cudaLimitPrintfFifoSize` holds"));
+            let message =
+                format!("kernel `{name}` printed more than `cudaLimitPrintfFifoSize` holds");
+            // A card may well have shown it all, since its driver reads while the kernel runs.
+            if printed.has_failed() { self.warn(message) } else { self.decline(message) }
         }
         self.context.sticky = match &outcome.end {
             End::Completed => None,

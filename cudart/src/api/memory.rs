@@ -10,6 +10,9 @@ use super::code::require;
 use super::{Called, Code, Runtime};
 use crate::host::{Struct, not_null};
 
+/// The memory of an ordinary card of this compute capability.
+const CARD_BYTES: u64 = 16 << 30;
+
 /// The numbers are `cudaMemoryType`'s.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -30,6 +33,8 @@ struct Allocation {
 pub struct Memory {
     /// By their first addresses.
     allocations: BTreeMap<u64, Allocation>,
+    /// Whether an allocation has failed that a card would have made.
+    pub has_run_short: bool,
 }
 
 impl Memory {
@@ -68,6 +73,7 @@ impl Runtime<'_> {
     pub(super) fn reserve(&mut self, bytes: u64) -> Called<Pointer> {
         self.device.allocate_aligned(bytes as usize, ALIGNMENT).map_err(|error| {
             self.warn(error.to_string());
+            self.context.memory.has_run_short |= bytes <= CARD_BYTES;
             Code::MEMORY_ALLOCATION
         })
     }

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 __global__ void store(int* p) { *p = 1; }
+__global__ void chatter(const char* text) { printf("%.0s", text); }
 
 int main(int, char** argv) {
     auto is = [&](const char* name) { return !strcmp(argv[1], name); };
@@ -24,6 +25,8 @@ int main(int, char** argv) {
     if (is("block")) store<<<1, 1024>>>(p);
     if (is("read-only")) cudaHostRegister(own, 4096, cudaHostRegisterReadOnly);
     if (is("own-address")) cudaHostRegister(own, 4096, 0), store<<<1, 1>>>(own), cudaDeviceSynchronize();
+    if (is("large")) p = 0, cudaMalloc(&p, 2ull << 30), store<<<1, 1>>>(p), cudaDeviceSynchronize();
+    if (is("chatter")) cudaMalloc(&p, 4096), cudaMemset(p, 0, 4096), cudaMemset(p, 'x', 4095), chatter<<<9, 256>>>((char*)p);
     if (is("driver")) return ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(0) == 0;
 
     cudaResourceDesc resource = {cudaResourceTypeArray};
