@@ -90,7 +90,17 @@ fn an_assertion_stops_threads_that_would_wait_for_ever_and_each_failure_is_told(
 }
 
 #[test]
-fn a_warp_that_a_fault_stops_in_mid_record_hides_no_other_s_lines() {
+fn warps_that_print_and_then_fault_are_all_heard() {
+    for mut device in [golden(&Config::tiny()), lockstep(&Config::tiny(), None)] {
+        let module = load(&mut device);
+        let report = speak(&mut device, &module, [96, 1, 0], Ending::Address);
+        assert_eq!(fault(&report), Some(FaultKind::IllegalAddress));
+        assert_eq!(sorted_numbers(&report), Vec::from_iter(0..96));
+    }
+}
+
+#[test]
+fn a_launch_that_is_stopped_in_mid_record_gives_only_whole_lines() {
     let mut device = golden(&Config::tiny());
     let module = load(&mut device);
     for limit in (400..1600).step_by(50) {
