@@ -11,7 +11,8 @@ use crate::ir::{Footprint, Function, Operand, Operation};
 use crate::lower::{Program, Routine};
 use crate::select::{self, Literals};
 use crate::{
-    MIN_REGISTERS, Options, coalesce, converge, flow, link, optimise, predicate, schedule, ssa,
+    MIN_REGISTERS, Options, coalesce, converge, flow, link, optimise, pointers, predicate,
+    schedule, ssa,
 };
 
 /// The local memory below the end of a routine's frame.
@@ -149,6 +150,8 @@ impl Backend<'_> {
         };
         flow::tidy(function)?;
         ssa::construct(function)?;
+        optimise::clean(function)?;
+        pointers::check(function, options);
         improve(function)?;
         if converge::decide(function, is_kernel && options.optimise, &self.footprints)? {
             improve(function)?;

@@ -1,4 +1,5 @@
-//! Compiles PTX to Heddle machine code. It does no I/O, and never changes a floating-point result.
+//! Compiles PTX to Heddle machine code. It does no I/O. It fuses the multiplications and additions
+//! that ptxas fuses, and otherwise never changes a floating-point result.
 //!
 //! ```
 //! use heddle_compiler::{Module, Options};
@@ -12,7 +13,7 @@
 //!      }",
 //! )?;
 //! let kernel = module.compile("clear", &Options::default())?;
-//! assert_eq!((kernel.code.len(), kernel.registers), (3, 1));
+//! assert_eq!((kernel.code.len(), kernel.registers), (7, 2));
 //! # Ok::<(), heddle_isa::SourceError>(())
 //! ```
 
@@ -30,14 +31,16 @@ mod link;
 mod lower;
 mod optimise;
 mod options;
+mod pointers;
 mod predicate;
 mod ptx;
 mod schedule;
 mod select;
 mod ssa;
 
-use heddle_isa::{Data, Kernel, SourceError};
+use heddle_isa::{Data, Kernel, Parameter, SourceError};
 pub use options::{MAX_STACK_BYTES, MIN_REGISTERS, Options};
+pub use pointers::Bounds;
 
 /// A parsed PTX file.
 #[derive(Debug)]
@@ -85,6 +88,11 @@ impl Module {
             }
             _ => false,
         }
+    }
+
+    /// Where a kernel's parameters lie, however it is compiled.
+    pub fn parameters(&self, name: &str) -> Result<Vec<Parameter>, SourceError> {
+        Ok(lower::Common::new(&self.unit.functions[self.kernel(name)?])?.kernel.parameters)
     }
 
     /// Compiles one kernel.

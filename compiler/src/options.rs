@@ -2,6 +2,7 @@
 
 use heddle_isa::{Config, Register, SourceError, WARP_SIZE, abi};
 
+use crate::Bounds;
 use crate::allocate::Budget;
 use crate::ptx::Function;
 
@@ -30,6 +31,9 @@ pub struct Options {
     pub machine: Config,
     /// The shape of the block, if the code will be launched with no other.
     pub block: Option<[u32; 3]>,
+    /// What is known of the arguments and the grid, if the code will be launched with no others.
+    /// It then checks fewer pointers.
+    pub bounds: Option<Bounds>,
     /// Whether to inline functions, and to fold, combine and schedule instructions.
     pub optimise: bool,
     /// Whether to replace short branches with guards.
@@ -40,8 +44,7 @@ pub struct Options {
     /// Bytes of stack for each thread of a kernel with recursion, and for its `alloca`s. Any other
     /// kernel gets what it needs.
     pub stack_bytes: u32,
-    /// Whether to keep what a sanitizer needs: a check of each pointer's upper half, every fence,
-    /// and a `nop` for each `bar.warp.sync`.
+    /// Whether to keep what a sanitizer needs: every fence, and a `nop` for each `bar.warp.sync`.
     pub sanitize: bool,
 }
 
@@ -52,6 +55,7 @@ impl Default for Options {
             preferred_registers: None,
             machine: Config::default(),
             block: None,
+            bounds: None,
             optimise: true,
             predicate: true,
             fmad: true,

@@ -51,6 +51,35 @@ impl Entry<'_> {
         number(self.header, 28, 4).unwrap_or(0)
     }
 
+    /// What nvcc would have given to ptxas, each as a name without its dashes, and what follows it.
+    pub fn options(&self) -> Vec<(&str, &str)> {
+        let text = || {
+            let place = number(self.header, 20, 4).filter(|&place| place != 0)? as usize;
+            let (start, length) =
+                (number(self.header, place, 4)?, number(self.header, place + 4, 4)?);
+            str::from_utf8(self.header.get(start as usize..(start + length) as usize)?).ok()
+        };
+        let words = text().unwrap_or_default().split([' ', '=']).filter(|word| !word.is_empty());
+        let values = words.clone().skip(1).chain([""]);
+        let named = words.zip(values).filter(|(word, _)| word.starts_with('-'));
+        named.map(|(word, value)| (word.trim_start_matches('-'), value)).collect()
+    }
+
+    /// Whether ptxas would fuse multiplications with additions. It does not unless it optimises.
+    pub fn fmad(&self) -> bool {
+        let options = self.options();
+        let last = options.iter().rfind(|(name, _)| *name == "fmad");
+        let stops_the_optimiser = |option: &(&str, &str)| {
+            matches!(
+                option,
+                ("g" | "device-debug" | "O0", _)
+                    | ("O" | "opt-level", "0")
+                    | ("Ofc" | "Ofast-compile", "max")
+            )
+        };
+        last.is_none_or(|(_, value)| *value != "false") && !options.iter().any(stops_the_optimiser)
+    }
+
     /// None if it is damaged or too large.
     pub fn text(&self) -> Option<String> {
         let flags = number(self.header, 40, 8)?;
@@ -94,6 +123,23 @@ mod tests {
         assert_eq!(best(&[code.clone(), old, fit, new.clone()]).unwrap(), "70");
         assert_eq!(best(&[entry(1, 90, 0, "90"), new]).unwrap(), "80");
         assert_eq!(best(&[code]), None);
+    }
+
+    #[test]
+    fn the_recorded_options_of_ptxas_say_whether_it_fuses() {
+        let fuses = |options: &str| {
+            let mut header = vec![0; 72];
+            (header[20], header[64], header[68]) = (64, 72, options.len() as u8);
+            header.extend(options.bytes());
+            Entry { header: &header, contents: &[] }.fmad()
+        };
+        for options in ["", "-O1 -dlcm=cg  -maxrregcount=32 ", "--fmad false --fmad=true  "] {
+            assert!(fuses(options), "{options}");
+        }
+        for options in [" --fmad false ", "-fmad=false  --generate-line-info ", "-O0  ", " -g --x"]
+        {
+            assert!(!fuses(options), "{options}");
+        }
     }
 
     #[test]

@@ -23,8 +23,9 @@ pub const BARRIER_WARPS: std::ops::Range<usize> = 5..11;
 pub const GLOBAL_START: u32 = 0x1_0000;
 /// The global address of the data share, on a machine that has one.
 pub const DATA_SHARE: u32 = GLOBAL_START + 2 * launch::MAX_PARAMETER_BYTES as u32;
-/// Where sanitized code sends an access through a pointer that is not the device's. It faults there.
-pub const FOREIGN: u32 = 0xfd00_0000;
+/// Where compiled code sends an access through a pointer whose upper half is not the device's. It
+/// faults there in every space, and it fits in an immediate.
+pub const FOREIGN: u32 = 0xfffc_0000;
 /// The generic address of the block's shared memory. Global memory lies below.
 pub const SHARED_WINDOW: u32 = 0xfe00_0000;
 /// The generic address of the thread's local memory.

@@ -3,8 +3,3 @@
 //! The components' benches are [`heddle_verif::bench`], so that `heddle bench` can run them.
 
 pub use heddle_verif::bench::{Failure, Run, Subject as Component, fma_operands};
-
-/// Whether slow checks run at their full size, as `scripts/test --full` asks.
-pub fn full() -> bool {
-    std::env::var_os("HEDDLE_FULL").is_some()
-}

@@ -44,7 +44,7 @@ fn recorded_programs_print_what_they_did_on_the_card() {
 #[test]
 fn each_area_of_the_runtime_api_answers_as_on_the_card() {
     let machines: [&[&str]; 2] = [&["--engine", "golden"], &["--lockstep"]];
-    print_what_is_expected("testbenches/silicon/runtime", 12, &machines);
+    print_what_is_expected("testbenches/silicon/runtime", 13, &machines);
 }
 
 #[test]

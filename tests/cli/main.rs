@@ -10,6 +10,7 @@ mod cuda;
 mod exec;
 mod failures;
 mod figures;
+mod fmad;
 mod fuzz;
 mod hardware;
 mod jobs;

@@ -108,6 +108,11 @@ pub enum Link {
     IsConverged,
     /// Likewise, whether its source is a literal.
     IsLiteral,
+    /// A statement in the survey of products and sums, by the number of its role there.
+    Marker(usize),
+    /// The word that the hardware gets for the two words of a pointer, which [`crate::pointers`]
+    /// works out.
+    Address,
 }
 
 /// What a call does to its caller.
@@ -138,6 +143,8 @@ pub struct Operation {
     pub guard: Operand,
     /// Bit n is set if threads that fail the guard still need the old value of definition n.
     pub kept: u32,
+    /// Whether other code relies on this access to fault if its pointer is foreign.
+    pub vouches: bool,
     pub link: Option<Link>,
     pub effect: Effect,
     pub location: Location,
@@ -174,6 +181,7 @@ impl Operation {
             condition: if carries { Operand::FALSE } else { Operand::TRUE },
             guard: Operand::TRUE,
             kept: 0,
+            vouches: false,
             link: None,
             effect,
             location: Location::default(),
@@ -261,6 +269,7 @@ impl Operation {
     /// Whether it can be left out when nothing reads its results.
     pub fn is_removable(&self) -> bool {
         matches!(self.effect, Effect::Pure | Effect::Fetch | Effect::Convergent | Effect::Load)
+            && !self.vouches
     }
 
     /// The target and source, if all that it does is copy.
@@ -291,7 +300,10 @@ impl Operation {
     /// The values that must be intact before it runs.
     pub fn uses(&self) -> impl Iterator<Item = Value> + '_ {
         let operands = self.sources.iter().chain([&self.condition, &self.guard]);
-        let kept = self.definitions().enumerate().filter(|(index, _)| self.kept >> index & 1 != 0);
+        let kept = self
+            .definitions()
+            .enumerate()
+            .filter(|(index, _)| self.kept.unbounded_shr(*index as u32) & 1 != 0);
         operands.filter_map(|operand| operand.value()).chain(kept.map(|(_, value)| value))
     }
 

@@ -45,6 +45,10 @@ impl Builder {
         self.function.borrow_mut().values.create(class)
     }
 
+    pub fn class(&self, value: Value) -> Class {
+        self.function.borrow().values.class(value)
+    }
+
     pub fn push(&self, operation: Operation) {
         self.linkage.operations.update(|count| count + 1);
         let block = &mut self.function.borrow_mut().blocks[self.block.get()];

@@ -1,7 +1,8 @@
-//! Floating-point arithmetic. Each instruction keeps its own rounding: nothing is fused.
+//! Floating-point arithmetic.
 
 use heddle_isa::field::{self, Compare, Rounding};
 
+use super::fuse::Fusion;
 use super::half::{self, HALVES, is_half};
 use super::modifiers::FLOATS;
 use super::number::Number;
@@ -56,19 +57,32 @@ impl<'a> Lowering<'a, '_> {
         let rounding = rounding.unwrap_or(Rounding::Nearest);
         let saturate = ty != Type::F64 && self.modifiers.take("sat");
         let mode = |flush| Mode { rounding, flush, saturate };
-        match opcode {
-            "add" => self.lanewise(ty, |[a, b], flush| a.add_in(mode(flush), b)),
-            "sub" => self.lanewise(ty, |[a, b], flush| a.add_in(mode(flush), -b)),
-            "mul" => self.lanewise(ty, |[a, b], flush| a.mul_in(mode(flush), b)),
-            _ if is_half(ty) => {
-                let rectifies = !saturate && self.modifiers.take("relu");
-                self.lanewise(ty, |[a, b, c], flush| {
-                    let sum =
-                        rounded_to_odd(|rounding| a.fma_in(Mode { rounding, ..mode(flush) }, b, c));
-                    if rectifies { half::rectified(sum) } else { sum }
+        let fma = |[a, b, c]: [Real<'a>; 3], flush| match is_half(ty) {
+            true => rounded_to_odd(|rounding| a.fma_in(Mode { rounding, ..mode(flush) }, b, c)),
+            false => a.fma_in(mode(flush), b, c),
+        };
+        let signed = |a: Real<'a>, negated: bool| if negated { -a } else { a };
+        let subtracts = opcode == "sub";
+        match (opcode, self.fusion(ty)) {
+            ("add" | "sub", None) => {
+                self.lanewise(ty, |[a, b], flush| a.add_in(mode(flush), signed(b, subtracts)))
+            }
+            ("add" | "sub", Some((Fusion { side, negated, .. }, [a, b]))) => {
+                let c = self.sources::<2>(ty)?[1 - side];
+                self.lanewise_of([a, b, c], |[a, b, c], flush| {
+                    let a = signed(a, negated != (subtracts && side == 1));
+                    fma([a, b, signed(c, subtracts && side == 0)], flush)
                 })
             }
-            _ => self.lanewise(ty, |[a, b, c], flush| a.fma_in(mode(flush), b, c)),
+            ("mul", _) => {
+                let factors = self.sources(ty)?;
+                self.keep_factors(factors);
+                self.lanewise_of(factors, |[a, b], flush| a.mul_in(mode(flush), b))
+            }
+            _ if is_half(ty) && !saturate && self.modifiers.take("relu") => {
+                self.lanewise(ty, |sources, flush| half::rectified(fma(sources, flush)))
+            }
+            _ => self.lanewise(ty, fma),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Loads, stores, and addresses in the state spaces.
 //!
-//! The hardware takes the lower word of a pointer. An address in the constant or parameter space
-//! is one that `ldc` takes, with its bank.
+//! The hardware takes one word for a pointer, which [`crate::pointers`] works out. An address in
+//! the constant or parameter space is one that `ldc` takes, with its bank.
 
 use heddle_isa::abi::{self, launch};
 use heddle_isa::field::{self, Combine, Compare, Size, Space};
@@ -13,7 +13,7 @@ use super::modifiers::{BITS, FLOATS, INTEGERS};
 use super::number::Number;
 use super::{Lowered, Lowering};
 use crate::data::constant_address;
-use crate::ir::{Class, Effect, Operand, Operation};
+use crate::ir::{Class, Effect, Link, Operand, Operation};
 use crate::ptx::{Expression, StateSpace, Type};
 
 const TYPES: &[&[&str]] = &[BITS, INTEGERS, FLOATS, &["b8", "u8", "s8"]];
@@ -109,9 +109,9 @@ impl<'a> Lowering<'a, '_> {
             element @ Expression::Element { .. } => self.address_of(element)?,
             _ => return Err(self.expected("an address in brackets")),
         };
-        let is_pointer = home.is_none() && matches!(space, None | Some(StateSpace::Global));
-        let address = match self.context.sanitize && is_pointer && address.is_wide() {
-            true => self.checked(address),
+        let is_device_wide = |space| matches!(space, None | Some(StateSpace::Global));
+        let address = match is_device_wide(home) && is_device_wide(space) {
+            true => self.word_for(address.resize(64), space),
             false => address.lower(),
         };
         match (home, space) {
@@ -121,14 +121,11 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    /// A pointer's lower word, or [`abi::FOREIGN`] if it is neither the device's nor near null.
-    fn checked(&self, pointer: Number<'a>) -> Number<'a> {
-        let is_foreign = self.code.combine(
-            Combine::And,
-            pointer.upper().is(Compare::Ne, self.launch_word(launch::POINTER_HIGH)),
-            pointer.unsigned().is(Compare::Ge, u64::from(abi::GLOBAL_START)),
-        );
-        pointer.lower().unless(is_foreign, u64::from(abi::FOREIGN))
+    /// A generic or global pointer's lower word, unless the access must fault for its upper one.
+    fn word_for(&self, pointer: Number<'a>, space: Option<StateSpace>) -> Number<'a> {
+        let word = Operation::linking(Link::Address, &[pointer.low, pointer.high])
+            .with(field::SPACE, if space.is_some() { Space::Global } else { Space::Generic });
+        self.code.compute(Operation { effect: Effect::Pure, ..word }, Type::U32)
     }
 
     fn access(&mut self, address: usize, ordering: &str) -> Lowered<Access<'a>> {

@@ -16,6 +16,7 @@ mod convert;
 mod divide;
 mod double;
 mod float;
+mod fuse;
 mod half;
 mod integer;
 mod linkage;
@@ -38,6 +39,7 @@ use heddle_isa::SourceError;
 use modifiers::Modifiers;
 use routine::Context;
 pub use routine::{Program, Routine, lower, reaches};
+pub use symbols::Common;
 
 use crate::ir::{Operand, Value};
 use crate::limits;
@@ -80,6 +82,16 @@ impl<'a> Lowering<'a, '_> {
         self.operands_used = self.operands_used.max(index + 1);
         let missing = || self.error(format!("`{}` needs more operands", self.statement.name));
         self.statement.operands.get(index).ok_or_else(missing)
+    }
+
+    /// Fails if the instruction has left a modifier or an operand.
+    fn finish(&self) -> Lowered {
+        self.modifiers.finish()?;
+        if self.statement.operands.len() > self.operands_used {
+            let (name, count) = (&self.statement.name, self.operands_used);
+            return Err(self.error(format!("`{name}` takes {count} operands")));
+        }
+        Ok(())
     }
 
     fn instruction(&mut self) -> Lowered {

@@ -290,9 +290,11 @@ impl<'a, T: Term<'a>> Shl<T> for Number<'a> {
         if !self.is_wide() {
             return self.apply(Operation::of(Opcode::Shl, &[self.low, amount.low]));
         }
-        let far = self.lower().shl(amount.sub(32));
-        let high = self.funnel(amount, true, false).unless(amount.is(Compare::Ge, 32), far);
-        high.above(self.lower().shl(amount)).cast(self.ty)
+        let (low, mut high) = (self.lower().shl(amount), self.funnel(amount, true, false));
+        if amount.known().is_none_or(|amount| amount >= 32) {
+            high = high.unless(amount.is(Compare::Ge, 32), self.lower().shl(amount.sub(32)));
+        }
+        high.above(low).cast(self.ty)
     }
 }
 

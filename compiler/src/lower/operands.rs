@@ -61,6 +61,29 @@ impl<'a> Lowering<'a, '_> {
         Ok(Some((self.context.symbols.register(variable, number, lane), variable.ty)))
     }
 
+    /// The words of every register that these operands name.
+    pub(super) fn registers(&mut self, operands: &[Expression]) -> Vec<Value> {
+        let words = |operand: &Expression| match operand {
+            Expression::Name { name, selector, .. } => {
+                let Some((variable, number)) = self.declared_register(name) else { return vec![] };
+                let only = selector.as_deref().and_then(lane);
+                let lanes = only.map_or(0..variable.lanes, |lane| lane..lane + 1);
+                let words = lanes.map(|lane| self.context.symbols.register(variable, number, lane));
+                let count = if variable.ty.bits > 32 { 2 } else { 1 };
+                words.flat_map(|words| words.into_iter().take(count)).collect()
+            }
+            Expression::Element { index: inner, .. }
+            | Expression::Not(inner)
+            | Expression::Negated(inner) => self.registers(std::slice::from_ref(inner)),
+            Expression::Pair(pair) => self.registers(&**pair),
+            Expression::Vector(parts) | Expression::Address(parts) | Expression::List(parts) => {
+                self.registers(parts)
+            }
+            _ => Vec::new(),
+        };
+        operands.iter().flat_map(words).collect()
+    }
+
     /// Only loads, stores and conversions may use part of a wider register.
     fn check_width(&self, register: Type, wanted: Type) -> Lowered {
         let partial = matches!(self.modifiers.opcode, "ld" | "ldu" | "st" | "cvt");

@@ -7,6 +7,7 @@ use heddle_isa::{Kernel, Location};
 
 use super::builder::Builder;
 use super::call::Arena;
+use super::fuse::{self, Fusions, Role};
 use super::linkage::Linkage;
 use super::modifiers::Modifiers;
 use super::plan::{self, Plan};
@@ -14,7 +15,7 @@ use super::symbols::{Common, Frame, Symbols};
 use super::{Lowered, Lowering};
 use crate::data::Layout;
 use crate::ir::{self, Class, Operand, Value};
-use crate::ptx::{Binding, Function, Library, Statement, Unit, Variable};
+use crate::ptx::{Binding, Function, Library, Statement, Unit};
 use crate::{Options, limits};
 
 /// Code that is compiled on its own: the kernel, a function, or one of the compiler's.
@@ -40,26 +41,30 @@ pub struct Program {
 
 /// What lasts from one statement of a routine to the next.
 pub struct Context<'a> {
-    code: &'a Builder,
+    pub code: &'a Builder,
     pub plan: &'a Plan<'a>,
     pub symbols: Symbols<'a>,
-    pub body: Body,
+    pub body: Body<'a>,
     /// The condition code. As on NVIDIA's hardware, a subtraction sets it if it does not borrow.
     pub carry: Value,
     pub block: Option<[u32; 3]>,
     pub arena: Arena,
     pub sanitize: bool,
+    fuses: bool,
+    /// Only in a survey: what each of its markers stands for.
+    pub roles: Option<Vec<Role>>,
 }
 
 /// What lasts through one function's statements.
 #[derive(Default)]
-pub struct Body {
+pub struct Body<'a> {
     /// The block that starts at each labelled statement.
     pub labels: HashMap<usize, usize>,
     /// The literals in registers, since the last label.
     pub known: HashMap<Value, Operand>,
     /// The block that `ret` leads to.
     pub end: usize,
+    pub fusions: Fusions<'a>,
 }
 
 pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> Lowered<Program> {
@@ -88,6 +93,8 @@ pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> 
             block: options.block,
             arena,
             sanitize: options.sanitize,
+            fuses: options.fmad && !unit.is_debug,
+            roles: None,
         };
         let dynamic_shared = context.symbols.dynamic_shared;
         let frame = context.routine()?;
@@ -118,6 +125,22 @@ pub fn reaches(unit: &Unit, kernel: usize, function: usize) -> bool {
 }
 
 impl<'a> Context<'a> {
+    /// The context for a survey, which has code and names of its own.
+    pub fn surveying<'b>(&'b self, code: &'b Builder, symbols: Symbols<'b>) -> Context<'b> {
+        Context {
+            code,
+            plan: self.plan,
+            symbols,
+            body: Body::default(),
+            carry: code.create(Class::Flag),
+            block: None,
+            arena: self.arena,
+            sanitize: false,
+            fuses: false,
+            roles: Some(Vec::new()),
+        }
+    }
+
     /// The first block is left for what is known only at the end.
     fn routine(mut self) -> Lowered<Frame> {
         let (code, function, start) = (self.code, self.symbols.function(), self.code.location());
@@ -154,7 +177,7 @@ impl<'a> Context<'a> {
                 return Err(variable.position.error(message));
             }
         }
-        Ok(signature.parameters.iter().map(Variable::words).sum())
+        Ok(signature.parameter_words())
     }
 
     /// Lowers a copy of a function here, and gives its results.
@@ -169,7 +192,7 @@ impl<'a> Context<'a> {
         Ok(results)
     }
 
-    fn function(&mut self, mut arguments: &[Operand]) -> Lowered<Vec<Operand>> {
+    pub fn function(&mut self, mut arguments: &[Operand]) -> Lowered<Vec<Operand>> {
         let function = self.symbols.function();
         for parameter in &function.signature.parameters {
             let words;
@@ -194,6 +217,9 @@ impl<'a> Context<'a> {
         labelled.dedup();
         self.body.labels = labelled.into_iter().map(|at| (at, code.add_block())).collect();
         self.body.end = code.add_block();
+        // A survey skips some mistakes, so its own error waits until the first has been looked for.
+        let fusions = if self.fuses { fuse::survey(self) } else { Ok(Fusions::default()) };
+        let surveyed = fusions.map(|fusions| self.body.fusions = fusions);
 
         for (index, statement) in function.statements.iter().enumerate() {
             self.pass_label(index);
@@ -205,7 +231,7 @@ impl<'a> Context<'a> {
         if !function.is_kernel {
             self.fall_into(self.body.end);
         }
-        Ok(())
+        surveyed
     }
 
     fn pass_label(&mut self, index: usize) {
@@ -233,18 +259,22 @@ impl<'a> Context<'a> {
         };
         lowering.count(1)?;
         // A guard becomes a branch around the instruction, which predication makes a guard again.
+        let is_survey = lowering.context.roles.is_some();
+        let mut guard = statement.guard.as_ref().map(|it| lowering.read_flag(it)).transpose()?;
+        let selection = guard.take_if(|_| is_survey && lowering.is_guarded_by_selection());
         let mut after = None;
-        if let Some(guard) = &statement.guard {
+        if let Some(guard) = guard {
             let guarded = code.add_block();
-            code.branch(lowering.read_flag(guard)?, guarded);
+            code.branch(guard, guarded);
             code.jump(*after.insert(code.add_block()));
             code.enter(guarded);
         }
-        lowering.instruction()?;
-        lowering.modifiers.finish()?;
-        if statement.operands.len() > lowering.operands_used {
-            let (name, count) = (&statement.name, lowering.operands_used);
-            return Err(lowering.error(format!("`{name}` takes {count} operands")));
+        if is_survey {
+            lowering.outline()?;
+            selection.inspect(|&guard| lowering.select_writes(guard));
+        } else {
+            lowering.instruction()?;
+            lowering.finish()?;
         }
 
         let writes = lowering.writes;

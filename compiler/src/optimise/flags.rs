@@ -7,7 +7,7 @@ use super::simplify::{Rewrite, Simplifier};
 use crate::ir::{Operand, Operation};
 
 /// Whether an `isetp`'s test holds for two words.
-fn holds(comparison: &Operation, a: u32, b: u32) -> bool {
+pub fn holds(comparison: &Operation, a: u32, b: u32) -> bool {
     let order = if comparison.get(field::SIGNED) { (a as i32).cmp(&(b as i32)) } else { a.cmp(&b) };
     comparison.get(field::COMPARE).to_bits() >> (order as i32 + 1) & 1 != 0
 }
@@ -35,6 +35,10 @@ impl Simplifier<'_> {
         let (how, other) = (operation.get(field::COMBINE), operation.condition);
         let known = match (a, b) {
             _ if a == b => Some((0, 0)),
+            // Every number that `a` can be is below `b`.
+            (_, Operand::Immediate(limit)) if self.ones(a) < limit && limit >> 31 == 0 => {
+                Some((0, limit))
+            }
             _ => a.immediate().zip(b.immediate()),
         };
         if let Some((a, b)) = known {

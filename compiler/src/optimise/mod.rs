@@ -11,6 +11,7 @@ mod parameters;
 mod simplify;
 mod sink;
 
+pub use flags::holds;
 use heddle_isa::SourceError;
 pub use logic::table;
 

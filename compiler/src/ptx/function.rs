@@ -63,7 +63,7 @@ impl Parser<'_> {
         while let Token::Dotted(directive) = self.token {
             let position = self.position;
             if directive == "pragma" {
-                self.pragma()?;
+                function.keeps_loops |= self.pragma()?;
                 continue;
             }
             self.advance()?;
@@ -123,7 +123,10 @@ impl Parser<'_> {
                 Token::Mark(";") => self.advance()?,
                 Token::Dotted("loc") => self.location()?,
                 Token::Dotted("file") => self.file(unit)?,
-                Token::Dotted("pragma") => self.pragma()?,
+                Token::Dotted("pragma") => {
+                    let next = function.statements.len();
+                    function.kept_loops.extend(self.pragma()?.then_some(next));
+                }
                 Token::Dotted(word) if word == "extern" || StateSpace::named(word).is_some() => {
                     let external = self.linkage()?;
                     for variable in self.variables(external)? {

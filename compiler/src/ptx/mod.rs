@@ -35,6 +35,10 @@ pub struct Unit {
     pub functions: Vec<Function>,
     /// What each name at the top level stands for.
     pub names: HashMap<String, Item>,
+    /// Whether `.target` says `debug`, for which ptxas does not optimise.
+    pub is_debug: bool,
+    /// Whether ptxas may unroll no loop of the file.
+    pub keeps_loops: bool,
     /// The paths that `.loc` refers to.
     pub files: HashMap<u32, String>,
 }
@@ -95,6 +99,10 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub fn parameter_words(&self) -> usize {
+        self.parameters.iter().map(Variable::words).sum()
+    }
+
     /// Whether a call that is written for one suits the other.
     pub fn matches(&self, other: &Self) -> bool {
         let alike = |a: &[Variable], b: &[Variable]| {
@@ -128,6 +136,10 @@ pub struct Function {
     pub min_blocks: u32,
     /// Why it cannot be compiled, if a directive is not supported. The file's other kernels still can.
     pub refusal: Option<SourceError>,
+    /// Whether ptxas may unroll none of its loops.
+    pub keeps_loops: bool,
+    /// In order, the statements that follow a `.pragma "nounroll"`.
+    pub kept_loops: Vec<usize>,
     /// The first holds the parameters, and the second is the body.
     pub scopes: Vec<Scope>,
     pub statements: Vec<Statement>,

@@ -132,10 +132,11 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// The strings of a `.pragma`, which are hints to NVIDIA's assembler.
-    pub fn pragma(&mut self) -> Parsed<()> {
+    /// Whether a `.pragma` says `nounroll`. Its other strings are hints to NVIDIA's assembler that
+    /// change no result.
+    pub fn pragma(&mut self) -> Parsed<bool> {
         self.advance()?;
-        self.commas_until(";", Self::text).map(drop)
+        Ok(self.commas_until(";", Self::text)?.contains(&"nounroll"))
     }
 
     pub fn file(&mut self, unit: &mut Unit) -> Parsed<()> {
@@ -163,7 +164,9 @@ impl<'a> Parser<'a> {
             }
             Token::Dotted("target") => {
                 self.advance()?;
-                match self.commas(Self::name)?.into_iter().find_map(unsupported_target) {
+                let options = self.commas(Self::name)?;
+                unit.is_debug |= options.contains(&"debug");
+                match options.into_iter().find_map(unsupported_target) {
                     Some(message) => Err(position.error(message)),
                     None => Ok(()),
                 }
@@ -177,7 +180,7 @@ impl<'a> Parser<'a> {
             }
             Token::Dotted("file") => self.file(unit),
             Token::Dotted("loc") => self.location(),
-            Token::Dotted("pragma") => self.pragma(),
+            Token::Dotted("pragma") => self.pragma().map(|it| unit.keeps_loops |= it),
             Token::Dotted("section") => {
                 self.advance()?;
                 while let Token::Dotted(_) | Token::Name(_) = self.token {

@@ -3,10 +3,10 @@
 use expect_test::{Expect, expect};
 use heddle_compiler::Options;
 
-use crate::{compile, file, recorded};
+use crate::{compile, compile_for_a_launch, file, recorded};
 
 fn listing(text: &str, options: &Options) -> String {
-    let kernel = compile(text, options).unwrap_or_else(|error| panic!("{error}"));
+    let kernel = compile_for_a_launch(text, options).unwrap_or_else(|error| panic!("{error}"));
     // A snapshot loses the indentation that all its lines share, so the last must have none.
     let width = (kernel.code.len() - 1).to_string().len();
     kernel.code.iter().enumerate().map(|(pc, word)| format!("{pc:width$}  {word}\n")).collect()
@@ -60,16 +60,16 @@ fn a_known_block_shape_makes_thread_indices_cheap() {
 #[test]
 fn neighbouring_elements_share_one_address() {
     check(
-        "ld.global.u32 a, [x];
+        "ld.global.u16 a, [x];
          add.s32 b, a, 1; mad.wide.s32 y, b, 4, x; ld.global.u32 c, [y];
          add.s32 b, a, -3; mad.wide.s32 y, b, 4, x; st.global.u32 [y], c;",
         expect![[r#"
-             0  mov r0, c[0][0x60]
-             1  ld.global r0, [r0]
-             2  iscadd r0, r0, c[0][0x60], 2
-             3  ld.global r1, [r0 + 4]
-             4  st.global [r0 - 12], r1
-             5  exit
+            0  mov r0, c[0][0x60]
+            1  ld.global.u16 r0, [r0]
+            2  iscadd r0, r0, c[0][0x60], 2
+            3  ld.global r1, [r0 + 4]
+            4  st.global [r0 - 12], r1
+            5  exit
         "#]],
     );
 }
@@ -91,17 +91,16 @@ fn logic_and_rotations_are_fused() {
 }
 
 #[test]
-fn signs_become_modifiers_but_a_multiply_and_an_add_stay_apart() {
+fn signs_become_modifiers_and_a_multiply_and_an_add_are_fused() {
     check(
         "ld.global.v2.f32 {a, b}, [x]; abs.f32 a, a; neg.f32 a, a; mul.f32 a, a, 0f40490fdb;
          add.f32 a, a, b; st.global.f32 [x], a;",
         expect![[r#"
-             0  mov r2, c[0][0x60]
-             1  ld.global.b64 r0, [r2]
-             2  fmul r0, -|r0|, c[2][0x0]
-             3  fadd r1, r0, r1
-             4  st.global [r2], r1
-             5  exit
+            0  mov r2, c[0][0x60]
+            1  ld.global.b64 r0, [r2]
+            2  ffma r1, -|r0|, c[2][0x0], r1
+            3  st.global [r2], r1
+            4  exit
         "#]],
     );
 }

@@ -9,7 +9,7 @@ mod quality;
 
 use std::path::Path;
 
-use heddle_compiler::{Module, Options};
+use heddle_compiler::{Bounds, Module, Options};
 use heddle_isa::{Kernel, SourceError};
 
 /// A file in which `body` starts on line 4, in a kernel with a few registers of each width.
@@ -27,6 +27,16 @@ fn file(body: &str) -> String {
 fn compile(text: &str, options: &Options) -> Result<Kernel, SourceError> {
     let module = Module::parse(text)?;
     module.compile(module.kernel_names().next().unwrap_or("k"), options)
+}
+
+/// The first kernel, for a small grid, and for a pointer to device memory in each 64-bit parameter.
+fn compile_for_a_launch(text: &str, options: &Options) -> Result<Kernel, SourceError> {
+    let module = Module::parse(text)?;
+    let parameters = module.parameters(module.kernel_names().next().unwrap_or("k"))?;
+    let (high, mut options) = (0x7f00, options.clone());
+    let values = [256, high].map(u32::to_le_bytes).as_flattened().repeat(parameters.len());
+    options.bounds = Some(Bounds::new([64, 1, 1], &parameters, &values, high, 1 << 30));
+    compile(text, &options)
 }
 
 fn recorded(path: &str) -> String {

@@ -56,20 +56,20 @@ fn code_sizes_change_only_on_purpose() {
     };
     // Instructions, registers and spilled bytes, within 63 registers and within 16.
     expect![[r#"
-        bfs             32  6   0  |   32  6   0
-        bitonic_sort   353 21   0  |  348 16   0
-        blur_2d         97 10   0  |   97 10   0
-        collatz         25  6   0  |   25  6   0
-        control_flow    86 10   0  |   86 10   0
-        hash_64        225 18   0  |  227 16   4
-        mandelbrot      43 10   0  |   43 10   0
-        matmul_tiled   104 30   0  |  104 16   0
-        narrow_types    39  6   0  |   39  6   0
-        scan           189 22   0  |  195 16   8
-        sgemm          394 37   0  |  750 16  96
-        sha256        1658 31   0  | 1854 16  72
-        spill          472 63 104  |  715 16 296
-        stencil_3d      56 12   0  |   56 12   0
+        bfs             55  7   0  |   55  7   0
+        bitonic_sort   360 21   0  |  354 16   0
+        blur_2d        116 13   0  |  116 13   0
+        collatz         37  8   0  |   37  8   0
+        control_flow   116 14   0  |  116 14   0
+        hash_64        236 20   0  |  242 16  12
+        mandelbrot      48 10   0  |   48 10   0
+        matmul_tiled   124 30   0  |  130 16   8
+        narrow_types    69 11   0  |   69 11   0
+        scan           201 23   0  |  207 16   8
+        sgemm          427 37   0  |  779 16  92
+        sha256        1668 31   0  | 1858 16  68
+        spill          482 63 108  |  729 16 300
+        stencil_3d      87 13   0  |   87 13   0
     "#]]
     .assert_eq(&names.map(row).concat());
 }

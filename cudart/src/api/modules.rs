@@ -105,7 +105,7 @@ impl Runtime<'_> {
         let damaged = || InputError::new(format!("{name} is damaged, or too large"));
         let module = entry.text().ok_or_else(damaged).and_then(|it| Module::from_ptx(&name, &it));
         let module = module.map_err(|error| self.refuse(error, Code::INVALID_PTX))?;
-        Ok((module, entry.architecture() as u32))
+        Ok((module.with_fmad(entry.fmad()), entry.architecture() as u32))
     }
 
     /// A module, and the architecture that it is for.

@@ -24,11 +24,16 @@ pub struct Pointer {
 }
 
 impl Pointer {
-    pub(crate) const NULL: Self = Self { high: 0, address: 0 };
+    /// Stands for a buffer that is yet to be allocated.
+    pub(crate) const ANY: Self = Self { high: POINTER_HIGH, address: abi::GLOBAL_START };
 
     /// The 32 bits that the hardware uses.
     pub fn address(self) -> u32 {
         self.address
+    }
+
+    pub(crate) fn high(self) -> u32 {
+        self.high
     }
 
     /// The 64 bits that a kernel sees.

@@ -1,6 +1,6 @@
 //! A launch's arguments, laid out as the kernel's parameters.
 
-use heddle_isa::{Kernel, Parameter, abi};
+use heddle_isa::{Parameter, abi};
 
 use super::Pointer;
 use crate::error::counted;
@@ -78,17 +78,20 @@ impl Argument {
 }
 
 /// The bytes of the launch bank from [`abi::launch::PARAMETERS`] on.
-pub(crate) fn pack(kernel: &Kernel, arguments: &[Argument]) -> Result<Vec<u8>, InputError> {
-    let name = &kernel.name;
-    if arguments.len() != kernel.parameters.len() {
+pub(crate) fn pack(
+    name: &str,
+    parameters: &[Parameter],
+    arguments: &[Argument],
+) -> Result<Vec<u8>, InputError> {
+    if arguments.len() != parameters.len() {
         return Err(InputError::new(format!(
             "kernel `{name}` takes {}, but the launch gives {}",
-            counted(kernel.parameters.len(), "argument"),
+            counted(parameters.len(), "argument"),
             arguments.len()
         )));
     }
     let mut packed = vec![0; abi::launch::MAX_PARAMETER_BYTES];
-    for (number, (argument, parameter)) in (1..).zip(arguments.iter().zip(&kernel.parameters)) {
+    for (number, (argument, parameter)) in (1..).zip(arguments.iter().zip(parameters)) {
         let wrong = |why| InputError::new(format!("argument {number} of kernel `{name}` {why}"));
         let bytes = argument.bytes(parameter).map_err(wrong)?;
         let limit = packed.len();

@@ -23,7 +23,7 @@ use allocate::Allocations;
 pub use allocate::Pointer;
 pub(crate) use allocate::check_room;
 pub use argument::Argument;
-pub(crate) use argument::pack;
+use argument::pack;
 pub use buffer::Buffer;
 use heddle_isa::abi::{self, launch as bank};
 use heddle_isa::{Config, Kernel, Preference, Segment, SegmentKind, WARP_SIZE};
@@ -214,7 +214,8 @@ impl Device {
         Ok(loaded)
     }
 
-    /// The machine code that a launch of this shape runs.
+    /// Machine code for a launch of this shape, whatever its arguments. A launch, which knows them,
+    /// runs code that checks fewer pointers.
     pub fn compile(
         &self,
         module: &LoadedModule,
@@ -245,7 +246,10 @@ impl Device {
         arguments: &[Argument],
         progress: &mut dyn FnMut(u64),
     ) -> Result<Report, Error> {
-        let kernel = self.compile(module, kernel, &shape)?;
+        let sanitized = module.module.sanitized(self.sanitizer.is_some());
+        let (bounded, parameters) =
+            sanitized.bounded(kernel, shape.grid, arguments, self.allocations.high)?;
+        let kernel = bounded.compile_for(kernel, self.config(), &shape)?;
         let shared_bytes = kernel.shared_bytes.saturating_add(shape.shared_bytes);
         let large_l1 = self.config().takes_large_l1(
             self.preference,
@@ -257,7 +261,7 @@ impl Device {
         if self.config().lent_ways() > 0 {
             self.engine.split(large_l1);
         }
-        self.fill_launch_bank(module, &shape, &pack(&kernel, arguments)?);
+        self.fill_launch_bank(module, &shape, &parameters);
         let launch = self.place(module, &kernel, &shape)?;
 
         let started = Instant::now();

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use heddle_compiler::{MIN_REGISTERS, Options};
-use heddle_isa::{Config, Data, Instruction, Kernel, Opcode, Program, field};
+use heddle_compiler::{Bounds, MIN_REGISTERS, Options};
+use heddle_isa::{Config, Data, Instruction, Kernel, Opcode, Parameter, Program, field};
 
-use super::Shape;
+use super::{Argument, DEVICE_MEMORY_BYTES, Shape, pack};
 use crate::file::{read_bytes, read_text};
 use crate::{InputError, compile_cuda};
 
@@ -40,6 +40,7 @@ pub struct Module {
     predicate: bool,
     fmad: bool,
     sanitize: bool,
+    bounds: Option<Bounds>,
 }
 
 #[derive(Debug)]
@@ -107,7 +108,14 @@ impl Module {
 
     fn new(path: PathBuf, code: Code) -> Self {
         let contents = Arc::new(Contents { path, code });
-        Self { contents, stack_bytes: None, predicate: true, fmad: true, sanitize: false }
+        Self {
+            contents,
+            stack_bytes: None,
+            predicate: true,
+            fmad: true,
+            sanitize: false,
+            bounds: None,
+        }
     }
 
     /// The same module, whose launches give each thread so many bytes of stack for recursion and
@@ -171,12 +179,42 @@ impl Module {
         }
     }
 
+    fn kernel_index(&self, name: &str) -> Result<usize, InputError> {
+        let names = self.kernel_names();
+        let index = names.iter().position(|&each| each == name);
+        index.ok_or_else(|| InputError::unknown("kernel", name, names))
+    }
+
+    /// Where a kernel's parameters lie.
+    pub fn parameters(&self, name: &str) -> Result<Vec<Parameter>, InputError> {
+        let index = self.kernel_index(name)?;
+        match &self.contents.code {
+            Code::Machine { kernels, .. } => Ok(kernels[index].parameters.clone()),
+            Code::Ptx { ptx, .. } => {
+                ptx.parameters(name).map_err(|error| InputError::in_source(self.path(), error))
+            }
+        }
+    }
+
+    /// The same module, whose code serves only launches with much the same grid and arguments as
+    /// these; and the bytes of those arguments. The device's pointers have `pointer_high`.
+    pub(crate) fn bounded(
+        &self,
+        name: &str,
+        grid: [u32; 3],
+        arguments: &[Argument],
+        pointer_high: u32,
+    ) -> Result<(Self, Vec<u8>), InputError> {
+        let parameters = self.parameters(name)?;
+        let values = pack(name, &parameters, arguments)?;
+        let memory_bytes = DEVICE_MEMORY_BYTES as u32;
+        let bounds = Bounds::new(grid, &parameters, &values, pointer_high, memory_bytes);
+        Ok((Self { bounds: Some(bounds), ..self.clone() }, values))
+    }
+
     /// A kernel's machine code. PTX is compiled once for each set of options.
     pub fn compile(&self, name: &str, options: &Options) -> Result<Arc<Kernel>, InputError> {
-        let names = self.kernel_names();
-        let Some(index) = names.iter().position(|&each| each == name) else {
-            return Err(InputError::unknown("kernel", name, names));
-        };
+        let index = self.kernel_index(name)?;
         match &self.contents.code {
             Code::Machine { kernels, .. } => Ok(kernels[index].clone()),
             Code::Ptx { ptx, cache } => {
@@ -194,7 +232,7 @@ impl Module {
         }
     }
 
-    /// The machine code that a launch of this shape runs on this machine.
+    /// Machine code for launches of this shape on this machine.
     ///
     /// A kernel is scheduled to leave room for as many blocks as the grid has and the SM's other
     /// resources allow. It spills so that one block fits, or one more if that costs almost nothing.
@@ -218,6 +256,7 @@ impl Module {
             (options.machine, options.block) = (config.clone(), Some(shape.block));
             options.stack_bytes = self.stack_bytes.unwrap_or(options.stack_bytes);
             options.max_registers = limit(certain);
+            options.bounds.clone_from(&self.bounds);
             options.preferred_registers = Some(limit(hoped));
             self.compile(name, &options)
         };

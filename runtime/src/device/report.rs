@@ -109,6 +109,12 @@ impl Report {
         }
         let Launch { shared_bytes, local_bytes, global_end, .. } = self.launch;
         let address = fault.address;
+        let is_pointer = matches!(instruction.get(SPACE), Space::Generic | Space::Global);
+        if is_pointer && address.abs_diff(abi::FOREIGN) < abi::GLOBAL_START {
+            let why = "that stands for a pointer far outside device memory: one to the host's \
+                       memory, or one with a huge index, such as an unsigned -1";
+            return Some(why.to_owned());
+        }
         let (space, offset) = match instruction.get(SPACE) {
             Space::Generic if address >= abi::LOCAL_WINDOW => {
                 (Space::Local, address - abi::LOCAL_WINDOW)
@@ -132,11 +138,6 @@ impl Report {
             }
             _ if address < abi::GLOBAL_START => {
                 "that is a null pointer, or lies before the first allocation".to_owned()
-            }
-            _ if address & !0xff == abi::FOREIGN => {
-                "that stands for a pointer whose upper half is not the device's, such as one to the \
-                 host's memory"
-                    .to_owned()
             }
             _ => format!("the last allocation ends at {global_end:#x}"),
         })

@@ -18,7 +18,6 @@ use heddle_isa::{Config, Kernel, Preference};
 pub use plan::{Expected, Plan, PlannedLaunch};
 
 use crate::array::{Tolerance, byte_count};
-use crate::device::pack;
 use crate::{
     Argument, Array, Device, ElementType, Error, InputError, Module, Pointer, Report, Shape,
 };
@@ -237,20 +236,17 @@ impl Job {
 
     /// The kernel of each launch, checked.
     fn compile(&self, config: &Config) -> Result<Vec<Arc<Kernel>>, InputError> {
-        let (names, mut kernels) = (self.module.kernel_names(), Vec::new());
+        let mut kernels = Vec::new();
         for launch in &self.launches {
-            let known = names.contains(&&*launch.kernel);
-            let offset = if known { launch.block_offset } else { launch.kernel_offset };
-            let module = launch.stack_bytes.map(|bytes| self.module.with_stack(bytes));
-            let kernel = module.as_ref().unwrap_or(&self.module).compile_for(
-                &launch.kernel,
-                config,
-                &launch.shape,
-            );
-            let kernel = kernel.map_err(|error| self.locate(offset, error))?;
-            pack(&kernel, &launch.arguments(|_| Pointer::NULL.into()))
-                .map_err(|error| self.locate(launch.arguments_offset, error))?;
-            kernels.push(kernel);
+            let JobLaunch { kernel, shape, stack_bytes, .. } = launch;
+            let module = stack_bytes.map_or(self.module.clone(), |it| self.module.with_stack(it));
+            module.parameters(kernel).map_err(|error| self.locate(launch.kernel_offset, error))?;
+            let arguments = launch.arguments(|_| Pointer::ANY.into());
+            let bounded = module.bounded(kernel, shape.grid, &arguments, Pointer::ANY.high());
+            let (module, _) =
+                bounded.map_err(|error| self.locate(launch.arguments_offset, error))?;
+            let compiled = module.compile_for(kernel, config, shape);
+            kernels.push(compiled.map_err(|error| self.locate(launch.block_offset, error))?);
         }
         Ok(kernels)
     }

@@ -3,8 +3,7 @@
 mod approximate;
 mod behaviour;
 mod calls;
-mod forms;
-mod random;
+mod pointers;
 mod recorded;
 mod rounding;
 mod rows;

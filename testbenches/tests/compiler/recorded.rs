@@ -30,7 +30,9 @@ fn failure(path: &Path, options: &Options) -> Option<String> {
     let job = fs::read_to_string(path).unwrap();
     let module = job.lines().find_map(|line| line.strip_prefix("module = ")).unwrap();
     let ptx = fs::read_to_string(case.join(module.trim_matches('"'))).unwrap();
-    fs::write(scratch.path().join("module.hbin"), compile(&ptx, options).to_image()).unwrap();
+    let mut options = options.clone();
+    options.fmad = !job.lines().any(|line| line.starts_with("fmad = false"));
+    fs::write(scratch.path().join("module.hbin"), compile(&ptx, &options).to_image()).unwrap();
     let copy = scratch.path().join("copy.toml");
     fs::write(&copy, job.replace(module, "\"module.hbin\"")).unwrap();
 

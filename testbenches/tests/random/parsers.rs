@@ -12,7 +12,7 @@ use heddle_isa::{Config, Program, assemble, disassemble};
 use heddle_runtime::{Argument, Array, Device, Job, Module, Shape, read_text};
 use heddle_tiers::sized_test;
 use heddle_verif::Golden;
-use heddle_verif::ptx::{Case, VERSION};
+use heddle_verif::ptx::Case;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -95,7 +95,7 @@ fn texts(folders: &[&str], extension: &str) -> Vec<String> {
 
 /// What compilers wrote, and some random kernels for the instructions that they did not use.
 fn ptx() -> Vec<String> {
-    let random = (0..20).map(|seed| Case::new(seed, VERSION, &Config::default()).ptx());
+    let random = (0..20).map(|seed| Case::new(seed, &Config::default()).ptx());
     texts(JOBS, "ptx").into_iter().chain(random).collect()
 }
 

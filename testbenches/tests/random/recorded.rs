@@ -3,23 +3,24 @@
 use heddle_isa::Config;
 use heddle_runtime::hardware::{RtlEngine, RtlOptions};
 use heddle_runtime::{Device, Module};
-use heddle_testbenches::full;
-use heddle_verif::Lockstep;
+use heddle_tiers::sized_test;
 use heddle_verif::ptx::Case;
+use heddle_verif::{Golden, Lockstep};
 use sha2::{Digest, Sha256};
 
-/// The kernels, by version and seed, for which the card gives one output with ptxas's optimiser
-/// and another without. docs/compiler-fuzzing.md says what the optimiser gets wrong in each.
-const PTXAS_DISAGREES_WITH_ITSELF: &[(usize, &[u64])] =
-    &[(1, &[14, 21, 44, 239, 269, 356, 464, 598, 633, 669, 683, 752, 798, 929, 965])];
+/// The seeds in which ptxas fuses other pairs than Heddle does. docs/compiler-fuzzing.md says why.
+const FUSED_OTHERWISE: &[u64] = &[135, 331, 439, 539, 960];
 
-/// A line of the recording. The last three are digests.
+/// A line of the recording. All but the seed are digests.
 struct Recording {
-    version: usize,
     seed: u64,
     case: &'static str,
+    /// The output with ptxas's optimiser off, which fuses nothing.
     unoptimised: &'static str,
-    optimised: &'static str,
+    /// With the optimiser on, but told not to fuse.
+    unfused: &'static str,
+    /// With ptxas's defaults.
+    fused: &'static str,
 }
 
 impl Recording {
@@ -27,42 +28,38 @@ impl Recording {
         let lines = include_str!("../../silicon/random.txt").lines();
         let read = |line: &'static str| {
             let fields: Vec<&str> = line.split_whitespace().collect();
-            let [version, seed, case, unoptimised, optimised] = fields[..] else {
+            let [seed, case, unoptimised, unfused, fused] = fields[..] else {
                 panic!("a recording has five fields: {line}");
             };
-            let (version, seed) = (version.parse().unwrap(), seed.parse().unwrap());
-            Self { version, seed, case, unoptimised, optimised }
+            Self { seed: seed.parse().unwrap(), case, unoptimised, unfused, fused }
         };
         lines.filter(|line| !line.starts_with('#')).map(read).collect()
     }
 
-    /// The first of each version, or all with `HEDDLE_FULL`.
-    fn first(count: u64) -> Vec<Self> {
-        let mut recordings = Self::all();
-        recordings.retain(|each| full() || each.seed < count);
-        assert!(recordings.len() as u64 >= count);
-        recordings
+    /// Of the first `count` seeds, those whose fused output can be trusted: the optimiser changes
+    /// nothing else in them.
+    fn trusted(count: usize) -> impl Iterator<Item = Self> {
+        Self::all().into_iter().take(count).filter(|it| it.unfused == it.unoptimised)
     }
 
     /// Its case, which must still be the one that was recorded.
     fn case(&self) -> Case {
-        let case = Case::new(self.seed, self.version, &Config::fermi());
+        let case = Case::new(self.seed, &Config::fermi());
         let files = [case.ptx().as_bytes(), case.job().as_bytes(), case.input()].concat();
         assert!(
             digest(&files) == self.case,
-            "the generator has changed: version {} no longer makes the recorded kernel of seed {}; \
-             put the change in a new version",
-            self.version,
+            "the generator has changed: seed {} no longer makes the recorded kernel; record them again",
             self.seed,
         );
         case
     }
 
-    fn check(&self, output: &[u8]) -> Result<(), String> {
-        match digest(output) == self.unoptimised {
-            true => Ok(()),
-            false => Err(format!("version {}, seed {}: not the card's", self.version, self.seed)),
-        }
+    /// The digest of its output, as a launch compiles it.
+    fn run(&self, device: &mut Device, fmad: bool) -> String {
+        let case = self.case();
+        let module = Module::from_ptx(format!("seed {}", self.seed), &case.ptx()).unwrap();
+        let outcome = case.run(device, &module.with_fmad(fmad));
+        digest(&outcome.unwrap_or_else(|error| panic!("{error}")).1)
     }
 }
 
@@ -70,58 +67,60 @@ fn digest(bytes: &[u8]) -> String {
     format!("{:.16x}", Sha256::digest(bytes))
 }
 
+/// Requires that those that differ from the card are just the `explained` ones below `count`.
+fn differ_only(differing: impl Iterator<Item = Recording>, explained: &[u64], count: usize) {
+    let differing: Vec<u64> = differing.map(|recording| recording.seed).collect();
+    assert_eq!(differing, explained[..explained.partition_point(|&seed| seed < count as u64)]);
+}
+
 #[test]
 fn the_generator_still_makes_every_recorded_kernel() {
     let recordings = Recording::all();
-    assert!(recordings.len() >= 1000);
+    assert_eq!(recordings.len(), 1000);
     recordings.iter().for_each(|recording| drop(recording.case()));
 }
 
 #[test]
-fn the_two_recordings_of_a_kernel_agree_unless_that_is_explained() {
-    let disagreeing = Recording::all().into_iter().filter(|it| it.optimised != it.unoptimised);
-    let explained = PTXAS_DISAGREES_WITH_ITSELF
-        .iter()
-        .flat_map(|&(version, seeds)| seeds.iter().map(move |&seed| (version, seed)));
-    assert_eq!(
-        disagreeing.map(|each| (each.version, each.seed)).collect::<Vec<_>>(),
-        explained.collect::<Vec<_>>()
-    );
+fn fusing_changes_the_output_of_400_kernels_and_heddle_follows_in_99_of_100() {
+    let changed = Recording::trusted(1000).filter(|it| it.fused != it.unfused).count();
+    assert!(changed >= 400, "fusing changes only {changed} kernels");
+    assert!(100 * FUSED_OTHERWISE.len() <= Recording::trusted(1000).count());
 }
 
-#[test]
-fn every_build_of_a_random_kernel_matches_silicon() {
-    let check = |recording: &Recording| {
+#[sized_test(on_300_seeds = 300, on_1000_seeds = 1000)]
+fn every_build_of_a_random_kernel_fuses_as_ptxas_did(count: usize) {
+    let differs = |recording: &Recording| {
         let checked = recording.case().check(&Config::fermi());
-        recording.check(&checked.map_err(|failure| failure.to_string())?.1)
+        digest(&checked.unwrap_or_else(|failure| panic!("{failure}")).1) != recording.fused
     };
-    let failures: Vec<_> = Recording::first(300).iter().filter_map(|it| check(it).err()).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    differ_only(Recording::trusted(count).filter(differs), FUSED_OTHERWISE, count);
 }
 
-#[test]
-fn random_kernels_on_the_rtl_match_silicon() {
+#[sized_test(on_150_seeds = 150, on_1000_seeds = 1000)]
+fn without_fmad_a_random_kernel_runs_as_it_is_written(count: usize) {
+    let mut device = Device::new(Box::new(Golden::new(&Config::fermi())));
+    let differs = |it: &Recording| it.run(&mut device, false) != it.unoptimised;
+    differ_only(Recording::all().into_iter().take(count).filter(differs), &[], count);
+}
+
+#[sized_test(on_25_seeds = 25, on_250_seeds = 250)]
+fn random_kernels_on_the_rtl_match_silicon(count: usize) {
     let config = Config::tiny();
     let mut options = RtlOptions::default();
     options.observers.push(Box::new(Lockstep::new(&config)));
     let engine = RtlEngine::new(&heddle_rtl::gpu(&config).unwrap(), &config, options).unwrap();
     let mut device = Device::new(Box::new(engine));
-    let recordings = Recording::first(25);
-    for recording in recordings.iter().take(250) {
-        let case = recording.case();
-        let module = Module::from_ptx(format!("seed {}", recording.seed), &case.ptx()).unwrap();
-        let (_, output) = case.run(&mut device, &module).unwrap_or_else(|error| panic!("{error}"));
-        recording.check(&output).unwrap();
-    }
+    let differs = |it: &Recording| it.run(&mut device, true) != it.fused;
+    differ_only(Recording::trusted(count).filter(differs), FUSED_OTHERWISE, count);
 }
 
 #[test]
 fn one_wrong_bit_does_not_match_silicon() {
-    let recording = &Recording::all()[0];
+    let recording = Recording::trusted(1000).next().unwrap();
     let (_, mut output) = recording.case().check(&Config::fermi()).unwrap();
-    assert!(recording.check(&output).is_ok());
+    assert_eq!(digest(&output), recording.fused);
     output[41] ^= 1;
-    assert!(recording.check(&output).is_err());
+    assert_ne!(digest(&output), recording.fused);
 }
 
 #[test]

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use heddle_compiler::{MIN_REGISTERS, Options};
-use heddle_isa::{Config, Program, WARP_SIZE};
+use heddle_compiler::{Bounds, MIN_REGISTERS, Options};
+use heddle_isa::{Config, Parameter, Program, WARP_SIZE};
 use heddle_runtime::{
-    Argument, Array, Device, ElementType, Error, InputError, Module, Report, Shape,
+    Argument, Array, DEVICE_MEMORY_BYTES, Device, ElementType, Error, InputError, Module, Report,
+    Shape,
 };
 
-use super::VERSION;
 use super::calls::{self, Routine};
 use super::dice::Dice;
 use super::generator::Generator;
@@ -36,7 +36,6 @@ const BLOCKS: [[u32; 3]; 10] = [
 #[derive(Clone, Debug)]
 pub struct Case {
     seed: u64,
-    version: usize,
     shape: Shape,
     input: Vec<u8>,
     number: i64,
@@ -48,13 +47,9 @@ pub struct Case {
 }
 
 impl Case {
-    /// The case of a seed, as a version of the generator makes it. It is the same on every machine
-    /// that has room for three warps; a smaller one gets a smaller block.
-    ///
-    /// # Panics
-    /// If the version is not from 1 to [`VERSION`].
-    pub fn new(seed: u64, version: usize, config: &Config) -> Self {
-        assert!((1..=VERSION).contains(&version), "the generator has no version {version}");
+    /// The case of a seed. It is the same on every machine that has FP64 and room for three warps;
+    /// a smaller one gets a smaller block.
+    pub fn new(seed: u64, config: &Config) -> Self {
         let mut dice = Dice::new(seed);
         let shared = |threads| threads * (AREA + MAILBOX);
         let fits = |threads| config.occupancy(threads, MIN_REGISTERS, shared(threads)).blocks > 0;
@@ -77,13 +72,12 @@ impl Case {
             ("mailboxes", ".extern .shared .align 16 .b8 mailboxes[];".to_owned()),
         ];
 
-        let mut generator = Generator::new(dice, version, threads);
+        let mut generator = Generator::new(dice, threads, config.fp64_lanes > 0);
         let kernel = generator.kernel();
         let mut routines = generator.functions;
         routines.push(kernel);
         Self {
             seed,
-            version,
             shape: Shape { grid, block, shared_bytes: threads * MAILBOX },
             input,
             number,
@@ -102,6 +96,16 @@ impl Case {
         self.shape
     }
 
+    /// What the compiler may know of its launch.
+    pub(super) fn bounds(&self) -> Bounds {
+        const HIGH: u32 = 1 << 30;
+        let parameters = [0, 8, 16].map(|offset| Parameter { offset, size: 8, float: false });
+        let pointer = i64::from(HIGH) << 32;
+        let values = [pointer, pointer, self.number].map(i64::to_le_bytes);
+        let memory_bytes = DEVICE_MEMORY_BYTES as u32;
+        Bounds::new(self.shape.grid, &parameters, values.as_flattened(), HIGH, memory_bytes)
+    }
+
     /// Its PTX, which has one kernel.
     pub fn ptx(&self) -> String {
         let (kernel, functions) = self.routines.split_last().expect("there is a kernel");
@@ -118,10 +122,7 @@ impl Case {
         }
 
         let mut lines = vec![
-            format!(
-                "// Random kernel {}, from version {} of the generator",
-                self.seed, self.version
-            ),
+            format!("// Random kernel {}", self.seed),
             ".version 7.8\n.target sm_80\n.address_size 64\n".to_owned(),
         ];
         let variables = self.variables.iter().filter(|(name, _)| names.contains(*name));

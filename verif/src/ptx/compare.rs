@@ -39,6 +39,7 @@ fn builds(case: &Case, config: &Config) -> Vec<Options> {
         options.optimise = optimise;
         options.predicate = predicate;
         options.block = specialise.then_some(shape.block);
+        options.bounds = specialise.then(|| case.bounds());
         options.max_registers = registers.min(most);
         options.preferred_registers = preferred;
         options

@@ -14,7 +14,7 @@ const FUNCTION_REPEATS: u32 = MOST_REPEATS / TRIPS;
 
 /// Where a statement is.
 #[derive(Clone)]
-struct Scope {
+pub struct Scope {
     depth: u32,
     repeats: u32,
     /// Whether all of a block's threads that have not exited come here equally often.
@@ -46,6 +46,9 @@ impl Generator {
         while self.budget > 0 {
             body.push(self.statement(|this| this.any(&scope)));
         }
+        if !self.is_function {
+            body.push(self.statement(|this| this.products(&scope)));
+        }
         body
     }
 
@@ -53,6 +56,15 @@ impl Generator {
         let length = self.dice.pick(&[0, 1, 1, 2, 3, 4, 8]).min(self.budget + 1);
         let body = (0..length).map(|_| self.statement(|this| this.any(scope))).collect();
         self.push(Part::Body(body));
+    }
+
+    /// One statement in the midst of another.
+    pub fn between(&mut self, scope: &Scope) {
+        if scope.depth < DEEPEST {
+            let inner = scope.inner(scope.uniform, 1, &[]);
+            let statement = self.statement(|this| this.any(&inner));
+            self.push(Part::Body(vec![statement]));
+        }
     }
 
     fn any(&mut self, scope: &Scope) {
@@ -67,11 +79,13 @@ impl Generator {
                 _ => self.conditional(scope, uniform),
             };
         }
-        let Habits { calls, warp, .. } = self.habits;
+        let Habits { calls, warp, products, .. } = self.habits;
         if calls > 0 && scope.repeats <= FUNCTION_REPEATS && self.dice.percent(calls) {
             return self.call();
         } else if warp > 0 && self.dice.percent(if scope.uniform { warp } else { warp / 5 }) {
             return self.across_warp();
+        } else if self.dice.percent(products) {
+            return self.products(scope);
         }
         match self.dice.below(100) {
             0..8 if !scope.escapes.is_empty() => {

@@ -25,13 +25,7 @@ use super::generator::Class::{self, Flag, Float, Half, Pair, Word};
 /// The classes that some forms can give, and those forms.
 type Family = (&'static [Class], &'static [&'static str]);
 
-/// What each version of the generator added. A version that has been recorded never changes.
-pub const VERSIONS: &[&[Family]] = &[FIRST, SECOND, THIRD];
-
-/// It added no forms, but the statements of [`super::calls`].
-const THIRD: &[Family] = &[];
-
-const FIRST: &[Family] = &[
+pub const FAMILIES: &[Family] = &[
     (&[Half, Word, Pair], INTEGER),
     (&[Half, Word, Pair], INTEGER_IDIOMS),
     (&[Word, Pair], WORD_OR_PAIR),
@@ -40,11 +34,11 @@ const FIRST: &[Family] = &[
     (&[Pair], PAIR),
     (&[Float], FLOAT),
     (&[Flag], FLAG),
+    // Coincidences that the optimiser must get right, and that chance seldom makes.
+    (&[Half, Word, Pair], RELOADS),
+    (&[Word], KNOWN_BITS),
+    (&[Float], CONSTANT_FIRST),
 ];
-
-/// Coincidences that the optimiser must get right, and that chance seldom makes.
-const SECOND: &[Family] =
-    &[(&[Half, Word, Pair], RELOADS), (&[Word], KNOWN_BITS), (&[Float], CONSTANT_FIRST)];
 
 const INTEGER: &[&str] = &[
     "mov.b# <=>, <x>",
@@ -158,6 +152,8 @@ const FLOAT: &[&str] = &[
     "(add|sub).(rn|rz|rm|rp)(||.ftz)(||||.sat).f32 <=>, <f>, <f>",
     "mul.(rn|rz|rm|rp)(||.ftz)(||||.sat).f32 <=>, <f>, <f>",
     "(fma|fma|mad).(rn|rz|rm|rp)(||.ftz)(||||.sat).f32 <=>, <f>, <f>, <f>",
+    "(add|sub)(|||.ftz)(||||.sat).f32 <=>, <f>, <f>",
+    "mul(|||.ftz)(||||.sat).f32 <=>, <f>, <f>",
     "(min|max)(|.ftz)(||.NaN).f32 <=>, <f>, <f>",
     "(abs|neg)(|.ftz).f32 <=>, <f>",
     "copysign.f32 <=>, <c>, <F>",
@@ -166,7 +162,7 @@ const FLOAT: &[&str] = &[
     "cvt.(rn|rz|rm|rp).f32.((u|s)(8|16) <=>, <H>|(u|s)32 <=>, <R>|(u|s)64 <=>, <D>)",
     "cvt(.rni|.rzi|.rmi|.rpi|)(|.ftz)(||.sat).f32.f32 <=>, <F>",
     "cvt.f32.f16 <=>, <H>",
-    "mul.rn.f32 <tf1>, <F>, <f>; (add|sub).rn.f32 <=>, <tf1>, <f>",
+    "mul(|.rn).f32 <tf1>, <F>, <f>; (add|sub)(|.rn).f32 <=>, <tf1>, <f>",
     "(abs|neg)(||.ftz).f32 <tf1>, <F>; (abs|neg|neg)(||.ftz).f32 <tf2>, (<tf1>|<F>); \
      ((add.rn|sub.rm|mul.rp|min|max)(|.ftz).f32 <=>, (<tf1>, <tf2>|<f>, <tf2>)|\
      fma.(rn|rm)(|.ftz).f32 <=>, <tf2>, <f>, <tf1>|cvt.(rmi|rpi)(|.ftz).f32.f32 <=>, <tf2>)",

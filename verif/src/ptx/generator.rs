@@ -2,7 +2,7 @@
 
 use super::calls::{Routine, WARP_OPERATIONS};
 use super::dice::Dice;
-use super::forms::VERSIONS;
+use super::forms::FAMILIES;
 use super::tree::{Part, Statement};
 
 /// What a register holds.
@@ -50,12 +50,14 @@ pub struct Habits {
     pub shuffling: u32,
     pub calls: u32,
     pub warp: u32,
+    pub products: u32,
 }
 
 pub struct Generator {
     pub dice: Dice,
     pub habits: Habits,
     pub block_threads: u32,
+    pub has_doubles: bool,
     /// By class: the forms, how many registers there are, and those that are assigned many times.
     pub forms: [Vec<&'static str>; 5],
     pub registers: [u32; 5],
@@ -85,10 +87,9 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn new(mut dice: Dice, version: usize, block_threads: u32) -> Self {
+    pub fn new(mut dice: Dice, block_threads: u32, has_doubles: bool) -> Self {
         let forms = Class::ALL.map(|class| {
-            let families = VERSIONS[..version].iter().copied().flatten();
-            let giving = families.filter(|(classes, _)| classes.contains(&class));
+            let giving = FAMILIES.iter().filter(|(classes, _)| classes.contains(&class));
             giving.flat_map(|(_, forms)| forms.iter().copied()).collect()
         });
         let habits = Habits {
@@ -98,8 +99,9 @@ impl Generator {
             control: dice.pick(&[0, 8, 15, 15, 30]),
             memory: dice.pick(&[5, 15, 40]),
             shuffling: dice.pick(&[0, 30, 100]),
-            calls: if version < 3 { 0 } else { dice.pick(&[0, 0, 5, 15]) },
-            warp: if version < 3 { 0 } else { dice.pick(&[0, 0, 10, 25]) },
+            calls: dice.pick(&[0, 0, 5, 15]),
+            warp: dice.pick(&[0, 0, 10, 25]),
+            products: dice.pick(&[3, 8, 20]),
         };
         Self {
             warp_operation: if habits.warp > 0 { dice.pick(WARP_OPERATIONS) } else { "" },
@@ -109,6 +111,7 @@ impl Generator {
             dice,
             habits,
             block_threads,
+            has_doubles,
             forms,
             registers: [0; 5],
             variables: Default::default(),

@@ -12,6 +12,7 @@ mod expression;
 mod forms;
 mod generator;
 mod memory;
+mod products;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -20,10 +21,7 @@ pub use case::Case;
 pub use compare::Failure;
 use heddle_isa::Config;
 
-/// The latest version of the generator. Each earlier one still makes the kernels that it did.
-pub const VERSION: usize = forms::VERSIONS.len();
-
 /// Checks the kernel of one seed, as [`Case::check`] does. Gives the warp instructions run.
 pub fn check(seed: u64, config: &Config) -> Result<u64, Box<Failure>> {
-    Case::new(seed, VERSION, config).check(config).map(|(instructions, _)| instructions)
+    Case::new(seed, config).check(config).map(|(instructions, _)| instructions)
 }

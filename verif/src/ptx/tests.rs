@@ -6,7 +6,7 @@ use heddle_isa::{Config, Instruction, Opcode, Program};
 use heddle_runtime::{Device, InputError, Job, Module};
 
 use super::compare::Compiler;
-use super::{Case, Failure, VERSION, check};
+use super::{Case, Failure, check};
 use crate::Golden;
 use crate::generate::random_config;
 
@@ -28,7 +28,7 @@ fn planted(
 
 fn found(compiler: Compiler) -> Box<Failure> {
     let config = Config::tiny();
-    let fails = |seed| Case::new(seed, VERSION, &config).check_with(&config, compiler).err();
+    let fails = |seed| Case::new(seed, &config).check_with(&config, compiler).err();
     (0..30).find_map(fails).expect("the planted fault is found")
 }
 
@@ -81,7 +81,7 @@ fn a_panic_in_the_compiler_is_a_failure() {
 }
 
 #[test]
-fn kernels_fit_every_machine() {
+fn kernels_fit_the_least_machine_and_twelve_random_ones() {
     let mut least = Config::tiny();
     (least.warps, least.blocks, least.shared_bytes) = (2, 1, 1024);
     least.check().unwrap();
