@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use heddle_gpu::InputError;
-use heddle_verif::bench::{Passed, Run, Subject};
+use heddle_verif::bench::{self, Passed, Run};
 use indicatif::HumanCount;
 use serde_json::json;
 
@@ -49,17 +49,15 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let spinner = progress::spinner("building the GPU");
     let (name, config) = (modules::plain(&arguments.module), machine.config()?);
     let gpu = replace.gpu(&config)?;
-    let component = modules::component(&gpu, &arguments.module)?;
+    modules::component(&gpu, &arguments.module)?;
     replace.extract(&gpu, name)?;
-    let subject = Subject::ALL.iter().find(|subject| subject.module() == component.name());
-    let subject = subject.expect("every component has a bench");
 
     let mut run = Run::new(seed, cycles);
     let inputs = Vec::from_iter(replace.files().chain(machine.file()));
     let prepare = |path: &PathBuf| wave::prepare(path, arguments.wave_cycles.clone(), &inputs);
     run.wave = arguments.wave.as_ref().map(prepare).transpose()?;
     spinner.set_message(format!("running the bench of {name}"));
-    let mut reply = match subject.bench_one(&gpu, name, &config, &run) {
+    let mut reply = match bench::check(&gpu, name, &config, &run) {
         Ok(passed) => summary(name, arguments, &passed),
         Err(failure) if failure.blames_hardware() => {
             let mut reply = Reply::new(String::new(), json!({ "module": name, "seed": seed }));

@@ -2,4 +2,4 @@
 //!
 //! The components' benches are [`heddle_verif::bench`], so that `heddle bench` can run them.
 
-pub use heddle_verif::bench::{Failure, Run, Subject as Component, fma_operands};
+pub use heddle_verif::bench::fma_operands;

@@ -9,8 +9,9 @@ mod special;
 
 use heddle_hdl::Change;
 use heddle_isa::Config;
-use heddle_testbenches::{Component, Run};
+use heddle_rtl::Component;
 use heddle_tiers::sized_test;
+use heddle_verif::bench::{self, Run};
 
 fn configurations() -> Vec<Config> {
     let odd = "lanes=32 banks=16 partitions=4 warps=20 registers=3072 l1_ways=3 l1_bytes=768 \
@@ -32,8 +33,10 @@ fn passes_everywhere(component: Component, cycles: u64) {
     let mut covers = Vec::new();
     for (seed, config) in (0..).zip(configurations()) {
         let gpu = heddle_rtl::gpu(&config).unwrap();
-        let run = component.bench(&gpu, &config, &Run::new(seed, cycles));
-        covers.extend(run.unwrap_or_else(|failure| panic!("{failure}\n{config:?}")));
+        for (name, _) in component.sizes(&gpu) {
+            let run = bench::check(&gpu, &name, &config, &Run::new(seed, cycles));
+            covers.extend(run.unwrap_or_else(|failure| panic!("{failure}\n{config:?}")).covers);
+        }
     }
     for cover in &covers {
         let reached = covers.iter().any(|other| other.name == cover.name && other.hit);
@@ -90,9 +93,11 @@ fn every_bench_notices_a_wrong_output() {
     for (component, output) in outputs {
         let mut run = Run::new(1, 10_000);
         run.corrupt = Some(output.to_owned());
-        let failure = component.bench(&gpu, &config, &run).expect_err(output).to_string();
+        let mut sizes = component.sizes(&gpu).into_iter();
+        let failure = sizes.find_map(|(name, _)| bench::check(&gpu, &name, &config, &run).err());
+        let failure = failure.expect(output).to_string();
         assert!(
-            failure.starts_with(&format!("`{}`, seed 1, cycle ", component.module())),
+            failure.starts_with(&format!("`{}`, seed 1, cycle ", component.name())),
             "{failure}"
         );
     }
@@ -105,8 +110,9 @@ fn the_benches_of_the_sm_and_the_gpu_notice_a_planted_fault() {
     let faulty = gpu.plant("l1_cache", "response_data", Change::Stuck { bit: 3, value: true });
     let faulty = faulty.unwrap();
     for component in [Component::Sm, Component::Gpu] {
-        let failure = component.bench(&faulty, &config, &Run::new(1, 100_000)).unwrap_err();
-        let start = format!("`{}`, seed 1: ", component.module());
+        let failure =
+            bench::check(&faulty, component.name(), &config, &Run::new(1, 100_000)).unwrap_err();
+        let start = format!("`{}`, seed 1: ", component.name());
         assert!(failure.blames_hardware() && failure.to_string().starts_with(&start), "{failure}");
     }
 }

@@ -3,6 +3,9 @@
 //! A bench takes its component out of the GPU's design, drives the ports with seeded stimulus and
 //! back-pressure, and compares every answer with a plain model. The SM's and the GPU's stimulus is
 //! random kernels, and their model the golden one.
+//!
+//! The catalogue of components is `heddle_rtl::Component`. A bench is found by its module's name,
+//! because this crate must not depend on the RTL: an edit there would then rebuild it.
 
 mod crossbar;
 mod fma;
@@ -20,26 +23,6 @@ use heddle_isa::Config;
 use heddle_runtime::hardware::Wave;
 
 use self::harness::Bench;
-
-/// A part of the GPU that has a bench of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Subject {
-    /// The warp scheduler.
-    Scheduler,
-    /// The banked register file.
-    RegisterFile,
-    /// One FP32 fused multiply-add lane.
-    Fma,
-    /// The crossbar, in each size that the GPU uses.
-    Crossbar,
-    /// The L1 data cache.
-    L1,
-    /// The SM, in its place in the GPU.
-    Sm,
-    /// The whole GPU.
-    Gpu,
-}
 
 /// How to run a bench.
 #[derive(Clone, Debug)]
@@ -104,63 +87,21 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-impl Subject {
-    /// Every component.
-    pub const ALL: &[Self] = &[
-        Self::Scheduler,
-        Self::RegisterFile,
-        Self::Fma,
-        Self::Crossbar,
-        Self::L1,
-        Self::Sm,
-        Self::Gpu,
-    ];
-
-    /// Its module's name in the design.
-    pub fn module(self) -> &'static str {
-        match self {
-            Self::Scheduler => "warp_scheduler",
-            Self::RegisterFile => "register_file",
-            Self::Fma => "fma32",
-            Self::Crossbar => "crossbar",
-            Self::L1 => "l1_cache",
-            Self::Sm => "sm",
-            Self::Gpu => "gpu",
-        }
-    }
-
-    /// Runs the bench on each definition of the component in `gpu`, which was built for `config`.
-    /// Returns their cover points.
-    pub fn bench(self, gpu: &Design, config: &Config, run: &Run) -> Result<Vec<Cover>, Failure> {
-        let mut covers = self.bench_one(gpu, self.module(), config, run)?.covers;
-        let later = (1..).map(|number| format!("{}_{number}", self.module()));
-        for name in later.take_while(|name| gpu.extract(name).is_some()) {
-            covers.extend(self.bench_one(gpu, &name, config, run)?.covers);
-        }
-        Ok(covers)
-    }
-
-    /// Runs it on the one definition that [`Design::extract`] knows by `name`.
-    pub fn bench_one(
-        self,
-        gpu: &Design,
-        name: &str,
-        config: &Config,
-        run: &Run,
-    ) -> Result<Passed, Failure> {
-        let design = gpu.extract(name).filter(|design| design.name() == self.module());
-        let design =
-            design.ok_or_else(|| Failure::of_host(format!("the design has no `{name}`")))?;
-        let check = match self {
-            Self::Scheduler => scheduler::check,
-            Self::RegisterFile => register_file::check,
-            Self::Fma => fma::check,
-            Self::Crossbar => crossbar::check,
-            Self::L1 => l1::check,
-            Self::Sm | Self::Gpu => return kernels::check(gpu, name, config, run),
-        };
-        let mut bench = Bench::new(&design, name, run)?;
-        let checked = check(&mut bench, config);
-        bench.finish(checked)
-    }
+/// Runs the bench of the module that [`Design::extract`] knows by `name`, such as `crossbar_1`.
+/// `gpu` was built for `config`.
+pub fn check(gpu: &Design, name: &str, config: &Config, run: &Run) -> Result<Passed, Failure> {
+    let design = gpu.extract(name);
+    let design = design.ok_or_else(|| Failure::of_host(format!("the design has no `{name}`")))?;
+    let drive = match design.name() {
+        "warp_scheduler" => scheduler::check,
+        "register_file" => register_file::check,
+        "fma32" => fma::check,
+        "crossbar" => crossbar::check,
+        "l1_cache" => l1::check,
+        "sm" | "gpu" => return kernels::check(gpu, name, config, run),
+        _ => return Err(Failure::of_host(format!("`{name}` has no bench of its own"))),
+    };
+    let mut bench = Bench::new(&design, name, run)?;
+    let checked = drive(&mut bench, config);
+    bench.finish(checked)
 }
