@@ -13,6 +13,11 @@ const ZSTD: u64 = 0x8000;
 const MAX_PTX_BYTES: u64 = 32 << 20;
 /// PTX for this architecture has no instruction that is newer than those Heddle supports.
 pub const ARCHITECTURE: u64 = 75;
+/// Of ptxas 13.0's options, these drop kernels, bound launches, add checks, change barriers or the
+/// order of atomic sums, or could hold any other.
+const UNSUPPORTED_OPTIONS: &str = "e entry maxntid minnctapersm override-directive-values sanitize \
+     sp-bounds-check device-stack-protector legacy-bar-warp-wide-behavior opt-fp-atomics \
+     optimize-float-atomics optf options-file";
 
 fn number(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
     let digits = bytes.get(offset..offset + size)?.iter().rev();
@@ -78,6 +83,22 @@ impl Entry<'_> {
             )
         };
         last.is_none_or(|(_, value)| *value != "false") && !options.iter().any(stops_the_optimiser)
+    }
+
+    /// The ceiling that `-maxrregcount` puts on a thread's registers.
+    pub fn max_registers(&self) -> Option<u32> {
+        match self.options().into_iter().rfind(|(name, _)| *name == "maxrregcount")?.1 {
+            "archmin" => Some(0),
+            count => count.parse().ok(),
+        }
+    }
+
+    /// An option of ptxas that changes what a kernel does, and that Heddle does not follow.
+    pub fn unsupported_option(&self) -> Option<&str> {
+        let is_unsupported = |&(name, value): &(&str, &str)| {
+            UNSUPPORTED_OPTIONS.split_whitespace().any(|it| it == name) && value != "false"
+        };
+        self.options().into_iter().find(is_unsupported).map(|(name, _)| name)
     }
 
     /// None if it is damaged or too large.

@@ -194,6 +194,25 @@ fn any_folder_serves_for_sources_temporary_files_and_the_executable() {
 }
 
 #[test]
+fn the_recorded_options_of_ptxas_are_followed_or_refused() {
+    let folder = Folder::new();
+    let source = "__global__ void k(volatile int* p) {
+        int r[32];
+        for (int i = 0; i < 32; i++) r[i] = p[i];
+        for (int i = 0; i < 32; i++) p[i] = r[31 - i];
+    }
+    int main() {
+        cudaFuncAttributes kernel;
+        return cudaFuncGetAttributes(&kernel, k) == cudaSuccess && kernel.numRegs > 24;
+    }";
+    let exec =
+        |flag| folder.write("a.cu", source).heddle(&["exec", "a.cu", "--engine=golden", flag]);
+    exec("-maxrregcount=60").fails(1, &[]);
+    exec("-maxrregcount=24").succeeds();
+    exec("-Xptxas=-maxntid=32").fails(2, &["`maxntid`"]);
+}
+
+#[test]
 fn a_program_with_no_kernel_needs_no_ptx() {
     let folder = Folder::new();
     let source =

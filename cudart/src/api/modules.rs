@@ -101,9 +101,13 @@ impl Runtime<'_> {
             let message = format!("a kernel has no PTX; rebuild with `nvcc {flags}`{also}");
             return Err(self.refuse(InputError::new(message), Code::NO_KERNEL_IMAGE));
         };
+        if let Some(option) = entry.unsupported_option() {
+            return self.unsupported(&format!("a program that is built with ptxas's `{option}`"));
+        }
         let name = format!("(PTX of module {handle})");
         let damaged = || InputError::new(format!("{name} is damaged, or too large"));
         let module = entry.text().ok_or_else(damaged).and_then(|it| Module::from_ptx(&name, &it));
+        let module = module.map(|it| it.with_max_registers(entry.max_registers()));
         let module = module.map_err(|error| self.refuse(error, Code::INVALID_PTX))?;
         Ok((module.with_fmad(entry.fmad()), entry.architecture() as u32))
     }

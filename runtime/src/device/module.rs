@@ -37,6 +37,7 @@ fn work(kernel: &Kernel) -> f64 {
 pub struct Module {
     contents: Arc<Contents>,
     stack_bytes: Option<u32>,
+    max_registers: Option<u32>,
     predicate: bool,
     fmad: bool,
     sanitize: bool,
@@ -111,6 +112,7 @@ impl Module {
         Self {
             contents,
             stack_bytes: None,
+            max_registers: None,
             predicate: true,
             fmad: true,
             sanitize: false,
@@ -123,6 +125,12 @@ impl Module {
     #[must_use]
     pub fn with_stack(&self, bytes: u32) -> Self {
         Self { stack_bytes: Some(bytes), ..self.clone() }
+    }
+
+    /// The same module, whose PTX is compiled to use at most so many registers a thread.
+    #[must_use]
+    pub fn with_max_registers(&self, max_registers: Option<u32>) -> Self {
+        Self { max_registers, ..self.clone() }
     }
 
     /// The same module, whose launches turn short branches into guarded instructions, as they do at
@@ -221,6 +229,8 @@ impl Module {
                 let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
                 let mut key = (name.to_owned(), options.clone());
                 key.1.fmad &= self.fmad;
+                let ceiling = self.max_registers.unwrap_or(u32::MAX).max(MIN_REGISTERS);
+                key.1.max_registers = key.1.max_registers.min(ceiling);
                 if let Some(kernel) = cache.get(&key) {
                     return Ok(kernel.clone());
                 }
