@@ -1,7 +1,7 @@
 //! `heddle exec`: whole CUDA programs.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use heddle_gpu::Config;
@@ -25,10 +25,14 @@ fn prints_what_is_expected(source: &Path, machines: &[&[&str]]) {
     }
 }
 
-/// The same for each program of a folder, but [`ALGORITHMS`].
+fn programs_in(folder: &str) -> Vec<PathBuf> {
+    let files = fs::read_dir(repository(folder)).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|it| it.extension().is_some_and(|it| it == "cu")).collect()
+}
+
+/// Checks each program of a folder, but [`ALGORITHMS`].
 fn print_what_is_expected(programs: &str, count: usize, machines: &[&[&str]]) {
-    let files = fs::read_dir(repository(programs)).unwrap().map(|entry| entry.unwrap().path());
-    let sources: Vec<_> = files.filter(|it| it.extension().is_some_and(|it| it == "cu")).collect();
+    let sources = programs_in(programs);
     assert_eq!(sources.len(), count);
     for source in sources.iter().filter(|source| !source.ends_with(ALGORITHMS)) {
         prints_what_is_expected(source, machines);
@@ -79,6 +83,22 @@ fn what_only_heddle_refuses_fails_the_run_by_name() {
         );
         assert!(json["error"]["kind"] == "refused", "{json}");
         assert!(json["error"]["message"].as_str().unwrap().contains(name), "{json}");
+    }
+}
+
+/// A first line `// heddle: OPTIONS` gives what a program needs. The sanitizer runs only on `golden`.
+#[test]
+fn programs_that_catch_shortcuts_print_what_they_did_on_the_card() {
+    let sources = programs_in("testbenches/silicon/defaults");
+    assert!(sources.len() >= 10);
+    for source in sources {
+        let text = fs::read_to_string(&source).unwrap();
+        let options = text.lines().next().and_then(|line| line.strip_prefix("// heddle: "));
+        let options = Vec::from_iter(options.unwrap_or_default().split_whitespace());
+        let [golden, rtl] = ["golden", "rtl"].map(|it| [&["--engine", it], &options[..]].concat());
+        let machines: &[&[&str]] =
+            if options.contains(&"--sanitize") { &[&golden] } else { &[&golden, &rtl] };
+        prints_what_is_expected(&source, machines);
     }
 }
 
