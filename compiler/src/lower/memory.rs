@@ -110,7 +110,9 @@ impl<'a> Lowering<'a, '_> {
             _ => return Err(self.expected("an address in brackets")),
         };
         let is_device_wide = |space| matches!(space, None | Some(StateSpace::Global));
-        let address = match is_device_wide(home) && is_device_wide(space) {
+        // The heap links its pieces by the hardware's own addresses, which are not pointers.
+        let is_bare = !address.is_wide() && self.context.symbols.function().library.is_some();
+        let address = match is_device_wide(home) && is_device_wide(space) && !is_bare {
             true => self.word_for(address.resize(64), space),
             false => address.lower(),
         };

@@ -103,13 +103,15 @@ fn warps_that_print_and_then_fault_are_all_heard() {
 fn a_launch_that_is_stopped_in_mid_record_gives_only_whole_lines() {
     let mut device = golden(&Config::tiny());
     let module = load(&mut device);
-    for limit in (400..1600).step_by(50) {
+    let mut lines = 0;
+    for limit in (400..4000).step_by(70) {
         device.set_max_cycles(limit);
         let report = speak(&mut device, &module, [96, 9, 0], Ending::Exit);
         let numbers = sorted_numbers(&report);
         assert!(numbers.len().is_multiple_of(32) && numbers.iter().all(|&number| number < 96));
-        assert!(limit < 1000 || !numbers.is_empty());
+        assert!(std::mem::replace(&mut lines, numbers.len()) <= lines);
     }
+    assert!((96..9 * 96).contains(&lines), "{lines}");
 }
 
 #[test]
