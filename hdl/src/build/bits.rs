@@ -6,7 +6,7 @@ use num_bigint::BigUint;
 
 use super::context::with_builder;
 use super::{CallSite, require};
-use crate::netlist::{NodeId, Op, ones};
+use crate::netlist::{Enumeration, Labels, NodeId, Op, ones};
 
 /// The widest value. Verilog tools need accept no more.
 const MAX_WIDTH: usize = 1 << 16;
@@ -105,8 +105,16 @@ impl Bits {
     /// The same value, shown by these names in waveforms wherever it is named, stored or passed on.
     #[track_caller]
     pub fn labelled(self, labels: &[(u64, impl AsRef<str>)]) -> Bits {
+        self.enumerated("", labels)
+    }
+
+    /// As [`labelled`](Bits::labelled). In the Verilog, a constant that this value is compared with
+    /// is a `localparam`, whose name is `kind` and the label: `OPCODE_ADD`.
+    #[track_caller]
+    pub fn enumerated(self, kind: &str, labels: &[(u64, impl AsRef<str>)]) -> Bits {
         let labels =
             labels.iter().map(|(value, name)| (*value, name.as_ref().to_owned())).collect();
+        let labels = Labels::new(Enumeration { name: kind.to_owned(), labels });
         let (index, _) = with_builder(|builder| builder.labels.insert_full(labels));
         require!(index <= u16::MAX.into(), "a design can have at most 65536 tables of labels");
         Bits { labels: Some(index as u16), ..self }

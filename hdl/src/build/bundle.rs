@@ -9,27 +9,67 @@ use super::{Bits, CallSite, require};
 pub struct LeafPath<'a> {
     parent: Option<&'a LeafPath<'a>>,
     step: Step<'a>,
+    doc: &'static str,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Step<'a> {
     Field(&'a str),
     Index(usize),
+    /// A position in a tuple.
+    Member(usize),
 }
 
 impl<'a> LeafPath<'a> {
     pub(super) fn root(name: &'a str) -> Self {
-        LeafPath { parent: None, step: Step::Field(name) }
+        LeafPath { parent: None, step: Step::Field(name), doc: "" }
     }
 
     /// The path of a named field below this one.
     pub fn field(&'a self, name: &'a str) -> Self {
-        LeafPath { parent: Some(self), step: Step::Field(name) }
+        self.documented_field(name, "")
+    }
+
+    /// The same, for a field with a comment, which ports and registers show in the Verilog.
+    pub fn documented_field(&'a self, name: &'a str, doc: &'static str) -> Self {
+        LeafPath { parent: Some(self), step: Step::Field(name), doc }
     }
 
     /// The path of a numbered element below this one.
     pub fn index(&'a self, index: usize) -> Self {
-        LeafPath { parent: Some(self), step: Step::Index(index) }
+        LeafPath { parent: Some(self), step: Step::Index(index), doc: "" }
+    }
+
+    fn member(&'a self, position: usize) -> Self {
+        LeafPath { parent: Some(self), step: Step::Member(position), doc: "" }
+    }
+
+    /// The paths from this one up to the root.
+    fn upwards(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |path| path.parent)
+    }
+
+    /// The comments of the fields that lead here, the outermost first.
+    pub(super) fn docs(&self) -> Vec<&'static str> {
+        let mut docs = Vec::from_iter(self.upwards().map(|it| it.doc).filter(|it| !it.is_empty()));
+        docs.reverse();
+        docs
+    }
+
+    /// The first step that has a name.
+    pub(super) fn outermost(&self) -> String {
+        self.upwards().filter(|it| !it.is_empty()).last().unwrap_or(self).to_string()
+    }
+
+    /// Appends `_step` for each step below the root, but for those into tuples, which say nothing.
+    pub(super) fn write_suffix(&self, text: &mut String) {
+        let Some(parent) = self.parent else { return };
+        parent.write_suffix(text);
+        match self.step {
+            Step::Field(name) => text.extend(["_", name]),
+            Step::Index(index) => text.extend(["_", &index.to_string()]),
+            Step::Member(_) => {}
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -44,7 +84,7 @@ impl fmt::Display for LeafPath<'_> {
         }
         match self.step {
             Step::Field(name) => f.write_str(name),
-            Step::Index(index) => write!(f, "{index}"),
+            Step::Index(index) | Step::Member(index) => write!(f, "{index}"),
         }
     }
 }
@@ -52,9 +92,12 @@ impl fmt::Display for LeafPath<'_> {
 /// Gives the replacement for each leaf of a bundle.
 pub type LeafVisitor<'a> = dyn FnMut(&LeafPath<'_>, Bits) -> Bits + 'a;
 
-/// A value made of signals, its *leaves*. Derive it for structs with named fields.
+/// A value made of signals, its *leaves*. Derive it for a struct with named fields, or a newtype.
 ///
 /// Widths are run-time values, so a bundle also serves as the *shape* of others like it.
+#[diagnostic::on_unimplemented(
+    note = "under `#[hardware]`, a `let` whose type Rust only learns later must be given its type"
+)]
 pub trait Bundle: Clone {
     /// The same structure with each leaf replaced, visited in a fixed order.
     fn map_leaves(&self, path: &LeafPath<'_>, visit: &mut LeafVisitor<'_>) -> Self;
@@ -156,16 +199,16 @@ impl Bundle for () {
 
 impl<A: Bundle, B: Bundle> Bundle for (A, B) {
     fn map_leaves(&self, path: &LeafPath<'_>, visit: &mut LeafVisitor<'_>) -> Self {
-        (self.0.map_leaves(&path.index(0), visit), self.1.map_leaves(&path.index(1), visit))
+        (self.0.map_leaves(&path.member(0), visit), self.1.map_leaves(&path.member(1), visit))
     }
 }
 
 impl<A: Bundle, B: Bundle, C: Bundle> Bundle for (A, B, C) {
     fn map_leaves(&self, path: &LeafPath<'_>, visit: &mut LeafVisitor<'_>) -> Self {
         (
-            self.0.map_leaves(&path.index(0), visit),
-            self.1.map_leaves(&path.index(1), visit),
-            self.2.map_leaves(&path.index(2), visit),
+            self.0.map_leaves(&path.member(0), visit),
+            self.1.map_leaves(&path.member(1), visit),
+            self.2.map_leaves(&path.member(2), visit),
         )
     }
 }

@@ -8,11 +8,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use indexmap::IndexSet;
 use num_bigint::BigUint;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use super::{Bits, Module, finish::finish};
+use super::lets::Let;
+use super::provenance::Provenance;
+use super::{Bits, LeafPath, Module, finish::finish};
 use crate::names::{Namespace, is_identifier};
-use crate::netlist::{Check, Graph, Labels, Memory, NodeId, Op, Signal};
+use crate::netlist::{Check, Graph, Labels, Memory, NodeId, Note, Op, Origin, Signal, Source};
 use crate::{Design, Error, SourceLine};
 
 /// The draft that holds constants, which belong to no module.
@@ -28,8 +31,13 @@ pub(super) struct Draft {
     pub parent: Option<(usize, u32)>,
     pub children: Vec<usize>,
     pub graph: Graph,
-    /// The Rust line that made each node; the last few may be missing.
-    pub lines: Vec<Option<SourceLine>>,
+    /// Where each node was made; the last few may be missing.
+    pub origins: Vec<Origin>,
+    /// Nodes whose constants have labels, with the table's position in the builder.
+    pub labelled: Vec<(NodeId, u16)>,
+    /// The rest of what is known of the Rust, but for its `let`s.
+    pub source: Source,
+    pub lets: Vec<Let>,
     pub inputs: Vec<Signal>,
     /// For each input, the parent's node that drives it.
     pub connections: Vec<NodeId>,
@@ -67,7 +75,8 @@ pub(super) struct Builder {
     pub drafts: Vec<Draft>,
     /// The draft and name prefix behind each `Module`.
     pub scopes: Vec<(usize, String)>,
-    pub labels: IndexSet<Labels>,
+    pub labels: IndexSet<Labels, FxBuildHasher>,
+    pub provenance: Provenance,
 }
 
 thread_local! {
@@ -123,6 +132,10 @@ impl CallSite {
         CallSite { outermost }
     }
 
+    pub fn current() -> Option<SourceLine> {
+        CALL_SITE.get()
+    }
+
     #[track_caller]
     pub fn line() -> SourceLine {
         CALL_SITE.get().unwrap_or(Location::caller())
@@ -173,7 +186,8 @@ impl Builder {
             running: false,
             drafts: vec![Draft::default()],
             scopes: Vec::new(),
-            labels: IndexSet::new(),
+            labels: IndexSet::default(),
+            provenance: Provenance::default(),
         }
     }
 
@@ -182,7 +196,8 @@ impl Builder {
         require_identifier(instance);
         let index = self.drafts.len();
         let parent = parent.map(|parent| {
-            let children = &mut self.drafts[parent].children;
+            let Draft { children, source, .. } = &mut self.drafts[parent];
+            source.instances.push(self.provenance.now());
             children.push(index);
             (parent, children.len() as u32 - 1)
         });
@@ -190,6 +205,7 @@ impl Builder {
             module_name: module.to_owned(),
             instance_name: instance.to_owned(),
             parent,
+            source: self.provenance.new_module(),
             ..Draft::default()
         });
         self.new_scope(index, String::new())
@@ -232,9 +248,21 @@ impl Builder {
     /// Adds a node to a given draft.
     pub fn add_in(&mut self, draft: usize, op: Op, width: usize, operands: &[Bits]) -> Bits {
         let nodes: SmallVec<[_; 4]> = operands.iter().map(|&it| self.node_in(draft, it)).collect();
-        let Draft { graph, lines, .. } = &mut self.drafts[draft];
+        let labels = match op {
+            Op::Equal => operands.iter().find_map(|it| it.labels),
+            Op::Select | Op::Choose | Op::ShiftRight => {
+                operands[1..].iter().find_map(|it| it.labels)
+            }
+            _ => None,
+        };
+        let Draft { graph, origins, labelled, .. } = &mut self.drafts[draft];
         let node = graph.add(op, width, &nodes);
-        lines.resize(graph.len(), CALL_SITE.get());
+        origins.resize(graph.len(), self.provenance.now());
+        if let Some(labels) = labels.filter(|_| !nodes.contains(&node)) {
+            // A comparison with zero has become `!any`.
+            let tested = if graph[node].op == Op::Not { graph[node].operands[0] } else { node };
+            labelled.extend((!nodes.contains(&tested)).then_some((tested, labels)));
+        }
         match graph[node].constant() {
             Some(value) if draft != CONSTANTS => {
                 let constant = Op::Constant(value.clone());
@@ -264,8 +292,23 @@ impl Builder {
         Signal { name, node, labels }
     }
 
-    pub fn name_wire(&mut self, draft: usize, name: String, bits: Bits) {
-        let signal = self.signal(draft, name, bits);
+    /// Notes a new port of `draft`, whose instance is then written where this one was made.
+    pub fn port_note(&mut self, draft: usize, path: &LeafPath) -> Note {
+        match self.drafts[draft].parent {
+            Some((parent, position)) => {
+                self.drafts[parent].source.instances[position as usize] = self.provenance.now();
+            }
+            None => self.provenance.describe_top(&mut self.drafts[draft].source),
+        }
+        // The three parts of a stream are one bundle.
+        let name = path.outermost();
+        let bundle = name.trim_end_matches("_valid").trim_end_matches("_ready").to_owned();
+        Note { docs: path.docs(), bundle, ..self.provenance.note() }
+    }
+
+    pub fn name_wire(&mut self, draft: usize, path: &LeafPath, bits: Bits) {
+        let signal = self.signal(draft, path.to_string(), bits);
         self.drafts[draft].wires.push(signal);
+        self.drafts[draft].source.wires.push(Note { docs: path.docs(), ..self.provenance.note() });
     }
 }

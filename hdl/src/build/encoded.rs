@@ -49,7 +49,8 @@ impl<E: Encoded> Enum<E> {
     pub fn from_bits(bits: Bits) -> Self {
         let (name, needed, given) = (std::any::type_name::<E>(), Self::width(), bits.width());
         require!(needed == given, "`{name}` is encoded in {needed} bits, not {given}");
-        Enum { bits: bits.labelled(E::VARIANTS), variants: PhantomData }
+        let kind = name.rsplit("::").next().unwrap_or(name);
+        Enum { bits: bits.enumerated(kind, E::VARIANTS), variants: PhantomData }
     }
 
     /// The code.

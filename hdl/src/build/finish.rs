@@ -1,33 +1,52 @@
 //! Turns drafts into definitions: checks them, resolves forwards, and shares identical modules.
 
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use std::mem::take;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::context::{Builder, Draft, TOP};
+use super::lets::{self, Let};
 use super::loops;
 use crate::names::Namespace;
-use crate::netlist::{Definition, Graph, Instance, NodeId, Op, Register, Signal};
-use crate::{Design, Error, SourceLine};
+use crate::netlist::{
+    Definition, Graph, Instance, NodeId, NodeSource, Op, Register, Signal, Source,
+};
+use crate::{Design, Error};
 
-pub(super) fn finish(builder: Builder) -> Result<Design, Error> {
+pub(super) fn finish(mut builder: Builder) -> Result<Design, Error> {
     for index in TOP..builder.drafts.len() {
         check_driven(&builder, index)?;
     }
     loops::check(&builder)?;
 
-    let mut definitions = IndexSet::<Definition, FxBuildHasher>::default();
+    let mut shared = IndexMap::<_, (Source, Vec<Let>), FxBuildHasher>::default();
     let mut definition_of = vec![0; builder.drafts.len()];
-    let mut all_lines = Vec::new();
     // A child is made after its parent, so going backwards finishes it first.
     for index in (TOP..builder.drafts.len()).rev() {
-        let (definition, lines) = define(&builder.drafts, index, &definition_of);
-        let (position, is_new) = definitions.insert_full(definition);
-        definition_of[index] = position;
-        all_lines.extend(is_new.then_some(lines));
+        let (source, lets) =
+            (take(&mut builder.drafts[index].source), take(&mut builder.drafts[index].lets));
+        let (definition, source, lets) = define(&builder, index, &definition_of, source, lets);
+        // Instances share a definition only if each variable holds the same in all of them.
+        let leaves =
+            lets.iter().flat_map(|it| it.leaves.iter().map(|leaf| (it.variable, leaf.node)));
+        let entry = shared.entry((definition, Vec::from_iter(leaves)));
+        definition_of[index] = entry.index();
+        entry.or_insert((source, lets));
     }
-    let definitions = definitions.into_iter().collect();
-    Ok(Design { definitions, lines: all_lines.into(), top: definition_of[TOP] })
+    let named = shared.into_iter().map(|((mut definition, _), (mut source, lets))| {
+        lets::name(&builder, &lets, &mut definition, &mut source);
+        (definition, source)
+    });
+    let (definitions, sources): (Vec<_>, Vec<_>) = named.unzip();
+    let design = Design {
+        definitions: definitions.into(),
+        sources: sources.into(),
+        scopes: builder.provenance.scopes.into(),
+        top: definition_of[TOP],
+    };
+    Ok(design.with_distinct_names())
 }
 
 fn check_driven(builder: &Builder, index: usize) -> Result<(), Error> {
@@ -52,7 +71,7 @@ struct Resolver<'a> {
     draft: &'a Draft,
     graph: Graph,
     copies: Vec<Option<NodeId>>,
-    lines: Vec<Option<SourceLine>>,
+    sources: Vec<NodeSource>,
 }
 
 impl Resolver<'_> {
@@ -79,8 +98,8 @@ impl Resolver<'_> {
                     None
                 }
             };
-            let line = self.draft.lines.get(id as usize).copied().flatten();
-            self.lines.resize(self.graph.len(), line);
+            let origin = self.draft.origins.get(id as usize).copied().unwrap_or_default();
+            self.sources.resize(self.graph.len(), NodeSource { origin, labels: None });
         }
         self.copies[root as usize].expect("the root was copied last")
     }
@@ -93,18 +112,21 @@ impl Resolver<'_> {
     }
 }
 
-/// A definition, and the Rust line of each of its nodes.
+/// A draft's definition, with its `source` and its `lets` brought up to date with that.
 fn define(
-    drafts: &[Draft],
+    builder: &Builder,
     index: usize,
     definition_of: &[usize],
-) -> (Definition, Vec<Option<SourceLine>>) {
+    mut source: Source,
+    mut lets: Vec<Let>,
+) -> (Definition, Source, Vec<Let>) {
+    let drafts = &builder.drafts;
     let draft = &drafts[index];
     let mut resolver = Resolver {
         draft,
         graph: Graph::default(),
         copies: vec![None; draft.graph.len()],
-        lines: Vec::new(),
+        sources: Vec::new(),
     };
     let mut definition = Definition {
         name: draft.module_name.clone(),
@@ -145,24 +167,54 @@ fn define(
     for node in ports.chain(conditions) {
         *node = resolver.copy(*node);
     }
+    // These come last, so that the rest of the netlist is the same with any names or none.
+    let size = resolver.graph.len();
+    for leaf in lets.iter_mut().flat_map(|it| &mut it.leaves) {
+        leaf.node = resolver.copy(leaf.node);
+    }
+    definition.only_named = resolver.graph.len() - size;
     definition.nodes = resolver.graph.into_nodes();
-    resolver.lines.resize(definition.nodes.len(), None);
-    make_names_distinct(&mut definition);
-    (definition, resolver.lines)
+    source.nodes = resolver.sources;
+    source.nodes.resize(definition.nodes.len(), NodeSource::default());
+    label_constants(builder, draft, &resolver.copies, &mut source);
+    make_names_distinct(&mut definition, &mut source);
+    (definition, source, lets)
+}
+
+/// Two enumerations may read the same bits. A node that serves both takes the labels of neither.
+fn label_constants(
+    builder: &Builder,
+    draft: &Draft,
+    copies: &[Option<NodeId>],
+    source: &mut Source,
+) {
+    let mut tables = FxHashMap::default();
+    for &(node, table) in &draft.labelled {
+        if let Some(copy) = copies[node as usize] {
+            tables.entry(copy).or_insert(Some(table)).take_if(|other| *other != table);
+        }
+    }
+    for (node, table) in tables {
+        source.nodes[node as usize].labels =
+            table.map(|it| builder.labels[usize::from(it)].clone());
+    }
 }
 
 /// Ports keep their names. A wire that only repeats a signal's name for the same value goes.
-fn make_names_distinct(definition: &mut Definition) {
+fn make_names_distinct(definition: &mut Definition, source: &mut Source) {
     let mut names = Namespace::default();
     let mut seen = FxHashSet::default();
     for port in definition.inputs.iter().chain(&definition.outputs) {
         seen.insert((names.claim(&port.name), port.node));
     }
-    definition.wires.retain(|wire| seen.insert((wire.name.clone(), wire.node)));
+    let wires = take(&mut definition.wires).into_iter().zip(take(&mut source.wires));
+    (definition.wires, source.wires) =
+        wires.filter(|(wire, _)| seen.insert((wire.name.clone(), wire.node))).unzip();
     // A suffix must not take a name that the author gave to a later wire.
     let mut repeated = Vec::new();
-    for wire in &mut definition.wires {
+    for (wire, note) in definition.wires.iter_mut().zip(&mut source.wires) {
         if names.contains(&wire.name) {
+            note.rank.is_altered = true;
             repeated.push(wire);
         } else {
             names.claim(&wire.name);

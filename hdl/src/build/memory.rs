@@ -57,6 +57,7 @@ impl Module {
                 clocked_reads: Vec::new(),
             };
             draft.memories.push((memory, CallSite::line()));
+            draft.source.memories.push([builder.provenance.now(); 2]);
             Memory { module: *self, index: draft.memories.len() - 1, depth, width }
         })
     }
@@ -86,6 +87,7 @@ impl Memory {
         let draft = self.draft();
         with_builder(|builder| {
             let nodes = signals.map(|bits| builder.node_in(draft, bits));
+            builder.drafts[draft].source.memories[self.index][1] = builder.provenance.now();
             change(&mut builder.drafts[draft].memories[self.index].0, nodes)
         })
     }
@@ -165,7 +167,8 @@ impl Memory {
 
     fn read_node(&self, op: Op, operands: &[Bits]) -> Bits {
         let draft = self.draft();
-        with_builder(|builder| builder.add_in(draft, op, self.width, operands))
+        let word = with_builder(|builder| builder.add_in(draft, op, self.width, operands));
+        self.edit([], |_, []| word)
     }
 }
 

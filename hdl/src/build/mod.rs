@@ -5,11 +5,14 @@ mod bundle;
 mod context;
 mod encoded;
 mod finish;
+mod lets;
 mod logic;
 mod loops;
 mod memory;
 mod module;
+pub mod naming;
 mod operators;
+mod provenance;
 mod register;
 
 pub use bits::{Bit, Bits};

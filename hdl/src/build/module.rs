@@ -44,18 +44,18 @@ impl Module {
         require!(self.resolve("").0 == TOP, "`{method}` is only for the top module");
     }
 
-    /// `shape` with each leaf replaced by what `make` gives for the draft and the leaf's name.
+    /// `shape` with each leaf replaced by what `make` gives for the draft and the leaf's path.
     #[track_caller]
     pub(super) fn declare<T: Bundle>(
         &self,
         name: &str,
         shape: &T,
-        make: impl Fn(&mut Builder, usize, String, Bits) -> Bits,
+        make: impl Fn(&mut Builder, usize, &LeafPath, Bits) -> Bits,
     ) -> T {
         let _site = CallSite::enter();
         let (draft, name) = self.resolve(name);
         shape.map_leaves(&LeafPath::root(&name), &mut |path, leaf| {
-            with_builder(|builder| make(builder, draft, path.to_string(), leaf))
+            with_builder(|builder| make(builder, draft, path, leaf))
         })
     }
 
@@ -86,7 +86,8 @@ impl Module {
     /// inside. On the top module `outer` only gives the shape.
     #[track_caller]
     pub fn input<T: Bundle>(&self, name: &str, outer: T) -> T {
-        self.declare(name, &outer, |builder, draft, name, outer| {
+        self.declare(name, &outer, |builder, draft, path, outer| {
+            let name = path.to_string();
             claim_port(builder, draft, &name);
             if let Some((parent, _)) = builder.drafts[draft].parent {
                 let connection = builder.node_in(parent, outer);
@@ -97,6 +98,8 @@ impl Module {
                 Bits { labels: outer.labels, ..builder.add_in(draft, port, outer.width(), &[]) };
             let signal = builder.signal(draft, name, inner);
             builder.drafts[draft].inputs.push(signal);
+            let note = builder.port_note(draft, path);
+            builder.drafts[draft].source.inputs.push(note);
             inner
         })
     }
@@ -104,22 +107,26 @@ impl Module {
     /// Makes output ports driven by `inner`, and returns the view from the parent.
     #[track_caller]
     pub fn output<T: Bundle>(&self, name: &str, inner: T) -> T {
-        self.declare(name, &inner, |builder, draft, name, inner| {
+        self.declare(name, &inner, |builder, draft, path, inner| {
+            let name = path.to_string();
             claim_port(builder, draft, &name);
             let signal = builder.signal(draft, name, inner);
             let port = builder.drafts[draft].outputs.len() as u32;
             builder.drafts[draft].outputs.push(signal);
+            let note = builder.port_note(draft, path);
+            builder.drafts[draft].source.outputs.push(note);
             builder.drafts[draft].parent.map_or(inner, |(parent, instance)| {
                 builder.add_in(parent, Op::InstanceOutput { instance, port }, inner.width(), &[])
             })
         })
     }
 
-    /// Names a value for waveforms, probes and Verilog, and returns it.
+    /// Gives a value a name that is worked out as the design is built, and returns it. Under
+    /// `#[hardware]`, a `let` gives any other name.
     #[track_caller]
     pub fn wire<T: Bundle>(&self, name: &str, value: T) -> T {
-        self.declare(name, &value, |builder, draft, name, leaf| {
-            builder.name_wire(draft, name, leaf);
+        self.declare(name, &value, |builder, draft, path, leaf| {
+            builder.name_wire(draft, path, leaf);
             leaf
         })
     }
@@ -127,17 +134,17 @@ impl Module {
     /// A named value of this shape that is driven later, exactly once.
     #[track_caller]
     pub fn forward<T: Bundle>(&self, name: &str, shape: T) -> Forward<T> {
-        let value = self.declare(name, &shape, |builder, draft, name, shape| {
+        let value = self.declare(name, &shape, |builder, draft, path, shape| {
             let forwards = &mut builder.drafts[draft].forwards;
             let op = Op::Forward(forwards.len() as u32);
             forwards.push(DraftForward {
-                name: name.clone(),
+                name: path.to_string(),
                 line: CallSite::line(),
                 driver: None,
             });
             let value =
                 Bits { labels: shape.labels, ..builder.add_in(draft, op, shape.width(), &[]) };
-            builder.name_wire(draft, name, value);
+            builder.name_wire(draft, path, value);
             value
         });
         Forward { value }
@@ -165,6 +172,7 @@ impl Module {
             let draft = &mut builder.drafts[draft];
             let name = draft.check_names.claim(&name);
             draft.checks.push(Check { kind, name, condition, line });
+            draft.source.checks.push(builder.provenance.now());
         });
     }
 }

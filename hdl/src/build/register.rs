@@ -48,7 +48,8 @@ impl Module {
 
     #[track_caller]
     fn new_register<T: Bundle>(&self, name: &str, shape: &T, is_reset: bool) -> Register<T> {
-        let value = self.declare(name, shape, |builder, draft, name, shape| {
+        let value = self.declare(name, shape, |builder, draft, path, shape| {
+            let name = path.to_string();
             let reset = is_reset.then(|| {
                 builder.require_current(shape.builder);
                 builder.drafts[shape.draft()].graph[shape.node].constant().cloned()
@@ -57,7 +58,8 @@ impl Module {
             let op = Op::Register(builder.drafts[draft].registers.len() as u32);
             let value =
                 Bits { labels: shape.labels, ..builder.add_in(draft, op, shape.width(), &[]) };
-            builder.name_wire(draft, name.clone(), value);
+            builder.name_wire(draft, path, value);
+            builder.drafts[draft].source.registers.push(builder.provenance.now());
             builder.drafts[draft].registers.push(DraftRegister {
                 name,
                 line: CallSite::line(),
@@ -103,6 +105,9 @@ impl<T: Bundle> Register<T> {
                     let either = draft.graph.binary(Op::Or, earlier_enable, enable);
                     (either, draft.graph.select(enable, next, earlier))
                 }));
+                let now = builder.provenance.now();
+                draft.origins.resize(draft.graph.len(), now);
+                draft.source.registers[index as usize] = now;
             });
         }
     }

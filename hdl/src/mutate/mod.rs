@@ -5,7 +5,7 @@ mod reach;
 
 use std::fmt;
 
-use crate::netlist::{Definition, NodeId, Op};
+use crate::netlist::{Definition, Liveness, NodeId, Op};
 use crate::{Design, Error, SourceLine};
 
 /// What a fault does to a value.
@@ -83,7 +83,7 @@ impl Design {
                 mutations.extend(changes.map(|change| Mutation {
                     module: definition.name.clone(),
                     signal: signal.clone(),
-                    line: self.lines[index][id as usize],
+                    line: self.sources[index].nodes[id as usize].origin.line,
                     change,
                     is_named: distance == 0,
                     operator: operator(&node.op).unwrap_or_default(),
@@ -125,26 +125,29 @@ impl Design {
     }
 
     fn changed(&self, sites: &[(usize, NodeId)], change: Change) -> Design {
-        let (mut definitions, mut lines) = (self.definitions.to_vec(), self.lines.to_vec());
+        let (mut definitions, mut sources) = (self.definitions.to_vec(), self.sources.to_vec());
         for &(index, id) in sites {
             let added = apply::apply(&mut definitions[index], id, change);
-            let (line, at) = (lines[index][id as usize], id as usize);
-            lines[index].splice(at..at, std::iter::repeat_n(line, added));
+            let (nodes, at) = (&mut sources[index].nodes, id as usize);
+            nodes.splice(at..at, vec![nodes[at].clone(); added]);
         }
-        Design { definitions: definitions.into(), lines: lines.into(), top: self.top }
+        Design { definitions: definitions.into(), sources: sources.into(), ..self.clone() }
     }
 
     /// For each node, the nearest name that it feeds, and how many operators lie between.
     fn nearest_names(&self, index: usize) -> Vec<(usize, String)> {
         let definition = &self.definitions[index];
         let mut names = vec![(usize::MAX, String::new()); definition.nodes.len()];
-        let signals = definition.signals().map(|signal| (signal.node, (0, signal.name.clone())));
+        let signals = self.sources[index].ranked(definition).into_iter();
+        let signals = signals.map(|(signal, _)| (signal.node, (0, signal.name.clone())));
         for (id, name) in signals.chain(self.sinks(definition).map(|(id, name)| (id, (1, name)))) {
             if name.0 < names[id as usize].0 {
                 names[id as usize] = name;
             }
         }
-        for (id, node) in definition.nodes.iter().enumerate().rev() {
+        let live = Liveness::of(definition);
+        let nodes = definition.nodes.iter().enumerate().rev();
+        for (id, node) in nodes.filter(|&(id, _)| live.has(id as NodeId)) {
             let distance = names[id].0.saturating_add(1);
             for &operand in &node.operands {
                 if distance < names[operand as usize].0 {

@@ -3,8 +3,9 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Definition, Op, Signal};
-use crate::SourceLine;
+use indexmap::IndexSet;
+
+use super::{Definition, Op, Scope, Signal, Source, clocking};
 use crate::names::Namespace;
 use crate::sim::Hierarchy;
 
@@ -13,8 +14,9 @@ use crate::sim::Hierarchy;
 pub struct Design {
     /// Each comes after those that it instantiates.
     pub(crate) definitions: Arc<[Definition]>,
-    /// For each definition and node, the Rust line that made it.
-    pub(crate) lines: Arc<[Vec<Option<SourceLine>>]>,
+    /// One for each definition.
+    pub(crate) sources: Arc<[Source]>,
+    pub(crate) scopes: Arc<[Scope]>,
     pub(crate) top: usize,
 }
 
@@ -82,7 +84,7 @@ impl Design {
 
     /// Every definition in use, the top first.
     pub fn modules(&self) -> Vec<ModuleInfo> {
-        let clocking = crate::verilog::clocking(self);
+        let clocking = clocking(self);
         let describe = |(index, name): (usize, String)| ModuleInfo {
             name,
             ports: ports(&self.definitions[index]),
@@ -92,7 +94,8 @@ impl Design {
         self.named_definitions().into_iter().map(describe).collect()
     }
 
-    /// The design whose top is the first definition called `module_name`.
+    /// The design whose top is the first definition called `module_name`. The modules within it keep
+    /// the names that they have here.
     pub fn extract(&self, module_name: &str) -> Option<Design> {
         let (top, _) =
             self.named_definitions().into_iter().find(|(_, name)| name == module_name)?;
@@ -107,6 +110,17 @@ impl Design {
         let found = |&id: &usize| Some(hierarchy.instances[id].index) == wanted;
         let all = 0..hierarchy.instances.len();
         all.filter(found).map(|id| hierarchy.path(id).to_owned()).collect()
+    }
+
+    /// Whether [`Design::signals`] lists this path.
+    pub fn has_signal(&self, path: &str) -> bool {
+        let (scope, name) = path.rsplit_once('.').unwrap_or(("", path));
+        let found =
+            scope.split_terminator('.').try_fold(&self.definitions[self.top], |at, step| {
+                let child = at.instances.iter().find(|it| it.name == step)?;
+                Some(&self.definitions[child.definition]).filter(|it| it.foreign.is_none())
+            });
+        found.is_some_and(|definition| definition.signals().any(|signal| signal.name == name))
     }
 
     /// Every named signal of every instance.
@@ -130,20 +144,40 @@ impl Design {
         signals
     }
 
+    /// Gives every module, and then every memory's, the name that it has in any part of this design.
+    pub(crate) fn with_distinct_names(mut self) -> Design {
+        let (mut names, order) = (Namespace::default(), self.definitions_in_use());
+        let sources = Arc::make_mut(&mut self.sources);
+        for &index in &order {
+            sources[index].name = names.claim(&self.definitions[index].name);
+        }
+        for &index in &order {
+            let Source { name, memory_modules, .. } = &mut sources[index];
+            let memories = self.definitions[index].memories.iter();
+            memory_modules.extend(memories.map(|it| names.claim(&format!("{name}_{}", it.name))));
+        }
+        self
+    }
+
     /// The definitions in use, in order of first instance, with distinct names.
     pub(crate) fn named_definitions(&self) -> Vec<(usize, String)> {
         let mut names = Namespace::default();
-        let mut seen = vec![false; self.definitions.len()];
-        let mut named = Vec::new();
-        let mut pending = vec![self.top];
+        let named = |index: usize| {
+            let name = if index == self.top { self.name() } else { &self.sources[index].name };
+            (index, names.claim(name))
+        };
+        self.definitions_in_use().into_iter().map(named).collect()
+    }
+
+    fn definitions_in_use(&self) -> Vec<usize> {
+        let (mut found, mut pending) = (IndexSet::<usize>::new(), vec![self.top]);
         while let Some(index) = pending.pop() {
-            if !std::mem::replace(&mut seen[index], true) {
-                let definition = &self.definitions[index];
-                named.push((index, names.claim(&definition.name)));
-                pending.extend(definition.instances.iter().rev().map(|child| child.definition));
+            if found.insert(index) {
+                let children = self.definitions[index].instances.iter().rev();
+                pending.extend(children.map(|child| child.definition));
             }
         }
-        named
+        found.into_iter().collect()
     }
 }
 

@@ -7,12 +7,23 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Check, CheckKind, Definition, Design, Instance, Node, NodeId, Op, Signal};
-use crate::verilog::{Clocking, clocking};
-use crate::{Error, VerilogFile};
+use super::{
+    Check, CheckKind, Clocking, Definition, Design, Instance, Node, NodeId, Op, Signal, Source,
+    clocking,
+};
+use crate::Error;
 
 /// The name of the foreign instance in its shell.
 const INSTANCE: &str = "replacement";
+
+/// The text of one Verilog module.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct VerilogFile {
+    /// The module's name, followed by `.v`.
+    pub name: String,
+    /// The contents of the file.
+    pub text: String,
+}
 
 /// A module that exists only as Verilog.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,8 +55,8 @@ impl Design {
         definitions.extend(self.definitions.iter().cloned());
         let instances = definitions.iter_mut().flat_map(|definition| &mut definition.instances);
         instances.for_each(|instance| instance.definition += added);
-        let mut lines = vec![Vec::new(); added];
-        lines.extend(self.lines.iter().cloned());
+        let mut sources = vec![Source::default(); added];
+        sources.extend(self.sources.iter().cloned());
 
         for (position, (name, foreign)) in replacements.into_iter().enumerate() {
             let unknown =
@@ -55,10 +66,12 @@ impl Design {
             definitions[position] = black_box(original, foreign, clocking[index]);
             definitions[added + index] = shell(original, position);
             for changed in [position, added + index] {
-                lines[changed] = vec![None; definitions[changed].nodes.len()];
+                sources[changed] = source_of_ports(&self.sources[index], &definitions[changed]);
             }
+            sources[position].name = definitions[position].name.clone();
         }
-        Ok(Design { definitions: definitions.into(), lines: lines.into(), top: self.top + added })
+        let (definitions, sources) = (definitions.into(), sources.into());
+        Ok(Design { definitions, sources, scopes: self.scopes.clone(), top: self.top + added })
     }
 
     /// The foreign modules that are in use.
@@ -81,6 +94,19 @@ fn ports_of(original: &Definition, output: impl Fn(u32) -> Op) -> Definition {
     };
     let (inputs, outputs) = (add(&original.inputs, &Op::Input), add(&original.outputs, &output));
     Definition { name: original.name.clone(), nodes, inputs, outputs, ..Definition::default() }
+}
+
+/// What remains true of the original's source for a definition that has only its ports.
+fn source_of_ports(original: &Source, definition: &Definition) -> Source {
+    Source {
+        nodes: vec![Default::default(); definition.nodes.len()],
+        instances: vec![Default::default(); definition.instances.len()],
+        checks: vec![Default::default(); definition.checks.len()],
+        wires: Vec::new(),
+        registers: Vec::new(),
+        memories: Vec::new(),
+        ..original.clone()
+    }
 }
 
 fn black_box(original: &Definition, foreign: Foreign, clocking: Clocking) -> Definition {

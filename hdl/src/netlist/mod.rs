@@ -4,7 +4,9 @@ mod design;
 mod evaluate;
 mod foreign;
 mod graph;
+mod liveness;
 mod simplify;
+mod source;
 
 use std::sync::Arc;
 
@@ -13,11 +15,13 @@ use smallvec::SmallVec;
 
 pub use design::{Design, Direction, ModuleInfo, PortInfo, SignalInfo};
 pub(crate) use evaluate::ones;
-pub use foreign::Foreign;
+pub use foreign::{Foreign, VerilogFile};
 pub(crate) use graph::Graph;
+pub(crate) use liveness::{Clocking, Liveness, clocking};
+pub use source::Function;
+pub(crate) use source::{NodeSource, Note, Origin, Rank, Scope, ScopeId, ScopeKind, Source};
 
 use crate::SourceLine;
-use crate::verilog::Clocking;
 
 /// A node's position in its graph. Operands come before their users.
 pub(crate) type NodeId = u32;
@@ -94,8 +98,21 @@ impl Node {
     }
 }
 
-/// Names for the values of a signal, shown in waveforms.
-pub(crate) type Labels = Arc<[(u64, String)]>;
+/// Names for the values of a signal: labels in a waveform, and `localparam`s in the Verilog.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Enumeration {
+    /// What each `localparam` starts with. It may be empty.
+    pub name: String,
+    pub labels: Vec<(u64, String)>,
+}
+
+pub(crate) type Labels = Arc<Enumeration>;
+
+impl Enumeration {
+    pub fn label(&self, value: u64) -> Option<&str> {
+        self.labels.iter().find(|(code, _)| *code == value).map(|(_, label)| &**label)
+    }
+}
 
 /// A node with the author's name for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -181,6 +198,8 @@ pub(crate) struct Definition {
     /// The author's name, which other definitions may have too.
     pub name: String,
     pub nodes: Vec<Node>,
+    /// How many of the nodes are there only because a `let` names them.
+    pub only_named: usize,
     pub inputs: Vec<Signal>,
     pub outputs: Vec<Signal>,
     /// Named wires and registers. No two signals of a definition share a name.
@@ -198,6 +217,11 @@ pub(crate) struct Definition {
 impl Definition {
     pub fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id as usize]
+    }
+
+    /// How many nodes it would have if no `let` named anything.
+    pub fn size(&self) -> usize {
+        self.nodes.len() - self.only_named
     }
 
     pub fn signals(&self) -> impl Iterator<Item = &Signal> + Clone {

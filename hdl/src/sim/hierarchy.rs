@@ -57,7 +57,7 @@ impl<'a> Hierarchy<'a> {
         let ends = children.iter().copied().skip(1).chain([self.instances.len()]);
         for (&child, end) in children.iter().zip(ends) {
             let inside = &mut self.instances[child..end];
-            let nodes: usize = inside.iter().map(|it| it.definition.nodes.len()).sum();
+            let nodes: usize = inside.iter().map(|it| it.definition.size()).sum();
             if inside[0].lane == child && nodes >= SMALLEST_PART {
                 inside.iter_mut().for_each(|instance| instance.part = child);
             }
@@ -87,7 +87,7 @@ impl<'a> Hierarchy<'a> {
             let child_id = self.instances.len();
             self.instances[id].children.push(child_id);
             let is_lane = copies[child.definition] > copies[index]
-                && design.definitions[child.definition].nodes.len() >= SMALLEST_LANE;
+                && design.definitions[child.definition].size() >= SMALLEST_LANE;
             let prefix = format!("{}{}.", self.instances[id].prefix, child.name);
             let lane = if is_lane { child_id } else { lane };
             self.add(design, copies, child.definition, Some((id, position)), prefix, lane);

@@ -99,6 +99,10 @@ impl<T> Stream<T> {
         self.valid & self.ready.value()
     }
 
+    pub(crate) fn ready(&self) -> Bit {
+        self.ready.value()
+    }
+
     /// The same handshake with another payload.
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Stream<U> {
         Stream { valid: self.valid, payload: change(self.payload), ready: self.ready }

@@ -6,16 +6,15 @@ mod keywords;
 mod memory;
 mod module;
 mod observed;
-mod plan;
 
 use indexmap::{IndexMap, IndexSet};
 
 pub use keywords::verilog_name;
 pub use observed::{ObservedVerilog, Waveform};
-pub(crate) use plan::{Clocking, clocking};
 
 use crate::names::{Namespace, is_identifier};
-use crate::{Design, Error};
+use crate::netlist::clocking;
+use crate::{Design, Error, VerilogFile};
 
 /// Appends a formatted line to a `String`.
 macro_rules! emit {
@@ -55,15 +54,6 @@ impl std::str::FromStr for Prefix {
             false => Err(Error::BadPrefix(text.to_owned())),
         }
     }
-}
-
-/// The text of one Verilog module.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct VerilogFile {
-    /// The module's name, followed by `.v`.
-    pub name: String,
-    /// The contents of the file.
-    pub text: String,
 }
 
 /// The modules that the writer itself makes: memories and bit counters.

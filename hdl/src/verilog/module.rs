@@ -5,11 +5,10 @@ use rustc_hash::FxHashMap;
 
 use super::expression::{Expression, express, indexes_operand, literal};
 use super::observed::net_name;
-use super::plan::{Clocking, Liveness};
 use super::{Library, counters, emit, memory, port_list, range, verilog_name};
 use crate::Design;
 use crate::names::Namespace;
-use crate::netlist::{CheckKind, Definition, NodeId, Op, Register};
+use crate::netlist::{CheckKind, Clocking, Definition, Liveness, NodeId, Op, Register};
 
 /// An unnamed expression that is used once is written in place, up to this length.
 const LONGEST_INLINE: usize = 48;

@@ -4,6 +4,7 @@ mod builder;
 mod foreign;
 mod misuse;
 mod mutation;
+mod naming;
 mod random;
 mod simulator;
 mod streams;

@@ -1,7 +1,5 @@
 //! Turns the RTL's `trace_` signals into [`Event`]s.
 
-use std::collections::HashSet;
-
 use heddle_hdl::{Design, Error, Port};
 use heddle_isa::{Config, WARP_SIZE};
 
@@ -80,8 +78,7 @@ pub(super) fn has_signals<'a>(
     design: &Design,
     paths: impl IntoIterator<Item = &'a String>,
 ) -> bool {
-    let signals: HashSet<String> = design.signals().into_iter().map(|it| it.path).collect();
-    paths.into_iter().all(|path| signals.contains(path))
+    paths.into_iter().all(|path| design.has_signal(path))
 }
 
 impl Probe<String> {

@@ -67,7 +67,7 @@ enum Wording {
 impl Wording {
     fn length(&self) -> usize {
         match self {
-            Self::Labels(labels) => labels.iter().map(|(_, it)| it.len()).fold(1, usize::max),
+            Self::Labels(it) => it.labels.iter().map(|(_, it)| it.len()).fold(1, usize::max),
             Self::Formatter(formatter) => formatter.length.max(1),
         }
     }
@@ -75,9 +75,7 @@ impl Wording {
     fn text(&self, limbs: &[u64]) -> String {
         let text = match self {
             _ if limbs[1..].iter().any(|&limb| limb != 0) => None,
-            Self::Labels(labels) => {
-                labels.iter().find(|(value, _)| *value == limbs[0]).map(|(_, it)| it.clone())
-            }
+            Self::Labels(labels) => labels.label(limbs[0]).map(str::to_owned),
             Self::Formatter(formatter) => Some((formatter.text)(limbs[0])),
         };
         text.filter(|text| !text.is_empty()).unwrap_or_else(|| "?".into())

@@ -1,7 +1,6 @@
-//! Decides what each Verilog module holds: which logic is live, and whether it needs a clock.
+//! Which logic of a module is live, and whether that needs a clock and a reset.
 
-use crate::Design;
-use crate::netlist::{Definition, NodeId, Op};
+use super::{Definition, Design, NodeId, Op};
 
 /// Which of the implicit ports a module has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,7 +34,7 @@ pub(crate) fn clocking(design: &Design) -> Vec<Clocking> {
 }
 
 /// The nodes that reach an output, an instance, a check or an observer.
-pub(super) struct Liveness {
+pub(crate) struct Liveness {
     /// How many times each node is used.
     pub uses: Vec<u32>,
     /// The live read nodes of each memory.
