@@ -22,7 +22,15 @@
 //! # Ok::<(), heddle_gpu::Error>(())
 //! ```
 
+pub mod profiler;
 mod simulation;
+pub mod sweep;
+
+// The command uses these too. They are no part of the library's interface.
+#[doc(hidden)]
+pub mod files;
+#[doc(hidden)]
+pub mod table;
 
 pub use heddle_compiler::Options as CompileOptions;
 pub use heddle_fpga::{BoardEngine, Traffic};

@@ -1,9 +1,8 @@
 //! Area and timing, as text and as JSON.
 
+use heddle_gpu::table::Table;
 use heddle_synth::{Cells, Implementation, Synthesis};
 use serde_json::{Value, json};
-
-use super::table::Table;
 
 /// The area, by unit and in all.
 pub fn synthesis(&Synthesis { target, ref cells, ref units, .. }: &Synthesis) -> (String, Value) {

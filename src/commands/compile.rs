@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use heddle_compiler::MIN_REGISTERS;
-use heddle_gpu::{CompileOptions, InputError, Module};
+use heddle_gpu::{CompileOptions, InputError, Module, files};
 use heddle_isa::Register;
 
 use super::fmad::Fmad;
+use super::program;
 use super::reply::Reply;
-use super::{files, program};
 
 const MAX_REGISTERS: u32 = Register::COUNT as u32;
 

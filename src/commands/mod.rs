@@ -23,14 +23,13 @@ pub mod virtual_board;
 
 mod area;
 mod engine;
-mod files;
 mod fmad;
 mod machine;
+mod profile_outputs;
 mod program;
 mod progress;
 mod replace;
 pub mod reply;
 mod results;
 mod stored;
-mod table;
 mod wave;

@@ -1,5 +1,6 @@
 //! `heddle modules`: the components that stand alone, with their parameters, ports and latency.
 
+use heddle_gpu::table::Table;
 use heddle_gpu::{Config, InputError};
 use heddle_hdl::{Design, Direction, PortInfo};
 use heddle_rtl::Component;
@@ -8,7 +9,6 @@ use serde_json::{Map, Value, json};
 
 use super::machine::Machine;
 use super::reply::Reply;
-use super::table::Table;
 
 #[derive(clap::Args)]
 pub struct Arguments {

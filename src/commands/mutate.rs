@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use heddle_gpu::InputError;
+use heddle_gpu::table::Table;
 use heddle_hdl::Mutation;
 use heddle_verif::mutate::{Findings, Sample, Suite, Verdict};
 use serde_json::{Value, json};
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use super::machine::Machine;
 use super::progress;
 use super::reply::{Reply, Status};
-use super::table::Table;
 
 #[derive(clap::Args)]
 #[command(mut_arg("config", |config| config.help("The machine: a preset (tiny, ulx3s, fermi) or a TOML file [default: tiny]")))]

@@ -1,12 +1,12 @@
 //! `heddle occupancy`: what an SM holds of a kernel, and what would change that.
 
+use heddle_gpu::table::Table;
 use heddle_gpu::{Config, InputError};
 use heddle_isa::{Occupancy, Register, WARP_SIZE, abi};
 use serde_json::{Value, json};
 
 use super::machine::Machine;
 use super::reply::Reply;
-use super::table::Table;
 
 #[derive(clap::Args)]
 pub struct Arguments {

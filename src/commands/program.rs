@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use heddle_gpu::{CompileOptions, InputError, Module};
+use heddle_gpu::table::Table;
+use heddle_gpu::{CompileOptions, InputError, Module, files};
 use heddle_isa::{Kernel, Program};
 use serde_json::{Value, json};
 
-use super::files;
 use super::reply::Reply;
-use super::table::Table;
 
 /// The machine code of the kernels in `only`, or of them all if it is empty.
 pub fn build(

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use heddle_gpu::table::Table;
 use heddle_gpu::{Config, InputError};
 use heddle_rtl::Proof;
 use heddle_synth::{Check, Counterexample, Findings, Reach, model_check};
@@ -13,7 +14,6 @@ use serde_json::{Value, json};
 use super::machine::Machine;
 use super::progress;
 use super::reply::{Reply, Status};
-use super::table::Table;
 
 #[derive(clap::Args)]
 #[command(after_help = "Without --config or --set, each proof uses small sizes of its own.")]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use heddle_gpu::table::Table;
 use heddle_gpu::{
     BufferReport, Comparison, Config, Counter, End, EngineError, Error, JobReport, Report,
     Simulation,
@@ -10,7 +11,6 @@ use indicatif::HumanCount;
 use serde_json::{Map, Value, json};
 
 use super::reply::{Reply, Status};
-use super::table::Table;
 
 /// Ratios that show how well a kernel suits the machine.
 const RATIOS: [(&str, Counter, Counter); 5] = [
@@ -20,15 +20,6 @@ const RATIOS: [(&str, Counter, Counter); 5] = [
     ("store_requests_per_access", Counter::StoreRequests, Counter::StoreAccesses),
     ("l1_hit_rate", Counter::L1Hits, Counter::LoadRequests),
 ];
-
-/// Those that completed, and the one that a fault or the cycle limit stopped.
-pub fn launches(report: &JobReport) -> impl Iterator<Item = &Report> {
-    let stopped = match &report.failure {
-        Some(Error::Stopped(launch)) => Some(&**launch),
-        _ => None,
-    };
-    report.launches.iter().chain(stopped)
-}
 
 /// The launches of a job or a program, and how they were run.
 pub struct Results<'a> {
@@ -215,7 +206,7 @@ fn buffer_json(BufferReport { name, array, comparison, .. }: &BufferReport) -> V
 /// Puts what a job's kernels printed before the rest.
 pub fn add_printed(reply: &mut Reply, report: &JobReport) {
     let mut text = String::new();
-    for Report { kernel, printed, .. } in launches(report) {
+    for Report { kernel, printed, .. } in report.started() {
         text += &String::from_utf8_lossy(&printed.output);
         if printed.is_cut_short {
             text += &format!("(kernel `{}` printed more than its buffer holds)\n", kernel.name);

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use heddle_gpu::{DEFAULT_MAX_CYCLES, InputError, Job};
+use heddle_gpu::{DEFAULT_MAX_CYCLES, InputError, Job, files};
 
 use super::engine::{EngineOptions, preset_of};
 use super::fmad::Fmad;
 use super::reply::Reply;
 use super::results::{self, Results};
-use super::{files, progress, signals};
+use super::{progress, signals};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
 
     let report = job.run(&mut device, &mut |it| progress::launch(&spinner, it, options.unit()))?;
     let results = Results {
-        launches: results::launches(&report).collect(),
+        launches: report.started().collect(),
         job: Some(&report),
         config: device.config(),
         machine: chosen.map_or(preset_of(device.config()).to_owned(), |_| machine.name()),

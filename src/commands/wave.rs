@@ -3,9 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use heddle_gpu::{InputError, Wave};
-
-use super::files;
+use heddle_gpu::{InputError, Wave, files};
 
 #[derive(clap::Args)]
 pub struct WaveOptions {

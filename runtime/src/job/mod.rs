@@ -182,6 +182,15 @@ impl JobReport {
         self.failure.is_none() && self.comparisons().all(Comparison::passed)
     }
 
+    /// The launches that completed, and then the one that a fault or the cycle limit stopped.
+    pub fn started(&self) -> impl Iterator<Item = &Report> {
+        let stopped = match &self.failure {
+            Some(Error::Stopped(launch)) => Some(&**launch),
+            _ => None,
+        };
+        self.launches.iter().chain(stopped)
+    }
+
     /// The comparison of each buffer that has one.
     pub fn comparisons(&self) -> impl Iterator<Item = &Comparison> {
         self.buffers.iter().filter_map(|buffer| buffer.comparison.as_ref())

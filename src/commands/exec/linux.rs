@@ -13,7 +13,7 @@ use signal_hook::low_level::signal_name;
 use super::Arguments;
 use super::status_line::StatusLine;
 use crate::commands::engine::preset_of;
-use crate::commands::profile::Subject;
+use crate::commands::profile_outputs::Subject;
 use crate::commands::reply::{Reply, Status};
 use crate::commands::results::{self, Results};
 use crate::commands::{progress, signals};

@@ -15,7 +15,7 @@ pub use unavailable::{install_nvcc, run};
 
 use super::engine::EngineOptions;
 use super::fmad::Fmad;
-use super::profile::Outputs;
+use super::profile_outputs::Outputs;
 
 #[derive(clap::Args)]
 #[command(override_usage = "heddle exec [OPTIONS] <PROGRAM> [NVCC FLAGS]... [-- <ARGS>...]")]

@@ -1,12 +1,12 @@
 //! What holds a launch back, and what to try, in plain words.
 
-use heddle_gpu::profile::{Stall, Tally, Traffic};
 use heddle_isa::{Instruction, Resource, WARP_SIZE, field};
 use serde::Serialize;
 
 use super::lines::Line;
 use super::summary::Summary;
 use super::text::percent;
+use crate::profile::{Stall, Tally, Traffic};
 
 /// The most lines that are named for one cause.
 const MOST_LINES: usize = 3;

@@ -1,11 +1,11 @@
 //! A profile for the terminal.
 
-use heddle_gpu::profile::Traffic;
 use indicatif::{BinaryBytes, HumanCount};
 
 use super::lines::{self, Line};
 use super::summary::{Named, Summary};
-use crate::commands::table::Table;
+use crate::profile::Traffic;
+use crate::table::Table;
 
 /// The lines of most cycles. The JSON and the page have them all.
 const MOST_LINES: usize = 10;

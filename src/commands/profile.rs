@@ -1,21 +1,13 @@
 //! `heddle profile`: where a job's cycles go, and what to do about it.
 
-mod advice;
-mod html;
-mod lines;
-mod outputs;
-mod perfetto;
-mod summary;
-mod text;
-
 use std::path::PathBuf;
 
 use heddle_gpu::{DEFAULT_MAX_CYCLES, EngineKind, InputError, Job, Simulation};
 use serde_json::json;
 
-pub use self::outputs::{Outputs, Subject};
 use super::fmad::Fmad;
 use super::machine::Machine;
+use super::profile_outputs::{Outputs, Subject};
 use super::replace::Replace;
 use super::reply::Reply;
 use super::{progress, results, signals};
@@ -78,7 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let report = job.run(&mut device, &mut |it| progress::launch(&spinner, it, "cycles"))?;
 
     let launches = (1..)
-        .zip(results::launches(&report).zip(Simulation::profiles(&device)))
+        .zip(report.started().zip(Simulation::profiles(&device)))
         .filter(|(number, _)| arguments.launch.is_none_or(|wanted| wanted == *number));
     let mut reply = Reply::new(String::new(), json!({ "config": config }));
     results::add_failures(&mut reply, &report);

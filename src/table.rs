@@ -16,6 +16,7 @@ impl Table {
         }
     }
 
+    /// Adds a row, which has a cell for each heading.
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
         self.rows.push(cells.into_iter().collect());
     }

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use heddle_gpu::Report;
-use heddle_gpu::profile::{Profile, Stall, Tally, Traffic};
 use heddle_isa::abi::LINE_BYTES;
 use heddle_runtime::read_text;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
+
+use crate::Report;
+use crate::profile::{Profile, Stall, Tally, Traffic};
 
 /// The only files whose lines are quoted, since PTX may name any file at all.
 const SOURCE_TYPES: [&str; 10] = ["cu", "cuh", "c", "cc", "cpp", "h", "hpp", "py", "ptx", "hasm"];

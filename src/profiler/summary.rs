@@ -1,13 +1,13 @@
 //! The figures of one launch. Its fields are the keys of the JSON.
 
-use heddle_gpu::profile::{Profile, Tally};
-use heddle_gpu::{Config, Counter, Report};
 use heddle_isa::abi::LINE_BYTES;
 use heddle_isa::{Instruction, Opcode, Unit, WARP_SIZE};
 use serde::{Serialize, Serializer};
 
 use super::advice::{self, Advice};
 use super::lines::{self, Line};
+use crate::profile::{Profile, Tally};
+use crate::{Config, Counter, Report};
 
 /// Numbers by name, in order.
 pub struct Named<T>(pub Vec<(&'static str, T)>);

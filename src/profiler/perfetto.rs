@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use heddle_gpu::profile::Passage;
 use serde_json::{Value, json};
 
 use super::summary::Summary;
+use crate::profile::Passage;
 
 /// Shorter waits are the pipeline's ordinary rhythm.
 const LONG_WAIT: u64 = 16;

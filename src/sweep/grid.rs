@@ -1,19 +1,19 @@
-//! From the command line to the rows of a sweep, and the work that fills them.
+//! From jobs and axes to the rows of a sweep, and the tasks that fill them.
 
 use std::collections::HashSet;
 use std::str::FromStr;
 
-use heddle_gpu::{Config, InputError, Job};
-use heddle_synth::{Sources, Tool};
+use heddle_synth::Tool;
 use heddle_verif::store::Key;
 
-use super::Arguments;
 use super::folder::{Plan, Row};
-use crate::commands::replace::Replace;
+use super::task::{Task, Work, sources};
+use super::{Measured, Sweep, Workload};
+use crate::{Config, InputError};
 
 const MOST_ROWS: usize = 10_000;
 
-/// A key, and the values to try.
+/// A key of the configuration, and the values to try. It is parsed from text such as `lanes=8,16`.
 #[derive(Clone)]
 pub struct Axis {
     key: String,
@@ -42,29 +42,10 @@ impl FromStr for Axis {
     }
 }
 
-pub enum Work<'a> {
-    Run(&'a Job),
-    /// The whole GPU, or a module.
-    Synthesize(Option<&'a str>),
-}
-
-pub struct Task<'a> {
-    pub key: Key,
-    pub config: Config,
-    pub work: Work<'a>,
-}
-
-/// The Verilog of the GPU or of one module, to be synthesized as a whole.
-pub fn sources(config: &Config, module: Option<&str>) -> Result<Sources, InputError> {
-    let mut sources = Sources::of(&Replace::default().module(config, module)?);
-    sources.units.clear();
-    Ok(sources)
-}
-
 /// Machines that have the same Verilog have the same area, under the same Yosys.
-fn area_key(build: &Key, config: &Config, module: Option<&str>) -> Result<Key, InputError> {
+fn area_key(build: &Key, config: &Config, measured: Measured) -> Result<Key, InputError> {
     let yosys = Tool::Yosys.search().map_err(|error| InputError::new(error.to_string()))?;
-    Ok(build.with((&yosys.version, sources(config, module)?.files)))
+    Ok(build.with((&yosys.version, sources(measured, config)?.files)))
 }
 
 /// Every choice of a value from each axis. The last changes fastest.
@@ -76,19 +57,16 @@ fn combinations(axes: &[Axis]) -> Vec<Vec<String>> {
     })
 }
 
-pub fn lay_out<'a>(
-    build: Key,
-    arguments: &'a Arguments,
-    jobs: &'a [Job],
-) -> Result<(Plan, Vec<Task<'a>>), InputError> {
-    let Arguments { axes, machine, max_cycles, .. } = arguments;
+pub fn lay_out<'a>(build: Key, sweep: &Sweep<'a>) -> Result<(Plan, Vec<Task<'a>>), InputError> {
+    let &Sweep { workloads, axes, area, max_cycles, .. } = sweep;
     let keys: Vec<_> = axes.iter().map(|axis| axis.key.clone()).collect();
     if let Some((_, key)) = keys.iter().enumerate().find(|(at, key)| keys[..*at].contains(key)) {
         return Err(InputError::new(format!(
             "`{key}` is varied twice; give all its values to one --vary"
         )));
     }
-    let count = axes.iter().fold(jobs.len(), |count, axis| count.saturating_mul(axis.values.len()));
+    let count =
+        axes.iter().fold(workloads.len(), |count, axis| count.saturating_mul(axis.values.len()));
     if count > MOST_ROWS {
         return Err(InputError::new(format!(
             "that is {count} runs, and a sweep has at most {MOST_ROWS}"
@@ -102,25 +80,23 @@ pub fn lay_out<'a>(
         }
         key
     };
-    for (path, job) in arguments.jobs.iter().zip(jobs) {
+    for Workload { name, job, base } in workloads {
         // The build and the configuration decide the netlist.
         let job_key = build.with((job.content(), max_cycles));
         let run_key = |config: &Config| {
             job_key.with((config, job.machine_code(config).map_err(|error| error.to_string())))
         };
-        let base = machine.or(job.config()).unchecked()?;
         for values in combinations(axes) {
             let mut config = base.clone();
             let set = keys.iter().zip(&values).try_for_each(|(key, value)| config.set(key, value));
             let run = set.and_then(|()| config.check()).map_err(|error| error.to_string());
             let run = run.map(|()| add(run_key(&config), &config, Work::Run(job)));
-            let module = arguments.area.as_ref().filter(|_| run.is_ok()).map(Option::as_deref);
-            let area = module.map(|module| {
-                let key = area_key(&build, &config, module);
-                key.map(|key| add(key, &config, Work::Synthesize(module)))
+            let area = area.filter(|_| run.is_ok()).map(|measured| {
+                let key = area_key(&build, &config, measured);
+                key.map(|key| add(key, &config, Work::Synthesize(measured)))
             });
             let area = area.transpose()?;
-            rows.push(Row { job: path.to_string_lossy().into(), values, run, area });
+            rows.push(Row { job: name.clone(), values, run, area });
         }
     }
     if let (true, Some(Row { run: Err(why), .. })) = (tasks.is_empty(), rows.first()) {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use heddle_gpu::InputError;
+use crate::InputError;
 
 /// Refuses to write `output` if it is one of `inputs`.
 pub fn keep_inputs<'a>(
@@ -18,6 +18,7 @@ pub fn keep_inputs<'a>(
     Ok(())
 }
 
+/// Makes a folder, and any above it that are missing.
 pub fn create_folder(path: &Path) -> Result<(), InputError> {
     fs::create_dir_all(path)
         .map_err(|error| InputError::in_file(path, format!("cannot make this folder: {error}")))

@@ -3,11 +3,11 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use heddle_gpu::profile::{Passage, Stall};
 use serde_json::{Value, json};
 
 use super::summary::Summary;
 use super::{lines, text};
+use crate::profile::{Passage, Stall};
 
 const PAGE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");

@@ -8,12 +8,12 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use heddle_gpu::InputError;
 use heddle_runtime::read_text;
 use heddle_verif::store::{self, Key, Kind, Log, Record};
 use serde::{Deserialize, Serialize};
 
-use crate::commands::files;
+use crate::InputError;
+use crate::files::create_folder;
 
 /// The version of `sweep.json`. Version 1 lacks only the build.
 const FORMAT: u32 = 2;
@@ -114,7 +114,7 @@ impl Folder {
                 "no sweep wrote this, and it would be overwritten; choose another folder",
             ));
         }
-        files::create_folder(path)?;
+        create_folder(path)?;
         let folder = Self { path: path.to_owned(), plan };
         let json = serde_json::to_vec(&folder.plan).expect("it has only strings and numbers");
         folder.write(PLAN, &json)?;
@@ -123,10 +123,11 @@ impl Folder {
 
     /// Gathers in `out` the points of some shards of one plan.
     pub fn merge(shards: &[PathBuf], out: &Path) -> Result<Self, InputError> {
-        let (plan, mut found) = (Plan::read(&shards[0])?, HashMap::new());
+        let first = shards.first().ok_or_else(|| InputError::new("there is no shard to merge"))?;
+        let (plan, mut found) = (Plan::read(first)?, HashMap::new());
         for shard in shards {
             if Plan::read(shard)? != plan {
-                let first = shards[0].display();
+                let first = first.display();
                 let message =
                     format!("its jobs, settings or build of Heddle differ from those of {first}");
                 return Err(InputError::in_file(shard, message));

@@ -1,15 +1,13 @@
-//! The forms in which a profile is given: text, JSON, a page and a trace.
+//! `--html` and `--perfetto`, which `profile` and `exec` take.
 
 use std::path::{Path, PathBuf};
 
 use heddle_gpu::profile::Profile;
-use heddle_gpu::{Config, InputError, Report};
+use heddle_gpu::profiler::Analysis;
+use heddle_gpu::{Config, InputError, Report, files};
 use serde_json::json;
 
-use super::summary::Summary;
-use super::{html, perfetto, text};
-use crate::commands::files;
-use crate::commands::reply::Reply;
+use super::reply::Reply;
 
 #[derive(clap::Args)]
 pub struct Outputs {
@@ -51,17 +49,14 @@ impl Outputs {
         launches: impl Iterator<Item = (u32, (&'a Report, &'a Profile))>,
         key: &str,
     ) -> Reply {
-        let summaries: Vec<_> = launches
-            .map(|(number, (launch, profile))| Summary::new(number, launch, profile, config))
-            .collect();
-        let mut reply = Reply::new(text::render(machine, &summaries), json!({ key: summaries }));
+        let analysis = Analysis::new(config, launches);
+        let mut reply = Reply::new(analysis.text(machine), json!({ key: analysis.json() }));
 
         let title = format!("{} on {machine}", path.display());
-        let page = self.html.as_ref().map(|path| (path, html::render(&title, &summaries)));
-        let trace = self.perfetto.as_ref().map(|path| (path, perfetto::render(&summaries)));
+        let page = self.html.as_ref().map(|path| (path, analysis.html(&title)));
+        let trace = self.perfetto.as_ref().map(|path| (path, analysis.perfetto()));
         for (path, contents) in page.into_iter().chain(trace) {
-            let lines = summaries.iter().flat_map(|it| &it.lines);
-            let kept = files::keep_inputs(path, lines.filter_map(|it| it.path.as_deref()));
+            let kept = files::keep_inputs(path, analysis.sources());
             if let Err(error) = kept.and_then(|()| files::write(path, contents.as_bytes())) {
                 reply.refuse(&error);
             }

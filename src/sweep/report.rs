@@ -1,13 +1,34 @@
 //! A sweep's results as a table, as CSV and as JSON.
 
-use heddle_gpu::InputError;
 use indicatif::HumanCount;
 use serde_json::{Map, Value, json};
 
 use super::folder::{Folder, PLOT, Point, Row, TABLE};
 use super::plot::{self, Panel};
-use crate::commands::reply::{Reply, Status};
-use crate::commands::table::Table;
+use crate::InputError;
+use crate::table::Table;
+
+/// What a sweep's folder holds now.
+#[non_exhaustive]
+pub struct Results {
+    /// The table, for a terminal.
+    pub text: String,
+    /// The object that `heddle sweep --json` prints, less its verdict.
+    pub json: Value,
+    /// The runs that gave a wrong result, or that stopped early.
+    pub failures: Vec<Failure>,
+    /// Whether every row is impossible or refused.
+    pub nothing_can_run: bool,
+}
+
+/// A run that failed.
+#[non_exhaustive]
+pub struct Failure {
+    /// `wrong` or `stopped`.
+    pub kind: String,
+    /// Its job and its settings, and what went wrong.
+    pub message: String,
+}
 
 /// A row, and what is known of it. Its figures include its area.
 struct Line<'a>(&'a Row, Point);
@@ -73,7 +94,7 @@ fn panels(keys: &[String], lines: &[Line]) -> Vec<Panel> {
 }
 
 /// Writes the folder's table and plot. `ran` counts the points that this command has added.
-pub fn write(folder: &Folder, ran: usize) -> Result<Reply, InputError> {
+pub fn write(folder: &Folder, ran: usize) -> Result<Results, InputError> {
     let (keys, lines) = (&folder.plan.keys, lines(folder)?);
     folder.write(TABLE, &csv(keys, &lines).expect("its rows are alike, and go to memory"))?;
     folder.write(PLOT, plot::svg(&panels(keys, &lines)).as_bytes())?;
@@ -101,16 +122,13 @@ pub fn write(folder: &Folder, ran: usize) -> Result<Reply, InputError> {
     let [table_path, plot_path] =
         [TABLE, PLOT].map(|name| folder.path.join(name).display().to_string());
     let text = format!("{table}\n{notes}wrote {table_path} and {plot_path}\n");
-    let mut reply =
-        Reply::new(text, json!({ "rows": rows, "ran": ran, "csv": table_path, "plot": plot_path }));
-    for Line(row, point) in
-        lines.iter().filter(|line| matches!(&*line.1.result, "wrong" | "stopped"))
-    {
-        let message = format!("{} ({}): {}", row.job, row.values.join(", "), point.message);
-        reply.fail(Status::Failure, message, json!({ "kind": point.result }));
-    }
-    if lines.iter().all(|line| matches!(&*line.1.result, "impossible" | "refused")) {
-        reply.refuse(&InputError::new("no job can run on any of these machines"));
-    }
-    Ok(reply)
+    let json = json!({ "rows": rows, "ran": ran, "csv": table_path, "plot": plot_path });
+    let failed = lines.iter().filter(|line| matches!(&*line.1.result, "wrong" | "stopped"));
+    let failures = Vec::from_iter(failed.map(|Line(row, point)| Failure {
+        kind: point.result.clone(),
+        message: format!("{} ({}): {}", row.job, row.values.join(", "), point.message),
+    }));
+    let nothing_can_run =
+        lines.iter().all(|line| matches!(&*line.1.result, "impossible" | "refused"));
+    Ok(Results { text, json, failures, nothing_can_run })
 }

@@ -1,0 +1,57 @@
+//! Explains recorded [profiles](crate::profile): where the cycles went, line by line, and what to
+//! do about it. `heddle profile` prints this, and `docs/profiling.md` is the guide.
+
+mod advice;
+mod html;
+mod lines;
+mod perfetto;
+mod summary;
+mod text;
+
+use std::path::Path;
+
+use self::summary::Summary;
+use crate::profile::Profile;
+use crate::{Config, Report};
+
+/// What the profiles of some launches show.
+pub struct Analysis<'a> {
+    launches: Vec<Summary<'a>>,
+}
+
+impl<'a> Analysis<'a> {
+    /// Analyses launches that ran on `config`. Each comes with the number that it is shown under.
+    pub fn new<'b: 'a>(
+        config: &'a Config,
+        launches: impl IntoIterator<Item = (u32, (&'b Report, &'b Profile))>,
+    ) -> Self {
+        let summarise = |(number, (report, profile))| Summary::new(number, report, profile, config);
+        Self { launches: launches.into_iter().map(summarise).collect() }
+    }
+
+    /// The report for a terminal, which calls the machine by this name.
+    pub fn text(&self, machine: &str) -> String {
+        text::render(machine, &self.launches)
+    }
+
+    /// A list with an object for each launch.
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::json!(self.launches)
+    }
+
+    /// A page with a roofline, the annotated source and a timeline. It needs no other file.
+    pub fn html(&self, title: &str) -> String {
+        html::render(title, &self.launches)
+    }
+
+    /// The timeline, as a trace that Perfetto opens.
+    pub fn perfetto(&self) -> String {
+        perfetto::render(&self.launches)
+    }
+
+    /// The source files that were read for their lines. A file may be listed more than once.
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        let lines = self.launches.iter().flat_map(|launch| &launch.lines);
+        lines.filter_map(|line| line.path.as_deref())
+    }
+}
