@@ -16,6 +16,7 @@ mod hardware;
 mod jobs;
 mod manual;
 mod mutate;
+mod pages;
 mod profile;
 mod programs;
 mod prove;

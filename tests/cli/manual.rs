@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use heddle_tiers::full_test;
 
-use crate::support::{Folder, PTX, repository};
+use crate::support::{Folder, PTX, files, pages, repository};
 
 /// Commands that need a board or the network, take many minutes, or follow a step by hand. Only their options are
 /// checked here; other tests run them at a smaller size.
@@ -31,11 +31,6 @@ const SLOW: [&str; 5] = ["fuzz", "synth", "--replace", "m2070", "--inject"];
 /// Commands that are shown because they fail.
 const FAILING: [&str; 3] = ["--inject-bits 2", "--set ecc=false", "-DFORGET_BARRIER"];
 
-fn files(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
-}
-
 /// Without the synopses, which have brackets or a name in capitals.
 fn commands(page: &Path) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap().replace("\\\n", " ");
@@ -59,14 +54,6 @@ fn folder() -> Folder {
     folder
 }
 
-fn pages() -> Vec<PathBuf> {
-    let mut pages = ["docs", "labs"].map(|it| files(Path::new(&repository(it)))).concat();
-    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
-    pages.push(repository("README.md").into());
-    pages.retain(|page| !commands(page).is_empty());
-    pages
-}
-
 fn has(command: &str, marks: &[&str]) -> bool {
     marks.iter().any(|mark| command.contains(mark))
 }
@@ -82,7 +69,7 @@ fn check(folder: &Folder, command: &str, runs: bool) {
 #[test]
 fn the_manuals_quick_commands_work_and_the_others_parse() {
     let mut ran = 0;
-    for page in pages() {
+    for page in pages().into_iter().filter(|page| !commands(page).is_empty()) {
         let folder = folder();
         for command in commands(&page) {
             let runs = !has(&command, &PARSED_ONLY) && !has(&command, &SLOW);

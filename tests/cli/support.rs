@@ -65,6 +65,21 @@ pub fn repository(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Every file below a folder.
+pub fn files(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+}
+
+/// The pages of the manual and of the labs.
+pub fn pages() -> Vec<PathBuf> {
+    let mut pages = ["docs", "labs"].map(|it| files(Path::new(&repository(it)))).concat();
+    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
+    let others = ["README.md", "CONTRIBUTING.md", "testbenches/silicon/README.md"];
+    pages.extend(others.map(|it| repository(it).into()));
+    pages
+}
+
 /// A scratch folder, with a space in its name, that starts with a job that passes.
 pub struct Folder(TempDir);
 
