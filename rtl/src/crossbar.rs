@@ -1,18 +1,23 @@
 //! A crossbar from any number of requesters to any number of ports, and its return path.
 //!
-//! Both are combinational. A port serves the first requester that wants it, so a requester is
-//! refused when an earlier one wants the same port, or when that port is not ready.
+//! Say requesters 0, 1 and 2 want ports 3, 1 and 3. Port 1 serves requester 1, and port 3 serves requester
+//! 0, which comes first. Requester 2 is refused and must ask again. With [`Sharing::Broadcast`] it is served
+//! too, if its payload is the same as requester 0's.
+//!
+//! Both directions are combinational. A requester is also refused while its port is not ready.
 
 use crate::common::*;
 
-/// So many requesters are each compared with every other, which is quicker than waiting for the
-/// winners. That grows with the square of their number.
+/// Up to this many requesters are each compared with all those before them, which is quicker than
+/// waiting for each port's winner. Beyond it that would be too large, as it grows with the square.
 const FEW: usize = 8;
 
 #[derive(Clone, Bundle)]
-pub struct Request<T: Bundle> {
+pub struct CrossbarRequest<T: Bundle> {
     pub valid: Bit,
+    /// The number of the port that it wants.
     pub port: Bits,
+    /// What it sends there.
     pub payload: T,
 }
 
@@ -29,16 +34,18 @@ pub struct Crossed<T: Bundle> {
     pub ports: Vec<Valid<T>>,
 }
 
-/// There is a port for each bit of `ready`.
+/// Gives each port to the lowest-numbered requester that wants it, within the cycle. There is a port for
+/// each bit of `ready`.
 pub fn crossbar<T: Bundle>(
     parent: &Module,
     name: &str,
     sharing: Sharing,
-    requests: Vec<Request<T>>,
+    requests: Vec<CrossbarRequest<T>>,
     ready: Bits,
 ) -> Crossed<T> {
     let m = &parent.child("crossbar", name);
     let requests = m.input("request", requests);
+    /// A bit for each port, set if it can take a request.
     let ready = m.input("port_ready", ready);
 
     let asking = those(&requests, |request| request.valid);
@@ -51,7 +58,7 @@ pub fn crossbar<T: Bundle>(
     let first_in_line = match sharing {
         Sharing::Exclusive => union(rivals.iter().map(|&rivals| lowest_one(rivals))),
         Sharing::Broadcast if requests.len() <= FEW => those(0..requests.len(), |n| {
-            let Request { port, payload, .. } = &requests[n];
+            let CrossbarRequest { port, payload, .. } = &requests[n];
             let ahead = requests[..n].iter().map(|other| {
                 (other.valid & other.port.eq(*port), other.payload.to_bits().eq(payload.to_bits()))
             });

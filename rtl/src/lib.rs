@@ -16,9 +16,12 @@ mod float;
 mod front_end;
 mod load_store;
 mod operands;
+mod pipeline;
 mod proofs;
 mod scheduler;
 mod sm;
+#[cfg(test)]
+mod structure;
 mod texture;
 
 pub use components::Component;

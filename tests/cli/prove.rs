@@ -47,9 +47,9 @@ fn each_proof_finds_a_fault_in_its_unit() {
     // The proof, and the module, signal and bit that is stuck low.
     let faults = [
         ("round-robin", "warp_scheduler", "last", 0),
-        ("greedy-then-oldest", "warp_scheduler", "elders_of_0", 1),
-        ("issue", "issue", "memory_booking_0", 0),
-        ("scoreboard", "instruction_buffers", "place0_awaiting", 0),
+        ("greedy-then-oldest", "warp_scheduler", "older_than_0", 1),
+        ("issue", "issue", "memory_credit_0", 0),
+        ("scoreboard", "instruction_buffers", "slot0_awaiting", 0),
         ("crossbar", "crossbar", "served", 1),
         ("queues", "proof", "queue4_buffer_head", 1),
         ("arbiter", "proof", "arbiter_stalled", 3),
@@ -57,7 +57,7 @@ fn each_proof_finds_a_fault_in_its_unit() {
         ("barrier", "barrier_unit", "block0_exited", 0),
         ("l1-sets", "l1_cache", "line_reserved", 0),
         ("l1-ways", "l1_cache", "line_reserved_ways", 1),
-        ("axi-master", "proof", "address_sent", 0),
+        ("axi-master", "axi_master", "address_sent", 0),
         ("axi-lite", "proof", "w_held", 0),
     ];
     for proof in Proof::ALL {

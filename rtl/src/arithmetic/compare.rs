@@ -1,14 +1,19 @@
-//! Comparing integers and floats, and choosing between them. Two steps, each a pipeline stage.
+//! Comparing integers and floats, and choosing between them.
+//!
+//! The work has two steps, each a pipeline stage: [`order`] compares, and then [`Ordered::test`] or
+//! [`Ordered::choice`] gives the result. For `fmin` of -0.0 and +0.0, the first finds -0.0 `below`, and the
+//! second chooses it. For `fsetp.lt` of the same two, they are also `equal`, so the test is false.
 
 use heddle_isa::Opcode;
-use heddle_isa::field::{self, Combine};
+use heddle_isa::field;
 
-use super::with_sign;
+use super::inputs::SignChange;
 use crate::common::*;
 use crate::float::Format;
+use crate::pipeline::combine;
 
 #[derive(Clone, Bundle)]
-pub struct Control {
+pub struct CompareControl {
     float: Bit,
     signed: Bit,
     flush: Bit,
@@ -20,7 +25,7 @@ pub struct Control {
     greater: Bit,
 }
 
-impl Control {
+impl CompareControl {
     pub fn decode(word: Word) -> Self {
         let float = word.matches(|spec| spec.signed_sources() > 0);
         Self {
@@ -40,34 +45,24 @@ impl Control {
 /// Two values, and how they are ordered.
 #[derive(Clone, Bundle)]
 pub struct Ordered {
-    control: Control,
+    control: CompareControl,
     predicate: Bit,
     values: [Bits; 2],
     nan: [Bit; 2],
-    /// In an order that puts -0 below +0. Arbitrary for equal bits.
+    /// The first is below the second, where -0 counts as below +0. It means nothing if their bits are equal.
     below: Bit,
     equal: Bit,
 }
 
-/// `combine` as [`Combine`] has it.
-pub fn combine(combine: Bits, test: Bits, predicate: Bits, equal: Bits) -> Bits {
-    let results = Combine::ALL.iter().map(|how| match how {
-        Combine::And => test & predicate,
-        Combine::Or => test | predicate,
-        Combine::Xor => test ^ predicate,
-        Combine::Chain => equal & predicate | !equal & test,
+pub fn order(control: CompareControl, operands: [Bits; 2], predicate: Bit) -> Ordered {
+    let values = [0, 1].map(|n| {
+        SignChange { absolute: control.absolute[n], negate: control.negate[n] }.apply(operands[n])
     });
-    combine.choose(&results.collect::<Vec<_>>())
-}
-
-pub fn order(control: Control, operands: [Bits; 2], predicate: Bit) -> Ordered {
-    let values = [0, 1].map(|n| with_sign(operands[n], control.absolute[n], control.negate[n]));
     let [x, y] = values;
     let format = Format::of(x);
     let floats = values.map(|value| format.unpack(value, control.flush));
 
-    // Under equal top bits, unsigned and signed integers order as the rest does; negative floats
-    // order the other way.
+    // If the top bits are equal, the other bits decide, and for negative floats they decide the other way.
     let smaller = format.magnitude(x).lt(format.magnitude(y)) ^ (control.float & x.top());
     let top_decides = (control.float | control.signed).select(x.top(), y.top());
     Ordered {

@@ -1,22 +1,25 @@
 //! One conversion lane: between integers, FP16 and FP32, and the rarer bit operations.
 //!
 //! It takes [`super::LATENCY`] cycles and never stalls.
+//!
+//! For `i2f` of 3 it gives the bits of 3.0. For `popc` of `0b1011` it counts 3 at once, and the converter only
+//! carries that result along, so that it leaves after the same six cycles.
 
 use heddle_isa::{Opcode, field};
 
 use crate::common::*;
-use crate::float::{Conversion, Converter, Format, Kind, Request};
+use crate::float::{Conversion, ConversionRequest, Converter, Format, Kind};
 
 const CONVERTER: Converter = Converter { wide: Format::SINGLE, narrow: Format::HALF };
 
 #[derive(Clone, Copy, Bundle)]
-pub struct Control {
+pub struct ConvertControl {
     conversion: Conversion,
     count_ones: Bit,
     reverse: Bit,
 }
 
-impl Control {
+impl ConvertControl {
     pub fn decode(word: Word) -> Self {
         let kinds = [
             (Opcode::I2f, Kind::FromInteger),
@@ -41,8 +44,8 @@ impl Control {
 }
 
 #[derive(Clone, Bundle)]
-pub struct Input {
-    pub control: Control,
+pub struct ConvertInput {
+    pub control: ConvertControl,
     pub operands: [Bits; 3],
 }
 
@@ -54,15 +57,16 @@ fn permute([low_word, selector, high_word]: [Bits; 3]) -> Bits {
     }))
 }
 
-pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Bits {
+/// One conversion lane: an operation in each cycle, with its result six cycles later.
+pub fn lane(parent: &Module, name: &str, input: Valid<ConvertInput>) -> Bits {
     let m = &parent.child("convert_lane", name);
-    let request = m.input("input", input).map(|Input { control, operands }| {
+    let request = m.input("input", input).map(|ConvertInput { control, operands }| {
         let value = operands[1];
         let others = [
             (control.count_ones, value.count_ones().extend(WORD_BITS)),
             (control.reverse, value.reverse()),
         ];
-        Request {
+        ConversionRequest {
             conversion: control.conversion,
             value,
             known: first_of(others, permute(operands)),

@@ -1,17 +1,19 @@
-//! One FP64 lane: the multiply-add, the comparison and the converter of FP32, built for FP64.
+//! One FP64 lane: the same multiply-add, comparison and converter as for FP32, built for FP64.
 //!
-//! What is its own is the handling of NaN, which follows NVIDIA's. A result is the first NaN among
-//! `b`, `c` and `a`, made quiet, with its payload and its sign as they were before any `-x` or
-//! `|x|`. So it is known at once, as a minimum is, and both travel through the converter.
+//! Only the handling of NaN is new, and it follows NVIDIA's. The result is the first NaN among `b`, `c` and
+//! `a`, made quiet. It keeps its payload, and the sign that it had before any `-x` or `|x|`. For example,
+//! `dadd` of 1.0 and a negated NaN gives that NaN, with its sign unchanged. Such a result is known at once, as
+//! a minimum or maximum is, and both wait out the latency in the converter's registers.
 //!
 //! It takes [`super::LATENCY`] cycles and never stalls.
 
 use heddle_isa::Opcode;
 use heddle_isa::field::{self, Rounding};
 
-use super::{LATENCY, compare, with_sign};
+use super::inputs::SignChange;
+use super::{LATENCY, compare};
 use crate::common::*;
-use crate::float::{Conversion, Converter, FmaOperands, Format, Kind, Request, fma};
+use crate::float::{Conversion, ConversionRequest, Converter, FmaOperands, Format, Kind, fma};
 
 const DOUBLE: Format = Format::DOUBLE;
 const SINGLE: Format = Format::SINGLE;
@@ -28,17 +30,16 @@ enum Class {
 }
 
 #[derive(Clone, Bundle)]
-pub struct Control {
+pub struct DoubleControl {
     class: Enum<Class>,
-    /// For each source: whether to clear its sign, and whether to flip it then.
-    signs: [(Bit, Bit); 3],
-    comparison: compare::Control,
+    signs: [SignChange; 3],
+    comparison: compare::CompareControl,
     conversion: Conversion,
     /// Whether the source is a 32-bit integer.
     extends: Bit,
 }
 
-impl Control {
+impl DoubleControl {
     pub fn decode(word: Word) -> Self {
         use Opcode::*;
         let classes = [
@@ -61,8 +62,8 @@ impl Control {
         );
         Self {
             class: first_of(classes, Enum::of(Class::Convert)),
-            signs: [0, 1, 2].map(|n| (word.get(field::ABSOLUTE[n]), word.get(field::NEGATE[n]))),
-            comparison: compare::Control::decode(word),
+            signs: [0, 1, 2].map(|n| SignChange::of(word, n)),
+            comparison: compare::CompareControl::decode(word),
             conversion: Conversion {
                 kind: first_of(kinds, Enum::of(Kind::Carry)),
                 signed: word.get(field::SIGNED),
@@ -76,23 +77,22 @@ impl Control {
 }
 
 #[derive(Clone, Bundle)]
-pub struct Input {
-    pub control: Control,
-    /// `a`, `b` and `c`; zero where the instruction has none.
+pub struct DoubleInput {
+    pub control: DoubleControl,
+    /// The sources `a`, `b` and `c`. One that the instruction does not have is zero.
     pub operands: [Bits; 3],
     pub predicate: Bit,
 }
 
 #[derive(Clone, Bundle)]
-pub struct Output {
+pub struct DoubleOutput {
     pub data: Bits,
     pub predicate: Bit,
 }
 
 /// A sum multiplies by 1, and a product adds the zero that changes nothing, whatever its sign.
-fn fma_operands(control: &Control, operands: [Bits; 3]) -> FmaOperands {
-    let [a, b, c] =
-        [0, 1, 2].map(|n| with_sign(operands[n], control.signs[n].0, control.signs[n].1));
+fn fma_operands(control: &DoubleControl, operands: [Bits; 3]) -> FmaOperands {
+    let [a, b, c] = [0, 1, 2].map(|n| control.signs[n].apply(operands[n]));
     let rounding = control.conversion.rounding;
     let neutral = (!encodes(rounding, Rounding::Down)).append(Bits::zero(DOUBLE.bits() - 1));
     let others = [
@@ -111,7 +111,7 @@ fn quiet(nan: Bits, from: Format, to: Format) -> Bits {
 }
 
 /// The result, if a NaN among the sources decides it.
-fn nan_result(control: &Control, operands: [Bits; 3]) -> Valid<Bits> {
+fn nan_result(control: &DoubleControl, operands: [Bits; 3]) -> Valid<Bits> {
     let [a, b, c] = operands;
     let nan = operands.map(|operand| DOUBLE.is_nan(operand));
     let (kind, single) = (control.conversion.kind, a.low(SINGLE.bits()));
@@ -135,11 +135,13 @@ fn nan_result(control: &Control, operands: [Bits; 3]) -> Valid<Bits> {
     }
 }
 
-pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Output {
+/// One FP64 lane: a multiply-add, a comparison or a conversion in each cycle, with its result six cycles later.
+pub fn lane(parent: &Module, name: &str, input: Valid<DoubleInput>) -> DoubleOutput {
     let m = &parent.child("double_lane", name);
-    let Valid { valid, value: Input { control, operands, predicate } } = m.input("input", input);
+    let Valid { valid, value: DoubleInput { control, operands, predicate } } =
+        m.input("input", input);
     let [a, b, _] = operands;
-    // An idle lane then has nothing to work out.
+    // Gating every class with `valid` lets the simulator skip an idle lane.
     let class = |classes: &[Class]| valid & control.class.is_any(classes);
     let nan = nan_result(&control, operands);
     let by_nan = valid.select(nan.valid, low());
@@ -157,7 +159,7 @@ pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Output {
     let conversion = control.conversion;
     let word = a.low(WORD_BITS);
     let extended = (conversion.signed & word.top()).repeat(WORD_BITS).append(word);
-    let request = Request {
+    let request = ConversionRequest {
         conversion: Conversion {
             kind: by_nan.select(Enum::of(Kind::Carry), conversion.kind),
             ..conversion
@@ -168,14 +170,14 @@ pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Output {
     let converted = CONVERTER.convert(m, Valid { valid: valid & !fuses & !tests, value: request });
 
     let data = fused.accept(high()).select(sum, converted.value);
-    m.output("result", Output { data, predicate: tested.value })
+    m.output("result", DoubleOutput { data, predicate: tested.value })
 }
 
 /// Makes a top module of one lane, which takes an instruction word beside its operands.
 pub fn alone(m: &Module) {
     let word = Word { bits: m.input("instruction", Bits::zero(Word::BITS)) };
-    let value = Input {
-        control: Control::decode(word),
+    let value = DoubleInput {
+        control: DoubleControl::decode(word),
         operands: ["a", "b", "c"].map(|name| m.input(name, Bits::zero(DOUBLE.bits()))),
         predicate: m.input("ps", low()),
     };

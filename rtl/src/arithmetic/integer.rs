@@ -1,7 +1,8 @@
 //! One integer lane: a multiply-adder, a funnel shifter, bitwise logic and a comparator.
 //!
-//! Only the part that an instruction needs is clocked. The work takes two stages; the result then
-//! waits out the rest of [`LATENCY`]. It never stalls.
+//! For `imad` of 3, 4 and 5, stage 1 registers the product 12, and stage 2 adds the 5. `iadd` goes the same way
+//! with a factor of 1. Only the part that an instruction needs is clocked. The result then waits out the rest
+//! of [`LATENCY`], so that it leaves when an FMA's would. The lane never stalls.
 
 use heddle_isa::{Opcode, field};
 
@@ -19,10 +20,10 @@ enum Part {
 }
 
 #[derive(Clone, Bundle)]
-pub struct Control {
+pub struct IntegerControl {
     part: Enum<Part>,
     signed: Bit,
-    /// Only an upper word depends on this, so it need not wait for the opcode.
+    /// The factors are signed. That changes only a product's upper word, so the opcode need not be checked.
     signed_factors: Bit,
     high: Bit,
     invert_product: Bit,
@@ -30,10 +31,10 @@ pub struct Control {
     truth_table: Bits,
     left: Bit,
     wrap: Bit,
-    compare: compare::Control,
+    compare: compare::CompareControl,
 }
 
-impl Control {
+impl IntegerControl {
     pub fn decode(word: Word) -> Self {
         use Opcode::{Fmax, Fmin, Fsetp, Imax, Imin, Isetp, Lop3, Sel, Shf, Shl, Shr};
         let parts = [
@@ -51,27 +52,27 @@ impl Control {
             truth_table: word.get(field::TRUTH_TABLE),
             left: word.flag(field::LEFT) | word.is(Shl),
             wrap: word.flag(field::WRAP),
-            compare: compare::Control::decode(word),
+            compare: compare::CompareControl::decode(word),
         }
     }
 }
 
 #[derive(Clone, Bundle)]
-pub struct Input {
-    pub control: Control,
+pub struct IntegerInput {
+    pub control: IntegerControl,
     pub operands: [Bits; 3],
     /// The carry in, or what a comparison is combined with.
     pub predicate: Bit,
 }
 
 #[derive(Clone, Bundle)]
-pub struct Output {
+pub struct IntegerOutput {
     pub data: Bits,
     pub predicate: Bit,
 }
 
 #[derive(Clone, Bundle)]
-struct Terms {
+struct IntegerTerms {
     product: Bits,
     addend: Bits,
     carry: Bit,
@@ -80,25 +81,29 @@ struct Terms {
     invert_addend: Bit,
 }
 
-fn multiply(Input { control, operands: [x, y, z], predicate }: &Input) -> Terms {
-    let Control { signed_factors, high, invert_product, invert_addend, .. } = *control;
+/// The adder, stage 1: the 64-bit product of `x` and `y`.
+fn multiply(
+    IntegerInput { control, operands: [x, y, z], predicate }: &IntegerInput,
+) -> IntegerTerms {
+    let IntegerControl { signed_factors, high, invert_product, invert_addend, .. } = *control;
     let widen = |value: Bits| (value.top() & signed_factors).append(value);
     let product = widen(*x).multiply_signed(widen(*y)).low(2 * WORD_BITS);
-    Terms { product, addend: *z, carry: *predicate, high, invert_product, invert_addend }
+    IntegerTerms { product, addend: *z, carry: *predicate, high, invert_product, invert_addend }
 }
 
-fn add(terms: Terms) -> Output {
+/// The adder, stage 2: adds or subtracts one word of the product and the addend.
+fn add(terms: IntegerTerms) -> IntegerOutput {
     // A borrow is a carry's opposite.
     let subtract = terms.invert_product | terms.invert_addend;
     let product =
         invert_if(terms.invert_product, terms.high.choose(&terms.product.chunks(WORD_BITS)));
     let sum = product
         .add_with_carry(invert_if(terms.invert_addend, terms.addend), terms.carry ^ subtract);
-    Output { data: sum.low(WORD_BITS), predicate: sum.top() ^ subtract }
+    IntegerOutput { data: sum.low(WORD_BITS), predicate: sum.top() ^ subtract }
 }
 
-/// Each input in turn, from the last, halves the truth table.
-fn logic(Input { control, operands, .. }: &Input) -> Bits {
+/// `lop3`: looks each bit up in a truth table of 8 rows. Each input, from the last, selects half of the rows.
+fn logic(IntegerInput { control, operands, .. }: &IntegerInput) -> Bits {
     let rows = control.truth_table.bits().into_iter().map(|bit| bit.repeat(WORD_BITS)).collect();
     let halve = |rows: Vec<Bits>, &input: &Bits| {
         rows.chunks(2).map(|pair| pair[0] & !input | pair[1] & input).collect()
@@ -112,7 +117,8 @@ struct Funnel {
     right_by: Bits,
 }
 
-fn funnel(Input { control, operands: [x, y, z], .. }: &Input) -> Funnel {
+/// The shifter, stage 1: expresses every shift as a right shift of the 64 bits `z:x`.
+fn funnel(IntegerInput { control, operands: [x, y, z], .. }: &IntegerInput) -> Funnel {
     let within = log2(WORD_BITS);
     let whole_word = number(within + 1, WORD_BITS);
     let clamped = !control.wrap & (*y >> within).any();
@@ -121,15 +127,17 @@ fn funnel(Input { control, operands: [x, y, z], .. }: &Input) -> Funnel {
     Funnel { source: upper.append(*x), right_by: control.left.select(whole_word - amount, amount) }
 }
 
+/// The shifter, stage 2: the right shift, by 0 to 32 bits.
 fn shift(Funnel { source, right_by }: Funnel) -> Bits {
     let within = (source >> right_by.low(log2(WORD_BITS))).low(WORD_BITS);
     right_by.top().select(source.high(WORD_BITS), within)
 }
 
-pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Valid<Output> {
+/// One integer lane: an operation in each cycle, with its result six cycles later.
+pub fn lane(parent: &Module, name: &str, input: Valid<IntegerInput>) -> Valid<IntegerOutput> {
     let m = &parent.child("integer_lane", name);
     let Valid { valid, value: input } = m.input("input", input);
-    let Input { control, operands: [x, y, _], predicate } = input.clone();
+    let IntegerInput { control, operands: [x, y, _], predicate } = input.clone();
     let using = |part| valid & control.part.is(part);
 
     let terms = m.capture("terms", using(Part::Adder), multiply(&input));
@@ -142,8 +150,8 @@ pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Valid<Output> {
         m,
         "computed",
         |part| {
-            let only_data = |data| Output { data, predicate: low() };
-            let compared = Output { data: ordered.choice(), predicate: ordered.test() };
+            let only_data = |data| IntegerOutput { data, predicate: low() };
+            let compared = IntegerOutput { data: ordered.choice(), predicate: ordered.test() };
             first_of(
                 [
                     (part.is(Part::Adder), add(terms)),

@@ -1,30 +1,32 @@
-//! A partition's arithmetic: a full row of integer and FMA lanes, and a few of each rarer kind.
+//! A partition's arithmetic: a full row of integer and FMA lanes, and a few lanes of each rarer kind.
 //!
-//! One step enters each cycle, and its result leaves [`LATENCY`] cycles later; from the FP64 and
-//! special-function lanes, up to [`LATE`] cycles after that. The operand collector spaces the
-//! steps so that results never compete for the register file, and nothing here stalls.
+//! A step is one cycle's work for one kind of lane. If a step of `ffma` enters in cycle 0 and one of `iadd` in
+//! cycle 1, their results leave in cycles 6 and 7: every lane takes [`LATENCY`] cycles, even one that could be
+//! quicker. Only the FP64 and special-function lanes take up to [`LATE`] cycles more. The operand collector
+//! spaces the steps so that no two results come out at once, and nothing here stalls.
 
 mod compare;
 mod convert;
 pub mod double;
+mod inputs;
 mod integer;
 mod leader;
-mod operation;
 mod pairs;
 mod shuffle;
 pub mod special;
 mod vote;
 
-pub use compare::combine;
 use heddle_isa::{Unit, field};
-pub use operation::{Lanes, Operation, Share, Step, lane_sources, uniform_inputs};
+pub use inputs::uniform_inputs;
 pub use vote::count_votes;
 
 use crate::common::*;
-use crate::divergence::Operand;
 use crate::float::{self, FmaOperands, Format, fma};
+use crate::pipeline::{ControlOperand, LaneWork, Lanes, Step};
 
+/// The cycles from a step to its results.
 pub const LATENCY: usize = float::STAGES;
+/// How many cycles more the FP64 and special-function lanes take.
 pub const LATE: usize = 2;
 
 /// What some lanes computed.
@@ -39,29 +41,25 @@ impl Results {
         Self { predicates: Bits::zero(data.len()), data }
     }
 
-    /// Of `count` lanes, lane `n` answers for the places `n`, `n + count`, ... of a beat.
+    /// Copies the results of a few lanes across a whole beat. Write-back picks the threads that they are for.
     fn spread(self, config: &Config) -> Self {
         let copies = config.lanes / self.data.len();
         Self { data: self.data.repeat(copies), predicates: self.predicates.repeat(copies) }
     }
 }
 
-/// Applies `|x|` and `-x` to a float.
-fn with_sign(value: Bits, absolute: Bit, negate: Bit) -> Bits {
-    (value.top() & !absolute ^ negate).append(value.low(value.width() - 1))
-}
-
-/// The share of each of `count` lanes, valid if its thread executes. A lane without one stays
-/// still, which saves power and simulation time.
-fn work(step: &Valid<Step>, count: usize) -> impl Iterator<Item = (usize, Valid<Share>)> {
+/// The work of each of `count` lanes, valid if its thread executes. A lane without work is not clocked,
+/// which saves power and simulation time.
+fn work(step: &Valid<Step>, count: usize) -> impl Iterator<Item = (usize, Valid<LaneWork>)> {
     let shares = step.value.share(count).into_iter();
     shares.map(|value| Valid { valid: step.valid & value.executed, value }).enumerate()
 }
 
+/// The integer lanes, which share one decoder.
 fn integer_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
-    let control = m.wire("integer_control", integer::Control::decode(step.value.word));
+    let control = m.wire("integer_control", integer::IntegerControl::decode(step.value.word));
     let lanes = work(&step, config.lanes).map(|(n, share)| {
-        let input = share.map(|Share { operands, predicate, .. }| integer::Input {
+        let input = share.map(|LaneWork { operands, predicate, .. }| integer::IntegerInput {
             control: control.clone(),
             operands,
             predicate,
@@ -72,11 +70,12 @@ fn integer_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
     Results { data, predicates: Bits::pack(predicates) }
 }
 
+/// The FP32 lanes, each a fused multiply-add.
 fn float_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
     let word = step.value.word;
-    let signs = operation::float_signs(word);
+    let signs = inputs::float_signs(word);
     let lanes = work(&step, config.lanes).map(|(n, Valid { valid, value: share })| {
-        let [a, b, c] = [0, 1, 2].map(|n| with_sign(share.operands[n], signs[n].0, signs[n].1));
+        let [a, b, c] = [0, 1, 2].map(|n| signs[n].apply(share.operands[n]));
         let operands = FmaOperands {
             a,
             b,
@@ -94,36 +93,41 @@ fn float_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
     Results::of_data(lanes.collect())
 }
 
+/// The conversion lanes, which share one decoder.
 fn convert_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
-    let control = m.wire("convert_control", convert::Control::decode(step.value.word));
+    let control = m.wire("convert_control", convert::ConvertControl::decode(step.value.word));
     let lanes = work(&step, config.lanes_of(Unit::Convert)).map(|(n, share)| {
-        let input = share.map(|share| convert::Input { control, operands: share.operands });
+        let input = share.map(|share| convert::ConvertInput { control, operands: share.operands });
         convert::lane(m, &format!("convert{n}"), input)
     });
     Results::of_data(lanes.collect())
 }
 
+/// The special-function lanes, which share one decoder.
 fn special_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
-    let control = m.wire("special_control", special::Control::decode(step.value.word));
+    let control = m.wire("special_control", special::SpecialControl::decode(step.value.word));
     let lanes = work(&step, config.lanes_of(Unit::Special)).map(|(n, share)| {
-        let input = share.map(|share| special::Input { control, operand: share.operands[1] });
+        let input =
+            share.map(|share| special::SpecialInput { control, operand: share.operands[1] });
         special::lane(m, &format!("special{n}"), input)
     });
     Results::of_data(lanes.collect())
 }
 
-/// Returns also the operands of control instructions.
+/// All the lanes of a partition. It takes a step in each cycle, and gives its results six cycles later, or
+/// eight from the FP64 and special-function lanes. It also passes the register operands of control
+/// instructions to the divergence unit.
 pub fn arithmetic(
     parent: &Module,
     config: &Config,
     step: Valid<Step>,
-) -> (Results, Valid<Operand>) {
+) -> (Results, Valid<ControlOperand>) {
     let m = &parent.child("arithmetic", "arithmetic");
     let step = m.input("step", step);
     let steps_of = |lanes| Valid { valid: step.valid & step.value.lanes.is(lanes), ..step.clone() };
     let after = |name, cycles, lanes| steps_of(lanes).map(|_| ()).delayed(m, name, cycles).valid;
 
-    // The narrow results meet first, so that one multiplexer serves all the places of a lane.
+    // The results of the rarer lanes are merged first, so that one multiplexer serves all their copies.
     let mut narrow = convert_lanes(m, config, steps_of(Lanes::Convert)).spread(config);
     let Valid { valid, value } = shuffle::shuffle(m, config, steps_of(Lanes::Shuffle));
     let data = value.iter().map(|lane| lane.data).collect();

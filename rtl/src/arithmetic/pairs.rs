@@ -1,16 +1,25 @@
-//! The FP64 lanes, and the halving and joining of words around them.
+//! The FP64 lanes, and the logic that joins 32-bit registers into their operands and splits their results.
 //!
-//! Registers are a word wide, so a step comes twice, with one word of each operand each time, and
-//! carries twice as many threads as there are lanes. Those go through the lanes in two cycles.
-//! Their lower words leave [`LATENCY`] + 1 cycles after the second visit, and their upper words and
-//! predicates a cycle later. It never stalls.
+//! Registers are one word wide, so each FP64 step comes twice, with one word of every operand each time. To keep
+//! the lanes busy all the same, a step carries twice as many threads as there are lanes. With 4 lanes:
+//!
+//! | Cycle | What happens |
+//! | --- | --- |
+//! | 0 | The first words of 8 threads arrive, and are kept. |
+//! | 1 | Their second words arrive. Threads 0 to 3 enter the lanes. |
+//! | 2 | Threads 4 to 7 enter the lanes. |
+//! | 8 | The lower words of all 8 results leave. |
+//! | 9 | Their upper words and predicates leave. |
+//!
+//! It never stalls.
 
 use heddle_isa::Unit;
 
-use super::{LATENCY, Results, Step, double};
+use super::{LATENCY, Results, double};
 use crate::common::*;
+use crate::pipeline::Step;
 
-/// Returns the results of twice the lanes.
+/// The FP64 lanes. Each step comes twice, with one word of every operand, and its results leave a word at a time.
 pub fn double_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Results> {
     let m = &parent.child("double_lanes", "double");
     let Valid { valid, value: step } = m.input("step", step);
@@ -19,7 +28,7 @@ pub fn double_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Vali
 
     let words: Vec<_> = threads.iter().map(|thread| thread.operands).collect();
     let earlier = m.capture("first_words", valid & !step.second, words);
-    let control = m.wire("control", double::Control::decode(step.word));
+    let control = m.wire("control", double::DoubleControl::decode(step.word));
     let whole = valid & step.second;
     let inputs = threads.iter().zip(earlier).map(|(thread, earlier)| {
         let operands = [0, 1, 2].map(|n| {
@@ -27,7 +36,7 @@ pub fn double_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Vali
             step.upper_first[n].select(first.append(second), second.append(first))
         });
         let value =
-            double::Input { control: control.clone(), operands, predicate: thread.predicate };
+            double::DoubleInput { control: control.clone(), operands, predicate: thread.predicate };
         Valid { valid: whole & thread.executed, value }
     });
     let inputs: Vec<_> = inputs.collect();

@@ -1,14 +1,16 @@
 //! The shuffle lanes: give each thread the value of another.
 //!
-//! A shuffle passes twice. The first time, a beat a cycle, it leaves every thread's value here. The
-//! second time each of these few lanes fetches one for a thread, in [`LATENCY`] cycles. It never
-//! stalls.
+//! A shuffle goes through the warp twice. The first time, a beat a cycle, it stores every thread's value here.
+//! The second time, each of these few lanes works out which thread to read, and reads it. In a shuffle down by
+//! 1, thread 4 gets thread 5's value. Thread 31 has no thread above it, so it keeps its own, and its `in_range`
+//! is false. A result takes [`LATENCY`] cycles, and nothing stalls.
 
 use heddle_isa::Unit;
 use heddle_isa::field::{self, Shuffle};
 
-use super::{LATENCY, Step};
+use super::LATENCY;
 use crate::common::*;
+use crate::pipeline::{LaneWork, Step};
 
 const LANE_BITS: usize = WARP_SIZE.ilog2() as usize;
 /// Where the mask of the segment lies in operand `c`.
@@ -16,13 +18,21 @@ const SEGMENT_AT: usize = 8;
 const WORKING_STAGES: usize = 2;
 
 #[derive(Clone, Copy, Bundle)]
-pub struct Output {
+pub struct ShuffleOutput {
     pub data: Bits,
     pub in_range: Bit,
 }
 
-/// The lane that `own` reads, and whether it is the one that it asked for.
-fn source(mode: Bits, own: Bits, b: Bits, c: Bits) -> (Bits, Bit) {
+/// The thread whose value another gets.
+#[derive(Clone, Copy, Bundle)]
+struct ShuffleSource {
+    thread: Bits,
+    /// It is the thread that was asked for. If this is low, it is the asking thread itself.
+    in_range: Bit,
+}
+
+/// Stage 1: the thread that thread `own` reads.
+fn source(mode: Bits, own: Bits, b: Bits, c: Bits) -> ShuffleSource {
     let (b, segment) = (b.low(LANE_BITS), c.slice(SEGMENT_AT..SEGMENT_AT + LANE_BITS));
     let within_segment = |lane: Bits| (own & segment | lane & !segment).extend(LANE_BITS + 1);
     let bound = within_segment(c.low(LANE_BITS));
@@ -36,11 +46,11 @@ fn source(mode: Bits, own: Bits, b: Bits, c: Bits) -> (Bits, Bit) {
     let wanted = mode.choose(&choices.collect::<Vec<_>>());
     let in_range =
         !wanted.top() & encodes(mode, Shuffle::Up).select(wanted.ge(bound), wanted.le(bound));
-    (in_range.select(wanted.low(LANE_BITS), own), in_range)
+    ShuffleSource { thread: in_range.select(wanted.low(LANE_BITS), own), in_range }
 }
 
-/// Returns a result for each shuffle lane.
-pub fn shuffle(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Vec<Output>> {
+/// The shuffle lanes: they store a warp's values on the first pass, and on the second give each thread another's.
+pub fn shuffle(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Vec<ShuffleOutput>> {
     let m = &parent.child("shuffle", "shuffle");
     let Valid { valid, value: step } = m.input("step", step);
     let beat_of = |thread| quotient(thread, config.lanes);
@@ -57,15 +67,15 @@ pub fn shuffle(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Vec
     let sources = |step: Step| {
         let lanes = step.share(count).into_iter().zip(0u64..);
         let mode = step.word.get(field::SHUFFLE);
-        let source = |(it, n): (super::Share, u64)| {
+        let source = |(it, n): (LaneWork, u64)| {
             source(mode, step.thread | n, it.operands[1], it.operands[2])
         };
         lanes.map(source).collect::<Vec<_>>()
     };
-    let fetch = |(thread, in_range): (Bits, Bit)| {
+    let fetch = |ShuffleSource { thread, in_range }| {
         let row: Vec<_> = values.iter().map(|table| table.read(beat_of(thread))).collect();
         let Valid { valid: executed, value } = remainder(thread, config.lanes).choose(&row);
-        Output { data: value.gate(executed), in_range }
+        ShuffleOutput { data: value.gate(executed), in_range }
     };
     let result = Valid { valid: valid & step.second, value: step }
         .then(m, "sources", sources)

@@ -1,8 +1,14 @@
 //! One special-function lane: reciprocal, root and its reciprocal, `2^x`, logarithm, sine and cosine.
 //!
-//! Every function takes one road: reduce the source to a position on one of the curves of
-//! [`heddle_isa::sfu`], look up that segment's parabola, evaluate it, and round. Subnormal sources
-//! and results are zeros. It takes eight cycles and never stalls.
+//! ```text
+//! to fixed point ─► reduce ─► look up, square ─► multiply ─► sum ─► measure ─► normalise ─► round
+//! ```
+//!
+//! Every function goes the same way. The source is reduced to a point on one of the curves of
+//! [`heddle_isa::sfu`]. A table gives a parabola for that segment of the curve, which is evaluated and rounded.
+//! For the reciprocal of 6.0, which is 1.5 × 2², the curve gives 1 / 1.5, and the exponent becomes -2.
+//!
+//! Subnormal sources and results are zeros. It takes eight cycles and never stalls.
 
 use heddle_isa::Opcode;
 use heddle_isa::field::{ROUNDING, Rounding};
@@ -31,11 +37,11 @@ enum Function {
 }
 
 #[derive(Clone, Copy, Bundle)]
-pub struct Control {
+pub struct SpecialControl {
     function: Enum<Function>,
 }
 
-impl Control {
+impl SpecialControl {
     pub fn decode(word: Word) -> Self {
         let functions = [
             (Opcode::Rcp, Function::Reciprocal),
@@ -52,13 +58,13 @@ impl Control {
 }
 
 #[derive(Clone, Bundle)]
-pub struct Input {
-    pub control: Control,
+pub struct SpecialInput {
+    pub control: SpecialControl,
     pub operand: Bits,
 }
 
 #[derive(Clone, Bundle)]
-struct Source {
+struct FixedPoint {
     function: Enum<Function>,
     float: Unpacked,
     /// Its magnitude with a position's bits below the point; for an angle, in quadrants.
@@ -67,7 +73,7 @@ struct Source {
 
 /// What turns a curve's value into the result.
 #[derive(Clone, Copy, Bundle)]
-struct Outline {
+struct Scaling {
     sign: Bit,
     /// The biased exponent of the top bit of `whole`.
     exponent: Bits,
@@ -77,9 +83,9 @@ struct Outline {
     special: Special,
 }
 
-/// A place on a curve.
+/// A point on a curve: a segment, and an offset within it.
 #[derive(Clone, Copy, Bundle)]
-struct Place {
+struct CurvePoint {
     segment: Bits,
     offset: Bits,
     falls: Bit,
@@ -87,18 +93,42 @@ struct Place {
     square_root: Bit,
 }
 
+/// The source, as a point on a curve and what to do with the curve's value there.
+#[derive(Clone, Copy, Bundle)]
+struct Reduced {
+    scaling: Scaling,
+    point: CurvePoint,
+}
+
+/// A reduced source, with the square of the point's offset.
+#[derive(Clone, Copy, Bundle)]
+struct Squared {
+    reduced: Reduced,
+    square: Bits,
+}
+
+/// The magnitude of the parabola's linear or quadratic term.
+#[derive(Clone, Copy, Bundle)]
+struct Correction {
+    magnitude: Bits,
+    subtract: Bit,
+}
+
 /// The parabola's three terms.
 #[derive(Clone, Bundle)]
-struct Terms {
+struct ParabolaTerms {
+    scaling: Scaling,
     value: Bits,
-    /// The magnitude of each of the others, and whether it is subtracted.
-    corrections: [(Bits, Bit); 2],
-    /// The bits of each that lie below the value's last. Only a square root heeds them.
+    corrections: [Correction; 2],
+    /// The bits of each correction that lie below the value's last bit. Only a square root uses them.
     tails: [Bits; 2],
     square_root: Bit,
 }
 
-fn to_fixed_point(Input { control: Control { function }, operand }: Input) -> Source {
+/// Stage 1: the source as a fixed-point number, which `2^x`, the sine and the cosine need.
+fn to_fixed_point(
+    SpecialInput { control: SpecialControl { function }, operand }: SpecialInput,
+) -> FixedPoint {
     let float = SINGLE.unpack(operand, high());
     let width = SINGLE.exponent_bits + POSITION_BITS;
     // At this exponent the significand lies just above the bits that are kept.
@@ -109,12 +139,12 @@ fn to_fixed_point(Input { control: Control { function }, operand }: Input) -> So
     let raised = float.significand.append(Bits::zero(width));
     let shift = distance.low(count_width(raised.width()));
     let in_reach = (distance >> shift.width()).none();
-    Source { function, float, fixed: (raised >> shift).low(width).gate(in_reach) }
+    FixedPoint { function, float, fixed: (raised >> shift).low(width).gate(in_reach) }
 }
 
-fn place_on(curve: Curve, position: Bits) -> Place {
+fn point_on(curve: Curve, position: Bits) -> CurvePoint {
     let first = number(index_width(sfu::segments().len()), curve.first_segment());
-    Place {
+    CurvePoint {
         segment: first | position.high(curve.index_bits()).extend(first.width()),
         offset: (position << curve.index_bits()).high(OFFSET_BITS),
         falls: curve.falls().into(),
@@ -123,7 +153,8 @@ fn place_on(curve: Curve, position: Bits) -> Place {
     }
 }
 
-fn reduce(Source { function, float, fixed }: Source) -> (Outline, Place) {
+/// Stage 2: choose the curve and the point on it, and find the exponent and the special cases.
+fn reduce(FixedPoint { function, float, fixed }: FixedPoint) -> Reduced {
     let Unpacked { sign, exponent, significand, zero, infinite, nan } = float;
     let fraction = significand.low(SINGLE.fraction_bits);
     let fraction = fraction.append(Bits::zero(POSITION_BITS - fraction.width()));
@@ -141,7 +172,7 @@ fn reduce(Source { function, float, fixed }: Source) -> (Outline, Place) {
     let beyond = exponent.ge((SINGLE.bias() + WHOLE_BITS) as u64);
 
     // A result is the curve's value times `2^scale`.
-    let scaled = |scale: Bits, zero, special| Outline {
+    let scaled = |scale: Bits, zero, special| Scaling {
         sign: low(),
         exponent: scale.sign_extend(scale.width() + 1) + (SINGLE.bias() + WHOLE_BITS - 1) as u64,
         whole: unbiased.zeroed(),
@@ -151,8 +182,8 @@ fn reduce(Source { function, float, fixed }: Source) -> (Outline, Place) {
     let unscaled = |special| scaled(unbiased.zeroed(), low(), special);
 
     let reciprocal =
-        Outline { sign, ..scaled(-unbiased, infinite, Special { nan, infinite: zero }) };
-    let root = Outline {
+        Scaling { sign, ..scaled(-unbiased, infinite, Special { nan, infinite: zero }) };
+    let root = Scaling {
         sign,
         ..scaled(
             -unbiased.shift_right_signed(1),
@@ -160,31 +191,31 @@ fn reduce(Source { function, float, fixed }: Source) -> (Outline, Place) {
             Special { nan: nan | negative, infinite: zero },
         )
     };
-    let square_root = Outline {
+    let square_root = Scaling {
         sign,
         ..scaled(unbiased.shift_right_signed(1), zero, Special { nan: nan | negative, infinite })
     };
     let by_parity =
-        |even, odd| unbiased.bit(0).select(place_on(odd, fraction), place_on(even, fraction));
+        |even, odd| unbiased.bit(0).select(point_on(odd, fraction), point_on(even, fraction));
     let power = scaled(
         signed.high(SINGLE.exponent_bits),
         beyond & sign,
         Special { nan, infinite: beyond & !sign },
     );
-    let logarithm = Outline {
+    let logarithm = Scaling {
         sign: !infinite & unbiased.top(),
         whole: unbiased,
         ..unscaled(Special { nan: nan | negative, infinite: zero | infinite })
     };
-    let sine = Outline {
+    let sine = Scaling {
         sign: quadrant.top() ^ (sign & function.is(Function::Sine)),
         ..unscaled(Special { nan: nan | infinite, infinite: low() })
     };
-    first_of(
+    let (scaling, point) = first_of(
         [
             (
                 function.is(Function::Reciprocal),
-                (reciprocal, place_on(Curve::Reciprocal, fraction)),
+                (reciprocal, point_on(Curve::Reciprocal, fraction)),
             ),
             (
                 function.is(Function::ReciprocalRoot),
@@ -194,11 +225,12 @@ fn reduce(Source { function, float, fixed }: Source) -> (Outline, Place) {
                 function.is(Function::SquareRoot),
                 (square_root, by_parity(Curve::EvenSquareRoot, Curve::OddSquareRoot)),
             ),
-            (function.is(Function::Power), (power, place_on(Curve::Power, position))),
-            (function.is(Function::Logarithm), (logarithm, place_on(Curve::Logarithm, fraction))),
+            (function.is(Function::Power), (power, point_on(Curve::Power, position))),
+            (function.is(Function::Logarithm), (logarithm, point_on(Curve::Logarithm, fraction))),
         ],
-        (sine, place_on(Curve::Sine, position | far_end.repeat(POSITION_BITS))),
-    )
+        (sine, point_on(Curve::Sine, position | far_end.repeat(POSITION_BITS))),
+    );
+    Reduced { scaling, point }
 }
 
 /// One coefficient of a segment, a cycle later.
@@ -209,8 +241,8 @@ fn look_up(m: &Module, name: &str, segment: &Valid<Bits>, column: fn(&Segment) -
     table.with_contents(words()).read(segment.valid, segment.value)
 }
 
-/// The offset's square, to as many bits.
-fn square(Place { offset, square_root, .. }: Place) -> Bits {
+/// Stage 3, beside the look-up: the offset's square, cut to as many bits as the offset has.
+fn square(CurvePoint { offset, square_root, .. }: CurvePoint) -> Bits {
     let kept = |products: Bits| products.high(2 * OFFSET_BITS - FIRST_SQUARE_COLUMN);
     let bits = FIRST_SQUARE_COLUMN / 2..OFFSET_BITS;
     let one = |bit: usize| offset.bit(bit).extend(2 * OFFSET_BITS);
@@ -223,10 +255,29 @@ fn square(Place { offset, square_root, .. }: Place) -> Bits {
     square_root.select(short, offset.multiply(offset).high(OFFSET_BITS))
 }
 
-fn sum(outline: Outline, Terms { value, corrections, tails, square_root }: Terms) -> Unrounded {
-    let Outline { sign, exponent, whole, zero, special } = outline;
-    let add = |sum: Bits, (term, subtract): (Bits, Bit), borrow: Bit| {
-        let term = invert_if(subtract, term.extend(sum.width()));
+/// Stage 4: multiply the segment's coefficients by the offset and by its square.
+fn multiply(
+    Squared { reduced, square }: Squared,
+    [value, slope, bend]: [Bits; 3],
+) -> ParabolaTerms {
+    let Reduced { scaling, point: CurvePoint { offset, falls, concave, square_root, .. } } =
+        reduced;
+    let [linear, quadratic] = [slope.multiply(offset), bend.multiply(square)];
+    let corrections = [
+        Correction { magnitude: linear.high(slope.width()), subtract: falls },
+        Correction { magnitude: quadratic.high(bend.width()), subtract: concave },
+    ];
+    let tails = [linear, quadratic].map(|product| product.low(OFFSET_BITS));
+    ParabolaTerms { scaling, value, corrections, tails, square_root }
+}
+
+/// Stage 5: add the parabola's terms, and scale the sum.
+fn sum(
+    ParabolaTerms { scaling, value, corrections, tails, square_root }: ParabolaTerms,
+) -> Unrounded {
+    let Scaling { sign, exponent, whole, zero, special } = scaling;
+    let add = |sum: Bits, Correction { magnitude, subtract }, borrow: Bit| {
+        let term = invert_if(subtract, magnitude.extend(sum.width()));
         sum.add_with_carry(term, subtract & !borrow).low(sum.width())
     };
     let [linear, quadratic] = corrections;
@@ -239,26 +290,21 @@ fn sum(outline: Outline, Terms { value, corrections, tails, square_root }: Terms
     Unrounded { sign, exponent, magnitude: invert_if(whole.top(), total).gate(!zero), special }
 }
 
-pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Bits {
+/// One special-function lane: an operation in each cycle, with its result eight cycles later.
+pub fn lane(parent: &Module, name: &str, input: Valid<SpecialInput>) -> Bits {
     let m = &parent.child("special_lane", name);
     let reduced =
         m.input("input", input).then(m, "source", to_fixed_point).then(m, "reduced", reduce);
-    let segment = reduced.clone().map(|(_, place)| place.segment);
+    let segment = reduced.clone().map(|reduced| reduced.point.segment);
     let value = look_up(m, "values", &segment, |segment| segment.value);
     let slope = look_up(m, "slopes", &segment, |segment| segment.slope);
     let bend = look_up(m, "bends", &segment, |segment| segment.bend);
 
     let nearest = number(ROUNDING.span.width, Rounding::Nearest as usize);
     let result = reduced
-        .then(m, "squared", |(outline, place)| (outline, place, square(place)))
-        .then(m, "terms", |(outline, Place { offset, falls, concave, square_root, .. }, square)| {
-            let [linear, quadratic] = [slope.multiply(offset), bend.multiply(square)];
-            let corrections =
-                [(linear.high(slope.width()), falls), (quadratic.high(bend.width()), concave)];
-            let tails = [linear, quadratic].map(|product| product.low(OFFSET_BITS));
-            (outline, Terms { value, corrections, tails, square_root })
-        })
-        .then(m, "sum", |(outline, terms)| sum(outline, terms))
+        .then(m, "squared", |reduced| Squared { reduced, square: square(reduced.point) })
+        .then(m, "terms", |squared| multiply(squared, [value, slope, bend]))
+        .then(m, "sum", sum)
         .then(m, "measured", |sum| sum.measure(high()))
         .then(m, "normalised", |measured| {
             // Ties go away from zero. That needs no sticky bit, and division relies on it for the
@@ -272,7 +318,9 @@ pub fn lane(parent: &Module, name: &str, input: Valid<Input>) -> Bits {
 /// Makes a top module of one lane, which takes an instruction word beside its operand.
 pub fn alone(m: &Module) {
     let word = Word { bits: m.input("instruction", Bits::zero(Word::BITS)) };
-    let value =
-        Input { control: Control::decode(word), operand: m.input("b", Bits::zero(WORD_BITS)) };
+    let value = SpecialInput {
+        control: SpecialControl::decode(word),
+        operand: m.input("b", Bits::zero(WORD_BITS)),
+    };
     m.output("result", lane(m, "lane", Valid { valid: m.input("valid", low()), value }));
 }

@@ -1,4 +1,5 @@
-//! What each atomic function makes of a value. Integers take no cycle, and a float takes the FMA's.
+//! The new value that each atomic function computes. For integers that is combinational, and a float
+//! addition takes the six cycles of an FMA.
 
 use heddle_isa::field::{Atomic as Function, ROUNDING, Rounding};
 
@@ -8,17 +9,17 @@ use crate::float::{FmaOperands, Format, fma};
 
 /// Unless it is `wide`, a value's upper word means nothing.
 #[derive(Clone, Bundle)]
-pub struct Inputs {
+pub struct AtomicOperands {
     pub function: Bits,
     pub wide: Bit,
     pub old: Bits,
     pub operands: Bits,
 }
 
-fn integer(Inputs { function, wide, old, operands }: Inputs) -> Bits {
+fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> Bits {
     let [first, second] = [operands.low(PAIR_BITS), operands.high(PAIR_BITS)];
     let replacement = wide.select(second, first >> WORD_BITS);
-    // With its sign above it, a word compares as it did, whether it is signed or not.
+    // Sign-extending two words keeps their order, signed or unsigned, so one 64-bit comparator serves all.
     let [x, c] = [old, first].map(|it| wide.select(it, it.low(WORD_BITS).sign_extend(PAIR_BITS)));
     let signed = encodes(function, Function::SignedMin) | encodes(function, Function::SignedMax);
     let (below, equal) = (x.lt(c) ^ (signed & (x.top() ^ c.top())), x.eq(c));
@@ -43,8 +44,13 @@ fn integer(Inputs { function, wide, old, operands }: Inputs) -> Bits {
     function.choose(&results.collect::<Vec<_>>())
 }
 
-/// The inputs hold until the result comes.
-pub fn arithmetic(m: &Module, config: &Config, inputs: Valid<Inputs>, flush: bool) -> Valid<Bits> {
+/// The arithmetic. The caller holds the operands until the result comes.
+pub fn arithmetic(
+    m: &Module,
+    config: &Config,
+    inputs: Valid<AtomicOperands>,
+    flush: bool,
+) -> Valid<Bits> {
     let Valid { valid, value: inputs } = inputs;
     let float = encodes(inputs.function, Function::FloatAdd);
     let add = |name: &str, format: Format, chosen: Bit, flush: bool| {

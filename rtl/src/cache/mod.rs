@@ -15,10 +15,13 @@ use crate::common::*;
 /// A sector of a line that was asked for. It cannot be refused.
 #[derive(Clone, Bundle)]
 pub struct Fill {
+    /// The id of the read that it answers.
     pub id: Bits,
-    /// Which sector of the line.
+    /// Which sector of the line it is.
     pub sector: Bits,
+    /// It is the line's last sector.
     pub last: Bit,
+    /// The sector's contents.
     pub data: Bits,
 }
 
@@ -33,11 +36,11 @@ impl Fill {
     }
 }
 
-/// A sector of so many `bytes`, or its strobes, as a cache's array holds it: the first byte of every
-/// word, then the second, and so on.
+/// Reorders a sector of `bytes` bytes, or its strobes, as a cache's array holds it: the first byte of
+/// every word, then the second byte of every word, and so on.
 ///
-/// All the logic around an array picks among words, and so gathers the bits that have one place in
-/// a word. A row of whole words would send each of its wires across all the others.
+/// This only shortens wires. The multiplexers around an array choose among words, so each one needs
+/// the same bit of every word, and in this order those bits lie in the same block RAM.
 fn striped(sector: Bits, bytes: usize) -> Bits {
     transposed(sector, bytes, WORD_BYTES)
 }
@@ -55,10 +58,11 @@ fn transposed(all: Bits, parts: usize, columns: usize) -> Bits {
 /// What to read from memory, or where to write.
 #[derive(Clone, Bundle)]
 pub struct Command {
+    /// It writes part of a sector. If this is low, it reads a line.
     pub write: Bit,
     /// For a read, the id of its fills.
     pub id: Bits,
-    /// A read takes the whole line around it.
+    /// The sector's number. A read fetches the whole line that contains it.
     pub sector: Bits,
 }
 
@@ -66,7 +70,9 @@ pub struct Command {
 #[derive(Clone, Bundle)]
 pub struct MemoryRequest {
     pub command: Command,
+    /// A write's data.
     pub data: Bits,
+    /// A bit for each byte that it writes.
     pub strobe: Bits,
     /// Makes a write an atomic operation, whose data is its operands. It is answered as a read is.
     pub atomic: Option<Valid<Atomic>>,

@@ -1,47 +1,62 @@
 //! A direct-mapped cache of instructions or constants, which prefetches the next lines.
 //!
-//! A lookup answers in the next cycle and never stalls. On a miss the client asks again, ideally
-//! once `waiting` has fallen. A line fetched on demand cannot be evicted before its first hit, so
-//! clients whose lines collide cannot starve each other.
+//! ```text
+//! 1. read the data ─► 2. check the tag ─► on a miss, ask for the line; on a hit, for the next one
+//! ```
+//!
+//! Say a client looks up an item of line 7, which is absent. `hit` stays low, `waiting` rises, and the cache
+//! asks memory for line 7. That is a *demand* fetch. When the line has arrived `waiting` falls, and the
+//! client looks the item up again and hits. Lookups of line 7 also start a *prefetch* of line 8.
+//!
+//! A lookup answers in the next cycle and never stalls. A line fetched on demand cannot be evicted before
+//! its first hit, so clients whose lines collide cannot starve each other.
 
 use super::{Fill, striped, unstriped};
 use crate::common::*;
 
 #[derive(Clone, Bundle)]
-pub struct Inputs {
-    /// The number of an item.
+pub struct ReadOnlyInputs {
+    /// The number of the item, an instruction or a word, that is wanted.
     pub lookup: Valid<Bits>,
-    /// Whether the lookup of the last cycle may replace a line, and whether a prefetch may.
+    /// If the lookup of the last cycle misses, its line may be fetched.
     pub may_demand: Bit,
+    /// A prefetch may replace a line.
     pub may_prefetch: Bit,
-    /// Only while idle.
+    /// Forget every line. It may be high only while the cache is idle.
     pub invalidate: Bit,
+    /// Part of a line that was asked for.
     pub fill: Valid<Fill>,
 }
 
 #[derive(Clone, Bundle)]
-pub struct Outputs {
+pub struct ReadOnlyOutputs {
+    /// The lookup of the last cycle has found its item.
     pub hit: Bit,
+    /// The item that it found.
     pub item: Bits,
-    /// Set while asking again cannot turn a miss into a hit.
+    /// A line is on its way, and none has just arrived, so repeating a lookup that missed is of no use.
     pub waiting: Bit,
-    /// A line that was asked for on demand has yet to be hit, and until then no other will be.
+    /// A line that was fetched on demand has not been hit yet. Until it is, no other is fetched on demand.
     pub claimed: Bit,
-    /// That line is here.
+    /// The claimed line has arrived, and is kept until its first hit.
     pub pinned: Bit,
+    /// No lookup, fetch or prefetch is under way.
     pub idle: Bit,
 }
 
+/// A request to memory for one line.
 #[derive(Clone, Bundle)]
 pub struct LineRead {
+    /// The id that its fills will carry.
     pub id: Bits,
+    /// The number of the line.
     pub line: Bits,
 }
 
 pub struct Geometry {
     pub bytes: usize,
     pub item_bits: usize,
-    /// The ids of its fills, a power of two: one for a line on demand, and the rest for those ahead.
+    /// How many lines it can be fetching, a power of two. Id 0 is for demand, and the rest for prefetches.
     pub ids: usize,
 }
 
@@ -56,94 +71,180 @@ impl Geometry {
     }
 }
 
+/// The tags, and the miss status holding registers (MSHRs): one for each id that a fetch can have.
+///
+/// A line gets its tag as soon as it is asked for, and is usable once no MSHR is filling it.
+struct Directory {
+    lines: usize,
+    tags: DeepTable<Bits>,
+    tagged: Register<Bits>,
+    filling: Register<Bits>,
+    targets: Vec<Register<Bits>>,
+    demand_unused: Register<Bits>,
+}
+
+impl Directory {
+    /// The tags and the MSHRs.
+    fn new(m: &Module, lines: usize, ids: usize, line: Bits) -> Self {
+        let tags = DeepTable::new(m, "tags", lines, quotient(line, lines));
+        /// A bit for each line of the cache, set if its tag is valid.
+        let tagged = m.register_of("tagged", Bits::zero(lines));
+        /// A bit for each MSHR, set while its line is on its way.
+        let filling = m.register("filling", ids, 0);
+        /// For each MSHR, the line of the cache that it fills.
+        let targets: Vec<_> = (0..ids)
+            .map(|id| m.unreset_register(&format!("target{id}"), remainder(line, lines)))
+            .collect();
+        /// The line that was last fetched on demand has not been hit yet.
+        let demand_unused = m.register("demand_unused", 1, 0);
+        Self { lines, tags, tagged, filling, targets, demand_unused }
+    }
+
+    /// Whether a line of memory has its tag in the cache. Its data may still be on its way.
+    fn holds(&self, line: Bits) -> Bit {
+        let index = remainder(line, self.lines);
+        self.tagged.value().bit_at(index) & self.tags.read(index).eq(quotient(line, self.lines))
+    }
+
+    /// A bit for each MSHR, set if its target is where this line of memory would go.
+    fn aimed_at(&self, line: Bits) -> Bits {
+        those(&self.targets, |target| target.value().eq(remainder(line, self.lines)))
+    }
+
+    /// Gives a line that is being asked for its tag, and the MSHR that is `chosen`, one-hot.
+    fn allocate(&self, asked: &Valid<Bits>, chosen: Bits, invalidate: Bit) {
+        let index = remainder(asked.value, self.lines);
+        self.tags.write(asked.valid, index, quotient(asked.value, self.lines));
+        self.tagged.load_when(asked.valid, self.tagged.value() | one_hot(index, self.lines));
+        self.tagged.load_when(invalidate, Bits::zero(self.lines));
+        for (target, is_chosen) in self.targets.iter().zip(chosen.bits()) {
+            target.load_when(is_chosen, index);
+        }
+    }
+}
+
+/// Stage 1: read the sector that would hold the item. Gives the lookup a cycle later, as the number of
+/// its line, and the item.
+fn read_data(
+    m: &Module,
+    config: &Config,
+    geometry: &Geometry,
+    data: &Memory,
+    lookup: Valid<Bits>,
+) -> (Valid<Bits>, Bits) {
+    let sector_items = config.sector_bits() / geometry.item_bits;
+    let row =
+        remainder(quotient(lookup.value, sector_items), geometry.bytes / config.sector_bytes());
+    let sector = unstriped(data.read(lookup.valid, row), config.sector_bytes());
+    let lookup = lookup.then(m, "lookup", |item| item);
+    let item = remainder(lookup.value, sector_items).choose(&sector.chunks(geometry.item_bits));
+    (lookup.map(|item| quotient(item, sector_items * config.line_sectors())), item)
+}
+
+/// Prefetch: after a lookup whose line is `present`, try a line ahead of it, once the way to memory is
+/// `free`. Gives that line, valid if it is asked for now; the spare MSHR that it takes, one-hot; and
+/// whether a try is pending.
+fn prefetch(
+    m: &Module,
+    directory: &Directory,
+    present: Valid<Bits>,
+    free: Bit,
+    may_prefetch: Bit,
+) -> (Valid<Bits>, Bits, Bit) {
+    let ids = directory.targets.len();
+    // With several MSHRs for prefetches, successive lookups try the distances 1, 2 and so on in turn.
+    let turn = if ids > 2 { ring_pointer(m, "turn", ids - 1, present.valid) } else { high() };
+    let distance = first_member(turn.append(low())).extend(present.value.width());
+    /// The line to prefetch next.
+    let ahead = m.capture("ahead", present.valid, present.value + distance);
+    /// A lookup has named a line ahead, which has not been tried yet.
+    let try_ahead = m.register("try_ahead", 1, 0);
+    try_ahead.load(present.valid | try_ahead.value() & !free);
+
+    let prefetching = directory.filling.value() >> 1;
+    let would_evict_demand = directory.demand_unused.value() & directory.aimed_at(ahead).bit(0);
+    let would_evict_prefetch =
+        (prefetching & directory.aimed_at(ahead) >> 1).any().gate(Bits::from(ids > 2));
+    let worthwhile =
+        !directory.holds(ahead) & !would_evict_demand & !would_evict_prefetch & may_prefetch;
+    let spare_mshrs = !prefetching.low(ids - 1);
+    let prefetches = (try_ahead.value() & free & spare_mshrs.any()).select(worthwhile, low());
+    (
+        Valid { valid: prefetches, value: ahead },
+        lowest_one(spare_mshrs).gate(prefetches),
+        try_ahead.value(),
+    )
+}
+
+/// Fill: write a sector from memory into the line of its MSHR. Gives the MSHR whose line is complete,
+/// one-hot. That comes a cycle late, because a lookup reads the data a cycle before it checks the tag.
+fn write_fill(
+    m: &Module,
+    config: &Config,
+    directory: &Directory,
+    data: &Memory,
+    fill: Valid<Fill>,
+) -> Bits {
+    let Fill { id, sector, last, data: contents } = fill.value;
+    let target = id.choose(&Vec::from_iter(directory.targets.iter().map(Register::value)));
+    let fill_row = join(target, sector, config.line_sectors());
+    data.write(fill.valid, fill_row, striped(contents, config.sector_bytes()));
+    m.assert("fill_was_asked_for", fill.valid.implies(directory.filling.value().bit_at(id)));
+    m.delay("filled", only(fill.valid & last, id, directory.targets.len()))
+}
+
+/// A direct-mapped cache that answers a lookup in the next cycle. After a miss it fetches the line, and
+/// the client must look the item up again.
 pub fn read_only_cache(
     parent: &Module,
     name: &str,
     config: &Config,
     geometry: Geometry,
-    inputs: Inputs,
-) -> (Outputs, Stream<LineRead>) {
+    inputs: ReadOnlyInputs,
+) -> (ReadOnlyOutputs, Stream<LineRead>) {
     let m = &parent.child("read_only_cache", name);
-    let Inputs { lookup, may_demand, may_prefetch, invalidate, fill } = m.input("", inputs);
-    let (lines, ids) = (geometry.bytes / LINE_BYTES, geometry.ids);
-    let sector_items = config.sector_bits() / geometry.item_bits;
-    let sectors = lines * config.line_sectors();
-
+    let ReadOnlyInputs { lookup, may_demand, may_prefetch, invalidate, fill } = m.input("", inputs);
+    let (sectors, ids) = (geometry.bytes / config.sector_bytes(), geometry.ids);
     let data = m.memory("data", sectors, config.sector_bits(), Collision::Unused);
-    let row = remainder(quotient(lookup.value, sector_items), sectors);
-    let sector = unstriped(data.read(lookup.valid, row), config.sector_bytes());
-    let lookup = lookup.then(m, "lookup", |item| item);
-    let item = remainder(lookup.value, sector_items).choose(&sector.chunks(geometry.item_bits));
-    let line = quotient(lookup.value, sector_items * config.line_sectors());
-    let index = remainder(line, lines);
+    let (Valid { valid: looking, value: line }, item) =
+        read_data(m, config, &geometry, &data, lookup);
 
-    // A line gets its tag when it is asked for, and is usable once no fill is aimed at it.
-    let tags = DeepTable::new(m, "tags", lines, quotient(line, lines));
-    let tagged = m.register_of("tagged", Bits::zero(lines));
-    let holds = |line| {
-        let index = remainder(line, lines);
-        tagged.value().bit_at(index) & tags.read(index).eq(quotient(line, lines))
-    };
-    let filling = m.register("filling", ids, 0);
-    let targets: Vec<_> =
-        (0..ids).map(|id| m.unreset_register(&format!("target{id}"), index)).collect();
-    let aimed_at = |index: Bits| those(&targets, |target| target.value().eq(index));
-    let present = lookup.valid.select(holds(line), low());
-    let arriving = (filling.value() & aimed_at(index)).any();
+    let directory = Directory::new(m, geometry.bytes / LINE_BYTES, ids, line);
+    let Directory { filling, demand_unused, .. } = &directory;
+    let present = looking.select(directory.holds(line), low());
+    let arriving = (filling.value() & directory.aimed_at(line)).any();
     let hit = present & !arriving;
 
     let (read, read_source) = m.forward_stream("read", LineRead { id: index_of(ids), line });
-    let unused = m.register("demand_unused", 1, 0);
-    let demand = lookup.valid & !present & !arriving & !unused.value() & !read.valid & may_demand;
+    let demand = looking & !present & !arriving & !demand_unused.value() & !read.valid & may_demand;
+    demand_unused.load_when(hit & directory.aimed_at(line).bit(0) | invalidate, low());
+    demand_unused.load_when(demand, high());
+    let found = Valid { valid: present, value: line };
+    let (prefetched, prefetch_mshr, prefetch_pending) =
+        prefetch(m, &directory, found, !read.valid & !demand, may_prefetch);
 
-    // Lookups take turns at each distance.
-    let turn = if ids > 2 { ring_pointer(m, "turn", ids - 1, present) } else { high() };
-    let distance = first_member(turn.append(low()));
-    let ahead = m.capture("ahead", present, line + distance.extend(line.width()));
-    let try_ahead = m.register("try_ahead", 1, 0);
-    let free = !read.valid & !demand;
-    try_ahead.load(present | try_ahead.value() & !free);
-    let protected = unused.value() & aimed_at(remainder(ahead, lines)).bit(0);
-    let prefetching = filling.value() >> 1;
-    let contested = (prefetching & aimed_at(remainder(ahead, lines)) >> 1).any();
-    let worthwhile =
-        !holds(ahead) & !protected & !contested.gate(Bits::from(ids > 2)) & may_prefetch;
-    let spare_ids = !prefetching.low(ids - 1);
-    let prefetch = (try_ahead.value() & free & spare_ids.any()).select(worthwhile, low());
-    let chosen = lowest_one(spare_ids).gate(prefetch).append(demand);
-
-    let asking = demand | prefetch;
-    let asked = demand.select(line, ahead);
-    let asked_index = remainder(asked, lines);
-    tags.write(asking, asked_index, quotient(asked, lines));
-    tagged.load_when(asking, tagged.value() | one_hot(asked_index, lines));
-    tagged.load_when(invalidate, Bits::zero(lines));
-    targets
-        .iter()
-        .zip(chosen.bits())
-        .for_each(|(target, aims)| target.load_when(aims, asked_index));
-    unused.load_when(hit & aimed_at(index).bit(0) | invalidate, low());
-    unused.load_when(demand, high());
-    let id = if ids > 2 { first_member(chosen) } else { prefetch };
-    let (ask, _) = m.stream("ask", asking, LineRead { id, line: asked });
+    let wanted =
+        Valid { valid: demand | prefetched.valid, value: demand.select(line, prefetched.value) };
+    let chosen_mshr = prefetch_mshr.append(demand);
+    directory.allocate(&wanted, chosen_mshr, invalidate);
+    let id = if ids > 2 { first_member(chosen_mshr) } else { prefetched.valid };
+    let (ask, _) = m.stream("ask", wanted.valid, LineRead { id, line: wanted.value });
     read_source.connect(ask.stage(m, "asked"));
 
-    let target = fill.value.id.choose(&Vec::from_iter(targets.iter().map(Register::value)));
-    let row = join(target, fill.value.sector, config.line_sectors());
-    data.write(fill.valid, row, striped(fill.value.data, config.sector_bytes()));
-    // A cycle late, because a lookup reads the data a cycle before it checks the tag.
-    let filled = m.delay("filled", only(fill.valid & fill.value.last, fill.value.id, ids));
-    filling.load(filling.value() & !filled | chosen);
+    let filled = write_fill(m, config, &directory, &data, fill);
+    filling.load(filling.value() & !filled | chosen_mshr);
 
-    m.assert("fill_was_asked_for", fill.valid.implies(filling.value().bit_at(fill.value.id)));
-    m.cover("missed_on_a_prefetch", present & filling.value().bit(1) & aimed_at(index).bit(1));
-    let outputs = Outputs {
+    m.cover(
+        "missed_on_a_prefetch",
+        present & filling.value().bit(1) & directory.aimed_at(line).bit(1),
+    );
+    let outputs = ReadOnlyOutputs {
         hit,
         item,
         waiting: (filling.value().any() | demand) & filled.none(),
-        claimed: unused.value(),
-        pinned: unused.value() & !filling.value().bit(0),
-        idle: filling.value().none() & !try_ahead.value() & !lookup.valid,
+        claimed: demand_unused.value(),
+        pinned: demand_unused.value() & !filling.value().bit(0),
+        idle: filling.value().none() & !prefetch_pending & !looking,
     };
     (m.output("", outputs), m.output_stream("read", read))
 }

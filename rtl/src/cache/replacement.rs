@@ -1,7 +1,10 @@
-//! The caches' replacement policy: least recently used.
+//! The caches' replacement policy: least recently used (LRU).
 //!
-//! A set's history has a bit for each pair of ways, set when the lower-numbered was used later.
-//! Empty ways have never been used, so they go first. Ways are given as sets.
+//! A set's history has a bit for each pair of ways, which is set when the lower-numbered way was used later.
+//! With three ways, after uses of ways 0, 2 and 1 in that order, only the bit of the pair (1, 2) is set. No
+//! way is older than way 0, so that is the victim. Empty ways have never been used, so they go first.
+//!
+//! A way is given one-hot, and several ways as a bit for each.
 
 use crate::common::*;
 

@@ -2,6 +2,10 @@
 //!
 //! It has one read and one write under way at a time, each answered two cycles after it is taken.
 //! Only whole words can be written: a write with any strobe clear is refused with SLVERR.
+//!
+//! AXI sends a write's address and its data on separate channels, in either order. If the data comes in cycle
+//! 0 and the address in cycle 3, the data is held, the register is written in cycle 4, and the response is
+//! offered from cycle 5. A channel stalls while it holds a transfer.
 
 use heddle_isa::control::ADDRESS_BITS;
 
@@ -11,9 +15,23 @@ pub const OKAY: u64 = 0;
 pub const SLVERR: u64 = 2;
 const RESPONSE_BITS: usize = 2;
 
+/// A write to a control register.
+#[derive(Clone, Copy, Bundle)]
+pub struct ControlWrite {
+    pub address: Bits,
+    pub data: Bits,
+}
+
+/// What the write data channel has brought.
+#[derive(Clone, Copy, Bundle)]
+struct HostData {
+    word: Bits,
+    /// Every strobe was set.
+    whole: Bit,
+}
+
 pub struct RegisterPort {
-    /// An address, and its new value.
-    pub write: Valid<(Bits, Bits)>,
+    pub write: Valid<ControlWrite>,
     pub read_address: Bits,
     pub read_data: Forward<Bits>,
 }
@@ -68,23 +86,22 @@ fn hold<T: Bundle>(m: &Module, channel: &str, valid: Bit, payload: T, release: B
     Valid { valid: full.value(), value: m.capture(channel, valid & !full.value(), payload) }
 }
 
-/// Adds the ports to the top module.
-pub fn register_port(m: &Module) -> RegisterPort {
-    let (port, to) = accesses(m, m.input("s_axil", FromHost::shape()));
-    m.output("s_axil", to);
-    port
-}
-
-/// The logic behind the ports.
+/// The AXI4-Lite handshakes: hold each channel's transfer, do the read or write, and offer the response.
 pub fn accesses(m: &Module, from: FromHost) -> (RegisterPort, ToHost) {
     let word_address = |address| address & !number(ADDRESS_BITS, WORD_BYTES - 1);
 
     let writing = m.forward("control_writing", low());
     let address = hold(m, "aw", from.awvalid, word_address(from.awaddr), writing.value());
-    let data = hold(m, "w", from.wvalid, (from.wdata, from.wstrb.all()), writing.value());
+    let data = hold(
+        m,
+        "w",
+        from.wvalid,
+        HostData { word: from.wdata, whole: from.wstrb.all() },
+        writing.value(),
+    );
     let bvalid = set_register(m, "b_offered", writing.value(), from.bready);
     writing.drive(address.valid & data.valid & !bvalid);
-    let (value, whole) = data.value;
+    let HostData { word: value, whole } = data.value;
     let [okay, error] = [OKAY, SLVERR].map(|code| Bits::constant(RESPONSE_BITS, code));
 
     let reading = m.forward("control_reading", low());
@@ -104,7 +121,10 @@ pub fn accesses(m: &Module, from: FromHost) -> (RegisterPort, ToHost) {
         rresp: okay,
     };
     let port = RegisterPort {
-        write: Valid { valid: writing.value() & whole, value: (address.value, value) },
+        write: Valid {
+            valid: writing.value() & whole,
+            value: ControlWrite { address: address.value, data: value },
+        },
         read_address: read.value,
         read_data,
     };

@@ -1,8 +1,9 @@
-//! The AXI4 memory port. A read is a burst of one line; a write is one beat.
+//! The AXI4 memory port. A read is a burst of one line, and a write is one beat.
 //!
-//! Requests leave in order, one a cycle. AXI keeps writes of one id in order, but lets a read pass
-//! a write. So a read stalls while a write to its line is unanswered, and a write stalls when no
-//! more lines can be remembered. Read data is always taken, and comes out a cycle later.
+//! Requests leave in order, one a cycle. AXI keeps the writes of one id in order, but lets a read pass a
+//! write. So the port remembers the line of each write until memory has acknowledged it. After a write to line
+//! 7, a read of line 8 goes at once, but a read of line 7 stalls until the acknowledgement. A write stalls
+//! while `writes_in_flight` lines are being remembered. Read data is always taken, and comes out a cycle later.
 
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
@@ -10,10 +11,13 @@ use crate::common::*;
 const ID_BITS: usize = 6;
 const INCREMENTING: usize = 1;
 
-pub struct Memory {
+#[derive(Clone, Bundle)]
+pub struct MemoryStatus {
+    /// A sector that memory has read.
     pub fill: Valid<Fill>,
-    /// Memory has answered with an error. Held until reset.
+    /// MemoryStatus has answered with an error. Held until reset.
     pub failed: Bit,
+    /// No read or write is under way.
     pub idle: Bit,
 }
 
@@ -57,7 +61,7 @@ impl FromMemory {
 pub struct Burst {
     pub id: Bits,
     pub address: Bits,
-    /// One less than its beats.
+    /// How many beats follow the first.
     pub length: Bits,
 }
 
@@ -72,23 +76,38 @@ impl Burst {
     }
 }
 
+/// What the write data channel carries.
+#[derive(Clone, Copy, Bundle)]
+pub struct WriteBeat {
+    pub data: Bits,
+    pub strobe: Bits,
+}
+
+/// What the read data channel carries.
+#[derive(Clone, Copy, Bundle)]
+struct ReadBeat {
+    id: Bits,
+    last: Bit,
+    data: Bits,
+}
+
 /// What is offered to memory. Each holds until its channel is ready.
+#[derive(Clone, Bundle)]
 pub struct ToMemory {
     pub write: Valid<Burst>,
-    /// A beat, and its strobes.
-    pub data: Valid<(Bits, Bits)>,
+    pub data: Valid<WriteBeat>,
     pub read: Valid<Burst>,
 }
 
-/// Adds the ports to the top module. Reads use so many `ids`.
-pub fn axi_master(
+/// The AXI4 memory port: its pins on the top module. Reads use `ids` different ids.
+pub fn memory_pins(
     m: &Module,
     config: &Config,
     requests: Stream<MemoryRequest>,
     ids: usize,
-) -> Memory {
+) -> MemoryStatus {
     let from = m.input("m_axi", FromMemory::shape(config));
-    let (memory, ToMemory { write, data, read }) = transfers(m, config, requests, ids, from);
+    let (memory, ToMemory { write, data, read }) = axi_master(m, config, requests, ids, from);
     let output = |channel: &str, signals: &[(&str, Bits)]| {
         for &(name, value) in signals {
             m.output(&format!("m_axi_{channel}{name}"), value);
@@ -99,7 +118,7 @@ pub fn axi_master(
         output(channel, &[("id", id), ("addr", address), ("len", length)]);
         output(channel, &[("size", size), ("burst", burst), ("valid", valid)]);
     };
-    let Valid { valid, value: (beat, strobe) } = data;
+    let Valid { valid, value: WriteBeat { data: beat, strobe } } = data;
     address_channel("aw", write);
     output("w", &[("data", beat), ("strb", strobe), ("last", high()), ("valid", valid)]);
     output("b", &[("ready", high())]);
@@ -108,87 +127,132 @@ pub fn axi_master(
     memory
 }
 
-/// Numbers the beats of each burst. Bursts of different ids may be interleaved.
-fn count_beats(m: &Module, config: &Config, ids: usize, beat: &Valid<(Bits, Bit, Bits)>) -> Bits {
-    let (id, last, _) = beat.value;
-    let shape = index_of(config.line_sectors());
-    if config.line_sectors() == 1 {
-        return shape;
-    }
-    let this = only(beat.valid, id, ids);
-    let begun = set_register(m, "burst_begun", this.gate(!last), this);
-    let counts = m.table("beats_read", ids, shape);
-    let count = counts.read(id).gate(begun.bit_at(id));
-    counts.write(beat.valid, id, count + 1);
-    count
-}
-
-/// The logic behind the ports.
-pub fn transfers(
-    m: &Module,
+/// Turns the GPU's reads and writes into AXI4 transfers, in order. A read waits while a write to its line
+/// has not been acknowledged.
+pub fn axi_master(
+    parent: &Module,
     config: &Config,
     requests: Stream<MemoryRequest>,
     ids: usize,
     from: FromMemory,
-) -> (Memory, ToMemory) {
-    let request = requests.stage(m, "request");
+) -> (MemoryStatus, ToMemory) {
+    let m = &parent.child("axi_master", "axi_master");
+    let request = m.input_stream("offered", requests).stage(m, "request");
+    let from = m.input("from_memory", from);
     let MemoryRequest { command, data, strobe, .. } = request.payload.clone();
     let line = quotient(command.sector, config.line_sectors());
 
-    let depth = config.writes_in_flight;
-    let unanswered = m.register("unanswered", depth, 0);
-    let writing = request.valid & command.write & !unanswered.value().all();
-    let [address_sent, data_sent] =
-        ["address_sent", "data_sent"].map(|name| m.register(name, 1, 0));
-    let [addressing, offering] = [&address_sent, &data_sent].map(|sent| writing & !sent.value());
-    let sent = [(&address_sent, addressing & from.awready), (&data_sent, offering & from.wready)];
-    let written = all_of(sent.map(|(before, now)| before.value() | now));
-    for (before, now) in sent {
-        before.load((before.value() | now) & !written);
-    }
-
-    let newest = ring_pointer(m, "newest_write", depth, written).gate(written);
-    let oldest = ring_pointer(m, "oldest_write", depth, from.bvalid).gate(from.bvalid);
-    unanswered.load(unanswered.value() & !oldest | newest);
-    let same_line = those(newest.bits(), |newest| m.capture("written_line", newest, line).eq(line));
-
-    let wants_read = request.valid & !command.write;
-    let clear = wants_read.select((same_line & unanswered.value()).none(), low());
-    // A read of several beats can spare a cycle for that comparison, which is slow.
-    let reading = if config.line_sectors() == 1 {
-        clear
-    } else {
-        let cleared = m.register("read_cleared", 1, 0);
-        cleared.load(clear & !(cleared.value() & from.arready));
-        cleared.value()
-    };
-    let read = reading & from.arready;
-    request.accept(read | written);
-
-    let value = (from.rid.low(command.id.width()), from.rlast, from.rdata);
-    let beat = Valid { valid: from.rvalid, value }.then(m, "beat", |beat| beat);
-    let sector = count_beats(m, config, ids, &beat);
-    let fill = beat.map(|(id, last, data)| Fill { id, sector, last, data });
+    let writes = send_write(m, config, request.valid & command.write, line, &from);
+    let reading =
+        send_read(m, config, request.valid & !command.write, writes.line_is_pending, &from);
+    let read_sent = reading & from.arready;
+    request.accept(read_sent | writes.sent);
+    let fill = receive(m, config, ids, command.id.width(), &from);
 
     let reads = m.register("reads_in_flight", count_width(ids * (config.l2_misses + 1)), 0);
     let [more, fewer] =
-        [read, fill.valid & fill.value.last].map(|it| it.extend(reads.value().width()));
+        [read_sent, fill.valid & fill.value.last].map(|it| it.extend(reads.value().width()));
     reads.load(reads.value() + more - fewer);
 
-    m.assert("write_response_was_due", (oldest & !unanswered.value()).none());
-    m.cover("read_waited_for_a_write", wants_read & !clear);
-    m.cover("out_of_writes", request.valid & command.write & !writing);
     let failing = from.bvalid & from.bresp.top() | from.rvalid & from.rresp.top();
-    let memory = Memory {
+    let status = MemoryStatus {
         fill,
         failed: set_register(m, "bus_error", failing, low()),
-        idle: !request.valid & unanswered.value().none() & reads.value().none(),
+        idle: !request.valid & writes.idle & reads.value().none(),
     };
     let one_id = Command { id: command.id.zeroed(), ..command.clone() };
     let to = ToMemory {
-        write: Valid { valid: addressing, value: Burst::new(config, &one_id, 1) },
-        data: Valid { valid: offering, value: (data, strobe) },
+        write: Valid { valid: writes.offers_address, value: Burst::new(config, &one_id, 1) },
+        data: Valid { valid: writes.offers_data, value: WriteBeat { data, strobe } },
         read: Valid { valid: reading, value: Burst::new(config, &command, config.line_sectors()) },
     };
-    (memory, to)
+    (m.output("", status), m.output("to_memory", to))
+}
+
+/// The state of the write channels.
+struct Writes {
+    offers_address: Bit,
+    offers_data: Bit,
+    /// Memory has now taken both the address and the data.
+    sent: Bit,
+    /// A write to the current request's line has not been acknowledged yet.
+    line_is_pending: Bit,
+    idle: Bit,
+}
+
+/// Writes: offer the address and the data, each until it is taken, and remember the line until memory
+/// acknowledges the write.
+fn send_write(
+    m: &Module,
+    config: &Config,
+    wants_write: Bit,
+    line: Bits,
+    from: &FromMemory,
+) -> Writes {
+    let depth = config.writes_in_flight;
+    /// A ring with a bit for each write that memory has not acknowledged yet.
+    let unanswered = m.register("unanswered", depth, 0);
+    let writing = wants_write & !unanswered.value().all();
+    let [address_sent, data_sent] =
+        ["address_sent", "data_sent"].map(|name| m.register(name, 1, 0));
+    let offers_address = writing & !address_sent.value();
+    let offers_data = writing & !data_sent.value();
+    let address_done = address_sent.value() | offers_address & from.awready;
+    let data_done = data_sent.value() | offers_data & from.wready;
+    let sent = address_done & data_done;
+    address_sent.load(address_done & !sent);
+    data_sent.load(data_done & !sent);
+
+    let newest = ring_pointer(m, "newest_write", depth, sent).gate(sent);
+    let oldest = ring_pointer(m, "oldest_write", depth, from.bvalid).gate(from.bvalid);
+    unanswered.load(unanswered.value() & !oldest | newest);
+    let same_line = those(newest.bits(), |newest| m.capture("written_line", newest, line).eq(line));
+    let line_is_pending = (same_line & unanswered.value()).any();
+
+    m.assert("write_response_was_due", (oldest & !unanswered.value()).none());
+    m.cover("out_of_writes", wants_write & !writing);
+    Writes { offers_address, offers_data, sent, line_is_pending, idle: unanswered.value().none() }
+}
+
+/// Reads: offer the address once no write to the same line is pending.
+fn send_read(
+    m: &Module,
+    config: &Config,
+    wants_read: Bit,
+    line_is_pending: Bit,
+    from: &FromMemory,
+) -> Bit {
+    let may_read = wants_read.select(!line_is_pending, low());
+    m.cover("read_waited_for_a_write", wants_read & !may_read);
+    if config.line_sectors() == 1 {
+        return may_read;
+    }
+    // The comparison of the lines is slow, and a read of several beats can spare a cycle for it.
+    let cleared = m.register("read_cleared", 1, 0);
+    cleared.load(may_read & !(cleared.value() & from.arready));
+    cleared.value()
+}
+
+/// Read data: number the beats of each burst, which makes them the sectors of a line. The bursts of
+/// different ids may be interleaved.
+fn receive(
+    m: &Module,
+    config: &Config,
+    ids: usize,
+    id_bits: usize,
+    from: &FromMemory,
+) -> Valid<Fill> {
+    let arriving = ReadBeat { id: from.rid.low(id_bits), last: from.rlast, data: from.rdata };
+    let beat = Valid { valid: from.rvalid, value: arriving }.then(m, "beat", |beat| beat);
+    let ReadBeat { id, last, data } = beat.value;
+    let first_sector = index_of(config.line_sectors());
+    if config.line_sectors() == 1 {
+        return beat.map(|_| Fill { id, sector: first_sector, last, data });
+    }
+    let this_burst = only(beat.valid, id, ids);
+    let begun = set_register(m, "burst_begun", this_burst.gate(!last), this_burst);
+    let beats_read = m.table("beats_read", ids, first_sector);
+    let sector = beats_read.read(id).gate(begun.bit_at(id));
+    beats_read.write(beat.valid, id, sector + 1);
+    beat.map(|_| Fill { id, sector, last, data })
 }

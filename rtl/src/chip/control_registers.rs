@@ -1,113 +1,145 @@
-//! The register map of [`heddle_isa::control`]. A write takes effect in the next cycle, and
-//! nothing here stalls the port.
+//! The control registers, behind the AXI4-Lite port. [`heddle_isa::control`] is their map.
+//!
+//! A register keeps only the bits that the hardware uses. When the host writes `0x1_0080` to `code_address`,
+//! the register keeps the line number `0x201`. Writing 1 to `start`, `stop` or `acknowledge` keeps nothing,
+//! and gives a pulse of one cycle. A write takes effect in the next cycle, and nothing here stalls the port.
 
 use heddle_isa::abi::{MAX_BLOCK_THREADS, MAX_LOCAL_BYTES};
-use heddle_isa::control::{self, Control, Counter};
+use heddle_isa::control::{self, Control};
 
-use super::axi_lite::{RegisterPort, register_port};
+use super::axi_lite::{ControlWrite, FromHost, RegisterPort, ToHost, accesses};
+use super::counters::Totals;
 use crate::common::*;
-use crate::sm::Inspection;
+use crate::pipeline::Inspection;
 
-pub struct ControlRegisters {
+/// What the host has written.
+#[derive(Clone, Bundle)]
+pub struct Written {
+    /// A pulse that starts a launch.
     pub start: Bit,
+    /// A pulse that ends the launch early.
     pub stop: Bit,
+    /// A pulse that clears the interrupt.
     pub acknowledge: Bit,
+    /// The size of the grid, in blocks.
     pub grid: BlockIndex,
     pub launch: Launch,
+    /// The warp slot that the host wants to see, with the number of its SM above it.
     pub inspected_warp: Bits,
+}
+
+/// What the host can read.
+#[derive(Clone, Bundle)]
+pub struct Readable {
+    /// A launch is under way.
+    pub running: Bit,
+    /// A launch has ended, and the host has not acknowledged that.
+    pub done: Bit,
+    pub fault: Valid<Fault>,
+    /// The SM in which the fault happened.
+    pub faulted_sm: Bits,
+    pub inspection: Inspection,
+    pub counters: Totals,
+}
+
+/// The module, between the time when its outputs are used and the time when its inputs are known.
+pub struct ControlRegisters {
+    m: Module,
     port: RegisterPort,
 }
 
-pub struct Readable {
-    pub running: Bit,
-    pub done: Bit,
-    pub fault: Valid<Fault>,
-    pub faulted_sm: Bits,
-    pub inspection: Inspection,
-    pub counters: Vec<(Counter, Bits)>,
+impl ControlRegisters {
+    /// Holds what the host writes through the AXI4-Lite port, and answers its reads.
+    pub fn new(parent: &Module, config: &Config, from: FromHost) -> (Self, Written, ToHost) {
+        let m = &parent.child("control_registers", "control_registers");
+        let (port, to) = accesses(m, m.input("s_axil", from));
+        let written = write_registers(m, config, port.write.clone());
+        (Self { m: *m, port }, m.output("written", written), m.output("s_axil", to))
+    }
+
+    /// Connects what the host can read.
+    pub fn finish(self, readable: Readable) {
+        let readable = self.m.input("", readable);
+        self.port.read_data.drive(read_register(self.port.read_address, readable));
+    }
 }
 
-impl ControlRegisters {
-    pub fn new(m: &Module, config: &Config) -> Self {
-        let port = register_port(m);
-        let Valid { valid, value: (address, data) } = port.write;
-        let written = |register: Control| valid & address.eq(register as u64);
-        // A register keeps `width` bits of its value, counted in `unit`s.
-        let keep = |register: Control, unit, width| {
-            let kept = m.register(register.name(), width, 0);
-            kept.load_when(written(register), quotient(data, unit).low(width));
-            kept.value()
-        };
-        let line = |register| keep(register, LINE_BYTES, LINE_NUMBER_BITS);
+/// The registers that the host writes.
+fn write_registers(m: &Module, config: &Config, write: Valid<ControlWrite>) -> Written {
+    let Valid { valid, value: ControlWrite { address, data } } = write;
+    let written = |register: Control| valid & address.eq(register as u64);
+    // A register keeps `width` bits of its value, counted in `unit`s.
+    let keep = |register: Control, unit, width| {
+        let kept = m.register(register.name(), width, 0);
+        kept.load_when(written(register), quotient(data, unit).low(width));
+        kept.value()
+    };
+    let line = |register| keep(register, LINE_BYTES, LINE_NUMBER_BITS);
 
-        let BlockIndex { x, y, z } = BlockIndex::shape();
-        Self {
-            start: written(Control::Start) & data.bit(0),
-            stop: written(Control::Stop) & data.bit(0),
-            acknowledge: written(Control::Acknowledge) & data.bit(0),
-            grid: BlockIndex {
-                x: keep(Control::GridX, 1, x.width()),
-                y: keep(Control::GridY, 1, y.width()),
-                z: keep(Control::GridZ, 1, z.width()),
-            },
-            launch: Launch {
-                block_threads: keep(Control::BlockThreads, 1, count_width(MAX_BLOCK_THREADS)),
-                registers: keep(Control::Registers, 1, count_width(heddle_isa::Register::COUNT)),
-                shared_lines: keep(Control::SharedBytes, LINE_BYTES, SHARED_LINE_BITS),
-                local_words: keep(
-                    Control::LocalBytes,
-                    WORD_BYTES,
-                    count_width(MAX_LOCAL_BYTES / WORD_BYTES),
-                ),
-                large_l1: (config.lent_ways() > 0).then(|| keep(Control::LargeL1, 1, 1)),
-                local_line: line(Control::LocalAddress),
-                code_line: line(Control::CodeAddress),
-                global_end_line: line(Control::GlobalEnd),
-                bank_lines: [Control::LaunchBank, Control::UserBank, Control::LiteralBank]
-                    .map(line),
-            },
-            inspected_warp: keep(
-                Control::WarpSelect,
-                1,
-                SM_WARP_BITS + log2(config.sms.next_power_of_two()),
+    let BlockIndex { x, y, z } = BlockIndex::shape();
+    Written {
+        start: written(Control::Start) & data.bit(0),
+        stop: written(Control::Stop) & data.bit(0),
+        acknowledge: written(Control::Acknowledge) & data.bit(0),
+        grid: BlockIndex {
+            x: keep(Control::GridX, 1, x.width()),
+            y: keep(Control::GridY, 1, y.width()),
+            z: keep(Control::GridZ, 1, z.width()),
+        },
+        launch: Launch {
+            block_threads: keep(Control::BlockThreads, 1, count_width(MAX_BLOCK_THREADS)),
+            registers: keep(Control::Registers, 1, count_width(heddle_isa::Register::COUNT)),
+            shared_lines: keep(Control::SharedBytes, LINE_BYTES, SHARED_LINE_BITS),
+            local_words: keep(
+                Control::LocalBytes,
+                WORD_BYTES,
+                count_width(MAX_LOCAL_BYTES / WORD_BYTES),
             ),
-            port,
-        }
+            large_l1: (config.lent_ways() > 0).then(|| keep(Control::LargeL1, 1, 1)),
+            local_line: line(Control::LocalAddress),
+            code_line: line(Control::CodeAddress),
+            global_end_line: line(Control::GlobalEnd),
+            bank_lines: [Control::LaunchBank, Control::UserBank, Control::LiteralBank].map(line),
+        },
+        inspected_warp: keep(
+            Control::WarpSelect,
+            1,
+            SM_WARP_BITS + log2(config.sms.next_power_of_two()),
+        ),
     }
+}
 
-    pub fn finish(
-        self,
-        Readable { running, done, fault, faulted_sm, inspection, counters }: Readable,
-    ) {
-        let word = |value: u32| Bits::constant(WORD_BITS, value.into());
-        let status = one_hot_select(&[
-            (running, word(control::STATUS_RUNNING)),
-            (done, word(control::STATUS_DONE)),
-            (fault.valid, word(control::STATUS_FAULTED)),
-        ]);
-        let registers = [
-            (Control::Identity, word(control::IDENTITY)),
-            (Control::Status, status),
-            (Control::FaultKind, fault.value.kind),
-            (Control::FaultWarp, faulted_sm.append(fault.value.warp)),
-            (Control::FaultLane, fault.value.lane),
-            (Control::FaultPc, fault.value.pc),
-            (Control::FaultAddress, fault.value.address),
-            (Control::WarpState, inspection.state),
-            (Control::WarpPc, inspection.pc),
-            (Control::WarpMask, inspection.active),
-            (Control::WarpIndex, inspection.index),
-            (Control::WarpBlockX, inspection.block.x),
-            (Control::WarpBlockYz, inspection.block.z.append(inspection.block.y)),
-        ];
-        let counters = counters.into_iter().flat_map(|(counter, total)| {
-            let high_word = counter.address() + WORD_BYTES as u32;
-            [(counter.address(), total.low(WORD_BITS)), (high_word, total.slice(WORD_BITS..))]
-        });
-        let all =
-            registers.map(|(register, value)| (register as u32, value)).into_iter().chain(counters);
-        let address = self.port.read_address;
-        let choices = all.map(|(at, value)| (address.eq(u64::from(at)), value.extend(WORD_BITS)));
-        self.port.read_data.drive(one_hot_select(&choices.collect::<Vec<_>>()));
-    }
+/// The value of the register at `address`, or zero if there is none.
+fn read_register(address: Bits, readable: Readable) -> Bits {
+    let Readable { running, done, fault, faulted_sm, inspection, counters } = readable;
+    let word = |value: u32| Bits::constant(WORD_BITS, value.into());
+    let status = one_hot_select(&[
+        (running, word(control::STATUS_RUNNING)),
+        (done, word(control::STATUS_DONE)),
+        (fault.valid, word(control::STATUS_FAULTED)),
+    ]);
+    let registers = [
+        (Control::Identity, word(control::IDENTITY)),
+        (Control::Status, status),
+        (Control::FaultKind, fault.value.kind),
+        (Control::FaultWarp, faulted_sm.append(fault.value.warp.bits)),
+        (Control::FaultLane, fault.value.lane),
+        (Control::FaultPc, fault.value.pc),
+        (Control::FaultAddress, fault.value.address),
+        (Control::WarpState, inspection.state),
+        (Control::WarpPc, inspection.pc),
+        (Control::WarpMask, inspection.active.bits),
+        (Control::WarpIndex, inspection.index),
+        (Control::WarpBlockX, inspection.block.x),
+        (Control::WarpBlockYz, inspection.block.z.append(inspection.block.y)),
+    ];
+    let counters = counters.iter().flat_map(|(counter, total)| {
+        let high_word = counter.address() + WORD_BYTES as u32;
+        [(counter.address(), total.low(WORD_BITS)), (high_word, total.slice(WORD_BITS..))]
+    });
+    let all =
+        registers.map(|(register, value)| (register as u32, value)).into_iter().chain(counters);
+
+    let choices = all.map(|(at, value)| (address.eq(u64::from(at)), value.extend(WORD_BITS)));
+    one_hot_select(&choices.collect::<Vec<_>>())
 }

@@ -1,22 +1,24 @@
 //! The crossbar between the SMs and the slices, and the slices' shared way to memory.
 //!
-//! Lines are dealt out to the slices in turn. A slice takes one request a cycle, and an SM one
-//! sector; whoever loses waits. A request's place in the order is settled when it leaves its SM, so
-//! a fence needs no acknowledgement. Each slice reads under an AXI id of its own, which keeps its
-//! answers in order.
+//! Lines are dealt out to the slices in turn. With two slices, line 7 of device memory is line 3 of slice 1.
+//! In each cycle a slice takes one request, and an SM takes one sector of an answer. If two SMs want the same
+//! slice, they take turns, and the other stalls. A request crosses within the cycle, and an answer takes one.
 //!
-//! The data share is one more slice, with addresses of its own. Its array holds them all, so nothing
-//! leaves it during a launch, and the host reaches it through memory as it does any buffer.
+//! So a request has its position in the slice's order as soon as it leaves its SM, and a fence needs no
+//! acknowledgement. Each slice reads memory under an AXI id of its own, which keeps its answers in order.
+//!
+//! The data share is one more slice, with addresses of its own. Its array holds them all, so nothing leaves it
+//! during a launch, and the host reaches it through memory as it does any buffer.
 
 use heddle_isa::abi::DATA_SHARE;
 use heddle_isa::control::FaultKind;
 
-use crate::cache::slice::slice;
+use crate::cache::slice::{Answer, SmRequest, slice};
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
 
 pub struct Interconnect {
-    /// For each SM.
+    /// For each SM, the data that comes back to it.
     pub fills: Vec<Valid<Fill>>,
     pub memory: Stream<MemoryRequest>,
     pub events: Events,
@@ -33,7 +35,7 @@ fn slice_count(config: &Config) -> usize {
     config.l2_slices + usize::from(config.data_share_bytes > 0)
 }
 
-/// The name of a slice, the machine as it sees it, and its fault when its data is damaged.
+/// For slice `n`: its instance's name, the configuration that it is built from, and its ECC fault.
 fn role(config: &Config, n: usize) -> (String, Config, FaultKind) {
     let mut own = config.clone();
     if n < config.l2_slices {
@@ -48,14 +50,14 @@ pub fn memory_ids(config: &Config) -> usize {
     if is_direct(config) { crate::sm::ids(config) } else { slice_count(config) }
 }
 
-/// The set of a sector's slice, and its number there.
+/// The slice that a sector belongs to, one-hot, and the sector's number within that slice.
 fn locate(config: &Config, sector: Bits) -> (Bits, Bits) {
     let (slices, sectors) = (config.l2_slices, config.line_sectors());
     let line = quotient(sector, sectors);
     let (within, home) = if slices.is_power_of_two() {
         (quotient(line, slices), remainder(line, slices))
     } else {
-        // With so many bits, a rounded-up reciprocal divides every line number exactly.
+        // With this many bits, a rounded-up reciprocal divides every line number exactly.
         let shift = line.width() + index_width(slices);
         let reciprocal = Bits::constant(shift, (1u64 << shift).div_ceil(slices as u64));
         let within = line.multiply(reciprocal).high(line.width());
@@ -71,7 +73,7 @@ fn locate(config: &Config, sector: Bits) -> (Bits, Bits) {
     (shared.append(dealt.0.gate(!shared)), shared.select(sector, dealt.1.extend(sector.width())))
 }
 
-/// The reverse, for slice `home`.
+/// The reverse of [`locate`]: a sector's number in device memory, from its number in slice `home`.
 fn device_sector(config: &Config, home: usize, sector: Bits) -> Bits {
     if home == config.l2_slices {
         return sector;
@@ -80,7 +82,7 @@ fn device_sector(config: &Config, home: usize, sector: Bits) -> Bits {
     join(within * config.l2_slices as u64 + home as u64, sector, config.line_sectors())
 }
 
-/// Gives each of the `sources` to the one of `count` targets that its set names.
+/// Sends each of the `sources` to the target that it names, one-hot. Rivals for a target take turns.
 fn switch<T: Bundle>(
     m: &Module,
     name: &str,
@@ -96,7 +98,58 @@ fn switch<T: Bundle>(
     offers.into_iter().enumerate().map(merge).collect()
 }
 
-/// `fill` comes from memory. `closing` says that no request will come until the launch has ended.
+/// The crossbar's module, between the time when the requests cross it and the time when the answers do.
+struct ChipCrossbar {
+    m: Module,
+}
+
+impl ChipCrossbar {
+    /// Takes each SM's requests to the slices that own their lines, and the slices' answers back.
+    fn new(
+        parent: &Module,
+        config: &Config,
+        requests: Vec<Stream<MemoryRequest>>,
+    ) -> (Self, Vec<Stream<SmRequest>>) {
+        let m = &parent.child("chip_crossbar", "crossbar");
+        let addressed = requests.into_iter().enumerate().map(|(n, request)| {
+            let request = m.input_stream(&format!("sm{n}_request"), request);
+            let (home_slice, sector) = locate(config, request.payload.command.sector);
+            let within_slice = |it: MemoryRequest| SmRequest {
+                sm: number(index_width(config.sms), n),
+                request: MemoryRequest { command: Command { sector, ..it.command }, ..it },
+            };
+            (home_slice, request.map(within_slice))
+        });
+        let crossed = switch(m, "request", addressed.collect(), slice_count(config));
+        let output = |(n, request)| m.output_stream(&format!("slice{n}_request"), request);
+        (Self { m: *m }, crossed.into_iter().enumerate().map(output).collect())
+    }
+
+    /// The answers: each SM takes one sector a cycle, and never refuses it.
+    fn answer(self, config: &Config, answers: Vec<Stream<Answer<Bits>>>) -> Vec<Valid<Fill>> {
+        let m = &self.m;
+        let addressed = answers.into_iter().enumerate().map(|(n, answer)| {
+            let answer = m.input_stream(&format!("slice{n}_answer"), answer);
+            (one_hot(answer.payload.to, config.sms), answer.map(|it| it.fill))
+        });
+        let crossed = switch(m, "response", addressed.collect(), config.sms);
+        let output = |(n, answer): (usize, Stream<Fill>)| {
+            let taken = Valid { valid: answer.accept(high()), value: answer.payload };
+            m.output(&format!("sm{n}_fill"), taken.then(m, &format!("fill{n}"), |fill| fill))
+        };
+        crossed.into_iter().enumerate().map(output).collect()
+    }
+}
+
+/// A request of slice `n`, as memory sees it: with that slice's id, and a sector of device memory.
+fn for_memory(config: &Config, n: usize, request: MemoryRequest) -> MemoryRequest {
+    let id = number(index_width(slice_count(config)), n);
+    let sector = device_sector(config, n, request.command.sector);
+    MemoryRequest { command: Command { id, sector, ..request.command }, ..request }
+}
+
+/// The crossbar and the slices. `fill` comes from memory. `closing` says that no more requests will come
+/// in this launch, so the slices are flushed as soon as they are idle.
 pub fn interconnect(
     m: &Module,
     config: &Config,
@@ -108,42 +161,31 @@ pub fn interconnect(
         let (memory, events) = (requests.remove(0), Events::default());
         return Interconnect { fills: vec![fill], memory, events, finished: closing };
     }
-    let requests = requests.into_iter().enumerate().map(|(sm, request)| {
-        let (home, sector) = locate(config, request.payload.command.sector);
-        let request =
-            request.map(|it| MemoryRequest { command: Command { sector, ..it.command }, ..it });
-        (home, request.map(|request| (number(index_width(config.sms), sm), request)))
-    });
-    let requests = switch(m, "request", requests.collect(), slice_count(config));
+    let (crossbar, requests) = ChipCrossbar::new(m, config, requests);
 
+    /// The slices are writing their dirty lines back, at the end of a launch.
     let flush = m.register("flush", 1, 0);
-    let (mut responses, mut transfers, mut events) = (vec![], vec![], Events::default());
-    let (mut idle, mut flushed) = (high(), high());
-    for (n, request) in requests.into_iter().enumerate() {
-        let own = Fill { id: low(), ..fill.value.clone() };
-        let fill = Valid { valid: fill.valid & fill.value.id.eq(n as u64), value: own };
-        let (name, own, damaged) = role(config, n);
-        let it = slice(m, &name, (&own, damaged), request, (fill, flush.value()));
-        responses.push((one_hot(it.response.payload.0, config.sms), it.response.map(|it| it.1)));
-        transfers.push(it.memory.map(|it| {
-            let id = number(index_width(slice_count(config)), n);
-            let sector = device_sector(config, n, it.command.sector);
-            MemoryRequest { command: Command { id, sector, ..it.command }, ..it }
-        }));
-        events.include(it.events);
-        (idle, flushed) = (idle & it.idle, flushed & it.flushed);
-    }
-    flush.load(closing & (idle | flush.value()));
+    let build = |(n, request)| {
+        let is_own = fill.valid & fill.value.id.eq(n as u64);
+        let own_fill = Valid { valid: is_own, value: Fill { id: low(), ..fill.value.clone() } };
+        let (name, own_config, damaged) = role(config, n);
+        slice(m, &name, (&own_config, damaged), request, (own_fill, flush.value()))
+    };
+    let slices: Vec<_> = requests.into_iter().enumerate().map(build).collect();
+    let all_idle = all_of(slices.iter().map(|it| it.idle));
+    let all_flushed = all_of(slices.iter().map(|it| it.flushed));
+    flush.load(closing & (all_idle | flush.value()));
 
-    let fills =
-        switch(m, "response", responses, config.sms).into_iter().enumerate().map(|(n, it)| {
-            let fill = Valid { valid: it.accept(high()), value: it.payload };
-            fill.then(m, &format!("fill{n}"), |fill| fill)
-        });
+    let (mut answers, mut transfers, mut events) = (vec![], vec![], Events::default());
+    for (n, it) in slices.into_iter().enumerate() {
+        answers.push(it.response);
+        transfers.push(it.memory.map(|request| for_memory(config, n, request)));
+        events.include(it.events);
+    }
     Interconnect {
-        fills: fills.collect(),
+        fills: crossbar.answer(config, answers),
         memory: arbitrate(m, "slices", transfers),
         events,
-        finished: flush.value() & flushed & idle,
+        finished: flush.value() & all_flushed & all_idle,
     }
 }

@@ -1,22 +1,37 @@
 //! The top of the GPU: its SMs and slices between the two AXI ports, and the life of a launch.
+//!
+//! ```text
+//! AXI4-Lite ─► control registers ─► grid walker ─► SMs ◄─► crossbar ◄─► slices ◄─► AXI4
+//! ```
+//!
+//! The host describes a launch in the control registers, and writes `start`. A cycle later `starting` pulses,
+//! which empties the caches and sets the grid walker going. When every block has been taken and every SM is
+//! idle, the slices write their dirty lines back. When memory has acknowledged the last of those, `done` is set
+//! and raises the interrupt. A fault or a write to `stop` goes straight to the write-back.
 
 pub mod axi_lite;
 pub mod axi_master;
 mod control_registers;
+mod counters;
 mod grid_walker;
 mod interconnect;
 mod multiprocessors;
 
-use heddle_isa::control::{COUNTER_BITS, Counter, FaultKind};
+use heddle_isa::control::{Counter, FaultKind};
 
+use self::axi_lite::FromHost;
+use self::axi_master::{MemoryStatus, memory_pins};
 use self::control_registers::{ControlRegisters, Readable};
+use self::counters::{Totals, counters};
+use self::grid_walker::grid_walker;
 use self::interconnect::{interconnect, memory_ids};
-use self::multiprocessors::multiprocessors;
-use crate::cache::Fill;
+use self::multiprocessors::{MultiprocessorInputs, multiprocessors};
+use crate::cache::{Fill, MemoryRequest};
 use crate::common::*;
 use crate::sm;
 
-/// `start`, held back until the arrays have been scrubbed; and whether one is being held.
+/// With ECC, a start waits until the arrays have been filled with zeros after reset. Gives the start once
+/// it may go, and whether one is waiting.
 fn after_scrubbing(m: &Module, config: &Config, start: Bit) -> (Bit, Bit) {
     let cycles = config.scrub_cycles();
     if cycles == 0 {
@@ -29,7 +44,7 @@ fn after_scrubbing(m: &Module, config: &Config, start: Bit) -> (Bit, Bit) {
     ((start | waiting) & !scrubbing, waiting)
 }
 
-/// The first alarm that comes before any fault, held until reset.
+/// Keeps the first uncorrectable ECC error until reset, unless another fault came before it.
 fn first_alarm(m: &Module, events: &Events, faulted: Bit) -> Option<Valid<Fault>> {
     let &(any_kind, _) = events.alarms().first()?;
     let first = m.register_of("alarm", Valid::never(fault_kind(any_kind)));
@@ -39,77 +54,103 @@ fn first_alarm(m: &Module, events: &Events, faulted: Bit) -> Option<Valid<Fault>
     Some(first.value().map(|kind| Fault { kind, ..Fault::of_launch(any_kind) }))
 }
 
+/// Everything between the SMs and the memory port's pins.
+struct MemorySystem {
+    /// For each SM, the data that comes back to it.
+    fills: Vec<Valid<Fill>>,
+    /// The amounts to count, a cycle late.
+    events: Events,
+    /// Memory has answered with an error.
+    failed: Bit,
+    /// After `closing`: every dirty line has been written back and acknowledged.
+    finished: Bit,
+}
+
+/// The memory system: the crossbar, the slices and the AXI4 port.
+///
+/// Once the GPU has `halted` it takes no more requests. Even then it finishes its transfers, so that a
+/// reset cuts none short, and writes back what has been stored.
+fn memory_system(
+    m: &Module,
+    config: &Config,
+    requests: Vec<Stream<MemoryRequest>>,
+    halted: Bit,
+    closing: Bit,
+) -> MemorySystem {
+    let allow = |request| fork(m, "allowed_request", request, &[!halted]).remove(0);
+    let fill = m.forward("fill", Valid::never(Fill::shape(config, memory_ids(config))));
+    let slices =
+        interconnect(m, config, requests.into_iter().map(allow).collect(), fill.value(), closing);
+    let (transferring, writing) = (slices.memory.fires(), slices.memory.payload.command.write);
+    let MemoryStatus { fill: from_memory, failed, idle } =
+        memory_pins(m, config, slices.memory, memory_ids(config));
+    fill.drive(from_memory);
+
+    let mut events = slices.events;
+    events.count(Counter::MemoryReads, transferring & !writing);
+    events.count(Counter::MemoryWrites, transferring & writing);
+    let events = m.delay("memory_event", events);
+    MemorySystem { fills: slices.fills, events, failed, finished: slices.finished & idle }
+}
+
+/// The whole GPU, with an AXI4-Lite port for its control registers, an AXI4 port to memory, and an
+/// interrupt that says when a launch has ended.
 pub fn gpu(m: &Module, config: &Config) {
-    let registers = ControlRegisters::new(m, config);
+    let (registers, host, to_host) =
+        ControlRegisters::new(m, config, m.input("s_axil", FromHost::shape()));
+    m.output("s_axil", to_host);
+
+    /// A launch is under way.
     let running = m.register("running", 1, 0);
+    /// A launch has ended, and the host has not acknowledged that.
     let done = m.register("done", 1, 0);
-    let faulted = m.forward("faulted", low());
-    let (start, waiting) = after_scrubbing(m, config, registers.start);
+    /// The host has stopped a launch. Only a reset clears this.
     let stopped = m.register("stopped", 1, 0);
-    stopped.load_when(registers.stop & running.value(), high());
+    stopped.load_when(host.stop & running.value(), high());
+    let faulted = m.forward("faulted", low());
     let halted = faulted.value() | stopped.value();
+    let (start, start_waits) = after_scrubbing(m, config, host.start);
+    /// High for the first cycle of a launch.
     let starting = m.delay("starting", start & !running.value() & !halted);
 
-    let counter = |counter: Counter| m.register(counter.name(), COUNTER_BITS, 0);
-    let counters: Vec<_> = Counter::ALL.iter().map(|&it| (it, counter(it))).collect();
-    let find =
-        |wanted| &counters.iter().find(|(it, _)| *it == wanted).expect("every counter is built").1;
-
-    let blocks = grid_walker::grid_walker(m, registers.grid, starting);
-    let dispatched = !blocks.valid;
-    let no_fill = |ids| Valid::never(Fill::shape(config, ids));
-    let fills = m.forward("sm_fill", vec![no_fill(sm::ids(config)); config.sms]);
-    let inputs = multiprocessors::Inputs {
-        launch: registers.launch.clone(),
+    let blocks = grid_walker(m, host.grid, starting);
+    let all_blocks_taken = !blocks.valid;
+    let totals = m.forward("total", Totals::shape());
+    let no_fill = Valid::never(Fill::shape(config, sm::ids(config)));
+    let fills = m.forward("sm_fill", vec![no_fill; config.sms]);
+    let inputs = MultiprocessorInputs {
+        launch: host.launch,
         starting,
-        cycles: find(Counter::Cycles).value(),
+        cycles: totals.value().of(Counter::Cycles),
         fills: fills.value(),
-        inspected_warp: registers.inspected_warp,
+        inspected_warp: host.inspected_warp,
     };
     let (sms, requests) = multiprocessors(m, config, inputs, blocks);
 
-    // Even a launch that faults or is stopped lets its transfers end, so that a reset cuts none short,
-    // and writes back what it has stored.
-    let allow = |request| fork(m, "allowed_request", request, &[!halted]).remove(0);
-    let closing = running.value() & (dispatched & sms.idle | halted);
-    let fill = m.forward("fill", no_fill(memory_ids(config)));
-    let below =
-        interconnect(m, config, requests.into_iter().map(allow).collect(), fill.value(), closing);
-    fills.drive(below.fills);
-    let (transferring, writing) = (below.memory.fires(), below.memory.payload.command.write);
-    let memory = axi_master::axi_master(m, config, below.memory, memory_ids(config));
-    fill.drive(memory.fill);
+    let closing = running.value() & (all_blocks_taken & sms.idle | halted);
+    let memory = memory_system(m, config, requests, halted, closing);
+    fills.drive(memory.fills);
 
-    let mut events = below.events;
-    events.count(Counter::MemoryReads, transferring & !writing);
-    events.count(Counter::MemoryWrites, transferring & writing);
-    let mut events = m.delay("memory_event", events);
+    let mut events = memory.events;
     events.include(sms.events);
     events.count(Counter::Cycles, high());
-
     let bus_error = Valid { valid: memory.failed, value: Fault::of_launch(FaultKind::BusError) };
-    let damage = first_alarm(m, &events, faulted.value());
-    let fault = first_fault(damage.into_iter().chain([bus_error, sms.fault]));
+    let ecc_error = first_alarm(m, &events, faulted.value());
+    let fault = first_fault(ecc_error.into_iter().chain([bus_error, sms.fault]));
     faulted.drive(fault.valid);
-    let ending = running.value() & below.finished & memory.idle;
+    totals.drive(counters(m, events, starting, running.value()));
+
+    let ending = running.value() & memory.finished;
     running.load(starting | running.value() & !ending);
-    done.load(ending | done.value() & !registers.acknowledge & !starting);
+    done.load(ending | done.value() & !host.acknowledge & !starting);
     m.output("irq", done.value());
 
-    for (counter, total) in &counters {
-        for &(_, amount) in events.amounts().iter().filter(|(it, _)| it == counter) {
-            let next = total.value() + amount.extend(COUNTER_BITS);
-            total.load_when(running.value() & amount.any(), next);
-        }
-        total.load_when(starting, total.value().zeroed());
-    }
-
     registers.finish(Readable {
-        running: running.value() | starting | waiting,
+        running: running.value() | starting | start_waits,
         done: done.value(),
         fault,
         faulted_sm: sms.faulted,
         inspection: sms.inspection,
-        counters: counters.iter().map(|(counter, total)| (*counter, total.value())).collect(),
+        counters: totals.value(),
     });
 }

@@ -1,23 +1,26 @@
-//! The SMs, as one: deals blocks out to them, and gathers what they report.
+//! All the SMs together: deals blocks out to them, and gathers what they report.
 //!
-//! The next block is offered to a different SM in each cycle, until one has room for it.
+//! The next block is offered to a different SM in each cycle, until one has room for it. With three SMs of
+//! which only SM 2 has room, a block offered to SM 0 in cycle 0 is taken in cycle 2.
 
 use crate::cache::{Fill, MemoryRequest};
 use crate::common::*;
-use crate::sm::{self, Inspection};
+use crate::pipeline::Inspection;
+use crate::sm::{self, SmInputs};
 
-pub struct Inputs {
+pub struct MultiprocessorInputs {
     pub launch: Launch,
     pub starting: Bit,
     pub cycles: Bits,
     pub fills: Vec<Valid<Fill>>,
-    /// A warp slot, with the number of its SM above.
+    /// A warp slot, with the number of its SM above it.
     pub inspected_warp: Bits,
 }
 
-pub struct Outputs {
-    /// The first, held until reset, and its SM.
+pub struct MultiprocessorOutputs {
+    /// The first fault, which is held until reset.
     pub fault: Valid<Fault>,
+    /// The SM in which it happened.
     pub faulted: Bits,
     pub idle: Bit,
     pub events: Events,
@@ -32,12 +35,14 @@ fn first_to_fault(m: &Module, faulted: Bits) -> Bits {
     first.value().valid.select(first.value().value, now.value)
 }
 
+/// The SMs: deal the blocks out to them, and merge their faults, events and inspections.
 pub fn multiprocessors(
     m: &Module,
     config: &Config,
-    Inputs { launch, starting, cycles, fills, inspected_warp }: Inputs,
+    MultiprocessorInputs { launch, starting, cycles, fills, inspected_warp }: MultiprocessorInputs,
     blocks: Stream<BlockIndex>,
-) -> (Outputs, Vec<Stream<MemoryRequest>>) {
+) -> (MultiprocessorOutputs, Vec<Stream<MemoryRequest>>) {
+    /// The SM to which the next block is offered, one-hot.
     let turn = m.register("offered_sm", config.sms, 1);
     turn.load_when(blocks.valid, rotate(turn.value()));
     turn.load_when(starting, number(config.sms, 1));
@@ -46,18 +51,19 @@ pub fn multiprocessors(
 
     let build = |(n, (blocks, fill)): (usize, _)| {
         let mut launch = launch.clone();
+        // Each SM's warps have their local memory after that of the SMs before it.
         if n > 0 {
             let before = launch.local_words.extend(LINE_NUMBER_BITS) * (n * config.warps) as u64;
             launch.local_line = m.delay(&format!("local_line{n}"), launch.local_line + before);
         }
-        let inputs = sm::Inputs {
+        let inputs = SmInputs {
             launch,
             starting,
             clock: cycles.low(WORD_BITS),
             clock_high: cycles.slice(WORD_BITS..),
             sm_number: number(SM_BITS, n),
             fill,
-            inspected_warp: inspected_warp.low(SM_WARP_BITS),
+            inspected_warp: WarpId::of(inspected_warp.low(SM_WARP_BITS)),
         };
         sm::sm(m, &format!("sm{n}"), config, inputs, blocks)
     };
@@ -73,7 +79,7 @@ pub fn multiprocessors(
     let inspected = (inspected_warp >> SM_WARP_BITS).low(index_width(config.sms));
     let mut events = Events::default();
     sms.iter().for_each(|sm| events.include(sm.events.clone()));
-    let outputs = Outputs {
+    let outputs = MultiprocessorOutputs {
         fault: faulted.choose(&faults),
         faulted,
         idle: all_of(sms.iter().map(|sm| sm.idle)),

@@ -16,21 +16,21 @@ impl<T: Bundle> DeepTable<T> {
         Self { pages: pages.collect(), depth }
     }
 
-    /// An index as its page and its place there.
+    /// Splits an index into a page, and a row of that page.
     fn split(&self, index: Bits) -> (Bits, Bits) {
         let index = index.resize(index_width(self.depth));
         (quotient(index, PAGE), index.low(index_width(self.depth.min(PAGE))))
     }
 
     pub fn write(&self, enable: Bit, index: Bits, value: T) {
-        let (page, place) = self.split(index);
+        let (page, row) = self.split(index);
         for (n, table) in self.pages.iter().enumerate() {
-            table.write(enable & page.eq(n as u64), place, value.clone());
+            table.write(enable & page.eq(n as u64), row, value.clone());
         }
     }
 
     pub fn read(&self, index: Bits) -> T {
-        let (page, place) = self.split(index);
-        page.choose(&self.pages.iter().map(|table| table.read(place)).collect::<Vec<_>>())
+        let (page, row) = self.split(index);
+        page.choose(&self.pages.iter().map(|table| table.read(row)).collect::<Vec<_>>())
     }
 }

@@ -9,7 +9,7 @@ use super::*;
 #[derive(Clone, Default)]
 pub struct Events {
     amounts: Vec<(Counter, Bits)>,
-    /// Faults that are no thread's.
+    /// Faults for which no thread is to blame, such as a word that ECC cannot correct.
     alarms: Vec<(FaultKind, Bit)>,
 }
 

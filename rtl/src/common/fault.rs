@@ -6,11 +6,15 @@ use super::*;
 
 #[derive(Clone, Bundle)]
 pub struct Fault {
+    /// Its `FaultKind`.
     pub kind: Bits,
-    /// A warp slot of the SM.
-    pub warp: Bits,
+    /// The slot of the warp that faulted.
+    pub warp: WarpId,
+    /// The thread of that warp that faulted.
     pub lane: Bits,
+    /// The instruction that faulted.
     pub pc: Bits,
+    /// The address that it used, if that was the cause.
     pub address: Bits,
 }
 
@@ -19,19 +23,25 @@ pub fn fault_kind(kind: FaultKind) -> Bits {
 }
 
 impl Fault {
-    /// A fault that is no thread's.
+    /// A fault of the launch as a whole, for which no thread is to blame.
     pub fn of_launch(kind: FaultKind) -> Self {
-        let (warp, pc) = (Bits::zero(SM_WARP_BITS), Bits::zero(PC_BITS));
-        Self::of_threads(fault_kind(kind), warp, Bits::ones(WARP_SIZE), pc)
+        let (warp, pc) = (WarpId::of(Bits::zero(SM_WARP_BITS)), Bits::zero(PC_BITS));
+        Self::of_threads(fault_kind(kind), warp, ThreadMask::whole_warp(), pc)
     }
 
     /// A fault of the first of `threads`.
-    pub fn of_threads(kind: Bits, warp: Bits, threads: Bits, pc: Bits) -> Self {
-        Self { kind, warp, lane: first_member(threads), pc, address: Bits::zero(WORD_BITS) }
+    pub fn of_threads(kind: Bits, warp: WarpId, threads: ThreadMask, pc: Bits) -> Self {
+        Self {
+            kind,
+            warp: warp.widened(),
+            lane: threads.first(),
+            pc,
+            address: Bits::zero(WORD_BITS),
+        }
     }
 }
 
-/// The first of at least one report that is valid.
+/// The first of the reports that is valid. There must be at least one report.
 pub fn first_fault(reports: impl IntoIterator<Item = Valid<Fault>>) -> Valid<Fault> {
     let first = reports.into_iter().reduce(|first, second| Valid {
         valid: first.valid | second.valid,

@@ -6,23 +6,27 @@ use super::*;
 
 #[derive(Clone, Bundle)]
 pub struct Launch {
+    /// How many threads a block has.
     pub block_threads: Bits,
-    /// A thread's.
+    /// How many registers a thread has.
     pub registers: Bits,
     /// A block's shared memory, in lines.
     pub shared_lines: Bits,
-    /// A thread's local memory in words, which is a warp's in lines.
+    /// A thread's local memory in words, which is also a warp's local memory in lines.
     pub local_words: Bits,
-    /// Shared memory lends the L1 what it can.
+    /// The upper rows of shared memory serve as extra ways of the L1.
     pub large_l1: Option<Bit>,
-    // Addresses, as line numbers.
+    /// The line of device memory at which local memory begins.
     pub local_line: Bits,
+    /// The line at which the code begins.
     pub code_line: Bits,
+    /// The line at which legal global addresses end.
     pub global_end_line: Bits,
+    /// The line at which each constant bank begins.
     pub bank_lines: [Bits; abi::BANKS],
 }
 
-/// A block's place in the grid, or the grid's size.
+/// A block's index in the grid, or the grid's size.
 #[derive(Clone, Copy, Bundle)]
 pub struct BlockIndex {
     pub x: Bits,

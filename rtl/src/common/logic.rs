@@ -3,6 +3,8 @@
 //! State that each warp or each entry has one bit of is kept as a *set*: one vector with a bit a
 //! member. A rule for all members is then a single bitwise expression.
 
+use std::ops::{BitAnd, BitOr, Not};
+
 use heddle_hdl::prelude::*;
 use heddle_hdl::{LeafPath, LeafVisitor};
 
@@ -48,7 +50,7 @@ impl<T: Bundle> Valid<T> {
         entering.queue(m, name, depth)
     }
 
-    /// The same, `cycles` later.
+    /// The value, `cycles` later.
     pub fn delayed(self, m: &Module, name: &str, cycles: usize) -> Self {
         (1..=cycles).fold(self, |stage, n| stage.then(m, &format!("{name}{n}"), |value| value))
     }
@@ -81,7 +83,7 @@ pub fn first_member(set: Bits) -> Bits {
     set.trailing_zeros().resize(index_width(set.width()))
 }
 
-/// The set of `size` that holds `member` when `valid`, and is otherwise empty.
+/// `member` as a one-hot set of `size` bits when `valid`, and otherwise the empty set.
 pub fn only(valid: Bit, member: Bits, size: usize) -> Bits {
     valid.select(one_hot(member, size), Bits::zero(size))
 }
@@ -92,7 +94,7 @@ pub fn those<T>(items: impl IntoIterator<Item = T>, test: impl FnMut(T) -> Bit) 
 }
 
 /// The union of at least one set.
-pub fn union(sets: impl IntoIterator<Item = Bits>) -> Bits {
+pub fn union<T: BitOr<Output = T>>(sets: impl IntoIterator<Item = T>) -> T {
     sets.into_iter().reduce(|all, set| all | set).expect("a union of at least one set")
 }
 
@@ -107,7 +109,7 @@ pub fn partition_by(members: Bits, indices: &[Bits], count: usize) -> Vec<Bits> 
     classes
 }
 
-/// A one-hot position, moved up by one and around.
+/// A one-hot position, moved up by one. The top bit wraps around to the bottom.
 pub fn rotate(position: Bits) -> Bits {
     (position << 1) | (position >> (position.width() - 1))
 }
@@ -120,8 +122,11 @@ pub fn ring_pointer(m: &Module, name: &str, size: usize, advance: Bit) -> Bits {
 }
 
 /// A set that starts empty. A member both added and removed in a cycle stays.
-pub fn set_register(m: &Module, name: &str, add: Bits, remove: Bits) -> Bits {
-    let set = m.register(name, add.width(), 0);
+pub fn set_register<T>(m: &Module, name: &str, add: T, remove: T) -> T
+where
+    T: Bundle + BitAnd<Output = T> + BitOr<Output = T> + Not<Output = T>,
+{
+    let set = m.register_of(name, add.zeroed());
     set.load(set.value() & !remove | add);
     set.value()
 }

@@ -5,6 +5,7 @@ mod events;
 mod fault;
 mod launch;
 mod logic;
+mod warps;
 mod widths;
 mod word;
 
@@ -15,5 +16,6 @@ pub use heddle_hdl::prelude::*;
 pub use heddle_isa::{Config, WARP_SIZE};
 pub use launch::{BlockIndex, Launch};
 pub use logic::*;
+pub use warps::{ThreadMask, WarpId, WarpSet};
 pub use widths::*;
 pub use word::{Word, encodes};

@@ -1,4 +1,4 @@
-//! Widths that follow from the configuration, as zeros that serve for shapes.
+//! Widths that follow from the configuration. Most are given as a *shape*: a zero of that width.
 
 pub use heddle_isa::abi::{LINE_BYTES, PC_BITS};
 
@@ -24,14 +24,14 @@ pub fn words(count: usize) -> Vec<Bits> {
 /// A *sector* is the part of a line that moves in one cycle: a word for each bank.
 pub trait Widths {
     /// A warp slot of a partition.
-    fn warp(&self) -> Bits;
+    fn warp(&self) -> WarpId;
     /// A set of a partition's warps.
-    fn warp_set(&self) -> Bits;
+    fn warp_set(&self) -> WarpSet;
     /// One of a warp's scoreboard entries.
     fn entry(&self) -> Bits;
     /// Registers in a partition for each thread position of a warp.
     fn register_rows(&self) -> usize;
-    /// Where a warp's registers begin among those.
+    /// The row at which a warp's registers begin.
     fn register_base(&self) -> Bits;
     fn sector_bits(&self) -> usize;
     fn sector_bytes(&self) -> usize;
@@ -43,12 +43,12 @@ pub trait Widths {
 }
 
 impl Widths for Config {
-    fn warp(&self) -> Bits {
-        index_of(self.warps_per_partition())
+    fn warp(&self) -> WarpId {
+        WarpId::of(index_of(self.warps_per_partition()))
     }
 
-    fn warp_set(&self) -> Bits {
-        Bits::zero(self.warps_per_partition())
+    fn warp_set(&self) -> WarpSet {
+        WarpSet::empty(self.warps_per_partition())
     }
 
     fn entry(&self) -> Bits {

@@ -1,11 +1,22 @@
 //! The divergence unit: executes control instructions, and chooses which threads a warp runs.
 //!
-//! Each thread has its own pc, and a warp runs its runnable threads of lowest pc together. That
-//! choice is a [`Path`]. While the path's threads stay together, only its pc changes, which takes
-//! one cycle. When they part, or reach the pc of threads that wait, the unit scans every thread's
-//! pc for the next path, and other warps' control instructions queue up behind.
+//! ```text
+//! queue ─► 1. decide ─► 2. scan the threads' pcs, if need be, and redirect the warp
+//! ```
 //!
-//! The widths of a pc and of a set of threads are the operations', so a proof can make them small.
+//! Each thread has its own pc, and a warp runs its runnable threads of lowest pc together. That
+//! choice is a [`Path`]. Take a branch at pc 10 that sends threads 16 to 31 to pc 20:
+//!
+//! | After | Threads 0 to 15 | Threads 16 to 31 | The path |
+//! | --- | --- | --- | --- |
+//! | the branch | pc 11 | pc 20 | threads 0 to 15 from pc 11, with `rejoin_pc` 20 |
+//! | fetch reaches pc 20 | pc 20 | pc 20 | all 32 threads from pc 20 |
+//!
+//! The unit takes an instruction a cycle while each keeps its threads together, since then only the
+//! path's pc changes. In both rows above it must [`scan`] every thread's pc for the next path, and
+//! other warps' control instructions stall in the queue meanwhile.
+//!
+//! The widths of a pc and of a thread mask are taken from the inputs, so a proof can make them small.
 
 mod operand;
 mod scan;
@@ -13,112 +24,82 @@ mod scan;
 use heddle_isa::control::FaultKind;
 
 use self::operand::with_operands;
-pub use self::operand::{BarrierRequest, Operand};
 use self::scan::{Moves, scan};
 use crate::common::*;
-use crate::sm::WarpEvent;
+use crate::pipeline::*;
 
-#[derive(Clone, Copy, Encoded)]
-pub enum Action {
-    Branch,
-    Exit,
-    Barrier,
-    Yield,
-    /// The path has reached threads that wait. Its target is where it stands.
-    Rejoin,
-    /// A new warp. Its target is the first instruction.
-    Start,
-}
-
-#[derive(Clone, Bundle)]
-pub struct Operation {
-    pub action: Enum<Action>,
-    pub warp: Bits,
-    pub block_slot: Bits,
-    pub pc: Bits,
-    pub target: Bits,
-    pub barrier: BarrierRequest,
-    /// Its target or its barrier is still to come, as an [`Operand`].
-    pub needs_operand: Bit,
-    pub active: Bits,
-    /// The active threads whose guard holds.
-    pub executed: Bits,
-}
-
-/// The threads that a warp runs together.
+/// What the unit remembers about a warp's threads, apart from their pcs.
 #[derive(Clone, Copy, Bundle)]
-pub struct Path {
-    pub pc: Bits,
-    pub active: Bits,
-    /// The lowest pc of the other runnable threads. One bit wider than a pc: all ones for none.
-    pub rejoin: Bits,
-}
-
-impl Path {
-    pub fn shape() -> Self {
-        let pc = Bits::zero(PC_BITS);
-        Self { pc, active: Bits::zero(WARP_SIZE), rejoin: nobody(pc) }
-    }
-}
-
-/// Above every pc of this shape.
-fn nobody(pc: Bits) -> Bits {
-    Bits::ones(pc.width() + 1)
-}
-
-/// Sets of a warp's threads.
-#[derive(Clone, Copy, Bundle)]
-struct Threads {
-    live: Bits,
-    /// Those that wait at `barrier` for the rest of the warp.
-    parked: Bits,
-    yielded: Bits,
+struct ThreadStates {
+    /// The threads that have not exited.
+    live: ThreadMask,
+    /// The threads that wait at `barrier` for the rest of their warp.
+    parked: ThreadMask,
+    /// The threads that have executed `yield`, and let the warp's others run first.
+    yielded: ThreadMask,
     barrier: BarrierRequest,
 }
 
+/// What stage 1 has decided about a warp.
 #[derive(Clone, Bundle)]
 struct Decision {
-    warp: Bits,
+    warp: WarpId,
     moves: Moves,
+    /// The next path must be found by a scan.
     needs_scan: Bit,
     /// The next path, if no scan is needed.
     path: Path,
-    /// All live threads are at a barrier, or there are none.
+    /// The warp stops, because all its live threads are at a barrier, or none is left.
     stops: Bit,
+    /// No thread is left.
     exited: Bit,
-    live: Bits,
+    live: ThreadMask,
     block_slot: Bits,
     barrier: BarrierRequest,
 }
 
 #[derive(Clone, Bundle)]
-pub struct Outcome {
-    /// A warp, and its next path. After an arrival, it takes the path once it is released.
-    pub redirect: Valid<(Bits, Path)>,
-    /// Its threads that have not exited.
-    pub live: Bits,
+pub struct DivergenceOutcome {
+    /// A warp's next path. A warp that has arrived at a barrier takes it once it is released.
+    pub redirect: Valid<Redirect>,
+    /// A branch has sent some of a warp's active threads one way, and the rest the other.
     pub split: Bit,
-    /// Its warp is the partition's.
+    /// Threads of one warp wait at different barriers. The warp is numbered within the partition.
     pub fault: Valid<Fault>,
 }
 
-/// What an operation does to its warp's threads. `rejoin` is the current path's.
-fn decide(operation: &Operation, before: Threads, rejoin: Bits) -> (Threads, Decision) {
-    let &Operation { action, warp, block_slot, pc, target, active, executed, .. } = operation;
-    let doing = |what| executed.gate(action.is(what));
-    let starting = action.is(Action::Start);
-    let before = starting.select(Threads { live: active, ..before.zeroed() }, before);
-
+/// The states of a warp's threads after an operation, and whether the warp stops.
+fn next_states(operation: &ControlOperation, before: ThreadStates) -> (ThreadStates, Bit) {
+    let doing = |what| operation.executed.gate(operation.action.is(what));
     let live = before.live & !doing(Action::Exit);
-    let parked = before.parked | doing(Action::Barrier);
-    let stops = (live & !parked).none();
-    let yielded = before.yielded | doing(Action::Yield);
-    let eager = live & !yielded;
-    let yielded = yielded.gate(stops.select(eager.any(), (eager & !parked).any()));
-    let parked = parked.gate(!stops);
+    let at_barrier = before.parked | doing(Action::Barrier);
+    let stops = (live & !at_barrier).none();
+    let parked = at_barrier.gate(!stops);
+
+    // Threads that have yielded stay aside only while some other thread can run.
+    let set_aside = before.yielded | doing(Action::Yield);
+    let not_set_aside = live & !set_aside;
+    let others_can_run = stops.select(not_set_aside.any(), (not_set_aside & !at_barrier).any());
+    let yielded = set_aside.gate(others_can_run);
+
     let votes = operation.barrier.votes + before.barrier.votes.gate(before.parked.any());
-    let barrier = BarrierRequest { votes, ..operation.barrier };
-    let barrier = doing(Action::Barrier).any().select(barrier, before.barrier);
+    let request = BarrierRequest { votes, ..operation.barrier };
+    let barrier = doing(Action::Barrier).any().select(request, before.barrier);
+    (ThreadStates { live, parked, yielded, barrier }, stops)
+}
+
+/// What an operation does to its warp, whose current path has this `rejoin_pc`.
+fn execute(
+    operation: &ControlOperation,
+    stored: ThreadStates,
+    rejoin_pc: Bits,
+) -> (ThreadStates, Decision) {
+    let &ControlOperation { action, warp, block_slot, pc, target, active, executed, .. } =
+        operation;
+    let starting = action.is(Action::Start);
+    let before = starting.select(ThreadStates { live: active, ..stored.zeroed() }, stored);
+    let (after, stops) = next_states(operation, before);
+    let ThreadStates { live, parked, yielded, barrier } = after;
 
     let jumps = action.is_any(&[Action::Branch, Action::Rejoin, Action::Start]);
     let moves = Moves {
@@ -128,103 +109,107 @@ fn decide(operation: &Operation, before: Threads, rejoin: Bits) -> (Threads, Dec
         next: pc + 1,
         candidates: live & !parked & !yielded,
     };
-    // Is the path still the lowest? A jump past waiting threads is caught by the next fetch.
-    let together = executed.eq(active);
+    // A path that jumps past waiting threads is kept all the same, because the next fetch notices that.
+    let all_execute = executed.eq(active);
     let keeps_path = executed.none()
-        | together & (action.is(Action::Branch) | active.eq(before.live))
-        | !together & action.is(Action::Exit);
-    let decision = Decision {
-        warp,
-        needs_scan: !keeps_path & live.any(),
-        path: Path {
-            pc: moves.jumping.any().select(target, moves.next),
-            active: active & live,
-            rejoin: starting.select(nobody(pc), rejoin),
-        },
-        moves,
-        stops,
-        exited: live.none(),
-        live,
-        block_slot,
-        barrier,
+        | all_execute & (action.is(Action::Branch) | active.eq(before.live))
+        | !all_execute & action.is(Action::Exit);
+    let path = Path {
+        pc: moves.jumping.any().select(target, moves.next),
+        active: active & live,
+        rejoin_pc: starting.select(beyond_every_pc(pc), rejoin_pc),
     };
-    (Threads { live, parked, yielded, barrier }, decision)
+    let (needs_scan, exited) = (!keeps_path & live.any(), live.none());
+    (after, Decision { warp, moves, needs_scan, path, stops, exited, live, block_slot, barrier })
 }
 
-/// Returns also the warps that arrive at a barrier or exit, numbered within the partition.
+/// Stage 1: update the states of the warp's threads, and decide whether its path survives. Gives
+/// also whether a branch splits the warp, and the fault of threads that wait at two barriers.
+fn decide(
+    m: &Module,
+    config: &Config,
+    operation: Stream<ControlOperation>,
+    rejoin_pcs: &Table<Bits>,
+) -> (Stream<Decision>, Bit, Valid<Fault>) {
+    let (current, deciding) = (operation.payload.clone(), operation.fires());
+    let ControlOperation { action, warp, pc, barrier, active, executed, .. } = current;
+    let shape = ThreadStates { live: active, parked: active, yielded: active, barrier };
+    let states = m.table("threads", config.warps_per_partition(), shape);
+    let before = states.read(warp.bits);
+    let rejoin_pc = rejoin_pcs.read(warp.bits);
+    let (after, decision) = execute(&current, before, rejoin_pc);
+    states.write(deciding, warp.bits, after);
+
+    let only_some_execute = executed.any() & !executed.eq(active);
+    let split = deciding & action.is(Action::Branch) & only_some_execute;
+    m.wire("trace_split_valid", split);
+    m.wire("trace_split_pc", pc);
+    let parking = deciding & action.is(Action::Barrier) & executed.any();
+    let deadlock = parking & before.parked.any() & before.barrier.number.ne(barrier.number);
+    let fault = Fault::of_threads(fault_kind(FaultKind::BarrierDeadlock), warp, executed, pc);
+
+    m.cover("parked_part_of_a_warp", parking & after.parked.any());
+    m.cover("arrived_by_exiting", deciding & action.is(Action::Exit) & before.parked.any());
+    m.cover("yielded_to_other_threads", deciding & after.yielded.any());
+    let resumed = before.yielded.any() & after.yielded.none() & !action.is(Action::Start);
+    m.cover("yielded_threads_resumed", deciding & resumed);
+    m.cover("split_while_diverged", split & !rejoin_pc.all());
+    let all_exit = action.is(Action::Exit) & executed.eq(active);
+    m.cover("whole_path_exited_before_its_warp", deciding & all_exit & after.live.any());
+    let decided = operation.map(|_| decision).stage(m, "decision");
+    (decided, split, Valid { valid: deadlock, value: fault })
+}
+
+/// Stage 2: wait for the scan, if there is one, and send the warp on its next path. A warp that
+/// stops is reported to the barrier unit, and stalls this stage until the report is taken.
+fn redirect(
+    m: &Module,
+    config: &Config,
+    decided: Stream<Decision>,
+    rejoin_pcs: &Table<Bits>,
+) -> (Valid<Redirect>, Stream<WarpEvent>) {
+    let Decision { warp, moves, needs_scan, path, stops, exited, live, block_slot, barrier } =
+        decided.payload.clone();
+    let scanning = Valid { valid: decided.valid & needs_scan, value: moves };
+    let scanned = scan(m, config, warp, scanning, decided.fires());
+    let next_path = needs_scan.select(scanned.value, path);
+    let path_is_known = decided.valid & needs_scan.implies(scanned.valid);
+
+    // A warp's arrival may be completed by threads that exit. So the event names a thread of the
+    // next path, which certainly waits, and the instruction before that path's pc.
+    let (pc, lane) = (next_path.pc - 1, next_path.active.first());
+    let event = WarpEvent { warp: warp.widened(), block_slot, exited, barrier, pc, lane };
+    let (events, event_has_room) = m.stream("event", path_is_known & stops, event);
+    let done = decided.accept(path_is_known & stops.implies(event_has_room));
+    rejoin_pcs.write(done, warp.bits, next_path.rejoin_pc);
+
+    let redirecting = done & !exited;
+    m.assert("path_has_a_thread", redirecting.implies(next_path.active.any()));
+    (Valid { valid: redirecting, value: Redirect { warp, path: next_path, live } }, events)
+}
+
+/// Executes control instructions, and starts warps. For each it tells fetch where the warp goes on, and
+/// with which threads: those that can run and have the lowest pc. It reports warps that arrive at a
+/// barrier or exit, numbered within the partition.
 pub fn divergence_unit(
     parent: &Module,
     config: &Config,
-    issued: Valid<Operation>,
-    operand: Valid<Operand>,
-    starts: Stream<Operation>,
-) -> (Outcome, Stream<WarpEvent>) {
+    issued: Valid<ControlOperation>,
+    operand: Valid<ControlOperand>,
+    starts: Stream<ControlOperation>,
+) -> (DivergenceOutcome, Stream<WarpEvent>) {
     let m = &parent.child("divergence_unit", "divergence");
     let issued = m.input("issued", issued);
     let starts = m.input_stream("start", starts);
     let warps = config.warps_per_partition();
 
-    // A warp fetches nothing after a control instruction, so it has at most one here.
+    // A warp fetches nothing after a control instruction, so each queue needs one slot for each warp.
     let operands = m.input("operand", operand).queue(m, "operands", warps);
     let queued = with_operands(m, issued.queue(m, "queue", warps), operands);
     let operation = arbitrate(m, "next", vec![queued, starts]).stage(m, "operation");
 
-    let current = operation.payload.clone();
-    let everyone = current.active;
-    let shape =
-        Threads { live: everyone, parked: everyone, yielded: everyone, barrier: current.barrier };
-    let threads = m.table("threads", warps, shape);
-    let rejoins = m.table("rejoins", warps, nobody(current.pc));
-    let before = threads.read(current.warp);
-    let rejoin = rejoins.read(current.warp);
-    let (after, decision) = decide(&current, before, rejoin);
-    let deciding = operation.fires();
-    threads.write(deciding, current.warp, after);
-    let decided = operation.map(|_| decision).stage(m, "decision");
-
-    let Decision { warp, moves, needs_scan, path, stops, exited, live, block_slot, barrier } =
-        decided.payload.clone();
-    let scanning = Valid { valid: decided.valid & needs_scan, value: (warp, moves) };
-    let scanned = scan(m, config, scanning, decided.fires());
-    let path = needs_scan.select(scanned.value, path);
-    let settled = decided.valid & needs_scan.implies(scanned.valid);
-    let event = WarpEvent {
-        warp: warp.extend(SM_WARP_BITS),
-        block_slot,
-        exited,
-        barrier,
-        // The last threads may arrive by exiting, so look at those that will resume.
-        pc: path.pc - 1,
-        lane: first_member(path.active),
-    };
-    let (events, event_has_room) = m.stream("event", settled & stops, event);
-    let done = decided.accept(settled & stops.implies(event_has_room));
-    rejoins.write(done, warp, path.rejoin);
-
-    let parting = current.executed.any() & current.executed.ne(current.active);
-    let split = deciding & current.action.is(Action::Branch) & parting;
-    m.wire("trace_split_valid", split);
-    m.wire("trace_split_pc", current.pc);
-    let parking = deciding & current.action.is(Action::Barrier) & current.executed.any();
-    let deadlock = parking & before.parked.any() & before.barrier.number.ne(current.barrier.number);
-    let kind = fault_kind(FaultKind::BarrierDeadlock);
-    let fault =
-        Fault::of_threads(kind, current.warp.extend(SM_WARP_BITS), current.executed, current.pc);
-
-    m.assert("path_has_a_thread", (done & !exited).implies(path.active.any()));
-    m.cover("parked_part_of_a_warp", parking & after.parked.any());
-    m.cover("arrived_by_exiting", deciding & current.action.is(Action::Exit) & before.parked.any());
-    m.cover("yielded_to_other_threads", deciding & after.yielded.any());
-    let resumed = before.yielded.any() & after.yielded.none() & !current.action.is(Action::Start);
-    m.cover("yielded_threads_resumed", deciding & resumed);
-    m.cover("split_while_diverged", split & !rejoin.all());
-    let all_exit = current.action.is(Action::Exit) & current.executed.eq(current.active);
-    m.cover("whole_path_exited_before_its_warp", deciding & all_exit & after.live.any());
-    let outcome = Outcome {
-        redirect: Valid { valid: done & !exited, value: (warp, path) },
-        live,
-        split,
-        fault: Valid { valid: deadlock, value: fault },
-    };
-    (m.output("", outcome), m.output_stream("event", events))
+    let rejoin_pcs = m.table("rejoin_pcs", warps, beyond_every_pc(operation.payload.pc));
+    let (decided, split, fault) = decide(m, config, operation, &rejoin_pcs);
+    let (redirect, events) = redirect(m, config, decided, &rejoin_pcs);
+    (m.output("", DivergenceOutcome { redirect, split, fault }), m.output_stream("event", events))
 }

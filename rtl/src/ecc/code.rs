@@ -1,7 +1,8 @@
-//! Hsiao's code for a word: it corrects any one wrong bit, and detects any two.
+//! Hsiao's code for a word: it corrects any one wrong bit, and detects any two. It is combinational.
 //!
-//! Each data bit counts toward three of the seven check bits, a different three for each. So the
-//! *syndrome*, the checks that fail, names one wrong bit; and two leave an even number failing.
+//! Each data bit counts toward three of the seven check bits, a different three for each. The *syndrome* is
+//! the set of the checks that fail. Data bit 0 counts toward checks 0, 1 and 2, so the syndrome `0000111` says
+//! that bit 0 is wrong. Two wrong bits make an even number of checks fail, which no single bit can.
 
 use heddle_isa::abi::CHECK_BITS;
 
@@ -9,7 +10,7 @@ use crate::common::*;
 
 /// What a stored word turns out to be.
 #[derive(Clone, Copy, Bundle)]
-pub struct Decoded {
+pub struct CheckedWord {
     pub word: Bits,
     pub corrected: Bit,
     pub failed: Bit,
@@ -27,22 +28,23 @@ fn checks(word: Bits) -> Bits {
     })
 }
 
-/// The word, with its check bits above it. Zeros encode as zeros.
+/// Adds seven check bits above a word. A word of zeros has check bits of zeros.
 pub fn encode(parent: &Module, name: &str, word: Bits) -> Bits {
     let m = &parent.child("secded_encoder", name);
     let word = m.input("word", word);
     m.output("stored", checks(word).append(word))
 }
 
-pub fn decode(parent: &Module, name: &str, stored: Bits) -> Decoded {
+/// Checks a stored word. It corrects one wrong bit, and reports two.
+pub fn decode(parent: &Module, name: &str, stored: Bits) -> CheckedWord {
     let m = &parent.child("secded_decoder", name);
     let stored = m.input("stored", stored);
     let word = stored.low(WORD_BITS);
     let syndrome = m.wire("syndrome", checks(word) ^ stored.high(CHECK_BITS));
-    let mended = Decoded {
+    let mended = CheckedWord {
         word: word ^ those(columns(), |column| syndrome.eq(column)),
         corrected: syndrome.parity(),
         failed: !syndrome.parity(),
     };
-    m.output("read", syndrome.any().select(mended, Decoded { word, ..mended.zeroed() }))
+    m.output("read", syndrome.any().select(mended, CheckedWord { word, ..mended.zeroed() }))
 }

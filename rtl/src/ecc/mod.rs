@@ -1,8 +1,11 @@
-//! The large data arrays, with or without error correction.
+//! The large data arrays, with or without an error-correcting code (ECC). A read takes one cycle.
 //!
-//! With `ecc`, each word is stored with check bits and corrected as it is read, which takes no cycle.
-//! Only whole words can be written, so whoever writes part of one reads it first and [`merge`]s.
-//! After reset the arrays are *scrubbed*: filled with zeros, a row a cycle. No access may come then.
+//! With `ecc`, each word is stored with check bits, and is corrected as it is read, at no cost in cycles. Only
+//! whole words can then be written. So a store of one byte first reads its word, and writes the word back with
+//! the byte [`merge`]d in.
+//!
+//! After reset the arrays are *scrubbed*: filled with zeros, a row a cycle, so that every word has the right
+//! check bits. No access may come meanwhile.
 
 mod code;
 
@@ -11,27 +14,27 @@ use heddle_isa::control::{Counter, FaultKind};
 
 use crate::common::*;
 
-/// `strobe` has a bit for each equal part of `data`.
+/// A write to one row. `strobe` divides `data` into equal parts, and has a bit for each that is written.
 #[derive(Clone, Copy, Bundle)]
-pub struct Write {
+pub struct ArrayWrite {
     pub row: Bits,
     pub data: Bits,
     pub strobe: Bits,
 }
 
-/// What an array is asked in one cycle. The two may not concern the same word.
+/// What an array is asked in one cycle. The read and the write must not be of the same word.
 #[derive(Clone, Bundle)]
-pub struct Access {
-    pub write: Valid<Write>,
-    /// A row. Its data comes in the next cycle.
+pub struct ArrayAccess {
+    pub write: Valid<ArrayWrite>,
+    /// The row to read. Its data comes in the next cycle.
     pub read: Valid<Bits>,
-    /// Instead, the data that has come is to stay for that cycle too.
+    /// Nothing is read, and the data of the last read must stay valid for another cycle.
     pub hold: Bit,
 }
 
-impl Access {
-    /// The accesses to two arrays, of which the second has the rows from `first` up to `end`; and
-    /// whether the last read was of that one.
+impl ArrayAccess {
+    /// Divides an access between two arrays, of which the upper has the rows from `first` up to `end`.
+    /// Gives also whether the last read was of the upper one.
     pub fn divide(self, m: &Module, name: &str, first: usize, end: usize) -> ([Self; 2], Bit) {
         let is_upper = |row: Bits| row.ge(first as u64);
         let parts = [(false, 0, first), (true, first, end - first)].map(|(upper, start, depth)| {
@@ -42,7 +45,7 @@ impl Access {
             let write = part(self.write.valid, self.write.value.row);
             let read = part(self.read.valid, self.read.value);
             Self {
-                write: write.map(|row| Write { row, ..self.write.value }),
+                write: write.map(|row| ArrayWrite { row, ..self.write.value }),
                 read,
                 hold: self.hold,
             }
@@ -54,13 +57,13 @@ impl Access {
     }
 }
 
-/// Arrays of one depth.
+/// A group of arrays with the same number of rows, which are scrubbed together.
 pub struct Arrays {
     m: Module,
     depth: usize,
     /// With `ecc`, the row that is being scrubbed.
     scrub: Option<Valid<Bits>>,
-    /// For each row that was read in the last cycle, its words that were corrected and that failed.
+    /// For each array, the words of its last read that were corrected, and those that could not be.
     errors: Vec<(Bits, Bits)>,
 }
 
@@ -76,8 +79,8 @@ impl Arrays {
     }
 
     /// Adds an array, and gives what it reads.
-    pub fn add(&mut self, name: &str, Access { write, read, hold }: Access) -> Bits {
-        let (m, Write { row, data, strobe }) = (&self.m, write.value);
+    pub fn add(&mut self, name: &str, ArrayAccess { write, read, hold }: ArrayAccess) -> Bits {
+        let (m, ArrayWrite { row, data, strobe }) = (&self.m, write.value);
         let Some(scrub) = &self.scrub else {
             let array = m.memory(name, self.depth, data.width(), Collision::Unused);
             array.write_masked(write.valid, row, data, strobe);
@@ -106,8 +109,8 @@ impl Arrays {
         data
     }
 
-    /// The words that were corrected, and a fault for each of `blamed` whose condition holds when a
-    /// word could not be.
+    /// Counts the words that were corrected. For a word that could not be, it raises each fault in `blamed`
+    /// whose condition holds.
     pub fn events(self, blamed: &[(FaultKind, Bit)]) -> Events {
         let mut events = Events::default();
         if !self.errors.is_empty() {

@@ -1,8 +1,11 @@
-//! Conversions among a wide format, a narrow one, and integers as wide as the first.
+//! Conversions among a wide float format, a narrow one, and integers as wide as the wide one.
 //!
-//! Everything takes one road: become a magnitude of a whole word, shift right and round to a whole
-//! number, then normalise and round to the wide format. A conversion leaves it, as a `finished`
-//! word, where its result is complete. It takes [`super::STAGES`] cycles and never stalls.
+//! Every conversion goes through the same steps. The source becomes a magnitude of one word, which is shifted
+//! right and rounded to a whole number, and then normalised and rounded to the wide format. A conversion whose
+//! result is complete before the end is carried through the remaining stages as a `finished` word. For example,
+//! 2.5 to an integer is finished once it has been rounded to 2, but 2.5 to a whole float goes on to become 2.0.
+//!
+//! It takes [`super::STAGES`] cycles and never stalls.
 
 use super::{Format, Normalised, Special, Unpacked, Unrounded, rounds_up};
 use crate::common::*;
@@ -37,7 +40,7 @@ pub struct Conversion {
 }
 
 #[derive(Clone, Bundle)]
-pub struct Request {
+pub struct ConversionRequest {
     pub conversion: Conversion,
     pub value: Bits,
     /// The result of [`Kind::Carry`].
@@ -105,7 +108,7 @@ impl Converter {
         (difference.low(width) | far.repeat(width)).gate(from.ge(to))
     }
 
-    fn place(self, Request { conversion, value, known }: Request) -> Placed {
+    fn place(self, ConversionRequest { conversion, value, known }: ConversionRequest) -> Placed {
         let (Self { wide, narrow }, kind) = (self, conversion.kind);
         let top = self.integer_exponent();
         let unshifted = |number| Placed { number, shift: Bits::zero(self.shift_bits()) };
@@ -181,7 +184,7 @@ impl Converter {
     }
 
     /// Builds the pipeline in `m`.
-    pub fn convert(self, m: &Module, request: Valid<Request>) -> Valid<Bits> {
+    pub fn convert(self, m: &Module, request: Valid<ConversionRequest>) -> Valid<Bits> {
         request
             .then(m, "placed", |request| (request.conversion, self.place(request)))
             .then(m, "shifted", |(conversion, placed)| (conversion, shift_right(placed)))

@@ -12,6 +12,9 @@
 //! An addend that would lie further left stays there too. The product is then below a quarter of
 //! its last place, where only the fact that it is nonzero matters. The window's exponent is never
 //! below the addend's, so the result never has to move right, even when it is subnormal.
+//!
+//! For 1.5 × 2.0 + 0.25, the product is `11.00` in binary. The addend slides until its one bit stands two places
+//! below the point, and the sum, `11.01`, is 3.25.
 
 use heddle_isa::field::{ROUNDING, Rounding};
 
@@ -51,7 +54,7 @@ impl<T: Bundle> Staged<T> {
 /// What is known of the sum before its digits are.
 #[derive(Clone, Bundle)]
 struct Outline {
-    /// The addend's, or an infinite product's.
+    /// The addend's sign, or the product's if that is infinite.
     sign: Bit,
     subtract: Bit,
     exponent: Bits,
@@ -79,6 +82,7 @@ fn window(format: Format) -> usize {
     3 * format.precision() + 2 * GAP
 }
 
+/// Stage 1: unpack the operands, find the special cases, and work out how far the addend must slide.
 fn prepare(format: Format, operands: &FmaOperands) -> Factors {
     let [a, b, c] = [operands.a, operands.b, operands.c].map(|x| format.unpack(x, operands.flush));
     let product_sign = a.sign ^ b.sign;
@@ -109,6 +113,7 @@ fn prepare(format: Format, operands: &FmaOperands) -> Factors {
     Factors { outline, a: a.significand, b: b.significand, c: c.significand, shift }
 }
 
+/// Stage 2: multiply the significands, and slide the addend. The bits that fall out become its sticky bit.
 fn multiply_and_align(format: Format, factors: Factors) -> Terms {
     let Factors { outline, a, b, c, shift } = factors;
     let aligned = c.append(Bits::zero(window(format) - c.width())) >> shift;
@@ -116,6 +121,7 @@ fn multiply_and_align(format: Format, factors: Factors) -> Terms {
     Terms { outline, product: a.multiply(b), addend: aligned.append((c & fallen_out).any()) }
 }
 
+/// Stage 3: the exact sum or difference, as a sign and a magnitude.
 fn add(terms: Terms, rounding: Bits) -> Unrounded {
     let Terms { outline: Outline { sign, subtract, exponent, special }, product, addend } = terms;
     let product = product.append(Bits::zero(GAP + 1));
@@ -130,6 +136,8 @@ fn add(terms: Terms, rounding: Bits) -> Unrounded {
     Unrounded { sign, exponent, magnitude, special }
 }
 
+/// Computes `a * b + c` with a single rounding, in six stages: prepare, multiply and align, add, count the
+/// leading zeros, normalise, and round.
 pub fn fma(
     parent: &Module,
     name: &str,

@@ -7,7 +7,7 @@ mod fma;
 mod format;
 mod round;
 
-pub use convert::{Conversion, Converter, Kind, Request};
+pub use convert::{Conversion, ConversionRequest, Converter, Kind};
 pub use fma::{FmaOperands, STAGES, fma, fma_alone};
 pub use format::{Format, Unpacked};
 pub use round::{Normalised, Special, Unrounded, rounds_up};

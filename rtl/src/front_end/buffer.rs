@@ -1,40 +1,75 @@
-//! Each warp's queue of decoded instructions, and whether the oldest can issue.
+//! The instruction buffers: a short queue of decoded instructions for each warp.
 //!
-//! The instructions lie in one RAM. Only what the scheduler needs of all warps at once is in
-//! registers: for each place in the queue, sets of warps. A taken instruction comes out a cycle
-//! later.
+//! Say warp 3's buffer holds `iadd r5, r4, r1`, which has a hazard on scoreboard entry 0. Then bit 3
+//! of its slot's `awaiting` register for entry 0 is set. When the load in that entry writes back,
+//! the bit clears, and in the next cycle warp 3 appears in [`Heads::arithmetic`], ready to issue.
+//!
+//! The instructions themselves lie in one RAM. Only what the scheduler must see of all warps at once
+//! is in registers, as a set of warps for each slot of the queue. An instruction comes out a cycle
+//! after it issues. Nothing stalls here, because a warp with a full buffer does not fetch.
 
-use super::decode::{Decoded, Pipe};
-use super::scoreboard::Verdict;
+use super::scoreboard::Dependencies;
 use crate::common::*;
+use crate::pipeline::{Decoded, Fetched, Pipe};
 
+/// An instruction that has issued.
 #[derive(Clone, Bundle)]
 pub struct Buffered {
-    pub warp: Bits,
+    pub warp: WarpId,
+    /// The scoreboard entry that it holds.
     pub entry: Bits,
     pub decoded: Decoded,
 }
 
-/// Sets of warps.
+/// The state of every warp's buffer. An instruction is *ready* when it has no hazard left.
 #[derive(Clone, Bundle)]
 pub struct Heads {
-    /// Those whose oldest instruction has no hazard left, by the pipe that it needs.
-    pub arithmetic: Bits,
-    pub memory: Bits,
-    pub control: Bits,
-    /// Those with room for another instruction.
-    pub has_room: Bits,
+    /// The warps whose oldest instruction is ready, and needs the arithmetic pipe.
+    pub arithmetic: WarpSet,
+    /// The warps whose oldest instruction is ready, and needs the memory pipe.
+    pub memory: WarpSet,
+    /// The warps whose oldest instruction is ready, and needs the control pipe.
+    pub control: WarpSet,
+    /// The warps that have room for another instruction.
+    pub has_room: WarpSet,
 }
 
-/// The warps that wait for any result, and for a load's. Only the profiler reads it.
+/// One slot of the queue, for all warps at once.
+struct Slot {
+    /// Its contribution to the state of the buffers.
+    heads: Heads,
+    /// The warps that have an instruction in it.
+    full: WarpSet,
+    /// For each scoreboard entry, the warps whose oldest instruction is here and waits for it.
+    blocked_by: Vec<WarpSet>,
+}
+
+/// The instruction that enters a buffer in this cycle.
+struct Arrival<'a> {
+    fetched: &'a Valid<Fetched>,
+    /// Its warp, one-hot, or the empty set if there is no instruction.
+    warp: WarpSet,
+    dependencies: &'a Dependencies,
+}
+
+/// Why warps cannot issue. Only the profiler reads it.
 #[derive(Clone, Bundle)]
-struct Awaiting {
-    result: Bits,
-    load: Bits,
+struct AwaitingTrace {
+    /// The warps that wait for any result.
+    result: WarpSet,
+    /// The warps that wait for the result of a load.
+    load: WarpSet,
 }
 
-/// A place in the ring for each warp: element `n` is the set of those at place `n`.
-fn pointers(m: &Module, name: &str, depth: usize, advancing: Bits) -> Vec<Bits> {
+/// What the RAM holds of an instruction.
+#[derive(Clone, Bundle)]
+struct StoredInstruction {
+    entry: Bits,
+    decoded: Decoded,
+}
+
+/// A one-hot ring pointer for each warp. Element n is the set of the warps that point at slot n.
+fn pointers(m: &Module, name: &str, depth: usize, advancing: WarpSet) -> Vec<WarpSet> {
     let mut start = vec![advancing.zeroed(); depth];
     start[0] = !start[0];
     let pointers = m.register_of(name, start);
@@ -44,95 +79,121 @@ fn pointers(m: &Module, name: &str, depth: usize, advancing: Bits) -> Vec<Bits> 
     at
 }
 
-/// `taken` is a set of at most one warp.
+/// One slot: which warps have an instruction in it, and whether that instruction can issue. `tail`
+/// and `head` are the warps that write this slot next, and that read it next.
+fn slot(m: &Module, arrival: &Arrival, tail: WarpSet, head: WarpSet, taken: WarpSet) -> Slot {
+    let Valid { valid, value: Fetched { decoded, .. } } = arrival.fetched;
+    let Dependencies { hazards, freed, .. } = arrival.dependencies;
+    let entering = arrival.warp & tail;
+    let full = set_register(m, "full", entering, taken & head);
+
+    let new_hazards = valid.select(*hazards, hazards.zeroed());
+    let awaiting = freed.iter().zip(new_hazards.bits()).map(|(&freed, has_hazard)| {
+        /// The warps whose instruction in this slot waits for one scoreboard entry.
+        let awaiting = m.register_of("awaiting", entering.zeroed());
+        awaiting.load((awaiting.value() | entering.gate(has_hazard)) & !freed);
+        awaiting.value()
+    });
+    let awaiting: Vec<_> = awaiting.collect();
+    let ready = head & full & !union(awaiting.iter().copied());
+
+    let ready_for = |name, pipe| {
+        /// The warps whose instruction in this slot needs one pipe.
+        let needing = m.register_of(name, entering.zeroed());
+        needing
+            .load_when(*valid, needing.value() & !entering | entering.gate(decoded.pipe.is(pipe)));
+        ready & needing.value()
+    };
+    let ready_for_memory = ready_for("memory", Pipe::Memory);
+    let ready_for_control = ready_for("control", Pipe::Control);
+
+    m.assert("enters_an_empty_slot", (entering & full).none());
+    let heads = Heads {
+        arithmetic: ready & !ready_for_memory & !ready_for_control,
+        memory: ready_for_memory,
+        control: ready_for_control,
+        has_room: tail & !full,
+    };
+    Slot { heads, full, blocked_by: awaiting.into_iter().map(|warps| warps & head).collect() }
+}
+
+/// The RAM of instructions: writes the one that arrives, and reads the one that issued a cycle ago.
+fn store(
+    m: &Module,
+    arrival: &Arrival,
+    tails: &[WarpSet],
+    heads: &[WarpSet],
+    taken: WarpSet,
+) -> Valid<Buffered> {
+    let Valid { valid, value: Fetched { warp, decoded } } = arrival.fetched.clone();
+    let (warps, stride) = (taken.size(), tails.len().next_power_of_two());
+    let address = |pointers: &[WarpSet], one_hot: WarpSet, warp: WarpId| {
+        join(warp.bits, first_member(those(pointers, |&at| (at & one_hot).any())), stride)
+    };
+    let stored = StoredInstruction { entry: arrival.dependencies.entry, decoded };
+    let table = DeepTable::new(m, "instructions", warps * stride, stored.clone());
+    let write_address = address(tails, WarpSet::of(one_hot(warp.bits, warps)), warp);
+    table.write(valid, write_address, stored);
+
+    let leaving_valid = m.delay("leaving_valid", taken.any());
+    let leaving_warp = m.delay("leaving_warp", taken.first());
+    let read_address = m.delay("read_address", address(heads, taken, taken.first()));
+    let StoredInstruction { entry, decoded } = table.read(read_address);
+    Valid { valid: leaving_valid, value: Buffered { warp: leaving_warp, entry, decoded } }
+}
+
+/// Tells the profiler which warps wait for a result, and whether it is a load's.
+fn trace_awaiting(m: &Module, arrival: &Arrival, slots: &[Slot]) {
+    let Valid { valid, value: Fetched { decoded, .. } } = arrival.fetched;
+    let Dependencies { entry: new_entry, freed, has_room, .. } = arrival.dependencies;
+    // A warp with an empty buffer and no free entry waits for any one of its entries.
+    let starved = !union(slots.iter().map(|slot| slot.full)) & !*has_room;
+    let by_entry = (0..freed.len()).map(|entry| {
+        let loading = m.register_of("trace_loading", starved.zeroed());
+        let claiming = arrival.warp.gate(new_entry.eq(entry as u64));
+        let is_load = decoded.pipe.is(Pipe::Memory);
+        loading.load_when(*valid, loading.value() & !claiming | claiming.gate(is_load));
+        let blocked = union(slots.iter().map(|slot| slot.blocked_by[entry])) | starved;
+        AwaitingTrace { load: blocked & loading.value(), result: blocked }
+    });
+    let by_entry: Vec<_> = by_entry.collect();
+    let load = union(by_entry.iter().map(|it| it.load));
+    let result = union(by_entry.iter().map(|it| it.result));
+    m.wire("trace_awaiting", AwaitingTrace { result, load });
+}
+
+/// Queues each warp's decoded instructions, and shows which warps' oldest instruction has no hazard
+/// left. The oldest instruction of the warp that is `taken` comes out in the next cycle.
 pub fn buffers(
     parent: &Module,
     config: &Config,
-    fetched: Valid<(Bits, Decoded)>,
-    verdict: Verdict,
-    taken: Bits,
+    fetched: Valid<Fetched>,
+    dependencies: Dependencies,
+    taken: WarpSet,
 ) -> (Heads, Valid<Buffered>) {
     let m = &parent.child("instruction_buffers", "buffers");
-    let Valid { valid, value: (warp, decoded) } = m.input("fetched", fetched);
-    let verdict = m.input("verdict", verdict);
+    let fetched = m.input("fetched", fetched);
+    let dependencies = m.input("scoreboard", dependencies);
+    /// The warp that issues in this cycle, one-hot, or no warp.
     let taken = m.input("taken", taken);
-    let (warps, depth) = (config.warps_per_partition(), config.instruction_buffer);
+    let depth = config.instruction_buffer;
 
-    let arriving = only(valid, warp, warps);
-    let hazards = valid.select(verdict.hazards, verdict.hazards.zeroed());
+    let arriving = WarpSet::only(fetched.valid, fetched.value.warp, taken.size());
+    let arrival = Arrival { fetched: &fetched, warp: arriving, dependencies: &dependencies };
     let tails = pointers(m, "tail", depth, arriving);
     let heads = pointers(m, "head", depth, taken);
-
-    let (mut occupied, mut awaited) = (Vec::new(), Vec::new());
-    let places = (0..depth).map(|n| {
-        let m = &m.group(&format!("place{n}"));
-        let entering = arriving & tails[n];
-        let full = set_register(m, "full", entering, taken & heads[n]);
-        let blocked = verdict.freed.iter().zip(hazards.bits()).map(|(&freed, hazard)| {
-            let awaiting = m.register("awaiting", warps, 0);
-            awaiting.load((awaiting.value() | entering.gate(hazard)) & !freed);
-            awaiting.value()
-        });
-        let blocked: Vec<_> = blocked.collect();
-        let ready = heads[n] & full & !union(blocked.iter().copied());
-        let [memory, control] =
-            [("memory", Pipe::Memory), ("control", Pipe::Control)].map(|(name, pipe)| {
-                let needing = m.register(name, warps, 0);
-                needing.load_when(
-                    valid,
-                    needing.value() & !entering | entering.gate(decoded.pipe.is(pipe)),
-                );
-                ready & needing.value()
-            });
-        occupied.push(full);
-        awaited.push(blocked.into_iter().map(|warps| warps & heads[n]).collect::<Vec<_>>());
-        m.assert("enters_an_empty_place", (entering & full).none());
-        Heads {
-            arithmetic: ready & !memory & !control,
-            memory,
-            control,
-            has_room: tails[n] & !full,
-        }
-    });
-    let places: Vec<_> = places.collect();
-    let anywhere = |set: fn(&Heads) -> Bits| union(places.iter().map(set));
+    let slots: Vec<_> = (0..depth)
+        .map(|n| slot(&m.group(&format!("slot{n}")), &arrival, tails[n], heads[n], taken))
+        .collect();
+    let in_any_slot = |set: fn(&Heads) -> WarpSet| union(slots.iter().map(|slot| set(&slot.heads)));
     let state = Heads {
-        arithmetic: anywhere(|place| place.arithmetic),
-        memory: anywhere(|place| place.memory),
-        control: anywhere(|place| place.control),
-        has_room: anywhere(|place| place.has_room),
+        arithmetic: in_any_slot(|heads| heads.arithmetic),
+        memory: in_any_slot(|heads| heads.memory),
+        control: in_any_slot(|heads| heads.control),
+        has_room: in_any_slot(|heads| heads.has_room),
     };
 
-    // An empty buffer with no free entry waits for any of them.
-    let starved = !union(occupied) & !verdict.has_room;
-    let awaited = (0..verdict.freed.len()).map(|entry| {
-        let loading = m.register("trace_loading", warps, 0);
-        let claiming = arriving.gate(verdict.entry.eq(entry as u64));
-        let is_load = decoded.pipe.is(Pipe::Memory);
-        loading.load_when(valid, loading.value() & !claiming | claiming.gate(is_load));
-        let warps = union(awaited.iter().map(|place| place[entry])) | starved;
-        Awaiting { load: warps & loading.value(), result: warps }
-    });
-    let awaited: Vec<_> = awaited.collect();
-    let awaiting = Awaiting {
-        load: union(awaited.iter().map(|it| it.load)),
-        result: union(awaited.iter().map(|it| it.result)),
-    };
-
-    let address = |pointers: &[Bits], set: Bits, warp: Bits| {
-        let place = first_member(those(pointers, |&at| (at & set).any()));
-        join(warp, place, depth.next_power_of_two())
-    };
-    let stored = (verdict.entry, decoded);
-    let table =
-        DeepTable::new(m, "instructions", warps * depth.next_power_of_two(), stored.clone());
-    table.write(valid, address(&tails, one_hot(warp, warps), warp), stored);
-
-    let warp = first_member(taken);
-    let (valid, warp, address) =
-        m.delay("leaving", (taken.any(), warp, address(&heads, taken, warp)));
-    let (entry, decoded) = table.read(address);
-    let buffered = Valid { valid, value: Buffered { warp, entry, decoded } };
-    m.wire("trace_awaiting", awaiting);
-    (m.output("heads", state), m.output("instruction", buffered))
+    trace_awaiting(m, &arrival, &slots);
+    let issued = store(m, &arrival, &tails, &heads, taken);
+    (m.output("heads", state), m.output("instruction", issued))
 }

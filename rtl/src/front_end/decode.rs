@@ -1,135 +1,46 @@
-//! What the front end must know about an instruction: whether it is legal, where it goes, and
-//! which registers it touches. Combinational.
+//! The decoder: whether an instruction is legal, which pipe executes it, and the value of its
+//! immediate or constant operand. It is combinational.
+//!
+//! `iadd r1, r0, 5` decodes to the arithmetic pipe with the `uniform` operand 5. In a kernel that has
+//! only one register the same word is illegal, because `r1` would belong to another warp. It then goes
+//! to the control pipe, where it faults.
 
-use heddle_isa::field::{self, Atomic, OperandKind, Size};
-use heddle_isa::{Immediate, Opcode, Predicate, Register, Slot, Unit, abi};
+use heddle_isa::field::{self, Atomic, OperandKind};
+use heddle_isa::{Immediate, Opcode, Slot, Unit, abi};
 
 use crate::common::*;
+use crate::pipeline::{Decoded, Footprint, Pipe, accesses_memory, footprint, steers_by_operand};
 
-/// The three ways out of the issue stage.
-#[derive(Clone, Copy, Encoded)]
-pub enum Pipe {
-    Arithmetic,
-    Memory,
-    Control,
-}
-
-/// An instruction as it waits in a warp's buffer.
 #[derive(Clone, Bundle)]
-pub struct Decoded {
+pub struct DecoderInputs {
+    /// The instruction.
     pub word: Word,
-    pub pc: Bits,
-    /// Operand `b` if it is an immediate or a constant; else zero.
-    pub uniform: Bits,
-    pub pipe: Enum<Pipe>,
-    pub illegal: Bit,
-    /// Not an instruction: the running threads have come to, or past, others that wait.
-    pub rejoin: Bit,
+    /// The word of constant memory that the instruction names, if it names one.
+    pub constant: Bits,
+    /// How many registers each thread of the kernel has.
+    pub registers: Bits,
 }
 
-/// One, two or four registers, from a multiple of that many.
 #[derive(Clone, Copy, Bundle)]
-pub struct Registers {
-    pub used: Bit,
-    pub first: Bits,
-    /// How many follow the first.
-    pub more: Bits,
+pub struct Decoding {
+    /// The value of operand `b` if that is an immediate or a constant, and otherwise zero.
+    pub uniform: Bits,
+    /// The pipe that will execute the instruction.
+    pub pipe: Enum<Pipe>,
+    /// The instruction cannot be executed, and will fault.
+    pub illegal: Bit,
+    /// It is a control instruction, such as a branch, a barrier or an exit.
+    pub is_control: Bit,
 }
 
-impl Registers {
-    pub fn overlap(self, other: Self) -> Bit {
-        let ignored = (self.more | other.more).extend(self.first.width());
-        self.used & other.used & ((self.first ^ other.first) & !ignored).none()
+impl Decoding {
+    /// The instruction that was decoded, as it goes into a buffer.
+    pub fn of(self, word: Word, pc: Bits, rejoin: Bit) -> Decoded {
+        Decoded { word, pc, uniform: self.uniform, pipe: self.pipe, illegal: self.illegal, rejoin }
     }
 }
 
-/// Everything that an instruction reads or writes. An unused predicate is `pt`.
-#[derive(Clone, Bundle)]
-pub struct Footprint {
-    pub destination: Registers,
-    pub sources: [Registers; 3],
-    pub destination_predicate: Bits,
-    pub source_predicates: [Bits; 3],
-}
-
-/// The [`Size`] of the value that a memory instruction loads, stores or changes.
-pub fn access_size(word: Word) -> Bits {
-    let sizes =
-        [Size::B32, Size::B64, Size::B128].map(|it| number(field::SIZE.span.width, it as usize));
-    let cases = [
-        (word.is(Opcode::Atom), word.get(field::WIDE).choose(&sizes[..2])),
-        (word.is(Opcode::Tex), word.get(field::CHANNELS).choose(&sizes)),
-    ];
-    first_of(cases, word.get(field::SIZE))
-}
-
-/// One less than the registers that hold that value.
-pub fn extra_words(word: Word) -> Bits {
-    let extra: Vec<_> = Size::ALL.iter().map(|size| number(2, size.registers() - 1)).collect();
-    access_size(word).choose(&extra)
-}
-
-/// One less than the registers of a memory instruction's `c`, if it has one.
-pub fn extra_operands(word: Word) -> Bits {
-    let compares = word.is(Opcode::Atom) & word.has(field::ATOMIC, Atomic::CompareAndSwap);
-    let words = extra_words(word);
-    first_of([(compares, words << 1 | 1), (word.is(Opcode::Tex), Bits::ones(2))], words)
-}
-
-fn accesses_memory(word: Word) -> Bit {
-    word.matches(|spec| spec.unit.accesses_memory())
-}
-
-pub fn writes_predicate(word: Word) -> Bit {
-    word.uses(&[Slot::Pd, Slot::CarryOut])
-}
-
-pub fn writes_pair(word: Word) -> Bit {
-    word.is_such(Opcode::writes_pair)
-}
-
-pub fn reads_pairs(word: Word) -> Bit {
-    word.is_such(Opcode::reads_pairs)
-}
-
-/// A control instruction with an operand takes the arithmetic pipe, which can read one.
-pub fn steers_by_operand(word: Word) -> Bit {
-    word.is_any(&[Opcode::Brx, Opcode::Barn])
-}
-
-pub fn reads_ps(word: Word) -> Bit {
-    word.uses(&[Slot::Ps, Slot::OptionalPs, Slot::CarryIn])
-}
-
-pub fn footprint(word: Word) -> Footprint {
-    let [vector, operands] =
-        [extra_words, extra_operands].map(|it| it(word).gate(accesses_memory(word)));
-    let [written, read] = [writes_pair, reads_pairs].map(|pair| pair(word).extend(vector.width()));
-    let registers = |used: Bit, field, more| {
-        let first = word.get(field);
-        Registers { used: used & !encodes(first, Register::ZERO), first, more }
-    };
-    let width = field::PD.span.width;
-    let predicate = |used: Bit, bits: Bits| {
-        used.select(bits.low(width), number(width, Predicate::TRUE.0.into()))
-    };
-    Footprint {
-        destination: registers(word.uses(&[Slot::D]), field::D, vector | written),
-        sources: [
-            registers(word.uses(&[Slot::A, Slot::Address]), field::A, read),
-            registers(word.b_is(OperandKind::Register), field::B_REGISTER, read),
-            registers(word.uses(&[Slot::C]), field::C, operands | read),
-        ],
-        destination_predicate: predicate(writes_predicate(word), word.get(field::PD)),
-        source_predicates: [
-            predicate(high(), word.get(field::GUARD)),
-            predicate(reads_ps(word), word.get(field::PS)),
-            predicate(word.uses(&[Slot::Pq]), word.get(field::PQ)),
-        ],
-    }
-}
-
-/// The word of constant memory that operand `b` names, if it names one that exists.
+/// The address of the word of constant memory that operand `b` names, if there is such a word.
 pub fn constant_operand(word: Word) -> Valid<Bits> {
     let value = quotient(word.get(field::B_CONSTANT), WORD_BYTES);
     Valid { valid: names_constant(word) & bank_exists(word), value }
@@ -143,7 +54,8 @@ fn bank_exists(word: Word) -> Bit {
     quotient(word.get(field::B_CONSTANT), abi::BANK_BYTES).lt(abi::BANKS as u64)
 }
 
-/// `registers` is how many the kernel has: a higher one would be another warp's.
+/// Whether the instruction is illegal: this machine lacks its unit, a field has a value that means
+/// nothing, or it names a misaligned register or one beyond the kernel's `registers`.
 fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
     let mut enumerations = vec![(field::SPECIAL.span, word.uses(&[Slot::Special]))];
     for &span in Opcode::ALL.iter().flat_map(|opcode| opcode.spec().modifiers) {
@@ -161,44 +73,41 @@ fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
         range.used & ((range.first & more).any() | (range.first | more).ge(registers))
     });
     let adds_doubles = word.flag(field::WIDE) & word.has(field::ATOMIC, Atomic::FloatAdd);
-    !word.matches(|spec| config.lacks(spec.unit).is_none())
-        | adds_doubles & Bits::from(config.has_atomics() && config.fp64_lanes == 0)
-        | any_of(unnamed)
-        | any_of(bad_registers)
-        | word.b_is(OperandKind::SwappedConstant) & !word.matches(|spec| spec.swaps())
-        | names_constant(word) & !bank_exists(word)
+    let unit_is_missing = !word.matches(|spec| config.lacks(spec.unit).is_none())
+        | adds_doubles & Bits::from(config.has_atomics() && config.fp64_lanes == 0);
+    let has_bad_field = any_of(unnamed);
+    let has_bad_register = any_of(bad_registers);
+    let has_bad_swap = word.b_is(OperandKind::SwappedConstant) & !word.matches(|spec| spec.swaps());
+    let has_bad_bank = names_constant(word) & !bank_exists(word);
+    unit_is_missing | has_bad_field | has_bad_register | has_bad_swap | has_bad_bank
 }
 
-/// `constant` is the value of the [`constant_operand`].
-pub fn decode(
-    config: &Config,
-    word: Word,
-    pc: Bits,
-    rejoin: Bit,
-    constant: Bits,
-    registers: Bits,
-) -> Decoded {
+/// Operand `b`, where it is the same for every thread. A float's immediate is its upper bits.
+fn uniform_operand(word: Word, constant: Bits) -> Bits {
     let field = word.get(field::B_IMMEDIATE);
-    let immediate = word
-        .matches(|spec| spec.immediate().is_some_and(|kind| kind != Immediate::Integer))
+    let is_float = word.matches(|spec| spec.immediate().is_some_and(|it| it != Immediate::Integer));
+    let immediate = is_float
         .select(field.append(Bits::zero(WORD_BITS - field.width())), field.sign_extend(WORD_BITS));
-    let uniform = one_hot_select(&[
+    one_hot_select(&[
         (word.uses(&[Slot::Word]), word.get(field::WORD)),
         (word.is(Opcode::Adr), word.get(field::TARGET).extend(WORD_BITS)),
         (word.b_is(OperandKind::Immediate), immediate),
         (names_constant(word), constant),
-    ]);
+    ])
+}
 
+/// Decodes an instruction within the cycle: whether it is legal, which pipe executes it, and the
+/// value of its immediate or constant operand.
+pub fn decoder(parent: &Module, config: &Config, inputs: DecoderInputs) -> Decoding {
+    let m = &parent.child("decoder", "decoder");
+    let DecoderInputs { word, constant, registers } = m.input("", inputs);
+    let uniform = uniform_operand(word, constant);
     let illegal = is_illegal(config, word, registers);
-    let pipe = first_of(
-        [
-            (
-                illegal | word.runs_on(Unit::Control) & !steers_by_operand(word),
-                Enum::of(Pipe::Control),
-            ),
-            (accesses_memory(word), Enum::of(Pipe::Memory)),
-        ],
-        Enum::of(Pipe::Arithmetic),
-    );
-    Decoded { word, pc, uniform, pipe, illegal, rejoin }
+    let is_control = word.runs_on(Unit::Control);
+    let pipes = [
+        (illegal | is_control & !steers_by_operand(word), Enum::of(Pipe::Control)),
+        (accesses_memory(word), Enum::of(Pipe::Memory)),
+    ];
+    let pipe = first_of(pipes, Enum::of(Pipe::Arithmetic));
+    m.output("", Decoding { uniform, pipe, illegal, is_control })
 }

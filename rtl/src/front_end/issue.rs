@@ -1,110 +1,129 @@
-//! Issue: decides which warps may go, and has the scheduler pick one. Combinational.
+//! Issue: decides which warps may go, and has the scheduler pick one. It is combinational.
 //!
-//! Later stages never push back. Instead, each operand collector's queue is booked here, from the
-//! pick until the instruction's last operand is read.
+//! Later stages never push back. Instead, issue keeps a *credit* for each slot in the queue of each
+//! operand collector. An instruction holds its credit until its last operand has been read, and
+//! while a collector has no credit left, nothing issues to it.
 //!
-//! The scoreboard does not see reads, and the two collectors run apart. So a warp with a booking
-//! at one does not issue to the other, which could overwrite a register still to be read. A
-//! control instruction waits for the memory collector, so that a barrier or an exit follows the
-//! warp's stores into the load/store unit.
+//! The credits also prevent write-after-read (WAR) hazards, which the scoreboard does not see:
+//!
+//! ```text
+//! st  [r0], r4    waits in the memory collector, and has not read r4 yet
+//! mov r4, r2      would overwrite r4 first, if the arithmetic collector took it now
+//! ```
+//!
+//! So a warp that holds a credit of one collector does not issue to the other. A control instruction
+//! waits for the memory collector too, so that a barrier or an exit follows the warp's stores into
+//! the load/store unit.
 
 use super::buffer::Heads;
 use crate::common::*;
-use crate::operands::{MEMORY_QUEUE_DEPTH, arithmetic_queue_depth};
-use crate::scheduler::{Candidates, warp_scheduler};
+use crate::pipeline::{MEMORY_QUEUE_DEPTH, arithmetic_queue_depth};
+use crate::scheduler::warp_scheduler;
 
 #[derive(Clone, Bundle)]
 pub struct IssueInputs {
     pub heads: Heads,
-    /// The warp, if any, that has just been placed in its slot, or has yielded.
-    pub started: Bits,
-    /// The same, only if it has yielded.
-    pub yielded: Bits,
+    /// The warp, if any, that has just started or yielded, and so is now the youngest.
+    pub started: WarpSet,
+    /// The warp, if any, that has just yielded.
+    pub yielded: WarpSet,
+    /// The SM has faulted, so nothing may issue.
     pub halted: Bit,
-    /// A collector is done with its oldest instruction.
+    /// The arithmetic collector has finished with its oldest instruction, and returns its credit.
     pub arithmetic_collected: Bit,
+    /// The memory collector has finished with its oldest instruction, and returns its credit.
     pub memory_collected: Bit,
 }
 
-/// For the profiler. Each pair is of the arithmetic collector, and then of the memory collector.
+/// What the profiler reads. In each pair, the arithmetic collector comes first.
 #[derive(Clone, Bundle)]
-struct Trace {
-    ready: Bits,
-    picked: Bits,
-    held_by_lanes: Bits,
-    held_by_memory: Bits,
-    booking: Vec<Bits>,
+struct IssueTrace {
+    ready: WarpSet,
+    picked: WarpSet,
+    held_by_lanes: WarpSet,
+    held_by_memory: WarpSet,
+    booking: Vec<WarpSet>,
     collected: Vec<Bit>,
 }
 
-struct Bookings {
-    places: Vec<Register<Bits>>,
+/// The credits of one collector. Each register is the warp that holds a credit, one-hot, or is empty.
+struct Credits {
+    holders: Vec<Register<WarpSet>>,
 }
 
-impl Bookings {
-    fn new(m: &Module, name: &str, depth: usize, warps: usize) -> Self {
-        Self { places: (0..depth).map(|n| m.register(&format!("{name}_{n}"), warps, 0)).collect() }
+impl Credits {
+    fn new(m: &Module, config: &Config, name: &str, depth: usize) -> Self {
+        let holder = |n| m.register_of(&format!("{name}_{n}"), config.warp_set());
+        Self { holders: (0..depth).map(holder).collect() }
     }
 
-    fn warps(&self) -> Bits {
-        union(self.places.iter().map(Register::value))
+    fn warps(&self) -> WarpSet {
+        union(self.holders.iter().map(Register::value))
     }
 
-    fn has_room(&self) -> Bit {
-        any_of(self.places.iter().map(|place| place.value().none()))
+    fn any_free(&self) -> Bit {
+        any_of(self.holders.iter().map(|holder| holder.value().none()))
     }
 
-    fn update(self, m: &Module, booking: Bits, collected: Bit) {
-        let tail = ring_pointer(m, "tail", self.places.len(), booking.any());
-        let head = ring_pointer(m, "head", self.places.len(), collected);
-        for (n, place) in self.places.iter().enumerate() {
-            place.load(place.value().gate(!(collected & head.bit(n))) | booking.gate(tail.bit(n)));
+    /// Gives a credit to the warp that issues, and takes the oldest back when it is `collected`.
+    fn update(self, m: &Module, issuing: WarpSet, collected: Bit) {
+        let tail = ring_pointer(m, "tail", self.holders.len(), issuing.any());
+        let head = ring_pointer(m, "head", self.holders.len(), collected);
+        for (n, holder) in self.holders.iter().enumerate() {
+            let returned = collected & head.bit(n);
+            holder.load(holder.value().gate(!returned) | issuing.gate(tail.bit(n)));
         }
     }
 }
 
-/// Those of the warps `waiting` to access memory that may. One that has yielded goes after the others.
+/// Fairness at the memory collector: a warp that has yielded is deferred until no other warp is
+/// `waiting` to access memory. Gives the waiting warps that are not deferred.
 ///
 /// Age alone is not enough. Warps that poll a flag keep the memory collector full, and whenever it has
 /// room one of them has just issued its branch. A greedy scheduler would give that one the room.
-fn in_turn(m: &Module, waiting: Bits, yielded: Bits) -> Bits {
-    let deferred = m.register("deferred", waiting.width(), 0);
-    let others = waiting & !deferred.value();
-    deferred.load(deferred.value().gate(others.any()) | yielded);
-    others
+fn defer_yielded(m: &Module, waiting: WarpSet, yielded: WarpSet) -> WarpSet {
+    /// The warps that have yielded, and let the others access memory first.
+    let deferred = m.register_of("deferred", waiting.zeroed());
+    let not_deferred = waiting & !deferred.value();
+    deferred.load(deferred.value().gate(not_deferred.any()) | yielded);
+    not_deferred
 }
 
-/// Returns the set of the one warp, if any, that issues.
-pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> Bits {
+/// Issues at most one warp a cycle, among those whose oldest instruction has no hazard and whose
+/// operand collector has room. The output is that warp, one-hot.
+pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> WarpSet {
     let m = &parent.child("issue", "issue");
     let IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected } =
         m.input("", inputs);
-    let warps = config.warps_per_partition();
 
-    let arithmetic = Bookings::new(m, "arithmetic_booking", arithmetic_queue_depth(config), warps);
-    let memory = Bookings::new(m, "memory_booking", MEMORY_QUEUE_DEPTH, warps);
-    let accessing = in_turn(m, heads.memory, yielded).gate(memory.has_room());
-    let ready = (heads.arithmetic.gate(arithmetic.has_room()) | heads.control) & !memory.warps()
-        | accessing & !arithmetic.warps();
+    let arithmetic = Credits::new(m, config, "arithmetic_credit", arithmetic_queue_depth(config));
+    let memory = Credits::new(m, config, "memory_credit", MEMORY_QUEUE_DEPTH);
+    let (in_arithmetic, in_memory) = (arithmetic.warps(), memory.warps());
+    let may_compute = heads.arithmetic.gate(arithmetic.any_free());
+    let may_access = defer_yielded(m, heads.memory, yielded).gate(memory.any_free());
+    let ready = (may_compute | heads.control) & !in_memory | may_access & !in_arithmetic;
 
-    let grant = warp_scheduler(m, config, Candidates { ready, started, taken: !halted });
-    let issued = grant.gate(!halted);
-    m.assert("no_warp_is_in_both_collectors", (arithmetic.warps() & memory.warps()).none());
-    m.cover("arithmetic_waited_for_an_access", (heads.arithmetic & memory.warps()).any());
-    m.cover("control_waited_for_an_access", (heads.control & memory.warps()).any());
-    m.cover("access_waited_for_arithmetic", (heads.memory & arithmetic.warps()).any());
+    let issued = warp_scheduler(m, config, ready, started, !halted).gate(!halted);
+    let (to_arithmetic, to_memory) = (issued & heads.arithmetic, issued & heads.memory);
+    arithmetic.update(&m.group("arithmetic"), to_arithmetic, arithmetic_collected);
+    memory.update(&m.group("memory"), to_memory, memory_collected);
+
+    m.assert("no_warp_is_in_both_collectors", (in_arithmetic & in_memory).none());
+    m.cover("arithmetic_waited_for_an_access", (heads.arithmetic & in_memory).any());
+    m.cover("control_waited_for_an_access", (heads.control & in_memory).any());
+    m.cover("access_waited_for_arithmetic", (heads.memory & in_arithmetic).any());
     let held = (heads.arithmetic | heads.memory | heads.control) & !ready;
-    let held_by_memory = held & (memory.warps() | heads.memory & !accessing);
-    let trace = Trace {
-        ready,
-        picked: issued,
-        held_by_lanes: held & !held_by_memory,
-        held_by_memory,
-        booking: vec![issued & heads.arithmetic, issued & heads.memory],
-        collected: vec![arithmetic_collected, memory_collected],
-    };
-    m.wire("trace", trace);
-    arithmetic.update(&m.group("arithmetic"), issued & heads.arithmetic, arithmetic_collected);
-    memory.update(&m.group("memory"), issued & heads.memory, memory_collected);
+    let held_by_memory = held & (in_memory | heads.memory & !may_access);
+    m.wire(
+        "trace",
+        IssueTrace {
+            ready,
+            picked: issued,
+            held_by_lanes: held & !held_by_memory,
+            held_by_memory,
+            booking: vec![to_arithmetic, to_memory],
+            collected: vec![arithmetic_collected, memory_collected],
+        },
+    );
     m.output("issued", issued)
 }

@@ -1,11 +1,12 @@
 //! A partition's front end: from program counters to issued instructions.
 //!
 //! ```text
-//! fetch ─► instruction cache ─► decode, constant cache, scoreboard ─► buffers ─► issue
+//! fetch ─► decoder ─► buffers ─► issue ─► route ─► the three pipes
+//!              └► scoreboard ┘     └ scheduler
 //! ```
 //!
 //! Nothing is speculative. A warp stops fetching at a control instruction, and goes on when the
-//! divergence unit says where.
+//! divergence unit says where. This file only wires the stages together.
 
 mod buffer;
 mod decode;
@@ -16,40 +17,49 @@ mod route;
 mod scoreboard;
 
 pub use buffer::{Heads, buffers};
-pub use decode::{
-    Decoded, Pipe, Registers, access_size, decode, extra_operands, extra_words, footprint,
-    reads_pairs, writes_pair, writes_predicate,
-};
+pub use decode::{DecoderInputs, decoder};
 pub use issue::{IssueInputs, issue};
-pub use predicate_file::PredicateWrite;
-pub use route::{Issued, Routed, Surroundings};
-pub use scoreboard::{Completion, scoreboard};
+pub use route::Issued;
+pub use scoreboard::scoreboard;
 
-use self::fetch::{Fetch, FetchInputs, fetch};
-use self::route::{RouteInputs, route};
+use self::fetch::{Fetch, FetchInputs, Resume, fetch};
+use self::route::{RouteInputs, RouteOutputs, route};
+use crate::cache::Fill;
 use crate::common::*;
-use crate::divergence::Action;
-use crate::divergence::Path;
-use crate::operands::Progress;
-use crate::sm::partition::Inputs;
-use crate::sm::{WarpContext, trace};
+use crate::pipeline::{Action, Progress, Redirect, Release, Surroundings, WarpStart};
 
-/// What the rest of the partition tells the front end.
+/// What the SM tells a partition's front end. Warps are numbered within the partition.
+#[derive(Clone, Bundle)]
+pub struct FrontEndInputs {
+    /// A launch begins.
+    pub starting: Bit,
+    /// The SM has faulted, so nothing may issue.
+    pub halted: Bit,
+    /// How many registers each thread of the kernel has.
+    pub registers: Bits,
+    pub surroundings: Surroundings,
+    pub released: Release,
+    /// Data from memory for the instruction cache.
+    pub instruction_fill: Valid<Fill>,
+    /// Data from memory for the constant cache.
+    pub constant_fill: Valid<Fill>,
+    /// The warp that the host wants to see.
+    pub inspected_warp: WarpId,
+}
+
+/// What the later stages of the partition tell the front end.
 #[derive(Clone, Bundle)]
 pub struct Feedback {
-    /// A warp, and what it runs from now on.
-    pub redirect: Valid<(Bits, Path)>,
-    /// That warp's threads that have not exited.
-    pub live: Bits,
-    pub at_barrier: Bits,
+    pub redirect: Valid<Redirect>,
+    /// The warps that wait at a barrier.
+    pub at_barrier: WarpSet,
     pub data_path: Progress,
 }
 
 impl Feedback {
     pub fn shape(config: &Config) -> Self {
         Self {
-            redirect: Valid::never((config.warp(), Path::shape())),
-            live: Bits::zero(WARP_SIZE),
+            redirect: Valid::never(Redirect::shape(config)),
             at_barrier: config.warp_set(),
             data_path: Progress::shape(config),
         }
@@ -58,67 +68,94 @@ impl Feedback {
 
 pub struct FrontEnd {
     pub fetch: Fetch,
-    /// The set of the warp, if any, that the scheduler picks in this cycle.
-    pub picked: Bits,
-    pub routed: Routed,
+    /// The scoreboard entry of the instruction that fetch delivers.
+    pub fetched_entry: Bits,
+    /// The warp, if any, that issues in this cycle.
+    pub issuing: WarpSet,
+    pub routed: RouteOutputs,
 }
 
-/// Adds the stages to their partition. `start` is a new warp, and what is fixed about it.
+/// The warp that has just started or yielded, and the same only if it has yielded.
+///
+/// A warp that yields may be spinning on a lock. It becomes the youngest, as a new warp is, so that
+/// the scheduler does not keep preferring it to the warp that holds the lock.
+fn youngest(
+    m: &Module,
+    warps: usize,
+    start: Valid<WarpId>,
+    yielding: Valid<WarpId>,
+) -> (WarpSet, WarpSet) {
+    let youngest_warp = start.valid.select(start.value, yielding.value);
+    let started =
+        m.delay("started", WarpSet::only(start.valid | yielding.valid, youngest_warp, warps));
+    let yielded = started.gate(!m.delay("was_a_new_warp", start.valid));
+    (started, yielded)
+}
+
+/// The front end: fetch, the scoreboard, the instruction buffers, issue and route.
 pub fn front_end(
     m: &Module,
     config: &Config,
-    inputs: Inputs,
-    start: Valid<(Bits, WarpContext)>,
-    Feedback { redirect, live, at_barrier, data_path }: Feedback,
+    inputs: FrontEndInputs,
+    start: Valid<WarpStart>,
+    Feedback { redirect, at_barrier, data_path }: Feedback,
 ) -> FrontEnd {
-    let Inputs { starting, halted, registers, inspected_warp, released, surroundings, .. } = inputs;
+    let FrontEndInputs { halted, inspected_warp, released, surroundings, .. } = inputs;
     let Progress { completions, predicate_write, arithmetic_collected, memory_collected } =
         data_path;
-    let allowed = m.forward("may_fetch", config.warp_set());
-    let picked = m.forward("issued", config.warp_set());
-
-    let fetch_inputs = FetchInputs {
-        starting,
-        registers,
-        allowed: allowed.value(),
-        redirect: redirect.clone(),
-        instruction_fill: inputs.instruction_fill,
-        constant_fill: inputs.constant_fill,
-        inspected_warp,
-    };
-    let fetch = fetch(m, config, fetch_inputs);
-    let verdict = scoreboard(m, config, fetch.fetched.clone(), completions);
-    let (heads, instruction) =
-        buffers(m, config, fetch.fetched.clone(), verdict.clone(), picked.value());
-    trace::decode(m, &fetch.fetched, verdict.entry);
-    allowed.drive(heads.has_room & verdict.has_room & !at_barrier);
-
-    // A warp that yields may be spinning on a lock, so it must not stay ahead of the one that holds it.
+    let buffer_has_room = m.forward("buffer_has_room", config.warp_set());
+    let scoreboard_has_room = m.forward("scoreboard_has_room", config.warp_set());
+    let issuing = m.forward("issued", config.warp_set());
     let yielding = m.forward("yielding", Valid::never(config.warp()));
-    let youngest = start.valid.select(start.value.0, yielding.value().value);
-    let started =
-        only(start.valid | yielding.value().valid, youngest, config.warps_per_partition());
-    let started = m.delay("started", started);
-    let yielded = started.gate(!m.delay("was_placed", start.valid));
-    let issue_inputs =
-        IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected };
-    picked.drive(issue(m, config, issue_inputs));
 
-    let route_inputs = RouteInputs {
-        instruction,
-        start,
-        redirect,
-        live,
-        released,
-        predicate_write,
-        surroundings,
-        inspected_warp,
-    };
-    let routed = route(m, config, route_inputs);
+    let resume =
+        |Redirect { warp, path, .. }| Resume { warp, pc: path.pc, rejoin_pc: path.rejoin_pc };
+    let fetch = fetch(
+        m,
+        config,
+        FetchInputs {
+            starting: inputs.starting,
+            registers: inputs.registers,
+            buffer_has_room: buffer_has_room.value(),
+            scoreboard_has_room: scoreboard_has_room.value(),
+            at_barrier,
+            resume: redirect.clone().map(resume),
+            instruction_fill: inputs.instruction_fill,
+            constant_fill: inputs.constant_fill,
+            inspected_warp,
+        },
+    );
+    let dependencies = scoreboard(m, config, fetch.fetched.clone(), completions);
+    let (heads, instruction) =
+        buffers(m, config, fetch.fetched.clone(), dependencies.clone(), issuing.value());
+    buffer_has_room.drive(heads.has_room);
+    scoreboard_has_room.drive(dependencies.has_room);
+
+    let new_warp = start.clone().map(|start| start.warp);
+    let (started, yielded) = youngest(m, config.warps_per_partition(), new_warp, yielding.value());
+    issuing.drive(issue(
+        m,
+        config,
+        IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected },
+    ));
+
+    let routed = route(
+        m,
+        config,
+        RouteInputs {
+            instruction,
+            start,
+            redirect,
+            released,
+            predicate_write,
+            surroundings,
+            inspected_warp,
+        },
+    );
     let Valid { valid, value: control } = &routed.control;
     yielding.drive(Valid {
         valid: valid.select(control.action.is(Action::Yield), low()),
         value: control.warp,
     });
-    FrontEnd { fetch, picked: picked.value(), routed }
+    FrontEnd { fetch, fetched_entry: dependencies.entry, issuing: issuing.value(), routed }
 }

@@ -1,59 +1,59 @@
 //! A partition's predicates. Each is one word of RAM, with a bit for each thread of the warp.
 //!
-//! An instruction's four predicates are read at once, and come a cycle later. Never stalls.
+//! For `@!p1 sel r0, r1, r2, p2`, the guard is the word of `p1`, inverted, and `ps` is the word of `p2`.
+//! An instruction's four predicates are read at once, and come a cycle later. It never stalls.
 
 use heddle_isa::{Predicate, field};
 
 use crate::common::*;
+use crate::pipeline::PredicateWrite;
 
+/// The instruction whose predicates are wanted.
 #[derive(Clone, Copy, Bundle)]
-pub struct PredicateWrite {
-    pub warp: Bits,
-    pub predicate: Bits,
-    pub value: Bits,
+pub struct PredicateRead {
+    pub warp: WarpId,
+    pub word: Word,
 }
 
-impl PredicateWrite {
-    pub fn shape(config: &Config) -> Self {
-        let predicate = Bits::zero(field::PD.span.width);
-        Self { warp: config.warp(), predicate, value: Bits::zero(WARP_SIZE) }
-    }
-}
-
-/// The threads in which each holds.
+/// For each predicate of an instruction, the threads in which it is true.
 #[derive(Clone, Copy, Bundle)]
 pub struct Predicates {
-    pub guard: Bits,
-    pub ps: Bits,
-    pub pq: Bits,
-    /// As it was. Threads that do not execute write this back, so the RAM needs no bit enables.
-    pub pd: Bits,
+    /// The predicate that decides whether a thread executes the instruction.
+    pub guard: ThreadMask,
+    /// The first source predicate.
+    pub ps: ThreadMask,
+    /// The second source predicate.
+    pub pq: ThreadMask,
+    /// The old value of the destination predicate. Threads that do not execute write it back
+    /// unchanged, so the RAM needs no write enable for each bit.
+    pub pd: ThreadMask,
 }
 
-/// `read` is a warp and its instruction.
+/// Holds every warp's predicates, and reads the four that an instruction names in one cycle.
 pub fn predicate_file(
     parent: &Module,
     config: &Config,
-    read: Valid<(Bits, Word)>,
+    read: Valid<PredicateRead>,
     write: Valid<PredicateWrite>,
 ) -> Predicates {
     let m = &parent.child("predicate_file", "predicate_file");
-    let Valid { valid, value: (warp, word) } = m.input("read", read);
-    let write = m.input("write", write);
+    let Valid { valid, value: PredicateRead { warp, word } } = m.input("read", read);
+    let Valid { valid: writing, value: write } = m.input("write", write);
     let width = field::PD.span.width;
 
     let depth = config.warps_per_partition() << width;
-    let address = |warp: Bits, predicate| warp.append(predicate).resize(index_width(depth));
+    let address = |warp: WarpId, predicate| warp.bits.append(predicate).resize(index_width(depth));
     let memory = m.memory("predicates", depth, WARP_SIZE, Collision::Unused);
-    memory.write(write.valid, address(write.value.warp, write.value.predicate), write.value.value);
+    memory.write(writing, address(write.warp, write.predicate), write.value.bits);
 
     let [guard, ps, pq] = [field::GUARD, field::PS, field::PQ].map(|field| {
-        let condition = word.get(field);
+        let (condition, name) = (word.get(field), field.span.name);
         let stored = memory.read(valid, address(warp, condition.low(width)));
-        let always = encodes(condition.low(width), Predicate::TRUE);
-        let (always, negated) = m.capture(field.span.name, valid, (always, condition.top()));
-        invert_if(negated, stored | always.repeat(WARP_SIZE))
+        let is_pt = encodes(condition.low(width), Predicate::TRUE);
+        let always = m.capture(&format!("{name}_always"), valid, is_pt);
+        let negated = m.capture(&format!("{name}_negated"), valid, condition.top());
+        ThreadMask::of(invert_if(negated, stored | always.repeat(WARP_SIZE)))
     });
-    let pd = memory.read(valid, address(warp, word.get(field::PD)));
+    let pd = ThreadMask::of(memory.read(valid, address(warp, word.get(field::PD))));
     m.output("value", Predicates { guard, ps, pq, pd })
 }

@@ -1,164 +1,160 @@
 //! The stage after issue: learns which threads execute the instruction, and hands it to its pipe.
 //!
+//! Say a warp is running threads 0 to 15, and issues `@p1 fadd r2, r0, r1` with `p1` true in the even
+//! threads. Then `active` is `0x0000ffff` and `executed` is `0x00005555`. The instruction goes to the
+//! arithmetic collector with that mask, and with the base of the warp's registers.
+//!
 //! It takes one cycle, to read the predicates, and never stalls. It also keeps what is fixed about
-//! each warp, from which it answers `s2r`.
+//! each warp, from which it answers `s2r`, the instruction that reads a special register.
 
 use heddle_isa::Opcode;
 use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Special};
 
 use super::buffer::Buffered;
-use super::decode::{Decoded, Pipe, reads_ps, steers_by_operand};
-use super::predicate_file::{PredicateWrite, Predicates, predicate_file};
-use crate::arithmetic::{self, Lanes, combine, lane_sources};
+use super::predicate_file::{PredicateRead, Predicates, predicate_file};
 use crate::common::*;
-use crate::divergence::{self, Action, BarrierRequest, Path};
-use crate::operands::MemoryOperation;
-use crate::sm::WarpContext;
-use crate::sm::barrier::Release;
-
-/// What special registers tell of the world outside the SM.
-#[derive(Clone, Copy, Bundle)]
-pub struct Surroundings {
-    pub clock: Bits,
-    pub clock_high: Bits,
-    /// Which SM this is.
-    pub number: Bits,
-}
+use crate::pipeline::*;
 
 #[derive(Clone, Bundle)]
 pub struct RouteInputs {
+    /// The instruction that issued in the last cycle.
     pub instruction: Valid<Buffered>,
-    /// A warp, and what is fixed about it.
-    pub start: Valid<(Bits, WarpContext)>,
-    /// A warp, and what it runs from now on.
-    pub redirect: Valid<(Bits, Path)>,
-    /// With `redirect`, the warp's threads that have not exited.
-    pub live: Bits,
+    /// A warp that starts.
+    pub start: Valid<WarpStart>,
+    /// A warp whose running threads have been chosen anew.
+    pub redirect: Valid<Redirect>,
     pub released: Release,
     pub predicate_write: Valid<PredicateWrite>,
     pub surroundings: Surroundings,
-    pub inspected_warp: Bits,
+    /// The warp that the host wants to see.
+    pub inspected_warp: WarpId,
 }
 
+/// An instruction of the program has issued, as the counters and the trace see it.
 #[derive(Clone, Bundle)]
 pub struct Issued {
     pub valid: Bit,
-    pub warp: Bits,
+    pub warp: WarpId,
     pub pc: Bits,
-    pub active: Bits,
-    pub executed: Bits,
+    /// The threads that the warp is running.
+    pub active: ThreadMask,
+    /// The active threads whose guard predicate is true.
+    pub executed: ThreadMask,
 }
 
 #[derive(Clone, Bundle)]
-pub struct Routed {
-    pub arithmetic: Valid<arithmetic::Operation>,
+pub struct RouteOutputs {
+    pub arithmetic: Valid<ArithmeticOperation>,
     pub memory: Valid<MemoryOperation>,
-    pub control: Valid<divergence::Operation>,
+    pub control: Valid<ControlOperation>,
     pub issued: Issued,
-    /// Its warp is the partition's.
+    /// An illegal instruction or a trap. Its warp is numbered within the partition.
     pub fault: Valid<Fault>,
     pub inspected_context: WarpContext,
-    pub inspected_active: Bits,
+    pub inspected_active: ThreadMask,
 }
 
-/// The part of a special register that the whole warp shares. The lanes add their own numbers.
-fn special_register(
-    word: Word,
+/// An instruction whose predicates are being read.
+#[derive(Clone, Bundle)]
+struct Routing {
+    instruction: Buffered,
+    active: ThreadMask,
+}
+
+/// What this stage keeps for each warp.
+struct WarpTables {
+    contexts: Table<WarpContext>,
+    active_masks: Table<ThreadMask>,
+    live_masks: Table<ThreadMask>,
+    tallies: Vec<Bits>,
+}
+
+impl WarpTables {
+    /// Records each warp's context as it starts, its masks as it is redirected, and the tally of
+    /// the last barrier that released it.
+    fn new(m: &Module, warps: usize, inputs: &RouteInputs) -> Self {
+        let RouteInputs { start, redirect, released, .. } = inputs;
+        let contexts = m.table("contexts", warps, start.value.context.clone());
+        contexts.write(start.valid, start.value.warp.bits, start.value.context.clone());
+
+        let Redirect { warp, path, live } = redirect.value;
+        let active_masks = m.table("active_masks", warps, path.active);
+        active_masks.write(redirect.valid, warp.bits, path.active);
+        let live_masks = m.table("live_masks", warps, live);
+        live_masks.write(redirect.valid, warp.bits, live);
+
+        let tally = |is_released| m.capture("tally", is_released, released.tally);
+        let tallies = released.warps.flags().into_iter().map(tally).collect();
+        Self { contexts, active_masks, live_masks, tallies }
+    }
+
+    /// The part of a special register that the whole warp shares. The lanes add their own numbers.
+    fn special_register(
+        &self,
+        word: Word,
+        warp: WarpId,
+        context: &WarpContext,
+        surroundings: Surroundings,
+    ) -> Bits {
+        let values = Special::ALL.iter().map(|special| match special {
+            Special::Thread => context.index.append(index_of(WARP_SIZE)),
+            Special::Lane => low(),
+            Special::BlockX => context.block.x,
+            Special::BlockY => context.block.y,
+            Special::BlockZ => context.block.z,
+            Special::Clock => surroundings.clock,
+            Special::ClockHigh => surroundings.clock_high,
+            Special::Live => self.live_masks.read(warp.bits).bits,
+            Special::Tally => warp.bits.choose(&self.tallies),
+            Special::Sm => surroundings.number,
+            Special::BlockSlot => context.block_slot,
+        });
+        let values: Vec<_> = values.map(|value| value.extend(WORD_BITS)).collect();
+        word.get(field::SPECIAL).low(index_width(values.len())).choose(&values)
+    }
+}
+
+/// The instruction as the arithmetic pipe takes it.
+///
+/// `psetp` only combines predicates, so it is computed here for the whole warp at once. The lanes
+/// then execute it in no thread, and merely carry its result to write-back.
+fn for_arithmetic(
+    instruction: &Buffered,
     context: &WarpContext,
-    (live, tally): (Bits, Bits),
-    surroundings: Surroundings,
-) -> Bits {
-    let values = Special::ALL.iter().map(|special| match special {
-        Special::Thread => context.index.append(index_of(WARP_SIZE)),
-        Special::Lane => low(),
-        Special::BlockX => context.block.x,
-        Special::BlockY => context.block.y,
-        Special::BlockZ => context.block.z,
-        Special::Clock => surroundings.clock,
-        Special::ClockHigh => surroundings.clock_high,
-        Special::Live => live,
-        Special::Tally => tally,
-        Special::Sm => surroundings.number,
-        Special::BlockSlot => context.block_slot,
-    });
-    let values: Vec<_> = values.map(|value| value.extend(WORD_BITS)).collect();
-    word.get(field::SPECIAL).low(index_width(values.len())).choose(&values)
+    executed: ThreadMask,
+    read: Predicates,
+    special_register: Bits,
+) -> ArithmeticOperation {
+    let &Buffered { warp, entry, decoded: Decoded { word, uniform, .. } } = instruction;
+    let is_psetp = word.is(Opcode::Psetp);
+    let combined =
+        combine(word.get(field::COMBINE), read.pq.bits, read.ps.bits, executed.bits.zeroed());
+    let for_executing = is_psetp.select(ThreadMask::of(combined), read.ps.gate(reads_ps(word)));
+    ArithmeticOperation {
+        word,
+        lanes: Lanes::of(word),
+        uniform: word.is(Opcode::S2r).select(special_register, uniform),
+        sources: lane_sources(word),
+        warp,
+        entry,
+        register_base: context.register_base,
+        executed: executed.gate(!is_psetp),
+        predicates: executed & for_executing | !executed & read.pd,
+    }
 }
 
-/// The threads that the lanes must serve, and [`arithmetic::Operation::predicates`].
-fn lane_predicates(word: Word, executed: Bits, read: Predicates) -> (Bits, Bits) {
-    // `psetp` is done here, for the whole warp at once; the lanes only carry its result.
-    let logic = word.is(Opcode::Psetp);
-    let combined = combine(word.get(field::COMBINE), read.pq, read.ps, executed.zeroed());
-    let new = logic.select(combined, read.ps.gate(reads_ps(word)));
-    (executed.gate(!logic), executed & new | !executed & read.pd)
-}
-
-fn action(word: Word, rejoin: Bit) -> Enum<Action> {
+/// The instruction as the divergence unit takes it.
+fn for_control(routing: &Routing, context: &WarpContext, executed: ThreadMask) -> ControlOperation {
+    let Buffered { warp, decoded: Decoded { word, pc, rejoin, .. }, .. } = routing.instruction;
     let actions = [
         (rejoin, Action::Rejoin),
         (word.is(Opcode::Exit), Action::Exit),
         (word.is_any(&[Opcode::Bar, Opcode::Barn]), Action::Barrier),
         (word.is(Opcode::Yield), Action::Yield),
     ];
-    first_of(actions.map(|(when, action)| (when, Enum::of(action))), Enum::of(Action::Branch))
-}
-
-pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
-    let m = &parent.child("route", "route");
-    let RouteInputs {
-        instruction,
-        start,
-        redirect,
-        live,
-        released,
-        predicate_write,
-        surroundings,
-        inspected_warp,
-    } = m.input("", inputs);
-    let warps = config.warps_per_partition();
-
-    let contexts = m.table("contexts", warps, start.value.1.clone());
-    contexts.write(start.valid, start.value.0, start.value.1);
-    let (redirected_warp, path) = redirect.value;
-    let active_masks = m.table("active_masks", warps, path.active);
-    active_masks.write(redirect.valid, redirected_warp, path.active);
-    let live_masks = m.table("live_masks", warps, live);
-    live_masks.write(redirect.valid, redirected_warp, live);
-    let tallies =
-        released.warps.bits().into_iter().map(|it| m.capture("tally", it, released.tally));
-    let tallies: Vec<_> = tallies.collect();
-
-    let value = (instruction.value.warp, instruction.value.decoded.word);
-    let read =
-        predicate_file(m, config, Valid { valid: instruction.valid, value }, predicate_write);
-    let Valid { valid, value: (instruction, active) } =
-        instruction.then(m, "routing", |it| (it.clone(), active_masks.read(it.warp)));
-    let Buffered { warp, entry, decoded: Decoded { word, pc, uniform, pipe, illegal, rejoin } } =
-        instruction;
-    let context = contexts.read(warp);
-    let register_base = context.register_base;
-    let executed = m.wire("executed", active & read.guard);
-
-    let (lanes, predicates) = lane_predicates(word, executed, read);
-    let changing = (live_masks.read(warp), warp.choose(&tallies));
-    let special = special_register(word, &context, changing, surroundings);
-    let arithmetic = arithmetic::Operation {
-        word,
-        lanes: Lanes::of(word),
-        uniform: word.is(Opcode::S2r).select(special, uniform),
-        sources: lane_sources(word),
-        warp,
-        entry,
-        register_base,
-        executed: lanes,
-        predicates,
-    };
-    let shared_base = context.shared_base;
-    let memory = MemoryOperation { word, pc, warp, entry, register_base, shared_base, executed };
-    let control = divergence::Operation {
-        action: action(word, rejoin),
+    ControlOperation {
+        action: first_of(actions.map(|(when, it)| (when, Enum::of(it))), Enum::of(Action::Branch)),
         warp,
         block_slot: context.block_slot,
         pc,
@@ -168,36 +164,74 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> Routed {
             ..BarrierRequest::plain().numbered(word.get(field::BARRIER))
         },
         needs_operand: steers_by_operand(word),
-        active,
+        active: routing.active,
         executed,
-    };
+    }
+}
 
-    let faulting = illegal | word.is_any(&[Opcode::Trap, Opcode::Overflow]) & executed.any();
+/// The fault of an illegal instruction, or of a trap that some thread executes.
+fn check_for_fault(routing: &Routing, executed: ThreadMask) -> Valid<Fault> {
+    let Buffered { warp, decoded: Decoded { word, pc, illegal, .. }, .. } = routing.instruction;
+    let traps = word.is_any(&[Opcode::Trap, Opcode::Overflow]) & executed.any();
     let kinds = [
         (illegal, fault_kind(FaultKind::IllegalInstruction)),
         (word.is(Opcode::Overflow), fault_kind(FaultKind::StackOverflow)),
     ];
     let kind = first_of(kinds, fault_kind(FaultKind::Trap));
-    let threads = illegal.select(active, executed);
-    let fault = Fault::of_threads(kind, warp.extend(SM_WARP_BITS), threads, pc);
-    let to = |which| valid & pipe.is(which);
+    let faulting_threads = illegal.select(routing.active, executed);
+    Valid { valid: illegal | traps, value: Fault::of_threads(kind, warp, faulting_threads, pc) }
+}
+
+/// Reads an issued instruction's predicates, and a cycle later sends it, with the mask of the threads
+/// that execute it, to the arithmetic collector, the memory collector or the divergence unit.
+pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutputs {
+    let m = &parent.child("route", "route");
+    let inputs = m.input("", inputs);
+    let warps = config.warps_per_partition();
+    let tables = WarpTables::new(m, warps, &inputs);
+    let RouteInputs {
+        instruction, redirect, predicate_write, surroundings, inspected_warp, ..
+    } = inputs;
+
+    let read = instruction.clone().map(|it| PredicateRead { warp: it.warp, word: it.decoded.word });
+    let predicates = predicate_file(m, config, read, predicate_write);
+    let Valid { valid, value: routing } = instruction.then(m, "routing", |instruction| Routing {
+        active: tables.active_masks.read(instruction.warp.bits),
+        instruction,
+    });
+    let Routing { ref instruction, active } = routing;
+    let Buffered { warp, entry, decoded: Decoded { word, pc, pipe, illegal, rejoin, .. } } =
+        *instruction;
+    let context = tables.contexts.read(warp.bits);
+    let executed = active & predicates.guard;
+
+    let special_register = tables.special_register(word, warp, &context, surroundings);
+    let arithmetic = for_arithmetic(instruction, &context, executed, predicates, special_register);
+    let WarpContext { register_base, shared_base, .. } = context;
+    let memory = MemoryOperation { word, pc, warp, entry, register_base, shared_base, executed };
+    let control = for_control(&routing, &context, executed);
+    let Valid { valid: faulting, value: fault } = check_for_fault(&routing, executed);
+    let goes_to = |which| valid & pipe.is(which);
 
     m.assert("some_thread_is_active", valid.implies(active.any()));
-    let redirected = only(redirect.valid, redirected_warp, warps);
-    let diverged = set_register(m, "diverged", redirected.gate(!path.rejoin.all()), redirected);
+    let redirected = WarpSet::only(redirect.valid, redirect.value.warp, warps);
+    let leaves_threads_waiting = !redirect.value.path.rejoin_pc.all();
+    let diverged = set_register(m, "diverged", redirected.gate(leaves_threads_waiting), redirected);
     let untaken_trap = valid & word.is(Opcode::Trap) & !faulting;
-    m.cover("untaken_trap_in_a_diverged_warp", untaken_trap & diverged.bit_at(warp));
-    let routed = Routed {
-        arithmetic: Valid { valid: to(Pipe::Arithmetic), value: arithmetic },
-        memory: Valid { valid: to(Pipe::Memory), value: memory },
-        control: Valid {
-            valid: (to(Pipe::Control) | valid & control.needs_operand) & !faulting,
-            value: control,
+    m.cover("untaken_trap_in_a_diverged_warp", untaken_trap & diverged.contains(warp));
+    m.output(
+        "",
+        RouteOutputs {
+            arithmetic: Valid { valid: goes_to(Pipe::Arithmetic), value: arithmetic },
+            memory: Valid { valid: goes_to(Pipe::Memory), value: memory },
+            control: Valid {
+                valid: (goes_to(Pipe::Control) | valid & control.needs_operand) & !faulting,
+                value: control,
+            },
+            issued: Issued { valid: valid & !rejoin & !illegal, warp, pc, active, executed },
+            fault: Valid { valid: goes_to(Pipe::Control) & faulting, value: fault },
+            inspected_context: tables.contexts.read(inspected_warp.bits),
+            inspected_active: tables.active_masks.read(inspected_warp.bits),
         },
-        issued: Issued { valid: valid & !rejoin & !illegal, warp, pc, active, executed },
-        fault: Valid { valid: to(Pipe::Control) & faulting, value: fault },
-        inspected_context: contexts.read(inspected_warp),
-        inspected_active: active_masks.read(inspected_warp),
-    };
-    m.output("", routed)
+    )
 }

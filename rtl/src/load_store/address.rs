@@ -8,9 +8,8 @@ use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Size, Space};
 use heddle_isa::{Opcode, Slot, abi};
 
-use super::Access;
 use crate::common::*;
-use crate::front_end::access_size;
+use crate::pipeline::{Access, access_size};
 
 /// An access, and which of its threads are in the two windows.
 #[derive(Clone, Bundle)]

@@ -15,10 +15,10 @@ use crate::atomic::{Atomic, PAIR_BITS};
 use crate::cache::l1::{L1, Response, l1_cache};
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
-use crate::ecc::Access;
+use crate::ecc::ArrayAccess;
 
 #[derive(Clone, Bundle)]
-pub struct Inputs {
+pub struct CachedPortInputs {
     pub starting: Bit,
     /// No request is waiting to leave the SM.
     pub drained: Bit,
@@ -30,7 +30,7 @@ pub struct CachedPort {
     pub responses: Vec<Stream<Response>>,
     /// An atomic's id counts from 0, as the L1's do.
     pub memory: Stream<MemoryRequest>,
-    pub borrowed: Option<Access>,
+    pub borrowed: Option<ArrayAccess>,
     pub events: Events,
     pub idle: Bit,
 }
@@ -78,10 +78,10 @@ pub fn cached_port(
     m: &Module,
     config: &Config,
     passes: Stream<Routed>,
-    inputs: Inputs,
+    inputs: CachedPortInputs,
     loan: Option<Valid<Bits>>,
 ) -> CachedPort {
-    let Inputs { starting, drained, data_fill, atomic_fill } = inputs;
+    let CachedPortInputs { starting, drained, data_fill, atomic_fill } = inputs;
     let pass = passes.payload.clone();
     let is_atomic = pass.atomic.as_ref().map_or(low(), |atomic| atomic.valid);
     let fence = if config.sms > 1 { pass.target.is(Target::Fence) } else { low() };

@@ -16,13 +16,12 @@
 use heddle_isa::control::Counter;
 use heddle_isa::{Opcode, field};
 
-use super::Access;
 use super::address::Checked;
 use super::trace::{AtomicTrace, PassTrace, StoreTrace};
 use crate::atomic::{Atomic, OPERAND_WORDS};
 use crate::common::*;
-use crate::crossbar::{Request, Sharing, crossbar};
-use crate::front_end::{extra_operands, extra_words};
+use crate::crossbar::{CrossbarRequest, Sharing, crossbar};
+use crate::pipeline::{Access, extra_operands, extra_words};
 
 #[derive(Clone, Copy, Encoded)]
 pub enum Target {
@@ -57,10 +56,10 @@ pub struct Pass {
     pub atomic: Option<Valid<Atomic>>,
     /// A texture sample's `Coordinates`.
     pub coordinates: Option<Bits>,
-    /// Those of either, which go on in the place of a store's data.
+    /// The operands of an atomic operation or a texture sample, which travel where a store's data would.
     pub operands: Option<Valid<Bits>>,
     pub size: Bits,
-    pub warp: Bits,
+    pub warp: WarpId,
     /// The generic address and the thread that lead a pass through a cache.
     pub address: Bits,
     pub leader: Bits,
@@ -76,7 +75,7 @@ pub struct Pass {
 fn operands(m: &Module, config: &Config, access: &Access, keep: Bit, leader: Bits) -> Bits {
     let Access { header, data, .. } = access;
     let places = config.partitions * config.groups();
-    let place = join(remainder(header.warp, config.partitions), header.group, config.groups());
+    let place = join(remainder(header.warp.bits, config.partitions), header.group, config.groups());
     let (place, newest) = (place.resize(index_width(places)), leader.choose(data));
     let earlier = (0..OPERAND_WORDS as u64 - 1).map(|n| {
         let kept = m.table(&format!("operands{n}"), places, data.clone());
@@ -140,7 +139,7 @@ pub fn coalesce(
 
     let unserved = (threads & !served_before.value()).gate(checked.valid & !incomplete);
     let pending = m.wire("pending", singly.select(lowest_one(unserved), unserved));
-    let requests = (0..config.memory_lanes()).map(|n| Request {
+    let requests = (0..config.memory_lanes()).map(|n| CrossbarRequest {
         valid: (pending & shared).bit(n),
         port: banks[n],
         payload: rows[n],
@@ -190,7 +189,7 @@ pub fn coalesce(
         ),
         data: data.clone(),
         tag: Tag {
-            partition: remainder(header.warp, config.partitions),
+            partition: remainder(header.warp.bits, config.partitions),
             slot: header.slot,
             word,
             more_words: extra_words(header.word).gate(whole_vector),

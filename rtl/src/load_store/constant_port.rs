@@ -1,13 +1,13 @@
 //! The load/store unit's own constant cache, for `ldc`.
 //!
-//! A pass takes two cycles. It stays at the door until it hits and there is room for its answer.
+//! A pass takes two cycles. It stalls until it hits and there is room for its answer.
 
 use heddle_isa::field;
 
 use super::route::Routed;
 use crate::cache::Fill;
 use crate::cache::l1::Response;
-use crate::cache::read_only::{self, Geometry, LineRead, read_only_cache};
+use crate::cache::read_only::{Geometry, LineRead, ReadOnlyInputs, read_only_cache};
 use crate::common::*;
 
 pub struct ConstantPort {
@@ -27,7 +27,7 @@ pub fn constant_port(
     let address = passes.payload.address.low(field::B_CONSTANT.span.width);
     let lookup =
         Valid { valid: passes.valid & !resting.value(), value: quotient(address, WORD_BYTES) };
-    let inputs = read_only::Inputs {
+    let inputs = ReadOnlyInputs {
         lookup: lookup.clone(),
         may_demand: high(),
         may_prefetch: high(),

@@ -4,13 +4,13 @@
 //! Where a piece takes several beats to write, the passes of a load with bank conflicts are joined
 //! first, since each would otherwise take them all.
 
-use super::Piece;
 use super::coalescer::Tag;
 use crate::common::*;
 use crate::crossbar::crossbar_return;
+use crate::pipeline::LoadData;
 
 /// Adds to a piece that `joins` the threads that earlier passes have served with the same word.
-fn join_passes(m: &Module, piece: Piece, joins: Bit, kept: Bit, going: Bit) -> Piece {
+fn join_passes(m: &Module, piece: LoadData, joins: Bit, kept: Bit, going: Bit) -> LoadData {
     let words = 1 << piece.word.width();
     let held = m.table("held", words, (piece.threads, piece.data.clone()));
     let word = one_hot(piece.word, words);
@@ -19,14 +19,14 @@ fn join_passes(m: &Module, piece: Piece, joins: Bit, kept: Bit, going: Bit) -> P
     let (earlier, data) = held.read(piece.word);
     let earlier = earlier.gate(joins & holding.bit_at(piece.word));
     let data = (0..data.len()).map(|n| earlier.bit(n).select(data[n], piece.data[n])).collect();
-    let piece = Piece { threads: piece.threads | earlier, data, ..piece };
+    let piece = LoadData { threads: piece.threads | earlier, data, ..piece };
     held.write(kept, piece.word, (piece.threads, piece.data.clone()));
     m.cover("joined_the_passes_of_a_load", going & earlier.any());
     piece
 }
 
 /// An answer is a sector's data and the tag of its pass. Returns a stream for each partition.
-pub fn deliver(m: &Module, config: &Config, answers: Stream<(Bits, Tag)>) -> Vec<Stream<Piece>> {
+pub fn deliver(m: &Module, config: &Config, answers: Stream<(Bits, Tag)>) -> Vec<Stream<LoadData>> {
     let (sector, Tag { partition, slot, word, more_words, group, threads, banks, bytes, joins }) =
         answers.payload.clone();
     let delivered = m.register_of("words_delivered", more_words.zeroed());
@@ -34,7 +34,7 @@ pub fn deliver(m: &Module, config: &Config, answers: Stream<(Bits, Tag)>) -> Vec
 
     let banks = banks.into_iter().map(|bank| bank | offset.extend(bank.width())).collect();
     let data = crossbar_return(m, "return_crossbar", banks, sector.chunks(WORD_BITS));
-    let piece = Piece { slot, word: word | offset, group, threads, bytes, data };
+    let piece = LoadData { slot, word: word | offset, group, threads, bytes, data };
     let kept = joins.as_ref().map_or(low(), |it| answers.valid & it.valid & it.value);
     let going = m.forward("going", low());
     let piece = match joins {

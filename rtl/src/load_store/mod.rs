@@ -20,75 +20,26 @@ mod route;
 mod shared_memory;
 mod trace;
 
-pub use self::cached_port::Inputs as CachedInputs;
+pub use self::cached_port::CachedPortInputs;
 use self::coalescer::Target;
 use self::route::Routed;
 use crate::cache::read_only::LineRead;
 use crate::cache::{Fill, MemoryRequest};
 use crate::common::*;
+use crate::pipeline::{Access, LoadData};
 use crate::texture::texture_unit;
 
-/// What the threads of an access have in common.
 #[derive(Clone, Bundle)]
-pub struct Header {
-    pub word: Word,
-    pub pc: Bits,
-    pub warp: Bits,
-    /// The line of shared memory at which the block's begins.
-    pub shared_base: Bits,
-    /// A load's slot in its partition.
-    pub slot: Bits,
-    /// Which word of its vector a store carries.
-    pub element: Bits,
-    /// Which run of `memory_lanes` threads of the warp.
-    pub group: Bits,
-}
-
-#[derive(Clone, Bundle)]
-pub struct Access {
-    pub header: Header,
-    pub threads: Bits,
-    pub addresses: Vec<Bits>,
-    pub data: Vec<Bits>,
-}
-
-/// One word of a load, for some threads of one group.
-#[derive(Clone, Bundle)]
-pub struct Piece {
-    pub slot: Bits,
-    pub word: Bits,
-    pub group: Bits,
-    pub threads: Bits,
-    /// Where a narrow value lies in each thread's word.
-    pub bytes: Vec<Bits>,
-    pub data: Vec<Bits>,
-}
-
-impl Piece {
-    pub fn shape(config: &Config) -> Self {
-        let lanes = config.memory_lanes();
-        Self {
-            slot: index_of(config.loads_in_flight),
-            word: Bits::zero(2),
-            group: index_of(config.groups()),
-            threads: Bits::zero(lanes),
-            bytes: vec![index_of(WORD_BYTES); lanes],
-            data: words(lanes),
-        }
-    }
-}
-
-#[derive(Clone, Bundle)]
-pub struct Inputs {
+pub struct LoadStoreInputs {
     pub launch: Launch,
-    pub cached: CachedInputs,
+    pub cached: CachedPortInputs,
     pub constant_fill: Valid<Fill>,
     pub texture_fill: Option<Valid<Fill>>,
 }
 
 pub struct LoadStoreUnit {
     /// For each partition.
-    pub pieces: Vec<Stream<Piece>>,
+    pub loaded: Vec<Stream<LoadData>>,
     pub memory: Stream<MemoryRequest>,
     pub constant_read: Stream<LineRead>,
     pub texture_read: Option<Stream<LineRead>>,
@@ -101,11 +52,12 @@ pub struct LoadStoreUnit {
 pub fn load_store_unit(
     parent: &Module,
     config: &Config,
-    inputs: Inputs,
+    inputs: LoadStoreInputs,
     accesses: Vec<Stream<Access>>,
 ) -> LoadStoreUnit {
     let m = &parent.child("load_store_unit", "load_store_unit");
-    let Inputs { launch, cached: cached_inputs, constant_fill, texture_fill } = m.input("", inputs);
+    let LoadStoreInputs { launch, cached: cached_inputs, constant_fill, texture_fill } =
+        m.input("", inputs);
     let accesses = accesses.into_iter().enumerate();
     let accesses = accesses.map(|(n, access)| m.input_stream(&format!("access{n}"), access));
 
@@ -154,12 +106,12 @@ pub fn load_store_unit(
 
     let answer = arbitrate(m, "memories", answers).skid(m, "answer");
     let answer = answer.map(|answer| (answer.data, tag.with_bits(answer.tag)));
-    let pieces = deliver::deliver(m, config, answer).into_iter().enumerate();
+    let loaded = deliver::deliver(m, config, answer).into_iter().enumerate();
 
     events.include(cached.events);
     events.include(shared.events);
     LoadStoreUnit {
-        pieces: pieces.map(|(n, piece)| m.output_stream(&format!("piece{n}"), piece)).collect(),
+        loaded: loaded.map(|(n, data)| m.output_stream(&format!("loaded{n}"), data)).collect(),
         memory: m.output_stream("memory", cached.memory),
         constant_read: m.output_stream("constant_read", constant.read),
         texture_read,

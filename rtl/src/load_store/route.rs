@@ -4,11 +4,11 @@
 use heddle_isa::abi;
 
 use super::coalescer::{Pass, Tag, Target, store_bytes};
-use super::shared_memory;
+use super::shared_memory::SharedRequest;
 use crate::atomic::Atomic;
-use crate::cache::l1;
+use crate::cache::l1::L1Request;
 use crate::common::*;
-use crate::texture;
+use crate::texture::TextureRequest;
 
 #[derive(Clone, Bundle)]
 pub struct Routed {
@@ -27,15 +27,15 @@ pub struct Routed {
 }
 
 impl Routed {
-    pub fn for_l1(self, config: &Config) -> l1::Request {
+    pub fn for_l1(self, config: &Config) -> L1Request {
         let Self { store, uncached, address, data, strobe, tag, .. } = self;
         let sector = quotient(address, config.sector_bytes());
-        l1::Request { write: store, uncached, sector, data, strobe, tag: tag.to_bits() }
+        L1Request { write: store, uncached, sector, data, strobe, tag: tag.to_bits() }
     }
 
-    pub fn for_texture_unit(self) -> texture::Request {
+    pub fn for_texture_unit(self) -> TextureRequest {
         let words = self.data.chunks(WORD_BITS);
-        texture::Request {
+        TextureRequest {
             kind: self.coordinates.expect("there is a texture unit"),
             coordinates: [words[0], words[1]],
             handle: words[3].append(words[2]),
@@ -43,16 +43,16 @@ impl Routed {
         }
     }
 
-    pub fn for_shared_memory(self) -> shared_memory::Request {
+    pub fn for_shared_memory(self) -> SharedRequest {
         let Self { store, atomic, rows, data, strobe, tag, .. } = self;
-        shared_memory::Request { write: store, atomic, rows, data, strobe, tag: tag.to_bits() }
+        SharedRequest { write: store, atomic, rows, data, strobe, tag: tag.to_bits() }
     }
 }
 
 /// Word `n` of a warp's local memory is one line, with a word for each thread.
 fn local_address(config: &Config, launch: &Launch, pass: &Pass) -> Bits {
     let word = quotient(pass.address.low(abi::WINDOW_BITS), WORD_BYTES);
-    let warp_start = pass.warp.multiply(launch.local_words).resize(LINE_NUMBER_BITS);
+    let warp_start = pass.warp.bits.multiply(launch.local_words).resize(LINE_NUMBER_BITS);
     let line = launch.local_line + warp_start + word.extend(LINE_NUMBER_BITS);
     let thread = join(pass.tag.group, pass.leader, config.memory_lanes()).resize(log2(WARP_SIZE));
     Bits::pack([index_of(WORD_BYTES), thread, line])

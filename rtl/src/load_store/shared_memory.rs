@@ -7,13 +7,13 @@
 
 use heddle_isa::control::FaultKind;
 
-use crate::atomic::{Atomic, Door, Reply, atomic_unit};
+use crate::atomic::{Atomic, HeldRequest, StepReply, atomic_unit};
 use crate::cache::l1::Response;
 use crate::common::*;
-use crate::ecc::{self, Access, Arrays, Write};
+use crate::ecc::{self, ArrayAccess, ArrayWrite, Arrays};
 
 #[derive(Clone, Bundle)]
-pub struct Request {
+pub struct SharedRequest {
     pub write: Bit,
     pub atomic: Option<Valid<Atomic>>,
     /// For each bank. With ECC, one that no thread wants must not be read.
@@ -34,8 +34,8 @@ pub struct SharedMemory {
 fn banks(
     m: &Module,
     config: &Config,
-    accesses: Vec<Access>,
-    loan: Option<Valid<Access>>,
+    accesses: Vec<ArrayAccess>,
+    loan: Option<Valid<ArrayAccess>>,
 ) -> (Bits, Option<Bits>, Events) {
     let [kept_rows, all_rows] =
         [config.kept_shared_bytes(), config.shared_bytes].map(|it| it / config.sector_bytes());
@@ -49,13 +49,13 @@ fn banks(
     let read = accesses.into_iter().enumerate().map(|(n, access)| {
         let ([lower, upper], was_upper) =
             access.divide(m, &format!("bank{n}"), kept_rows, all_rows);
-        let word = |write: Write| Write {
+        let word = |write: ArrayWrite| ArrayWrite {
             data: write.data.chunks(WORD_BITS)[n],
             strobe: write.strobe.chunks(WORD_BYTES)[n],
             ..write
         };
         let upper =
-            lending.select(Access { write: l1.write.clone().map(word), ..l1.clone() }, upper);
+            lending.select(ArrayAccess { write: l1.write.clone().map(word), ..l1.clone() }, upper);
         let [lower, upper] =
             [kept.add(&format!("bank{n}"), lower), lendable.add(&format!("bank{n}"), upper)];
         (was_upper.select(upper, lower), upper)
@@ -71,15 +71,15 @@ fn banks(
 pub fn shared_memory(
     parent: &Module,
     config: &Config,
-    request: Stream<Request>,
-    loan: Option<Valid<Access>>,
+    request: Stream<SharedRequest>,
+    loan: Option<Valid<ArrayAccess>>,
 ) -> SharedMemory {
     let m = &parent.child("shared_memory", "shared_memory");
     let (request, loan) = (m.input_stream("request", request), m.input("loan", loan));
-    let Request { write, atomic, rows, data, strobe, tag } = request.payload.clone();
-    let reply = m.forward("reply", Reply::shape(data));
-    let door = Door { valid: request.valid, write, data, strobe, atomic };
-    let step = atomic_unit(m, config, door, reply.value(), false);
+    let SharedRequest { write, atomic, rows, data, strobe, tag } = request.payload.clone();
+    let reply = m.forward("reply", StepReply::shape(data));
+    let held = HeldRequest { valid: request.valid, write, data, strobe, atomic };
+    let step = atomic_unit(m, config, held, reply.value(), false);
 
     let (load, has_room) = m.stream("load", step.valid & !step.write, tag);
     let partial = (step.valid & step.write).select(ecc::is_partial(config, step.strobe), low());
@@ -92,22 +92,24 @@ pub fn shared_memory(
     let merged = ecc::merge(reply.value().old.value, step.data, step.strobe);
     let words = partial.select(merged, step.data).chunks(WORD_BITS).into_iter();
     let accesses =
-        words.zip(step.strobe.chunks(WORD_BYTES)).zip(rows).map(|((data, strobe), row)| Access {
-            write: Valid {
-                valid: storing & strobe.any(),
-                value: Write { row: row.value, data, strobe },
-            },
-            read: Valid {
-                valid: (load.fires() | fetching) & (row.valid | Bits::from(!config.ecc)),
-                ..row
-            },
-            hold: !has_room,
+        words.zip(step.strobe.chunks(WORD_BYTES)).zip(rows).map(|((data, strobe), row)| {
+            ArrayAccess {
+                write: Valid {
+                    valid: storing & strobe.any(),
+                    value: ArrayWrite { row: row.value, data, strobe },
+                },
+                read: Valid {
+                    valid: (load.fires() | fetching) & (row.valid | Bits::from(!config.ecc)),
+                    ..row
+                },
+                hold: !has_room,
+            }
         });
     let (data, lent_data, events) = banks(m, config, accesses.collect(), loan);
 
     let answered = m.delay("read_for_an_atomic", load.fires() & !step.last);
     let old = Valid { valid: answered, value: data };
-    reply.drive(Reply { taken: storing | load.fires(), old, answered });
+    reply.drive(StepReply { taken: storing | load.fires(), old, answered });
     SharedMemory {
         response: m
             .output_stream("response", load.stage(m, "answer").map(|tag| Response { data, tag })),

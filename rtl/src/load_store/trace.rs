@@ -6,7 +6,7 @@ use crate::common::*;
 #[derive(Clone, Bundle)]
 pub struct StoreTrace {
     pub valid: Bit,
-    pub warp: Bits,
+    pub warp: WarpId,
     pub group: Bits,
     pub mask: Bits,
     pub bytes: Bits,
@@ -18,7 +18,7 @@ pub struct StoreTrace {
 #[derive(Clone, Bundle)]
 pub struct AtomicTrace {
     pub valid: Bit,
-    pub warp: Bits,
+    pub warp: WarpId,
     pub thread: Bits,
     pub address: Bits,
     pub operands: Vec<Bits>,

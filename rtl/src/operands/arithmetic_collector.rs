@@ -1,60 +1,64 @@
 //! The operand collector of the arithmetic lanes.
 //!
-//! It takes an instruction apart into steps: a beat each, or less where there are fewer lanes. A
-//! step takes a cycle, and one more for each bank conflict, and reaches the lanes two cycles after
-//! its last read is granted. After a step whose result is late, one that is not waits its turn.
+//! ```text
+//! queue ─► 1. ask the banks ─► 2. take their data ─► the lanes
+//! ```
+//!
+//! It takes an instruction apart into *steps*, each of which is one cycle's work for the lanes. With 16
+//! lanes, `ffma` is two steps of 16 threads, and a special function with two lanes is 16 steps of two.
+//!
+//! A step takes a cycle, and one more for each bank conflict. It reaches the lanes two cycles after its
+//! last read is granted. FP64 and special functions take two cycles longer than the other lanes, so an
+//! ordinary step stalls for two cycles after one of theirs. Otherwise both results would come out at once.
 
 use heddle_isa::field::{self, Special};
 use heddle_isa::{Opcode, Predicate, Register as Architectural, Slot};
 
-use super::collector::collect;
-use super::register_file::{Place, Reply};
-use crate::arithmetic::{LATE, Lanes, Operation, Step, count_votes, uniform_inputs};
+use super::collector::{Collecting, collect};
+use super::register_file::{ReadReply, RegisterAddress};
+use crate::arithmetic::{LATE, count_votes, uniform_inputs};
 use crate::common::*;
-use crate::front_end::{Completion, writes_pair, writes_predicate};
-
-/// Cycles from booking a place in the queue to booking it again, beside the instruction's beats.
-const BOOKING_CYCLES: usize = 3;
-
-/// Enough to keep the lanes busy.
-pub fn arithmetic_queue_depth(config: &Config) -> usize {
-    1 + BOOKING_CYCLES.div_ceil(config.beats())
-}
+use crate::pipeline::*;
 
 /// Where a step's results go.
 #[derive(Clone, Bundle)]
-pub struct Destination {
+pub struct ResultDestination {
     pub instruction: Completion,
     pub lanes: Enum<Lanes>,
+    /// This is the instruction's last step.
     pub last: Bit,
-    pub register: Valid<Place>,
+    pub register: Valid<RegisterAddress>,
+    /// The result is 64 bits wide, and takes two registers.
     pub pair: Bit,
     pub predicate: Valid<Bits>,
-    /// The lanes of the beat that the step serves, and those of them that execute.
+    /// The lanes of the beat that the step serves.
     pub served: Bits,
+    /// The served lanes whose threads execute the instruction.
     pub executed: Bits,
     /// The predicate's value in the lanes that do not compute one.
     pub kept: Bits,
-    /// None does.
-    pub decided: Bit,
+    /// The instruction is a vote. No lane computes its predicate, so all of that is in `kept`.
+    pub is_vote: Bit,
 }
 
 #[derive(Clone, Bundle)]
-pub struct Collected {
-    pub reads: Vec<Valid<Place>>,
+pub struct ArithmeticCollected {
+    pub reads: Vec<Valid<RegisterAddress>>,
     pub step: Valid<Step>,
-    /// Goes with each `step` that has a result.
-    pub destination: Valid<Destination>,
+    /// Where the results of `step` go, if it has any.
+    pub destination: Valid<ResultDestination>,
     /// The oldest instruction has all its operands.
     pub finished: Bit,
+    /// A bank conflict costs this cycle.
     pub conflict: Bit,
 }
 
 /// How far an instruction has got.
 #[derive(Clone, Copy, Bundle)]
 struct Position {
+    /// The first thread of the next step.
     thread: Bits,
-    /// See [`Step::second`].
+    /// FP64 and shuffles visit each thread twice, and this is the second time.
     second: Bit,
 }
 
@@ -63,13 +67,14 @@ struct Position {
 struct Granted {
     word: Word,
     uniform: Bits,
+    /// For each input, whether it comes from the register file.
     read: [Bit; 3],
     upper_first: [Bit; 3],
     position: Position,
-    destination: Valid<Destination>,
+    destination: Valid<ResultDestination>,
 }
 
-/// The set of the lanes that the step serves, the next step, and whether there is none.
+/// For the step at `now`: the lanes that it serves, the position after it, and whether it is the last.
 fn advance(config: &Config, lanes: Enum<Lanes>, now: Position) -> (Bits, Position, Bit) {
     let Position { thread, second } = now;
     let striding = |stride: usize| {
@@ -96,23 +101,32 @@ fn advance(config: &Config, lanes: Enum<Lanes>, now: Position) -> (Bits, Positio
     (served, next, after.top() & (pairs | shuffles).implies(second))
 }
 
+/// Where the results of one step go.
 fn destination(
     config: &Config,
-    operation: &Operation,
+    operation: &ArithmeticOperation,
     beat: Bits,
     served: Bits,
     last: Bit,
-) -> Destination {
-    let &Operation { word, lanes, warp, entry, register_base: base, executed, predicates, .. } =
-        operation;
+) -> ResultDestination {
+    let &ArithmeticOperation {
+        word,
+        lanes,
+        warp,
+        entry,
+        register_base: base,
+        executed,
+        predicates,
+        ..
+    } = operation;
     let (register, predicate) = (word.get(field::D), word.get(field::PD));
-    Destination {
+    ResultDestination {
         instruction: Completion { warp, entry },
         lanes,
         last,
         register: Valid {
             valid: word.uses(&[Slot::D]) & !encodes(register, Architectural::ZERO),
-            value: Place { base, register, beat },
+            value: RegisterAddress { base, register, beat },
         },
         pair: writes_pair(word),
         predicate: Valid {
@@ -120,9 +134,9 @@ fn destination(
             value: predicate,
         },
         served,
-        executed: beat.choose(&executed.chunks(config.lanes)) & served,
-        kept: beat.choose(&predicates.chunks(config.lanes)),
-        decided: word.is(Opcode::Vote),
+        executed: executed.part(beat, config.lanes) & served,
+        kept: predicates.part(beat, config.lanes),
+        is_vote: word.is(Opcode::Vote),
     }
 }
 
@@ -139,85 +153,113 @@ fn unread_inputs(config: &Config, step: &Granted) -> [Vec<Bits>; 3] {
     [vec![x; config.lanes], vec![y; config.lanes], (0..config.lanes as u64).map(own).collect()]
 }
 
-pub fn arithmetic_collector(
-    parent: &Module,
+/// What stage 1 does in a cycle.
+struct StepRequest {
+    collecting: Collecting,
+    /// The step whose last operand was granted in the last cycle.
+    granted: Valid<Granted>,
+    finished: Bit,
+    conflict: Bit,
+}
+
+/// Stage 1: ask the banks for the operands of the oldest instruction's next step.
+fn ask_banks(
+    m: &Module,
     config: &Config,
-    issued: Valid<Operation>,
-    replies: Vec<Reply>,
-) -> Collected {
-    let m = &parent.child("arithmetic_collector", "arithmetic_collector");
-    let issued = m.input("issued", issued);
-    let replies = m.input("reply", replies);
-
-    let oldest = issued.queue(m, "queue", arithmetic_queue_depth(config));
+    oldest: Stream<ArithmeticOperation>,
+    replies: &[ReadReply],
+) -> StepRequest {
     let operation = oldest.payload.clone();
-    let Operation { word, lanes, sources, register_base: base, .. } = operation;
-
+    let ArithmeticOperation { word, lanes, sources, register_base: base, .. } = operation;
     let position =
         m.register_of("position", Position { thread: index_of(WARP_SIZE), second: low() });
     let Position { thread, second } = position.value();
-    let (served, next, last) = advance(config, lanes, position.value());
+    let (served, next_position, is_last_step) = advance(config, lanes, position.value());
     let beat = quotient(thread, config.lanes);
-    let pairs = Lanes::Double.are(lanes, config);
+    let is_fp64 = Lanes::Double.are(lanes, config);
     let wanted = sources.map(|source| {
-        let upper = pairs & (second ^ source.upper_first);
-        let register = source.register | upper.extend(source.register.width());
+        let upper_word = is_fp64 & (second ^ source.upper_first);
+        let register = source.register | upper_word.extend(source.register.width());
         Valid {
-            valid: source.read & upper.implies(source.pair),
-            value: Place { base, register, beat },
+            valid: source.read & upper_word.implies(source.pair),
+            value: RegisterAddress { base, register, beat },
         }
     });
 
-    let late = Lanes::are_late(lanes, config);
+    let is_late = Lanes::are_late(lanes, config);
+    /// For each of the last two cycles, whether a step left for the FP64 or special-function lanes.
     let recently_late = m.register("recently_late", LATE, 0);
-    let active = oldest.valid & (late | recently_late.value().none());
-    let collecting = collect(m, active, &wanted, &replies);
-    recently_late.load((recently_late.value() << 1) | (collecting.done & late).extend(LATE));
-    position.load_when(collecting.done, next);
-    let finished = oldest.accept(collecting.done & last);
+    let active = oldest.valid & (is_late | recently_late.value().none());
+    let collecting = collect(m, active, &wanted, replies);
+    recently_late.load((recently_late.value() << 1) | (collecting.done & is_late).extend(LATE));
+    position.load_when(collecting.done, next_position);
+    let finished = oldest.accept(collecting.done & is_last_step);
 
     let has_result = lanes.is_any(&[Lanes::Double, Lanes::Shuffle]).implies(second);
-    let operation = count_votes(operation);
+    let voted = count_votes(operation);
     let step = Granted {
         word,
-        uniform: operation.uniform,
+        uniform: voted.uniform,
         read: wanted.each_ref().map(|source| source.valid),
         upper_first: sources.map(|source| source.upper_first),
         position: position.value(),
         destination: Valid {
             valid: has_result,
-            value: destination(config, &operation, beat, served, last),
+            value: destination(config, &voted, beat, served, is_last_step),
         },
     };
-    // The grant comes too late in the cycle to enable so many registers.
+    // The grant comes too late in the cycle to enable so many registers, so they load while `active`.
     let granted = Valid {
         valid: m.delay("granted_valid", collecting.done),
         value: m.capture("granted", active, step),
     };
+
+    let served_reads = those(replies, |reply| reply.granted);
+    let all_asked = all_of(collecting.reads.iter().map(|read| read.valid));
+    m.cover("three_operands_in_one_bank", all_asked & served_reads.eq(lowest_one(served_reads)));
+    StepRequest { conflict: active & !collecting.done, collecting, granted, finished }
+}
+
+/// Stage 2: take each operand from its bank as it arrives, or else from the instruction.
+fn take_operands(
+    m: &Module,
+    config: &Config,
+    asking: &StepRequest,
+    replies: &[ReadReply],
+) -> (Valid<Step>, Valid<ResultDestination>) {
+    let StepRequest { collecting, granted, .. } = asking;
     let unread = unread_inputs(config, &granted.value);
     let [x, y, z] = [0, 1, 2].map(|n| {
         let arriving = collecting.arriving[n];
         let loading = arriving | granted.valid & !granted.value.read[n];
-        let value = arriving.select(replies[n].data.chunks(WORD_BITS), unread[n].clone());
-        m.capture(["x", "y", "z"][n], loading, value)
+        let operand = arriving.select(replies[n].data.chunks(WORD_BITS), unread[n].clone());
+        m.capture(["x", "y", "z"][n], loading, operand)
     });
 
     let Valid { valid, value: Granted { word, upper_first, position, destination, .. } } =
-        granted.then(m, "ready", |step| step);
-    let Destination { lanes, executed, kept, decided, .. } = destination.value;
+        granted.clone().then(m, "ready", |step| step);
+    let ResultDestination { lanes, executed, kept, is_vote, .. } = destination.value;
     let Position { thread, second } = position;
-    let predicates = kept.gate(!decided);
+    let predicates = kept.gate(!is_vote);
     let step = Step { word, lanes, thread, second, upper_first, executed, predicates, x, y, z };
+    (Valid { valid, value: step }, Valid { valid: valid & destination.valid, ..destination })
+}
 
-    let served = those(&replies, |reply| reply.granted);
-    let all_asked = all_of(collecting.reads.iter().map(|read| read.valid));
-    m.cover("three_operands_in_one_bank", all_asked & served.eq(lowest_one(served)));
-    let collected = Collected {
-        reads: collecting.reads,
-        step: Valid { valid, value: step },
-        destination: Valid { valid: valid & destination.valid, ..destination },
-        finished,
-        conflict: active & !collecting.done,
-    };
-    m.output("", collected)
+/// Queues the issued arithmetic instructions, reads their operands from the register banks, and sends
+/// them to the lanes a step at a time. A step takes a cycle, and one more for each bank conflict.
+pub fn arithmetic_collector(
+    parent: &Module,
+    config: &Config,
+    issued: Valid<ArithmeticOperation>,
+    replies: Vec<ReadReply>,
+) -> ArithmeticCollected {
+    let m = &parent.child("arithmetic_collector", "arithmetic_collector");
+    let issued = m.input("issued", issued);
+    let replies = m.input("reply", replies);
+
+    let oldest = issued.queue(m, "queue", arithmetic_queue_depth(config));
+    let asking = ask_banks(m, config, oldest, &replies);
+    let (step, destination) = take_operands(m, config, &asking, &replies);
+    let StepRequest { collecting: Collecting { reads, .. }, finished, conflict, .. } = asking;
+    m.output("", ArithmeticCollected { reads, step, destination, finished, conflict })
 }

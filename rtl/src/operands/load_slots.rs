@@ -1,27 +1,30 @@
 //! The loads that a partition has in flight.
 //!
-//! A load's threads come back in any order and any number of pieces, each marked only with its
-//! slot. The slot says where they go, and counts them until all are in. A load stalls while no slot
-//! is free.
+//! A load's data comes back in any order and in any number of parts, each marked only with the load's
+//! slot. The slot says which registers the data goes to, and counts its words. Say 32 threads load a word
+//! each, and half of them miss in the L1. The count stands at 16 until the line arrives, and at 32 the load
+//! is complete and its slot is free. The memory collector stalls a load while no slot is free.
 
 use crate::common::*;
-use crate::front_end::Completion;
+use crate::pipeline::Completion;
 
 /// Enough to count the words of a whole warp's widest load.
 pub const WORD_COUNT_BITS: usize = 8;
 
 #[derive(Clone, Copy, Bundle)]
-pub struct Load {
+pub struct PendingLoad {
     pub instruction: Completion,
     pub register_base: Bits,
+    /// The first register that it writes.
     pub register: Bits,
+    /// The `Size` of the value that each thread loads.
     pub size: Bits,
-    /// Over all its threads.
+    /// How many words it loads, over all its threads.
     pub words: Bits,
 }
 
 pub struct LoadSlots {
-    loads: Table<Load>,
+    loads: Table<PendingLoad>,
     received: Table<Bits>,
     free: Register<Bits>,
     /// The slots whose count is left over from their last load.
@@ -30,17 +33,17 @@ pub struct LoadSlots {
 }
 
 impl LoadSlots {
-    /// `describing` is the load that has the next slot until it is `sent`.
-    pub fn new(m: &Module, config: &Config, describing: Valid<Load>) -> Self {
+    /// Records `new_load` in the next slot.
+    pub fn new(m: &Module, config: &Config, new_load: Valid<PendingLoad>) -> Self {
         let count = config.loads_in_flight;
         let slots = Self {
-            loads: m.table("loads", count, describing.value),
+            loads: m.table("loads", count, new_load.value),
             received: m.table("received", count, Bits::zero(WORD_COUNT_BITS)),
             free: m.register_of("free", Bits::ones(count)),
             stale: m.register_of("stale", Bits::ones(count)),
             next: m.register_of("next_slot", Valid::never(index_of(count))),
         };
-        slots.loads.write(describing.valid, slots.next().value, describing.value);
+        slots.loads.write(new_load.valid, slots.next().value, new_load.value);
         slots
     }
 
@@ -49,11 +52,12 @@ impl LoadSlots {
         self.next.value()
     }
 
-    pub fn load(&self, slot: Bits) -> Load {
+    pub fn load(&self, slot: Bits) -> PendingLoad {
         self.loads.read(slot)
     }
 
-    /// `arrived` is a slot and the lanes of it that are written. Returns whether they are its last.
+    /// Counts the words that have `arrived` for a slot, as a mask of lanes, and gives whether they complete its
+    /// load. Once the new load has been `sent`, another slot is set aside for the next one.
     pub fn update(self, m: &Module, sent: Bit, arrived: Valid<(Bits, Bits)>) -> Bit {
         let (free, stale) = (self.free.value(), self.stale.value());
         let (slot, lanes) = arrived.value;
@@ -64,9 +68,9 @@ impl LoadSlots {
 
         let counted = only(arrived.valid, slot, free.width());
         let finished = counted.gate(complete);
-        let drawing = sent | !self.next().valid;
-        self.next.load_when(drawing, Valid { valid: free.any(), value: first_member(free) });
-        self.free.load(free & !lowest_one(free).gate(drawing) | finished);
+        let reserving = sent | !self.next().valid;
+        self.next.load_when(reserving, Valid { valid: free.any(), value: first_member(free) });
+        self.free.load(free & !lowest_one(free).gate(reserving) | finished);
         self.stale.load(stale & !counted | finished);
 
         m.assert("data_is_for_a_load_in_flight", (counted & free).none());

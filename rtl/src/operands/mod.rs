@@ -1,7 +1,15 @@
-//! A partition's registers, and the ways into and out of them.
+//! A partition's data path: its registers, and the ways into and out of them.
 //!
-//! Arithmetic and memory instructions each have an operand collector and a write-back port, so
-//! loads issue and return beside arithmetic. Arithmetic comes first at every bank.
+//! ```text
+//! arithmetic collector ─► lanes ─► arithmetic write-back
+//!         ▲                              ▼
+//!         └──────── register file ◄──────┤
+//!         ▼                              ▲
+//! memory collector ─► load/store unit ─► load write-back
+//! ```
+//!
+//! Arithmetic and memory instructions each have an operand collector and a write-back port, so loads
+//! issue and return beside arithmetic. Arithmetic comes first at every bank.
 
 mod arithmetic_collector;
 mod arithmetic_write_back;
@@ -11,80 +19,67 @@ mod load_write_back;
 mod memory_collector;
 mod register_file;
 
-pub use arithmetic_collector::arithmetic_queue_depth;
 use heddle_isa::control::Counter;
-pub use memory_collector::{MEMORY_QUEUE_DEPTH, MemoryOperation};
-pub use register_file::Write;
+pub use register_file::RegisterWrite;
 
 use self::arithmetic_collector::arithmetic_collector;
 use self::arithmetic_write_back::arithmetic_write_back;
 use self::load_write_back::load_write_back;
 use self::memory_collector::memory_collector;
-use self::register_file::{Reply, register_file};
-use crate::arithmetic::{self, arithmetic};
+use self::register_file::{ReadReply, register_file};
+use crate::arithmetic::arithmetic;
 use crate::common::*;
-use crate::divergence::Operand;
-use crate::front_end::{Completion, PredicateWrite};
-use crate::load_store::{Access, Piece};
+use crate::pipeline::*;
 
 /// Register-file readers: three for arithmetic, then a memory instruction's address and data.
 const ARITHMETIC_READS: usize = 3;
 const MEMORY_READS: usize = 2;
 
-/// What has become of issued instructions.
-#[derive(Clone, Bundle)]
-pub struct Progress {
-    /// Of arithmetic, of a load, and of a load that no thread executes.
-    pub completions: Vec<Valid<Completion>>,
-    pub predicate_write: Valid<PredicateWrite>,
-    /// A collector is done with its oldest instruction.
-    pub arithmetic_collected: Bit,
-    pub memory_collected: Bit,
-}
-
-impl Progress {
-    pub fn shape(config: &Config) -> Self {
-        let completion = Valid::never(Completion { warp: config.warp(), entry: config.entry() });
-        Self {
-            completions: vec![completion; 3],
-            predicate_write: Valid::never(PredicateWrite::shape(config)),
-            arithmetic_collected: low(),
-            memory_collected: low(),
-        }
-    }
+/// A write into the register file, and the warp that it is for.
+pub struct WarpWrite {
+    pub warp: WarpId,
+    pub write: Valid<RegisterWrite>,
 }
 
 pub struct DataPath {
     pub progress: Progress,
     pub access: Stream<Access>,
-    pub control_operand: Valid<Operand>,
-    /// What each port writes into the register file, and for which warp.
-    pub arithmetic_write: (Bits, Valid<Write>),
-    pub load_write: (Bits, Valid<Write>),
+    pub control_operand: Valid<ControlOperand>,
+    /// What the two write-back ports write, for the trace.
+    pub arithmetic_write: WarpWrite,
+    pub load_write: WarpWrite,
     pub events: Events,
 }
 
-/// Adds the register file, the lanes and the stages around them to their partition.
+/// The data path: the register file, the lanes, and the stages around them.
 pub fn data_path(
     m: &Module,
     config: &Config,
-    issued: (Valid<arithmetic::Operation>, Valid<MemoryOperation>),
-    pieces: Stream<Piece>,
+    to_arithmetic: Valid<ArithmeticOperation>,
+    to_memory: Valid<MemoryOperation>,
+    loaded: Stream<LoadData>,
 ) -> DataPath {
-    let replies = m.forward("reply", vec![Reply::shape(config); ARITHMETIC_READS + MEMORY_READS]);
+    let replies =
+        m.forward("reply", vec![ReadReply::shape(config); ARITHMETIC_READS + MEMORY_READS]);
     let next_slot = m.forward("next_load_slot", Valid::never(index_of(config.loads_in_flight)));
     let load_written = m.forward("load_written", low());
     let mut arithmetic_replies = replies.value();
     let memory_replies = arithmetic_replies.split_off(ARITHMETIC_READS);
 
-    let collected = arithmetic_collector(m, config, issued.0, arithmetic_replies);
+    let collected = arithmetic_collector(m, config, to_arithmetic, arithmetic_replies);
     let (results, control_operand) = arithmetic(m, config, collected.step);
     let written = arithmetic_write_back(m, config, collected.destination, results);
 
     let (gathered, access) =
-        memory_collector(m, config, issued.1, memory_replies, next_slot.value());
-    let described = (gathered.describing, gathered.sent);
-    let returned = load_write_back(m, config, pieces, described, load_written.value());
+        memory_collector(m, config, to_memory, memory_replies, next_slot.value());
+    let returned = load_write_back(
+        m,
+        config,
+        loaded,
+        gathered.new_load,
+        gathered.load_sent,
+        load_written.value(),
+    );
     next_slot.drive(returned.next_slot);
 
     let reads = [collected.reads, gathered.reads].concat();
@@ -103,8 +98,11 @@ pub fn data_path(
         },
         access,
         control_operand,
-        arithmetic_write: (written.warp, written.register),
-        load_write: (returned.warp, Valid { valid: load_written.value(), ..returned.write }),
+        arithmetic_write: WarpWrite { warp: written.warp, write: written.register },
+        load_write: WarpWrite {
+            warp: returned.warp,
+            write: Valid { valid: load_written.value(), ..returned.write },
+        },
         events,
     }
 }

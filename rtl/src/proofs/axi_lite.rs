@@ -2,7 +2,7 @@
 
 use super::Proof;
 use super::ghost::{first_in_first_out, holds_until_taken, same, tally};
-use crate::chip::axi_lite::{FromHost, OKAY, SLVERR, accesses};
+use crate::chip::axi_lite::{ControlWrite, FromHost, OKAY, SLVERR, accesses};
 use crate::common::*;
 
 pub const PROOF: Proof = Proof {
@@ -50,7 +50,7 @@ fn harness(m: &Module, _: &Config) -> String {
     write.assert("is_taken_when_idle", takes);
 
     let address = write.capture("address", addressed, word_address(from.awaddr));
-    let expected = (address, write.capture("data", given, from.wdata));
+    let expected = ControlWrite { address, data: write.capture("data", given, from.wdata) };
     let confirms = to.bvalid & to.bresp.eq(okay) & !write.delay("stale", to.bvalid & !from.bready);
     write.assert(
         "has_its_address_and_data",

@@ -3,7 +3,7 @@
 use super::Proof;
 use super::ghost::{any_constant, free_index, holds_until_taken, same, tally};
 use crate::cache::{Command, MemoryRequest};
-use crate::chip::axi_master::{Burst, FromMemory, ToMemory, transfers};
+use crate::chip::axi_master::{Burst, FromMemory, ToMemory, axi_master};
 use crate::common::*;
 
 pub const PROOF: Proof = Proof {
@@ -93,7 +93,7 @@ fn harness(m: &Module, config: &Config) -> String {
         ..free
     };
     let from = m.wire("m_axi", from);
-    let (memory, to) = transfers(m, config, requests, ids, from.clone());
+    let (memory, to) = axi_master(m, config, requests, ids, from.clone());
 
     let addressed = to.write.valid & from.awready;
     let addresses = tally(m, "addresses", depth, addressed, from.bvalid);

@@ -7,8 +7,7 @@
 use super::Proof;
 use super::ghost::{any_index, free_index};
 use crate::common::*;
-use crate::divergence::BarrierRequest;
-use crate::sm::WarpEvent;
+use crate::pipeline::{BarrierRequest, WarpEvent};
 use crate::sm::barrier::barrier_unit;
 
 pub const PROOF: Proof = Proof {
@@ -46,7 +45,8 @@ fn harness(m: &Module, config: &Config) -> String {
         ..plain
     };
 
-    // Each barrier's arrivals, its waiting warps, and its warps whose block's last gave no count.
+    // For each barrier: the warps that have arrived, those that wait, and all the warps of each block
+    // whose last arrival there asked for the whole block.
     let sets = |name: &str| [0, 1].map(|n| m.register(&format!("{name}{n}"), warps, 0));
     let [arrived, waiting, whole] = ["arrived", "waiting", "whole"].map(sets);
     let again = !exits & number.choose(&arrived.each_ref().map(Register::value)).bit_at(warp);
@@ -56,7 +56,7 @@ fn harness(m: &Module, config: &Config) -> String {
     recent.load(only(valid, warp, warps));
     let stopping = only(valid & (exits | barrier.waits), warp, warps);
     let event = WarpEvent {
-        warp: warp.extend(SM_WARP_BITS),
+        warp: WarpId::of(warp).widened(),
         block_slot: first_member(home),
         exited: exits,
         barrier,
@@ -96,7 +96,7 @@ fn harness(m: &Module, config: &Config) -> String {
     }
     let stuck = valid & (block & still_waiting).any() & (block & !still_waiting & !gone).none();
 
-    let released = outcome.released.warps;
+    let released = outcome.released.warps.bits;
     let retired = union(members.iter().zip(outcome.retired.bits()).map(|(it, on)| it.gate(on)));
     stopped.load(stopped.value() & !released & !retired | stopping);
     exited.load((exited.value() | this.gate(exits)) & !ended);

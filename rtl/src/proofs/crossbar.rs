@@ -3,7 +3,7 @@
 use super::Proof;
 use super::ghost::free_index;
 use crate::common::*;
-use crate::crossbar::{Request, Sharing, crossbar, crossbar_return};
+use crate::crossbar::{CrossbarRequest, Sharing, crossbar, crossbar_return};
 
 pub const PROOF: Proof = Proof {
     name: "crossbar",
@@ -22,7 +22,11 @@ fn check(m: &Module, sharing: Sharing, requesters: usize, ports: usize) {
     let request = |n| {
         let m = &m.group(&format!("request{n}"));
         let payload = m.input("payload", Bits::zero(PAYLOAD_BITS));
-        Request { valid: m.input("valid", low()), port: free_index(m, "port", ports), payload }
+        CrossbarRequest {
+            valid: m.input("valid", low()),
+            port: free_index(m, "port", ports),
+            payload,
+        }
     };
     let requests: Vec<_> = (0..requesters).map(request).collect();
     let ready = m.input("ready", Bits::zero(ports));

@@ -6,7 +6,8 @@
 use super::Proof;
 use super::ghost::free_index;
 use crate::common::*;
-use crate::divergence::{Action, BarrierRequest, Operand, Operation, Path, divergence_unit};
+use crate::divergence::divergence_unit;
+use crate::pipeline::{Action, BarrierRequest, ControlOperand, ControlOperation, Path, Redirect};
 
 pub const PROOF: Proof = Proof {
     name: "divergence",
@@ -24,8 +25,8 @@ const WATCHED_THREAD: usize = 1;
 
 /// What a warp's instruction or start does to the watched warp's threads.
 struct Watched {
-    starts: Valid<Operation>,
-    issued: Valid<Operation>,
+    starts: Valid<ControlOperation>,
+    issued: Valid<ControlOperation>,
     steps: Bit,
     redirect: Valid<Path>,
     arrives: Bit,
@@ -34,17 +35,22 @@ struct Watched {
 
 fn check(m: &Module, watched: Watched) {
     let Watched { starts, issued, steps, redirect, arrives, exits } = watched;
-    let Operation { action, active, executed, target, .. } = issued.value;
+    let ControlOperation { action, active, executed, target, .. } = issued.value;
     let doing = |what| executed.gate(issued.valid & action.is(what));
     let path = redirect.value;
     let resumed = path.active.gate(redirect.valid);
 
     let new = starts.value.active.gate(starts.valid);
     let live = set_register(m, "live", new, doing(Action::Exit));
-    let parked = set_register(m, "parked", doing(Action::Barrier), arrives.repeat(live.width()));
+    let parked = set_register(
+        m,
+        "parked",
+        doing(Action::Barrier),
+        ThreadMask::of(arrives.repeat(live.size())),
+    );
     let yielded = set_register(m, "yielded", doing(Action::Yield), resumed);
 
-    let has = |set: Bits| set.bit(WATCHED_THREAD);
+    let has = |set: ThreadMask| set.bits.bit(WATCHED_THREAD);
     let pc = m.register("thread_pc", PC_WIDTH, 0);
     let moves = steps | issued.valid & !action.is(Action::Rejoin);
     pc.load_when(moves & has(active), pc.value() + 1);
@@ -53,7 +59,7 @@ fn check(m: &Module, watched: Watched) {
 
     let left_waiting =
         redirect.valid & has(live & !path.active & !yielded & !parked.gate(!arrives));
-    let met_again = path.rejoin.le(pc.value().extend(PC_WIDTH + 1));
+    let met_again = path.rejoin_pc.le(pc.value().extend(PC_WIDTH + 1));
     m.assert("only_live_threads_run", (resumed & !live).none());
     m.assert("thread_resumes_at_its_own_pc", has(resumed).implies(path.pc.eq(pc.value())));
     m.assert("path_rejoins_by_each_waiting_thread", left_waiting.implies(met_again));
@@ -62,7 +68,7 @@ fn check(m: &Module, watched: Watched) {
     m.assert("warp_exits_only_when_all_have", exits.implies(live.none()));
 
     m.cover("thread_was_left_waiting", left_waiting);
-    m.cover("warp_arrived_on_several_paths", arrives & path.active.ne(live));
+    m.cover("warp_arrived_on_several_paths", arrives & !path.active.eq(live));
     m.cover("warp_exited", exits);
 }
 
@@ -70,21 +76,24 @@ fn check(m: &Module, watched: Watched) {
 fn harness(m: &Module, config: &Config) -> String {
     let (warps, threads) = (config.warps_per_partition(), THREADS.min(config.lanes));
     let first = Bits::zero(PC_WIDTH);
-    let shape =
-        Path { pc: first, active: Bits::zero(config.lanes), rejoin: Bits::zero(PC_WIDTH + 1) };
+    let shape = Path {
+        pc: first,
+        active: ThreadMask::empty(config.lanes),
+        rejoin_pc: Bits::zero(PC_WIDTH + 1),
+    };
     let paths: Vec<_> = (0..warps).map(|n| m.register_of(&format!("path{n}"), shape)).collect();
     let [resident, running] = ["resident", "running"].map(|name| m.register(name, warps, 0));
 
     let warp = free_index(m, "warp", warps);
     let path = warp.choose(&paths.iter().map(Register::value).collect::<Vec<_>>());
     let acts = m.input("acts", low()) & running.value().bit_at(warp);
-    let rejoins = path.pc.extend(PC_WIDTH + 1).ge(path.rejoin);
+    let rejoins = path.pc.extend(PC_WIDTH + 1).ge(path.rejoin_pc);
     let issues = acts & (rejoins | m.input("is_control", low()));
     let instructions = [Action::Branch, Action::Exit, Action::Barrier, Action::Yield].map(Enum::of);
     let instruction = free_index(m, "instruction", instructions.len()).choose(&instructions);
-    let operation = Operation {
+    let operation = ControlOperation {
         action: rejoins.select(Enum::of(Action::Rejoin), instruction),
-        warp,
+        warp: WarpId::of(warp),
         block_slot: low(),
         pc: path.pc,
         target: rejoins.select(path.pc, m.input("target", first)),
@@ -96,10 +105,10 @@ fn harness(m: &Module, config: &Config) -> String {
     let issued = m.wire("issued", Valid { valid: issues, value: operation.clone() });
 
     let new_warp = free_index(m, "new_warp", warps);
-    let new_threads = m.input("threads", Bits::zero(threads)).extend(config.lanes);
-    let start = Operation {
+    let new_threads = ThreadMask::of(m.input("threads", Bits::zero(threads)).extend(config.lanes));
+    let start = ControlOperation {
         action: Enum::of(Action::Start),
-        warp: new_warp,
+        warp: WarpId::of(new_warp),
         pc: first,
         target: first,
         active: new_threads,
@@ -111,12 +120,12 @@ fn harness(m: &Module, config: &Config) -> String {
     let started = only(starts.fires(), new_warp, warps);
 
     let (outcome, events) =
-        divergence_unit(m, config, issued.clone(), Valid::never(Operand::shape()), starts);
+        divergence_unit(m, config, issued.clone(), Valid::never(ControlOperand::shape()), starts);
     let event_ready = m.input("event_ready", low());
-    let stopping = only(events.accept(event_ready), events.payload.warp, warps);
+    let stopping = only(events.accept(event_ready), events.payload.warp.bits, warps);
     let exiting = stopping.gate(events.payload.exited);
-    let (redirected_warp, next_path) = outcome.redirect.value;
-    let redirected = only(outcome.redirect.valid, redirected_warp, warps);
+    let Redirect { warp: redirected_warp, path: next_path, .. } = outcome.redirect.value;
+    let redirected = only(outcome.redirect.valid, redirected_warp.bits, warps);
     let (issuing, stepping) = (only(issues, warp, warps), only(acts & !issues, warp, warps));
     for (n, register) in paths.iter().enumerate() {
         register.load_when(stepping.bit(n), Path { pc: path.pc + 1, ..path });

@@ -5,7 +5,7 @@ use super::Proof;
 use super::ghost::{any_index, free_member, tally};
 use crate::common::*;
 use crate::front_end::{Heads, IssueInputs, issue};
-use crate::operands::{MEMORY_QUEUE_DEPTH, arithmetic_queue_depth};
+use crate::pipeline::{MEMORY_QUEUE_DEPTH, arithmetic_queue_depth};
 
 pub const PROOF: Proof = Proof {
     name: "issue",
@@ -16,12 +16,12 @@ pub const PROOF: Proof = Proof {
 
 /// Takes any time over each instruction. Returns whether it finishes one, and whether it has one
 /// of the watched warp.
-fn collector(m: &Module, depth: usize, issued: Bits, watched: Bits) -> (Bit, Bit) {
-    let (entering, has_room) = m.stream("entering", issued.any(), issued.bit_at(watched));
+fn collector(m: &Module, depth: usize, issued: WarpSet, watched: WarpId) -> (Bit, Bit) {
+    let (entering, has_room) = m.stream("entering", issued.any(), issued.contains(watched));
     let oldest = entering.queue(m, "queue", depth);
     let collected = oldest.accept(m.input("finishes", low()));
     let of_watched =
-        tally(m, "of_watched", depth, issued.bit_at(watched), collected & oldest.payload);
+        tally(m, "of_watched", depth, issued.contains(watched), collected & oldest.payload);
 
     m.assert("has_room", issued.any().implies(has_room));
     m.cover("filled_by_one_warp", of_watched.eq(depth as u64));
@@ -38,9 +38,9 @@ fn harness(m: &Module, config: &Config) -> String {
         control: ready & !memory & control,
         has_room: !ready,
     };
-    let watched = any_index(m, "watched_warp", warps);
+    let watched = WarpId::of(any_index(m, "watched_warp", warps));
     let issued = m.forward("issued", config.warp_set());
-    let collector = |name, depth, heads: Bits| {
+    let collector = |name, depth, heads: WarpSet| {
         collector(&m.group(name), depth, issued.value() & heads, watched)
     };
     let (arithmetic_collected, in_arithmetic) =
@@ -48,14 +48,14 @@ fn harness(m: &Module, config: &Config) -> String {
     let (memory_collected, in_memory) = collector("memory", MEMORY_QUEUE_DEPTH, heads.memory);
 
     let halted = m.input("halted", low());
-    let started = free_member(m, "started", !config.warp_set());
+    let started = WarpSet::of(free_member(m, "started", Bits::ones(warps)));
     let yielded = started.gate(m.input("yields", low()));
     let inputs =
         IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected };
     issued.drive(issue(m, config, inputs));
 
-    let (issued, accesses) = (issued.value(), memory.bit_at(watched));
-    let passes = issued.bit_at(watched) & accesses.select(in_arithmetic, in_memory);
+    let (issued, accesses) = (issued.value(), memory.contains(watched));
+    let passes = issued.contains(watched) & accesses.select(in_arithmetic, in_memory);
     m.assert("issues_only_ready_warps", (issued & !ready).none());
     m.assert("issues_nothing_once_halted", halted.implies(issued.none()));
     m.assert("nothing_passes_its_warp_in_the_other_collector", !passes);

@@ -4,7 +4,7 @@
 
 use super::Proof;
 use super::ghost::free_index;
-use crate::cache::l1::{Request, l1_cache, sets};
+use crate::cache::l1::{L1Request, l1_cache, sets};
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
 
@@ -103,8 +103,14 @@ fn harness(m: &Module, config: &Config, used_sets: usize) -> String {
     let invalidate = m.input("invalidate", low()) & idle.value();
     let awaited = m.register("awaited", 1, 0);
     let marked = m.input("mark", low()) & sector.eq(watched) & !awaited.value();
-    let request =
-        Request { write, uncached: m.input("uncached", low()), sector, data, strobe, tag: marked };
+    let request = L1Request {
+        write,
+        uncached: m.input("uncached", low()),
+        sector,
+        data,
+        strobe,
+        tag: marked,
+    };
     let (requests, _) = m.stream("request", m.input("asks", low()) & !invalidate, request);
     let accepted = requests.fires();
 

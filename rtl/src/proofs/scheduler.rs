@@ -25,12 +25,11 @@ pub const GREEDY_THEN_OLDEST: Proof = Proof {
 fn schedule(m: &Module, config: &Config, policy: SchedulerPolicy) -> (Candidates, Bits) {
     let mut config = config.clone();
     config.scheduler = policy;
-    let candidates = Candidates {
-        ready: m.input("ready", config.warp_set()),
-        started: free_member(m, "started", !config.warp_set()),
-        taken: m.input("taken", low()),
-    };
-    (candidates, m.wire("issued", warp_scheduler(m, &config, candidates).gate(candidates.taken)))
+    let ready = m.input("ready", config.warp_set());
+    let started = WarpSet::of(free_member(m, "started", Bits::ones(ready.size())));
+    let taken = m.input("taken", low());
+    let issued = m.wire("issued", warp_scheduler(m, &config, ready, started, taken).gate(taken));
+    (Candidates { ready: ready.bits, started: started.bits, taken }, issued.bits)
 }
 
 fn round_robin(m: &Module, config: &Config) -> String {

@@ -1,7 +1,7 @@
 //! The decoder, the scoreboard and the instruction buffers, on any instruction words, with results
 //! that come back in any order after any time.
 //!
-//! One warp and one register or predicate are watched. What an instruction does to that place is
+//! One warp and one register or predicate are watched. What an instruction does to it is
 //! noted as it is decoded, and rides through the buffers where its constant would.
 
 use heddle_isa::{Opcode, field};
@@ -9,9 +9,8 @@ use heddle_isa::{Opcode, field};
 use super::Proof;
 use super::ghost::{any_constant, any_index, free_index, free_member, tally};
 use crate::common::*;
-use crate::front_end::{
-    Completion, Decoded, Pipe, Registers, buffers, decode, footprint, scoreboard,
-};
+use crate::front_end::{DecoderInputs, buffers, decoder, scoreboard};
+use crate::pipeline::{Completion, Decoded, Fetched, Pipe, RegisterRange, footprint};
 
 pub const PROOF: Proof = Proof {
     name: "scoreboard",
@@ -20,7 +19,7 @@ pub const PROOF: Proof = Proof {
     harness,
 };
 
-/// The watched place is one of the first so many. Four registers are the widest vector.
+/// The watched register or predicate is one of the first few. Four registers are the widest vector.
 const REGISTERS: usize = 4;
 const PREDICATES: usize = 2;
 /// Arithmetic, loads, and loads that no thread executes.
@@ -40,8 +39,9 @@ fn note(m: &Module, decoded: &Decoded) -> Note {
     let register = any_index(m, "watched_register", REGISTERS).extend(field::D.span.width);
     let predicate = any_index(m, "watched_predicate", PREDICATES).extend(field::PD.span.width);
 
-    let holds =
-        |Registers { used, first, more }| used & (register - first).le(more.extend(first.width()));
+    let holds = |RegisterRange { used, first, more }| {
+        used & (register - first).le(more.extend(first.width()))
+    };
     let touched = footprint(word);
     let reads = of_predicate.select(
         any_of(touched.source_predicates.map(|source| source.eq(predicate))),
@@ -63,12 +63,17 @@ fn harness(m: &Module, config: &Config) -> String {
 
     let word = Word { bits: m.input("word", Bits::zero(Word::BITS)) };
     let registers = number(field::D.span.width, heddle_isa::Register::COUNT);
-    let mut decoded = decode(config, word, low(), low(), Bits::zero(WORD_BITS), registers);
+    let mut decoded = decoder(
+        m,
+        config,
+        DecoderInputs { word, constant: Bits::zero(WORD_BITS), registers },
+    )
+    .of(word, low(), low());
     let shape = m.wire("decoded", note(m, &decoded));
     decoded.uniform = shape.to_bits();
     let has_room = m.forward("has_room", config.warp_set());
     let warp = free_index(m, "fetching_warp", warps);
-    let fetches = m.input("fetches", low()) & has_room.value().bit_at(warp);
+    let fetches = m.input("fetches", low()) & has_room.value().bits.bit_at(warp);
 
     // For each warp, the entries of instructions that have issued and not completed.
     let executing: Vec<_> =
@@ -79,24 +84,24 @@ fn harness(m: &Module, config: &Config) -> String {
         let m = &m.group(&format!("port{n}"));
         let (warp, entry) = (free_index(m, "warp", warps), free_index(m, "entry", entries));
         let valid = m.input("completes", low()) & executing_in(warp).bit_at(entry);
-        Valid { valid, value: Completion { warp, entry } }
+        Valid { valid, value: Completion { warp: WarpId::of(warp), entry } }
     });
     let completions: Vec<_> = completions.collect();
 
-    let fetched = Valid { valid: fetches, value: (warp, decoded) };
-    let verdict = scoreboard(m, config, fetched.clone(), completions.clone());
+    let fetched = Valid { valid: fetches, value: Fetched { warp: WarpId::of(warp), decoded } };
+    let dependencies = scoreboard(m, config, fetched.clone(), completions.clone());
     let taken = m.forward("taken", config.warp_set());
-    let (heads, leaving) = buffers(m, config, fetched, verdict.clone(), taken.value());
-    let ready = heads.arithmetic | heads.memory | heads.control;
-    has_room.drive(heads.has_room & verdict.has_room);
-    taken.drive(free_member(m, "takes", ready));
+    let (heads, leaving) = buffers(m, config, fetched, dependencies.clone(), taken.value());
+    let ready = (heads.arithmetic | heads.memory | heads.control).bits;
+    has_room.drive(heads.has_room & dependencies.has_room);
+    taken.drive(WarpSet::of(free_member(m, "takes", ready)));
 
     let issued = m.wire("issued", shape.with_bits(leaving.value.decoded.uniform));
-    let leaves = |warp: Bits| leaving.valid & leaving.value.warp.eq(warp);
+    let leaves = |warp: Bits| leaving.valid & leaving.value.warp.bits.eq(warp);
     let begun = |warp| only(leaves(warp) & issued.has_result, leaving.value.entry, entries);
     let ended = |warp: Bits| {
         let ports = completions.iter();
-        union(ports.map(|it| only(it.valid & it.value.warp.eq(warp), it.value.entry, entries)))
+        union(ports.map(|it| only(it.valid & it.value.warp.bits.eq(warp), it.value.entry, entries)))
     };
     for (n, set) in executing.iter().enumerate() {
         let warp = number(watched.width(), n);
@@ -117,7 +122,7 @@ fn harness(m: &Module, config: &Config) -> String {
 
     let depth = config.instruction_buffer;
     let buffered =
-        tally(m, "buffered", depth, fetches & warp.eq(watched), taken.value().bit_at(watched));
+        tally(m, "buffered", depth, fetches & warp.eq(watched), taken.value().bits.bit_at(watched));
     m.assert("only_fetched_instructions_issue", ready.bit_at(watched).implies(buffered.any()));
     m.assert("waits_only_for_results", (buffered.any() & !busy).implies(ready.bit_at(watched)));
 

@@ -26,12 +26,13 @@ custom_policies! {
     lowest_slot,
 }
 
-/// What a policy decides from. It returns a set of one ready warp, or of none if none is ready.
+/// What a policy decides from. A policy is an arbiter, and works on plain bits, one for each warp. It
+/// returns one ready warp, one-hot, or zero if no warp is ready.
 #[derive(Clone, Copy)]
 pub struct Candidates {
     /// The warps whose next instruction can issue.
     pub ready: Bits,
-    /// The warp, if any, that has just been placed in its slot, or has yielded.
+    /// The warp, if any, that has just started or yielded, and so is now the youngest.
     pub started: Bits,
     /// Whether the grant is used.
     pub taken: Bit,
@@ -53,17 +54,28 @@ pub fn policy(config: &Config) -> Result<Pick, Error> {
     })
 }
 
-pub fn warp_scheduler(parent: &Module, config: &Config, candidates: Candidates) -> Bits {
+/// Picks exactly one of the ready warps whenever there is one, within the cycle. The grant is one-hot.
+pub fn warp_scheduler(
+    parent: &Module,
+    config: &Config,
+    ready: WarpSet,
+    started: WarpSet,
+    taken: Bit,
+) -> WarpSet {
     let m = &parent.child("warp_scheduler", "scheduler");
-    let ready = m.input("ready", candidates.ready);
-    let started = m.input("started", candidates.started);
-    let taken = m.input("taken", candidates.taken);
+    /// The warps whose next instruction can issue.
+    let ready = m.input("ready", ready);
+    /// The warp, if any, that has just started or yielded, and so is now the youngest.
+    let started = m.input("started", started);
+    /// The grant is used, so the policy's history moves on.
+    let taken = m.input("taken", taken);
 
     let policy = policy(config).expect("the policy was looked up before elaboration");
-    let grant = m.wire("picked", policy(m, Candidates { ready, started, taken }));
+    let candidates = Candidates { ready: ready.bits, started: started.bits, taken };
+    let grant = WarpSet::of(m.wire("picked", policy(m, candidates)));
 
     m.assert("grants_only_ready_warps", (grant & !ready).none());
-    m.assert("grants_at_most_one_warp", grant.eq(lowest_one(grant)));
+    m.assert("grants_at_most_one_warp", grant.eq(WarpSet::of(lowest_one(grant.bits))));
     m.assert("never_idles_with_a_ready_warp", ready.any().implies(grant.any()));
     m.output("grant", grant)
 }

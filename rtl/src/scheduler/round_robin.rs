@@ -1,4 +1,7 @@
 //! Loose round-robin: the next ready warp after the last one issued.
+//!
+//! With the ready warps `1011` and warp 1 issued last, warp 3 is granted. After that the turn wraps
+//! around to warp 0.
 
 use super::Candidates;
 use crate::common::*;

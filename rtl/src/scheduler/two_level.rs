@@ -1,5 +1,8 @@
 //! Two-level: round-robin within a group of warps, and on to the next group only when all of these
 //! stall. Groups drift apart, while the warps of one stay close enough to share cache lines.
+//!
+//! With eight ready warps, the grants go 0, 1, 2, 3, 0 and so on. Warps 4 to 7 get theirs only once the
+//! first four all wait, and then keep the turn until they all wait too.
 
 use super::Candidates;
 use crate::common::*;

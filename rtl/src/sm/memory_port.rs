@@ -1,7 +1,11 @@
 //! An SM's one port to memory, which its caches share.
 //!
-//! Each cache owns a run of ids: first the L1's, then a few for each cache of instructions or
-//! constants, then the texture cache's, and last the atomics'.
+//! Every read carries an id, and its fills come back with that id. Each cache owns a run of ids: first the
+//! L1, then each cache of instructions or constants, then the texture cache, and last the atomics. With
+//! four ids for the L1, a fill with id 2 goes to the L1, and one with id 5 goes to the load/store unit's
+//! constant cache, which knows it as its id 1.
+//!
+//! A request takes one cycle. Requests stall while memory refuses them, and fills never stall.
 
 use heddle_isa::abi::BANK_BYTES;
 
@@ -41,17 +45,17 @@ impl Reader {
         }
     }
 
-    /// The id after its last.
+    /// The first id after this cache's run.
     fn end(self, config: &Config) -> usize {
         self.first_id(config) + self.ids(config)
     }
 
-    /// Its share of the fills.
+    /// The fills that answer this cache, with the ids by which it knows them.
     pub fn fills(self, config: &Config, fill: &Valid<Fill>) -> Valid<Fill> {
         share(fill, self.first_id(config), self.ids(config))
     }
 
-    /// Its read, as one of device memory.
+    /// Turns this cache's read of a line into a read of device memory.
     pub fn command(self, config: &Config, launch: &Launch, read: LineRead) -> Command {
         let bank_lines = BANK_BYTES / LINE_BYTES;
         let (base, offset) = match self {
@@ -85,7 +89,7 @@ pub fn ids(config: &Config) -> usize {
     first_atomic_id(config) + config.atomics_in_flight
 }
 
-/// The fills for `count` ids from `first` on, which is a multiple of that power of two.
+/// The fills for `count` ids from `first` on. `count` is a power of two, and divides `first`.
 fn share(fill: &Valid<Fill>, first: usize, count: usize) -> Valid<Fill> {
     let id = fill.value.id;
     Valid {
@@ -106,13 +110,14 @@ pub fn l1_fills(config: &Config, fill: &Valid<Fill>) -> Valid<Fill> {
     }
 }
 
+/// The memory port: merges the L1's requests with the other caches' reads.
 pub fn memory_port(
     m: &Module,
     config: &Config,
     l1: Stream<MemoryRequest>,
     reads: Vec<Stream<Command>>,
 ) -> Stream<MemoryRequest> {
-    // The other caches ask seldom, so they go first, and the L1 soon knows whether it may.
+    // The other caches ask seldom, so they go first. The L1 then learns early in the cycle whether it may send.
     let read = arbitrate(m, "readers", reads);
     let MemoryRequest { command, data, strobe, atomic } = l1.payload.clone();
     let atomic = atomic.map(|it| Valid { valid: it.valid & !read.valid, ..it });

@@ -1,210 +1,226 @@
-//! A streaming multiprocessor: its partitions, and what they share.
+//! A streaming multiprocessor (SM): its partitions, and the units that they share.
 //!
-//! It takes blocks while it has room for them. The first fault halts it until reset.
+//! ```text
+//! blocks ─► block slots ─► partitions ◄─► load/store unit ─► memory port
+//!                ▲            │  ▲                               ▲
+//!                └── barrier unit ┘        instruction and constant misses
+//! ```
+//!
+//! Say a block of 96 threads is offered. The block slots take it, and start three warps, each in the
+//! partition that owns its warp slot. When the barrier unit has seen all three exit, the block's slot
+//! is free again. Blocks wait while no slot is free, and the first fault halts the SM until reset.
 
 pub mod barrier;
 mod block_slots;
 mod memory_port;
-pub mod partition;
-pub mod trace;
+mod partition;
+mod trace;
 
 use heddle_isa::control::{Counter, FaultKind};
 pub use memory_port::ids;
 
-use self::barrier::{Release, TALLY_BITS};
+use self::barrier::{BarrierOutcome, barrier_unit};
+use self::block_slots::block_slots;
 use self::memory_port::{Reader, atomic_fills, l1_fills, memory_port};
-use crate::cache::{Fill, MemoryRequest};
+use self::partition::{Partition, in_partition, partition};
+use crate::cache::read_only::LineRead;
+use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
-use crate::divergence::BarrierRequest;
-use crate::front_end::Surroundings;
-use crate::load_store::{self, Piece, load_store_unit};
-
-/// What is fixed about a warp for as long as it lives.
-#[derive(Clone, Bundle)]
-pub struct WarpContext {
-    pub block: BlockIndex,
-    pub block_slot: Bits,
-    /// Its place in the block.
-    pub index: Bits,
-    pub register_base: Bits,
-    /// In lines.
-    pub shared_base: Bits,
-}
+use crate::front_end::FrontEndInputs;
+use crate::load_store::{CachedPortInputs, LoadStoreInputs, LoadStoreUnit, load_store_unit};
+use crate::pipeline::*;
 
 #[derive(Clone, Bundle)]
-pub struct WarpStart {
-    pub warp: Bits,
-    pub threads: Bits,
-    pub context: WarpContext,
-}
-
-/// A warp has exited, or has arrived at a barrier.
-#[derive(Clone, Bundle)]
-pub struct WarpEvent {
-    pub warp: Bits,
-    pub block_slot: Bits,
-    pub exited: Bit,
-    pub barrier: BarrierRequest,
-    /// A thread that waits at the barrier, and where.
-    pub lane: Bits,
-    pub pc: Bits,
-}
-
-/// What the host can see of a warp slot.
-#[derive(Clone, Bundle)]
-pub struct Inspection {
-    pub state: Bits,
-    pub pc: Bits,
-    pub active: Bits,
-    pub index: Bits,
-    pub block: BlockIndex,
-}
-
-#[derive(Clone, Bundle)]
-pub struct Inputs {
+pub struct SmInputs {
     pub launch: Launch,
-    /// For one cycle, before the launch's first block.
+    /// High for one cycle, before the launch's first block.
     pub starting: Bit,
+    /// The low word of the launch's cycle count.
     pub clock: Bits,
+    /// The bits of the cycle count above that word.
     pub clock_high: Bits,
+    /// Which SM this is.
     pub sm_number: Bits,
+    /// Data from memory, for any of the SM's caches.
     pub fill: Valid<Fill>,
-    pub inspected_warp: Bits,
+    /// The warp slot that `inspection` shows.
+    pub inspected_warp: WarpId,
 }
 
 #[derive(Clone, Bundle)]
-pub struct Outputs {
-    /// Held until reset.
+pub struct SmOutputs {
+    /// The first fault, which is held until reset.
     pub fault: Valid<Fault>,
     /// No block is resident, and no request to memory is on its way.
     pub idle: Bit,
+    /// The amounts to add to the counters in this cycle.
     pub events: Events,
     pub inspection: Inspection,
 }
 
+/// One partition's share of what the SM knows: its own fills, and its own warps of those released.
+fn partition_inputs(
+    config: &Config,
+    index: usize,
+    inputs: &SmInputs,
+    halted: Bit,
+    released: Release,
+) -> FrontEndInputs {
+    let &SmInputs { starting, clock, clock_high, sm_number, inspected_warp, .. } = inputs;
+    let own_warps = released.warps.flags().into_iter().skip(index).step_by(config.partitions);
+    FrontEndInputs {
+        starting,
+        halted,
+        registers: inputs.launch.registers,
+        surroundings: Surroundings { clock, clock_high, number: sm_number },
+        released: Release { warps: WarpSet::of(Bits::pack(own_warps)), ..released },
+        instruction_fill: Reader::Instructions { partition: index }.fills(config, &inputs.fill),
+        constant_fill: Reader::Constants { partition: index }.fills(config, &inputs.fill),
+        inspected_warp: in_partition(config, inspected_warp),
+    }
+}
+
+/// Barriers: the partitions take turns to report a warp that arrives or exits. `starting_slot` is
+/// the slot of a block whose warps are still being started.
+fn barriers(
+    m: &Module,
+    config: &Config,
+    partitions: &[Partition],
+    block_warps: Bits,
+    starting_slot: Valid<Bits>,
+) -> BarrierOutcome {
+    let reports = partitions.iter().map(|it| it.warp_event.clone()).collect();
+    let report = arbitrate(m, "warp_events", reports);
+    let warp_event = Valid { valid: report.accept(high()), value: report.payload };
+    let arrives = warp_event.valid & !warp_event.value.exited;
+    let still_starting = starting_slot.valid & starting_slot.value.eq(warp_event.value.block_slot);
+    m.cover("barrier_waited_for_an_unstarted_warp", arrives & still_starting);
+    barrier_unit(m, config, block_warps, warp_event)
+}
+
+/// The load/store unit, with its caches' shares of the fills. `drained` says that no request is
+/// waiting to leave the SM.
+fn load_store(
+    m: &Module,
+    config: &Config,
+    inputs: &SmInputs,
+    partitions: &[Partition],
+    drained: Bit,
+) -> LoadStoreUnit {
+    let SmInputs { launch, starting, fill, .. } = inputs.clone();
+    let accesses = partitions.iter().map(|it| it.access.clone()).collect();
+    load_store_unit(
+        m,
+        config,
+        LoadStoreInputs {
+            launch,
+            cached: CachedPortInputs {
+                starting,
+                drained,
+                data_fill: l1_fills(config, &fill),
+                atomic_fill: atomic_fills(config, &fill),
+            },
+            constant_fill: Reader::LoadStoreUnit.fills(config, &fill),
+            texture_fill: config.has_textures().then(|| Reader::Texture.fills(config, &fill)),
+        },
+        accesses,
+    )
+}
+
+/// The misses of every read-only cache, as reads of device memory. It counts them in `events`.
+fn line_reads(
+    config: &Config,
+    launch: &Launch,
+    partitions: &[Partition],
+    load_store: &LoadStoreUnit,
+    events: &mut Events,
+) -> Vec<Stream<Command>> {
+    let mut reads: Vec<(Reader, &Stream<LineRead>)> = Vec::new();
+    for (partition, it) in partitions.iter().enumerate() {
+        reads.push((Reader::Instructions { partition }, &it.instruction_read));
+        reads.push((Reader::Constants { partition }, &it.constant_read));
+    }
+    reads.push((Reader::LoadStoreUnit, &load_store.constant_read));
+    for (reader, read) in &reads {
+        let of_code = matches!(reader, Reader::Instructions { .. });
+        let counter = if of_code { Counter::InstructionMisses } else { Counter::ConstantMisses };
+        events.count(counter, read.fires());
+    }
+    reads.extend(load_store.texture_read.as_ref().map(|read| (Reader::Texture, read)));
+    let command = |(reader, read): (Reader, &Stream<LineRead>)| {
+        read.clone().map(|read| reader.command(config, launch, read))
+    };
+    reads.into_iter().map(command).collect()
+}
+
+/// A streaming multiprocessor. It takes blocks while it has room for them, and runs their warps to
+/// the end. All its caches share one port to memory. The first fault halts it until reset.
 pub fn sm(
     parent: &Module,
     name: &str,
     config: &Config,
-    inputs: Inputs,
+    inputs: SmInputs,
     blocks: Stream<BlockIndex>,
-) -> (Outputs, Stream<MemoryRequest>) {
+) -> (SmOutputs, Stream<MemoryRequest>) {
     let m = &parent.child("sm", name);
-    let Inputs { launch, starting, clock, clock_high, sm_number, fill, inspected_warp } =
-        m.input("", inputs);
-    let surroundings = Surroundings { clock, clock_high, number: sm_number };
+    let inputs = m.input("", inputs);
+    /// A block of the grid, which the SM takes if it has a free slot.
     let blocks = m.input_stream("block", blocks);
     let count = config.partitions;
 
     let fault = m.register_of("fault", Valid::never(Fault::of_launch(FaultKind::Trap).zeroed()));
     let halted = fault.value().valid;
-    let released = m.forward(
-        "released",
-        Release { warps: Bits::zero(config.warps), tally: Bits::zero(TALLY_BITS) },
-    );
+    let nobody = Release { warps: WarpSet::empty(config.warps), tally: Bits::zero(TALLY_BITS) };
+    let released = m.forward("released", nobody);
     let retired = m.forward("retired", Bits::zero(config.blocks));
+    let drained = m.forward("drained", low());
 
     let (starts, slots) =
-        block_slots::block_slots(m, config, launch.clone(), starting, blocks, retired.value());
-    let homes = one_hot(remainder(starts.payload.warp, count), count).gate(!halted);
-    let unstarted = Valid { valid: starts.valid, value: starts.payload.context.block_slot };
-    let starts = fork(m, "start", starts, &homes.bits());
+        block_slots(m, config, inputs.launch.clone(), inputs.starting, blocks, retired.value());
+    let starting_slot = Valid { valid: starts.valid, value: starts.payload.context.block_slot };
+    let home_partition = one_hot(remainder(starts.payload.warp.bits, count), count).gate(!halted);
+    let starts = fork(m, "start", starts, &home_partition.bits());
+    let build = |(n, start)| {
+        let (loaded, source) = m.forward_stream(&format!("loaded{n}"), LoadData::shape(config));
+        let own_inputs = partition_inputs(config, n, &inputs, halted, released.value());
+        (partition(m, config, n, own_inputs, start, loaded), source)
+    };
+    let (partitions, load_sources): (Vec<_>, Vec<_>) =
+        starts.into_iter().enumerate().map(build).unzip();
 
-    let mut events = Events::default();
-    let (mut accesses, mut warp_events, mut reads) = (vec![], vec![], vec![]);
-    let (mut piece_sources, mut faults, mut inspections, mut idle) =
-        (vec![], vec![], vec![], vec![]);
-    for (index, start) in starts.into_iter().enumerate() {
-        let code = Reader::Instructions { partition: index };
-        let constants = Reader::Constants { partition: index };
-        let inputs = partition::Inputs {
-            index: number(index_width(count), index),
-            starting,
-            halted,
-            registers: launch.registers,
-            surroundings,
-            released: Release {
-                warps: Bits::pack(
-                    released.value().warps.bits().into_iter().skip(index).step_by(count),
-                ),
-                ..released.value()
-            },
-            instruction_fill: code.fills(config, &fill),
-            constant_fill: constants.fills(config, &fill),
-            inspected_warp: quotient(inspected_warp, count).resize(config.warp().width()),
-        };
-        let (pieces, piece_source) =
-            m.forward_stream(&format!("piece{index}"), Piece::shape(config));
-        let it =
-            partition::partition(m, &format!("partition{index}"), config, inputs, start, pieces);
-
-        reads.push((code, it.instruction_read));
-        reads.push((constants, it.constant_read));
-        accesses.push(it.access);
-        warp_events.push(it.warp_event);
-        piece_sources.push(piece_source);
-        faults.push(it.fault);
-        inspections.push(it.inspection);
-        idle.push(it.idle);
-        events.include(it.events);
-    }
-
-    let warp_event = arbitrate(m, "warp_events", warp_events);
-    let warp_event = Valid { valid: warp_event.accept(high()), value: warp_event.payload };
-    let arrives = warp_event.valid & !warp_event.value.exited;
-    let still_starting = unstarted.valid & unstarted.value.eq(warp_event.value.block_slot);
-    m.cover("barrier_waited_for_an_unstarted_warp", arrives & still_starting);
-    let barriers = barrier::barrier_unit(m, config, slots.block_warps, warp_event);
+    let barriers = barriers(m, config, &partitions, slots.block_warps, starting_slot);
     released.drive(barriers.released);
     retired.drive(barriers.retired);
 
-    let drained = m.forward("drained", low());
-    let inputs = load_store::Inputs {
-        launch: launch.clone(),
-        cached: load_store::CachedInputs {
-            starting,
-            drained: drained.value(),
-            data_fill: l1_fills(config, &fill),
-            atomic_fill: atomic_fills(config, &fill),
-        },
-        constant_fill: Reader::LoadStoreUnit.fills(config, &fill),
-        texture_fill: config.has_textures().then(|| Reader::Texture.fills(config, &fill)),
-    };
-    let load_store = load_store_unit(m, config, inputs, accesses);
-    for (source, pieces) in piece_sources.into_iter().zip(load_store.pieces) {
-        source.connect(pieces);
+    let load_store = load_store(m, config, &inputs, &partitions, drained.value());
+    for (source, loaded) in load_sources.into_iter().zip(&load_store.loaded) {
+        source.connect(loaded.clone());
     }
-    events.include(load_store.events);
-    reads.push((Reader::LoadStoreUnit, load_store.constant_read));
+    let mut events = Events::default();
+    partitions.iter().for_each(|it| events.include(it.events.clone()));
+    events.include(load_store.events.clone());
 
-    let reads = reads.into_iter().map(|(reader, read)| {
-        let of_code = matches!(reader, Reader::Instructions { .. });
-        let counter = if of_code { Counter::InstructionMisses } else { Counter::ConstantMisses };
-        events.count(counter, read.fires());
-        read.map(|read| reader.command(config, &launch, read))
-    });
-    let mut reads: Vec<_> = reads.collect();
-    let texture_read = load_store.texture_read;
-    reads.extend(
-        texture_read.map(|it| it.map(|read| Reader::Texture.command(config, &launch, read))),
-    );
+    let reads = line_reads(config, &inputs.launch, &partitions, &load_store, &mut events);
     let memory = memory_port(m, config, load_store.memory, reads);
-    // Only the simulator reads this.
-    m.wire("trace_sent_valid", memory.fires().select(memory.payload.command.write, low()));
     drained.drive(!memory.valid);
+    // Lockstep reads this, to learn when a store leaves the SM.
+    m.wire("trace_sent_valid", memory.fires().select(memory.payload.command.write, low()));
 
     let too_large =
         Valid { valid: slots.too_large, value: Fault::of_launch(FaultKind::BlockTooLarge) };
+    let in_partitions = partitions.iter().map(|it| it.fault.clone());
     let new_fault = first_fault(
-        [load_store.fault].into_iter().chain(faults).chain([barriers.fault, too_large]),
+        [load_store.fault].into_iter().chain(in_partitions).chain([barriers.fault, too_large]),
     );
     fault.load_when(new_fault.valid & !halted, new_fault);
 
-    let outputs = Outputs {
+    let partitions_idle = all_of(partitions.iter().map(|it| it.idle));
+    let inspections: Vec<_> = partitions.into_iter().map(|it| it.inspection).collect();
+    let outputs = SmOutputs {
         fault: fault.value(),
-        idle: slots.idle & load_store.idle & all_of(idle) & !memory.valid,
+        idle: slots.idle & load_store.idle & partitions_idle & !memory.valid,
         events: m.delay("event", events),
-        inspection: remainder(inspected_warp, count).choose(&inspections),
+        inspection: remainder(inputs.inspected_warp.bits, count).choose(&inspections),
     };
     (m.output("", outputs), m.output_stream("memory", memory))
 }

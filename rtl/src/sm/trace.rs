@@ -1,67 +1,63 @@
 //! Names for what a partition does, which lockstep and the profiler read, and a waveform shows.
-//! They drive nothing, and so are not in the exported Verilog. Warp numbers are the SM's.
+//! They drive nothing, and so are not in the exported Verilog. Warps are numbered within the SM.
 
-use super::WarpStart;
 use crate::common::*;
-use crate::front_end::{Decoded, Issued, PredicateWrite};
-use crate::operands::Write;
+use crate::front_end::Issued;
+use crate::operands::{RegisterWrite, WarpWrite};
+use crate::pipeline::{Decoded, Fetched, PredicateWrite, WarpStart};
 
 #[derive(Clone, Bundle)]
-struct Start {
+struct StartTrace {
     valid: Bit,
-    warp: Bits,
+    warp: WarpId,
     block: BlockIndex,
     index: Bits,
-    mask: Bits,
+    mask: ThreadMask,
 }
 
 #[derive(Clone, Bundle)]
-struct RegisterWrite {
+struct RegisterTrace {
     valid: Bit,
-    warp: Bits,
+    warp: WarpId,
     register: Bits,
     beat: Bits,
     mask: Bits,
     data: Vec<Bits>,
 }
 
-/// Its warp is the partition's.
+/// This one alone numbers its warp within the partition.
 #[derive(Clone, Bundle)]
-struct Decode {
+struct DecodeTrace {
     valid: Bit,
-    warp: Bits,
+    warp: WarpId,
     pc: Bits,
     entry: Bits,
     rejoin: Bit,
 }
 
-pub fn decode(m: &Module, fetched: &Valid<(Bits, Decoded)>, entry: Bits) {
-    let (valid, (warp, Decoded { pc, rejoin, .. })) = (fetched.valid, fetched.value.clone());
-    m.wire("trace_decode", Decode { valid, warp, pc, entry, rejoin });
+pub fn decode(m: &Module, Valid { valid, value }: Valid<Fetched>, entry: Bits) {
+    let Fetched { warp, decoded: Decoded { pc, rejoin, .. } } = value;
+    m.wire("trace_decode", DecodeTrace { valid, warp, pc, entry, rejoin });
 }
 
 pub fn start(m: &Module, Valid { valid, value }: Valid<WarpStart>) {
     let WarpStart { warp, threads: mask, context } = value;
-    m.wire("trace_start", Start { valid, warp, block: context.block, index: context.index, mask });
+    let (block, index) = (context.block, context.index);
+    m.wire("trace_start", StartTrace { valid, warp, block, index, mask });
 }
 
-pub fn issue(m: &Module, in_sm: impl Fn(Bits) -> Bits, issued: &Issued) {
+pub fn issue(m: &Module, in_sm: impl Fn(WarpId) -> WarpId, issued: &Issued) {
     m.wire("trace_issue", Issued { warp: in_sm(issued.warp), ..issued.clone() });
 }
 
-pub fn register(
-    m: &Module,
-    port: &str,
-    in_sm: impl Fn(Bits) -> Bits,
-    (warp, write): (Bits, Valid<Write>),
-) {
-    let (warp, Valid { valid, value }) = (in_sm(warp), write);
-    let Write { place, mask, data } = value;
-    let (register, beat, data) = (place.register, place.beat, data.chunks(WORD_BITS));
-    m.wire(&format!("trace_{port}"), RegisterWrite { valid, warp, register, beat, mask, data });
+pub fn register(m: &Module, port: &str, in_sm: impl Fn(WarpId) -> WarpId, it: WarpWrite) {
+    let (warp, Valid { valid, value }) = (in_sm(it.warp), it.write);
+    let RegisterWrite { address, mask, data } = value;
+    let (register, beat, data) = (address.register, address.beat, data.chunks(WORD_BITS));
+    m.wire(&format!("trace_{port}"), RegisterTrace { valid, warp, register, beat, mask, data });
 }
 
-pub fn predicate(m: &Module, in_sm: impl Fn(Bits) -> Bits, write: Valid<PredicateWrite>) {
+pub fn predicate(m: &Module, in_sm: impl Fn(WarpId) -> WarpId, write: Valid<PredicateWrite>) {
     m.wire("trace_predicate_valid", write.valid);
     m.wire("trace_predicate", PredicateWrite { warp: in_sm(write.value.warp), ..write.value });
 }

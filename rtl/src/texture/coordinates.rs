@@ -1,13 +1,16 @@
 //! From a sample's coordinates to the texels around it, in two steps that are combinational.
+//!
+//! In a texture 8 texels wide, the normalised coordinate 0.5 is the position 4.0. For a filtered sample that lies
+//! midway between the centres of texels 3 and 4, so its span is those two, and the second has the weight 1/2.
 
 use heddle_isa::field::Coordinates;
 use heddle_isa::texture::{Addressing, COORDINATE_BITS, SHORT_SIDE, WEIGHT_BITS, handle};
 
-use super::{Request, Texels};
+use super::{Texels, TextureRequest};
 use crate::common::*;
 use crate::float::Format;
 
-/// A position is in texels, with one more bit of fraction than a weight, to round by.
+/// A position is counted in texels. It has one more bit of fraction than a weight, for rounding.
 const FRACTION_BITS: usize = WEIGHT_BITS + 1;
 /// Bits above the point, with the sign: enough for twice the longest side, and one more.
 const WHOLE_BITS: usize = 18;
@@ -17,19 +20,19 @@ const WHOLE_BITS: usize = 18;
 pub struct Span {
     /// The texel on each side, unless it is in the border.
     pub texels: [Valid<Bits>; 2],
-    /// That of the second.
+    /// The weight of the second texel. The first has the rest.
     pub weight: Bits,
 }
 
 /// One less than the texture's size along each axis.
-pub fn lasts(request: &Request) -> [Bits; 2] {
+pub fn lasts(request: &TextureRequest) -> [Bits; 2] {
     let sides = handle::LAST.map(|last| request.handle.slice(last).extend(WORD_BITS));
     let row = request.handle.low(handle::LAST[1].end).extend(WORD_BITS);
     encodes(request.kind, Coordinates::Index).select([row, row.zeroed()], sides)
 }
 
 /// Whether an axis wraps, mirrors, and has a border.
-fn addressing(request: &Request, axis: usize) -> [Bit; 3] {
+fn addressing(request: &TextureRequest, axis: usize) -> [Bit; 3] {
     let is = |it: Addressing| request.handle.slice(handle::ADDRESSING[axis].clone()).eq(it as u64);
     let normalized = request.handle.bit(handle::NORMALIZED);
     [is(Addressing::Wrap) & normalized, is(Addressing::Mirror) & normalized, is(Addressing::Border)]
@@ -52,7 +55,8 @@ fn fixed(float: Bits, limit: Bits, repeats: Bit) -> Bits {
     signed.shift_right_signed(distance).low(WHOLE_BITS + COORDINATE_BITS)
 }
 
-pub fn positions(request: &Request) -> [Bits; 2] {
+/// Stage 1: each coordinate as a position in texels.
+pub fn positions(request: &TextureRequest) -> [Bits; 2] {
     let lasts = lasts(request);
     let normalized = request.handle.bit(handle::NORMALIZED);
     let is_long = (lasts[0] | lasts[1]).ge(u64::from(SHORT_SIDE));
@@ -69,7 +73,8 @@ pub fn positions(request: &Request) -> [Bits; 2] {
     })
 }
 
-pub fn footprint(request: &Request, positions: [Bits; 2]) -> [Span; 2] {
+/// Stage 2: the two texels around each position, after wrapping, mirroring or clamping, and their weights.
+pub fn footprint(request: &TextureRequest, positions: [Bits; 2]) -> [Span; 2] {
     let (lasts, filtered) = (lasts(request), Texels::of(request).filtered);
     let is_float = encodes(request.kind, Coordinates::Float);
     let y = request.coordinates[1].gate(!encodes(request.kind, Coordinates::Index));

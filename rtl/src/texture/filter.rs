@@ -2,6 +2,9 @@
 //!
 //! Floats are cut to a common exponent, summed exactly and rounded once, with ties away from zero.
 //! Subnormals are zeros. Bytes are summed to a fraction of 16 bits, which then becomes a float.
+//!
+//! With the weights 3/4 and 1/4, the floats 1.0 and 5.0 are first aligned to the exponent of 5.0. Their weighted
+//! sum is then exact, and is normalised and rounded to 2.0. A stage stalls only while the next one is full.
 
 use heddle_isa::texture::{FILTER_BITS, WEIGHT_BITS};
 
@@ -12,7 +15,7 @@ use crate::float::Format;
 
 const FORMAT: Format = Format::SINGLE;
 const SUM_BITS: usize = FILTER_BITS + WEIGHT_BITS;
-/// Enough of a fraction of 16 bits to round the least of them.
+/// The bits of a magnitude: enough to round even the smallest 16-bit fraction correctly.
 const MAGNITUDE_BITS: usize = 48;
 
 /// One channel on its way.
@@ -20,7 +23,7 @@ const MAGNITUDE_BITS: usize = 48;
 struct Channel<T: Bundle> {
     /// The result, if it takes no arithmetic.
     known: Valid<Bits>,
-    /// Biased; that of the value's top bit.
+    /// The biased exponent of the value's top bit.
     exponent: Bits,
     value: T,
 }
@@ -29,6 +32,19 @@ impl<T: Bundle> Channel<T> {
     fn map<U: Bundle>(self, step: impl FnOnce(T) -> U) -> Channel<U> {
         Channel { known: self.known, exponent: self.exponent, value: step(self.value) }
     }
+}
+
+#[derive(Clone, Copy, Bundle)]
+struct SignedMagnitude {
+    sign: Bit,
+    magnitude: Bits,
+}
+
+/// A sample in one of the filter's stages, with what that stage knows of each channel.
+#[derive(Clone, Bundle)]
+struct Filtering<T: Bundle> {
+    sample: Sample,
+    channels: Vec<T>,
 }
 
 /// The taps' weights, which add up to exactly 1.
@@ -52,7 +68,7 @@ fn special(sample: Sample, taps: &[Bits]) -> Valid<Bits> {
     Valid { valid: rises | falls | negative_zero, value: first_of(cases, zero) }
 }
 
-/// Makes signed integers of the taps.
+/// Filter, stage 1: make signed integers of the taps, all with the same exponent.
 fn align(sample: Sample, taps: Vec<Bits>) -> Channel<Vec<Bits>> {
     let Texels { narrow, as_float, filtered, .. } = sample.texels;
     let floats: Vec<_> = taps.iter().map(|&tap| FORMAT.unpack(tap, high())).collect();
@@ -77,19 +93,21 @@ fn align(sample: Sample, taps: Vec<Bits>) -> Channel<Vec<Bits>> {
     }
 }
 
+/// Filter, stage 2: the exact sum of the taps, each multiplied by its weight.
 fn sum(sample: Sample, taps: Vec<Bits>) -> Bits {
     let products = taps.into_iter().zip(weights(sample));
     let products = products.map(|(tap, weight)| tap.multiply_signed(low().append(weight)));
     products.reduce(|all, product| all + product).expect("there are taps").low(SUM_BITS + 1)
 }
 
-/// `digits / (2^n - 1)` is those `n` digits for ever.
+/// Divides `n` digits by `2^n - 1`. In binary, the result is those digits repeated for ever.
 fn recurring(digits: Bits) -> Bits {
     digits.repeat(MAGNITUDE_BITS.div_ceil(digits.width())).high(MAGNITUDE_BITS)
 }
 
-/// The sum's sign and magnitude. One of bytes is stretched from 255 or 127 in 256ths to 16 bits.
-fn magnitude(texels: Texels, sum: Bits) -> (Bit, Bits) {
+/// Filter, stage 3: the sum's sign and magnitude. A sum of bytes is rescaled, so that 255, or 127 if they
+/// are signed, stands for 1.
+fn magnitude(texels: Texels, sum: Bits) -> SignedMagnitude {
     let absolute = |value: Bits| sum.top().select(-value, value);
     let at_most =
         |value: Bits, bits| (value >> bits).any().select(Bits::ones(bits), value.low(bits));
@@ -101,10 +119,13 @@ fn magnitude(texels: Texels, sum: Bits) -> (Bit, Bits) {
         (!texels.signed, recurring(unsigned)),
         (texels.filtered, recurring(at_most(absolute(stretched), 15))),
     ];
-    (sum.top(), first_of(cases, recurring(at_most(absolute(bytes) >> WEIGHT_BITS, 7))))
+    let magnitude = first_of(cases, recurring(at_most(absolute(bytes) >> WEIGHT_BITS, 7)));
+    SignedMagnitude { sign: sum.top(), magnitude }
 }
 
-fn round(Channel { known, exponent, value: (sign, magnitude) }: Channel<(Bit, Bits)>) -> Bits {
+/// Filter, stage 4: normalise, and round to a float.
+fn round(Channel { known, exponent, value }: Channel<SignedMagnitude>) -> Bits {
+    let SignedMagnitude { sign, magnitude } = value;
     let zeros = magnitude.leading_zeros();
     let kept = (magnitude << zeros).high(FORMAT.precision() + 1);
     let width = FORMAT.exponent_bits + 1;
@@ -119,25 +140,27 @@ fn round(Channel { known, exponent, value: (sign, magnitude) }: Channel<(Bit, Bi
 fn stage<T: Bundle, U: Bundle>(
     m: &Module,
     name: &str,
-    from: Stream<(Sample, Vec<T>)>,
+    from: Stream<Filtering<T>>,
     step: impl Fn(Sample, T) -> U,
-) -> Stream<(Sample, Vec<U>)> {
-    let each = |(sample, channels): (Sample, Vec<T>)| {
-        (sample, channels.into_iter().map(|channel| step(sample, channel)).collect())
+) -> Stream<Filtering<U>> {
+    let each = |Filtering { sample, channels }: Filtering<T>| Filtering {
+        sample,
+        channels: channels.into_iter().map(|channel| step(sample, channel)).collect(),
     };
     from.map(each).stage(m, name)
 }
 
-/// Takes each tap's channels, and gives the sample's with its tag.
+/// The filter: takes the channels of each tap, and gives the sample's channels and its tag.
 pub fn filter(parent: &Module, gathered: Stream<(Sample, Vec<Vec<Bits>>)>) -> Stream<(Bits, Bits)> {
     let m = &parent.group("filter");
-    let channels = gathered.map(|(sample, taps)| {
-        (sample, (0..FOUR).map(|n| taps.iter().map(|tap| tap[n]).collect()).collect())
+    let channels = gathered.map(|(sample, taps)| Filtering {
+        sample,
+        channels: (0..FOUR).map(|n| taps.iter().map(|tap| tap[n]).collect()).collect(),
     });
     let aligned = stage(m, "aligned", channels, align);
     let summed = stage(m, "summed", aligned, |sample, it| it.map(|taps| sum(sample, taps)));
     let signed =
         stage(m, "signed", summed, |sample, it| it.map(|sum| magnitude(sample.texels, sum)));
     let rounded = stage(m, "rounded", signed, |_, it| round(it));
-    rounded.map(|(sample, channels)| (Bits::pack(channels), sample.tag))
+    rounded.map(|Filtering { sample, channels }| (Bits::pack(channels), sample.tag))
 }

@@ -4,9 +4,12 @@
 //! position ─► footprint ─► tap ─► cache ─► gather ─► filter
 //! ```
 //!
-//! It takes one thread's sample at a time, and reads a texel, or *tap*, a cycle: one for a point
-//! sample, and up to four for a filtered one. Samples leave in order, ten cycles later if they hit.
-//! It stalls for its cache, and while an answer is refused. Every bit is as an H100 gives it.
+//! It takes one thread's sample at a time, and reads one texel a cycle. Each such read is a *tap*. A point sample
+//! has one tap, and a filtered one has up to four. For example, a filtered sample at (2.75, 0.5) lies a quarter
+//! of the way from the centre of texel (2, 0) to that of texel (3, 0). It has two taps, weighted 3/4 and 1/4.
+//!
+//! Samples leave in order, ten cycles later if they hit. The unit stalls for its cache, and while an answer is
+//! refused. Every bit is as an H100 gives it.
 
 mod cache;
 mod coordinates;
@@ -26,29 +29,32 @@ use crate::common::*;
 const FOUR: usize = 4;
 
 #[derive(Clone, Bundle)]
-pub struct Request {
-    /// Its [`Coordinates`].
+pub struct TextureRequest {
+    /// What kind of [`Coordinates`] it has.
     pub kind: Bits,
     pub coordinates: [Bits; 2],
+    /// The texture object, which describes the whole texture.
     pub handle: Bits,
-    /// Returned with the channels, which are repeated all through a sector.
+    /// Comes back with the result, whose channels are repeated to fill a sector.
     pub tag: Bits,
 }
 
 /// What is needed to make channels of a sample's texels.
 #[derive(Clone, Copy, Bundle)]
 struct Texels {
-    /// The logarithm of their number.
+    /// The base-2 logarithm of the number of channels.
     channels: Bits,
+    /// Each channel is a byte, and not a word.
     narrow: Bit,
     signed: Bit,
+    /// Bytes are returned as fractions of 1.
     as_float: Bit,
-    /// Otherwise only the first tap counts.
+    /// The taps are blended. If this is low, only the first tap counts.
     filtered: Bit,
 }
 
 impl Texels {
-    fn of(Request { kind, handle: bits, .. }: &Request) -> Self {
+    fn of(TextureRequest { kind, handle: bits, .. }: &TextureRequest) -> Self {
         let channels = bits.slice(handle::CHANNELS);
         let [narrow, signed, as_float, linear] =
             [handle::NARROW, handle::SIGNED, handle::AS_FLOAT, handle::LINEAR].map(|n| bits.bit(n));
@@ -61,34 +67,56 @@ impl Texels {
         }
     }
 
-    /// The logarithm of the bytes in one.
+    /// The base-2 logarithm of a texel's size in bytes.
     fn size(self) -> Bits {
         self.channels.extend(3) + number(3, 2).gate(!self.narrow)
     }
+}
+
+/// A sample, with its position in texels along each axis.
+#[derive(Clone, Bundle)]
+struct Positioned {
+    at: [Bits; 2],
+    request: TextureRequest,
+}
+
+/// A sample, with the texels around it along each axis.
+#[derive(Clone, Bundle)]
+struct TexelFootprint {
+    spans: [coordinates::Span; 2],
+    request: TextureRequest,
 }
 
 pub struct TextureUnit {
     pub response: Stream<Response>,
     pub read: Stream<LineRead>,
     pub events: Events,
-    /// No line is on its way. A sample that is, still has its warp waiting for it.
+    /// No line is being fetched. Samples need not be counted, since a warp cannot exit before its own return.
     pub idle: Bit,
 }
 
-/// `invalidate` may come only while it is idle.
+/// Samples a texture for one thread at a time: finds up to four texels, reads them through its own cache, and
+/// blends them. Samples leave in order.
 pub fn texture_unit(
     parent: &Module,
     config: &Config,
-    request: Stream<Request>,
+    request: Stream<TextureRequest>,
     fill: Valid<Fill>,
     invalidate: Bit,
 ) -> TextureUnit {
     let m = &parent.child("texture_unit", "texture_unit");
     let request = m.input_stream("request", request).stage(m, "sample");
-    let (fill, invalidate) = (m.input("fill", fill), m.input("invalidate", invalidate));
+    let fill = m.input("fill", fill);
+    /// Forget every line. It may be high only while the unit is idle.
+    let invalidate = m.input("invalidate", invalidate);
 
-    let positions = request.map(|it| (coordinates::positions(&it), it)).stage(m, "position");
-    let footprints = positions.map(|(at, it)| (coordinates::footprint(&it, at), it));
+    let positions = request
+        .map(|request| Positioned { at: coordinates::positions(&request), request })
+        .stage(m, "position");
+    let footprints = positions.map(|Positioned { at, request }| TexelFootprint {
+        spans: coordinates::footprint(&request, at),
+        request,
+    });
     let taps = taps::walk(m, footprints.stage(m, "footprint"));
     let cache = cache::texture_cache(m, config, taps, fill, invalidate);
     let channels = filter::filter(m, taps::gather(m, cache.texels));

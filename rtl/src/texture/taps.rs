@@ -1,22 +1,25 @@
 //! Takes a sample apart into its taps, one a cycle, and puts their texels together again.
+//!
+//! A sample between two columns, but exactly on a row, reads only the taps `0011`. They leave in two cycles, and
+//! the second is marked `last`. When that comes back from the cache, the sample goes on to the filter.
 
 use heddle_isa::texture::{ALIGNMENT, TILE_ROW_BYTES, TILE_ROWS, handle};
 
-use super::coordinates::{Span, lasts};
-use super::{FOUR, Request, Texels};
+use super::coordinates::lasts;
+use super::{FOUR, TexelFootprint, Texels, TextureRequest};
 use crate::common::*;
 
 /// What travels with each of a sample's taps.
 #[derive(Clone, Copy, Bundle)]
 pub struct Sample {
     pub texels: Texels,
-    /// Of the second column, and of the second row.
+    /// The weights of the second column and of the second row.
     pub weights: [Bits; 2],
     pub tag: Bits,
 }
 
 impl Sample {
-    /// The set of the taps that it reads: the first row's two, then the second's.
+    /// A bit for each tap that it reads: the first row's two, then the second's.
     pub fn taps(self) -> Bits {
         let [right, below] = self.weights.map(Bits::any);
         Bits::pack([high(), right, below, right & below])
@@ -25,16 +28,16 @@ impl Sample {
 
 #[derive(Clone, Bundle)]
 pub struct Tap {
-    /// There is none in the border.
+    /// The texel's address, which is not valid if the tap lies in the border.
     pub address: Valid<Bits>,
-    /// Which of the four it is, as a set.
-    pub place: Bits,
+    /// Which of the four taps it is, one-hot.
+    pub corner: Bits,
     pub last: Bit,
     pub sample: Sample,
 }
 
-/// As `Texture::offset` has it.
-fn address(request: &Request, x: Bits, y: Bits) -> Bits {
+/// The address of texel (x, y), in the tiled layout of `Texture::offset`.
+fn address(request: &TextureRequest, x: Bits, y: Bits) -> Bits {
     let (size, [last_x, last_y]) = (Texels::of(request).size(), lasts(request));
     let across = x << size;
     let tiles_across = quotient(last_x << size, TILE_ROW_BYTES).low(16) + 1;
@@ -45,19 +48,27 @@ fn address(request: &Request, x: Bits, y: Bits) -> Bits {
     start + last_y.any().select(tiled, across)
 }
 
-pub fn walk(m: &Module, footprints: Stream<([Span; 2], Request)>) -> Stream<Tap> {
-    let ([columns, rows], request) = footprints.payload.clone();
+/// A tap, with the sector that holds its texel.
+#[derive(Clone, Bundle)]
+pub struct TapData {
+    pub tap: Tap,
+    pub sector: Bits,
+}
+
+/// Stage 3: send each tap that the sample needs to the cache, one a cycle.
+pub fn walk(m: &Module, footprints: Stream<TexelFootprint>) -> Stream<Tap> {
+    let TexelFootprint { spans: [columns, rows], request } = footprints.payload.clone();
     let weights = [columns.weight, rows.weight];
     let sample = Sample { texels: Texels::of(&request), weights, tag: request.tag };
     let done = m.register("taps_done", FOUR, 0);
     let left = sample.taps() & !done.value();
-    let (place, number) = (lowest_one(left), first_member(left));
-    let last = left.eq(place);
+    let (corner, number) = (lowest_one(left), first_member(left));
+    let last = left.eq(corner);
 
     let (x, y) = (number.bit(0).choose(&columns.texels), number.bit(1).choose(&rows.texels));
     let address = Valid { valid: x.valid & y.valid, value: address(&request, x.value, y.value) };
-    let (taps, _) = m.stream("next_tap", footprints.valid, Tap { address, place, last, sample });
-    done.load_when(taps.fires(), (done.value() | place).gate(!last));
+    let (taps, _) = m.stream("next_tap", footprints.valid, Tap { address, corner, last, sample });
+    done.load_when(taps.fires(), (done.value() | corner).gate(!last));
     footprints.accept(taps.fires() & last);
     taps.stage(m, "tap")
 }
@@ -78,14 +89,14 @@ fn unpack(tap: &Tap, sector: Bits) -> Vec<Bits> {
     (0..FOUR).map(channel).collect()
 }
 
-/// Gives each sample with its taps' channels. Those of a tap that it did not read are zeros.
-pub fn gather(m: &Module, texels: Stream<(Tap, Bits)>) -> Stream<(Sample, Vec<Vec<Bits>>)> {
-    let (tap, sector) = texels.payload.clone();
+/// Gather: keep each tap's channels until the sample's last tap is in. A tap that was not read is zeros.
+pub fn gather(m: &Module, texels: Stream<TapData>) -> Stream<(Sample, Vec<Vec<Bits>>)> {
+    let TapData { tap, sector } = texels.payload.clone();
     let (whole, has_room) = m.stream("whole", texels.valid & tap.last, tap.sample);
     let (entering, texel) = (texels.accept(has_room), unpack(&tap, sector));
-    let held = tap.place.bits().into_iter().enumerate().map(|(n, here)| {
+    let held = tap.corner.bits().into_iter().enumerate().map(|(n, here)| {
         // The first tap comes first, and clears the others.
-        let loading = entering.select(here | tap.place.bit(0), low());
+        let loading = entering.select(here | tap.corner.bit(0), low());
         m.capture(&format!("texel{n}"), loading, here.select(texel.clone(), texel.zeroed()))
     });
     let held: Vec<_> = held.collect();

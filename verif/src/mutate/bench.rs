@@ -80,12 +80,17 @@ pub struct Bench {
     pub hung: bool,
 }
 
+/// The path of a counter's register.
+fn register_of(counter: &Counter) -> String {
+    format!("counters.{}", counter.name())
+}
+
 impl Bench {
     pub fn new(design: &Design, config: &Config) -> Result<Self, EngineError> {
         let (relay, mut options) = (Relay::default(), RtlOptions::default());
         options.observers.push(Box::new(relay.clone()));
-        let counters = Counter::ALL.iter().map(|counter| counter.name());
-        options.deposits = counters.chain(NEXT_BLOCK).map(str::to_owned).collect();
+        options.deposits =
+            Counter::ALL.iter().map(register_of).chain(NEXT_BLOCK.map(str::to_owned)).collect();
         Ok(Self {
             driver: Driver::new(config, &options.dram),
             engine: RtlEngine::new(design, config, options)?,
@@ -178,7 +183,7 @@ impl Engine for Bench {
         let (moved, windows) = self.moved(launch);
         let head_starts = std::mem::take(&mut self.head_starts);
         for (counter, &start) in Counter::ALL.iter().zip(&head_starts) {
-            self.engine.deposit(counter.name(), start)?;
+            self.engine.deposit(&register_of(counter), start)?;
         }
         let mut port = Port::new(self.engine.pins(), &windows);
         let mut outcome = self.driver.launch(&mut port, &moved, memory, max_cycles, progress)?;

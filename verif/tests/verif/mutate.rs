@@ -19,13 +19,13 @@ fn stuck_at_zero(module: &str, signal: &str, bit: usize) -> Design {
 fn faults_that_random_kernels_miss_are_killed_by_the_test_made_for_them() {
     for (module, signal, bit, complaint) in [
         ("gpu", "s_axil_bresp", 1, "control_port: the responses to writes"),
-        ("gpu", "bus_error", 0, "bus_error: the launch's end"),
-        ("gpu", "grid_x", 30, "huge_grids: the launch's end"),
-        ("gpu", "local_bytes", 15, ": the "),
-        ("gpu", "l1_misses", 1, "`l1_hits + l1_misses + l1_merges` is"),
-        ("gpu", "register_conflicts", 2, "`register_conflicts` is"),
-        ("gpu", "code_address", 24, ""),
-        ("gpu", "written_line_1", 15, ""),
+        ("axi_master", "bus_error", 0, "bus_error: the launch's end"),
+        ("control_registers", "grid_x", 30, "huge_grids: the launch's end"),
+        ("control_registers", "local_bytes", 15, ": the "),
+        ("counters", "l1_misses", 1, "`l1_hits + l1_misses + l1_merges` is"),
+        ("counters", "register_conflicts", 2, "`register_conflicts` is"),
+        ("control_registers", "code_address", 24, ""),
+        ("axi_master", "written_line_1", 15, ""),
         ("barrier_unit", "block2_begun", 15, ""),
         ("leader", "so_far_value", 19, ""),
         ("route", "surroundings_clock_high", 7, "clock_and_sm: `clock_high` is"),
@@ -56,7 +56,7 @@ fn a_mutant_that_is_only_slower_is_not_killed() {
 
 #[test]
 fn a_design_that_is_already_broken_is_refused() {
-    let broken = stuck_at_zero("gpu", "code_address", 24);
+    let broken = stuck_at_zero("control_registers", "code_address", 24);
     let error = Suite::new(&broken, &Config::tiny()).err().unwrap().to_string();
     assert!(error.starts_with("the design fails with no fault planted: random_kernel"), "{error}");
 }

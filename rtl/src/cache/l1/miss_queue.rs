@@ -5,7 +5,7 @@
 //! instead of waiting, so nothing ever joins an entry that is draining. One waiter can leave
 //! in each cycle, from the cycle after its line's last sector.
 
-use super::{Outcome, sets, ways};
+use super::{LoadOutcome, sets, ways};
 use crate::cache::Fill;
 use crate::common::*;
 
@@ -25,7 +25,7 @@ pub struct Waiter {
 
 /// What the miss queue knows about a requested line and its set.
 #[derive(Clone, Bundle)]
-pub struct Status {
+pub struct LineStatus {
     pub reserved_ways: Bits,
     /// The line has an entry.
     pub reserved: Bit,
@@ -38,8 +38,8 @@ pub struct Status {
 pub struct Miss {
     /// It is a load, whether or not it is taken.
     pub offered: Bit,
-    pub outcome: Outcome,
-    pub status: Status,
+    pub outcome: LoadOutcome,
+    pub status: LineStatus,
     pub set: Bits,
     pub way: Bits,
     pub row: Bits,
@@ -107,7 +107,7 @@ impl MissQueue {
     }
 
     /// For the line in way `found` of `set`, or for no line if `found` is empty.
-    pub fn status(&self, set: Bits, found: Bits) -> Status {
+    pub fn status(&self, set: Bits, found: Bits) -> LineStatus {
         let reserved_by = self.destinations.iter().zip(self.busy.value().bits());
         let ways: Vec<_> = reserved_by
             .map(|(to, busy)| to.value().way.gate(busy & to.value().set.eq(set)))
@@ -118,7 +118,7 @@ impl MissQueue {
         let arriving_ways =
             union(ways.iter().zip(arrived).map(|(way, arrived)| way.gate(!arrived)));
         let reserved_ways = union(ways);
-        Status {
+        LineStatus {
             reserved_ways,
             reserved: (reserved_ways & found).any(),
             arriving: (arriving_ways & found).any(),

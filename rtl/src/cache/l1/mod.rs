@@ -21,10 +21,10 @@ use self::policy::Choice;
 use self::tags::Tags;
 use super::{Command, Fill, MemoryRequest, striped, unstriped};
 use crate::common::*;
-use crate::ecc::{self, Access, Arrays, Write};
+use crate::ecc::{self, ArrayAccess, ArrayWrite, Arrays};
 
 #[derive(Clone, Bundle)]
-pub struct Request {
+pub struct L1Request {
     pub write: Bit,
     pub uncached: Bit,
     pub sector: Bits,
@@ -42,7 +42,7 @@ pub struct Response {
 
 /// What became of a load in this cycle.
 #[derive(Clone, Copy, Bundle)]
-pub struct Outcome {
+pub struct LoadOutcome {
     pub hit: Bit,
     pub miss: Bit,
     pub merge: Bit,
@@ -52,8 +52,8 @@ pub struct L1 {
     pub response: Stream<Response>,
     pub memory: Stream<MemoryRequest>,
     /// What it asks of the arrays that it borrows.
-    pub borrowed: Option<Access>,
-    pub outcome: Outcome,
+    pub borrowed: Option<ArrayAccess>,
+    pub outcome: LoadOutcome,
     /// What ECC has found.
     pub events: Events,
     pub idle: Bit,
@@ -68,9 +68,9 @@ fn ways(config: &Config) -> usize {
 fn data_array(
     m: &Module,
     config: &Config,
-    access: Access,
+    access: ArrayAccess,
     loan: Option<Bits>,
-) -> (Bits, Option<Access>, Events) {
+) -> (Bits, Option<ArrayAccess>, Events) {
     let [own, all] =
         [config.l1_ways, ways(config)].map(|ways| ways * sets(config) * config.line_sectors());
     let mut arrays = Arrays::new(m, config, own);
@@ -83,12 +83,12 @@ fn data_array(
         None if config.ecc => (arrays.add("data", access), None),
         None => {
             let bytes = access.write.value.strobe.width();
-            let stripe = |it: Write| Write {
+            let stripe = |it: ArrayWrite| ArrayWrite {
                 data: striped(it.data, bytes),
                 strobe: striped(it.strobe, bytes),
                 ..it
             };
-            let access = Access { write: access.write.map(stripe), ..access };
+            let access = ArrayAccess { write: access.write.map(stripe), ..access };
             (unstriped(arrays.add("data", access), bytes), None)
         }
     };
@@ -104,7 +104,7 @@ pub fn sets(config: &Config) -> usize {
 pub fn l1_cache(
     parent: &Module,
     config: &Config,
-    request: Stream<Request>,
+    request: Stream<L1Request>,
     fill: Valid<Fill>,
     invalidate: Bit,
     loan: Option<Valid<Bits>>,
@@ -114,7 +114,7 @@ pub fn l1_cache(
     let fill = m.input("fill", fill);
     let invalidate = m.input("invalidate", invalidate);
     let loan = m.input("loan", loan);
-    let Request { write, uncached, sector, data, strobe, tag } = request.payload.clone();
+    let L1Request { write, uncached, sector, data, strobe, tag } = request.payload.clone();
 
     let rows = ways(config) * sets(config) * config.line_sectors();
     let row_of = |way: Bits, set: Bits, sector: Bits| {
@@ -151,12 +151,12 @@ pub fn l1_cache(
     let accepted = request.accept(!tags.clearing & write.select(can_store, can_load));
     let load = accepted & !write;
     let outcome =
-        Outcome { hit: load & readable, merge: load & joins, miss: load & !readable & !joins };
+        LoadOutcome { hit: load & readable, merge: load & joins, miss: load & !readable & !joins };
     let store_hit = accepted & write & found.any();
 
     let evicts = store_hit.select(uncached | ecc::is_partial(config, strobe), low());
     let filled = misses.destination(fill.value.id);
-    let filling = Write {
+    let filling = ArrayWrite {
         row: row_of(filled.way, filled.set, fill.value.sector),
         data: fill.value.data,
         strobe: Bits::ones(strobe.width()),
@@ -166,10 +166,10 @@ pub fn l1_cache(
     let offered = request.valid & !write;
     let may_read =
         if config.ecc { reading } else { (waiter.valid | offered) & answer_free.value() };
-    let access = Access {
+    let access = ArrayAccess {
         write: Valid {
             valid: fill.valid | store_hit,
-            value: fill.valid.select(filling, Write { row: found_row, data, strobe }),
+            value: fill.valid.select(filling, ArrayWrite { row: found_row, data, strobe }),
         },
         read: Valid { valid: may_read, value: waiter.valid.select(waiter.value.row, found_row) },
         hold: !answer_free.value(),

@@ -1,30 +1,37 @@
-//! The L2's data array, which does one job at a time, a sector a cycle: first the eviction, then
-//! the fill, then the request itself. With ECC, a write of part of a word reads it first.
-//! It stalls while what it has read is refused.
+//! The L2's data array, which does one job at a time, a sector a cycle.
+//!
+//! A job has up to three phases: the eviction, the fill, and the request itself. With four sectors to a line,
+//! a load that misses and evicts one dirty sector takes 1 + 4 + 4 steps: it reads the dirty sector, writes the
+//! four fetched ones, and reads those for the answer. A store that hits takes one step. With ECC, a write of
+//! part of a word takes one more, to read the word first. It stalls while what it has read is refused.
 
 use super::sets;
-use crate::cache::slice::Source;
+use crate::cache::slice::{Answer, Requester};
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
-use crate::ecc::{self, Access, Arrays, Write};
+use crate::ecc::{self, ArrayAccess, ArrayWrite, Arrays};
 
-/// `evicted` and `filled` are sets of a line's words, and `served` of its sectors.
+/// What the data array is to do for one request, in one way of one set.
 #[derive(Clone, Bundle)]
 pub struct Job {
     pub set: Bits,
     pub way: Bits,
+    /// The line that was in that way.
     pub victim: Bits,
+    /// A bit for each word of the victim that must be written back.
     pub evicted: Bits,
-    /// Where the victim is remembered until it has left.
+    /// The eviction slot that remembers the victim until it has left.
     pub slot: Bits,
-    /// A whole line comes from memory, and the words that are `filled` take their part of it.
+    /// The wanted line comes from memory.
     pub fetches: Bit,
+    /// A bit for each word that is taken from the fetched line. The others are newer here.
     pub filled: Bits,
+    /// A bit for each sector that the request reads or writes.
     pub served: Bits,
     pub write: Bit,
     pub data: Bits,
     pub strobe: Bits,
-    pub source: Source,
+    pub requester: Requester,
 }
 
 /// What has been read, and why.
@@ -34,14 +41,14 @@ struct Reading {
     line: Bits,
     slot: Bits,
     sector: Bits,
-    /// Those of its words that are evicted.
+    /// A bit for each word of the sector that is written back.
     words: Bits,
     last: Bit,
-    source: Source,
+    requester: Requester,
 }
 
 pub struct DataArray {
-    pub response: Stream<(Source, Fill)>,
+    pub response: Stream<Answer<Requester>>,
     pub write_back: Stream<MemoryRequest>,
     /// The slot of a line whose last dirty sector leaves in this cycle.
     pub evicted: Valid<Bits>,
@@ -49,12 +56,42 @@ pub struct DataArray {
     pub idle: Bit,
 }
 
-/// The strobes of a set of words.
+/// The byte strobes for a mask of words.
 fn bytes_of(words: Bits) -> Bits {
     Bits::pack(words.bits().into_iter().map(|word| word.repeat(WORD_BYTES)))
 }
 
-/// `beats` has the fetched lines, in the order of their jobs.
+/// The step of a job that is due in this cycle. At most one of its three phases is set.
+struct JobStep {
+    evicts: Bit,
+    fills: Bit,
+    serves: Bit,
+    sector: Bits,
+    /// It is the job's last step.
+    last: Bit,
+    /// No step of the eviction comes after it.
+    ends_eviction: Bit,
+}
+
+/// Steps through the current job's sectors. `stepping` says that the step is done in this cycle.
+fn next_step(m: &Module, config: &Config, jobs: &Stream<Job>, stepping: Bit) -> JobStep {
+    let (job, sectors) = (&jobs.payload, config.line_sectors());
+    /// A bit for each step that is done: the sectors of the eviction, of the fill, and of the request.
+    let done = m.register("steps_done", 3 * sectors, 0);
+    let evicted_sectors = those(job.evicted.chunks(config.banks), Bits::any);
+    let steps = Bits::pack([evicted_sectors, job.fetches.repeat(sectors), job.served]);
+    let steps_left = jobs.valid.select(steps & !done.value(), steps.zeroed());
+    let step = lowest_one(steps_left);
+    let later_steps = steps_left & !step;
+    let [evicts, fills, serves] = [0, 1, 2].map(|phase| step.chunks(sectors)[phase].any());
+    let (sector, last) = (first_member(union(step.chunks(sectors))), later_steps.none());
+    done.load_when(stepping, (done.value() | step).gate(!last));
+    jobs.accept(stepping & last);
+    JobStep { evicts, fills, serves, sector, last, ends_eviction: later_steps.low(sectors).none() }
+}
+
+/// Stage 3, the data array: does each job, a sector a cycle. `beats` has the fetched lines, in the order
+/// of their jobs.
 pub fn data_array(
     m: &Module,
     config: &Config,
@@ -64,17 +101,9 @@ pub fn data_array(
     let sectors = config.line_sectors();
     let jobs = jobs.stage(m, "current");
     let job = jobs.payload.clone();
-
-    let done = m.register("steps_done", 3 * sectors, 0);
-    let steps = Bits::pack([
-        those(job.evicted.chunks(config.banks), Bits::any),
-        job.fetches.repeat(sectors),
-        job.served,
-    ]);
-    let left = jobs.valid.select(steps & !done.value(), steps.zeroed());
-    let step = lowest_one(left);
-    let [evicts, fills, serves] = [0, 1, 2].map(|phase| step.chunks(sectors)[phase].any());
-    let (sector, last) = (first_member(union(step.chunks(sectors))), (left & !step).none());
+    let stepping = m.forward("stepping", low());
+    let JobStep { evicts, fills, serves, sector, last, ends_eviction } =
+        next_step(m, config, &jobs, stepping.value());
     let [evicted, filled] =
         [job.evicted, job.filled].map(|words| sector.choose(&words.chunks(config.banks)));
 
@@ -84,18 +113,17 @@ pub fn data_array(
         slot: job.slot,
         sector,
         words: evicted,
-        last: evicts.select((left & !step).low(sectors).none(), last),
-        source: job.source,
+        last: evicts.select(ends_eviction, last),
+        requester: job.requester,
     };
     let (reads, has_room) = m.stream("read", evicts | serves & !job.write, reading);
     let partial = (serves & job.write).select(ecc::is_partial(config, job.strobe), low());
+    /// The old word has been read, so a write of part of it can now be merged with it.
     let merging = m.register("merging", 1, 0);
-    let fetching = partial & !merging.value() & has_room;
-    merging.load(fetching);
+    let reads_to_merge = partial & !merging.value() & has_room;
+    merging.load(reads_to_merge);
     let stores = serves & job.write & partial.implies(merging.value());
-    let stepping = reads.fires() | stores | beats.accept(fills);
-    done.load_when(stepping, (done.value() | step).gate(!last));
-    jobs.accept(stepping & last);
+    stepping.drive(reads.fires() | stores | beats.accept(fills));
 
     let rows = sets(config) * config.l2_ways * sectors;
     let row = join(job.way.append(job.set), sector, sectors).resize(index_width(rows));
@@ -103,10 +131,10 @@ pub fn data_array(
     let stored = partial.select(ecc::merge(old.value(), job.data, job.strobe), job.data);
     let (data, strobe) = fills.select((beats.payload, bytes_of(filled)), (stored, job.strobe));
     let writes = stores | fills.select(filled.any(), low());
-    let write = Valid { valid: writes, value: Write { row, data, strobe } };
-    let read = Valid { valid: reads.fires() | fetching, value: row };
+    let write = Valid { valid: writes, value: ArrayWrite { row, data, strobe } };
+    let read = Valid { valid: reads.fires() | reads_to_merge, value: row };
     let mut arrays = Arrays::new(m, config, rows);
-    let data = arrays.add("data", Access { write, read, hold: !has_room });
+    let data = arrays.add("data", ArrayAccess { write, read, hold: !has_room });
     old.drive(data);
 
     let read = reads.stage(m, "answer");
@@ -125,8 +153,9 @@ pub fn data_array(
             strobe: bytes_of(words),
             atomic: None,
         }),
-        response: response.map(|Reading { sector, last, source, .. }| {
-            (source, Fill { id: source.id, sector, last, data })
+        response: response.map(|Reading { sector, last, requester, .. }| Answer {
+            to: requester,
+            fill: Fill { id: requester.id, sector, last, data },
         }),
         arrays,
         idle,

@@ -1,13 +1,20 @@
 //! A slice of the L2: set-associative, write-back, and not blocked by misses.
 //!
-//! The tags run ahead of the data. A request changes them at once, as if its line were already
-//! here, and becomes a *job*: what to evict, what to fill, and what to read or write. Memory answers
-//! a slice's fetches in order, so jobs that fetch wait in a plain queue, with any later job for
-//! their set. Other jobs pass them, and a hit answers in three cycles.
+//! ```text
+//! 1. look up the tags ─► 2. dispatch ─┬─ a hit ────────────────┬─► 3. the data array
+//!                                     └─ a miss ─► miss queue ─┘
+//! ```
 //!
-//! Each word is valid on its own, so a write of whole words fetches nothing. A request
-//! stalls when the queue is full, when it would evict while `l2_misses` evictions are on the way, and
-//! when it would fetch the line of one of those: memory is about to get a newer copy.
+//! The tags run ahead of the data. A request changes them at once, as if its line were already here, and
+//! becomes a *job*: what to evict, what to fill, and what to read or write. Say a load of line A misses, and
+//! is followed by another load of A and then a load of B, which hits in another set. The first waits in the
+//! miss queue until memory has sent A. The second waits behind it, since it is for the same set. The third
+//! passes both, and answers in three cycles. Memory answers a slice in order, so a plain queue serves as the
+//! miss status holding registers (MSHRs).
+//!
+//! Each word is valid on its own, so a write of whole words fetches nothing. A request stalls when the queue
+//! is full, and when it would evict while `l2_misses` evictions are under way. It also stalls when it would
+//! fetch a line that is being evicted, because memory does not have the new data yet.
 
 mod data;
 mod tags;
@@ -15,19 +22,20 @@ mod tags;
 use heddle_isa::control::{Counter, FaultKind};
 
 use self::data::{Job, data_array};
-use self::tags::{Lookup, tags};
-use super::slice::{Request, Slice, Source};
+use self::tags::{Found, TagLookup, tags};
+use super::slice::{Requester, Slice, SliceRequest};
 use super::{Command, Fill, MemoryRequest};
 use crate::common::*;
 
-/// Sets beyond so many share what is known of the queue.
+/// How many sets have their own record of whether a job waits for them. Any further sets share these.
 const TRACKED_SETS: usize = 256;
 
 fn sets(config: &Config) -> usize {
     config.l2_bytes / config.l2_slices / config.l2_ways / LINE_BYTES
 }
 
-/// The jobs that wait, and the set of the sets that have one. `arrived` says that a line has.
+/// The miss queue. Gives the oldest job once its line is here, and a bit for each set that has a job
+/// waiting. `arrived` says that the last sector of a line comes in this cycle.
 fn waiting_jobs(
     m: &Module,
     config: &Config,
@@ -38,12 +46,14 @@ fn waiting_jobs(
     let (entering, newest) = (jobs.fires(), remainder(jobs.payload.set, tracked));
     let queue = jobs.queue(m, "waiting", depth);
     let (fetches, oldest) = (queue.payload.fetches, remainder(queue.payload.set, tracked));
+    /// How many fetched lines have arrived and not been used yet.
     let lines = m.register("lines_arrived", count_width(depth), 0);
     let ready = fork(m, "ready", queue, &[fetches.implies(lines.value().any())]).remove(0);
     let leaving = ready.fires();
     let [more, fewer] = [arrived, leaving & fetches].map(|it| it.extend(count_width(depth)));
     lines.load(lines.value() + more - fewer);
 
+    // Jobs draw tickets in turn. A set has no job left once its last ticket has been served.
     let [next, served] =
         [("next_ticket", entering), ("served_ticket", leaving)].map(|(name, step)| {
             let ticket = m.register_of(name, index_of(depth));
@@ -57,25 +67,27 @@ fn waiting_jobs(
     (ready, set_register(m, "waiting_sets", only(entering, newest, tracked), emptied))
 }
 
-/// While `flush` is set no request may come. It writes every dirty sector back, and empties the cache.
-/// `damaged` is the fault for a word that ECC cannot correct.
-pub fn l2_cache(
-    parent: &Module,
-    (config, damaged): (&Config, FaultKind),
-    request: Stream<Request>,
-    fill: Valid<Fill>,
-    flush: Bit,
-) -> Slice<Source> {
-    let m = &parent.child("l2_cache", "l2");
-    let request = m.input_stream("request", request);
-    let (fill, flush) = (m.input("fill", fill), m.input("flush", flush));
-    let Request { write, sector, data, strobe, source } = request.payload.clone();
-    let (sectors, tracked) = (config.line_sectors(), sets(config).min(TRACKED_SETS));
+/// A job whose tags have been looked up, and the sector that its request named.
+#[derive(Clone, Bundle)]
+struct LookedUp {
+    job: Job,
+    sector: Bits,
+}
 
+/// Stage 1: look up and update the tags, and make a job of the request. During a flush, the jobs are
+/// the evictions of the dirty lines.
+fn look_up(
+    m: &Module,
+    config: &Config,
+    request: Stream<SliceRequest>,
+    flush: Bit,
+) -> (Stream<LookedUp>, Found) {
+    let SliceRequest { write, sector, data, strobe, requester } = request.payload.clone();
+    let sectors = config.line_sectors();
     let advanced = m.forward("advanced", low());
-    let part = one_hot(remainder(sector, sectors), sectors).gate(write);
+    let written_sector = one_hot(remainder(sector, sectors), sectors).gate(write);
     let line = quotient(sector, sectors);
-    let lookup = Lookup { valid: request.valid, line, written: part, strobe };
+    let lookup = TagLookup { valid: request.valid, line, written: written_sector, strobe };
     let found = tags(m, config, lookup, flush, advanced.value());
     let job = Job {
         set: found.set,
@@ -85,71 +97,123 @@ pub fn l2_cache(
         slot: index_of(config.l2_misses),
         fetches: found.fetches,
         filled: found.missing,
-        served: write.select(part, !part).gate(!flush),
+        served: write.select(written_sector, !written_sector).gate(!flush),
         write,
         data,
         strobe,
-        source,
+        requester,
     };
 
-    let (looked_up, _) = m.stream("looked_up", found.valid, (job, sector));
+    let (looked_up, _) = m.stream("looked_up", found.valid, LookedUp { job, sector });
     advanced.drive(looked_up.fires());
     request.accept(looked_up.fires());
-    let looked_up = looked_up.skid(m, "decided");
-    let (valid, (job, sector)) = (looked_up.valid, looked_up.payload.clone());
-
-    let place = remainder(job.set, tracked);
-    let evicting = m.register("evicting", config.l2_misses, 0);
-    let slot = lowest_one(!evicting.value());
-    let job = Job { slot: first_member(slot), ..job };
-    let (fetch_free, behind) = (m.forward("fetch_free", low()), m.forward("behind", low()));
-    let (fetches, evicts) = (job.fetches, job.evicted.any());
-    let same_line = those(slot.bits(), |next| {
-        m.capture("evicted_line", next, job.victim).eq(quotient(sector, sectors))
-    });
-    let stale = fetches & (same_line & evicting.value()).any();
-    let blocked = stale | evicts & slot.none();
-    let may_go = !blocked & fetches.implies(fetch_free.value());
-    let (jobs, _) = m.stream("job", valid.select(may_go, low()), job.clone());
-    let going = looked_up.accept(jobs.fires());
-    let waits = fetches | behind.value();
-    let mut branches = fork(m, "branch", jobs, &[waits, !waits]);
-    let (late, quick) = (branches.remove(0), branches.remove(0));
-    m.cover("hit_passed_a_miss", quick.fires() & m.delay("fetched", late.fires()));
-    let (late, waiting_sets) = waiting_jobs(m, config, late, fill.valid & fill.value.last);
-    behind.drive(waiting_sets.bit_at(place));
-
-    // One line more than the queue holds may belong to the job that has just left it.
-    let beats = fill.map(|fill| fill.data).queue(m, "beats", (config.l2_misses + 1) * sectors);
-    let array = data_array(m, config, arbitrate(m, "next", vec![late, quick]), beats);
-    let ended = only(array.evicted.valid, array.evicted.value, config.l2_misses);
-    evicting.load(evicting.value() & !ended | slot.gate(going & evicts));
-
-    let fetching = going & fetches;
-    let (fetch, fetch_ready) = m.stream("fetch", fetching, sector);
-    fetch_free.drive(fetch_ready);
-    let fetch = fetch.stage(m, "fetch");
-    let written = array.write_back.payload.clone();
-    let commands = vec![
-        fetch.map(|sector| Command { write: low(), id: low(), sector }),
-        array.write_back.map(|request| request.command),
-    ];
-    let memory =
-        arbitrate(m, "memory", commands).map(|command| MemoryRequest { command, ..written });
-
     m.assert("no_request_comes_during_a_flush", !(flush & request.valid));
-    m.cover("miss_waited_for_an_eviction", valid & stale);
     m.cover(
         "wrote_without_a_fetch",
         request.fires() & write & !found.fetches & found.missing.all(),
     );
-    m.cover("filled_around_a_written_word", fetching & !job.filled.all());
+    (looked_up.skid(m, "decided"), found)
+}
+
+/// Stage 2: hold a job back until it has a slot for its eviction, and its fetch can be sent. Gives the
+/// jobs, and the sectors to fetch. `evicted` is the slot of an eviction that ends in this cycle.
+fn dispatch(
+    m: &Module,
+    config: &Config,
+    looked_up: Stream<LookedUp>,
+    evicted: Valid<Bits>,
+) -> (Stream<Job>, Stream<Bits>) {
+    let LookedUp { job, sector } = looked_up.payload.clone();
+    /// A bit for each slot that holds an eviction which has not left for memory yet.
+    let evicting = m.register("evicting", config.l2_misses, 0);
+    let free_slot = lowest_one(!evicting.value());
+    let (fetches, evicts) = (job.fetches, job.evicted.any());
+    let same_line = those(free_slot.bits(), |is_next| {
+        m.capture("evicted_line", is_next, job.victim).eq(quotient(sector, config.line_sectors()))
+    });
+    let memory_is_stale = fetches & (same_line & evicting.value()).any();
+    let blocked = memory_is_stale | evicts & free_slot.none();
+
+    let fetch_free = m.forward("fetch_free", low());
+    let may_go = !blocked & fetches.implies(fetch_free.value());
+    let job = Job { slot: first_member(free_slot), ..job };
+    let (jobs, _) = m.stream("job", looked_up.valid.select(may_go, low()), job.clone());
+    let going = looked_up.accept(jobs.fires());
+    let ended = only(evicted.valid, evicted.value, config.l2_misses);
+    evicting.load(evicting.value() & !ended | free_slot.gate(going & evicts));
+
+    let (fetch, fetch_ready) = m.stream("fetch", going & fetches, sector);
+    fetch_free.drive(fetch_ready);
+    m.cover("miss_waited_for_an_eviction", looked_up.valid & memory_is_stale);
+    m.cover("filled_around_a_written_word", fetch.valid & !job.filled.all());
+    (jobs, fetch)
+}
+
+/// A job that fetches goes through the miss queue, and so does any later job for its set. The others
+/// pass them. Gives the jobs in the order in which they can be done, and whether none is waiting.
+fn pass_misses(
+    m: &Module,
+    config: &Config,
+    jobs: Stream<Job>,
+    line_arrived: Bit,
+) -> (Stream<Job>, Bit) {
+    let tracked_set = remainder(jobs.payload.set, sets(config).min(TRACKED_SETS));
+    let behind_a_miss = m.forward("behind", low());
+    let waits = jobs.payload.fetches | behind_a_miss.value();
+    let mut branches = fork(m, "branch", jobs, &[waits, !waits]);
+    let (late, quick) = (branches.remove(0), branches.remove(0));
+    m.cover("hit_passed_a_miss", quick.fires() & m.delay("fetched", late.fires()));
+    let (ready, waiting_sets) = waiting_jobs(m, config, late, line_arrived);
+    behind_a_miss.drive(waiting_sets.bit_at(tracked_set));
+    (arbitrate(m, "next", vec![ready, quick]), waiting_sets.none())
+}
+
+/// The way to memory, which fetches and write-backs share.
+fn to_memory(
+    m: &Module,
+    fetch: Stream<Bits>,
+    write_back: Stream<MemoryRequest>,
+) -> Stream<MemoryRequest> {
+    let written = write_back.payload.clone();
+    let commands = vec![
+        fetch.stage(m, "fetch").map(|sector| Command { write: low(), id: low(), sector }),
+        write_back.map(|request| request.command),
+    ];
+    arbitrate(m, "memory", commands).map(|command| MemoryRequest { command, ..written })
+}
+
+/// A write-back cache in which hits pass misses. `damaged` is the fault for a word that ECC cannot correct.
+pub fn l2_cache(
+    parent: &Module,
+    (config, damaged): (&Config, FaultKind),
+    request: Stream<SliceRequest>,
+    fill: Valid<Fill>,
+    flush: Bit,
+) -> Slice<Requester> {
+    let m = &parent.child("l2_cache", "l2");
+    let request = m.input_stream("request", request);
+    let fill = m.input("fill", fill);
+    /// Write every dirty sector back, and empty the cache. No request may come meanwhile.
+    let flush = m.input("flush", flush);
+
+    let accepted = request.fires();
+    let (looked_up, found) = look_up(m, config, request, flush);
+    let dispatching = looked_up.valid;
+    let evicted = m.forward("eviction_ended", Valid::never(index_of(config.l2_misses)));
+    let (jobs, fetch) = dispatch(m, config, looked_up, evicted.value());
+    let (jobs, none_waiting) = pass_misses(m, config, jobs, fill.valid & fill.value.last);
+
+    // Besides the lines of the jobs in the queue, this holds that of the job which has just left it.
+    let depth = (config.l2_misses + 1) * config.line_sectors();
+    let array = data_array(m, config, jobs, fill.map(|fill| fill.data).queue(m, "beats", depth));
+    evicted.drive(array.evicted);
+
     let mut events = array.arrays.events(&[(damaged, high())]);
-    events.count(Counter::L2Hits, request.fires() & !found.fetches);
-    events.count(Counter::L2Misses, fetching);
-    let idle = !valid & waiting_sets.none() & array.idle;
+    events.count(Counter::L2Hits, accepted & !found.fetches);
+    events.count(Counter::L2Misses, fetch.valid);
+    let memory = to_memory(m, fetch, array.write_back);
     Slice {
-        idle: m.output("idle", idle),
+        idle: m.output("idle", !dispatching & none_waiting & array.idle),
         flushed: m.output("flushed", found.flushed),
         response: m.output_stream("response", array.response),
         memory: m.output_stream("memory", memory),

@@ -1,7 +1,11 @@
-//! The L2's tags, read within the cycle, and what they make of a request.
+//! The L2's tags, which are read within the cycle, and the job that they make of a request.
 //!
-//! After reset they are cleared, a set a cycle. A flush walks the sets too, and stops at each dirty
-//! line to offer its eviction.
+//! Say a store writes one whole word of a line that is absent. The least recently used way gets the line's
+//! tag, with just that word valid and its sector dirty, and nothing is fetched. A later load of the line
+//! needs all its words, so it fetches the line, and fills in only the words that are missing.
+//!
+//! After reset the tags are cleared, a set a cycle, and requests stall meanwhile. A flush walks the sets
+//! too, and stops at each dirty line to offer its eviction.
 
 use super::sets;
 use crate::cache::replacement;
@@ -10,16 +14,16 @@ use crate::common::*;
 #[derive(Clone, Copy, Bundle)]
 struct Entry {
     tag: Bits,
-    /// A set of the line's words.
+    /// A bit for each word of the line, set if the cache has it.
     valid: Bits,
-    /// A set of its sectors.
+    /// A bit for each sector of the line, set if it has been written.
     dirty: Bits,
 }
 
-pub struct Lookup {
+pub struct TagLookup {
     pub valid: Bit,
     pub line: Bits,
-    /// The set of the sector that it writes; empty for a read.
+    /// The sector of the line that it writes, one-hot, or zero for a read.
     pub written: Bits,
     /// The bytes that it writes there.
     pub strobe: Bits,
@@ -30,9 +34,11 @@ pub struct Found {
     pub valid: Bit,
     pub set: Bits,
     pub way: Bits,
-    /// The words to write back from that way, if any, and their line.
+    /// The words to write back from that way, if any.
     pub evicted: Bits,
+    /// The line that those words belong to.
     pub victim: Bits,
+    /// The line must be fetched from memory.
     pub fetches: Bit,
     /// The words of the wanted line that the cache lacks.
     pub missing: Bits,
@@ -40,63 +46,100 @@ pub struct Found {
     pub flushed: Bit,
 }
 
-/// `taken` says that the job goes ahead.
-pub fn tags(m: &Module, config: &Config, lookup: Lookup, flush: Bit, taken: Bit) -> Found {
-    let Lookup { valid, line, written, strobe } = lookup;
-    let in_sectors =
-        |set: Bits, words: Bits| Bits::pack(set.bits().into_iter().map(|it| words.gate(it)));
-    let [touched, replaced] = [Bits::any, Bits::all]
+/// The walk through every set, which clears the tags after reset and finds the dirty lines in a flush.
+struct Walk {
+    cleared: Register<Bits>,
+    sets_walked: Register<Bits>,
+    /// The tags have not been cleared since reset.
+    clearing: Bit,
+    at_end: Bit,
+    walking: Bit,
+}
+
+impl Walk {
+    /// The walk through the sets, after reset and during a flush.
+    fn new(m: &Module, sets: usize, flush: Bit) -> Self {
+        let cleared = m.register("cleared", 1, 0);
+        let sets_walked = m.register("sets_walked", log2(sets) + 1, 0);
+        let (clearing, at_end) = (!cleared.value(), sets_walked.value().top());
+        Self { cleared, sets_walked, clearing, at_end, walking: (clearing | flush) & !at_end }
+    }
+
+    /// Moves on when a set is `emptied`, and goes back to the start once the walk is over.
+    fn update(&self, emptied: Bit, flush: Bit) {
+        let walked = self.sets_walked.value();
+        self.sets_walked.load_when(emptied, walked + 1);
+        self.sets_walked.load_when(self.at_end & (self.clearing | !flush), walked.zeroed());
+        self.cleared.load_when(self.at_end, high());
+    }
+}
+
+/// A bit for each word of a line: `words` in each of the `sectors`, and zeros elsewhere.
+fn in_sectors(sectors: Bits, words: Bits) -> Bits {
+    Bits::pack(sectors.bits().into_iter().map(|sector| words.gate(sector)))
+}
+
+/// The tags: find the request's line or a victim, and update the set when the job is `taken`.
+pub fn tags(m: &Module, config: &Config, lookup: TagLookup, flush: Bit, taken: Bit) -> Found {
+    let TagLookup { valid: requested, line, written, strobe } = lookup;
+    let [touched_words, whole_words] = [Bits::any, Bits::all]
         .map(|test| in_sectors(written, those(strobe.chunks(WORD_BYTES), test)));
     let (sets, ways) = (sets(config), config.l2_ways);
-    let started = m.register("cleared", 1, 0);
-    let walked = m.register("sets_walked", log2(sets) + 1, 0);
-    let (clearing, flushed) = (!started.value(), walked.value().top());
-    let walking = (clearing | flush) & !flushed;
-    let set = walking.select(remainder(walked.value(), sets), remainder(line, sets));
+    let walk = Walk::new(m, sets, flush);
+    let Walk { clearing, walking, .. } = walk;
+    let set = walking.select(remainder(walk.sets_walked.value(), sets), remainder(line, sets));
+    let tag = quotient(line, sets);
 
-    let empty = Entry { tag: quotient(line, sets), valid: replaced, dirty: written }.zeroed();
+    let empty = Entry { tag, valid: whole_words, dirty: written }.zeroed();
     let tables: Vec<_> =
         (0..ways).map(|n| DeepTable::new(m, &format!("tags_{n}"), sets, empty)).collect();
     let entries: Vec<_> = tables.iter().map(|table| table.read(set)).collect();
     let histories = DeepTable::new(m, "history", sets, replacement::initial(ways));
     let history = histories.read(set);
 
-    let tag = quotient(line, sets);
-    let holding = those(&entries, |entry| entry.valid.any() & entry.tag.eq(tag)).gate(!flush);
-    let dirty = those(&entries, |entry| entry.dirty.any());
-    // The tags' comparison comes late, so all that can be is worked out beside it.
-    let other = flush.select(lowest_one(dirty), replacement::victim(history, Bits::ones(ways)));
-    let (way, old) = (holding.any().select(holding, other), first_member(other).choose(&entries));
-    let kept = one_hot_select(&Vec::from_iter(holding.bits().into_iter().zip(entries.clone())));
-    let needed = written.any().select(touched & !replaced, Bits::ones(LINE_WORDS));
-    let complete = those(&entries, |entry| (needed & !entry.valid).none());
-    let fetches = !flush & needed.any() & (holding & complete).none();
-    let new = Entry {
+    // The comparison of the tags ends late in the cycle, so the victim is chosen beside it, not after it.
+    let hit_way = those(&entries, |entry| entry.valid.any() & entry.tag.eq(tag)).gate(!flush);
+    let dirty_ways = those(&entries, |entry| entry.dirty.any());
+    let victim_way =
+        flush.select(lowest_one(dirty_ways), replacement::victim(history, Bits::ones(ways)));
+    let way = hit_way.any().select(hit_way, victim_way);
+    let victim_entry = first_member(victim_way).choose(&entries);
+    let hit_entry =
+        one_hot_select(&Vec::from_iter(hit_way.bits().into_iter().zip(entries.clone())));
+
+    // A read needs the whole line. A write needs only the words of which it changes a part.
+    let needed_words = written.any().select(touched_words & !whole_words, Bits::ones(LINE_WORDS));
+    let complete_ways = those(&entries, |entry| (needed_words & !entry.valid).none());
+    let fetches = !flush & needed_words.any() & (hit_way & complete_ways).none();
+    let new_entry = Entry {
         tag,
-        valid: kept.valid | replaced | fetches.repeat(LINE_WORDS),
-        dirty: kept.dirty | written,
+        valid: hit_entry.valid | whole_words | fetches.repeat(LINE_WORDS),
+        dirty: hit_entry.dirty | written,
     };
 
-    let passing = walking & clearing.select(high(), dirty.none());
+    let emptying_set = walking & clearing.select(high(), dirty_ways.none());
     for (n, table) in tables.iter().enumerate() {
-        table.write(passing | taken.select(way.bit(n), low()), set, walking.select(empty, new));
+        table.write(
+            emptying_set | taken.select(way.bit(n), low()),
+            set,
+            walking.select(empty, new_entry),
+        );
     }
-    let history = walking.select(replacement::initial(ways), replacement::touch(history, way));
-    histories.write(passing | taken, set, history);
-    walked.load_when(passing, walked.value() + 1);
-    walked.load_when(flushed & (clearing | !flush), walked.value().zeroed());
-    started.load_when(flushed, high());
+    let new_history = walking.select(replacement::initial(ways), replacement::touch(history, way));
+    histories.write(emptying_set | taken, set, new_history);
+    walk.update(emptying_set, flush);
 
-    let valid = !clearing & walking.select(dirty.any(), valid);
-    m.assert("a_line_is_in_one_way", valid.select(holding.eq(lowest_one(holding)), high()));
+    let has_job = !clearing & walking.select(dirty_ways.any(), requested);
+    m.assert("a_line_is_in_one_way", has_job.select(hit_way.eq(lowest_one(hit_way)), high()));
     Found {
-        valid,
+        valid: has_job,
         set,
         way: first_member(way),
-        victim: join(old.tag, set, sets),
-        evicted: old.valid & in_sectors(old.dirty, holding.none().repeat(config.banks)),
+        victim: join(victim_entry.tag, set, sets),
+        evicted: victim_entry.valid
+            & in_sectors(victim_entry.dirty, hit_way.none().repeat(config.banks)),
         fetches,
-        missing: !kept.valid,
-        flushed: flushed & !clearing,
+        missing: !hit_entry.valid,
+        flushed: walk.at_end & !clearing,
     }
 }

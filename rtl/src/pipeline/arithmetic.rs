@@ -1,14 +1,22 @@
-//! How an instruction's operands reach the three inputs of a lane: `x`, `y` and `z`.
+//! An arithmetic instruction on its way to the lanes, whose three inputs are `x`, `y` and `z`.
 //!
-//! Most arithmetic is cast as `x * y + z`, so that a lane needs only one adder. An addition, for
-//! one, multiplies by 1.
+//! Most arithmetic is cast as `x * y + z`, so that a lane needs only one adder. For example,
+//! `iadd r2, r0, r1` becomes `r0 * 1 + r1`: `x` reads `r0`, `y` reads no register, and `z` reads `r1`.
 
-use heddle_isa::field::{self, OperandKind, Rounding};
+use heddle_isa::field::{self, OperandKind};
 use heddle_isa::{Opcode, Register, Slot, Unit};
 
+use super::reads_pairs;
 use crate::common::*;
-use crate::float::Format;
-use crate::front_end::reads_pairs;
+
+/// The cycles from taking a credit for the arithmetic collector until it can be taken again, not
+/// counting the instruction's beats.
+const CREDIT_CYCLES: usize = 3;
+
+/// How many instructions the arithmetic collector's queue holds: enough to keep the lanes busy.
+pub fn arithmetic_queue_depth(config: &Config) -> usize {
+    1 + CREDIT_CYCLES.div_ceil(config.beats())
+}
 
 /// Which lanes an instruction takes.
 #[derive(Clone, Copy, Encoded)]
@@ -19,7 +27,7 @@ pub enum Lanes {
     Special,
     Double,
     Shuffle,
-    /// None: its operand goes to the divergence unit.
+    /// It takes no lanes, and its operand goes to the divergence unit.
     Leader,
 }
 
@@ -36,7 +44,7 @@ impl Lanes {
         first_of(others.map(|(when, lanes)| (when, Enum::of(lanes))), Enum::of(Self::Integer))
     }
 
-    /// The threads in one step: none, where the lanes are not built.
+    /// How many threads these lanes serve in one step, or 0 if the machine does not have them.
     pub fn stride(self, config: &Config) -> usize {
         match self {
             Self::Integer | Self::Float | Self::Leader => config.lanes,
@@ -47,12 +55,12 @@ impl Lanes {
         }
     }
 
-    /// Whether these are the `chosen`. For lanes that are not built, a constant that costs no logic.
+    /// Whether `chosen` names these lanes. If the machine lacks them, that is a constant and costs no logic.
     pub fn are(self, chosen: Enum<Self>, config: &Config) -> Bit {
         if self.stride(config) == 0 { low() } else { chosen.is(self) }
     }
 
-    /// Whether the results of the `chosen` come [`super::LATE`].
+    /// Whether the `chosen` lanes take longer than the integer and FMA lanes.
     pub fn are_late(chosen: Enum<Self>, config: &Config) -> Bit {
         Self::Special.are(chosen, config) | Self::Double.are(chosen, config)
     }
@@ -60,10 +68,11 @@ impl Lanes {
 
 /// Where one input of the lanes comes from.
 #[derive(Clone, Copy, Bundle)]
-pub struct Source {
-    /// Whether it is read from the register file. If not, it is one of the [`uniform_inputs`].
+pub struct OperandSource {
+    /// The input is read from the register file. If this is low, it comes from the instruction.
     pub read: Bit,
     pub register: Bits,
+    /// The input is 64 bits wide, and lies in two registers.
     pub pair: Bit,
     /// For FP64: whether the upper word is taken first, so that the three reads use three banks.
     pub upper_first: Bit,
@@ -71,18 +80,22 @@ pub struct Source {
 
 /// An issued arithmetic instruction.
 #[derive(Clone, Bundle)]
-pub struct Operation {
+pub struct ArithmeticOperation {
     pub word: Word,
     pub lanes: Enum<Lanes>,
     /// Operand `b`, when that is the same for every thread.
     pub uniform: Bits,
-    pub sources: [Source; 3],
-    pub warp: Bits,
+    pub sources: [OperandSource; 3],
+    pub warp: WarpId,
+    /// The scoreboard entry that it holds.
     pub entry: Bits,
+    /// Where the warp's registers begin.
     pub register_base: Bits,
-    pub executed: Bits,
-    /// `ps` for the threads that execute. For the others, what `pd` is to become.
-    pub predicates: Bits,
+    /// The threads that the lanes must serve.
+    pub executed: ThreadMask,
+    /// In a thread that the lanes serve, its source predicate. In any other thread, the value that the
+    /// destination predicate is to have.
+    pub predicates: ThreadMask,
 }
 
 /// One cycle's work for the lanes: a beat, or the part of one that fewer lanes take.
@@ -94,9 +107,11 @@ pub struct Step {
     pub thread: Bits,
     /// FP64 and shuffles visit each thread twice, and this is the second time.
     pub second: Bit,
-    /// For each input, [`Source::upper_first`].
+    /// For each input, [`OperandSource::upper_first`].
     pub upper_first: [Bit; 3],
+    /// A bit for each lane, set if its thread executes.
     pub executed: Bits,
+    /// Each lane's source predicate.
     pub predicates: Bits,
     pub x: Vec<Bits>,
     pub y: Vec<Bits>,
@@ -105,33 +120,35 @@ pub struct Step {
 
 /// One thread's part of a step.
 #[derive(Clone, Copy, Bundle)]
-pub struct Share {
+pub struct LaneWork {
     pub executed: Bit,
     pub predicate: Bit,
     pub operands: [Bits; 3],
 }
 
 impl Step {
-    /// The threads of a step of `count`. Lane `n` serves the places `n`, `n + count`, ... of a beat.
-    pub fn share(&self, count: usize) -> Vec<Share> {
-        let places = (0..self.x.len()).map(|n| Share {
+    /// The work of a unit that has only `count` lanes. Over a beat's steps, its lane `n` serves the
+    /// beat's threads `n`, `n + count` and so on.
+    pub fn share(&self, count: usize) -> Vec<LaneWork> {
+        let threads = (0..self.x.len()).map(|n| LaneWork {
             executed: self.executed.bit(n),
             predicate: self.predicates.bit(n),
             operands: [self.x[n], self.y[n], self.z[n]],
         });
-        let parts: Vec<_> = places.collect::<Vec<_>>().chunks(count).map(<[_]>::to_vec).collect();
+        let parts: Vec<_> = threads.collect::<Vec<_>>().chunks(count).map(<[_]>::to_vec).collect();
         remainder(quotient(self.thread, count), parts.len()).choose(&parts)
     }
 }
 
 /// Whether operand `b` is an addend, and so goes to `z`.
-fn adds_b(word: Word) -> Bit {
+pub fn adds_b(word: Word) -> Bit {
     use Opcode::{Adr, Barn, Fadd, Iadd, Irsub, Iscadd, Isub, Mov, Movi, S2r, Vote};
     word.is_any(&[Mov, Movi, Adr, S2r, Vote, Barn, Iadd, Isub, Irsub, Iscadd, Fadd])
 }
 
-pub fn lane_sources(word: Word) -> [Source; 3] {
-    let source = |used: Bit, register: Bits| Source {
+/// The registers that `x`, `y` and `z` read.
+pub fn lane_sources(word: Word) -> [OperandSource; 3] {
+    let source = |used: Bit, register: Bits| OperandSource {
         read: used & !encodes(register, Register::ZERO),
         register,
         pair: reads_pairs(word),
@@ -152,33 +169,11 @@ pub fn lane_sources(word: Word) -> [Source; 3] {
         ],
         [a, b, c],
     );
-    // A pair fills two banks, and there are two such halves of the file.
+    // A pair of registers lies in banks 0 and 1, or in banks 2 and 3.
     let shares_banks = x.register.bit(2).eq(z.register.bit(2));
-    [x, Source { upper_first: high(), ..y }, Source { upper_first: shares_banks, ..z }]
-}
-
-/// What `x`, `y` and `z` are in every lane when they are not read from registers.
-pub fn uniform_inputs(word: Word, uniform: Bits) -> [Bits; 3] {
-    let zero = Bits::zero(WORD_BITS);
-    let scale = word.get(field::SHIFT).gate(word.is(Opcode::Iscadd));
-    let unit = word.is(Opcode::Fadd).select(Format::SINGLE.one(), one_hot(scale, WORD_BITS));
-    // The zero that changes no product, whatever its sign.
-    let neutral = word.is(Opcode::Fmul) & !word.has(field::ROUNDING, Rounding::Down);
-    first_of(
-        [
-            (adds_b(word), [zero, unit, uniform]),
-            (word.b_is(OperandKind::SwappedConstant), [zero, zero, uniform]),
-        ],
-        [zero, uniform, neutral.append(Bits::zero(WORD_BITS - 1))],
-    )
-}
-
-/// For each input of an FMA lane: whether to clear its sign, and whether to flip it then.
-pub fn float_signs(word: Word) -> [(Bit, Bit); 3] {
-    let [a, b, c] = [0, 1, 2].map(|n| (word.get(field::ABSOLUTE[n]), word.get(field::NEGATE[n])));
-    let none = (low(), low());
-    first_of(
-        [(word.is(Opcode::Fadd), [a, none, b]), (word.is(Opcode::Fmul), [a, b, none])],
-        [a, b, c],
-    )
+    [
+        x,
+        OperandSource { upper_first: high(), ..y },
+        OperandSource { upper_first: shares_banks, ..z },
+    ]
 }

@@ -1,0 +1,84 @@
+//! An instruction on its way to issue, and what the front end hears of it afterwards.
+
+use heddle_isa::field;
+
+use crate::common::*;
+
+/// The three ways out of the issue stage.
+#[derive(Clone, Copy, Encoded)]
+pub enum Pipe {
+    Arithmetic,
+    Memory,
+    Control,
+}
+
+/// An instruction as it waits in a warp's buffer.
+#[derive(Clone, Bundle)]
+pub struct Decoded {
+    /// The instruction's 64 bits.
+    pub word: Word,
+    /// Its address, counted in instructions.
+    pub pc: Bits,
+    /// The value of operand `b` if that is an immediate or a constant, and otherwise zero.
+    pub uniform: Bits,
+    /// The pipe that will execute it.
+    pub pipe: Enum<Pipe>,
+    /// It cannot be executed, and will fault.
+    pub illegal: Bit,
+    /// It is not from the program. Fetch has inserted it, because the running threads have reached
+    /// or passed other threads of their warp that are waiting.
+    pub rejoin: Bit,
+}
+
+/// A warp's next instruction, as it leaves fetch.
+#[derive(Clone, Bundle)]
+pub struct Fetched {
+    /// The warp that the instruction belongs to.
+    pub warp: WarpId,
+    pub decoded: Decoded,
+}
+
+/// An instruction has written all its results, which frees its scoreboard entry.
+#[derive(Clone, Copy, Bundle)]
+pub struct Completion {
+    pub warp: WarpId,
+    /// Which of the warp's scoreboard entries the instruction holds.
+    pub entry: Bits,
+}
+
+/// A new value for one predicate of a whole warp.
+#[derive(Clone, Copy, Bundle)]
+pub struct PredicateWrite {
+    pub warp: WarpId,
+    /// The predicate's number.
+    pub predicate: Bits,
+    /// The threads in which it is now true.
+    pub value: ThreadMask,
+}
+
+/// What the data path reports about the instructions that have issued.
+#[derive(Clone, Bundle)]
+pub struct Progress {
+    /// Three instructions can complete in a cycle: an arithmetic one, a load, and a load that no
+    /// thread executes.
+    pub completions: Vec<Valid<Completion>>,
+    pub predicate_write: Valid<PredicateWrite>,
+    /// The arithmetic collector has finished with its oldest instruction.
+    pub arithmetic_collected: Bit,
+    /// The memory collector has finished with its oldest instruction.
+    pub memory_collected: Bit,
+}
+
+impl Progress {
+    pub fn shape(config: &Config) -> Self {
+        let warp = config.warp();
+        let predicate = Bits::zero(field::PD.span.width);
+        let value = ThreadMask::empty(WARP_SIZE);
+        Self {
+            completions: vec![Valid::never(Completion { warp, entry: config.entry() }); 3],
+            predicate_write: Valid::never(PredicateWrite { warp, predicate, value }),
+            arithmetic_collected: low(),
+            memory_collected: low(),
+        }
+    }
+}
