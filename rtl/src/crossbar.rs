@@ -36,6 +36,7 @@ pub struct Crossed<T: Bundle> {
 
 /// Gives each port to the lowest-numbered requester that wants it, within the cycle. There is a port for
 /// each bit of `ready`.
+#[hardware]
 pub fn crossbar<T: Bundle>(
     parent: &Module,
     name: &str,
@@ -69,15 +70,16 @@ pub fn crossbar<T: Bundle>(
         }),
     };
     let port_is_ready = those(&wanted, |&port| ready.bit_at(port));
-    let granted = m.wire("served", asking & first_in_line & port_is_ready);
+    let served = asking & first_in_line & port_is_ready;
 
     m.cover("conflict", (asking & !first_in_line).any());
     let ports =
         rivals.iter().zip(winners).map(|(rivals, value)| Valid { valid: rivals.any(), value });
-    Crossed { granted: m.output("granted", granted), ports: m.output("port", ports.collect()) }
+    Crossed { granted: m.output("granted", served), ports: m.output("port", ports.collect()) }
 }
 
 /// Gives each requester the reply of the port that it names.
+#[hardware]
 pub fn crossbar_return(
     parent: &Module,
     name: &str,

@@ -55,8 +55,8 @@ fn each_proof_finds_a_fault_in_its_unit() {
         ("arbiter", "proof", "arbiter_stalled", 3),
         ("divergence", "divergence_unit", "scan_best_threads", 1),
         ("barrier", "barrier_unit", "block0_exited", 0),
-        ("l1-sets", "l1_cache", "line_reserved", 0),
-        ("l1-ways", "l1_cache", "line_reserved_ways", 1),
+        ("l1-sets", "l1_cache", "status_reserved", 0),
+        ("l1-ways", "l1_cache", "status_reserved_ways", 1),
         ("axi-master", "axi_master", "address_sent", 0),
         ("axi-lite", "proof", "w_held", 0),
     ];

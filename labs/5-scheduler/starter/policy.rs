@@ -3,6 +3,7 @@
 use super::Candidates;
 use crate::common::*;
 
+#[hardware]
 pub fn pick(_m: &Module, warps: Candidates) -> Bits {
     lowest_one(warps.ready)
 }

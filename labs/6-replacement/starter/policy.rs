@@ -26,6 +26,7 @@ pub struct Choice {
     pub next_history: Bits,
 }
 
+#[hardware]
 pub fn policy(parent: &Module, lookup: Lookup) -> Choice {
     let m = &parent.child("replacement_policy", "policy");
     let Lookup { history, found, candidates, .. } = m.input("", lookup);

@@ -25,6 +25,7 @@ pub struct CompareControl {
     greater: Bit,
 }
 
+#[hardware]
 impl CompareControl {
     pub fn decode(word: Word) -> Self {
         let float = word.matches(|spec| spec.signed_sources() > 0);
@@ -54,6 +55,7 @@ pub struct Ordered {
     equal: Bit,
 }
 
+#[hardware]
 pub fn order(control: CompareControl, operands: [Bits; 2], predicate: Bit) -> Ordered {
     let values = [0, 1].map(|n| {
         SignChange { absolute: control.absolute[n], negate: control.negate[n] }.apply(operands[n])
@@ -75,6 +77,7 @@ pub fn order(control: CompareControl, operands: [Bits; 2], predicate: Bit) -> Or
     }
 }
 
+#[hardware]
 impl Ordered {
     /// The result of `isetp`, `fsetp` or `dsetp`.
     pub fn test(&self) -> Bit {

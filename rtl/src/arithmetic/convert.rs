@@ -19,6 +19,7 @@ pub struct ConvertControl {
     reverse: Bit,
 }
 
+#[hardware]
 impl ConvertControl {
     pub fn decode(word: Word) -> Self {
         let kinds = [
@@ -49,6 +50,7 @@ pub struct ConvertInput {
     pub operands: [Bits; 3],
 }
 
+#[hardware]
 fn permute([low_word, selector, high_word]: [Bits; 3]) -> Bits {
     let bytes = high_word.append(low_word).chunks(8);
     Bits::pack(selector.chunks(4).into_iter().take(WORD_BYTES).map(|nibble| {
@@ -58,6 +60,7 @@ fn permute([low_word, selector, high_word]: [Bits; 3]) -> Bits {
 }
 
 /// One conversion lane: an operation in each cycle, with its result six cycles later.
+#[hardware]
 pub fn lane(parent: &Module, name: &str, input: Valid<ConvertInput>) -> Bits {
     let m = &parent.child("convert_lane", name);
     let request = m.input("input", input).map(|ConvertInput { control, operands }| {

@@ -39,6 +39,7 @@ pub struct DoubleControl {
     extends: Bit,
 }
 
+#[hardware]
 impl DoubleControl {
     pub fn decode(word: Word) -> Self {
         use Opcode::*;
@@ -91,6 +92,7 @@ pub struct DoubleOutput {
 }
 
 /// A sum multiplies by 1, and a product adds the zero that changes nothing, whatever its sign.
+#[hardware]
 fn fma_operands(control: &DoubleControl, operands: [Bits; 3]) -> FmaOperands {
     let [a, b, c] = [0, 1, 2].map(|n| control.signs[n].apply(operands[n]));
     let rounding = control.conversion.rounding;
@@ -104,6 +106,7 @@ fn fma_operands(control: &DoubleControl, operands: [Bits; 3]) -> FmaOperands {
 }
 
 /// A NaN made quiet, with as much of its payload as the other format holds.
+#[hardware]
 fn quiet(nan: Bits, from: Format, to: Format) -> Bits {
     let payload = nan.low(from.fraction_bits - 1).append(Bits::zero(to.fraction_bits));
     let result = nan.top().append(Bits::ones(to.exponent_bits + 1));
@@ -111,6 +114,7 @@ fn quiet(nan: Bits, from: Format, to: Format) -> Bits {
 }
 
 /// The result, if a NaN among the sources decides it.
+#[hardware]
 fn nan_result(control: &DoubleControl, operands: [Bits; 3]) -> Valid<Bits> {
     let [a, b, c] = operands;
     let nan = operands.map(|operand| DOUBLE.is_nan(operand));
@@ -136,6 +140,7 @@ fn nan_result(control: &DoubleControl, operands: [Bits; 3]) -> Valid<Bits> {
 }
 
 /// One FP64 lane: a multiply-add, a comparison or a conversion in each cycle, with its result six cycles later.
+#[hardware]
 pub fn lane(parent: &Module, name: &str, input: Valid<DoubleInput>) -> DoubleOutput {
     let m = &parent.child("double_lane", name);
     let Valid { valid, value: DoubleInput { control, operands, predicate } } =
@@ -174,6 +179,7 @@ pub fn lane(parent: &Module, name: &str, input: Valid<DoubleInput>) -> DoubleOut
 }
 
 /// Makes a top module of one lane, which takes an instruction word beside its operands.
+#[hardware]
 pub fn alone(m: &Module) {
     let word = Word { bits: m.input("instruction", Bits::zero(Word::BITS)) };
     let value = DoubleInput {

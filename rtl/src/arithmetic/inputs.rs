@@ -10,6 +10,7 @@ use crate::float::Format;
 use crate::pipeline::adds_b;
 
 /// What `x`, `y` and `z` are in every lane when they are not read from registers.
+#[hardware]
 pub fn uniform_inputs(word: Word, uniform: Bits) -> [Bits; 3] {
     let zero = Bits::zero(WORD_BITS);
     let scale = word.get(field::SHIFT).gate(word.is(Opcode::Iscadd));
@@ -46,6 +47,7 @@ impl SignChange {
 }
 
 /// The change of sign for each input of an FMA lane.
+#[hardware]
 pub fn float_signs(word: Word) -> [SignChange; 3] {
     let [a, b, c] = [0, 1, 2].map(|n| SignChange::of(word, n));
     let none = a.zeroed();

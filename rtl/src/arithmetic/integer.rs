@@ -34,6 +34,7 @@ pub struct IntegerControl {
     compare: compare::CompareControl,
 }
 
+#[hardware]
 impl IntegerControl {
     pub fn decode(word: Word) -> Self {
         use Opcode::{Fmax, Fmin, Fsetp, Imax, Imin, Isetp, Lop3, Sel, Shf, Shl, Shr};
@@ -82,6 +83,7 @@ struct IntegerTerms {
 }
 
 /// The adder, stage 1: the 64-bit product of `x` and `y`.
+#[hardware]
 fn multiply(
     IntegerInput { control, operands: [x, y, z], predicate }: &IntegerInput,
 ) -> IntegerTerms {
@@ -92,6 +94,7 @@ fn multiply(
 }
 
 /// The adder, stage 2: adds or subtracts one word of the product and the addend.
+#[hardware]
 fn add(terms: IntegerTerms) -> IntegerOutput {
     // A borrow is a carry's opposite.
     let subtract = terms.invert_product | terms.invert_addend;
@@ -103,6 +106,7 @@ fn add(terms: IntegerTerms) -> IntegerOutput {
 }
 
 /// `lop3`: looks each bit up in a truth table of 8 rows. Each input, from the last, selects half of the rows.
+#[hardware]
 fn logic(IntegerInput { control, operands, .. }: &IntegerInput) -> Bits {
     let rows = control.truth_table.bits().into_iter().map(|bit| bit.repeat(WORD_BITS)).collect();
     let halve = |rows: Vec<Bits>, &input: &Bits| {
@@ -128,12 +132,14 @@ fn funnel(IntegerInput { control, operands: [x, y, z], .. }: &IntegerInput) -> F
 }
 
 /// The shifter, stage 2: the right shift, by 0 to 32 bits.
+#[hardware]
 fn shift(Funnel { source, right_by }: Funnel) -> Bits {
     let within = (source >> right_by.low(log2(WORD_BITS))).low(WORD_BITS);
     right_by.top().select(source.high(WORD_BITS), within)
 }
 
 /// One integer lane: an operation in each cycle, with its result six cycles later.
+#[hardware]
 pub fn lane(parent: &Module, name: &str, input: Valid<IntegerInput>) -> Valid<IntegerOutput> {
     let m = &parent.child("integer_lane", name);
     let Valid { valid, value: input } = m.input("input", input);

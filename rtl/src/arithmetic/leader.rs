@@ -8,6 +8,7 @@ use crate::common::*;
 use crate::pipeline::{ControlOperand, Step};
 
 /// Finds the operand of a control instruction's first executing thread, and the threads that have the same.
+#[hardware]
 pub fn leader(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<ControlOperand> {
     let m = &parent.child("leader", "leader");
     let Valid { valid, value: step } = m.input("step", step);

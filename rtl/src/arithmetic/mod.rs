@@ -36,6 +36,7 @@ pub struct Results {
     pub predicates: Bits,
 }
 
+#[hardware]
 impl Results {
     fn of_data(data: Vec<Bits>) -> Self {
         Self { predicates: Bits::zero(data.len()), data }
@@ -50,17 +51,19 @@ impl Results {
 
 /// The work of each of `count` lanes, valid if its thread executes. A lane without work is not clocked,
 /// which saves power and simulation time.
+#[hardware]
 fn work(step: &Valid<Step>, count: usize) -> impl Iterator<Item = (usize, Valid<LaneWork>)> {
     let shares = step.value.share(count).into_iter();
     shares.map(|value| Valid { valid: step.valid & value.executed, value }).enumerate()
 }
 
 /// The integer lanes, which share one decoder.
+#[hardware]
 fn integer_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
-    let control = m.wire("integer_control", integer::IntegerControl::decode(step.value.word));
+    let integer_control = integer::IntegerControl::decode(step.value.word);
     let lanes = work(&step, config.lanes).map(|(n, share)| {
         let input = share.map(|LaneWork { operands, predicate, .. }| integer::IntegerInput {
-            control: control.clone(),
+            control: integer_control.clone(),
             operands,
             predicate,
         });
@@ -71,6 +74,7 @@ fn integer_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
 }
 
 /// The FP32 lanes, each a fused multiply-add.
+#[hardware]
 fn float_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
     let word = step.value.word;
     let signs = inputs::float_signs(word);
@@ -94,21 +98,28 @@ fn float_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
 }
 
 /// The conversion lanes, which share one decoder.
+#[hardware]
 fn convert_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
-    let control = m.wire("convert_control", convert::ConvertControl::decode(step.value.word));
+    let convert_control = convert::ConvertControl::decode(step.value.word);
     let lanes = work(&step, config.lanes_of(Unit::Convert)).map(|(n, share)| {
-        let input = share.map(|share| convert::ConvertInput { control, operands: share.operands });
+        let input = share.map(|share| convert::ConvertInput {
+            control: convert_control,
+            operands: share.operands,
+        });
         convert::lane(m, &format!("convert{n}"), input)
     });
     Results::of_data(lanes.collect())
 }
 
 /// The special-function lanes, which share one decoder.
+#[hardware]
 fn special_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
-    let control = m.wire("special_control", special::SpecialControl::decode(step.value.word));
+    let special_control = special::SpecialControl::decode(step.value.word);
     let lanes = work(&step, config.lanes_of(Unit::Special)).map(|(n, share)| {
-        let input =
-            share.map(|share| special::SpecialInput { control, operand: share.operands[1] });
+        let input = share.map(|share| special::SpecialInput {
+            control: special_control,
+            operand: share.operands[1],
+        });
         special::lane(m, &format!("special{n}"), input)
     });
     Results::of_data(lanes.collect())
@@ -117,6 +128,7 @@ fn special_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
 /// All the lanes of a partition. It takes a step in each cycle, and gives its results six cycles later, or
 /// eight from the FP64 and special-function lanes. It also passes the register operands of control
 /// instructions to the divergence unit.
+#[hardware]
 pub fn arithmetic(
     parent: &Module,
     config: &Config,

@@ -20,6 +20,7 @@ use crate::common::*;
 use crate::pipeline::Step;
 
 /// The FP64 lanes. Each step comes twice, with one word of every operand, and its results leave a word at a time.
+#[hardware]
 pub fn double_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Results> {
     let m = &parent.child("double_lanes", "double");
     let Valid { valid, value: step } = m.input("step", step);
@@ -28,7 +29,7 @@ pub fn double_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Vali
 
     let words: Vec<_> = threads.iter().map(|thread| thread.operands).collect();
     let earlier = m.capture("first_words", valid & !step.second, words);
-    let control = m.wire("control", double::DoubleControl::decode(step.word));
+    let control = double::DoubleControl::decode(step.word);
     let whole = valid & step.second;
     let inputs = threads.iter().zip(earlier).map(|(thread, earlier)| {
         let operands = [0, 1, 2].map(|n| {

@@ -32,6 +32,7 @@ struct ShuffleSource {
 }
 
 /// Stage 1: the thread that thread `own` reads.
+#[hardware]
 fn source(mode: Bits, own: Bits, b: Bits, c: Bits) -> ShuffleSource {
     let (b, segment) = (b.low(LANE_BITS), c.slice(SEGMENT_AT..SEGMENT_AT + LANE_BITS));
     let within_segment = |lane: Bits| (own & segment | lane & !segment).extend(LANE_BITS + 1);
@@ -50,6 +51,7 @@ fn source(mode: Bits, own: Bits, b: Bits, c: Bits) -> ShuffleSource {
 }
 
 /// The shuffle lanes: they store a warp's values on the first pass, and on the second give each thread another's.
+#[hardware]
 pub fn shuffle(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Vec<ShuffleOutput>> {
     let m = &parent.child("shuffle", "shuffle");
     let Valid { valid, value: step } = m.input("step", step);

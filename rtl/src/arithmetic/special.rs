@@ -41,6 +41,7 @@ pub struct SpecialControl {
     function: Enum<Function>,
 }
 
+#[hardware]
 impl SpecialControl {
     pub fn decode(word: Word) -> Self {
         let functions = [
@@ -126,6 +127,7 @@ struct ParabolaTerms {
 }
 
 /// Stage 1: the source as a fixed-point number, which `2^x`, the sine and the cosine need.
+#[hardware]
 fn to_fixed_point(
     SpecialInput { control: SpecialControl { function }, operand }: SpecialInput,
 ) -> FixedPoint {
@@ -142,6 +144,7 @@ fn to_fixed_point(
     FixedPoint { function, float, fixed: (raised >> shift).low(width).gate(in_reach) }
 }
 
+#[hardware]
 fn point_on(curve: Curve, position: Bits) -> CurvePoint {
     let first = number(index_width(sfu::segments().len()), curve.first_segment());
     CurvePoint {
@@ -154,6 +157,7 @@ fn point_on(curve: Curve, position: Bits) -> CurvePoint {
 }
 
 /// Stage 2: choose the curve and the point on it, and find the exponent and the special cases.
+#[hardware]
 fn reduce(FixedPoint { function, float, fixed }: FixedPoint) -> Reduced {
     let Unpacked { sign, exponent, significand, zero, infinite, nan } = float;
     let fraction = significand.low(SINGLE.fraction_bits);
@@ -234,6 +238,7 @@ fn reduce(FixedPoint { function, float, fixed }: FixedPoint) -> Reduced {
 }
 
 /// One coefficient of a segment, a cycle later.
+#[hardware]
 fn look_up(m: &Module, name: &str, segment: &Valid<Bits>, column: fn(&Segment) -> u32) -> Bits {
     let words = || sfu::segments().iter().map(|segment| u64::from(column(segment)));
     let width = count_width(words().fold(0, u64::max) as usize);
@@ -242,6 +247,7 @@ fn look_up(m: &Module, name: &str, segment: &Valid<Bits>, column: fn(&Segment) -
 }
 
 /// Stage 3, beside the look-up: the offset's square, cut to as many bits as the offset has.
+#[hardware]
 fn square(CurvePoint { offset, square_root, .. }: CurvePoint) -> Bits {
     let kept = |products: Bits| products.high(2 * OFFSET_BITS - FIRST_SQUARE_COLUMN);
     let bits = FIRST_SQUARE_COLUMN / 2..OFFSET_BITS;
@@ -256,6 +262,7 @@ fn square(CurvePoint { offset, square_root, .. }: CurvePoint) -> Bits {
 }
 
 /// Stage 4: multiply the segment's coefficients by the offset and by its square.
+#[hardware]
 fn multiply(
     Squared { reduced, square }: Squared,
     [value, slope, bend]: [Bits; 3],
@@ -272,6 +279,7 @@ fn multiply(
 }
 
 /// Stage 5: add the parabola's terms, and scale the sum.
+#[hardware]
 fn sum(
     ParabolaTerms { scaling, value, corrections, tails, square_root }: ParabolaTerms,
 ) -> Unrounded {
@@ -291,6 +299,7 @@ fn sum(
 }
 
 /// One special-function lane: an operation in each cycle, with its result eight cycles later.
+#[hardware]
 pub fn lane(parent: &Module, name: &str, input: Valid<SpecialInput>) -> Bits {
     let m = &parent.child("special_lane", name);
     let reduced =
@@ -316,6 +325,7 @@ pub fn lane(parent: &Module, name: &str, input: Valid<SpecialInput>) -> Bits {
 }
 
 /// Makes a top module of one lane, which takes an instruction word beside its operand.
+#[hardware]
 pub fn alone(m: &Module) {
     let word = Word { bits: m.input("instruction", Bits::zero(Word::BITS)) };
     let value = SpecialInput {

@@ -6,9 +6,11 @@
 use heddle_isa::Opcode;
 use heddle_isa::field::{self, Vote};
 
+use crate::common::*;
 use crate::pipeline::ArithmeticOperation;
 
 /// If the operation is a vote, puts its ballot in `uniform` and its answer in `predicates`.
+#[hardware]
 pub fn count_votes(operation: ArithmeticOperation) -> ArithmeticOperation {
     let ArithmeticOperation { word, executed, predicates, uniform, .. } = operation;
     let ballot = executed & predicates;

@@ -16,6 +16,7 @@ pub struct AtomicOperands {
     pub operands: Bits,
 }
 
+#[hardware]
 fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> Bits {
     let [first, second] = [operands.low(PAIR_BITS), operands.high(PAIR_BITS)];
     let replacement = wide.select(second, first >> WORD_BITS);
@@ -45,6 +46,7 @@ fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> 
 }
 
 /// The arithmetic. The caller holds the operands until the result comes.
+#[hardware]
 pub fn arithmetic(
     m: &Module,
     config: &Config,

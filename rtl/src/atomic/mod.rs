@@ -85,6 +85,7 @@ impl StepReply {
 
 /// Read: keep the aligned pair of words that holds the old value. It is valid for one cycle, once the
 /// whole answer has arrived.
+#[hardware]
 fn take_old_value(m: &Module, atomic: Atomic, old: Valid<Bits>, answered: Bit) -> Valid<Bits> {
     Valid {
         valid: m.delay("pair_valid", answered),
@@ -93,6 +94,7 @@ fn take_old_value(m: &Module, atomic: Atomic, old: Valid<Bits>, answered: Bit) -
 }
 
 /// Write: the new value, copied all through a sector of `banks` words, and the strobes of its own bytes.
+#[hardware]
 fn write_back(m: &Module, atomic: Atomic, new: &Valid<Bits>, banks: usize) -> (Bits, Bits) {
     let result = m.capture("result", new.valid, new.value);
     let new_pair = atomic.wide.select(result, result.low(WORD_BITS).repeat(2));
@@ -105,6 +107,7 @@ fn write_back(m: &Module, atomic: Atomic, new: &Valid<Bits>, banks: usize) -> (B
 
 /// Turns an atomic request into a read and a write, and passes any other request straight on. With
 /// `flush`, an FP32 addition treats subnormals as zeros.
+#[hardware]
 pub fn atomic_unit(
     parent: &Module,
     config: &Config,

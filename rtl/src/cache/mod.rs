@@ -50,6 +50,7 @@ fn unstriped(row: Bits, bytes: usize) -> Bits {
     transposed(row, bytes, bytes.div_ceil(WORD_BYTES))
 }
 
+#[hardware]
 fn transposed(all: Bits, parts: usize, columns: usize) -> Bits {
     let parts = all.chunks(all.width() / parts);
     Bits::pack((0..columns).flat_map(|first| parts.iter().skip(first).step_by(columns).copied()))

@@ -60,6 +60,7 @@ pub struct Geometry {
     pub ids: usize,
 }
 
+#[hardware]
 impl Geometry {
     pub fn instructions(config: &Config) -> Self {
         let ids = 1 + config.prefetched_lines();
@@ -83,6 +84,7 @@ struct Directory {
     demand_unused: Register<Bits>,
 }
 
+#[hardware]
 impl Directory {
     /// The tags and the MSHRs.
     fn new(m: &Module, lines: usize, ids: usize, line: Bits) -> Self {
@@ -125,6 +127,7 @@ impl Directory {
 
 /// Stage 1: read the sector that would hold the item. Gives the lookup a cycle later, as the number of
 /// its line, and the item.
+#[hardware]
 fn read_data(
     m: &Module,
     config: &Config,
@@ -144,6 +147,7 @@ fn read_data(
 /// Prefetch: after a lookup whose line is `present`, try a line ahead of it, once the way to memory is
 /// `free`. Gives that line, valid if it is asked for now; the spare MSHR that it takes, one-hot; and
 /// whether a try is pending.
+#[hardware]
 fn prefetch(
     m: &Module,
     directory: &Directory,
@@ -178,6 +182,7 @@ fn prefetch(
 
 /// Fill: write a sector from memory into the line of its MSHR. Gives the MSHR whose line is complete,
 /// one-hot. That comes a cycle late, because a lookup reads the data a cycle before it checks the tag.
+#[hardware]
 fn write_fill(
     m: &Module,
     config: &Config,
@@ -195,6 +200,7 @@ fn write_fill(
 
 /// A direct-mapped cache that answers a lookup in the next cycle. After a miss it fetches the line, and
 /// the client must look the item up again.
+#[hardware]
 pub fn read_only_cache(
     parent: &Module,
     name: &str,

@@ -28,6 +28,7 @@ pub fn touch(history: Bits, way: Bits) -> Bits {
 }
 
 /// The one of the `candidates` to replace.
+#[hardware]
 pub fn victim(history: Bits, candidates: Bits) -> Bits {
     let mut has_older = vec![Vec::new(); candidates.width()];
     for ((lower, upper), lower_is_newer) in pairs(candidates.width()).zip(history.bits()) {

@@ -63,6 +63,7 @@ pub struct Slice<To: Bundle> {
 }
 
 /// What a slice without an L2 has: it passes each request on to memory, and queues who asked for each read.
+#[hardware]
 fn uncached(
     m: &Module,
     config: &Config,
@@ -96,6 +97,7 @@ fn uncached(
 }
 
 /// Serves every SM's requests for its share of the lines, in order: first its atomic unit, and then its L2.
+#[hardware]
 pub fn slice(
     parent: &Module,
     name: &str,

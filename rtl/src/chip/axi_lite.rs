@@ -80,6 +80,7 @@ pub struct ToHost {
 }
 
 /// Takes one transfer on a channel, and holds it until `release`.
+#[hardware]
 fn hold<T: Bundle>(m: &Module, channel: &str, valid: Bit, payload: T, release: Bit) -> Valid<T> {
     let full = m.register(&format!("{channel}_held"), 1, 0);
     full.load(full.value().select(!release, valid));
@@ -87,6 +88,7 @@ fn hold<T: Bundle>(m: &Module, channel: &str, valid: Bit, payload: T, release: B
 }
 
 /// The AXI4-Lite handshakes: hold each channel's transfer, do the read or write, and offer the response.
+#[hardware]
 pub fn accesses(m: &Module, from: FromHost) -> (RegisterPort, ToHost) {
     let word_address = |address| address & !number(ADDRESS_BITS, WORD_BYTES - 1);
 

@@ -37,6 +37,7 @@ pub struct FromMemory {
     pub rdata: Bits,
 }
 
+#[hardware]
 impl FromMemory {
     pub fn shape(config: &Config) -> Self {
         let (id, response) = (Bits::zero(ID_BITS), Bits::zero(2));
@@ -65,6 +66,7 @@ pub struct Burst {
     pub length: Bits,
 }
 
+#[hardware]
 impl Burst {
     fn new(config: &Config, command: &Command, beats: usize) -> Self {
         let bytes = beats * config.sector_bytes();
@@ -100,6 +102,7 @@ pub struct ToMemory {
 }
 
 /// The AXI4 memory port: its pins on the top module. Reads use `ids` different ids.
+#[hardware]
 pub fn memory_pins(
     m: &Module,
     config: &Config,
@@ -129,6 +132,7 @@ pub fn memory_pins(
 
 /// Turns the GPU's reads and writes into AXI4 transfers, in order. A read waits while a write to its line
 /// has not been acknowledged.
+#[hardware]
 pub fn axi_master(
     parent: &Module,
     config: &Config,
@@ -182,6 +186,7 @@ struct Writes {
 
 /// Writes: offer the address and the data, each until it is taken, and remember the line until memory
 /// acknowledges the write.
+#[hardware]
 fn send_write(
     m: &Module,
     config: &Config,
@@ -215,6 +220,7 @@ fn send_write(
 }
 
 /// Reads: offer the address once no write to the same line is pending.
+#[hardware]
 fn send_read(
     m: &Module,
     config: &Config,
@@ -235,6 +241,7 @@ fn send_read(
 
 /// Read data: number the beats of each burst, which makes them the sectors of a line. The bursts of
 /// different ids may be interleaved.
+#[hardware]
 fn receive(
     m: &Module,
     config: &Config,

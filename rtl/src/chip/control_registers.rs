@@ -48,6 +48,7 @@ pub struct ControlRegisters {
     port: RegisterPort,
 }
 
+#[hardware]
 impl ControlRegisters {
     /// Holds what the host writes through the AXI4-Lite port, and answers its reads.
     pub fn new(parent: &Module, config: &Config, from: FromHost) -> (Self, Written, ToHost) {
@@ -65,6 +66,7 @@ impl ControlRegisters {
 }
 
 /// The registers that the host writes.
+#[hardware]
 fn write_registers(m: &Module, config: &Config, write: Valid<ControlWrite>) -> Written {
     let Valid { valid, value: ControlWrite { address, data } } = write;
     let written = |register: Control| valid & address.eq(register as u64);
@@ -110,6 +112,7 @@ fn write_registers(m: &Module, config: &Config, write: Valid<ControlWrite>) -> W
 }
 
 /// The value of the register at `address`, or zero if there is none.
+#[hardware]
 fn read_register(address: Bits, readable: Readable) -> Bits {
     let Readable { running, done, fault, faulted_sm, inspection, counters } = readable;
     let word = |value: u32| Bits::constant(WORD_BITS, value.into());

@@ -34,6 +34,7 @@ impl Bundle for Totals {
 }
 
 /// Adds each cycle's amounts to the counters while a launch runs, and clears them as one starts.
+#[hardware]
 pub fn counters(parent: &Module, events: Events, starting: Bit, running: Bit) -> Totals {
     let m = &parent.child("counters", "counters");
     /// The amounts to add in this cycle.

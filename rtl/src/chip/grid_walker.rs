@@ -6,6 +6,7 @@
 use crate::common::*;
 
 /// Counts through the blocks of a grid, like an odometer whose digits are x, y and z.
+#[hardware]
 pub fn grid_walker(parent: &Module, grid: BlockIndex, starting: Bit) -> Stream<BlockIndex> {
     let m = &parent.child("grid_walker", "grid_walker");
     /// The size of the grid, in blocks.

@@ -51,6 +51,7 @@ pub fn memory_ids(config: &Config) -> usize {
 }
 
 /// The slice that a sector belongs to, one-hot, and the sector's number within that slice.
+#[hardware]
 fn locate(config: &Config, sector: Bits) -> (Bits, Bits) {
     let (slices, sectors) = (config.l2_slices, config.line_sectors());
     let line = quotient(sector, sectors);
@@ -74,6 +75,7 @@ fn locate(config: &Config, sector: Bits) -> (Bits, Bits) {
 }
 
 /// The reverse of [`locate`]: a sector's number in device memory, from its number in slice `home`.
+#[hardware]
 fn device_sector(config: &Config, home: usize, sector: Bits) -> Bits {
     if home == config.l2_slices {
         return sector;
@@ -83,6 +85,7 @@ fn device_sector(config: &Config, home: usize, sector: Bits) -> Bits {
 }
 
 /// Sends each of the `sources` to the target that it names, one-hot. Rivals for a target take turns.
+#[hardware]
 fn switch<T: Bundle>(
     m: &Module,
     name: &str,
@@ -103,6 +106,7 @@ struct ChipCrossbar {
     m: Module,
 }
 
+#[hardware]
 impl ChipCrossbar {
     /// Takes each SM's requests to the slices that own their lines, and the slices' answers back.
     fn new(
@@ -142,6 +146,7 @@ impl ChipCrossbar {
 }
 
 /// A request of slice `n`, as memory sees it: with that slice's id, and a sector of device memory.
+#[hardware]
 fn for_memory(config: &Config, n: usize, request: MemoryRequest) -> MemoryRequest {
     let id = number(index_width(slice_count(config)), n);
     let sector = device_sector(config, n, request.command.sector);
@@ -150,6 +155,7 @@ fn for_memory(config: &Config, n: usize, request: MemoryRequest) -> MemoryReques
 
 /// The crossbar and the slices. `fill` comes from memory. `closing` says that no more requests will come
 /// in this launch, so the slices are flushed as soon as they are idle.
+#[hardware]
 pub fn interconnect(
     m: &Module,
     config: &Config,

@@ -32,6 +32,7 @@ use crate::sm;
 
 /// With ECC, a start waits until the arrays have been filled with zeros after reset. Gives the start once
 /// it may go, and whether one is waiting.
+#[hardware]
 fn after_scrubbing(m: &Module, config: &Config, start: Bit) -> (Bit, Bit) {
     let cycles = config.scrub_cycles();
     if cycles == 0 {
@@ -45,6 +46,7 @@ fn after_scrubbing(m: &Module, config: &Config, start: Bit) -> (Bit, Bit) {
 }
 
 /// Keeps the first uncorrectable ECC error until reset, unless another fault came before it.
+#[hardware]
 fn first_alarm(m: &Module, events: &Events, faulted: Bit) -> Option<Valid<Fault>> {
     let &(any_kind, _) = events.alarms().first()?;
     let first = m.register_of("alarm", Valid::never(fault_kind(any_kind)));
@@ -70,6 +72,7 @@ struct MemorySystem {
 ///
 /// Once the GPU has `halted` it takes no more requests. Even then it finishes its transfers, so that a
 /// reset cuts none short, and writes back what has been stored.
+#[hardware]
 fn memory_system(
     m: &Module,
     config: &Config,
@@ -95,6 +98,7 @@ fn memory_system(
 
 /// The whole GPU, with an AXI4-Lite port for its control registers, an AXI4 port to memory, and an
 /// interrupt that says when a launch has ended.
+#[hardware]
 pub fn gpu(m: &Module, config: &Config) {
     let (registers, host, to_host) =
         ControlRegisters::new(m, config, m.input("s_axil", FromHost::shape()));

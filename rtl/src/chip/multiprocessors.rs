@@ -28,6 +28,7 @@ pub struct MultiprocessorOutputs {
 }
 
 /// The first SM to fault, or of several in one cycle the lowest.
+#[hardware]
 fn first_to_fault(m: &Module, faulted: Bits) -> Bits {
     let first = m.register_of("first_to_fault", Valid::never(index_of(faulted.width())));
     let now = Valid { valid: faulted.any(), value: first_member(faulted).gate(faulted.any()) };
@@ -36,6 +37,7 @@ fn first_to_fault(m: &Module, faulted: Bits) -> Bits {
 }
 
 /// The SMs: deal the blocks out to them, and merge their faults, events and inspections.
+#[hardware]
 pub fn multiprocessors(
     m: &Module,
     config: &Config,
@@ -67,7 +69,8 @@ pub fn multiprocessors(
         };
         sm::sm(m, &format!("sm{n}"), config, inputs, blocks)
     };
-    let (sms, requests): (Vec<_>, _) = blocks.into_iter().zip(fills).enumerate().map(build).unzip();
+    let (sms, requests): (Vec<_>, Vec<Stream<_>>) =
+        blocks.into_iter().zip(fills).enumerate().map(build).unzip();
 
     let faulted =
         if config.sms == 1 { low() } else { first_to_fault(m, those(&sms, |sm| sm.fault.valid)) };

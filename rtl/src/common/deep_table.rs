@@ -9,6 +9,7 @@ pub struct DeepTable<T: Bundle> {
     depth: usize,
 }
 
+#[hardware]
 impl<T: Bundle> DeepTable<T> {
     pub fn new(m: &Module, name: &str, depth: usize, shape: T) -> Self {
         let pages =

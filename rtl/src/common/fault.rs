@@ -22,6 +22,7 @@ pub fn fault_kind(kind: FaultKind) -> Bits {
     number(count_width(FaultKind::ALL.len()), kind as usize)
 }
 
+#[hardware]
 impl Fault {
     /// A fault of the launch as a whole, for which no thread is to blame.
     pub fn of_launch(kind: FaultKind) -> Self {
@@ -42,6 +43,7 @@ impl Fault {
 }
 
 /// The first of the reports that is valid. There must be at least one report.
+#[hardware]
 pub fn first_fault(reports: impl IntoIterator<Item = Valid<Fault>>) -> Valid<Fault> {
     let first = reports.into_iter().reduce(|first, second| Valid {
         valid: first.valid | second.valid,

@@ -25,6 +25,7 @@ impl<T: Bundle> Bundle for Valid<T> {
     }
 }
 
+#[hardware]
 impl<T: Bundle> Valid<T> {
     /// Never valid; also the shape of a `Valid` of this value.
     pub fn never(shape: T) -> Self {
@@ -99,6 +100,7 @@ pub fn union<T: BitOr<Output = T>>(sets: impl IntoIterator<Item = T>) -> T {
 }
 
 /// For each of the first `count` values, the set of the `members` whose index has it.
+#[hardware]
 pub fn partition_by(members: Bits, indices: &[Bits], count: usize) -> Vec<Bits> {
     let mut classes = vec![members];
     for position in (0..indices[0].width()).rev() {
@@ -115,6 +117,7 @@ pub fn rotate(position: Bits) -> Bits {
 }
 
 /// A one-hot position among `size` that moves on when `advance`.
+#[hardware]
 pub fn ring_pointer(m: &Module, name: &str, size: usize, advance: Bit) -> Bits {
     let position = m.register(name, size, 1);
     position.load_when(advance, rotate(position.value()));
@@ -122,6 +125,7 @@ pub fn ring_pointer(m: &Module, name: &str, size: usize, advance: Bit) -> Bits {
 }
 
 /// A set that starts empty. A member both added and removed in a cycle stays.
+#[hardware]
 pub fn set_register<T>(m: &Module, name: &str, add: T, remove: T) -> T
 where
     T: Bundle + BitAnd<Output = T> + BitOr<Output = T> + Not<Output = T>,
@@ -147,6 +151,7 @@ pub fn join(major: Bits, minor: Bits, count: usize) -> Bits {
 }
 
 /// The first value whose condition holds, else `otherwise`.
+#[hardware]
 pub fn first_of<T: Bundle>(cases: impl IntoIterator<Item = (Bit, T)>, otherwise: T) -> T {
     let cases: Vec<_> = cases.into_iter().collect();
     cases
@@ -161,6 +166,7 @@ pub fn invert_if(invert: Bit, value: Bits) -> Bits {
 }
 
 /// Sends each payload to the one branch whose condition holds.
+#[hardware]
 pub fn fork<T: Bundle>(
     m: &Module,
     name: &str,

@@ -69,6 +69,7 @@ pub struct DivergenceOutcome {
 }
 
 /// The states of a warp's threads after an operation, and whether the warp stops.
+#[hardware]
 fn next_states(operation: &ControlOperation, before: ThreadStates) -> (ThreadStates, Bit) {
     let doing = |what| operation.executed.gate(operation.action.is(what));
     let live = before.live & !doing(Action::Exit);
@@ -89,6 +90,7 @@ fn next_states(operation: &ControlOperation, before: ThreadStates) -> (ThreadSta
 }
 
 /// What an operation does to its warp, whose current path has this `rejoin_pc`.
+#[hardware]
 fn execute(
     operation: &ControlOperation,
     stored: ThreadStates,
@@ -125,6 +127,7 @@ fn execute(
 
 /// Stage 1: update the states of the warp's threads, and decide whether its path survives. Gives
 /// also whether a branch splits the warp, and the fault of threads that wait at two barriers.
+#[hardware]
 fn decide(
     m: &Module,
     config: &Config,
@@ -162,6 +165,7 @@ fn decide(
 
 /// Stage 2: wait for the scan, if there is one, and send the warp on its next path. A warp that
 /// stops is reported to the barrier unit, and stalls this stage until the report is taken.
+#[hardware]
 fn redirect(
     m: &Module,
     config: &Config,
@@ -191,6 +195,7 @@ fn redirect(
 /// Executes control instructions, and starts warps. For each it tells fetch where the warp goes on, and
 /// with which threads: those that can run and have the lowest pc. It reports warps that arrive at a
 /// barrier or exit, numbered within the partition.
+#[hardware]
 pub fn divergence_unit(
     parent: &Module,
     config: &Config,

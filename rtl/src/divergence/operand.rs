@@ -12,6 +12,7 @@ use crate::common::*;
 use crate::pipeline::{Action, BarrierRequest, ControlOperand, ControlOperation};
 
 /// Holds back an operation that needs a register operand until that arrives, and fills it in.
+#[hardware]
 pub fn with_operands(
     m: &Module,
     operations: Stream<ControlOperation>,

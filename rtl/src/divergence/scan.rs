@@ -38,6 +38,7 @@ struct Lowest {
 }
 
 /// Joins the results for two runs of threads, of which `upper` has the higher numbers.
+#[hardware]
 fn merge(lower: Lowest, upper: Lowest) -> Lowest {
     let (lower_loses, upper_loses) = (upper.pc.lt(lower.pc), lower.pc.lt(upper.pc));
     let from_lower = lower_loses.select(lower.pc, lower.runner_up);
@@ -50,6 +51,7 @@ fn merge(lower: Lowest, upper: Lowest) -> Lowest {
 }
 
 /// Counts up to `rows` while `step`, where its top bit is set, and starts again when `taken`.
+#[hardware]
 fn row_counter(m: &Module, name: &str, rows: usize, step: Bit, taken: Bit) -> Bits {
     let count = m.register(name, log2(rows) + 1, 0);
     count.load_when(step, count.value() + 1);
@@ -58,6 +60,7 @@ fn row_counter(m: &Module, name: &str, rows: usize, step: Bit, taken: Bit) -> Bi
 }
 
 /// Scan, stage 1: the number of the row to read, from the first row to the last.
+#[hardware]
 fn next_row(m: &Module, rows: usize, requested: Bit, taken: Bit) -> Valid<Bits> {
     let reading = m.forward("reading", low());
     let rows_read = row_counter(m, "rows_read", rows, reading.value(), taken);
@@ -66,6 +69,7 @@ fn next_row(m: &Module, rows: usize, requested: Bit, taken: Bit) -> Valid<Bits> 
 }
 
 /// Scan, stage 2: the new pcs of one row's threads.
+#[hardware]
 fn move_threads(moves: &Moves, row: Bits, stored: &[Bits]) -> Vec<Bits> {
     let [active, jumping] = [moves.active, moves.jumping].map(|mask| mask.part(row, stored.len()));
     let moved = |(n, &stored): (usize, &Bits)| {
@@ -76,6 +80,7 @@ fn move_threads(moves: &Moves, row: Bits, stored: &[Bits]) -> Vec<Bits> {
 
 /// Scan, stage 3: a tree of comparators, with a register after each level, finds the lowest of a
 /// row's pcs. A thread that may not run has the pc `none`, and so loses to every other.
+#[hardware]
 fn lowest_in_row(m: &Module, pcs: Valid<Vec<Bits>>, none: Bits) -> Valid<Lowest> {
     let alone = |pc| Lowest { pc, threads: high(), runner_up: none };
     let mut level = pcs.map(|pcs| pcs.into_iter().map(alone).collect::<Vec<_>>());
@@ -88,6 +93,7 @@ fn lowest_in_row(m: &Module, pcs: Valid<Vec<Bits>>, none: Bits) -> Valid<Lowest>
 
 /// Scan, stage 4: merge each row's result with that of the rows before it. Each row enters at the top
 /// of the mask, and has moved down to its own threads' bits by the end.
+#[hardware]
 fn lowest_so_far(
     m: &Module,
     row: &Valid<Lowest>,
@@ -107,6 +113,7 @@ fn lowest_so_far(
 }
 
 /// The scan: moves a warp's threads, and finds its next path. The request holds until that is `taken`.
+#[hardware]
 pub fn scan(
     parent: &Module,
     config: &Config,

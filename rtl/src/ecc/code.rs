@@ -21,6 +21,7 @@ fn columns() -> impl Iterator<Item = u64> {
     (0u64..1 << CHECK_BITS).filter(|set| set.count_ones() == 3).take(WORD_BITS)
 }
 
+#[hardware]
 fn checks(word: Bits) -> Bits {
     those(0..CHECK_BITS, |check| {
         let covered = columns().enumerate().map(|(bit, column)| (column >> check & 1) << bit);
@@ -29,6 +30,7 @@ fn checks(word: Bits) -> Bits {
 }
 
 /// Adds seven check bits above a word. A word of zeros has check bits of zeros.
+#[hardware]
 pub fn encode(parent: &Module, name: &str, word: Bits) -> Bits {
     let m = &parent.child("secded_encoder", name);
     let word = m.input("word", word);
@@ -36,11 +38,12 @@ pub fn encode(parent: &Module, name: &str, word: Bits) -> Bits {
 }
 
 /// Checks a stored word. It corrects one wrong bit, and reports two.
+#[hardware]
 pub fn decode(parent: &Module, name: &str, stored: Bits) -> CheckedWord {
     let m = &parent.child("secded_decoder", name);
     let stored = m.input("stored", stored);
     let word = stored.low(WORD_BITS);
-    let syndrome = m.wire("syndrome", checks(word) ^ stored.high(CHECK_BITS));
+    let syndrome = checks(word) ^ stored.high(CHECK_BITS);
     let mended = CheckedWord {
         word: word ^ those(columns(), |column| syndrome.eq(column)),
         corrected: syndrome.parity(),

@@ -32,6 +32,7 @@ pub struct ArrayAccess {
     pub hold: Bit,
 }
 
+#[hardware]
 impl ArrayAccess {
     /// Divides an access between two arrays, of which the upper has the rows from `first` up to `end`.
     /// Gives also whether the last read was of the upper one.
@@ -67,6 +68,7 @@ pub struct Arrays {
     errors: Vec<(Bits, Bits)>,
 }
 
+#[hardware]
 impl Arrays {
     pub fn new(m: &Module, config: &Config, depth: usize) -> Self {
         let scrub = config.ecc.then(|| {
@@ -132,6 +134,7 @@ pub fn is_partial(config: &Config, strobe: Bits) -> Bit {
 }
 
 /// `old`, with the bytes of `data` that `strobe` names.
+#[hardware]
 pub fn merge(old: Bits, data: Bits, strobe: Bits) -> Bits {
     let bytes = data.chunks(8).into_iter().zip(old.chunks(8)).zip(strobe.bits());
     Bits::pack(bytes.map(|((new, old), written)| written.select(new, old)))

@@ -61,6 +61,7 @@ struct Shifted {
     sticky: Bit,
 }
 
+#[hardware]
 fn shift_right(Placed { number, shift }: Placed) -> Shifted {
     let with_guard = number.magnitude.append(low());
     let moved = with_guard >> shift;
@@ -71,6 +72,7 @@ fn shift_right(Placed { number, shift }: Placed) -> Shifted {
     }
 }
 
+#[hardware]
 impl Converter {
     fn word_bits(self) -> usize {
         self.wide.bits()

@@ -83,6 +83,7 @@ fn window(format: Format) -> usize {
 }
 
 /// Stage 1: unpack the operands, find the special cases, and work out how far the addend must slide.
+#[hardware]
 fn prepare(format: Format, operands: &FmaOperands) -> Factors {
     let [a, b, c] = [operands.a, operands.b, operands.c].map(|x| format.unpack(x, operands.flush));
     let product_sign = a.sign ^ b.sign;
@@ -114,6 +115,7 @@ fn prepare(format: Format, operands: &FmaOperands) -> Factors {
 }
 
 /// Stage 2: multiply the significands, and slide the addend. The bits that fall out become its sticky bit.
+#[hardware]
 fn multiply_and_align(format: Format, factors: Factors) -> Terms {
     let Factors { outline, a, b, c, shift } = factors;
     let aligned = c.append(Bits::zero(window(format) - c.width())) >> shift;
@@ -122,6 +124,7 @@ fn multiply_and_align(format: Format, factors: Factors) -> Terms {
 }
 
 /// Stage 3: the exact sum or difference, as a sign and a magnitude.
+#[hardware]
 fn add(terms: Terms, rounding: Bits) -> Unrounded {
     let Terms { outline: Outline { sign, subtract, exponent, special }, product, addend } = terms;
     let product = product.append(Bits::zero(GAP + 1));
@@ -138,6 +141,7 @@ fn add(terms: Terms, rounding: Bits) -> Unrounded {
 
 /// Computes `a * b + c` with a single rounding, in six stages: prepare, multiply and align, add, count the
 /// leading zeros, normalise, and round.
+#[hardware]
 pub fn fma(
     parent: &Module,
     name: &str,
@@ -177,6 +181,7 @@ pub fn fma(
 }
 
 /// Makes a top module of one lane.
+#[hardware]
 pub fn fma_alone(m: &Module, format: Format) {
     let [number, rounding] = [format.bits(), ROUNDING.span.width].map(Bits::zero);
     let shape =

@@ -20,6 +20,7 @@ pub struct Unpacked {
     pub nan: Bit,
 }
 
+#[hardware]
 impl Format {
     pub const HALF: Self = Self { exponent_bits: 5, fraction_bits: 10 };
     pub const SINGLE: Self = Self { exponent_bits: 8, fraction_bits: 23 };

@@ -45,11 +45,13 @@ pub struct Normalised {
 }
 
 /// Whether to add one to a truncated magnitude whose lowest bit is `odd`.
+#[hardware]
 pub fn rounds_up(rounding: Bits, sign: Bit, odd: Bit, guard: Bit, sticky: Bit) -> Bit {
     let outward = sign.select(encodes(rounding, Rounding::Down), encodes(rounding, Rounding::Up));
     encodes(rounding, Rounding::Nearest) & guard & (sticky | odd) | outward & (guard | sticky)
 }
 
+#[hardware]
 impl Unrounded {
     /// Counts leading zeros, but stops at the least exponent: that is all a subnormal takes.
     ///
@@ -65,6 +67,7 @@ impl Unrounded {
     }
 }
 
+#[hardware]
 impl Measured {
     pub fn normalise(self, format: Format) -> Normalised {
         let Unrounded { sign, exponent, magnitude, special } = self.value;
@@ -82,6 +85,7 @@ impl Measured {
     }
 }
 
+#[hardware]
 impl Normalised {
     pub fn round(self, format: Format, rounding: Bits) -> Bits {
         let Self { sign, exponent, fraction, guard, sticky, special } = self;

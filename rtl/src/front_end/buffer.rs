@@ -69,6 +69,7 @@ struct StoredInstruction {
 }
 
 /// A one-hot ring pointer for each warp. Element n is the set of the warps that point at slot n.
+#[hardware]
 fn pointers(m: &Module, name: &str, depth: usize, advancing: WarpSet) -> Vec<WarpSet> {
     let mut start = vec![advancing.zeroed(); depth];
     start[0] = !start[0];
@@ -81,6 +82,7 @@ fn pointers(m: &Module, name: &str, depth: usize, advancing: WarpSet) -> Vec<War
 
 /// One slot: which warps have an instruction in it, and whether that instruction can issue. `tail`
 /// and `head` are the warps that write this slot next, and that read it next.
+#[hardware]
 fn slot(m: &Module, arrival: &Arrival, tail: WarpSet, head: WarpSet, taken: WarpSet) -> Slot {
     let Valid { valid, value: Fetched { decoded, .. } } = arrival.fetched;
     let Dependencies { hazards, freed, .. } = arrival.dependencies;
@@ -118,6 +120,7 @@ fn slot(m: &Module, arrival: &Arrival, tail: WarpSet, head: WarpSet, taken: Warp
 }
 
 /// The RAM of instructions: writes the one that arrives, and reads the one that issued a cycle ago.
+#[hardware]
 fn store(
     m: &Module,
     arrival: &Arrival,
@@ -143,6 +146,7 @@ fn store(
 }
 
 /// Tells the profiler which warps wait for a result, and whether it is a load's.
+#[hardware]
 fn trace_awaiting(m: &Module, arrival: &Arrival, slots: &[Slot]) {
     let Valid { valid, value: Fetched { decoded, .. } } = arrival.fetched;
     let Dependencies { entry: new_entry, freed, has_room, .. } = arrival.dependencies;
@@ -164,6 +168,7 @@ fn trace_awaiting(m: &Module, arrival: &Arrival, slots: &[Slot]) {
 
 /// Queues each warp's decoded instructions, and shows which warps' oldest instruction has no hazard
 /// left. The oldest instruction of the warp that is `taken` comes out in the next cycle.
+#[hardware]
 pub fn buffers(
     parent: &Module,
     config: &Config,

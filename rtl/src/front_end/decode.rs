@@ -41,6 +41,7 @@ impl Decoding {
 }
 
 /// The address of the word of constant memory that operand `b` names, if there is such a word.
+#[hardware]
 pub fn constant_operand(word: Word) -> Valid<Bits> {
     let value = quotient(word.get(field::B_CONSTANT), WORD_BYTES);
     Valid { valid: names_constant(word) & bank_exists(word), value }
@@ -56,6 +57,7 @@ fn bank_exists(word: Word) -> Bit {
 
 /// Whether the instruction is illegal: this machine lacks its unit, a field has a value that means
 /// nothing, or it names a misaligned register or one beyond the kernel's `registers`.
+#[hardware]
 fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
     let mut enumerations = vec![(field::SPECIAL.span, word.uses(&[Slot::Special]))];
     for &span in Opcode::ALL.iter().flat_map(|opcode| opcode.spec().modifiers) {
@@ -83,6 +85,7 @@ fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
 }
 
 /// Operand `b`, where it is the same for every thread. A float's immediate is its upper bits.
+#[hardware]
 fn uniform_operand(word: Word, constant: Bits) -> Bits {
     let field = word.get(field::B_IMMEDIATE);
     let is_float = word.matches(|spec| spec.immediate().is_some_and(|it| it != Immediate::Integer));
@@ -98,6 +101,7 @@ fn uniform_operand(word: Word, constant: Bits) -> Bits {
 
 /// Decodes an instruction within the cycle: whether it is legal, which pipe executes it, and the
 /// value of its immediate or constant operand.
+#[hardware]
 pub fn decoder(parent: &Module, config: &Config, inputs: DecoderInputs) -> Decoding {
     let m = &parent.child("decoder", "decoder");
     let DecoderInputs { word, constant, registers } = m.input("", inputs);

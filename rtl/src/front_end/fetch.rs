@@ -115,6 +115,7 @@ struct WarpStates {
     asleep: Register<WarpSet>,
 }
 
+#[hardware]
 impl WarpStates {
     /// The state of each warp. In a set of warps, bit n stands for warp n.
     fn new(m: &Module, config: &Config, resume: &Valid<Resume>) -> Self {
@@ -148,6 +149,7 @@ impl WarpStates {
 /// Stage 1: pick the next eligible warp after the one picked last (round robin), and read its pc.
 ///
 /// The pick is a number and not one-hot, because a number addresses the tables soonest.
+#[hardware]
 fn pick_warp(m: &Module, inputs: &FetchInputs, states: &WarpStates) -> Valid<Picked> {
     let has_room = inputs.buffer_has_room & inputs.scoreboard_has_room;
     let eligible = has_room
@@ -174,6 +176,7 @@ fn pick_warp(m: &Module, inputs: &FetchInputs, states: &WarpStates) -> Valid<Pic
 ///
 /// If the warp has reached the pc at which some of its threads wait, a branch replaces the
 /// instruction. That stops the warp, and lets the divergence unit bring the threads together.
+#[hardware]
 fn read_instruction(m: &Module, reading: Valid<Picked>, cache: &ReadOnlyOutputs) -> Valid<Attempt> {
     let Picked { warp, pc, rejoin_pc } = reading.value;
     let reached_waiting_threads = pc.extend(rejoin_pc.width()).ge(rejoin_pc);
@@ -198,6 +201,7 @@ fn read_instruction(m: &Module, reading: Valid<Picked>, cache: &ReadOnlyOutputs)
 ///
 /// An inserted branch needs neither cache, but it waits for both all the same, because a cache keeps
 /// a line that was asked for until that line has been hit.
+#[hardware]
 fn decode_instruction(
     m: &Module,
     config: &Config,
@@ -239,6 +243,7 @@ struct Transitions {
 /// A warp that leaves stage 3 has either advanced or missed. One that advanced past a control or
 /// illegal instruction stops running. One that missed falls asleep, and all sleepers wake together
 /// as soon as neither cache is waiting for a line.
+#[hardware]
 fn update_warps(m: &Module, states: &WarpStates, transitions: Transitions) {
     let Transitions { picked, leaving, resumed, succeeded, stops_warp, awaiting_fill } =
         transitions;
@@ -266,6 +271,7 @@ fn update_warps(m: &Module, states: &WarpStates, transitions: Transitions) {
 ///   the same pc again once a line has arrived.
 /// - Its instruction buffer is full, or it has no free scoreboard entry.
 /// - It waits at a barrier.
+#[hardware]
 pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
     let m = &parent.child("fetch", "fetch");
     let inputs = m.input("", inputs);

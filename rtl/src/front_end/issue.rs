@@ -51,6 +51,7 @@ struct Credits {
     holders: Vec<Register<WarpSet>>,
 }
 
+#[hardware]
 impl Credits {
     fn new(m: &Module, config: &Config, name: &str, depth: usize) -> Self {
         let holder = |n| m.register_of(&format!("{name}_{n}"), config.warp_set());
@@ -81,6 +82,7 @@ impl Credits {
 ///
 /// Age alone is not enough. Warps that poll a flag keep the memory collector full, and whenever it has
 /// room one of them has just issued its branch. A greedy scheduler would give that one the room.
+#[hardware]
 fn defer_yielded(m: &Module, waiting: WarpSet, yielded: WarpSet) -> WarpSet {
     /// The warps that have yielded, and let the others access memory first.
     let deferred = m.register_of("deferred", waiting.zeroed());
@@ -91,6 +93,7 @@ fn defer_yielded(m: &Module, waiting: WarpSet, yielded: WarpSet) -> WarpSet {
 
 /// Issues at most one warp a cycle, among those whose oldest instruction has no hazard and whose
 /// operand collector has room. The output is that warp, one-hot.
+#[hardware]
 pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> WarpSet {
     let m = &parent.child("issue", "issue");
     let IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected } =

@@ -79,6 +79,7 @@ pub struct FrontEnd {
 ///
 /// A warp that yields may be spinning on a lock. It becomes the youngest, as a new warp is, so that
 /// the scheduler does not keep preferring it to the warp that holds the lock.
+#[hardware]
 fn youngest(
     m: &Module,
     warps: usize,
@@ -93,6 +94,7 @@ fn youngest(
 }
 
 /// The front end: fetch, the scoreboard, the instruction buffers, issue and route.
+#[hardware]
 pub fn front_end(
     m: &Module,
     config: &Config,

@@ -30,6 +30,7 @@ pub struct Predicates {
 }
 
 /// Holds every warp's predicates, and reads the four that an instruction names in one cycle.
+#[hardware]
 pub fn predicate_file(
     parent: &Module,
     config: &Config,

@@ -70,6 +70,7 @@ struct WarpTables {
     tallies: Vec<Bits>,
 }
 
+#[hardware]
 impl WarpTables {
     /// Records each warp's context as it starts, its masks as it is redirected, and the tally of
     /// the last barrier that released it.
@@ -119,6 +120,7 @@ impl WarpTables {
 ///
 /// `psetp` only combines predicates, so it is computed here for the whole warp at once. The lanes
 /// then execute it in no thread, and merely carry its result to write-back.
+#[hardware]
 fn for_arithmetic(
     instruction: &Buffered,
     context: &WarpContext,
@@ -145,6 +147,7 @@ fn for_arithmetic(
 }
 
 /// The instruction as the divergence unit takes it.
+#[hardware]
 fn for_control(routing: &Routing, context: &WarpContext, executed: ThreadMask) -> ControlOperation {
     let Buffered { warp, decoded: Decoded { word, pc, rejoin, .. }, .. } = routing.instruction;
     let actions = [
@@ -170,6 +173,7 @@ fn for_control(routing: &Routing, context: &WarpContext, executed: ThreadMask) -
 }
 
 /// The fault of an illegal instruction, or of a trap that some thread executes.
+#[hardware]
 fn check_for_fault(routing: &Routing, executed: ThreadMask) -> Valid<Fault> {
     let Buffered { warp, decoded: Decoded { word, pc, illegal, .. }, .. } = routing.instruction;
     let traps = word.is_any(&[Opcode::Trap, Opcode::Overflow]) & executed.any();
@@ -184,6 +188,7 @@ fn check_for_fault(routing: &Routing, executed: ThreadMask) -> Valid<Fault> {
 
 /// Reads an issued instruction's predicates, and a cycle later sends it, with the mask of the threads
 /// that execute it, to the arithmetic collector, the memory collector or the divergence unit.
+#[hardware]
 pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutputs {
     let m = &parent.child("route", "route");
     let inputs = m.input("", inputs);

@@ -41,6 +41,7 @@ struct PendingWrite {
 
 /// Compares the new instruction with each entry of its warp, and records it in the entry `offered`.
 /// Gives a bit for each entry whose destination it reads (RAW) or writes (WAW).
+#[hardware]
 fn compare(m: &Module, warps: usize, fetched: &Fetched, offered: Bits) -> Bits {
     let new = footprint(fetched.decoded.word);
     let written = PendingWrite { registers: new.destination, predicate: new.destination_predicate };
@@ -59,6 +60,7 @@ fn compare(m: &Module, warps: usize, fetched: &Fetched, offered: Bits) -> Bits {
 }
 
 /// Write-back: for each entry, the warps whose instruction in that entry completes in this cycle.
+#[hardware]
 fn free_entries(config: &Config, completions: &[Valid<Completion>]) -> Vec<WarpSet> {
     let warps = config.warps_per_partition();
     let frees = |done: &Valid<Completion>, entry: u64| {
@@ -71,6 +73,7 @@ fn free_entries(config: &Config, completions: &[Valid<Completion>]) -> Vec<WarpS
 
 /// Gives each decoded instruction an entry for its results, and finds the entries of earlier
 /// instructions with which it has a RAW or WAW hazard. An entry is freed at write-back.
+#[hardware]
 pub fn scoreboard(
     parent: &Module,
     config: &Config,

@@ -26,6 +26,7 @@ fn names(word: Word, space: Space) -> Bit {
 }
 
 /// The generic address of address 0 in the instruction's space.
+#[hardware]
 fn window(word: Word) -> Bits {
     let windows = [(Space::Shared, abi::SHARED_WINDOW), (Space::Local, abi::LOCAL_WINDOW)];
     one_hot_select(
@@ -35,6 +36,7 @@ fn window(word: Word) -> Bits {
 
 /// It takes an access only when it is empty, so that no stall reaches the register files within
 /// the cycle.
+#[hardware]
 pub fn generate(m: &Module, access: Stream<Access>) -> Stream<Access> {
     let word = access.payload.header.word;
     let offset = word.get(field::B_IMMEDIATE).sign_extend(WORD_BITS) + window(word);
@@ -49,6 +51,7 @@ pub fn generate(m: &Module, access: Stream<Access>) -> Stream<Access> {
     addressed
 }
 
+#[hardware]
 pub fn check(
     m: &Module,
     config: &Config,

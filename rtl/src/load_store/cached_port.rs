@@ -44,6 +44,7 @@ struct Atomics {
 }
 
 /// `sent` has an operation, which sector of its line it is for, and its tag.
+#[hardware]
 fn atomics(
     m: &Module,
     config: &Config,
@@ -74,6 +75,7 @@ fn atomics(
 }
 
 /// `loan` is as for [`l1_cache`].
+#[hardware]
 pub fn cached_port(
     m: &Module,
     config: &Config,

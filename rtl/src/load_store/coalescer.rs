@@ -72,6 +72,7 @@ pub struct Pass {
 
 /// The words of the `leader`'s `c`. Each word is an access of its own, and all but
 /// the last are kept as they go by.
+#[hardware]
 fn operands(m: &Module, config: &Config, access: &Access, keep: Bit, leader: Bits) -> Bits {
     let Access { header, data, .. } = access;
     let places = config.partitions * config.groups();
@@ -86,12 +87,14 @@ fn operands(m: &Module, config: &Config, access: &Access, keep: Bit, leader: Bit
 }
 
 /// Bytes that a store writes for each word of its vector.
+#[hardware]
 pub fn store_bytes(size: Bits) -> Bits {
     let bytes = field::Size::ALL.iter().map(|size| size.bytes().min(WORD_BYTES));
     size.choose(&bytes.map(|bytes| number(count_width(WORD_BYTES), bytes)).collect::<Vec<_>>())
 }
 
 /// The threads that a cache serves together with `leader`.
+#[hardware]
 fn companions(
     config: &Config,
     addresses: &[Bits],
@@ -111,6 +114,7 @@ fn companions(
     })
 }
 
+#[hardware]
 pub fn coalesce(
     parent: &Module,
     config: &Config,
@@ -138,7 +142,7 @@ pub fn coalesce(
     let banks: Vec<_> = banks.collect();
 
     let unserved = (threads & !served_before.value()).gate(checked.valid & !incomplete);
-    let pending = m.wire("pending", singly.select(lowest_one(unserved), unserved));
+    let pending = singly.select(lowest_one(unserved), unserved);
     let requests = (0..config.memory_lanes()).map(|n| CrossbarRequest {
         valid: (pending & shared).bit(n),
         port: banks[n],

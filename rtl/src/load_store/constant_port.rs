@@ -16,6 +16,7 @@ pub struct ConstantPort {
     pub idle: Bit,
 }
 
+#[hardware]
 pub fn constant_port(
     m: &Module,
     config: &Config,

@@ -10,6 +10,7 @@ use crate::crossbar::crossbar_return;
 use crate::pipeline::LoadData;
 
 /// Adds to a piece that `joins` the threads that earlier passes have served with the same word.
+#[hardware]
 fn join_passes(m: &Module, piece: LoadData, joins: Bit, kept: Bit, going: Bit) -> LoadData {
     let words = 1 << piece.word.width();
     let held = m.table("held", words, (piece.threads, piece.data.clone()));
@@ -26,6 +27,7 @@ fn join_passes(m: &Module, piece: LoadData, joins: Bit, kept: Bit, going: Bit) -
 }
 
 /// An answer is a sector's data and the tag of its pass. Returns a stream for each partition.
+#[hardware]
 pub fn deliver(m: &Module, config: &Config, answers: Stream<(Bits, Tag)>) -> Vec<Stream<LoadData>> {
     let (sector, Tag { partition, slot, word, more_words, group, threads, banks, bytes, joins }) =
         answers.payload.clone();

@@ -49,6 +49,7 @@ pub struct LoadStoreUnit {
 }
 
 /// `accesses` has a stream for each partition.
+#[hardware]
 pub fn load_store_unit(
     parent: &Module,
     config: &Config,

@@ -26,6 +26,7 @@ pub struct Routed {
     pub tag: Tag,
 }
 
+#[hardware]
 impl Routed {
     pub fn for_l1(self, config: &Config) -> L1Request {
         let Self { store, uncached, address, data, strobe, tag, .. } = self;
@@ -50,6 +51,7 @@ impl Routed {
 }
 
 /// Word `n` of a warp's local memory is one line, with a word for each thread.
+#[hardware]
 fn local_address(config: &Config, launch: &Launch, pass: &Pass) -> Bits {
     let word = quotient(pass.address.low(abi::WINDOW_BITS), WORD_BYTES);
     let warp_start = pass.warp.bits.multiply(launch.local_words).resize(LINE_NUMBER_BITS);
@@ -59,6 +61,7 @@ fn local_address(config: &Config, launch: &Launch, pass: &Pass) -> Bits {
 }
 
 /// A sector's data and its byte strobes. Of several threads that write a byte, the last wins.
+#[hardware]
 fn gather(config: &Config, pass: &Pass) -> (Bits, Bits) {
     let bytes = store_bytes(pass.size);
     let [one_byte, two_bytes] = [0, 1].map(|n| bytes.bit(n));
@@ -92,6 +95,7 @@ fn gather(config: &Config, pass: &Pass) -> (Bits, Bits) {
 
 /// Whether a memory takes a pass is known late in the cycle. So all that is wide waits in queues,
 /// where leaving moves only a pointer.
+#[hardware]
 pub fn route(m: &Module, config: &Config, launch: &Launch, passes: Stream<Pass>) -> Stream<Routed> {
     const DEPTH: usize = 2;
     let (pass, entering) = (passes.payload.clone(), passes.fires());

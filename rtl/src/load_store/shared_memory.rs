@@ -31,6 +31,7 @@ pub struct SharedMemory {
 }
 
 /// What each bank has read, for its own `accesses`; and for the L1's, which are valid during a `loan`.
+#[hardware]
 fn banks(
     m: &Module,
     config: &Config,
@@ -68,6 +69,7 @@ fn banks(
     (Bits::pack(own), Some(Bits::pack(lent)), events)
 }
 
+#[hardware]
 pub fn shared_memory(
     parent: &Module,
     config: &Config,

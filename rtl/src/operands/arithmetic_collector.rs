@@ -75,6 +75,7 @@ struct Granted {
 }
 
 /// For the step at `now`: the lanes that it serves, the position after it, and whether it is the last.
+#[hardware]
 fn advance(config: &Config, lanes: Enum<Lanes>, now: Position) -> (Bits, Position, Bit) {
     let Position { thread, second } = now;
     let striding = |stride: usize| {
@@ -102,6 +103,7 @@ fn advance(config: &Config, lanes: Enum<Lanes>, now: Position) -> (Bits, Positio
 }
 
 /// Where the results of one step go.
+#[hardware]
 fn destination(
     config: &Config,
     operation: &ArithmeticOperation,
@@ -141,6 +143,7 @@ fn destination(
 }
 
 /// The inputs of each lane that come from no register.
+#[hardware]
 fn unread_inputs(config: &Config, step: &Granted) -> [Vec<Bits>; 3] {
     let Position { thread, second } = step.position;
     let uniform = uniform_inputs(step.word, step.uniform);
@@ -163,6 +166,7 @@ struct StepRequest {
 }
 
 /// Stage 1: ask the banks for the operands of the oldest instruction's next step.
+#[hardware]
 fn ask_banks(
     m: &Module,
     config: &Config,
@@ -221,6 +225,7 @@ fn ask_banks(
 }
 
 /// Stage 2: take each operand from its bank as it arrives, or else from the instruction.
+#[hardware]
 fn take_operands(
     m: &Module,
     config: &Config,
@@ -247,6 +252,7 @@ fn take_operands(
 
 /// Queues the issued arithmetic instructions, reads their operands from the register banks, and sends
 /// them to the lanes a step at a time. A step takes a cycle, and one more for each bank conflict.
+#[hardware]
 pub fn arithmetic_collector(
     parent: &Module,
     config: &Config,

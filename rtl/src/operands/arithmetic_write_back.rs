@@ -21,6 +21,7 @@ pub struct ArithmeticWrites {
 
 /// Delay each step's destination for as long as its lanes take. Gives the destination of the results that
 /// leave the lanes in the next cycle.
+#[hardware]
 fn due(
     m: &Module,
     config: &Config,
@@ -56,6 +57,7 @@ fn due(
 
 /// A predicate is written once, for the whole warp, with the instruction's last step. This gathers the
 /// bits of the earlier steps until then.
+#[hardware]
 fn gather_predicate(
     m: &Module,
     config: &Config,
@@ -78,6 +80,7 @@ fn gather_predicate(
 
 /// Writes the lanes' results to the register file and the predicates as they come out, and tells the
 /// scoreboard when an instruction's last step is written. It never stalls.
+#[hardware]
 pub fn arithmetic_write_back(
     parent: &Module,
     config: &Config,

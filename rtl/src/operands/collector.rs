@@ -16,6 +16,7 @@ pub struct Collecting {
 
 /// Collect: while `active`, ask for each wanted operand that has not been granted yet. The caller holds
 /// both until the beat is done.
+#[hardware]
 pub fn collect(
     m: &Module,
     active: Bit,
@@ -26,7 +27,7 @@ pub fn collect(
     /// A bit for each of this beat's operands that has been granted already.
     let held = m.register("held", wanted.len(), 0);
     let missing = (those(wanted, |operand| operand.valid) & !held.value()).gate(active);
-    let done = m.wire("done", active & (missing & !granted).none());
+    let done = active & (missing & !granted).none();
     held.load_when(active, (held.value() | granted).gate(!done));
 
     m.assert("grants_were_asked_for", (granted & !missing).none());

@@ -32,6 +32,7 @@ pub struct LoadSlots {
     next: Register<Valid<Bits>>,
 }
 
+#[hardware]
 impl LoadSlots {
     /// Records `new_load` in the next slot.
     pub fn new(m: &Module, config: &Config, new_load: Valid<PendingLoad>) -> Self {

@@ -26,6 +26,7 @@ pub struct LoadWrites {
 }
 
 /// Takes an 8- or 16-bit value out of its word, and extends it to 32 bits. A whole word passes unchanged.
+#[hardware]
 fn extract(size: Bits, byte: Bits, word: Bits) -> Bits {
     let is = |which| encodes(size, which);
     let half = byte.top().choose(&word.chunks(16));
@@ -39,6 +40,7 @@ fn extract(size: Bits, byte: Bits, word: Bits) -> Bits {
 
 /// Writes the data that the load/store unit returns into the register file, a beat a cycle, and tells the
 /// scoreboard when all of a load's words are in. It stalls while arithmetic writes the same bank.
+#[hardware]
 pub fn load_write_back(
     parent: &Module,
     config: &Config,

@@ -52,6 +52,7 @@ struct BeatRequest {
 }
 
 /// What the load slots must remember about a load.
+#[hardware]
 fn pending_load(operation: &MemoryOperation) -> PendingLoad {
     let &MemoryOperation { word, warp, entry, register_base, executed, .. } = operation;
     let thread_count = executed.count().extend(WORD_COUNT_BITS);
@@ -66,6 +67,7 @@ fn pending_load(operation: &MemoryOperation) -> PendingLoad {
 
 /// Stage 1: ask the banks for one beat's addresses and data. It goes through every beat of the warp,
 /// once for each word of the data.
+#[hardware]
 fn ask_banks(
     m: &Module,
     config: &Config,
@@ -109,6 +111,7 @@ fn ask_banks(
 
 /// Stage 2: put each beat's operands into their part of the access as they arrive from the banks. An
 /// operand that is not read is zero.
+#[hardware]
 fn assemble(
     m: &Module,
     config: &Config,
@@ -149,6 +152,7 @@ fn assemble(
 
 /// Queues the issued memory instructions, reads their addresses and data from the register banks, and
 /// offers them to the load/store unit as accesses. Warps are numbered within the partition.
+#[hardware]
 pub fn memory_collector(
     parent: &Module,
     config: &Config,

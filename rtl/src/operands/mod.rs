@@ -52,6 +52,7 @@ pub struct DataPath {
 }
 
 /// The data path: the register file, the lanes, and the stages around them.
+#[hardware]
 pub fn data_path(
     m: &Module,
     config: &Config,

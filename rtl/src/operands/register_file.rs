@@ -69,6 +69,7 @@ fn rows(config: &Config) -> usize {
 ///
 /// Within a beat, registers collide just as `Register::bank` tells the compiler. Odd beats
 /// use the other pair of banks, so that two registers already fill whole rows of all four.
+#[hardware]
 fn locate(
     config: &Config,
     RegisterAddress { base, register, beat }: RegisterAddress,
@@ -85,6 +86,7 @@ fn locate(
 /// A partition's registers, in four banks. Each bank serves the lowest-numbered reader and writer that
 /// want it. A read is granted within the cycle, and its data comes in the next. `written` has a bit for
 /// each writer that is served.
+#[hardware]
 pub fn register_file(
     parent: &Module,
     config: &Config,
@@ -115,11 +117,7 @@ pub fn register_file(
     let mut arrays = Arrays::new(m, config, rows(config));
     let banks = reading.ports.iter().zip(&writing.ports).enumerate().map(|(n, (read, write))| {
         // The scoreboard keeps a read away from lanes that are being written.
-        let write = write.clone().map(|RowWrite { row, mask, data }| ArrayWrite {
-            row,
-            data,
-            strobe: mask,
-        });
+        let write = write.clone().map(|(row, strobe, data)| ArrayWrite { row, data, strobe });
         let read = read.clone().map(|bits| locate(config, address.with_bits(bits)).1);
         arrays.add(&format!("bank{n}"), ArrayAccess { write, read, hold: low() })
     });

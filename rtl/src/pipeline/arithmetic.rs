@@ -31,6 +31,7 @@ pub enum Lanes {
     Leader,
 }
 
+#[hardware]
 impl Lanes {
     pub fn of(word: Word) -> Enum<Self> {
         let others = [
@@ -147,6 +148,7 @@ pub fn adds_b(word: Word) -> Bit {
 }
 
 /// The registers that `x`, `y` and `z` read.
+#[hardware]
 pub fn lane_sources(word: Word) -> [OperandSource; 3] {
     let source = |used: Bit, register: Bits| OperandSource {
         read: used & !encodes(register, Register::ZERO),

@@ -46,6 +46,7 @@ pub struct ControlOperand {
     pub votes: Bits,
 }
 
+#[hardware]
 impl ControlOperand {
     pub fn shape() -> Self {
         let votes = Bits::zero(count_width(WARP_SIZE));
@@ -66,6 +67,7 @@ pub struct BarrierRequest {
     pub votes: Bits,
 }
 
+#[hardware]
 impl BarrierRequest {
     /// The request of `__syncthreads()`: to wait at barrier 0 for the whole block.
     pub fn plain() -> Self {
@@ -102,6 +104,7 @@ pub struct Redirect {
     pub live: ThreadMask,
 }
 
+#[hardware]
 impl Redirect {
     pub fn shape(config: &Config) -> Self {
         let (pc, threads) = (Bits::zero(PC_BITS), ThreadMask::empty(WARP_SIZE));

@@ -14,6 +14,7 @@ pub struct RegisterRange {
     pub more: Bits,
 }
 
+#[hardware]
 impl RegisterRange {
     pub fn overlap(self, other: Self) -> Bit {
         let ignored = (self.more | other.more).extend(self.first.width());
@@ -31,6 +32,7 @@ pub struct Footprint {
 }
 
 /// The [`Size`] of the value that a memory instruction loads, stores or changes.
+#[hardware]
 pub fn access_size(word: Word) -> Bits {
     let sizes =
         [Size::B32, Size::B64, Size::B128].map(|it| number(field::SIZE.span.width, it as usize));
@@ -42,12 +44,14 @@ pub fn access_size(word: Word) -> Bits {
 }
 
 /// How many registers that value needs beyond its first: 0, 1 or 3.
+#[hardware]
 pub fn extra_words(word: Word) -> Bits {
     let extra: Vec<_> = Size::ALL.iter().map(|size| number(2, size.registers() - 1)).collect();
     access_size(word).choose(&extra)
 }
 
 /// How many registers operand `c` of a memory instruction needs beyond its first.
+#[hardware]
 pub fn extra_operands(word: Word) -> Bits {
     let compares = word.is(Opcode::Atom) & word.has(field::ATOMIC, Atomic::CompareAndSwap);
     let words = extra_words(word);
@@ -80,6 +84,7 @@ pub fn reads_ps(word: Word) -> Bit {
 }
 
 /// The registers and predicates that an instruction reads and writes.
+#[hardware]
 pub fn footprint(word: Word) -> Footprint {
     let [vector, operands] =
         [extra_words, extra_operands].map(|it| it(word).gate(accesses_memory(word)));
@@ -109,6 +114,7 @@ pub fn footprint(word: Word) -> Footprint {
 }
 
 /// Combines the result of a `test` with a `predicate`, in the way that the [`Combine`] field says.
+#[hardware]
 pub fn combine(combine: Bits, test: Bits, predicate: Bits, equal: Bits) -> Bits {
     let results = Combine::ALL.iter().map(|how| match how {
         Combine::And => test & predicate,

@@ -69,6 +69,7 @@ pub struct Progress {
     pub memory_collected: Bit,
 }
 
+#[hardware]
 impl Progress {
     pub fn shape(config: &Config) -> Self {
         let warp = config.warp();

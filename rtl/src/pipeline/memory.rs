@@ -62,6 +62,7 @@ pub struct LoadData {
     pub data: Vec<Bits>,
 }
 
+#[hardware]
 impl LoadData {
     pub fn shape(config: &Config) -> Self {
         let lanes = config.memory_lanes();

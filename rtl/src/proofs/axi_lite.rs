@@ -15,6 +15,7 @@ pub const PROOF: Proof = Proof {
 /// One access is held while the answer to another is on offer.
 const UNDER_WAY: usize = 2;
 
+#[hardware]
 fn harness(m: &Module, _: &Config) -> String {
     let from = m.input("s_axil", FromHost::shape());
     let (port, to) = accesses(m, from);

@@ -20,6 +20,7 @@ const LINES: usize = 4;
 const DATA_BITS: usize = 2;
 
 /// Asserts that each request makes its own transfers, once, before the next is taken.
+#[hardware]
 fn check_transfers(
     m: &Module,
     config: &Config,
@@ -61,6 +62,7 @@ fn check_transfers(
     any_of(due)
 }
 
+#[hardware]
 fn harness(m: &Module, config: &Config) -> String {
     let (ids, depth) = (config.l1_misses, config.writes_in_flight);
     let id = free_index(m, "id", ids);

@@ -19,10 +19,11 @@ pub const PROOF: Proof = Proof {
 
 const NUMBERS: usize = 2;
 
+#[hardware]
 fn harness(m: &Module, config: &Config) -> String {
     let (warps, blocks) = (config.warps, config.blocks);
     let width = count_width(warps);
-    let size = m.wire("block_warps", any_index(m, "last_warp", warps).extend(width) + 1);
+    let size = any_index(m, "last_warp", warps).extend(width) + 1;
     // A slot has no warps unless a whole block fits in it.
     let members = (0..blocks).map(|slot| {
         let of_size = |size: usize| {

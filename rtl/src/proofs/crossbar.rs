@@ -18,6 +18,7 @@ const PAYLOAD_BITS: usize = 4;
 const OPERAND_REQUESTERS: usize = 5;
 const REGISTER_BANKS: usize = 4;
 
+#[hardware]
 fn check(m: &Module, sharing: Sharing, requesters: usize, ports: usize) {
     let request = |n| {
         let m = &m.group(&format!("request{n}"));
@@ -59,6 +60,7 @@ fn check(m: &Module, sharing: Sharing, requesters: usize, ports: usize) {
     }
 }
 
+#[hardware]
 fn harness(m: &Module, config: &Config) -> String {
     let (lanes, banks) = (config.memory_lanes().max(config.banks), config.banks);
     check(&m.group("exclusive"), Sharing::Exclusive, OPERAND_REQUESTERS, REGISTER_BANKS);

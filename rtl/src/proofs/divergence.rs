@@ -33,6 +33,7 @@ struct Watched {
     exits: Bit,
 }
 
+#[hardware]
 fn check(m: &Module, watched: Watched) {
     let Watched { starts, issued, steps, redirect, arrives, exits } = watched;
     let ControlOperation { action, active, executed, target, .. } = issued.value;
@@ -73,6 +74,7 @@ fn check(m: &Module, watched: Watched) {
 }
 
 /// A warp starts with any of its first [`THREADS`]. Its pcs take two rows, for any number of lanes.
+#[hardware]
 fn harness(m: &Module, config: &Config) -> String {
     let (warps, threads) = (config.warps_per_partition(), THREADS.min(config.lanes));
     let first = Bits::zero(PC_WIDTH);
@@ -102,7 +104,7 @@ fn harness(m: &Module, config: &Config) -> String {
         active: path.active,
         executed: rejoins.select(path.active, path.active & m.input("guard", path.active)),
     };
-    let issued = m.wire("issued", Valid { valid: issues, value: operation.clone() });
+    let issued = Valid { valid: issues, value: operation.clone() };
 
     let new_warp = free_index(m, "new_warp", warps);
     let new_threads = ThreadMask::of(m.input("threads", Bits::zero(threads)).extend(config.lanes));

@@ -3,6 +3,7 @@
 use crate::common::*;
 
 /// Any one value, the same for ever. What is proved for it is proved for all.
+#[hardware]
 pub fn any_constant(m: &Module, name: &str, shape: Bits) -> Bits {
     let constant = m.unreset_register(name, shape);
     constant.load(constant.value());
@@ -10,11 +11,13 @@ pub fn any_constant(m: &Module, name: &str, shape: Bits) -> Bits {
 }
 
 /// Any one number below `count`, the same for ever.
+#[hardware]
 pub fn any_index(m: &Module, name: &str, count: usize) -> Bits {
     m.wire(name, below(any_constant(m, &format!("{name}_choice"), index_of(count)), count))
 }
 
 /// Any number below `count`, chosen anew in each cycle.
+#[hardware]
 pub fn free_index(m: &Module, name: &str, count: usize) -> Bits {
     below(m.input(name, index_of(count)), count)
 }
@@ -24,6 +27,7 @@ fn below(index: Bits, count: usize) -> Bits {
 }
 
 /// Any set of at most one of the `candidates`, chosen anew in each cycle.
+#[hardware]
 pub fn free_member(m: &Module, name: &str, candidates: Bits) -> Bits {
     lowest_one(m.input(name, candidates) & candidates)
 }
@@ -33,6 +37,7 @@ pub fn same<T: Bundle>(one: &T, other: &T) -> Bit {
 }
 
 /// How many have gone `up` and not `down`. It has room to show one more than `most`.
+#[hardware]
 pub fn tally(m: &Module, name: &str, most: usize, up: Bit, down: Bit) -> Bits {
     let width = count_width(most + 1);
     let count = m.register(name, width, 0);
@@ -41,6 +46,7 @@ pub fn tally(m: &Module, name: &str, most: usize, up: Bit, down: Bit) -> Bits {
 }
 
 /// Asserts that an offer stays as it is until it is taken.
+#[hardware]
 pub fn holds_until_taken<T: Bundle>(m: &Module, offer: &Valid<T>, ready: Bit) {
     let stalled = m.delay("stalled", offer.valid & !ready);
     let before = m.delay("before", offer.value.clone());
@@ -50,6 +56,7 @@ pub fn holds_until_taken<T: Bundle>(m: &Module, offer: &Valid<T>, ready: Bit) {
 
 /// Asserts that what enters leaves once, in a later cycle, unchanged and in order, by following
 /// any one item. Returns how many are inside.
+#[hardware]
 pub fn first_in_first_out<T: Bundle>(
     m: &Module,
     capacity: usize,

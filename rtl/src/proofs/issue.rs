@@ -16,6 +16,7 @@ pub const PROOF: Proof = Proof {
 
 /// Takes any time over each instruction. Returns whether it finishes one, and whether it has one
 /// of the watched warp.
+#[hardware]
 fn collector(m: &Module, depth: usize, issued: WarpSet, watched: WarpId) -> (Bit, Bit) {
     let (entering, has_room) = m.stream("entering", issued.any(), issued.contains(watched));
     let oldest = entering.queue(m, "queue", depth);
@@ -28,6 +29,7 @@ fn collector(m: &Module, depth: usize, issued: WarpSet, watched: WarpId) -> (Bit
     (collected, of_watched.any())
 }
 
+#[hardware]
 fn harness(m: &Module, config: &Config) -> String {
     let warps = config.warps_per_partition();
     let [ready, memory, control] =

@@ -46,6 +46,7 @@ struct Read {
 }
 
 /// Returns its fills, and what it holds in the watched bit.
+#[hardware]
 fn memory(
     m: &Module,
     config: &Config,
@@ -88,6 +89,7 @@ fn memory(
 }
 
 /// Requests go to the first `used_sets` sets, and to twice as many lines as fit there.
+#[hardware]
 fn harness(m: &Module, config: &Config, used_sets: usize) -> String {
     let (ways, sectors) = (config.l1_ways, config.line_sectors());
     let address = |tag, set, sector| join(join(tag, set, sets(config)), sector, sectors);

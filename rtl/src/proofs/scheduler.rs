@@ -22,16 +22,18 @@ pub const GREEDY_THEN_OLDEST: Proof = Proof {
 };
 
 /// The scheduler's free inputs, and the warp that it issues.
+#[hardware]
 fn schedule(m: &Module, config: &Config, policy: SchedulerPolicy) -> (Candidates, Bits) {
     let mut config = config.clone();
     config.scheduler = policy;
     let ready = m.input("ready", config.warp_set());
     let started = WarpSet::of(free_member(m, "started", Bits::ones(ready.size())));
     let taken = m.input("taken", low());
-    let issued = m.wire("issued", warp_scheduler(m, &config, ready, started, taken).gate(taken));
+    let issued = warp_scheduler(m, &config, ready, started, taken).gate(taken);
     (Candidates { ready: ready.bits, started: started.bits, taken }, issued.bits)
 }
 
+#[hardware]
 fn round_robin(m: &Module, config: &Config) -> String {
     let warps = config.warps_per_partition();
     let (Candidates { ready, .. }, issued) = schedule(m, config, SchedulerPolicy::RoundRobin);
@@ -49,6 +51,7 @@ fn round_robin(m: &Module, config: &Config) -> String {
     format!("warps {warps}")
 }
 
+#[hardware]
 fn greedy_then_oldest(m: &Module, config: &Config) -> String {
     let warps = config.warps_per_partition();
     let (Candidates { ready, started, .. }, issued) =

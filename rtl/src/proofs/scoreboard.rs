@@ -33,6 +33,7 @@ struct Note {
     exits: Bit,
 }
 
+#[hardware]
 fn note(m: &Module, decoded: &Decoded) -> Note {
     let Decoded { word, pipe, illegal, .. } = *decoded;
     let of_predicate = any_constant(m, "watches_a_predicate", low());
@@ -57,6 +58,7 @@ fn note(m: &Module, decoded: &Decoded) -> Note {
     }
 }
 
+#[hardware]
 fn harness(m: &Module, config: &Config) -> String {
     let (warps, entries) = (config.warps_per_partition(), config.scoreboard_entries);
     let watched = any_index(m, "watched_warp", warps);
@@ -69,8 +71,8 @@ fn harness(m: &Module, config: &Config) -> String {
         DecoderInputs { word, constant: Bits::zero(WORD_BITS), registers },
     )
     .of(word, low(), low());
-    let shape = m.wire("decoded", note(m, &decoded));
-    decoded.uniform = shape.to_bits();
+    let noted = note(m, &decoded);
+    decoded.uniform = noted.to_bits();
     let has_room = m.forward("has_room", config.warp_set());
     let warp = free_index(m, "fetching_warp", warps);
     let fetches = m.input("fetches", low()) & has_room.value().bits.bit_at(warp);
@@ -96,7 +98,7 @@ fn harness(m: &Module, config: &Config) -> String {
     has_room.drive(heads.has_room & dependencies.has_room);
     taken.drive(WarpSet::of(free_member(m, "takes", ready)));
 
-    let issued = m.wire("issued", shape.with_bits(leaving.value.decoded.uniform));
+    let issued = noted.with_bits(leaving.value.decoded.uniform);
     let leaves = |warp: Bits| leaving.valid & leaving.value.warp.bits.eq(warp);
     let begun = |warp| only(leaves(warp) & issued.has_result, leaving.value.entry, entries);
     let ended = |warp: Bits| {

@@ -28,12 +28,14 @@ fn moving(stream: &Stream<Bits>) -> Valid<Bits> {
 }
 
 /// Takes from a stream at any pace.
+#[hardware]
 fn drain(m: &Module, stream: &Stream<Bits>) {
     let ready = m.input("out_ready", low());
     stream.accept(ready);
     holds_until_taken(m, &Valid { valid: stream.valid, value: stream.payload }, ready);
 }
 
+#[hardware]
 fn check(m: &Module, capacity: usize, buffer: impl FnOnce(Stream<Bits>) -> Stream<Bits>) {
     let input = m.input_stream_port("in", Bits::zero(PAYLOAD_BITS));
     let (offered, entering) = (input.valid, moving(&input));
@@ -47,6 +49,7 @@ fn check(m: &Module, capacity: usize, buffer: impl FnOnce(Stream<Bits>) -> Strea
     );
 }
 
+#[hardware]
 fn queues(m: &Module, _: &Config) -> String {
     let [stage, skid] = ["stage", "skid"].map(|name| m.group(name));
     check(&stage, 1, |input| input.stage(&stage, "buffer"));
@@ -58,6 +61,7 @@ fn queues(m: &Module, _: &Config) -> String {
     format!("depths 1 to {DEEPEST_QUEUE}")
 }
 
+#[hardware]
 fn arbiter(m: &Module, _: &Config) -> String {
     // The stage makes each source hold its offer, as the arbiter requires.
     let source = |n| {

@@ -7,6 +7,7 @@
 use super::Candidates;
 use crate::common::*;
 
+#[hardware]
 pub fn pick(m: &Module, warps: Candidates) -> Bits {
     let Candidates { ready, started, taken } = warps;
     let count = ready.width();

@@ -55,6 +55,7 @@ pub fn policy(config: &Config) -> Result<Pick, Error> {
 }
 
 /// Picks exactly one of the ready warps whenever there is one, within the cycle. The grant is one-hot.
+#[hardware]
 pub fn warp_scheduler(
     parent: &Module,
     config: &Config,
@@ -72,10 +73,10 @@ pub fn warp_scheduler(
 
     let policy = policy(config).expect("the policy was looked up before elaboration");
     let candidates = Candidates { ready: ready.bits, started: started.bits, taken };
-    let grant = WarpSet::of(m.wire("picked", policy(m, candidates)));
+    let picked = WarpSet::of(policy(m, candidates));
 
-    m.assert("grants_only_ready_warps", (grant & !ready).none());
-    m.assert("grants_at_most_one_warp", grant.eq(WarpSet::of(lowest_one(grant.bits))));
-    m.assert("never_idles_with_a_ready_warp", ready.any().implies(grant.any()));
-    m.output("grant", grant)
+    m.assert("grants_only_ready_warps", (picked & !ready).none());
+    m.assert("grants_at_most_one_warp", picked.eq(WarpSet::of(lowest_one(picked.bits))));
+    m.assert("never_idles_with_a_ready_warp", ready.any().implies(picked.any()));
+    m.output("grant", picked)
 }

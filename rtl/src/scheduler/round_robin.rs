@@ -6,6 +6,7 @@
 use super::Candidates;
 use crate::common::*;
 
+#[hardware]
 pub fn pick(m: &Module, warps: Candidates) -> Bits {
     round_robin(m, warps.ready, warps.taken & warps.ready.any())
 }

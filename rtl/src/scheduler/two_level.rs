@@ -9,6 +9,7 @@ use crate::common::*;
 
 const GROUP_WARPS: usize = 4;
 
+#[hardware]
 pub fn pick(m: &Module, warps: Candidates) -> Bits {
     let Candidates { ready, started, taken } = warps;
     let group_of = |warp: usize| warp / GROUP_WARPS;

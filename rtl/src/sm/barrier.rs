@@ -81,6 +81,7 @@ struct LastWaiter {
 ///
 /// An arrival names its barrier, but an exit does not. An exit can open only a barrier that waits for
 /// the whole block, so each block remembers the last such barrier, and an exit takes its number.
+#[hardware]
 fn choose_barrier(m: &Module, config: &Config, event: Valid<WarpEvent>) -> Valid<Chosen> {
     let Valid { valid, value: event } = event;
     let shape = Valid::never(event.barrier.number.zeroed());
@@ -104,6 +105,7 @@ fn choose_barrier(m: &Module, config: &Config, event: Valid<WarpEvent>) -> Valid
 
 /// Stage 2: add the event to the counts of its barrier and its block, and decide whether the barrier
 /// opens.
+#[hardware]
 fn count(m: &Module, config: &Config, block_warps: Bits, chosen: Valid<Chosen>) -> Valid<Counted> {
     let Valid { valid, value: Chosen { event, may_open } } = chosen;
     let (zero, request) = (block_warps.zeroed(), event.barrier);
@@ -161,6 +163,7 @@ fn count(m: &Module, config: &Config, block_warps: Bits, chosen: Valid<Chosen>) 
 }
 
 /// Stage 3: if the barrier opens, release the block's warps that wait at it.
+#[hardware]
 fn release(m: &Module, config: &Config, block_warps: Bits, counted: &Valid<Counted>) -> WarpSet {
     let Counted { event, opens, first_warp, .. } = &counted.value;
     let number = event.barrier.number;
@@ -180,6 +183,7 @@ fn release(m: &Module, config: &Config, block_warps: Bits, counted: &Valid<Count
 }
 
 /// Stage 3 also finds a deadlock: some warps of the block wait, and all its others have exited.
+#[hardware]
 fn find_deadlock(
     m: &Module,
     config: &Config,
@@ -200,6 +204,7 @@ fn find_deadlock(
 
 /// Counts each block's warps as they arrive at barriers and exit. Two cycles after an event it releases
 /// the warps of a barrier that opens, or retires a block whose last warp has exited.
+#[hardware]
 pub fn barrier_unit(
     parent: &Module,
     config: &Config,

@@ -51,6 +51,7 @@ fn at_most(value: Bits, limit: usize) -> Bit {
 
 /// As a launch starts, add one slot a cycle for as long as the warps, the registers and the shared
 /// memory suffice. Gives a bit for each slot that fits, and a pulse when the counting ends.
+#[hardware]
 fn count_slots(
     m: &Module,
     config: &Config,
@@ -88,6 +89,7 @@ fn count_slots(
 }
 
 /// Starts the warps of a block that has been given a slot, one a cycle. Gives also whether it is busy.
+#[hardware]
 fn start_warps(
     m: &Module,
     config: &Config,
@@ -119,6 +121,7 @@ fn start_warps(
 
 /// Gives each block that is offered the lowest free slot, and starts its warps, one a cycle. A slot owns
 /// fixed warp slots, registers and shared memory, and is free again once its block has retired.
+#[hardware]
 pub fn block_slots(
     parent: &Module,
     config: &Config,

@@ -23,6 +23,7 @@ pub enum Reader {
     Texture,
 }
 
+#[hardware]
 impl Reader {
     fn first_id(self, config: &Config) -> usize {
         let taken = match self {
@@ -90,6 +91,7 @@ pub fn ids(config: &Config) -> usize {
 }
 
 /// The fills for `count` ids from `first` on. `count` is a power of two, and divides `first`.
+#[hardware]
 fn share(fill: &Valid<Fill>, first: usize, count: usize) -> Valid<Fill> {
     let id = fill.value.id;
     Valid {
@@ -102,6 +104,7 @@ pub fn atomic_fills(config: &Config, fill: &Valid<Fill>) -> Option<Valid<Fill>> 
     config.has_atomics().then(|| share(fill, first_atomic_id(config), config.atomics_in_flight))
 }
 
+#[hardware]
 pub fn l1_fills(config: &Config, fill: &Valid<Fill>) -> Valid<Fill> {
     let id = fill.value.id;
     Valid {
@@ -111,6 +114,7 @@ pub fn l1_fills(config: &Config, fill: &Valid<Fill>) -> Valid<Fill> {
 }
 
 /// The memory port: merges the L1's requests with the other caches' reads.
+#[hardware]
 pub fn memory_port(
     m: &Module,
     config: &Config,

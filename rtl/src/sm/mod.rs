@@ -59,6 +59,7 @@ pub struct SmOutputs {
 }
 
 /// One partition's share of what the SM knows: its own fills, and its own warps of those released.
+#[hardware]
 fn partition_inputs(
     config: &Config,
     index: usize,
@@ -82,6 +83,7 @@ fn partition_inputs(
 
 /// Barriers: the partitions take turns to report a warp that arrives or exits. `starting_slot` is
 /// the slot of a block whose warps are still being started.
+#[hardware]
 fn barriers(
     m: &Module,
     config: &Config,
@@ -89,7 +91,7 @@ fn barriers(
     block_warps: Bits,
     starting_slot: Valid<Bits>,
 ) -> BarrierOutcome {
-    let reports = partitions.iter().map(|it| it.warp_event.clone()).collect();
+    let reports: Vec<_> = partitions.iter().map(|it| it.warp_event.clone()).collect();
     let report = arbitrate(m, "warp_events", reports);
     let warp_event = Valid { valid: report.accept(high()), value: report.payload };
     let arrives = warp_event.valid & !warp_event.value.exited;
@@ -100,6 +102,7 @@ fn barriers(
 
 /// The load/store unit, with its caches' shares of the fills. `drained` says that no request is
 /// waiting to leave the SM.
+#[hardware]
 fn load_store(
     m: &Module,
     config: &Config,
@@ -108,7 +111,7 @@ fn load_store(
     drained: Bit,
 ) -> LoadStoreUnit {
     let SmInputs { launch, starting, fill, .. } = inputs.clone();
-    let accesses = partitions.iter().map(|it| it.access.clone()).collect();
+    let accesses: Vec<_> = partitions.iter().map(|it| it.access.clone()).collect();
     load_store_unit(
         m,
         config,
@@ -128,6 +131,7 @@ fn load_store(
 }
 
 /// The misses of every read-only cache, as reads of device memory. It counts them in `events`.
+#[hardware]
 fn line_reads(
     config: &Config,
     launch: &Launch,
@@ -155,6 +159,7 @@ fn line_reads(
 
 /// A streaming multiprocessor. It takes blocks while it has room for them, and runs their warps to
 /// the end. All its caches share one port to memory. The first fault halts it until reset.
+#[hardware]
 pub fn sm(
     parent: &Module,
     name: &str,

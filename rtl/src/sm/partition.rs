@@ -38,6 +38,7 @@ pub fn in_partition(config: &Config, warp: WarpId) -> WarpId {
 }
 
 /// A new warp, as the divergence unit takes it: all its threads jump to the first instruction.
+#[hardware]
 fn start_operation(config: &Config, start: &WarpStart) -> ControlOperation {
     let first_pc = Bits::zero(PC_BITS);
     ControlOperation {
@@ -54,6 +55,7 @@ fn start_operation(config: &Config, start: &WarpStart) -> ControlOperation {
 }
 
 /// Covers a warp that arrives at its next barrier before another that was released with it has moved.
+#[hardware]
 fn cover_quick_return(m: &Module, released: WarpSet, issued: WarpSet, arriving: WarpSet) {
     let together = m.register_of("released_together", released.zeroed());
     together.load_when(released.any(), released);
@@ -67,6 +69,7 @@ struct WarpSlots {
     at_barrier: WarpSet,
 }
 
+#[hardware]
 impl WarpSlots {
     /// A warp is resident from its start until its exit, and at a barrier from its arrival until its
     /// release.
@@ -106,6 +109,7 @@ impl WarpSlots {
 }
 
 /// This cycle's amounts for the counters of instructions, warps and branches.
+#[hardware]
 fn count_events(issued: &Issued, resident: WarpSet, split: Bit) -> Events {
     let mut events = Events::default();
     events.count(Counter::WarpInstructions, issued.valid);
@@ -117,6 +121,7 @@ fn count_events(issued: &Issued, resident: WarpSet, split: Bit) -> Events {
 
 /// Runs a share of an SM's warps, and issues up to one instruction a cycle. It has its own front end,
 /// registers, lanes and divergence unit, and sends its memory accesses to the SM's load/store unit.
+#[hardware]
 pub fn partition(
     parent: &Module,
     config: &Config,

@@ -35,21 +35,25 @@ struct DecodeTrace {
     rejoin: Bit,
 }
 
+#[hardware]
 pub fn decode(m: &Module, Valid { valid, value }: Valid<Fetched>, entry: Bits) {
     let Fetched { warp, decoded: Decoded { pc, rejoin, .. } } = value;
     m.wire("trace_decode", DecodeTrace { valid, warp, pc, entry, rejoin });
 }
 
+#[hardware]
 pub fn start(m: &Module, Valid { valid, value }: Valid<WarpStart>) {
     let WarpStart { warp, threads: mask, context } = value;
     let (block, index) = (context.block, context.index);
     m.wire("trace_start", StartTrace { valid, warp, block, index, mask });
 }
 
+#[hardware]
 pub fn issue(m: &Module, in_sm: impl Fn(WarpId) -> WarpId, issued: &Issued) {
     m.wire("trace_issue", Issued { warp: in_sm(issued.warp), ..issued.clone() });
 }
 
+#[hardware]
 pub fn register(m: &Module, port: &str, in_sm: impl Fn(WarpId) -> WarpId, it: WarpWrite) {
     let (warp, Valid { valid, value }) = (in_sm(it.warp), it.write);
     let RegisterWrite { address, mask, data } = value;
@@ -57,6 +61,7 @@ pub fn register(m: &Module, port: &str, in_sm: impl Fn(WarpId) -> WarpId, it: Wa
     m.wire(&format!("trace_{port}"), RegisterTrace { valid, warp, register, beat, mask, data });
 }
 
+#[hardware]
 pub fn predicate(m: &Module, in_sm: impl Fn(WarpId) -> WarpId, write: Valid<PredicateWrite>) {
     m.wire("trace_predicate_valid", write.valid);
     m.wire("trace_predicate", PredicateWrite { warp: in_sm(write.value.warp), ..write.value });

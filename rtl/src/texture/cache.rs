@@ -36,6 +36,7 @@ fn index_of_line(line: Bits, lines: usize) -> Bits {
 }
 
 /// A counter that goes round the ids.
+#[hardware]
 fn next_id(m: &Module, name: &str, step: Bit) -> Bits {
     let id = m.register_of(name, index_of(IDS));
     id.load_when(step, id.value() + 1);
@@ -51,6 +52,7 @@ struct WaitingTap {
 }
 
 /// Cache, stage 1: look the tap's line up. A miss takes the tag, and asks for the line under the next id.
+#[hardware]
 fn look_up(
     m: &Module,
     lines: usize,
@@ -81,6 +83,7 @@ fn look_up(
 
 /// Cache, stage 2: read the oldest tap's sector. If it missed, first copy its line from the buffer, a
 /// sector a cycle. Gives also the id whose line has now been copied, one-hot.
+#[hardware]
 fn read_data(
     m: &Module,
     config: &Config,
@@ -115,6 +118,7 @@ fn read_data(
 }
 
 /// The texture cache, which answers every tap in order.
+#[hardware]
 pub fn texture_cache(
     parent: &Module,
     config: &Config,

@@ -25,6 +25,7 @@ pub struct Span {
 }
 
 /// One less than the texture's size along each axis.
+#[hardware]
 pub fn lasts(request: &TextureRequest) -> [Bits; 2] {
     let sides = handle::LAST.map(|last| request.handle.slice(last).extend(WORD_BITS));
     let row = request.handle.low(handle::LAST[1].end).extend(WORD_BITS);
@@ -32,6 +33,7 @@ pub fn lasts(request: &TextureRequest) -> [Bits; 2] {
 }
 
 /// Whether an axis wraps, mirrors, and has a border.
+#[hardware]
 fn addressing(request: &TextureRequest, axis: usize) -> [Bit; 3] {
     let is = |it: Addressing| request.handle.slice(handle::ADDRESSING[axis].clone()).eq(it as u64);
     let normalized = request.handle.bit(handle::NORMALIZED);
@@ -40,6 +42,7 @@ fn addressing(request: &TextureRequest, axis: usize) -> [Bit; 3] {
 
 /// A float in two's complement, rounded down to [`COORDINATE_BITS`] of fraction. It is limited to
 /// 2 to the power `limit`, unless it `repeats`: then only the bits below that are right.
+#[hardware]
 fn fixed(float: Bits, limit: Bits, repeats: Bit) -> Bits {
     let format = Format::SINGLE;
     let it = format.unpack(float, high());
@@ -56,6 +59,7 @@ fn fixed(float: Bits, limit: Bits, repeats: Bit) -> Bits {
 }
 
 /// Stage 1: each coordinate as a position in texels.
+#[hardware]
 pub fn positions(request: &TextureRequest) -> [Bits; 2] {
     let lasts = lasts(request);
     let normalized = request.handle.bit(handle::NORMALIZED);
@@ -74,6 +78,7 @@ pub fn positions(request: &TextureRequest) -> [Bits; 2] {
 }
 
 /// Stage 2: the two texels around each position, after wrapping, mirroring or clamping, and their weights.
+#[hardware]
 pub fn footprint(request: &TextureRequest, positions: [Bits; 2]) -> [Span; 2] {
     let (lasts, filtered) = (lasts(request), Texels::of(request).filtered);
     let is_float = encodes(request.kind, Coordinates::Float);

@@ -48,6 +48,7 @@ struct Filtering<T: Bundle> {
 }
 
 /// The taps' weights, which add up to exactly 1.
+#[hardware]
 fn weights(sample: Sample) -> [Bits; FOUR] {
     let both = sample.weights[0].multiply(sample.weights[1]) + (1 << (WEIGHT_BITS - 1));
     let [right, below, both] = [sample.weights[0], sample.weights[1], both.high(WEIGHT_BITS)]
@@ -57,6 +58,7 @@ fn weights(sample: Sample) -> [Bits; FOUR] {
 
 /// The result that an infinity, a NaN or negative zeros force. A tap counts even if its weight has
 /// been rounded to nothing.
+#[hardware]
 fn special(sample: Sample, taps: &[Bits]) -> Valid<Bits> {
     let floats: Vec<_> = taps.iter().map(|&tap| FORMAT.unpack(tap, high())).collect();
     let [rises, falls] = [false, true].map(|negative| {
@@ -69,6 +71,7 @@ fn special(sample: Sample, taps: &[Bits]) -> Valid<Bits> {
 }
 
 /// Filter, stage 1: make signed integers of the taps, all with the same exponent.
+#[hardware]
 fn align(sample: Sample, taps: Vec<Bits>) -> Channel<Vec<Bits>> {
     let Texels { narrow, as_float, filtered, .. } = sample.texels;
     let floats: Vec<_> = taps.iter().map(|&tap| FORMAT.unpack(tap, high())).collect();
@@ -94,6 +97,7 @@ fn align(sample: Sample, taps: Vec<Bits>) -> Channel<Vec<Bits>> {
 }
 
 /// Filter, stage 2: the exact sum of the taps, each multiplied by its weight.
+#[hardware]
 fn sum(sample: Sample, taps: Vec<Bits>) -> Bits {
     let products = taps.into_iter().zip(weights(sample));
     let products = products.map(|(tap, weight)| tap.multiply_signed(low().append(weight)));
@@ -107,6 +111,7 @@ fn recurring(digits: Bits) -> Bits {
 
 /// Filter, stage 3: the sum's sign and magnitude. A sum of bytes is rescaled, so that 255, or 127 if they
 /// are signed, stands for 1.
+#[hardware]
 fn magnitude(texels: Texels, sum: Bits) -> SignedMagnitude {
     let absolute = |value: Bits| sum.top().select(-value, value);
     let at_most =
@@ -124,6 +129,7 @@ fn magnitude(texels: Texels, sum: Bits) -> SignedMagnitude {
 }
 
 /// Filter, stage 4: normalise, and round to a float.
+#[hardware]
 fn round(Channel { known, exponent, value }: Channel<SignedMagnitude>) -> Bits {
     let SignedMagnitude { sign, magnitude } = value;
     let zeros = magnitude.leading_zeros();
@@ -137,6 +143,7 @@ fn round(Channel { known, exponent, value }: Channel<SignedMagnitude>) -> Bits {
 }
 
 /// Applies a step to every channel, and ends a stage.
+#[hardware]
 fn stage<T: Bundle, U: Bundle>(
     m: &Module,
     name: &str,
@@ -151,6 +158,7 @@ fn stage<T: Bundle, U: Bundle>(
 }
 
 /// The filter: takes the channels of each tap, and gives the sample's channels and its tag.
+#[hardware]
 pub fn filter(parent: &Module, gathered: Stream<(Sample, Vec<Vec<Bits>>)>) -> Stream<(Bits, Bits)> {
     let m = &parent.group("filter");
     let channels = gathered.map(|(sample, taps)| Filtering {

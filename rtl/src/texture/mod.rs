@@ -53,6 +53,7 @@ struct Texels {
     filtered: Bit,
 }
 
+#[hardware]
 impl Texels {
     fn of(TextureRequest { kind, handle: bits, .. }: &TextureRequest) -> Self {
         let channels = bits.slice(handle::CHANNELS);
@@ -97,6 +98,7 @@ pub struct TextureUnit {
 
 /// Samples a texture for one thread at a time: finds up to four texels, reads them through its own cache, and
 /// blends them. Samples leave in order.
+#[hardware]
 pub fn texture_unit(
     parent: &Module,
     config: &Config,

@@ -18,6 +18,7 @@ pub struct Sample {
     pub tag: Bits,
 }
 
+#[hardware]
 impl Sample {
     /// A bit for each tap that it reads: the first row's two, then the second's.
     pub fn taps(self) -> Bits {
@@ -37,6 +38,7 @@ pub struct Tap {
 }
 
 /// The address of texel (x, y), in the tiled layout of `Texture::offset`.
+#[hardware]
 fn address(request: &TextureRequest, x: Bits, y: Bits) -> Bits {
     let (size, [last_x, last_y]) = (Texels::of(request).size(), lasts(request));
     let across = x << size;
@@ -56,6 +58,7 @@ pub struct TapData {
 }
 
 /// Stage 3: send each tap that the sample needs to the cache, one a cycle.
+#[hardware]
 pub fn walk(m: &Module, footprints: Stream<TexelFootprint>) -> Stream<Tap> {
     let TexelFootprint { spans: [columns, rows], request } = footprints.payload.clone();
     let weights = [columns.weight, rows.weight];
@@ -74,6 +77,7 @@ pub fn walk(m: &Module, footprints: Stream<TexelFootprint>) -> Stream<Tap> {
 }
 
 /// A tap's texel, from the sector that holds it, with a word for each channel.
+#[hardware]
 fn unpack(tap: &Tap, sector: Bits) -> Vec<Bits> {
     let Texels { channels, narrow, signed, .. } = tap.sample.texels;
     let (address, widest) = (tap.address.value, FOUR * WORD_BYTES);
@@ -90,6 +94,7 @@ fn unpack(tap: &Tap, sector: Bits) -> Vec<Bits> {
 }
 
 /// Gather: keep each tap's channels until the sample's last tap is in. A tap that was not read is zeros.
+#[hardware]
 pub fn gather(m: &Module, texels: Stream<TapData>) -> Stream<(Sample, Vec<Vec<Bits>>)> {
     let TapData { tap, sector } = texels.payload.clone();
     let (whole, has_room) = m.stream("whole", texels.valid & tap.last, tap.sample);

@@ -28,7 +28,7 @@ struct Bug {
 /// A store no longer waits for a fill of its line, which then brings the old data back.
 const L1: Bug = Bug {
     module: "l1_cache",
-    signal: "line_reserved",
+    signal: "status_reserved",
     change: Change::Stuck { bit: 0, value: false },
     kind: "mismatch",
     report: &["at cycle", "warp", "`ld", "lane", "hardware", "model"],

@@ -60,6 +60,7 @@ pub struct MissQueue {
     oldest_ticket: Register<Bits>,
 }
 
+#[hardware]
 impl MissQueue {
     /// `row` and `tag` are shapes.
     pub fn new(parent: &Module, config: &Config, row: Bits, tag: Bits) -> Self {

@@ -65,6 +65,7 @@ fn ways(config: &Config) -> usize {
 }
 
 /// The data of every way. Gives what was read, and the part of `access` that is for the `loan`.
+#[hardware]
 fn data_array(
     m: &Module,
     config: &Config,
@@ -101,6 +102,7 @@ pub fn sets(config: &Config) -> usize {
 
 /// `invalidate` may come only while the cache is idle. It must whenever the `loan` begins or ends,
 /// which has the data that the borrowed arrays have read.
+#[hardware]
 pub fn l1_cache(
     parent: &Module,
     config: &Config,
@@ -125,9 +127,9 @@ pub fn l1_cache(
 
     let tags = Tags::new(m, config, line, invalidate);
     let misses = MissQueue::new(m, config, index_of(rows), tag);
-    let found = m.wire("found", request.valid.select(tags.found, tags.found.zeroed()));
-    let status = misses.status(set, found);
-    let status = m.wire("line", request.valid.select(status.clone(), status.zeroed()));
+    let found = request.valid.select(tags.found, tags.found.zeroed());
+    let line_status = misses.status(set, found);
+    let status = request.valid.select(line_status.clone(), line_status.zeroed());
     let borrows = loan.as_ref().map_or(low(), |loan| loan.valid);
     let usable = those(0..ways(config), |way| if way < config.l1_ways { high() } else { borrows });
     let candidates = usable & !status.reserved_ways;

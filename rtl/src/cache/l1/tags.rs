@@ -18,6 +18,7 @@ pub struct Tags {
     pub clearing: Bit,
 }
 
+#[hardware]
 impl Tags {
     /// Looks `line` up.
     pub fn new(m: &Module, config: &Config, line: Bits, invalidate: Bit) -> Self {

@@ -74,6 +74,7 @@ struct JobStep {
 }
 
 /// Steps through the current job's sectors. `stepping` says that the step is done in this cycle.
+#[hardware]
 fn next_step(m: &Module, config: &Config, jobs: &Stream<Job>, stepping: Bit) -> JobStep {
     let (job, sectors) = (&jobs.payload, config.line_sectors());
     /// A bit for each step that is done: the sectors of the eviction, of the fill, and of the request.
@@ -92,6 +93,7 @@ fn next_step(m: &Module, config: &Config, jobs: &Stream<Job>, stepping: Bit) -> 
 
 /// Stage 3, the data array: does each job, a sector a cycle. `beats` has the fetched lines, in the order
 /// of their jobs.
+#[hardware]
 pub fn data_array(
     m: &Module,
     config: &Config,

@@ -36,6 +36,7 @@ fn sets(config: &Config) -> usize {
 
 /// The miss queue. Gives the oldest job once its line is here, and a bit for each set that has a job
 /// waiting. `arrived` says that the last sector of a line comes in this cycle.
+#[hardware]
 fn waiting_jobs(
     m: &Module,
     config: &Config,
@@ -76,6 +77,7 @@ struct LookedUp {
 
 /// Stage 1: look up and update the tags, and make a job of the request. During a flush, the jobs are
 /// the evictions of the dirty lines.
+#[hardware]
 fn look_up(
     m: &Module,
     config: &Config,
@@ -117,6 +119,7 @@ fn look_up(
 
 /// Stage 2: hold a job back until it has a slot for its eviction, and its fetch can be sent. Gives the
 /// jobs, and the sectors to fetch. `evicted` is the slot of an eviction that ends in this cycle.
+#[hardware]
 fn dispatch(
     m: &Module,
     config: &Config,
@@ -151,6 +154,7 @@ fn dispatch(
 
 /// A job that fetches goes through the miss queue, and so does any later job for its set. The others
 /// pass them. Gives the jobs in the order in which they can be done, and whether none is waiting.
+#[hardware]
 fn pass_misses(
     m: &Module,
     config: &Config,
@@ -169,6 +173,7 @@ fn pass_misses(
 }
 
 /// The way to memory, which fetches and write-backs share.
+#[hardware]
 fn to_memory(
     m: &Module,
     fetch: Stream<Bits>,
@@ -183,6 +188,7 @@ fn to_memory(
 }
 
 /// A write-back cache in which hits pass misses. `damaged` is the fault for a word that ECC cannot correct.
+#[hardware]
 pub fn l2_cache(
     parent: &Module,
     (config, damaged): (&Config, FaultKind),

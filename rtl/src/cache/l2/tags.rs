@@ -56,6 +56,7 @@ struct Walk {
     walking: Bit,
 }
 
+#[hardware]
 impl Walk {
     /// The walk through the sets, after reset and during a flush.
     fn new(m: &Module, sets: usize, flush: Bit) -> Self {
@@ -80,6 +81,7 @@ fn in_sectors(sectors: Bits, words: Bits) -> Bits {
 }
 
 /// The tags: find the request's line or a victim, and update the set when the job is `taken`.
+#[hardware]
 pub fn tags(m: &Module, config: &Config, lookup: TagLookup, flush: Bit, taken: Bit) -> Found {
     let TagLookup { valid: requested, line, written, strobe } = lookup;
     let [touched_words, whole_words] = [Bits::any, Bits::all]
