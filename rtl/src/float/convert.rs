@@ -35,7 +35,7 @@ pub struct Conversion {
     pub rounding: Bits,
     /// Whether a subnormal of the wide format is read as zero.
     pub flush: Bit,
-    /// Whether an integer result has only half a word, in a lane that makes such.
+    /// An integer result is only half as wide as the wide format. Only the FP64 lane has such results.
     pub half_word: Option<Bit>,
 }
 
@@ -49,9 +49,25 @@ pub struct ConversionRequest {
 
 /// A number, with the shift that brings its last wanted bit to the bottom of the magnitude.
 #[derive(Clone, Bundle)]
-struct Placed {
+struct Aligned {
     number: Unrounded,
     shift: Bits,
+}
+
+/// A stage's value, with the conversion that it belongs to.
+#[derive(Clone, Bundle)]
+struct Converting<T: Bundle> {
+    conversion: Conversion,
+    value: T,
+}
+
+/// The value of one of the last stages, where the result may be complete already.
+#[derive(Clone, Bundle)]
+struct Finishing<T: Bundle> {
+    conversion: Conversion,
+    /// The result, unless that is a float of the wide format.
+    finished: Bits,
+    value: T,
 }
 
 #[derive(Clone, Bundle)]
@@ -61,8 +77,9 @@ struct Shifted {
     sticky: Bit,
 }
 
+/// Stage 2: shift the magnitude, and keep what rounding needs of the bits that fall out.
 #[hardware]
-fn shift_right(Placed { number, shift }: Placed) -> Shifted {
+fn shift_right(Aligned { number, shift }: Aligned) -> Shifted {
     let with_guard = number.magnitude.append(low());
     let moved = with_guard >> shift;
     Shifted {
@@ -110,10 +127,11 @@ impl Converter {
         (difference.low(width) | far.repeat(width)).gate(from.ge(to))
     }
 
-    fn place(self, ConversionRequest { conversion, value, known }: ConversionRequest) -> Placed {
+    /// Stage 1: the source as a sign, an exponent and a magnitude, and how far that must shift right.
+    fn align(self, ConversionRequest { conversion, value, known }: ConversionRequest) -> Aligned {
         let (Self { wide, narrow }, kind) = (self, conversion.kind);
         let top = self.integer_exponent();
-        let unshifted = |number| Placed { number, shift: Bits::zero(self.shift_bits()) };
+        let unshifted = |number| Aligned { number, shift: Bits::zero(self.shift_bits()) };
         let integer = |sign, magnitude| {
             let special = Special { nan: low(), infinite: low() };
             unshifted(Unrounded { sign, exponent: top, magnitude, special })
@@ -121,7 +139,7 @@ impl Converter {
 
         let float = wide.unpack(value, conversion.flush);
         let whole_already = float.exponent.gt(top);
-        let whole = Placed {
+        let whole = Aligned {
             number: self.left_aligned(&float, whole_already.select(float.exponent, top)),
             shift: self.distance(top, float.exponent),
         };
@@ -129,7 +147,7 @@ impl Converter {
         let least_normal = number(wide.exponent_bits, 1) + self.offset();
         let scale = float.exponent.lt(least_normal).select(float.exponent, least_normal);
         let dropped = (self.word_bits() - narrow.precision()) as u64;
-        let narrowed = Placed {
+        let narrowed = Aligned {
             number: self.left_aligned(&float, float.exponent),
             shift: self.distance(least_normal + dropped, scale),
         };
@@ -150,6 +168,7 @@ impl Converter {
         )
     }
 
+    /// Stage 3: round to a whole number, or to the narrow format.
     fn round_magnitude(self, conversion: Conversion, shifted: Shifted) -> Unrounded {
         let Shifted { number, guard, sticky } = shifted;
         let Unrounded { sign, exponent, magnitude, special } = number;
@@ -185,25 +204,32 @@ impl Converter {
         first_of(halved, in_bits(word)).gate(!special.nan)
     }
 
-    /// Builds the pipeline in `m`.
+    /// The converter's six stages: align, shift, round, count the leading zeros, normalise, and round again.
     pub fn convert(self, m: &Module, request: Valid<ConversionRequest>) -> Valid<Bits> {
         request
-            .then(m, "placed", |request| (request.conversion, self.place(request)))
-            .then(m, "shifted", |(conversion, placed)| (conversion, shift_right(placed)))
-            .then(m, "whole", |(conversion, shifted)| {
-                (conversion, self.round_magnitude(conversion, shifted))
+            .then(m, "aligned", |request| Converting {
+                conversion: request.conversion,
+                value: self.align(request),
             })
-            .then(m, "measured", |(conversion, number)| {
+            .then(m, "shifted", |Converting { conversion, value }| Converting {
+                conversion,
+                value: shift_right(value),
+            })
+            .then(m, "whole", |Converting { conversion, value }| Converting {
+                conversion,
+                value: self.round_magnitude(conversion, value),
+            })
+            .then(m, "measured", |Converting { conversion, value: number }| {
                 let to_integer = conversion.kind.is(Kind::ToInteger);
                 let finished = to_integer.select(self.clamp(conversion, &number), number.magnitude);
-                (conversion, finished, number.measure(low()))
+                Finishing { conversion, finished, value: number.measure(low()) }
             })
-            .then(m, "normalised", |(conversion, finished, measured)| {
+            .then(m, "normalised", |Finishing { conversion, finished, value: measured }| {
                 let counting = conversion.kind.is(Kind::LeadingZeros);
                 let finished = counting.select(measured.shift.extend(self.word_bits()), finished);
-                (conversion, finished, measured.normalise(self.wide))
+                Finishing { conversion, finished, value: measured.normalise(self.wide) }
             })
-            .then(m, "rounded", |(conversion, finished, normalised)| {
+            .then(m, "rounded", |Finishing { conversion, finished, value: normalised }| {
                 let to_wide =
                     conversion.kind.is_any(&[Kind::FromInteger, Kind::ToWhole, Kind::Widen]);
                 to_wide.select(normalised.round(self.wide, conversion.rounding), finished)
