@@ -37,8 +37,17 @@ fn modules_lists_each_component_with_the_ports_that_it_exports() {
             let width = top.parse::<u64>().unwrap() + 1;
             json!({ "name": words.last(), "direction": words[0], "width": width })
         };
-        let lines = text.split_once(" (\n").unwrap().1.lines().take_while(|&line| line != ");");
-        assert_eq!(module["ports"], Value::from_iter(lines.map(port)), "{name}");
+        let lines = text
+            .split_once(&format!("module heddle_{name} (\n"))
+            .unwrap()
+            .1
+            .lines()
+            .take_while(|&line| line != ");");
+        let lines = lines.map(|line| line.split("//").next().unwrap().trim());
+        let mut written = Vec::from_iter(lines.filter(|line| !line.is_empty()).map(port));
+        let mut listed = module["ports"].as_array().unwrap().clone();
+        [&mut written, &mut listed].into_iter().for_each(|it| it.sort_by_key(Value::to_string));
+        assert_eq!(listed, written, "{name}");
     }
 
     let text = folder.heddle(&["modules", "warp_scheduler", "--set", "warps=12"]).succeeds().stdout;

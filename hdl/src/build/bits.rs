@@ -112,10 +112,19 @@ impl Bits {
     /// is a `localparam`, whose name is `kind` and the label: `OPCODE_ADD`.
     #[track_caller]
     pub fn enumerated(self, kind: &str, labels: &[(u64, impl AsRef<str>)]) -> Bits {
-        let labels =
-            labels.iter().map(|(value, name)| (*value, name.as_ref().to_owned())).collect();
-        let labels = Labels::new(Enumeration { name: kind.to_owned(), labels });
-        let (index, _) = with_builder(|builder| builder.labels.insert_full(labels));
+        let given = || labels.iter().map(|(value, label)| (*value, label.as_ref()));
+        let is_same = |known: &Labels| {
+            let mut pairs = known.labels.iter().zip(given());
+            (&*known.name, known.labels.len()) == (kind, labels.len())
+                && pairs.all(|((value, label), other)| (*value, &**label) == other)
+        };
+        let index = with_builder(|builder| {
+            builder.labels.iter().position(is_same).unwrap_or_else(|| {
+                let labels = given().map(|(value, label)| (value, label.to_owned())).collect();
+                builder.labels.push(Labels::new(Enumeration { name: kind.to_owned(), labels }));
+                builder.labels.len() - 1
+            })
+        });
         require!(index <= u16::MAX.into(), "a design can have at most 65536 tables of labels");
         Bits { labels: Some(index as u16), ..self }
     }

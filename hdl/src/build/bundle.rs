@@ -61,6 +61,10 @@ impl<'a> LeafPath<'a> {
         self.upwards().filter(|it| !it.is_empty()).last().unwrap_or(self).to_string()
     }
 
+    pub(super) fn is_in_tuple(&self) -> bool {
+        self.upwards().any(|path| matches!(path.step, Step::Member(_)))
+    }
+
     /// Appends `_step` for each step below the root, but for those into tuples, which say nothing.
     pub(super) fn write_suffix(&self, text: &mut String) {
         let Some(parent) = self.parent else { return };

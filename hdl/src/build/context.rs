@@ -6,9 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use indexmap::IndexSet;
 use num_bigint::BigUint;
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::lets::Let;
@@ -75,7 +73,7 @@ pub(super) struct Builder {
     pub drafts: Vec<Draft>,
     /// The draft and name prefix behind each `Module`.
     pub scopes: Vec<(usize, String)>,
-    pub labels: IndexSet<Labels, FxBuildHasher>,
+    pub labels: Vec<Labels>,
     pub provenance: Provenance,
 }
 
@@ -186,7 +184,7 @@ impl Builder {
             running: false,
             drafts: vec![Draft::default()],
             scopes: Vec::new(),
-            labels: IndexSet::default(),
+            labels: Vec::new(),
             provenance: Provenance::default(),
         }
     }

@@ -31,6 +31,8 @@ pub(super) struct Let {
 pub(super) struct Leaf {
     /// What follows the variable's name.
     pub suffix: String,
+    /// The suffix does not say which member of the tuple it is.
+    pub is_in_tuple: bool,
     pub node: NodeId,
     pub labels: Option<u16>,
 }
@@ -119,9 +121,9 @@ pub(super) fn name(
             while taken.get(&name).is_some_and(|&node| node != leaf.node) {
                 name = format!("{stem}{}_v{}", leaf.suffix, versions.next().unwrap_or_default());
             }
-            let is_altered = turn.is_some() || name.len() > plain.len() + leaf.suffix.len();
-            let rank =
-                Rank { is_altered, is_indirect: !leaf.suffix.is_empty(), depth: depth(given) };
+            let is_altered = turn.is_some() || stem != plain || leaf.is_in_tuple;
+            let is_indirect = !leaf.suffix.is_empty() || leaf.is_in_tuple;
+            let rank = Rank { is_altered, is_indirect, depth: depth(given) };
             let note = Note { origin: given.origin, rank, call: given.call, ..Note::default() };
             if let Entry::Vacant(entry) = taken.entry(name.clone()) {
                 entry.insert(leaf.node);

@@ -196,18 +196,19 @@ fn record(
     walk: &dyn Fn(&LeafPath<'_>, &mut LeafVisitor<'_>),
 ) {
     let _site = CallSite::enter();
-    let mut leaves: Vec<(String, Bits)> = Vec::new();
+    let mut leaves: Vec<(Leaf, Bits)> = Vec::new();
     walk(&LeafPath::root(""), &mut |path, leaf| {
         if leaf.draft() != CONSTANTS {
             let mut suffix = String::new();
             path.write_suffix(&mut suffix);
-            leaves.push((suffix, leaf));
+            let (node, labels, is_in_tuple) = (leaf.node, leaf.labels, path.is_in_tuple());
+            leaves.push((Leaf { suffix, is_in_tuple, node, labels }, leaf));
         }
         leaf
     });
     with_builder(|builder| {
         // Rust allows more letters in a name than Verilog does.
-        leaves.retain(|(suffix, bits)| bits.builder == builder.id && suffix.is_ascii());
+        leaves.retain(|(leaf, bits)| bits.builder == builder.id && leaf.suffix.is_ascii());
         if leaves.is_empty() || !is_identifier(variable) {
             return;
         }
@@ -216,13 +217,12 @@ fn record(
         let is_own = |(_, kind): &(_, ScopeKind)| matches!(kind, ScopeKind::Call { function: it, .. } if std::ptr::eq(*it, function));
         let call = Scope::chain(&builder.provenance.scopes, origin.scope).find(is_own);
         let (call, module) = (call.map(|(id, _)| id), builder.provenance.position.module);
-        for (suffix, bits) in leaves {
+        for (leaf, bits) in leaves {
             let lets = &mut builder.drafts[bits.draft()].lets;
             if lets.last().is_none_or(|last| last.origin.time != origin.time) {
                 let module = module.filter(|&it| builder.scopes[it].0 == bits.draft());
                 lets.push(Let { variable, function, call, module, origin, leaves: Vec::new() });
             }
-            let leaf = Leaf { suffix, node: bits.node, labels: bits.labels };
             lets.last_mut().expect("there is one for this variable").leaves.push(leaf);
         }
     });

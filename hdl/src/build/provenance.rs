@@ -54,6 +54,9 @@ impl Provenance {
         if top.docs.is_empty() {
             let origin = self.now();
             top.docs = self.claim_docs(origin);
+            if !top.docs.is_empty() {
+                top.origin = origin;
+            }
         }
     }
 

@@ -42,6 +42,15 @@ pub(crate) enum ScopeKind {
     Remark(&'static str),
 }
 
+impl ScopeKind {
+    pub fn remark(self) -> Option<&'static str> {
+        match self {
+            Self::Remark(doc) => Some(doc),
+            Self::Call { .. } => None,
+        }
+    }
+}
+
 impl Scope {
     /// `innermost` and the scopes around it, from the inside out.
     pub fn chain(
@@ -82,7 +91,6 @@ pub(crate) struct Rank {
 
 /// How a signal got its name.
 #[derive(Clone, Debug, Default)]
-#[expect(dead_code, reason = "the Verilog has no comments yet")]
 pub(crate) struct Note {
     pub origin: Origin,
     pub rank: Rank,
@@ -96,7 +104,6 @@ pub(crate) struct Note {
 
 /// Each list runs parallel to the definition's of the same name.
 #[derive(Clone, Debug, Default)]
-#[expect(dead_code, reason = "the Verilog has no comments yet")]
 pub(crate) struct Source {
     /// The definition's name, made distinct within the whole design that was elaborated.
     pub name: String,

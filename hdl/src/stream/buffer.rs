@@ -2,8 +2,11 @@
 
 use super::Stream;
 use crate::build::{CallSite, require};
-use crate::{Bit, Bits, Bundle, Collision, MAX_ASYNC_DEPTH, Module, count_width, index_width};
+use crate::{
+    Bit, Bits, Bundle, Collision, MAX_ASYNC_DEPTH, Module, count_width, hardware, index_width,
+};
 
+#[hardware]
 impl<T: Bundle> Stream<T> {
     /// One register, at full throughput. The consumer's ready passes through to the producer.
     #[track_caller]
@@ -12,15 +15,15 @@ impl<T: Bundle> Stream<T> {
         let m = m.group(name);
         let valid = m.register("valid", 1, 0);
         let payload = m.unreset_register("payload", self.payload.clone());
-        let (output, ready) = m.bare_stream(valid.value(), payload.value());
+        let ready = m.forward("ready", Bit::zero(1));
 
-        let has_room = !valid.value() | ready;
+        let has_room = !valid.value() | ready.value();
         let enters = self.accept(has_room);
         valid.load_when(has_room, self.valid);
         payload.load_when(enters, self.payload);
 
-        m.assert("overwrites_nothing", (enters & valid.value()).implies(ready));
-        output
+        m.assert("overwrites_nothing", (enters & valid.value()).implies(ready.value()));
+        Stream { valid: valid.value(), payload: payload.value(), ready }
     }
 
     /// Two registers, at full throughput, with no combinational path in either direction.
@@ -31,10 +34,10 @@ impl<T: Bundle> Stream<T> {
         let valid = m.register("valid", 1, 0);
         let payload = m.unreset_register("payload", self.payload.clone());
         let has_spare = m.register("has_spare", 1, 0);
-        let (output, ready) = m.bare_stream(valid.value(), payload.value());
+        let ready = m.forward("ready", Bit::zero(1));
 
         let enters = self.accept(!has_spare.value());
-        let has_room = !valid.value() | ready;
+        let has_room = !valid.value() | ready.value();
         let spare = m.capture("spare", enters & !has_room, self.payload.clone());
         let offered = has_spare.value() | self.valid;
         has_spare.load(offered & !has_room);
@@ -42,7 +45,7 @@ impl<T: Bundle> Stream<T> {
         payload.load_when(has_room & offered, has_spare.value().select(spare, self.payload));
 
         m.assert("spare_waits_behind_a_payload", has_spare.value().implies(valid.value()));
-        output
+        Stream { valid: valid.value(), payload: payload.value(), ready }
     }
 
     /// A FIFO of `depth` entries, whose ready does not depend on the consumer's.
@@ -55,9 +58,9 @@ impl<T: Bundle> Stream<T> {
         let m = m.group(name);
         let count = m.register("count", count_width(depth), 0);
         let front = m.forward("front", self.payload.clone());
-        let (output, _) = m.bare_stream(count.value().any(), front.value());
-        let pushes = m.wire("pushes", self.accept(count.value().ne(depth as u64)));
-        let pops = m.wire("pops", output.fires());
+        let (valid, ready) = (count.value().any(), m.forward("ready", Bit::zero(1)));
+        let pushes = self.accept(count.value().ne(depth as u64));
+        let pops = valid & ready.value();
         let step =
             pops.select(Bits::ones(count_width(depth)), Bits::constant(count_width(depth), 1));
         count.load_when(pushes ^ pops, count.value() + step);
@@ -68,11 +71,12 @@ impl<T: Bundle> Stream<T> {
             ring(&m, depth, pushes, pops, count.value(), self.payload)
         });
         m.assert("count_is_within_depth", count.value().le(depth as u64));
-        output
+        Stream { valid, payload: front.value(), ready }
     }
 }
 
 /// A queue's storage. Returns the oldest entry.
+#[hardware]
 fn ring<T: Bundle>(m: &Module, depth: usize, pushes: Bit, pops: Bit, count: Bits, entry: T) -> T {
     let width = index_width(depth);
     let after = |index: Bits| match depth.is_power_of_two() {
@@ -96,13 +100,5 @@ fn ring<T: Bundle>(m: &Module, depth: usize, pushes: Bit, pops: Bit, count: Bits
         let entries = m.memory("entries", depth, entry.bit_count(), Collision::New);
         entries.write(pushes, tail.value(), entry.to_bits());
         entry.with_bits(entries.read(pushes | pops, pops.select(after(head.value()), head.value())))
-    }
-}
-
-impl Module {
-    /// A stream of signals that have names already.
-    pub(super) fn bare_stream<T>(&self, valid: Bit, payload: T) -> (Stream<T>, Bit) {
-        let ready = self.forward("ready", Bit::zero(1));
-        (Stream { valid, payload, ready }, ready.value())
     }
 }

@@ -1,24 +1,36 @@
 //! Modules that count zeros or ones, as trees of logarithmic depth.
 
-use super::{emit, part, port_list, range};
+use super::{Text, emit, part, port_list, range};
 use crate::netlist::{Op, count_width};
 
 /// The names that a counter declares, apart from numbered ones.
 pub(super) const NAMES: [&str; 2] = ["value", "count"];
 
-/// The name and the body of the module that does `op` on `width` bits.
-pub(super) fn module(op: &Op, width: usize) -> (String, String) {
+/// What `op` counts, as part of a name.
+pub(super) fn kind(op: &Op) -> &'static str {
+    match op {
+        Op::CountOnes => "count_ones",
+        Op::LeadingZeros => "leading_zeros",
+        _ => "trailing_zeros",
+    }
+}
+
+/// The module that does `op` on `width` bits.
+pub(super) fn module(op: &Op, width: usize) -> Text {
     let mut text = port_list(&[
         format!("input  wire {}value", range(width)),
         format!("output wire {}count", range(count_width(width))),
     ]);
-    let (name, result) = match op {
-        Op::CountOnes => ("count_ones", count_ones(&mut text, width, 0, width)),
-        Op::LeadingZeros => ("leading_zeros", count_zeros(&mut text, width, |i| width - 1 - i)),
-        _ => ("trailing_zeros", count_zeros(&mut text, width, |i| i)),
+    let zeros = |side| format!("the clear bits {side} set one of `value`; {width} if none is set");
+    let (counted, result) = match op {
+        Op::CountOnes => ("the set bits of `value`".into(), count_ones(&mut text, width, 0, width)),
+        Op::LeadingZeros => {
+            (zeros("above the highest"), count_zeros(&mut text, width, |i| width - 1 - i))
+        }
+        _ => (zeros("below the lowest"), count_zeros(&mut text, width, |i| i)),
     };
     emit!(text, "  assign count = {result};");
-    (format!("{name}_{width}"), text)
+    Text { summary: format!("Counts {counted}."), body: text }
 }
 
 /// Adds up `count` bits from `low` up, and returns the sum's name.

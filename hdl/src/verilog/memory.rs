@@ -1,20 +1,20 @@
 //! Each memory as a module of its own, in the form that Yosys maps to block or LUT RAM.
 
 use super::expression::literal;
-use super::{emit, part, port_list, range};
+use super::{Text, emit, part, port_list, range};
 use crate::netlist::{Collision, Memory, index_width};
 
 /// The names that a memory declares, apart from those of its ports.
 pub(super) const NAMES: [&str; 2] = ["words", "address"];
 
-/// The body of the module for `memory`, with `mask_width` mask bits, and a read port for each of
+/// The module for `memory`, with `mask_width` mask bits, and a read port for each of
 /// `clocked`.
 pub(super) fn module(
     memory: &Memory,
     mask_width: usize,
     clocked: &[bool],
     initial_state: bool,
-) -> String {
+) -> Text {
     let (address, data) = (range(index_width(memory.depth)), range(memory.width));
     let mut ports = Vec::new();
     if memory.write.is_some() || clocked.contains(&true) {
@@ -69,6 +69,26 @@ pub(super) fn module(
             text += &parts(&data, &format!("write_enable && write_address == {address}"), "    ");
         }
         emit!(text, "  end");
+    }
+    Text { summary: summary(memory, clocked), body: text }
+}
+
+fn summary(memory: &Memory, clocked: &[bool]) -> String {
+    let Memory { depth, width, .. } = memory;
+    let kind = if memory.write.is_some() { "A memory" } else { "A read-only memory" };
+    let mut text = format!("{kind} of {depth} words of {width} bits, which reset leaves alone.\n");
+    if clocked.contains(&false) {
+        text +=
+            "A read port with no enable answers in the same cycle, before that cycle's write.\n";
+    }
+    if clocked.contains(&true) {
+        text += "A read port with an enable answers in the next cycle, and then holds its word.\n";
+        text += match memory.collision {
+            _ if memory.write.is_none() => "",
+            Collision::Old => "If that word is being written, it gives the old one.",
+            Collision::New => "If that word is being written, it gives the new one.",
+            Collision::Unused => "If that word is being written, the written part is not used.",
+        };
     }
     text
 }

@@ -6,9 +6,11 @@ mod misuse;
 mod mutation;
 mod naming;
 mod random;
+mod readable;
 mod simulator;
 mod streams;
 mod tools;
+mod units;
 mod verilog;
 mod waveform;
 

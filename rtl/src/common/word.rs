@@ -1,6 +1,8 @@
 //! An instruction word in hardware. Every question about it is answered from the instruction
 //! table, so a new row needs no change here.
 
+use std::sync::LazyLock;
+
 use heddle_isa::field::{self, Field, FieldValue, Span};
 use heddle_isa::{Instruction, Opcode, Slot, Spec, Unit};
 
@@ -12,9 +14,15 @@ pub struct Word {
 }
 
 /// Whether a field's bits are the encoding of `value`.
-pub fn encodes(bits: Bits, value: impl FieldValue) -> Bit {
-    bits.eq(u64::from(value.to_bits()))
+#[track_caller]
+pub fn encodes<T: FieldValue>(bits: Bits, value: T) -> Bit {
+    let kind = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
+    let labels = Vec::from_iter((0..).zip(T::NAMES));
+    bits.enumerated(kind, &labels).eq(u64::from(value.to_bits()))
 }
+
+static OPCODES: LazyLock<Vec<(u64, String)>> =
+    LazyLock::new(|| Opcode::ALL.iter().map(|&op| (op as u64, format!("{op:?}"))).collect());
 
 impl Word {
     pub const BITS: usize = u64::BITS as usize;
@@ -23,53 +31,71 @@ impl Word {
         Self { bits: Bits::constant(Self::BITS, instruction.0) }
     }
 
+    #[track_caller]
     pub fn span(self, span: Span) -> Bits {
         self.bits.slice(span.range())
     }
 
+    #[track_caller]
     pub fn get<T>(self, field: Field<T>) -> Bits {
         self.span(field.span)
     }
 
+    #[track_caller]
     pub fn has<T: FieldValue>(self, field: Field<T>, value: T) -> Bit {
         encodes(self.get(field), value)
     }
 
-    pub fn is(self, opcode: Opcode) -> Bit {
-        self.has(field::OPCODE, opcode as u32)
+    /// In the Verilog, what it is compared with has a name such as `OPCODE_FFMA`.
+    #[track_caller]
+    pub fn opcode(self) -> Bits {
+        self.get(field::OPCODE).enumerated("Opcode", &OPCODES)
     }
 
+    #[track_caller]
+    pub fn is(self, opcode: Opcode) -> Bit {
+        self.opcode().eq(opcode as u64)
+    }
+
+    /// In the Verilog, this is a `case` statement over the opcodes.
+    #[track_caller]
     pub fn is_any(self, opcodes: &[Opcode]) -> Bit {
-        let code = self.get(field::OPCODE);
+        let code = self.opcode();
         let listed = |code| Opcode::from_code(code).is_some_and(|op| opcodes.contains(&op));
         those(0..1 << code.width(), |code| Bits::from(listed(code))).bit_at(code)
     }
 
     /// Whether the opcode is one that passes `test`.
+    #[track_caller]
     pub fn is_such(self, test: impl Fn(Opcode) -> bool) -> Bit {
         self.is_any(&Opcode::ALL.iter().copied().filter(|&op| test(op)).collect::<Vec<_>>())
     }
 
     /// Whether the opcode is one whose row passes `test`.
+    #[track_caller]
     pub fn matches(self, test: impl Fn(&Spec) -> bool) -> Bit {
         self.is_such(|opcode| test(opcode.spec()))
     }
 
     /// Whether the instruction has any of these operands.
+    #[track_caller]
     pub fn uses(self, slots: &[Slot]) -> Bit {
         self.matches(|spec| spec.slots.iter().any(|slot| slots.contains(slot)))
     }
 
+    #[track_caller]
     pub fn runs_on(self, unit: Unit) -> Bit {
         self.matches(|spec| spec.unit == unit)
     }
 
     /// A flag, or false where the instruction has no such modifier.
+    #[track_caller]
     pub fn flag(self, flag: Field<bool>) -> Bit {
         self.get(flag) & self.matches(|spec| spec.modifiers.contains(&flag.span))
     }
 
     /// Whether operand `b` exists and is of this kind.
+    #[track_caller]
     pub fn b_is(self, kind: field::OperandKind) -> Bit {
         self.has(field::B_KIND, kind) & self.matches(|spec| spec.immediate().is_some())
     }

@@ -152,6 +152,12 @@ fn assignment<'a>(files: &'a [VerilogFile], source: &str) -> Option<(&'a str, St
     let (name, position) = source.split_once(':')?;
     let line: usize = position.split('.').next()?.parse().ok()?;
     let file = files.iter().find(|file| file.name == name)?;
-    let (left, _) = file.text.lines().nth(line.checked_sub(1)?)?.split_once("= ")?;
-    Some((left.trim_end_matches('<').split_whitespace().last()?, format!("{name}:{line}")))
+    let lines = Vec::from_iter(file.text.lines().take(line));
+    let mut code =
+        lines.iter().rev().map(|line| line.split("//").next().unwrap_or(line).trim_end());
+    // A long statement has its left side some lines further up.
+    let mut statement = code.next().into_iter().chain(code.take_while(|line| !line.ends_with(';')));
+    let (left, _) =
+        statement.find_map(|line| line.split_once(" = ").or(line.split_once(" <= ")))?;
+    Some((left.split_whitespace().last()?, format!("{name}:{line}")))
 }

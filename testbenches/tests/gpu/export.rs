@@ -1,7 +1,7 @@
 //! The exported Verilog suits other people's tools, and fits the board.
 
 use heddle_isa::Config;
-use heddle_synth::{Area, compile_in_icarus, ecp5_area, lint};
+use heddle_synth::{Area, Replacement, compile_in_icarus, ecp5_area, lint, replace};
 use heddle_tiers::full_test;
 
 use crate::support::design;
@@ -31,6 +31,47 @@ fn only_unused_bits_are_waived() {
     for file in design(&Config::tiny()).verilog(&heddle_hdl::VerilogOptions::default()) {
         for waiver in file.text.lines().filter(|line| line.contains("lint_off")) {
             assert!(waiver.contains("lint_off UNUSEDSIGNAL "), "{}: {waiver}", file.name);
+        }
+    }
+}
+
+/// Each module's file is taken from the export of the whole GPU, and put alone in a folder.
+fn check_own_replacements(config: &Config, wanted: impl Fn(&str) -> bool) {
+    let gpu = design(config);
+    let modules = gpu.modules().into_iter().map(|module| module.name);
+    let files = modules.zip(gpu.verilog(&Default::default())).filter(|(name, _)| wanted(name));
+    let replaced = files.map(|(name, file)| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(file.name);
+        std::fs::write(&path, file.text).unwrap();
+        replace(&gpu, &[Replacement::new(&name, path)])
+            .unwrap_or_else(|why| panic!("{name}: {why}"))
+    });
+    assert!(replaced.count() >= 2);
+}
+
+#[test]
+fn the_l1_and_a_second_size_of_cache_from_a_whole_export_are_their_own_replacements() {
+    check_own_replacements(&Config::tiny(), |it| ["l1_cache", "read_only_cache_1"].contains(&it));
+}
+
+#[full_test]
+fn every_module_of_a_whole_export_is_its_own_replacement() {
+    check_own_replacements(&Config::tiny(), |_| true);
+}
+
+/// A replacement finds the modules that it lacks in the export of the module that it replaces.
+#[test]
+fn a_modules_export_has_the_files_that_the_whole_export_has_for_it() {
+    let gpu = design(&Config::tiny());
+    let whole = gpu.verilog(&Default::default());
+    for (module, file) in gpu.modules().iter().zip(&whole).skip(1) {
+        let alone = gpu.extract(&module.name).unwrap().verilog(&Default::default());
+        let declaration = |name: &str| format!("module {}", name.trim_end_matches(".v"));
+        let top = alone[0].text.replace(&declaration(&alone[0].name), &declaration(&file.name));
+        assert!(top == file.text, "{}", module.name);
+        for inner in &alone[1..] {
+            assert!(whole.contains(inner), "{} of {}", inner.name, module.name);
         }
     }
 }

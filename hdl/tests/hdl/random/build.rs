@@ -63,6 +63,16 @@ pub fn build(m: &Module, circuit: &Circuit, inputs: Vec<Bits>) -> Vec<Bits> {
     m.output("out", circuit.outputs.iter().map(|&id| values[id]).collect())
 }
 
+/// A comment that a tool would obey, were it copied as it stands:
+/// verilator no_such_directive
+/// synthesis translate_off \
+#[hardware]
+fn named(value: Bits) -> Bits {
+    // A value of an odd width has a name only for its inverse.
+    let wire = if value.width() % 2 == 1 { !value } else { value };
+    value.enumerated("state", &[(0, "idle"), (1, "2 b"), (2, ""), (3, "Idle")])
+}
+
 fn operator(kind: &Kind, width: usize, operands: &[Bits]) -> Bits {
     let (a, b) = (operands[0], operands[1.min(operands.len() - 1)]);
     match *kind {
@@ -70,6 +80,7 @@ fn operator(kind: &Kind, width: usize, operands: &[Bits]) -> Bits {
         Kind::ShiftLeftBy(amount) => a << amount,
         Kind::ShiftRightBy(amount) => a >> amount,
         Kind::ShiftRightSignedBy(amount) => a.shift_right_signed(amount),
+        Kind::Named => named(a),
         Kind::Not => !a,
         Kind::Negate => -a,
         Kind::Reverse => a.reverse(),

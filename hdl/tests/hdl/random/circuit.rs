@@ -41,6 +41,8 @@ pub enum Kind {
     ShiftRightBy(usize),
     ShiftRightSignedBy(usize),
     Forward,
+    /// The operand, held by a variable and given labels.
+    Named,
     Not,
     Negate,
     Reverse,

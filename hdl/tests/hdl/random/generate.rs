@@ -208,8 +208,9 @@ impl Grower<'_> {
         let other = self.width();
         let amount_width = self.pick(&[1, 3, 5, 6, 7, 8, 9, other]);
         let by = self.random.random_range(0..width + 2);
-        let (kind, result, widths) = match self.random.random_range(0..20) {
-            0 => (self.pick(&[Not, Negate, Reverse, Forward]), width, vec![width]),
+        let (kind, result, widths) = match self.random.random_range(0..22) {
+            20 | 21 => return self.look_up(width, depth),
+            0 => (self.pick(&[Not, Negate, Reverse, Forward, Named]), width, vec![width]),
             1..=3 => (self.pick(&[And, Or, Xor, Xor]), width, vec![width; 2]),
             4 | 5 => (self.pick(&[Add, Subtract, Multiply]), width, vec![width; 2]),
             6 => {
@@ -268,6 +269,35 @@ impl Grower<'_> {
         };
         let operands = widths.into_iter().map(|width| self.value(width, depth)).collect();
         self.add(kind, result, operands)
+    }
+
+    /// What the Verilog has special forms for: a small index that picks a bit or a constant, or is
+    /// compared with one. Any of these may have labels.
+    fn look_up(&mut self, width: usize, depth: usize) -> Id {
+        let index_width = self.pick(&[1, 2, 2, 3, 4]);
+        let index = self.value(index_width, depth);
+        let index = self.maybe_named(index, index_width);
+        let count = self.pick(&[1 << index_width, 1 << index_width, 3, 5, 20]);
+        let constant = |this: &mut Self, width: usize| {
+            let most = this.pick(&[width.min(2), width]);
+            let value = number(this.random, most);
+            let value = this.add(Constant(value), width, vec![]);
+            this.maybe_named(value, width)
+        };
+        let (kind, width, operands) = match self.random.random_range(0..4) {
+            0 => (BitAt, 1, vec![self.value(count, depth), index]),
+            1 => (BitAt, 1, vec![constant(self, count), index]),
+            2 => (Equal, 1, vec![index, constant(self, index_width)]),
+            _ => {
+                let items = Vec::from_iter((0..count).map(|_| constant(self, width)));
+                (Choose, width, [vec![index], items].concat())
+            }
+        };
+        self.add(kind, width, operands)
+    }
+
+    fn maybe_named(&mut self, value: Id, width: usize) -> Id {
+        if self.random.random() { self.add(Named, width, vec![value]) } else { value }
     }
 
     /// Several instances of one circuit, with some inputs in common.

@@ -125,6 +125,9 @@ fn icarus_agrees(case: Case) {
         bench += "clk = 1; #1 clk = 0;\n";
     }
     let options = VerilogOptions { initial_state: true, ..VerilogOptions::default() };
+    for file in design.verilog(&options) {
+        assert_eq!(file.text.lines().find(|line| line.len() > 120), None, "{}", file.name);
+    }
     let printed = Export::new(&design, &options).icarus(&(bench + "end\nendmodule\n"));
     assert_eq!(printed.lines().count(), expected.len(), "{printed}");
     printed.lines().zip(expected).for_each(|(actual, expected)| assert_eq!(actual, expected));

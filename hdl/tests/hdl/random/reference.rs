@@ -141,7 +141,7 @@ fn operator(kind: &Kind, width: usize, operands: &[(BigUint, usize)]) -> BigInt 
         Kind::Slice(amount) | Kind::ShiftRightBy(amount) => a >> amount,
         Kind::ShiftLeftBy(amount) => a << amount,
         Kind::ShiftRightSignedBy(amount) => signed(0) >> amount,
-        Kind::Forward | Kind::Resize => a,
+        Kind::Forward | Kind::Named | Kind::Resize => a,
         Kind::Not => !a,
         Kind::Negate => -a,
         Kind::Reverse => pack(bits().rev().map(|bit| (bit.into(), 1))).into(),
