@@ -9,5 +9,6 @@ mod library;
 mod memory;
 mod performance;
 mod profile;
+mod readable;
 mod silicon;
 mod support;

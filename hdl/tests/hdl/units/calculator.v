@@ -28,8 +28,8 @@ module heddle_calculator (
   localparam [2:0] OPERATION_INCREMENT = 3'd3;
   localparam [2:0] OPERATION_CLEAR = 3'd4;
 
-  function is_add_or_subtract(input [2:0] code);                                         // calculator.rs:41
-    case (code)
+  function is_add_or_subtract(input [2:0] selector);                                     // calculator.rs:41
+    case (selector)
       OPERATION_ADD, OPERATION_SUBTRACT: is_add_or_subtract = 1'b1;
       default: is_add_or_subtract = 1'b0;
     endcase
@@ -39,7 +39,7 @@ module heddle_calculator (
   // Stage 1 turns every operation into an addition.
   wire has_operand = is_add_or_subtract(command_operation);                              // calculator.rs:41
   wire [7:0] step = {7'd0, command_operation == OPERATION_INCREMENT};                    // calculator.rs:42
-  // calculator.rs:43, also signed
+  // calculator.rs:43
   wire [7:0] signed_ = (command_operation == OPERATION_SUBTRACT) ? (8'd0 - command_operand) : command_operand;
   wire [7:0] addend = has_operand ? signed_ : step;                                      // calculator.rs:44
   wire writes = command_operation != OPERATION_NOTHING;                                  // calculator.rs:45
@@ -112,6 +112,5 @@ module heddle_calculator (
   end
 `endif
 endmodule
-
 /* verilator lint_on UNUSEDSIGNAL */
 `default_nettype wire
