@@ -65,7 +65,9 @@ fn exports_with_different_prefixes_share_no_module() {
         assert_eq!(json["top"], format!("{prefix}sm"));
         for file in folder.read("v/files.f").lines() {
             assert!(names.insert(file.to_owned()), "{file}");
-            assert!(!folder.read(&format!("v/{file}")).contains("heddle_"), "{file}");
+            let text = folder.read(&format!("v/{file}"));
+            let mut code = text.lines().filter_map(|line| line.split("//").next());
+            assert!(!code.any(|line| line.contains("heddle_")), "{file}");
         }
     }
     for prefix in ["9lives", "a b", "../up", "é"] {

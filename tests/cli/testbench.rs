@@ -92,7 +92,7 @@ fn the_bench_fails_on_a_changed_word_an_unknown_a_fault_and_the_cycle_limit() {
     folder.edit("out/images/expect1.hex", "00000009", "00000008");
     fails(make(&folder, &[]), "[2] is 0x9, expected 0x8");
 
-    folder.edit("out/heddle_gpu.v", "aw_held <= 1'", "aw_held <= 1'bx ^ 1'");
+    folder.edit("out/heddle_control_registers.v", "aw_held <= 1'", "aw_held <= 1'bx ^ 1'");
     fails(make(&folder, &["-B"]), " is unknown");
 
     folder.edit("job.toml", "[\"in\",", "[0,");
