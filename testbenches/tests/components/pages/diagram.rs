@@ -37,6 +37,7 @@ pub enum When {
     After(&'static str),
 }
 
+/// A signal's name may start with the path of an instance, as `l1.idle` does.
 pub type Row = (&'static str, Show, When);
 
 /// The lowest 64 bits of each row's port in each cycle, unless it means nothing then.
@@ -51,7 +52,12 @@ impl Samples {
         let mut parser = Parser::new(BufReader::new(File::open(path).unwrap()));
         let header = parser.parse_header().unwrap();
         let clock = header.find_var(&[scope[0], "clk"]).unwrap().code;
-        let code = |name| header.find_var(&[scope, &[name]].concat()).expect(name).code;
+        let find = |name: &str| {
+            let path = Vec::from_iter(scope.iter().copied().chain(name.split('.')));
+            header.find_var(&path).expect(name).code
+        };
+        let mut codes = HashMap::new();
+        let mut code = |name| *codes.entry(name).or_insert_with(|| find(name));
         let (mut values, mut before, mut cycles) = (HashMap::new(), HashMap::new(), Vec::new());
         for command in parser {
             match command.unwrap() {
@@ -96,7 +102,12 @@ impl Samples {
 
     /// Numbers the cycles from the first of `window`.
     pub fn draw(&self, window: Range<usize>) -> String {
-        let columns = self.columns(window);
+        self.draw_numbered(0, window)
+    }
+
+    /// Gives the first cycle of `window` the number `first`.
+    pub fn draw_numbered(&self, first: usize, window: Range<usize>) -> String {
+        let columns = self.columns(first, window);
         let (width, height) = (columns.last().unwrap().right + 8, ROW * (self.rows.len() + 2) + 4);
         let mut svg = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
@@ -127,14 +138,15 @@ impl Samples {
         svg + "</svg>\n"
     }
 
-    fn columns(&self, window: Range<usize>) -> Vec<Column<'_>> {
-        let mut right = CHARACTER * self.rows.iter().map(|row| row.0.len()).max().unwrap() + 12;
+    fn columns(&self, first: usize, window: Range<usize>) -> Vec<Column<'_>> {
+        let mut right =
+            CHARACTER * self.rows.iter().map(|row| caption(row.0).len()).max().unwrap() + 12;
         let cycles = &self.cycles[window];
         let values = cycles.iter().flat_map(|values| self.rows.iter().zip(values));
         let longest = values.filter_map(|(row, value)| Some(word(row.1, (*value)?).len())).max();
         let width = (CHARACTER * longest.unwrap_or(0) + 2 * SLANT + 2).max(3 * CHARACTER);
 
-        let (mut columns, mut cycle) = (Vec::new(), 0);
+        let (mut columns, mut cycle) = (Vec::new(), first);
         for stretch in cycles.chunk_by(|a, b| a == b) {
             let mut labels =
                 Vec::from_iter((cycle..cycle + stretch.len()).map(|it| it.to_string()));
@@ -154,7 +166,7 @@ impl Samples {
         let (name, show, _) = self.rows[row];
         let (high, low) = (ROW * (row + 2), ROW * (row + 2) + TRACE);
         let middle = high + TRACE / 2;
-        let mut svg = text(columns[0].left - 8, high, "end", name);
+        let mut svg = text(columns[0].left - 8, high, "end", caption(name));
         let mut level_before = None;
         for run in columns.chunk_by(|a, b| a.values[row] == b.values[row]) {
             let (left, right) = (run[0].left, run[run.len() - 1].right);
@@ -190,6 +202,11 @@ struct Column<'a> {
     right: usize,
     label: String,
     values: &'a [Option<u64>],
+}
+
+/// A signal's name, with only the innermost instance of its path.
+fn caption(path: &str) -> &str {
+    path.rmatch_indices('.').nth(1).map_or(path, |(dot, _)| &path[dot + 1..])
 }
 
 fn word(show: Show, value: u64) -> String {

@@ -4,6 +4,7 @@
 
 mod diagram;
 mod scenes;
+mod tutorial;
 
 use std::fs;
 use std::path::{Path, PathBuf};
