@@ -37,8 +37,8 @@ const OFFSETS: Span = Span { min: -0x7000, max: 0x7000 };
 const NULL_END: u32 = 0x8000;
 /// How far a step may go without reaching from one of the generic windows into the next.
 const GENERIC_STEP: i64 = 1 << (abi::WINDOW_BITS - 2);
-/// How many accesses are tried as the one that vouches for a pointer, and how many steps may make
-/// up one trip round a loop.
+/// Bounds each search: through the accesses that may vouch for a pointer, the steps of one trip round
+/// a loop, and the loops that hand a pointer on. Past it, the pointer is simply checked.
 const PATIENCE: usize = 16;
 
 /// A block, and how many of its operations come first.
@@ -79,6 +79,8 @@ struct Checker<'a> {
     accesses: HashMap<Pair, Vec<Access>>,
     /// The word for a root, in the global space or the generic, wherever the root can be read.
     words: HashMap<(Pair, bool), Operand>,
+    /// How many loops the check of a pointer is being moved back through.
+    depth: usize,
     new_values: ir::Values,
     edits: Edits,
 }
@@ -152,6 +154,7 @@ impl<'a> Checker<'a> {
             roots,
             accesses: HashMap::new(),
             words: HashMap::new(),
+            depth: 0,
             new_values: function.values.clone(),
             edits: Edits::default(),
         };
@@ -210,10 +213,13 @@ impl<'a> Checker<'a> {
         let key = (root, access.is_global);
         let word = match self.words.get(&key) {
             Some(&word) => word,
-            None => match self.check_before_loop(root, access.is_global, location) {
-                Some(()) => root[0],
-                None => self.checked(root, wide.is_pointer, location),
-            },
+            None => {
+                self.depth += 1;
+                let is_checked = self.depth <= PATIENCE
+                    && self.check_before_loop(root, access.is_global, location).is_some();
+                self.depth -= 1;
+                if is_checked { root[0] } else { self.checked(root, wide.is_pointer, location) }
+            }
         };
         self.words.insert(key, word);
         if word == root[0] {
