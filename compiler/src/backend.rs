@@ -11,8 +11,7 @@ use crate::ir::{Footprint, Function, Operand, Operation};
 use crate::lower::{Program, Routine};
 use crate::select::{self, Literals};
 use crate::{
-    MIN_REGISTERS, Options, coalesce, converge, flow, link, optimise, pointers, predicate,
-    schedule, ssa,
+    Options, coalesce, converge, flow, link, optimise, pointers, predicate, schedule, ssa,
 };
 
 /// The local memory below the end of a routine's frame.
@@ -162,8 +161,8 @@ impl Backend<'_> {
         }
         coalesce::coalesce(function)?;
         flow::tidy(function)?;
-        // A guarded `dfma` needs four pairs.
-        if options.predicate && budget.most - budget.reserved >= MIN_REGISTERS {
+        // A guarded `dfma` needs four aligned pairs, and the stack pointer breaks one.
+        if options.predicate && budget.most / 2 - budget.reserved >= 4 {
             predicate::predicate(function)?;
         }
         if options.optimise {

@@ -114,6 +114,14 @@ fn random_kernels_on_the_rtl_match_silicon(count: usize) {
     differ_only(Recording::trusted(count).filter(differs), FUSED_OTHERWISE, count);
 }
 
+/// One of this kernel's builds has nine registers, a stack pointer and a guarded `dfma`.
+#[test]
+fn a_guarded_multiply_add_of_pairs_fits_beside_the_stack_pointer() {
+    let recording = &Recording::all()[397];
+    let (_, output) = recording.case().check(&Config::fermi()).unwrap();
+    assert_eq!(digest(&output), recording.fused);
+}
+
 #[test]
 fn one_wrong_bit_does_not_match_silicon() {
     let recording = Recording::trusted(1000).next().unwrap();
