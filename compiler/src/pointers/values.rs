@@ -11,7 +11,7 @@ use heddle_isa::{Opcode, WARP_SIZE};
 
 use super::span::Span;
 use crate::Options;
-use crate::ir::{Block, Function, Operand, Operation, Value};
+use crate::ir::{Block, Function, Operand, Operation};
 use crate::optimise::table;
 
 /// The lower and the upper word of a number.
@@ -79,14 +79,8 @@ impl<'a> Values<'a> {
             match incoming[index].split_at(incoming[index].partition_point(|it| it.0 < index)) {
                 (entries, []) => values.join(block, entries),
                 (entries, &[(latch, next)]) => {
-                    let latch = &function.blocks[latch];
-                    for (place, &parameter) in block.parameters.iter().enumerate() {
-                        let firsts = entries.iter().map(|(_, first)| values.word(first[place]));
-                        let span = firsts.reduce(Span::or).and_then(|first| {
-                            values.counter(parameter, first, next[place], repeats(latch, index)?)
-                        });
-                        values.words[parameter.index()] = span.unwrap_or(Span::ANY);
-                    }
+                    let repeats = repeats(&function.blocks[latch], index);
+                    repeats.inspect(|&repeats| values.induct(block, entries, next, repeats));
                 }
                 _ => {}
             }
@@ -161,12 +155,36 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// Finds the words that take a step on each trip round a loop. If one of them counts up to a
+    /// limit, the trips are bounded, and so are all the others.
+    fn induct(
+        &mut self,
+        head: &Block,
+        entries: &[(usize, &[Operand])],
+        next: &[Operand],
+        repeats: Operand,
+    ) {
+        let stepping = head.parameters.iter().enumerate().filter_map(|(place, &word)| {
+            let first = entries.iter().map(|(_, it)| self.word(it[place])).reduce(Span::or)?;
+            let sum = self.defined_by(next[place], Opcode::Iadd)?;
+            let step = sum.sources[1 - sum.sources.iter().position(|&it| it == word.into())?];
+            let step = (sum.condition == Operand::FALSE).then(|| self.word(step))?;
+            Some((word, first, step, self.counter(first, step, next[place], repeats)))
+        });
+        let stepping: Vec<_> = stepping.collect();
+        let trips = stepping.iter().find_map(|&(_, _, step, count)| {
+            let (count, least_step) = (count?, step.word(false).min);
+            (count.max - count.min).checked_div(least_step)
+        });
+        let trips = trips.map_or(Span::ANY, |max| Span { min: 0, max });
+        for (word, first, step, count) in stepping {
+            self.words[word.index()] = count.unwrap_or(first + step * trips);
+        }
+    }
+
     /// The span of a word that starts in `first` and counts up, in a loop that `repeats` only while
     /// the `next` count is below a limit.
-    fn counter(&self, count: Value, first: Span, next: Operand, repeats: Operand) -> Option<Span> {
-        let sum =
-            self.defined_by(next, Opcode::Iadd).filter(|it| it.condition == Operand::FALSE)?;
-        let step = sum.sources[1 - sum.sources.iter().position(|&it| it == count.into())?];
+    fn counter(&self, first: Span, step: Span, next: Operand, repeats: Operand) -> Option<Span> {
         let test = self.defined_by(repeats, Opcode::Isetp)?;
         let side = test.sources.iter().position(|&it| it == next)?;
         let is_below = match (test.get(field::COMPARE), matches!(repeats, Operand::Not(_))) {
@@ -177,8 +195,8 @@ impl<'a> Values<'a> {
         let is_alone = test.condition == Operand::TRUE && test.get(field::COMBINE) == Combine::And;
 
         let is_signed = test.get(field::SIGNED);
-        let [step, limit] = [step, test.sources[1 - side]].map(|it| self.word(it).word(is_signed));
-        let first = first.word(is_signed);
+        let limit = self.word(test.sources[1 - side]);
+        let [first, step, limit] = [first, step, limit].map(|span| span.word(is_signed));
         let span = Span { max: first.max.max(limit.max), ..first };
         let never_wraps = step.min >= 0 && (span + step).is_within(Span::ANY.word(is_signed));
         (is_below && is_alone && never_wraps).then_some(span)

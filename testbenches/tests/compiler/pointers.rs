@@ -51,6 +51,13 @@ const KERNELS: &[Kernel] = &[
          add.s32 n, n, 1; setp.lt.s32 q, n, 3; @q bra again;",
         |i, j| (0..3).map(|trip| j + trip * 4 * i64::from(i)).collect(),
     ),
+    // A count bounds the trips, and so another index. Only the last trip stores.
+    (
+        "mov.u32 n, 0; mov.u32 m, 0;
+         again: setp.eq.s32 q, n, 64; mad.wide.s32 x, m, 64, p; @q st# [x], 1;
+         add.s32 m, m, i; add.s32 n, n, 1; setp.le.s32 q, n, 64; @q bra again;",
+        |i, _| vec![64 * i64::from(i.wrapping_mul(64))],
+    ),
     // A loop that skips its access proves nothing of the next trip's.
     (
         "mov.u64 x, p; mov.u32 n, 0;
@@ -108,7 +115,7 @@ fn a_store_faults_if_and_only_if_its_whole_address_is_outside_device_memory() {
     for (&(body, offsets), space) in KERNELS.iter().flat_map(|it| [(it, ".global"), (it, "")]) {
         let ptx = format!(
             "{HEADER}.entry main(.param .u64 P, .param .u32 I, .param .u64 J) {{
-                .reg .b64 p, j, x; .reg .b32 i, n; .reg .pred q;
+                .reg .b64 p, j, x; .reg .b32 i, m, n; .reg .pred q;
                 ld.param.u64 p, [P]; ld.param.u32 i, [I]; ld.param.u64 j, [J];
                 {}
             }}",

@@ -5,6 +5,7 @@
 
 use super::control::Scope;
 use super::generator::{Class, Generator};
+use super::tree::Part;
 
 /// A floating-point type, and the forms for it.
 #[derive(Clone, Copy)]
@@ -53,29 +54,36 @@ impl Generator {
         };
 
         let mut products: Vec<String> = Vec::new();
+        let mut steps = Vec::new();
         for _ in 0..=self.dice.below(3) {
-            let [a, b] = [10, 0].map(|chance| self.term(format, &products, chance));
-            let form = format!("mul(|||||||.rn){flush}.{ty} <=>, {a}, {b}");
-            let mut product = self.compute(class, &form);
-            if self.dice.percent(20) {
-                product = self.compute(class, &format!("neg(|{flush}).{ty} <=>, {product}"));
-            }
-            products.push(product);
+            steps.push(self.statement(|this| {
+                let [a, b] = [10, 0].map(|chance| this.term(format, &products, chance));
+                let form = format!("mul(|||||||.rn){flush}.{ty} <=>, {a}, {b}");
+                let mut product = this.compute(class, &form);
+                if this.dice.percent(20) {
+                    product = this.compute(class, &format!("neg(|{flush}).{ty} <=>, {product}"));
+                }
+                products.push(product);
+            }));
         }
         for _ in 0..=self.dice.below(3) {
-            let [a, b] = [75, 50].map(|chance| self.term(format, &products, chance));
-            let sum = self.number(format);
-            if self.dice.percent(25) {
-                self.between(scope);
-            }
-            self.emit(&format!("(add|sub)(|||||||.rn){flush}{saturate}.{ty} {sum}, {a}, {b}"));
-            self.perhaps_guard();
-            self.add_to_sum(format, &sum);
+            steps.push(self.statement(|this| {
+                let [a, b] = [75, 50].map(|chance| this.term(format, &products, chance));
+                let sum = this.number(format);
+                if this.dice.percent(25) {
+                    this.between(scope);
+                }
+                this.emit(&format!("(add|sub)(|||||||.rn){flush}{saturate}.{ty} {sum}, {a}, {b}"));
+                this.perhaps_guard();
+                this.add_to_sum(format, &sum);
+            }));
         }
         if self.dice.percent(15) {
             let product = self.dice.pick(&products);
-            self.add_to_sum(format, &product);
+            steps.push(self.statement(|this| this.add_to_sum(format, &product)));
         }
+        // Shrinking may remove any step. A product that it removes then reads as 0 in every build.
+        self.push(Part::Body(steps));
     }
 
     /// A new register that holds a number.
