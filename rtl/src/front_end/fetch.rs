@@ -16,7 +16,7 @@
 //!
 //! Warp 1 then fetches nothing until the divergence unit has executed the branch and says where it
 //! goes on. The latency is two cycles, and no stage ever stalls: an attempt that misses in a cache
-//! is dropped, and repeated later. [`fetch`] lists every reason for which a warp does not fetch.
+//! is dropped, and repeated later. Every reason for which a warp does not fetch is listed below.
 
 use heddle_isa::{Instruction, Opcode};
 
@@ -268,7 +268,7 @@ fn update_warps(m: &Module, states: &WarpStates, transitions: Transitions) {
 /// - It is `in_flight`: its last instruction is still in stage 2 or 3. So one warp alone fetches
 ///   every third cycle.
 /// - It is `asleep`: its last attempt missed in the instruction cache or the constant cache. It tries
-///   the same pc again once a line has arrived.
+///   the same pc again once neither cache is waiting for a line.
 /// - Its instruction buffer is full, or it has no free scoreboard entry.
 /// - It waits at a barrier.
 #[hardware]
