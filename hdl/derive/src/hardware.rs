@@ -12,19 +12,32 @@ pub fn expand(item: TokenStream) -> Option<TokenStream> {
     let is_function = is_word(Some(keyword), &["fn"]);
     let body = group(tokens.last(), Delimiter::Brace)?.clone();
     if is_function {
-        function(&mut tokens);
+        function(&mut tokens, "");
     } else {
         let mut items = contents(&body);
         let is_last =
             |it: &TokenTree| is_mark(Some(it), ';') || group(Some(it), Delimiter::Brace).is_some();
-        items.split_inclusive_mut(is_last).for_each(function);
+        let owner = implemented_type(&tokens);
+        items.split_inclusive_mut(is_last).for_each(|item| function(item, &owner));
         *tokens.last_mut()? = refill(&body, items);
     }
     Some(tokens.into_iter().collect())
 }
 
+/// The name of an `impl` block's type: the last word outside `<` and `>`, before any `where`.
+fn implemented_type(block: &[TokenTree]) -> String {
+    let (mut depth, mut name) = (0, String::new());
+    for token in block.iter().take_while(|it| !is_word(Some(it), &["where"])) {
+        depth += i32::from(is_mark(Some(token), '<')) - i32::from(is_mark(Some(token), '>'));
+        if let (TokenTree::Ident(word), 0) = (token, depth) {
+            name = word.to_string();
+        }
+    }
+    name
+}
+
 /// Changes the body of `item`, if it is a function that can build hardware.
-fn function(item: &mut [TokenTree]) {
+fn function(item: &mut [TokenTree], owner: &str) {
     let Some(keyword) = item.iter().position(|it| is_word(Some(it), &["fn"])) else { return };
     let (Some(TokenTree::Ident(name)), Some(body)) =
         (item.get(keyword + 1), group(item.last(), Delimiter::Brace))
@@ -38,7 +51,7 @@ fn function(item: &mut [TokenTree]) {
     let file_doc = file_doc(name, body, doc.is_some());
     let mut start = format!(
         "static THIS_FUNCTION: ::heddle_hdl::naming::Function = ::heddle_hdl::naming::Function {{
-            name: {:?}, doc: {}, file_doc: {file_doc:?}, lines: {}
+            name: {:?}, owner: {owner:?}, doc: {}, file_doc: {file_doc:?}, lines: {}
         }};
         let _this_call = THIS_FUNCTION.enter();",
         name.to_string().trim_start_matches("r#"),

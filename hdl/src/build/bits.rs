@@ -4,9 +4,9 @@ use std::ops::{Bound, RangeBounds};
 
 use num_bigint::BigUint;
 
-use super::context::with_builder;
+use super::context::{require_identifier, with_builder};
 use super::{CallSite, require};
-use crate::netlist::{Enumeration, Labels, NodeId, Op, ones};
+use crate::netlist::{Enumeration, Labels, NodeId, Op, WIDEST_DECODED, ones};
 
 /// The widest value. Verilog tools need accept no more.
 const MAX_WIDTH: usize = 1 << 16;
@@ -127,6 +127,22 @@ impl Bits {
         });
         require!(index <= u16::MAX.into(), "a design can have at most 65536 tables of labels");
         Bits { labels: Some(index as u16), ..self }
+    }
+
+    /// Whether the value, of up to 8 bits, is one that passes `test`. In the Verilog this is a
+    /// function called `name`, with a `case` statement.
+    #[track_caller]
+    pub fn decode(self, name: &str, test: impl Fn(u64) -> bool) -> Bit {
+        let _site = CallSite::enter();
+        require_identifier(name);
+        require!(
+            self.width() <= WIDEST_DECODED,
+            "`{name}` decodes more than {WIDEST_DECODED} bits"
+        );
+        let table = Bits::pack((0..1 << self.width()).map(|code| Bits::from(test(code))));
+        let answer = table.bit_at(self);
+        with_builder(|it| it.drafts[answer.draft()].decoders.push((answer.node, name.into())));
+        answer
     }
 
     /// The number of bits.

@@ -33,6 +33,8 @@ pub(super) struct Draft {
     pub origins: Vec<Origin>,
     /// Nodes whose constants have labels, with the table's position in the builder.
     pub labelled: Vec<(NodeId, u16)>,
+    /// Nodes that are the answer of a decoder, with that decoder's name.
+    pub decoders: Vec<(NodeId, Box<str>)>,
     /// The rest of what is known of the Rust, but for its `let`s.
     pub source: Source,
     pub lets: Vec<Let>,
@@ -301,12 +303,17 @@ impl Builder {
         // The three parts of a stream are one bundle.
         let name = path.outermost();
         let bundle = name.trim_end_matches("_valid").trim_end_matches("_ready").to_owned();
-        Note { docs: path.docs(), bundle, ..self.provenance.note() }
+        Note { bundle, ..self.leaf_note(path) }
+    }
+
+    fn leaf_note(&mut self, path: &LeafPath) -> Note {
+        Note { docs: path.docs(), has_tuple_index: path.is_in_tuple(), ..self.provenance.note() }
     }
 
     pub fn name_wire(&mut self, draft: usize, path: &LeafPath, bits: Bits) {
         let signal = self.signal(draft, path.to_string(), bits);
         self.drafts[draft].wires.push(signal);
-        self.drafts[draft].source.wires.push(Note { docs: path.docs(), ..self.provenance.note() });
+        let note = self.leaf_note(path);
+        self.drafts[draft].source.wires.push(note);
     }
 }

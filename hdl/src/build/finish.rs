@@ -99,7 +99,7 @@ impl Resolver<'_> {
                 }
             };
             let origin = self.draft.origins.get(id as usize).copied().unwrap_or_default();
-            self.sources.resize(self.graph.len(), NodeSource { origin, labels: None });
+            self.sources.resize(self.graph.len(), NodeSource { origin, ..NodeSource::default() });
         }
         self.copies[root as usize].expect("the root was copied last")
     }
@@ -177,6 +177,11 @@ fn define(
     source.nodes = resolver.sources;
     source.nodes.resize(definition.nodes.len(), NodeSource::default());
     label_constants(builder, draft, &resolver.copies, &mut source);
+    for (node, name) in &draft.decoders {
+        if let Some(copy) = resolver.copies[*node as usize] {
+            source.nodes[copy as usize].decoder.get_or_insert_with(|| name.clone());
+        }
+    }
     make_names_distinct(&mut definition, &mut source);
     (definition, source, lets)
 }

@@ -144,6 +144,17 @@ impl Design {
         signals
     }
 
+    /// The signals, as `module.signal`, whose names tell a tuple's members apart only by number.
+    /// A struct in the tuple's place gives them better ones.
+    pub fn named_by_tuple_index(&self) -> Vec<String> {
+        let of_module = |(index, module): (usize, String)| {
+            let signals = self.sources[index].ranked(&self.definitions[index]).into_iter();
+            let numbered = signals.filter(|(_, note)| note.has_tuple_index);
+            numbered.map(move |(signal, _)| format!("{module}.{}", signal.name))
+        };
+        self.named_definitions().into_iter().flat_map(of_module).collect()
+    }
+
     /// Gives every module, and then every memory's, the name that it has in any part of this design.
     pub(crate) fn with_distinct_names(mut self) -> Design {
         let (mut names, order) = (Namespace::default(), self.definitions_in_use());

@@ -19,7 +19,9 @@ pub use foreign::{Foreign, VerilogFile};
 pub(crate) use graph::Graph;
 pub(crate) use liveness::{Clocking, Liveness, clocking};
 pub use source::Function;
-pub(crate) use source::{NodeSource, Note, Origin, Rank, Scope, ScopeId, ScopeKind, Source};
+pub(crate) use source::{
+    NodeSource, Note, Origin, Rank, Scope, ScopeId, ScopeKind, Source, WIDEST_DECODED,
+};
 
 use crate::SourceLine;
 

@@ -10,12 +10,24 @@ use crate::SourceLine;
 pub struct Function {
     /// Its name.
     pub name: &'static str,
+    /// The type whose `impl` block it is in, or nothing.
+    pub owner: &'static str,
     /// Its doc comment.
     pub doc: &'static str,
     /// Its file's `//!` comment, if that describes a module that the function makes.
     pub file_doc: &'static str,
     /// How many of its lines follow the one with its name.
     pub lines: u32,
+}
+
+impl Function {
+    /// Its name, after its type's if it has one.
+    pub(crate) fn title(&self) -> String {
+        match self.owner {
+            "" => self.name.to_owned(),
+            owner => format!("{owner}::{}", self.name),
+        }
+    }
 }
 
 /// A position among a design's scopes. A scope comes after those around it.
@@ -77,7 +89,12 @@ pub(crate) struct NodeSource {
     /// Names for the constants that the node compares with or chooses from, or for the index by
     /// which it looks a constant up.
     pub labels: Option<Labels>,
+    /// What its author calls the decoder whose answer it is.
+    pub decoder: Option<Box<str>>,
 }
+
+/// The widest index for which the Verilog lists a constant's bits in a `case`.
+pub(crate) const WIDEST_DECODED: usize = 8;
 
 /// Of the names of one value, the least stands for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,6 +117,8 @@ pub(crate) struct Note {
     pub docs: Vec<&'static str>,
     /// For a port, the name of its bundle.
     pub bundle: String,
+    /// The name has the position of a tuple's member in it.
+    pub has_tuple_index: bool,
 }
 
 /// Each list runs parallel to the definition's of the same name.

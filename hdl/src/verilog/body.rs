@@ -36,6 +36,12 @@ impl Statement {
     }
 }
 
+pub(super) struct Wire {
+    pub declaration: String,
+    /// If an instance's output drives it, what that module says of the port.
+    pub docs: Vec<&'static str>,
+}
+
 /// The comments of a module, each of which is written once.
 pub(super) struct Comments<'a> {
     scopes: &'a [Scope],
@@ -70,8 +76,8 @@ impl<'a> Comments<'a> {
 
 struct Body<'a> {
     comments: Comments<'a>,
-    /// The declarations that have yet to be written, by the name of the net.
-    undeclared: FxHashMap<String, String>,
+    /// The wires that have yet to be declared, by their names.
+    undeclared: FxHashMap<String, Wire>,
     registers: FxHashMap<&'a str, &'a Statement>,
     /// The calls that have a heading.
     stages: FxHashSet<ScopeId>,
@@ -81,10 +87,10 @@ struct Body<'a> {
     text: String,
 }
 
-/// `wires` has the declaration of each wire that is not a port.
+/// `wires` has each wire that is not a port.
 pub(super) fn write(
     comments: Comments,
-    wires: FxHashMap<String, String>,
+    wires: FxHashMap<String, Wire>,
     mut statements: Vec<Statement>,
 ) -> String {
     statements.sort_by_key(|statement| statement.origin.time);
@@ -152,8 +158,10 @@ impl Body<'_> {
         self.headings(origin.scope);
         self.declare_what_comes_later(code, drives);
         let mut above = self.comments.above(origin.scope, docs);
-        let declarations = drives.iter().filter_map(|net| self.undeclared.remove(net));
-        above.extend(declarations.map(|it| wrap(&format!("  {it};"))));
+        for wire in drives.iter().filter_map(|net| self.undeclared.remove(net)) {
+            above +=
+                &(self.comments.write(&wire.docs) + &wrap(&format!("  {};", wire.declaration)));
+        }
         if let Form::Block { .. } = form {
             let code = self.code(statement);
             self.paragraph(&(above + &code + "\n"));
@@ -169,7 +177,8 @@ impl Body<'_> {
         let note = Vec::from_iter(note.filter(|it| !it.is_empty())).join(", ");
         match form {
             Form::Assign { net, value } => {
-                let left = self.undeclared.remove(net).unwrap_or_else(|| format!("assign {net}"));
+                let wire = self.undeclared.remove(net);
+                let left = wire.map_or_else(|| format!("assign {net}"), |it| it.declaration);
                 annotated(&format!("  {left} = {value};"), &note)
             }
             Form::Declare { code, .. } | Form::Block { code, .. } => annotated(code, &note),
@@ -186,8 +195,11 @@ impl Body<'_> {
                 self.paragraph(&above);
                 let code = self.code(register);
                 self.text += &code;
-            } else if self.undeclared.contains_key(word) && !drives.iter().any(|it| it == word) {
-                let declaration = self.undeclared.remove(word).unwrap_or_default();
+            } else if !drives.iter().any(|it| it == word)
+                && let Some(Wire { declaration, docs }) = self.undeclared.remove(word)
+            {
+                let above = self.comments.write(&docs);
+                self.paragraph(&above);
                 self.text += &annotated(&format!("  {declaration};"), "driven below");
             }
         }
@@ -205,16 +217,16 @@ impl Body<'_> {
         let same = |(a, b): &(&(_, &Function), &(_, &Function))| std::ptr::eq(a.1, b.1);
         let shared = stages.iter().zip(&self.open).take_while(same).count();
         if shared == stages.len() && shared < self.open.len() {
-            let name = stages.last().map_or(&*self.comments.source.name, |it| it.1.name);
+            let name = stages.last().map_or(self.comments.source.name.clone(), |it| it.1.title());
             self.paragraph(&heading(&format!("{name}, continued")));
         }
         for &(id, function) in &stages[shared..] {
             let Scope { parent, kind, .. } = self.comments.scopes[id as usize];
             let title = match kind {
                 ScopeKind::Call { line, .. } if !self.begun.contains(&id) => {
-                    format!("{} ({})", function.name, place(line))
+                    format!("{} ({})", function.title(), place(line))
                 }
-                _ => format!("{}, continued", function.name),
+                _ => format!("{}, continued", function.title()),
             };
             let text = heading(&title) + &self.comments.above(parent, &[function.doc]);
             self.paragraph(&text);

@@ -19,6 +19,8 @@ const MOST_CODES_IN_A_NAME: usize = 3;
 /// What a decoder answers.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Table {
+    /// What its author calls it.
+    pub name: Option<Box<str>>,
     pub index_width: usize,
     pub width: usize,
     /// Each answer but the default, with the codes that give it.
@@ -85,6 +87,9 @@ impl Constants {
         self.index.get_or_insert_with(|| names.claim("selector"));
         let number = self.decoders.len();
         let entry = self.decoders.entry(table).or_insert_with_key(|table| {
+            if let Some(name) = &table.name {
+                return (names.claim(&verilog_name(name)), place);
+            }
             let kind = upper_case(kind);
             let name = match (&table.arms[..], result) {
                 ([(codes, _)], _)

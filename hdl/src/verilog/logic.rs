@@ -12,13 +12,11 @@ use super::layout::place;
 use super::module::Writer;
 use super::{Library, counters};
 use crate::names::is_identifier;
-use crate::netlist::{Definition, Enumeration, Node, NodeId, Op, Origin};
+use crate::netlist::{Definition, Enumeration, Node, NodeId, Op, Origin, WIDEST_DECODED};
 
 /// The longest expression that is written in place, if it is used once and if it is used more often.
 const LONGEST_INLINE: usize = 200;
 const LONGEST_REPEATED: usize = 64;
-/// The widest index for which a constant's bits are listed in a `case`.
-const WIDEST_DECODED: usize = 8;
 
 impl<'a> Writer<'a> {
     pub fn logic(&mut self, library: &mut Library) {
@@ -183,10 +181,11 @@ impl<'a> Writer<'a> {
             arms.entry(answer).or_default().push(self.constant(labels, index_width, &code.into()));
         }
         let arms = arms.into_iter().map(|(answer, codes)| (codes, answer)).collect();
-        let table = Table { index_width, width, arms, default };
+        let source = &self.source.nodes[id as usize];
+        let table = Table { name: source.decoder.clone(), index_width, width, arms, default };
         let result = self.given.get(&id).filter(|(_, note)| !note.rank.is_altered);
         let words = (labels.map_or("", |it| &it.name), result.map(|it| &*it.0));
-        let place = self.source.nodes[id as usize].origin.line.map(place).unwrap_or_default();
+        let place = source.origin.line.map(place).unwrap_or_default();
         let function = self.constants.decoder(&mut self.names, table, words, place);
         Expression::atom(format!("{function}({})", self.value(index)))
     }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::body::{self, Comments, Form, Statement};
+use super::body::{self, Comments, Form, Statement, Wire};
 use super::constants::Constants;
 use super::expression::Expression;
 use super::layout::{annotated, comment, place};
@@ -46,8 +46,8 @@ pub(super) struct Writer<'a> {
     pub known: Vec<Expression>,
     pub temporaries: usize,
     pub constants: Constants,
-    /// The declaration of each wire that is not a port.
-    pub wires: FxHashMap<String, String>,
+    /// Each wire that is not a port, by its name.
+    pub wires: FxHashMap<String, Wire>,
     pub statements: Vec<Statement>,
 }
 
@@ -137,12 +137,14 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// The variables that hold a node, whose net is called `net`.
+    /// The variables that hold a node, whose net is called `net`. Of `request_warp`, it is no news
+    /// that it is also `warp`.
     pub fn aliases(&self, id: NodeId, net: &str) -> String {
         let signals = self.signals.get(&id).into_iter().flatten();
         let variables = signals.filter(|(_, note)| !note.rank.is_indirect && !note.rank.is_altered);
-        let others =
-            variables.map(|(signal, _)| &*signal.name).filter(|name| verilog_name(name) != net);
+        let is_news =
+            |name: &&str| verilog_name(name) != net && !net.ends_with(&format!("_{name}"));
+        let others = variables.map(|(signal, _)| &*signal.name).filter(is_news);
         let others = Vec::from_iter(others.take(MOST_ALIASES_SHOWN));
         if others.is_empty() { String::new() } else { format!("also {}", others.join(", ")) }
     }
@@ -229,7 +231,8 @@ impl<'a> Writer<'a> {
     /// A wire with this name, or one like it.
     pub fn new_wire(&mut self, wanted: &str, width: usize) -> String {
         let name = self.names.claim(&verilog_name(wanted));
-        self.wires.insert(name.clone(), format!("wire {}{name}", range(width)));
+        let declaration = format!("wire {}{name}", range(width));
+        self.wires.insert(name.clone(), Wire { declaration, docs: Vec::new() });
         name
     }
 

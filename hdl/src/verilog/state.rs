@@ -90,6 +90,12 @@ impl Writer<'_> {
                 };
                 let net = self.net(id, Some(name));
                 self.known[id as usize] = Expression::atom(net.clone());
+                if let Some(wire) = self.wires.get_mut(&net) {
+                    let note = &design.sources[child.definition].outputs[port as usize];
+                    let remark =
+                        note.origin.scope.and_then(|it| self.scopes[it as usize].kind.remark());
+                    wire.docs.extend(remark.into_iter().chain(note.docs.iter().copied()));
+                }
                 net
             };
             all.push((0..).zip(&inside.outputs).map(declare).collect());

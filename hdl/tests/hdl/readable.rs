@@ -2,7 +2,7 @@
 
 use expect_test::expect_file;
 use heddle_hdl::prelude::*;
-use heddle_hdl::{VerilogFile, VerilogOptions};
+use heddle_hdl::{Options, Simulator, VerilogFile, VerilogOptions};
 
 use crate::tools::Export;
 use crate::units::{calculator, sorter};
@@ -27,6 +27,30 @@ fn a_unit_with_streams_a_memory_and_an_instance_is_written_as_in_its_snapshot() 
     let design = elaborate("top", sorter::alone).unwrap();
     expect_file!["units/sorter.v"].assert_eq(&text(&design));
     Export::new(&design, &VerilogOptions::default()).lint().unwrap();
+}
+
+#[test]
+fn a_decoder_has_its_name_and_gives_the_answers_of_its_test() {
+    let is_prime = |code: u64| [2, 3, 5, 7].contains(&code);
+    let design = elaborate("top", |m| {
+        m.output("y", m.input("x", Bits::zero(3)).decode("is_prime", is_prime));
+    });
+    let design = design.unwrap();
+    assert!(files(&design)[0].text.contains("3'd2, 3'd3, 3'd5, 3'd7: is_prime = 1'b1;"));
+    let mut sim = Simulator::new(&design, Options::default()).unwrap();
+    for code in 0..8 {
+        sim.set(sim.port("x").unwrap(), code);
+        assert_eq!(sim.get(sim.port("y").unwrap()) == 1, is_prime(code));
+    }
+}
+
+#[test]
+fn the_signals_that_a_tuple_numbers_are_listed() {
+    let design = elaborate("top", |m| {
+        let [a, b] = m.input("x", [Bits::zero(1), Bits::zero(2)]);
+        m.output("y", (a, b));
+    });
+    assert_eq!(design.unwrap().named_by_tuple_index(), ["top.y_0", "top.y_1"]);
 }
 
 #[test]

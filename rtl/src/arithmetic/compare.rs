@@ -28,7 +28,7 @@ pub struct CompareControl {
 #[hardware]
 impl CompareControl {
     pub fn decode(word: Word) -> Self {
-        let float = word.matches(|spec| spec.signed_sources() > 0);
+        let float = word.matches("has_float_sources", |spec| spec.signed_sources() > 0);
         Self {
             float,
             signed: word.get(field::SIGNED),

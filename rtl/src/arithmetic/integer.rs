@@ -38,10 +38,11 @@ pub struct IntegerControl {
 impl IntegerControl {
     pub fn decode(word: Word) -> Self {
         use Opcode::{Fmax, Fmin, Fsetp, Imax, Imin, Isetp, Lop3, Sel, Shf, Shl, Shr};
+        let comparisons = [Sel, Imin, Imax, Isetp, Fmin, Fmax, Fsetp];
         let parts = [
             (word.is(Lop3), Part::Logic),
             (word.is_any(&[Shl, Shr, Shf]), Part::Shifter),
-            (word.is_any(&[Sel, Imin, Imax, Isetp, Fmin, Fmax, Fsetp]), Part::Comparator),
+            (word.is_such("compares", |opcode| comparisons.contains(&opcode)), Part::Comparator),
         ];
         Self {
             part: first_of(parts.map(|(when, part)| (when, Enum::of(part))), Enum::of(Part::Adder)),

@@ -67,6 +67,14 @@ pub struct Command {
     pub sector: Bits,
 }
 
+/// What a store writes to a sector.
+#[derive(Clone, Copy, Bundle)]
+pub struct StoreData {
+    pub data: Bits,
+    /// A bit for each byte that it writes.
+    pub strobe: Bits,
+}
+
 /// A read, or a write of some bytes of a sector. Memory must perform these in order.
 #[derive(Clone, Bundle)]
 pub struct MemoryRequest {

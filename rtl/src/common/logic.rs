@@ -25,7 +25,7 @@ impl<T: Bundle> Bundle for Valid<T> {
     }
 }
 
-#[hardware]
+// A helper's hardware has the line of its caller in the Verilog, which is what `track_caller` is for.
 impl<T: Bundle> Valid<T> {
     /// Never valid; also the shape of a `Valid` of this value.
     pub fn never(shape: T) -> Self {
@@ -37,6 +37,7 @@ impl<T: Bundle> Valid<T> {
     }
 
     /// One pipeline stage: `next` of the value, a cycle later.
+    #[track_caller]
     pub fn then<U: Bundle>(self, m: &Module, name: &str, next: impl FnOnce(T) -> U) -> Valid<U> {
         Valid {
             valid: m.delay(&format!("{name}_valid"), self.valid),
@@ -45,6 +46,7 @@ impl<T: Bundle> Valid<T> {
     }
 
     /// Puts the values in a queue, which the sender must not overfill.
+    #[track_caller]
     pub fn queue(self, m: &Module, name: &str, depth: usize) -> Stream<T> {
         let (entering, has_room) = m.stream(&format!("{name}_entering"), self.valid, self.value);
         m.assert(&format!("{name}_has_room"), self.valid.implies(has_room));
@@ -52,8 +54,13 @@ impl<T: Bundle> Valid<T> {
     }
 
     /// The value, `cycles` later.
+    #[track_caller]
     pub fn delayed(self, m: &Module, name: &str, cycles: usize) -> Self {
-        (1..=cycles).fold(self, |stage, n| stage.then(m, &format!("{name}{n}"), |value| value))
+        let mut stage = self;
+        for n in 1..=cycles {
+            stage = stage.then(m, &format!("{name}{n}"), |value| value);
+        }
+        stage
     }
 }
 
@@ -80,11 +87,13 @@ pub fn index_of(count: usize) -> Bits {
 }
 
 /// The index of the lowest member of a set that is not empty.
+#[track_caller]
 pub fn first_member(set: Bits) -> Bits {
     set.trailing_zeros().resize(index_width(set.width()))
 }
 
 /// `member` as a one-hot set of `size` bits when `valid`, and otherwise the empty set.
+#[track_caller]
 pub fn only(valid: Bit, member: Bits, size: usize) -> Bits {
     valid.select(one_hot(member, size), Bits::zero(size))
 }
@@ -112,12 +121,13 @@ pub fn partition_by(members: Bits, indices: &[Bits], count: usize) -> Vec<Bits> 
 }
 
 /// A one-hot position, moved up by one. The top bit wraps around to the bottom.
+#[track_caller]
 pub fn rotate(position: Bits) -> Bits {
     (position << 1) | (position >> (position.width() - 1))
 }
 
 /// A one-hot position among `size` that moves on when `advance`.
-#[hardware]
+#[track_caller]
 pub fn ring_pointer(m: &Module, name: &str, size: usize, advance: Bit) -> Bits {
     let position = m.register(name, size, 1);
     position.load_when(advance, rotate(position.value()));
@@ -125,7 +135,7 @@ pub fn ring_pointer(m: &Module, name: &str, size: usize, advance: Bit) -> Bits {
 }
 
 /// A set that starts empty. A member both added and removed in a cycle stays.
-#[hardware]
+#[track_caller]
 pub fn set_register<T>(m: &Module, name: &str, add: T, remove: T) -> T
 where
     T: Bundle + BitAnd<Output = T> + BitOr<Output = T> + Not<Output = T>,
@@ -136,31 +146,35 @@ where
 }
 
 /// `value / divisor`, for a power of two.
+#[track_caller]
 pub fn quotient(value: Bits, divisor: usize) -> Bits {
     if log2(divisor) >= value.width() { low() } else { value.high(value.width() - log2(divisor)) }
 }
 
 /// `value % divisor`, for a power of two.
+#[track_caller]
 pub fn remainder(value: Bits, divisor: usize) -> Bits {
     if divisor == 1 { low() } else { value.low(log2(divisor)) }
 }
 
 /// `major * count + minor`, for a power of two above `minor`.
+#[track_caller]
 pub fn join(major: Bits, minor: Bits, count: usize) -> Bits {
     if count == 1 { major } else { major.append(minor.resize(log2(count))) }
 }
 
 /// The first value whose condition holds, else `otherwise`.
-#[hardware]
+#[track_caller]
 pub fn first_of<T: Bundle>(cases: impl IntoIterator<Item = (Bit, T)>, otherwise: T) -> T {
-    let cases: Vec<_> = cases.into_iter().collect();
-    cases
-        .into_iter()
-        .rev()
-        .fold(otherwise, |rest, (condition, value)| condition.select(value, rest))
+    let mut chosen = otherwise;
+    for (condition, value) in Vec::from_iter(cases).into_iter().rev() {
+        chosen = condition.select(value, chosen);
+    }
+    chosen
 }
 
 /// `value`, inverted when `invert`.
+#[track_caller]
 pub fn invert_if(invert: Bit, value: Bits) -> Bits {
     value ^ invert.repeat(value.width())
 }

@@ -1,6 +1,7 @@
 //! An instruction word in hardware. Every question about it is answered from the instruction
 //! table, so a new row needs no change here.
 
+use std::fmt::Debug;
 use std::sync::LazyLock;
 
 use heddle_isa::field::{self, Field, FieldValue, Span};
@@ -57,46 +58,58 @@ impl Word {
         self.opcode().eq(opcode as u64)
     }
 
-    /// In the Verilog, this is a `case` statement over the opcodes.
+    /// Whether the opcode is one that passes `test`. In the Verilog, this is a function called
+    /// `name`, with a `case` statement over the opcodes.
+    #[track_caller]
+    pub fn is_such(self, name: &str, test: impl Fn(Opcode) -> bool) -> Bit {
+        self.opcode().decode(name, |code| Opcode::from_code(code as u32).is_some_and(&test))
+    }
+
     #[track_caller]
     pub fn is_any(self, opcodes: &[Opcode]) -> Bit {
-        let code = self.opcode();
-        let listed = |code| Opcode::from_code(code).is_some_and(|op| opcodes.contains(&op));
-        those(0..1 << code.width(), |code| Bits::from(listed(code))).bit_at(code)
+        self.is_such(&format!("is_{}", either(opcodes)), |opcode| opcodes.contains(&opcode))
     }
 
-    /// Whether the opcode is one that passes `test`.
+    /// Whether the opcode is one whose row in the instruction table passes `test`.
     #[track_caller]
-    pub fn is_such(self, test: impl Fn(Opcode) -> bool) -> Bit {
-        self.is_any(&Opcode::ALL.iter().copied().filter(|&op| test(op)).collect::<Vec<_>>())
-    }
-
-    /// Whether the opcode is one whose row passes `test`.
-    #[track_caller]
-    pub fn matches(self, test: impl Fn(&Spec) -> bool) -> Bit {
-        self.is_such(|opcode| test(opcode.spec()))
+    pub fn matches(self, name: &str, test: impl Fn(&Spec) -> bool) -> Bit {
+        self.is_such(name, |opcode| test(opcode.spec()))
     }
 
     /// Whether the instruction has any of these operands.
     #[track_caller]
     pub fn uses(self, slots: &[Slot]) -> Bit {
-        self.matches(|spec| spec.slots.iter().any(|slot| slots.contains(slot)))
+        let name = format!("uses_{}", either(slots));
+        self.matches(&name, |spec| spec.slots.iter().any(|slot| slots.contains(slot)))
     }
 
     #[track_caller]
     pub fn runs_on(self, unit: Unit) -> Bit {
-        self.matches(|spec| spec.unit == unit)
+        self.matches(&format!("runs_on_{}", either(&[unit])), |spec| spec.unit == unit)
+    }
+
+    /// Whether these bits are a modifier of the instruction, and not something else.
+    #[track_caller]
+    pub fn has_modifier(self, span: Span) -> Bit {
+        let name = span.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        self.matches(&format!("has_{name}_modifier"), |spec| spec.modifiers.contains(&span))
     }
 
     /// A flag, or false where the instruction has no such modifier.
     #[track_caller]
     pub fn flag(self, flag: Field<bool>) -> Bit {
-        self.get(flag) & self.matches(|spec| spec.modifiers.contains(&flag.span))
+        self.get(flag) & self.has_modifier(flag.span)
     }
 
     /// Whether operand `b` exists and is of this kind.
     #[track_caller]
     pub fn b_is(self, kind: field::OperandKind) -> Bit {
-        self.has(field::B_KIND, kind) & self.matches(|spec| spec.immediate().is_some())
+        self.has(field::B_KIND, kind) & self.matches("uses_b", |spec| spec.immediate().is_some())
     }
+}
+
+/// `[Ld, St]` as `ld_or_st`.
+fn either(variants: &[impl Debug]) -> String {
+    let names = variants.iter().map(|variant| format!("{variant:?}").to_lowercase());
+    Vec::from_iter(names).join("_or_").replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
 }

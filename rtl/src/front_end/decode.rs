@@ -44,7 +44,8 @@ impl Decoding {
 #[hardware]
 pub fn constant_operand(word: Word) -> Valid<Bits> {
     let value = quotient(word.get(field::B_CONSTANT), WORD_BYTES);
-    Valid { valid: names_constant(word) & bank_exists(word), value }
+    let b_is_constant = names_constant(word);
+    Valid { valid: b_is_constant & bank_exists(word), value }
 }
 
 fn names_constant(word: Word) -> Bit {
@@ -62,7 +63,7 @@ fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
     let mut enumerations = vec![(field::SPECIAL.span, word.uses(&[Slot::Special]))];
     for &span in Opcode::ALL.iter().flat_map(|opcode| opcode.spec().modifiers) {
         if !span.names.is_empty() && enumerations.iter().all(|&(known, _)| known != span) {
-            enumerations.push((span, word.matches(|spec| spec.modifiers.contains(&span))));
+            enumerations.push((span, word.has_modifier(span)));
         }
     }
     let unnamed = enumerations
@@ -75,11 +76,12 @@ fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
         range.used & ((range.first & more).any() | (range.first | more).ge(registers))
     });
     let adds_doubles = word.flag(field::WIDE) & word.has(field::ATOMIC, Atomic::FloatAdd);
-    let unit_is_missing = !word.matches(|spec| config.lacks(spec.unit).is_none())
+    let unit_is_missing = !word.matches("unit_exists", |spec| config.lacks(spec.unit).is_none())
         | adds_doubles & Bits::from(config.has_atomics() && config.fp64_lanes == 0);
     let has_bad_field = any_of(unnamed);
     let has_bad_register = any_of(bad_registers);
-    let has_bad_swap = word.b_is(OperandKind::SwappedConstant) & !word.matches(|spec| spec.swaps());
+    let has_bad_swap =
+        word.b_is(OperandKind::SwappedConstant) & !word.matches("can_swap", |spec| spec.swaps());
     let has_bad_bank = names_constant(word) & !bank_exists(word);
     unit_is_missing | has_bad_field | has_bad_register | has_bad_swap | has_bad_bank
 }
@@ -88,7 +90,8 @@ fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
 #[hardware]
 fn uniform_operand(word: Word, constant: Bits) -> Bits {
     let field = word.get(field::B_IMMEDIATE);
-    let is_float = word.matches(|spec| spec.immediate().is_some_and(|it| it != Immediate::Integer));
+    let is_float = word
+        .matches("has_float_b", |spec| spec.immediate().is_some_and(|it| it != Immediate::Integer));
     let immediate = is_float
         .select(field.append(Bits::zero(WORD_BITS - field.width())), field.sign_extend(WORD_BITS));
     one_hot_select(&[

@@ -16,7 +16,7 @@
 //!
 //! Warp 1 then fetches nothing until the divergence unit has executed the branch and says where it
 //! goes on. The latency is two cycles, and no stage ever stalls: an attempt that misses in a cache
-//! is dropped, and repeated later. Every reason for which a warp does not fetch is listed below.
+//! is dropped, and repeated later.
 
 use heddle_isa::{Instruction, Opcode};
 
@@ -140,9 +140,11 @@ impl WarpStates {
 
     /// A warp's pc, from whichever table was written last.
     fn pc(&self, warp: WarpId) -> Bits {
-        let resume_pc = self.resume_points.read(warp.bits).pc;
-        let next_pc = self.next_pcs.read(warp.bits);
-        self.just_resumed.value().contains(warp).select(resume_pc, next_pc)
+        let Self { just_resumed, resume_points, next_pcs, .. } = self;
+        just_resumed
+            .value()
+            .contains(warp)
+            .select(resume_points.read(warp.bits).pc, next_pcs.read(warp.bits))
     }
 }
 
@@ -181,6 +183,7 @@ fn read_instruction(m: &Module, reading: Valid<Picked>, cache: &ReadOnlyOutputs)
     let Picked { warp, pc, rejoin_pc } = reading.value;
     let reached_waiting_threads = pc.extend(rejoin_pc.width()).ge(rejoin_pc);
     let branch = Word::of(Instruction::new(Opcode::Bra));
+    /// The constant is the encoding of a `bra` with no guard.
     let instruction = reached_waiting_threads.select(branch, Word { bits: cache.item });
 
     m.cover(
@@ -259,8 +262,7 @@ fn update_warps(m: &Module, states: &WarpStates, transitions: Transitions) {
     m.assert("redirects_only_stopped_warps", (resumed & running.value()).none());
 }
 
-/// Fetches and decodes one instruction a cycle, in three stages that never stall. Nothing is
-/// predicted. A warp fetches unless one of these holds:
+/// Nothing is predicted. A warp fetches unless one of these holds:
 ///
 /// - It is not `running`. A warp stops when it fetches a control instruction (a branch, a barrier or
 ///   an exit, for example) or an illegal one, or reaches the pc at which its other threads wait. It

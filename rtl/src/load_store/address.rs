@@ -21,8 +21,15 @@ pub struct Checked {
     pub rows: Vec<Bits>,
 }
 
+/// The threads of an access that fault, and why.
+#[derive(Clone, Copy, Bundle)]
+struct Culprits {
+    kind: Bits,
+    threads: Bits,
+}
+
 fn names(word: Word, space: Space) -> Bit {
-    word.has(field::SPACE, space) & word.matches(|spec| spec.modifiers.contains(&field::SPACE.span))
+    word.has(field::SPACE, space) & word.has_modifier(field::SPACE.span)
 }
 
 /// The generic address of address 0 in the instruction's space.
@@ -90,12 +97,13 @@ pub fn check(
     let misaligned =
         *threads & those(addresses, |address| (address.low(widest) & must_be_zero).any());
 
-    let (kind, culprits) = misaligned.any().select(
-        (fault_kind(FaultKind::MisalignedAddress), misaligned),
-        (fault_kind(FaultKind::IllegalAddress), *threads & !legal),
+    let culprits = misaligned.any().select(
+        Culprits { kind: fault_kind(FaultKind::MisalignedAddress), threads: misaligned },
+        Culprits { kind: fault_kind(FaultKind::IllegalAddress), threads: *threads & !legal },
     );
-    let faults = addressed.valid.select(culprits.any() & word.uses(&[Slot::Address]), low());
-    let culprit = Valid { valid: addressed.fires() & faults, value: (kind, culprits) };
+    let faults =
+        addressed.valid.select(culprits.threads.any() & word.uses(&[Slot::Address]), low());
+    let culprit = Valid { valid: addressed.fires() & faults, value: culprits };
 
     let row_width = index_width(config.shared_bytes / config.sector_bytes());
     let first_row = join(header.shared_base, low(), config.line_sectors()).resize(row_width);
@@ -107,8 +115,8 @@ pub fn check(
         .stage(m, "checked");
 
     let Access { header, addresses, .. } = &checked.payload.access;
-    let fault = culprit.then(m, "culprit", |culprit| culprit).map(|(kind, culprits)| {
-        let lane = first_member(culprits);
+    let fault = culprit.then(m, "culprit", |culprit| culprit).map(|Culprits { kind, threads }| {
+        let lane = first_member(threads);
         Fault {
             kind,
             warp: header.warp,

@@ -43,6 +43,13 @@ struct Atomics {
     idle: Bit,
 }
 
+/// The store that the L1 took last, which may be an atomic operation.
+#[derive(Clone, Bundle)]
+struct LastStore {
+    atomic: Valid<Atomic>,
+    id: Bits,
+}
+
 /// `sent` has an operation, which sector of its line it is for, and its tag.
 #[hardware]
 fn atomics(
@@ -119,7 +126,8 @@ pub fn cached_port(
         let Atomics { next, response, idle } = atomics(&m.group("atomic"), config, sent, fill);
         has_id.drive(next.valid);
         // The L1 holds one request for memory, so a store there is the last that it took.
-        let (atomic, id) = m.capture("last_stored", storing, (atomic, next.value));
+        let LastStore { atomic, id } =
+            m.capture("last_stored", storing, LastStore { atomic, id: next.value });
         port.memory = port.memory.map(|request| {
             let Command { write, id: own, .. } = request.command;
             let width = id.width().max(own.width());

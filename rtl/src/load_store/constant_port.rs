@@ -39,9 +39,10 @@ pub fn constant_port(
         read_only_cache(m, "constant_cache", config, Geometry::constants(config), inputs);
     resting.load(lookup.valid | cache.waiting & !cache.hit);
 
-    let (hit, _) = m.stream("constant_hit", cache.hit, (cache.item, passes.payload.tag.to_bits()));
+    let found = Response { data: cache.item, tag: passes.payload.tag.to_bits() };
+    let (hit, _) = m.stream("constant_hit", cache.hit, found);
     passes.accept(hit.fires());
-    let answer = |(word, tag): (Bits, Bits)| Response { data: word.repeat(config.banks), tag };
+    let answer = |Response { data, tag }| Response { data: data.repeat(config.banks), tag };
     let response = hit.stage(m, "constant_answer").map(answer);
     ConstantPort { idle: cache.idle & !response.valid, response, read }
 }

@@ -6,6 +6,7 @@ use heddle_isa::abi;
 use super::coalescer::{Pass, Tag, Target, store_bytes};
 use super::shared_memory::SharedRequest;
 use crate::atomic::Atomic;
+use crate::cache::StoreData;
 use crate::cache::l1::L1Request;
 use crate::common::*;
 use crate::texture::TextureRequest;
@@ -24,6 +25,24 @@ pub struct Routed {
     pub data: Bits,
     pub strobe: Bits,
     pub tag: Tag,
+}
+
+/// The part of a pass that decides whether a memory takes it.
+#[derive(Clone, Bundle)]
+struct Heading {
+    target: Enum<Target>,
+    store: Bit,
+    uncached: Bit,
+    address: Bits,
+}
+
+/// The rest of a pass, but for a store's data.
+#[derive(Clone, Bundle)]
+struct Details {
+    rows: Vec<Valid<Bits>>,
+    tag: Tag,
+    atomic: Option<Valid<Atomic>>,
+    coordinates: Option<Bits>,
 }
 
 #[hardware]
@@ -105,19 +124,19 @@ pub fn route(m: &Module, config: &Config, launch: &Launch, passes: Stream<Pass>)
         parts[0] = valid.select(operands, parts[0]);
         data = Bits::pack(parts);
     }
-    let stores = Valid { valid: entering & pass.store, value: (data, strobe) };
+    let stores = Valid { valid: entering & pass.store, value: StoreData { data, strobe } };
     let stores = stores.queue(m, "stores", DEPTH);
     let address = pass.local.select(local_address(config, launch, &pass), pass.address);
-    let routed =
-        passes.map(|pass| (pass.target, pass.store, (pass.uncached, address))).skid(m, "routed");
-    let details =
-        Valid { valid: entering, value: (pass.rows, pass.tag, (pass.atomic, pass.coordinates)) }
-            .queue(m, "details", DEPTH);
+    let Pass { target, store, uncached, rows, tag, atomic, coordinates, .. } = pass;
+    let routed = passes.map(|_| Heading { target, store, uncached, address }).skid(m, "routed");
+    let details = Valid { valid: entering, value: Details { rows, tag, atomic, coordinates } }
+        .queue(m, "details", DEPTH);
 
     details.accept(routed.fires());
-    stores.accept(routed.fires() & routed.payload.1);
-    let ((rows, tag, (atomic, coordinates)), (data, strobe)) = (details.payload, stores.payload);
-    routed.map(|(target, store, (uncached, address))| Routed {
+    stores.accept(routed.fires() & routed.payload.store);
+    let Details { rows, tag, atomic, coordinates } = details.payload;
+    let StoreData { data, strobe } = stores.payload;
+    routed.map(|Heading { target, store, uncached, address }| Routed {
         target,
         store,
         uncached,

@@ -105,6 +105,7 @@ pub fn register_file(
         payload: read.value.to_bits(),
     });
     let reads: Vec<_> = reads.collect();
+    // The positions in this tuple are in the names of the crossbar's ports, which are documented and stable.
     let writes =
         writes.iter().map(|&Valid { valid, value: RegisterWrite { address, mask, data } }| {
             let (port, row) = locate(config, address);

@@ -144,7 +144,8 @@ impl Step {
 /// Whether operand `b` is an addend, and so goes to `z`.
 pub fn adds_b(word: Word) -> Bit {
     use Opcode::{Adr, Barn, Fadd, Iadd, Irsub, Iscadd, Isub, Mov, Movi, S2r, Vote};
-    word.is_any(&[Mov, Movi, Adr, S2r, Vote, Barn, Iadd, Isub, Irsub, Iscadd, Fadd])
+    let additions = [Mov, Movi, Adr, S2r, Vote, Barn, Iadd, Isub, Irsub, Iscadd, Fadd];
+    word.is_such("adds_b", |opcode| additions.contains(&opcode))
 }
 
 /// The registers that `x`, `y` and `z` read.

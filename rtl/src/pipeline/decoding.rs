@@ -59,7 +59,7 @@ pub fn extra_operands(word: Word) -> Bits {
 }
 
 pub fn accesses_memory(word: Word) -> Bit {
-    word.matches(|spec| spec.unit.accesses_memory())
+    word.matches("accesses_memory", |spec| spec.unit.accesses_memory())
 }
 
 pub fn writes_predicate(word: Word) -> Bit {
@@ -67,11 +67,11 @@ pub fn writes_predicate(word: Word) -> Bit {
 }
 
 pub fn writes_pair(word: Word) -> Bit {
-    word.is_such(Opcode::writes_pair)
+    word.is_such("writes_pair", Opcode::writes_pair)
 }
 
 pub fn reads_pairs(word: Word) -> Bit {
-    word.is_such(Opcode::reads_pairs)
+    word.is_such("reads_pairs", Opcode::reads_pairs)
 }
 
 /// A control instruction with an operand takes the arithmetic pipe, which can read one.

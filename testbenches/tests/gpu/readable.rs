@@ -46,6 +46,15 @@ fn every_module_says_what_it_does_and_no_line_passes_column_120() {
 }
 
 #[test]
+fn no_name_has_a_tuple_index_but_the_documented_ports_of_the_write_crossbar() {
+    for config in [Config::tiny(), Config::fermi(), Config::ulx3s()] {
+        let mut names = design(&config).named_by_tuple_index();
+        names.retain(|name| !name.starts_with("crossbar_1."));
+        assert_eq!(names, [""; 0]);
+    }
+}
+
+#[test]
 fn opcodes_are_decoded_by_name_and_never_by_shifting_a_constant() {
     let files = files(&Config::tiny());
     let has_case = |file: &VerilogFile| file.text.contains("\n      OPCODE_FADD, OPCODE_FMUL");

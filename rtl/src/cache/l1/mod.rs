@@ -19,7 +19,7 @@ use heddle_isa::control::FaultKind;
 use self::miss_queue::{Miss, MissQueue};
 use self::policy::Choice;
 use self::tags::Tags;
-use super::{Command, Fill, MemoryRequest, striped, unstriped};
+use super::{Command, Fill, MemoryRequest, StoreData, striped, unstriped};
 use crate::common::*;
 use crate::ecc::{self, ArrayAccess, ArrayWrite, Arrays};
 
@@ -186,7 +186,8 @@ pub fn l1_cache(
     let (memory, memory_ready) = m.stream("pass", passing, command);
     memory_free.drive(memory_ready);
     // Whether a store passes is known too late in the cycle to enable so many registers.
-    let (data, strobe) = m.capture("stored", request.valid & write & memory_ready, (data, strobe));
+    let storing = request.valid & write & memory_ready;
+    let StoreData { data, strobe } = m.capture("stored", storing, StoreData { data, strobe });
     let memory = memory.stage(m, "to_memory").map(|command| MemoryRequest {
         command,
         data,
