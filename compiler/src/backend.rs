@@ -166,7 +166,7 @@ impl Backend<'_> {
             predicate::predicate(function)?;
         }
         if options.optimise {
-            schedule::schedule(function, budget)?;
+            schedule::schedule(function, budget, &options.machine)?;
         }
         Ok(())
     }

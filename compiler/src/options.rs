@@ -27,7 +27,8 @@ pub struct Options {
     /// The scheduler tries to need no more than this, so that more warps are resident. Nothing is
     /// spilled to reach it.
     pub preferred_registers: Option<u32>,
-    /// The machine on which a kernel's `__launch_bounds__` are to hold.
+    /// The machine for whose latencies the code is ordered, and on which a kernel's `__launch_bounds__`
+    /// are to hold. The code runs on any other too.
     pub machine: Config,
     /// The shape of the block, if the code will be launched with no other.
     pub block: Option<[u32; 3]>,

@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 
 use heddle_isa::field::{self, Space};
-use heddle_isa::{Opcode, Predicate, SourceError, Unit};
+use heddle_isa::{Config, Opcode, Predicate, SourceError};
 
 use crate::allocate::Budget;
 use crate::ir::{Class, Effect, Function, Liveness, Operation, Value, Values};
@@ -13,19 +13,17 @@ use crate::ir::{Class, Effect, Function, Liveness, Operation, Value, Values};
 /// How many values of each [`Class`] are live.
 pub type Pressure = [u32; 2];
 
-/// Cycles between two instructions of one warp.
-const ISSUE: u32 = 2;
 /// How far an operation may move up. It bounds the time that scheduling takes.
 const WINDOW: usize = 128;
 
 /// Cycles until the result can be used. That of device memory is a compromise with its cache's.
-fn latency(operation: &Operation) -> u32 {
-    match operation.opcode() {
-        Opcode::Ld | Opcode::Atom if operation.get(field::SPACE) != Space::Shared => 200,
-        Opcode::Tex => 200,
-        opcode if matches!(opcode.spec().unit, Unit::Memory | Unit::Atomic | Unit::Convert) => 24,
-        opcode if matches!(opcode.spec().unit, Unit::Double | Unit::Special | Unit::Warp) => 24,
-        _ => 16,
+fn latency(operation: &Operation, machine: &Config) -> u32 {
+    let opcode = operation.opcode();
+    match (opcode, machine.latency(opcode, operation.flag.is_some())) {
+        (_, Some(cycles)) => cycles as u32,
+        (Opcode::Ld | Opcode::Atom, _) if operation.get(field::SPACE) != Space::Shared => 200,
+        (Opcode::Tex, _) => 200,
+        _ => 24,
     }
 }
 
@@ -77,6 +75,8 @@ struct Node {
     /// Operations that must come later, and by how many cycles.
     followers: Vec<(usize, u32)>,
     waits_for: u32,
+    /// Cycles until its results can be used.
+    latency: u32,
     /// Cycles from here to the end of the block.
     height: u32,
     earliest: u32,
@@ -89,17 +89,27 @@ struct Graph {
     nodes: Vec<Node>,
     versions: Vec<Version>,
     on_entry: Pressure,
+    /// Cycles between two instructions of one warp.
+    interval: u32,
 }
 
 impl Graph {
-    fn new(operations: &[Operation], after: &HashSet<Value>, values: &Values) -> Self {
-        let mut graph = Self { nodes: vec![Node::default(); operations.len()], ..Self::default() };
+    fn new(
+        operations: &[Operation],
+        after: &HashSet<Value>,
+        values: &Values,
+        machine: &Config,
+    ) -> Self {
+        let node = |operation| Node { latency: latency(operation, machine), ..Node::default() };
+        let (nodes, interval) =
+            (operations.iter().map(node).collect(), machine.issue_interval() as u32);
+        let mut graph = Self { nodes, interval, ..Self::default() };
         graph.order_values(operations, after, values);
         graph.order_effects(operations);
         for index in (0..operations.len()).rev() {
             let node = &graph.nodes[index];
             let paths = node.followers.iter().map(|&(next, gap)| graph.nodes[next].height + gap);
-            let own = if node.writes.is_empty() { 0 } else { latency(&operations[index]) };
+            let own = if node.writes.is_empty() { 0 } else { node.latency };
             graph.nodes[index].height = paths.fold(own, u32::max);
         }
         graph
@@ -133,7 +143,7 @@ impl Graph {
                 self.versions[version].readers.push(index);
                 self.versions[version].awaited += 1;
                 if let Some(writer) = self.versions[version].writer {
-                    self.order(writer, index, latency(&operations[writer]));
+                    self.order(writer, index, self.nodes[writer].latency);
                 }
             }
             for value in operation.definitions() {
@@ -231,7 +241,7 @@ impl Graph {
                 follower.waits_for -= 1;
                 follower.earliest = follower.earliest.max(now + gap);
             }
-            now += ISSUE;
+            now += self.interval;
         }
         order
     }
@@ -244,12 +254,13 @@ fn schedule_block(
     liveness: &Liveness,
     index: usize,
     registers: u32,
+    machine: &Config,
 ) -> u32 {
     let (operations, values) = (&function.blocks[index].operations, &function.values);
     let after = needed_after(function, liveness, index);
     let [words, flags] = peak(operations.iter(), after.clone(), values);
     let allowed = [words.max(registers), flags.max(Predicate::COUNT as u32)];
-    let graph = Graph::new(operations, &after, values);
+    let graph = Graph::new(operations, &after, values, machine);
     // A greedy order can trap itself above its limit, so try again with more in hand.
     for margin in [0, 2, 4, 8, 16] {
         let flags = (Predicate::COUNT as u32).saturating_sub(margin / 2);
@@ -264,11 +275,17 @@ fn schedule_block(
     words
 }
 
-pub fn schedule(function: &mut Function, budget: Budget) -> Result<(), SourceError> {
+pub fn schedule(
+    function: &mut Function,
+    budget: Budget,
+    machine: &Config,
+) -> Result<(), SourceError> {
     let liveness = Liveness::new(function)?;
     let mut pass = |registers: u32| {
         let blocks = 0..function.blocks.len();
-        blocks.map(|block| schedule_block(function, &liveness, block, registers)).fold(0, u32::max)
+        blocks
+            .map(|block| schedule_block(function, &liveness, block, registers, machine))
+            .fold(0, u32::max)
     };
     // Registers that one place cannot do without are free everywhere else.
     let needed =

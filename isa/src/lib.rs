@@ -21,6 +21,7 @@ mod source;
 mod split;
 mod table;
 pub mod texture;
+mod timing;
 
 pub use assembly::{assemble, disassemble};
 pub use config::Config;

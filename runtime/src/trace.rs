@@ -23,7 +23,8 @@ pub enum Event {
         /// Its threads.
         mask: u32,
     },
-    /// A warp issues its next instruction.
+    /// A warp issues its next instruction. The arithmetic before it may write its operands up to
+    /// four cycles after this.
     Issue {
         /// Its slot.
         warp: u32,

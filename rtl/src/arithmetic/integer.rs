@@ -1,15 +1,13 @@
 //! One integer lane: a multiply-adder, a funnel shifter, bitwise logic and a comparator.
 //!
 //! For `imad` of 3, 4 and 5, stage 1 registers the product 12, and stage 2 adds the 5. `iadd` goes the same way
-//! with a factor of 1. Only the part that an instruction needs is clocked. The result then waits out the rest
-//! of [`LATENCY`], so that it leaves when an FMA's would. The lane never stalls.
+//! with a factor of 1. Only the part that an instruction needs is clocked. A `quick` result then leaves at
+//! once. Any other waits out the rest of [`LATENCY`], and leaves when an FMA's would. The lane never stalls.
 
 use heddle_isa::{Opcode, field};
 
-use super::{LATENCY, compare};
+use super::{LATENCY, QUICK, compare};
 use crate::common::*;
-
-const WORKING_STAGES: usize = 2;
 
 #[derive(Clone, Copy, Encoded)]
 enum Part {
@@ -62,6 +60,8 @@ impl IntegerControl {
 #[derive(Clone, Bundle)]
 pub struct IntegerInput {
     pub control: IntegerControl,
+    /// The result leaves after two cycles, and not six.
+    pub quick: Bit,
     pub operands: [Bits; 3],
     /// The carry in, or what a comparison is combined with.
     pub predicate: Bit,
@@ -86,7 +86,7 @@ struct IntegerTerms {
 /// The adder, stage 1: the 64-bit product of `x` and `y`.
 #[hardware]
 fn multiply(
-    IntegerInput { control, operands: [x, y, z], predicate }: &IntegerInput,
+    IntegerInput { control, operands: [x, y, z], predicate, .. }: &IntegerInput,
 ) -> IntegerTerms {
     let IntegerControl { signed_factors, high, invert_product, invert_addend, .. } = *control;
     let widen = |value: Bits| (value.top() & signed_factors).append(value);
@@ -139,12 +139,12 @@ fn shift(Funnel { source, right_by }: Funnel) -> Bits {
     right_by.top().select(source.high(WORD_BITS), within)
 }
 
-/// One integer lane: an operation in each cycle, with its result six cycles later.
+/// One integer lane: an operation in each cycle, with its result two or six cycles later.
 #[hardware]
 pub fn lane(parent: &Module, name: &str, input: Valid<IntegerInput>) -> Valid<IntegerOutput> {
     let m = &parent.child("integer_lane", name);
     let Valid { valid, value: input } = m.input("input", input);
-    let IntegerInput { control, operands: [x, y, _], predicate } = input.clone();
+    let IntegerInput { control, quick, operands: [x, y, _], predicate } = input.clone();
     let using = |part| valid & control.part.is(part);
 
     let terms = m.capture("terms", using(Part::Adder), multiply(&input));
@@ -169,5 +169,8 @@ pub fn lane(parent: &Module, name: &str, input: Valid<IntegerInput>) -> Valid<In
             )
         },
     );
-    m.output("result", result.delayed(m, "waiting", LATENCY - WORKING_STAGES))
+    let leaves_now = Valid { valid: valid & quick, value: () }.delayed(m, "quick", QUICK).valid;
+    let waiting = Valid { valid: result.valid & !leaves_now, ..result.clone() };
+    let waited = waiting.delayed(m, "waiting", LATENCY - QUICK);
+    m.output("result", leaves_now.select(result, waited))
 }

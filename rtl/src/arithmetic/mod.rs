@@ -1,9 +1,16 @@
 //! A partition's arithmetic: a full row of integer and FMA lanes, and a few lanes of each rarer kind.
 //!
-//! A step is one cycle's work for one kind of lane. If a step of `ffma` enters in cycle 0 and one of `iadd` in
-//! cycle 1, their results leave in cycles 6 and 7: every lane takes [`LATENCY`] cycles, even one that could be
-//! quicker. Only the FP64 and special-function lanes take up to [`LATE`] cycles more. The operand collector
-//! spaces the steps so that no two results come out at once, and nothing here stalls.
+//! A step is one cycle's work for one kind of lane, and all lanes share one port into the register file. So
+//! results must leave one at a time, and they leave in order:
+//!
+//! | Step | Enters in cycle | Leaves in cycle | Takes |
+//! | --- | --- | --- | --- |
+//! | `iadd` | 0 | 2 | [`QUICK`] cycles, since nothing is ahead of it |
+//! | `ffma` | 1 | 7 | [`LATENCY`] cycles |
+//! | `iadd` | 2 | 8 | [`LATENCY`] too, so as to stay behind the `ffma` |
+//!
+//! The FP64 and special-function lanes take [`LATE`] cycles more. The operand collector decides when a step
+//! may enter and whether it is quick, and nothing here stalls.
 
 mod compare;
 mod convert;
@@ -26,6 +33,8 @@ use crate::pipeline::{ControlOperand, LaneWork, Lanes, Step};
 
 /// The cycles from a step to its results.
 pub const LATENCY: usize = float::STAGES;
+/// The same, for an integer step that has no slower one ahead of it.
+pub const QUICK: usize = 2;
 /// How many cycles more the FP64 and special-function lanes take.
 pub const LATE: usize = 2;
 
@@ -64,6 +73,7 @@ fn integer_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
     let lanes = work(&step, config.lanes).map(|(n, share)| {
         let input = share.map(|LaneWork { operands, predicate, .. }| integer::IntegerInput {
             control: integer_control.clone(),
+            quick: step.value.quick,
             operands,
             predicate,
         });
@@ -125,9 +135,9 @@ fn special_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
     Results::of_data(lanes.collect())
 }
 
-/// All the lanes of a partition. It takes a step in each cycle, and gives its results six cycles later, or
-/// eight from the FP64 and special-function lanes. It also passes the register operands of control
-/// instructions to the divergence unit.
+/// All the lanes of a partition. It takes a step in each cycle, and gives its results six cycles later: two
+/// for a quick step, and eight from the FP64 and special-function lanes. It also passes the register
+/// operands of control instructions to the divergence unit.
 #[hardware]
 pub fn arithmetic(
     parent: &Module,
@@ -137,7 +147,8 @@ pub fn arithmetic(
     let m = &parent.child("arithmetic", "arithmetic");
     let step = m.input("step", step);
     let steps_of = |lanes| Valid { valid: step.valid & step.value.lanes.is(lanes), ..step.clone() };
-    let after = |name, cycles, lanes| steps_of(lanes).map(|_| ()).delayed(m, name, cycles).valid;
+    let later = |name, cycles, valid| Valid { valid, value: () }.delayed(m, name, cycles).valid;
+    let after = |name, cycles, lanes| later(name, cycles, steps_of(lanes).valid);
 
     // The results of the rarer lanes are merged first, so that one multiplexer serves all their copies.
     let mut narrow = convert_lanes(m, config, steps_of(Lanes::Convert)).spread(config);
@@ -156,10 +167,10 @@ pub fn arithmetic(
 
     let integers = integer_lanes(m, config, steps_of(Lanes::Integer));
     let floats = float_lanes(m, config, steps_of(Lanes::Float));
-    let wide = [
-        (after("in_float", LATENCY, Lanes::Float), floats),
-        (after("in_integer", LATENCY, Lanes::Integer), integers),
-    ];
+    let (is_integer, quick) = (steps_of(Lanes::Integer).valid, step.value.quick);
+    let integers_leave = later("in_quick", QUICK, is_integer & quick)
+        | later("in_integer", LATENCY, is_integer & !quick);
+    let wide = [(after("in_float", LATENCY, Lanes::Float), floats), (integers_leave, integers)];
     let operand = leader::leader(m, config, steps_of(Lanes::Leader));
     (m.output("result", first_of(wide, narrow)), m.output("operand", operand))
 }

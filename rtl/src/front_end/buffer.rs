@@ -30,8 +30,17 @@ pub struct Heads {
     pub memory: WarpSet,
     /// The warps whose oldest instruction is ready, and needs the control pipe.
     pub control: WarpSet,
+    /// The warps whose oldest instruction is ready, and is a `bra`.
+    pub branch: WarpSet,
     /// The warps that have room for another instruction.
     pub has_room: WarpSet,
+}
+
+impl Heads {
+    /// The warps whose oldest instruction is ready, whatever it needs.
+    pub fn ready(&self) -> WarpSet {
+        self.arithmetic | self.memory | self.control | self.branch
+    }
 }
 
 /// One slot of the queue, for all warps at once.
@@ -108,12 +117,14 @@ fn slot(m: &Module, arrival: &Arrival, tail: WarpSet, head: WarpSet, taken: Warp
     };
     let ready_for_memory = ready_for("memory", Pipe::Memory);
     let ready_for_control = ready_for("control", Pipe::Control);
+    let ready_to_branch = ready_for("branch", Pipe::Branch);
 
     m.assert("enters_an_empty_slot", (entering & full).none());
     let heads = Heads {
-        arithmetic: ready & !ready_for_memory & !ready_for_control,
+        arithmetic: ready & !ready_for_memory & !ready_for_control & !ready_to_branch,
         memory: ready_for_memory,
         control: ready_for_control,
+        branch: ready_to_branch,
         has_room: tail & !full,
     };
     Slot { heads, full, blocked_by: awaiting.into_iter().map(|warps| warps & head).collect() }
@@ -195,6 +206,7 @@ pub fn buffers(
         arithmetic: in_any_slot(|heads| heads.arithmetic),
         memory: in_any_slot(|heads| heads.memory),
         control: in_any_slot(|heads| heads.control),
+        branch: in_any_slot(|heads| heads.branch),
         has_room: in_any_slot(|heads| heads.has_room),
     };
 

@@ -112,6 +112,7 @@ pub fn decoder(parent: &Module, config: &Config, inputs: DecoderInputs) -> Decod
     let illegal = is_illegal(config, word, registers);
     let is_control = word.runs_on(Unit::Control);
     let pipes = [
+        (word.is(Opcode::Bra) & !illegal, Enum::of(Pipe::Branch)),
         (illegal | is_control & !steers_by_operand(word), Enum::of(Pipe::Control)),
         (accesses_memory(word), Enum::of(Pipe::Memory)),
     ];

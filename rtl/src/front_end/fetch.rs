@@ -14,7 +14,7 @@
 //! | 2 | | warp 1 | warp 0, whose pc becomes 9 |
 //! | 3 | warp 0, pc 9 | | warp 1, which stops |
 //!
-//! Warp 1 then fetches nothing until the divergence unit has executed the branch and says where it
+//! Warp 1 then fetches nothing until the branch has been executed, and `jump` or `resume` says where it
 //! goes on. The latency is two cycles, and no stage ever stalls: an attempt that misses in a cache
 //! is dropped, and repeated later.
 
@@ -26,7 +26,7 @@ use crate::cache::read_only::{
     Geometry, LineRead, ReadOnlyInputs, ReadOnlyOutputs, read_only_cache,
 };
 use crate::common::*;
-use crate::pipeline::{Decoded, Fetched};
+use crate::pipeline::{Decoded, Fetched, Jump};
 
 /// The divergence unit starts a new warp, or lets a stopped one go on.
 #[derive(Clone, Copy, Bundle)]
@@ -52,6 +52,8 @@ pub struct FetchInputs {
     /// The warps that wait at a barrier.
     pub at_barrier: WarpSet,
     pub resume: Valid<Resume>,
+    /// A warp goes on after a branch that kept its threads together. It never comes with a `resume`.
+    pub jump: Valid<Jump>,
     /// Data from memory for the instruction cache.
     pub instruction_fill: Valid<Fill>,
     /// Data from memory for the constant cache.
@@ -67,13 +69,6 @@ pub struct Fetch {
     pub inspected_pc: Bits,
     /// Neither cache is waiting for memory, or about to ask it.
     pub idle: Bit,
-}
-
-/// Where the divergence unit last sent a warp.
-#[derive(Clone, Copy, Bundle)]
-struct ResumePoint {
-    pc: Bits,
-    rejoin_pc: Bits,
 }
 
 /// A warp in stage 2.
@@ -104,11 +99,12 @@ struct Attempt {
 
 /// What fetch remembers about each warp.
 ///
-/// A pc has two writers, the divergence unit and stage 3, but a RAM has one write port. So each
+/// A pc has two writers, control instructions and stage 3, but a RAM has one write port. So each
 /// writer has its own table, and `just_resumed` says which one holds the warp's pc.
 struct WarpStates {
-    resume_points: Table<ResumePoint>,
+    resume_pcs: Table<Bits>,
     next_pcs: Table<Bits>,
+    rejoin_pcs: Table<Bits>,
     just_resumed: Register<WarpSet>,
     running: Register<WarpSet>,
     in_flight: Register<WarpSet>,
@@ -118,14 +114,15 @@ struct WarpStates {
 #[hardware]
 impl WarpStates {
     /// The state of each warp. In a set of warps, bit n stands for warp n.
-    fn new(m: &Module, config: &Config, resume: &Valid<Resume>) -> Self {
+    fn new(m: &Module, config: &Config, resume: &Valid<Resume>, going_on: &Valid<Jump>) -> Self {
         let warps = config.warps_per_partition();
-        let Resume { warp, pc, rejoin_pc } = resume.value;
-        let resume_points = m.table("resume_points", warps, ResumePoint { pc, rejoin_pc });
-        resume_points.write(resume.valid, warp.bits, ResumePoint { pc, rejoin_pc });
-        let next_pcs = m.table("next_pcs", warps, pc);
+        let resume_pcs = m.table("resume_pcs", warps, resume.value.pc);
+        resume_pcs.write(going_on.valid, going_on.value.warp.bits, going_on.value.pc);
+        let next_pcs = m.table("next_pcs", warps, resume.value.pc);
+        let rejoin_pcs = m.table("rejoin_pcs", warps, resume.value.rejoin_pc);
+        rejoin_pcs.write(resume.valid, resume.value.warp.bits, resume.value.rejoin_pc);
 
-        /// The warps that have fetched nothing since they resumed. Their pc is in `resume_points`,
+        /// The warps that have fetched nothing since they resumed. Their pc is in `resume_pcs`,
         /// and every other warp's is in `next_pcs`.
         let just_resumed = m.register_of("just_resumed", config.warp_set());
         /// The warps whose next pc is known: they have resumed, and have fetched no control
@@ -135,16 +132,16 @@ impl WarpStates {
         let in_flight = m.register_of("in_flight", config.warp_set());
         /// The warps that missed in a cache, and wait for a line to arrive.
         let asleep = m.register_of("asleep", config.warp_set());
-        Self { resume_points, next_pcs, just_resumed, running, in_flight, asleep }
+        Self { resume_pcs, next_pcs, rejoin_pcs, just_resumed, running, in_flight, asleep }
     }
 
     /// A warp's pc, from whichever table was written last.
     fn pc(&self, warp: WarpId) -> Bits {
-        let Self { just_resumed, resume_points, next_pcs, .. } = self;
+        let Self { just_resumed, resume_pcs, next_pcs, .. } = self;
         just_resumed
             .value()
             .contains(warp)
-            .select(resume_points.read(warp.bits).pc, next_pcs.read(warp.bits))
+            .select(resume_pcs.read(warp.bits), next_pcs.read(warp.bits))
     }
 }
 
@@ -170,7 +167,7 @@ fn pick_warp(m: &Module, inputs: &FetchInputs, states: &WarpStates) -> Valid<Pic
     last_picked.load_when(picking, picked_warp.bits);
 
     let picked_pc = states.pc(picked_warp);
-    let rejoin_pc = states.resume_points.read(picked_warp.bits).rejoin_pc;
+    let rejoin_pc = states.rejoin_pcs.read(picked_warp.bits);
     Valid { valid: picking, value: Picked { warp: picked_warp, pc: picked_pc, rejoin_pc } }
 }
 
@@ -266,7 +263,7 @@ fn update_warps(m: &Module, states: &WarpStates, transitions: Transitions) {
 ///
 /// - It is not `running`. A warp stops when it fetches a control instruction (a branch, a barrier or
 ///   an exit, for example) or an illegal one, or reaches the pc at which its other threads wait. It
-///   runs again when the divergence unit names it in `resume`, which is also how a new warp starts.
+///   runs again when it is named in `jump`, or in `resume`, which is also how a new warp starts.
 /// - It is `in_flight`: its last instruction is still in stage 2 or 3. So one warp alone fetches
 ///   every third cycle.
 /// - It is `asleep`: its last attempt missed in the instruction cache or the constant cache. It tries
@@ -278,7 +275,10 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
     let m = &parent.child("fetch", "fetch");
     let inputs = m.input("", inputs);
     let warps = config.warps_per_partition();
-    let states = WarpStates::new(m, config, &inputs.resume);
+    let resuming = inputs.resume.clone().map(|Resume { warp, pc, .. }| Jump { warp, pc });
+    let going_on = resuming.valid.select(resuming, inputs.jump.clone());
+    m.assert("one_warp_goes_on_at_a_time", !(inputs.resume.valid & inputs.jump.valid));
+    let states = WarpStates::new(m, config, &inputs.resume, &going_on);
 
     let pick = pick_warp(m, &inputs, &states);
     let reading = pick.clone().then(m, "reading", |picked| picked);
@@ -342,7 +342,7 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
     let transitions = Transitions {
         picked: WarpSet::only(pick.valid, pick.value.warp, warps),
         leaving: WarpSet::only(attempt.valid, attempt.value.warp, warps),
-        resumed: WarpSet::only(inputs.resume.valid, inputs.resume.value.warp, warps),
+        resumed: WarpSet::only(going_on.valid, going_on.value.warp, warps),
         succeeded: fetched.valid,
         stops_warp,
         awaiting_fill: instruction_cache.waiting | constant_cache.waiting,

@@ -13,7 +13,7 @@
 //!
 //! So a warp that holds a credit of one collector does not issue to the other. A control instruction
 //! waits for the memory collector too, so that a barrier or an exit follows the warp's stores into
-//! the load/store unit.
+//! the load/store unit. Only a `bra` waits for neither.
 
 use super::buffer::Heads;
 use crate::common::*;
@@ -104,7 +104,8 @@ pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> WarpSet {
     let (in_arithmetic, in_memory) = (arithmetic.warps(), memory.warps());
     let may_compute = heads.arithmetic.gate(arithmetic.any_free());
     let may_access = defer_yielded(m, heads.memory, yielded).gate(memory.any_free());
-    let ready = (may_compute | heads.control) & !in_memory | may_access & !in_arithmetic;
+    let ready =
+        (may_compute | heads.control) & !in_memory | may_access & !in_arithmetic | heads.branch;
 
     let issued = warp_scheduler(m, config, ready, started, !halted).gate(!halted);
     let (to_arithmetic, to_memory) = (issued & heads.arithmetic, issued & heads.memory);
@@ -115,7 +116,7 @@ pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> WarpSet {
     m.cover("arithmetic_waited_for_an_access", (heads.arithmetic & in_memory).any());
     m.cover("control_waited_for_an_access", (heads.control & in_memory).any());
     m.cover("access_waited_for_arithmetic", (heads.memory & in_arithmetic).any());
-    let held = (heads.arithmetic | heads.memory | heads.control) & !ready;
+    let held = heads.ready() & !ready;
     let held_by_memory = held & (in_memory | heads.memory & !may_access);
     m.wire(
         "trace",

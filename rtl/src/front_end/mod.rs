@@ -5,8 +5,8 @@
 //!              └► scoreboard ┘     └ scheduler
 //! ```
 //!
-//! Nothing is speculative. A warp stops fetching at a control instruction, and goes on when the
-//! divergence unit says where. This file only wires the stages together.
+//! Nothing is speculative. A warp stops fetching at a control instruction, and goes on when
+//! route or the divergence unit says where. This file only wires the stages together.
 
 mod buffer;
 mod decode;
@@ -26,7 +26,7 @@ use self::fetch::{Fetch, FetchInputs, Resume, fetch};
 use self::route::{RouteInputs, RouteOutputs, route};
 use crate::cache::Fill;
 use crate::common::*;
-use crate::pipeline::{Action, Progress, Redirect, Release, Surroundings, WarpStart};
+use crate::pipeline::{Action, Jump, Progress, Redirect, Release, Surroundings, WarpStart};
 
 /// What the SM tells a partition's front end. Warps are numbered within the partition.
 #[derive(Clone, Bundle)]
@@ -109,6 +109,8 @@ pub fn front_end(
     let scoreboard_has_room = m.forward("scoreboard_has_room", config.warp_set());
     let issuing = m.forward("issued", config.warp_set());
     let yielding = m.forward("yielding", Valid::never(config.warp()));
+    let jump =
+        m.forward("jump", Valid::never(Jump { warp: config.warp(), pc: Bits::zero(PC_BITS) }));
 
     let resume =
         |Redirect { warp, path, .. }| Resume { warp, pc: path.pc, rejoin_pc: path.rejoin_pc };
@@ -122,6 +124,7 @@ pub fn front_end(
             scoreboard_has_room: scoreboard_has_room.value(),
             at_barrier,
             resume: redirect.clone().map(resume),
+            jump: jump.value(),
             instruction_fill: inputs.instruction_fill,
             constant_fill: inputs.constant_fill,
             inspected_warp,
@@ -154,6 +157,7 @@ pub fn front_end(
             inspected_warp,
         },
     );
+    jump.drive(routed.jump.clone());
     let Valid { valid, value: control } = &routed.control;
     yielding.drive(Valid {
         valid: valid.select(control.action.is(Action::Yield), low()),

@@ -4,6 +4,9 @@
 //! threads. Then `active` is `0x0000ffff` and `executed` is `0x00005555`. The instruction goes to the
 //! arithmetic collector with that mask, and with the base of the warp's registers.
 //!
+//! A *uniform* branch is one that all the active threads take, or none. It changes only the warp's pc, so
+//! it goes straight back to fetch, three cycles sooner than it would through the divergence unit.
+//!
 //! It takes one cycle, to read the predicates, and never stalls. It also keeps what is fixed about
 //! each warp, from which it answers `s2r`, the instruction that reads a special register.
 
@@ -48,6 +51,8 @@ pub struct RouteOutputs {
     pub arithmetic: Valid<ArithmeticOperation>,
     pub memory: Valid<MemoryOperation>,
     pub control: Valid<ControlOperation>,
+    /// A uniform branch. It never comes in the same cycle as a `redirect`.
+    pub jump: Valid<Jump>,
     pub issued: Issued,
     /// An illegal instruction or a trap. Its warp is numbered within the partition.
     pub fault: Valid<Fault>,
@@ -172,6 +177,15 @@ fn for_control(routing: &Routing, context: &WarpContext, executed: ThreadMask) -
     }
 }
 
+/// Where a branch leads, valid if it leads all its threads there.
+#[hardware]
+fn resolve_uniform(branch: &ControlOperation) -> Valid<Jump> {
+    let &ControlOperation { action, warp, pc, target, active, executed, .. } = branch;
+    let taken = executed.any();
+    let is_uniform = action.is(Action::Branch) & taken.implies(executed.eq(active));
+    Valid { valid: is_uniform, value: Jump { warp, pc: taken.select(target, pc + 1) } }
+}
+
 /// The fault of an illegal instruction, or of a trap that some thread executes.
 #[hardware]
 fn check_for_fault(routing: &Routing, executed: ThreadMask) -> Valid<Fault> {
@@ -218,6 +232,13 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutp
     let Valid { valid: faulting, value: fault } = check_for_fault(&routing, executed);
     let goes_to = |which| valid & pipe.is(which);
 
+    // Fetch takes one new pc in a cycle. If the divergence unit has one, the branch goes the long way.
+    let Valid { valid: is_uniform, value: jump } = resolve_uniform(&control);
+    let jumping = goes_to(Pipe::Branch) & is_uniform & !redirect.valid;
+    let steering = goes_to(Pipe::Control) | valid & control.needs_operand;
+    let to_divergence_unit = steering & !faulting | goes_to(Pipe::Branch) & !jumping;
+    m.cover("uniform_branch_met_a_redirect", goes_to(Pipe::Branch) & is_uniform & !jumping);
+
     m.assert("some_thread_is_active", valid.implies(active.any()));
     let redirected = WarpSet::only(redirect.valid, redirect.value.warp, warps);
     let leaves_threads_waiting = !redirect.value.path.rejoin_pc.all();
@@ -229,10 +250,8 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutp
         RouteOutputs {
             arithmetic: Valid { valid: goes_to(Pipe::Arithmetic), value: arithmetic },
             memory: Valid { valid: goes_to(Pipe::Memory), value: memory },
-            control: Valid {
-                valid: (goes_to(Pipe::Control) | valid & control.needs_operand) & !faulting,
-                value: control,
-            },
+            control: Valid { valid: to_divergence_unit, value: control },
+            jump: Valid { valid: jumping, value: jump },
             issued: Issued { valid: valid & !rejoin & !illegal, warp, pc, active, executed },
             fault: Valid { valid: goes_to(Pipe::Control) & faulting, value: fault },
             inspected_context: tables.contexts.read(inspected_warp.bits),

@@ -7,7 +7,7 @@
 //! ```
 //!
 //! Each warp has a few entries. An entry names the destinations of one instruction, from its decode
-//! until its write-back. A new instruction is compared with its warp's entries once, as it is
+//! until its results are ready. A new instruction is compared with its warp's entries once, as it is
 //! decoded, and takes the set of entries that it conflicts with into its buffer. There it waits until
 //! those have been freed. So one set of comparators serves all warps, and the entries live in RAM.
 //! Write-after-read (WAR) hazards are prevented by [issue](super::issue).
@@ -17,7 +17,7 @@
 use heddle_isa::{Opcode, Predicate};
 
 use crate::common::*;
-use crate::pipeline::{Completion, Decoded, Fetched, Pipe, RegisterRange, footprint};
+use crate::pipeline::{Completion, Decoded, Fetched, RegisterRange, footprint};
 
 /// What the scoreboard tells the instruction buffers.
 #[derive(Clone, Bundle)]
@@ -72,7 +72,7 @@ fn free_entries(config: &Config, completions: &[Valid<Completion>]) -> Vec<WarpS
 }
 
 /// Gives each decoded instruction an entry for its results, and finds the entries of earlier
-/// instructions with which it has a RAW or WAW hazard. An entry is freed at write-back.
+/// instructions with which it has a RAW or WAW hazard. An entry is freed by its `completion`.
 #[hardware]
 pub fn scoreboard(
     parent: &Module,
@@ -84,14 +84,14 @@ pub fn scoreboard(
     let Valid { valid, value: fetched } = m.input("fetched", fetched);
     let completions = m.input("completion", completions);
     let (warps, entries) = (config.warps_per_partition(), config.scoreboard_entries);
-    let Fetched { warp, decoded: Decoded { word, pipe, .. } } = fetched;
+    let Fetched { warp, decoded: Decoded { word, .. } } = fetched;
 
     /// For each entry, the warps that are using it.
     let busy: Vec<_> =
         (0..entries).map(|n| m.register_of(&format!("busy_{n}"), config.warp_set())).collect();
     let occupied = those(&busy, |busy| busy.value().contains(warp));
     let entry = first_member(!occupied);
-    let has_result = !pipe.is(Pipe::Control) & !word.is_any(&[Opcode::St, Opcode::Fence]);
+    let has_result = fetched.decoded.has_result();
     let offered = only(valid, entry, entries);
     let claimed = offered.gate(valid.select(has_result, low()));
 

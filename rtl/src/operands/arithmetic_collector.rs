@@ -8,15 +8,16 @@
 //! lanes, `ffma` is two steps of 16 threads, and a special function with two lanes is 16 steps of two.
 //!
 //! A step takes a cycle, and one more for each bank conflict. It reaches the lanes two cycles after its
-//! last read is granted. FP64 and special functions take two cycles longer than the other lanes, so an
-//! ordinary step stalls for two cycles after one of theirs. Otherwise both results would come out at once.
+//! last read is granted. Results must leave the lanes in order, and the collector sees to that. An integer
+//! step is *quick* unless it would overtake a slower step. FP64 and special functions take two cycles longer
+//! than an FMA, so any other step stalls for two cycles after one of theirs.
 
 use heddle_isa::field::{self, Special};
 use heddle_isa::{Opcode, Predicate, Register as Architectural, Slot};
 
 use super::collector::{Collecting, collect};
 use super::register_file::{ReadReply, RegisterAddress};
-use crate::arithmetic::{LATE, count_votes, uniform_inputs};
+use crate::arithmetic::{LATE, LATENCY, QUICK, count_votes, uniform_inputs};
 use crate::common::*;
 use crate::pipeline::*;
 
@@ -25,6 +26,8 @@ use crate::pipeline::*;
 pub struct ResultDestination {
     pub instruction: Completion,
     pub lanes: Enum<Lanes>,
+    /// It is an integer step whose results leave as soon as they are computed.
+    pub quick: Bit,
     /// This is the instruction's last step.
     pub last: Bit,
     pub register: Valid<RegisterAddress>,
@@ -45,7 +48,7 @@ pub struct ResultDestination {
 pub struct ArithmeticCollected {
     pub reads: Vec<Valid<RegisterAddress>>,
     pub step: Valid<Step>,
-    /// Where the results of `step` go, if it has any.
+    /// Where the results of the next cycle's `step` go, if it has any.
     pub destination: Valid<ResultDestination>,
     /// The oldest instruction has all its operands.
     pub finished: Bit,
@@ -109,6 +112,7 @@ fn destination(
     operation: &ArithmeticOperation,
     beat: Bits,
     served: Bits,
+    quick: Bit,
     last: Bit,
 ) -> ResultDestination {
     let &ArithmeticOperation {
@@ -125,6 +129,7 @@ fn destination(
     ResultDestination {
         instruction: Completion { warp, entry },
         lanes,
+        quick,
         last,
         register: Valid {
             valid: word.uses(&[Slot::D]) & !encodes(register, Architectural::ZERO),
@@ -191,11 +196,15 @@ fn ask_banks(
     });
 
     let is_late = Lanes::are_late(lanes, config);
-    /// For each of the last two cycles, whether a step left for the FP64 or special-function lanes.
-    let recently_late = m.register("recently_late", LATE, 0);
-    let active = oldest.valid & (is_late | recently_late.value().none());
+    /// A step that is granted now must take at least as many cycles beyond a quick one as this has
+    /// ones, or its results would not leave the lanes after those of the step before it.
+    let backlog = m.register("backlog", LATENCY + LATE - QUICK, 0);
+    let quick = lanes.is(Lanes::Integer) & !backlog.value().bit(0);
+    let active = oldest.valid & (is_late | !backlog.value().bit(LATENCY - QUICK));
     let collecting = collect(m, active, &wanted, replies);
-    recently_late.load((recently_late.value() << 1) | (collecting.done & is_late).extend(LATE));
+    let extra_cycles = is_late.repeat(LATE).append((!quick).repeat(LATENCY - QUICK));
+    backlog.load(collecting.done.select(extra_cycles, backlog.value() >> 1));
+    m.cover("integer_step_stayed_behind", collecting.done & lanes.is(Lanes::Integer) & !quick);
     position.load_when(collecting.done, next_position);
     let finished = oldest.accept(collecting.done & is_last_step);
 
@@ -209,7 +218,7 @@ fn ask_banks(
         position: position.value(),
         destination: Valid {
             valid: has_result,
-            value: destination(config, &voted, beat, served, is_last_step),
+            value: destination(config, &voted, beat, served, quick, is_last_step),
         },
     };
     // The grant comes too late in the cycle to enable so many registers, so they load while `active`.
@@ -231,7 +240,7 @@ fn take_operands(
     config: &Config,
     asking: &StepRequest,
     replies: &[ReadReply],
-) -> (Valid<Step>, Valid<ResultDestination>) {
+) -> Valid<Step> {
     let StepRequest { collecting, granted, .. } = asking;
     let unread = unread_inputs(config, &granted.value);
     let [x, y, z] = [0, 1, 2].map(|n| {
@@ -243,11 +252,12 @@ fn take_operands(
 
     let Valid { valid, value: Granted { word, upper_first, position, destination, .. } } =
         granted.clone().then(m, "ready", |step| step);
-    let ResultDestination { lanes, executed, kept, is_vote, .. } = destination.value;
+    let ResultDestination { lanes, quick, executed, kept, is_vote, .. } = destination.value;
     let Position { thread, second } = position;
     let predicates = kept.gate(!is_vote);
-    let step = Step { word, lanes, thread, second, upper_first, executed, predicates, x, y, z };
-    (Valid { valid, value: step }, Valid { valid: valid & destination.valid, ..destination })
+    let step =
+        Step { word, lanes, quick, thread, second, upper_first, executed, predicates, x, y, z };
+    Valid { valid, value: step }
 }
 
 /// Queues the issued arithmetic instructions, reads their operands from the register banks, and sends
@@ -265,7 +275,9 @@ pub fn arithmetic_collector(
 
     let oldest = issued.queue(m, "queue", arithmetic_queue_depth(config));
     let asking = ask_banks(m, config, oldest, &replies);
-    let (step, destination) = take_operands(m, config, &asking, &replies);
-    let StepRequest { collecting: Collecting { reads, .. }, finished, conflict, .. } = asking;
+    let step = take_operands(m, config, &asking, &replies);
+    let StepRequest { collecting: Collecting { reads, .. }, granted, finished, conflict } = asking;
+    let Granted { destination, .. } = granted.value;
+    let destination = Valid { valid: granted.valid & destination.valid, ..destination };
     m.output("", ArithmeticCollected { reads, step, destination, finished, conflict })
 }

@@ -92,7 +92,12 @@ pub fn data_path(
 
     DataPath {
         progress: Progress {
-            completions: vec![written.completion, returned.completion, gathered.completion],
+            completions: vec![
+                written.register_ready,
+                returned.completion,
+                written.predicate_ready,
+                gathered.completion,
+            ],
             predicate_write: written.predicate,
             arithmetic_collected: collected.finished,
             memory_collected: gathered.finished,

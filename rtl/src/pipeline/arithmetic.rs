@@ -104,6 +104,8 @@ pub struct ArithmeticOperation {
 pub struct Step {
     pub word: Word,
     pub lanes: Enum<Lanes>,
+    /// It is an integer step whose results leave as soon as they are computed.
+    pub quick: Bit,
     /// The first thread of the step.
     pub thread: Bits,
     /// FP64 and shuffles visit each thread twice, and this is the second time.

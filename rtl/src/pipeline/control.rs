@@ -95,6 +95,15 @@ pub fn beyond_every_pc(pc: Bits) -> Bits {
     Bits::ones(pc.width() + 1)
 }
 
+/// Where a warp goes on, with the same threads as before.
+#[derive(Clone, Copy, Bundle)]
+pub struct Jump {
+    /// The warp that goes on.
+    pub warp: WarpId,
+    /// The pc that it fetches next.
+    pub pc: Bits,
+}
+
 /// The divergence unit's answer to a control operation: what the warp runs from now on.
 #[derive(Clone, Copy, Bundle)]
 pub struct Redirect {

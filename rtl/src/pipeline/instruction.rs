@@ -1,15 +1,21 @@
 //! An instruction on its way to issue, and what the front end hears of it afterwards.
 
-use heddle_isa::field;
+use heddle_isa::{Opcode, field};
 
 use crate::common::*;
 
-/// The three ways out of the issue stage.
+/// How many instructions can complete in a cycle: arithmetic that writes only registers, a load,
+/// arithmetic that writes a predicate, and a load that no thread executes.
+pub const COMPLETION_PORTS: usize = 4;
+
+/// The ways out of the issue stage.
 #[derive(Clone, Copy, Encoded)]
 pub enum Pipe {
     Arithmetic,
     Memory,
     Control,
+    /// The control pipe too, for a `bra`. It need not wait for the warp's accesses to memory.
+    Branch,
 }
 
 /// An instruction as it waits in a warp's buffer.
@@ -30,6 +36,14 @@ pub struct Decoded {
     pub rejoin: Bit,
 }
 
+impl Decoded {
+    /// Whether it writes registers or a predicate, and so takes a scoreboard entry.
+    pub fn has_result(&self) -> Bit {
+        self.pipe.is_any(&[Pipe::Arithmetic, Pipe::Memory])
+            & !self.word.is_any(&[Opcode::St, Opcode::Fence])
+    }
+}
+
 /// A warp's next instruction, as it leaves fetch.
 #[derive(Clone, Bundle)]
 pub struct Fetched {
@@ -38,7 +52,7 @@ pub struct Fetched {
     pub decoded: Decoded,
 }
 
-/// An instruction has written all its results, which frees its scoreboard entry.
+/// An instruction's results are ready for any that issues from now on, which frees its scoreboard entry.
 #[derive(Clone, Copy, Bundle)]
 pub struct Completion {
     pub warp: WarpId,
@@ -59,8 +73,6 @@ pub struct PredicateWrite {
 /// What the data path reports about the instructions that have issued.
 #[derive(Clone, Bundle)]
 pub struct Progress {
-    /// Three instructions can complete in a cycle: an arithmetic one, a load, and a load that no
-    /// thread executes.
     pub completions: Vec<Valid<Completion>>,
     pub predicate_write: Valid<PredicateWrite>,
     /// The arithmetic collector has finished with its oldest instruction.
@@ -76,7 +88,10 @@ impl Progress {
         let predicate = Bits::zero(field::PD.span.width);
         let value = ThreadMask::empty(WARP_SIZE);
         Self {
-            completions: vec![Valid::never(Completion { warp, entry: config.entry() }); 3],
+            completions: vec![
+                Valid::never(Completion { warp, entry: config.entry() });
+                COMPLETION_PORTS
+            ],
             predicate_write: Valid::never(PredicateWrite { warp, predicate, value }),
             arithmetic_collected: low(),
             memory_collected: low(),

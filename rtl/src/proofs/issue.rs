@@ -32,12 +32,13 @@ fn collector(m: &Module, depth: usize, issued: WarpSet, watched: WarpId) -> (Bit
 #[hardware]
 fn harness(m: &Module, config: &Config) -> String {
     let warps = config.warps_per_partition();
-    let [ready, memory, control] =
-        ["ready", "is_memory", "is_control"].map(|name| m.input(name, config.warp_set()));
+    let [ready, memory, control, branch] = ["ready", "is_memory", "is_control", "is_branch"]
+        .map(|name| m.input(name, config.warp_set()));
     let heads = Heads {
         arithmetic: ready & !memory & !control,
         memory: ready & memory,
-        control: ready & !memory & control,
+        control: ready & !memory & control & !branch,
+        branch: ready & !memory & control & branch,
         has_room: !ready,
     };
     let watched = WarpId::of(any_index(m, "watched_warp", warps));
@@ -49,6 +50,7 @@ fn harness(m: &Module, config: &Config) -> String {
         collector("arithmetic", arithmetic_queue_depth(config), heads.arithmetic);
     let (memory_collected, in_memory) = collector("memory", MEMORY_QUEUE_DEPTH, heads.memory);
 
+    let branches = heads.branch;
     let halted = m.input("halted", low());
     let started = WarpSet::of(free_member(m, "started", Bits::ones(warps)));
     let yielded = started.gate(m.input("yields", low()));
@@ -57,9 +59,9 @@ fn harness(m: &Module, config: &Config) -> String {
     issued.drive(issue(m, config, inputs));
 
     let (issued, accesses) = (issued.value(), memory.contains(watched));
-    let passes = issued.contains(watched) & accesses.select(in_arithmetic, in_memory);
+    let passes = (issued & !branches).contains(watched) & accesses.select(in_arithmetic, in_memory);
     m.assert("issues_only_ready_warps", (issued & !ready).none());
     m.assert("issues_nothing_once_halted", halted.implies(issued.none()));
-    m.assert("nothing_passes_its_warp_in_the_other_collector", !passes);
+    m.assert("only_a_branch_passes_its_warp_in_the_other_collector", !passes);
     format!("warps {warps}")
 }

@@ -10,7 +10,7 @@ use super::Proof;
 use super::ghost::{any_constant, any_index, free_index, free_member, tally};
 use crate::common::*;
 use crate::front_end::{DecoderInputs, buffers, decoder, scoreboard};
-use crate::pipeline::{Completion, Decoded, Fetched, Pipe, RegisterRange, footprint};
+use crate::pipeline::{COMPLETION_PORTS, Completion, Decoded, Fetched, RegisterRange, footprint};
 
 pub const PROOF: Proof = Proof {
     name: "scoreboard",
@@ -22,8 +22,6 @@ pub const PROOF: Proof = Proof {
 /// The watched register or predicate is one of the first few. Four registers are the widest vector.
 const REGISTERS: usize = 4;
 const PREDICATES: usize = 2;
-/// Arithmetic, loads, and loads that no thread executes.
-const COMPLETION_PORTS: usize = 3;
 
 #[derive(Clone, Copy, Bundle)]
 struct Note {
@@ -35,7 +33,7 @@ struct Note {
 
 #[hardware]
 fn note(m: &Module, decoded: &Decoded) -> Note {
-    let Decoded { word, pipe, illegal, .. } = *decoded;
+    let Decoded { word, illegal, .. } = *decoded;
     let of_predicate = any_constant(m, "watches_a_predicate", low());
     let register = any_index(m, "watched_register", REGISTERS).extend(field::D.span.width);
     let predicate = any_index(m, "watched_predicate", PREDICATES).extend(field::PD.span.width);
@@ -53,7 +51,7 @@ fn note(m: &Module, decoded: &Decoded) -> Note {
     Note {
         reads: reads & !illegal,
         writes: writes & !illegal,
-        has_result: !pipe.is(Pipe::Control) & !word.is_any(&[Opcode::St, Opcode::Fence]),
+        has_result: decoded.has_result(),
         exits: word.is(Opcode::Exit),
     }
 }
@@ -94,7 +92,7 @@ fn harness(m: &Module, config: &Config) -> String {
     let dependencies = scoreboard(m, config, fetched.clone(), completions.clone());
     let taken = m.forward("taken", config.warp_set());
     let (heads, leaving) = buffers(m, config, fetched, dependencies.clone(), taken.value());
-    let ready = (heads.arithmetic | heads.memory | heads.control).bits;
+    let ready = heads.ready().bits;
     has_room.drive(heads.has_room & dependencies.has_room);
     taken.drive(WarpSet::of(free_member(m, "takes", ready)));
 

@@ -56,6 +56,9 @@ signals!(Pipeline {
     load_done "scoreboard.completion_1_valid",
     load_warp "scoreboard.completion_1_warp",
     load_entry "scoreboard.completion_1_entry",
+    predicate_done "scoreboard.completion_2_valid",
+    predicate_warp "scoreboard.completion_2_warp",
+    predicate_entry "scoreboard.completion_2_entry",
     split "divergence.trace_split_valid",
     split_pc "divergence.trace_split_pc",
 });
@@ -185,6 +188,7 @@ impl Pipeline {
         for [done, warp, entry] in [
             [self.arithmetic_done, self.arithmetic_warp, self.arithmetic_entry],
             [self.load_done, self.load_warp, self.load_entry],
+            [self.predicate_done, self.predicate_warp, self.predicate_entry],
         ] {
             if get(done) != 0 {
                 partition.complete(cycle, get(warp) as usize, get(entry) as usize, profile);

@@ -5,6 +5,7 @@ mod ecc;
 mod export;
 mod faults;
 mod known_faults;
+mod latency;
 mod library;
 mod memory;
 mod performance;

@@ -7,6 +7,7 @@
 
 mod atomics;
 mod blocks;
+mod early;
 mod finish;
 mod hang;
 mod history;
@@ -20,11 +21,14 @@ mod results;
 mod shadow;
 mod stores;
 
+use std::collections::VecDeque;
+
 use heddle_isa::Config;
 use heddle_runtime::trace::{Event, Mismatch, Observer};
-use heddle_runtime::{Launch, Memory, Outcome};
+use heddle_runtime::{End, Launch, Memory, Outcome};
 
 use self::blocks::Blocks;
+use self::early::HeldIssue;
 use self::finish::Faults;
 pub(crate) use self::hang::patience;
 use self::memories::Device;
@@ -69,6 +73,8 @@ struct Checker {
     blocks: Blocks,
     /// The last warp to start in each slot.
     slots: Vec<Option<Shadow>>,
+    /// The issues that the model has yet to follow, oldest first.
+    held: VecDeque<HeldIssue>,
     /// Issued and not wholly performed, oldest first. They may outlive their warps.
     stores: Vec<Store>,
     /// For each SM, which has so many slots.
@@ -88,6 +94,7 @@ impl Observer for Lockstep {
             device: Device::new(&self.config, launch, memory),
             blocks: Blocks::new(&self.config, launch),
             slots: (0..self.config.sms * self.config.warps).map(|_| None).collect(),
+            held: VecDeque::new(),
             stores: Vec::new(),
             outgoing: (0..self.config.sms).map(|_| Outgoing::default()).collect(),
             sm_slots: self.config.warps,
@@ -98,12 +105,14 @@ impl Observer for Lockstep {
         });
     }
 
-    fn event(&mut self, _cycle: u64, event: &Event) -> Result<(), Mismatch> {
+    fn event(&mut self, cycle: u64, event: &Event) -> Result<(), Mismatch> {
         let checker = self.checker()?;
+        checker.catch_up(cycle)?;
         match *event {
             Event::Start { warp, block, index, mask } => checker.start(warp, block, index, mask),
             Event::Issue { warp, pc, active, executed } => {
-                checker.issue(warp, pc, active, executed)
+                checker.held.push_back(HeldIssue { cycle, warp, pc, active, executed });
+                checker.catch_up(cycle)
             }
             Event::Write { warp, register, mask, ref data } => {
                 checker.write(warp, register, mask, data)
@@ -123,10 +132,15 @@ impl Observer for Lockstep {
     }
 
     fn idle(&mut self, cycles: u64) -> Result<(), Mismatch> {
+        self.checker()?.catch_up(u64::MAX)?;
         if cycles < patience(&self.config) { Ok(()) } else { Err(self.checker()?.blame()) }
     }
 
     fn end(&mut self, outcome: &Outcome, memory: &Memory) -> Result<(), Mismatch> {
-        self.checker()?.finish(outcome, memory)
+        let checker = self.checker()?;
+        if !matches!(outcome.end, End::CycleLimit(_)) {
+            checker.catch_up(u64::MAX)?;
+        }
+        checker.finish(outcome, memory)
     }
 }

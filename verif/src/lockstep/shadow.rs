@@ -151,6 +151,12 @@ impl Shadow {
         }
     }
 
+    /// A bit for each register that an arithmetic instruction has yet to write.
+    pub fn awaited_from_arithmetic(&self) -> u64 {
+        let computed = self.writes.iter().filter(|it| matches!(it.source, Source::Computed));
+        computed.fold(0, |set, write| set | 1 << write.register.0)
+    }
+
     /// Requires that what an instruction reads or writes is owed nothing more.
     pub fn settle_for(&mut self, site: &Site) -> Result<(), Mismatch> {
         if self.writes.is_empty() && self.predicate_writes.is_empty() {

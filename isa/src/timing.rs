@@ -1,0 +1,45 @@
+//! How soon an instruction's result can be used. The compiler schedules by these figures, and a test
+//! holds them to the RTL's.
+
+use crate::{Config, Opcode, Unit, WARP_SIZE};
+
+/// The cycles from an instruction's issue to its first read of the register file.
+const ISSUE_TO_READ: usize = 3;
+/// The cycles from a read of the register file until its data enters the lanes.
+const READ_TO_LANES: usize = 2;
+/// The cycles between two instructions that one warp fetches.
+const FETCH: usize = 3;
+
+impl Config {
+    /// The most that [`Config::issue_lead`] can be.
+    pub const MAX_ISSUE_LEAD: usize = 6;
+
+    /// How many cycles before the last beat of an arithmetic result is written its reader may issue.
+    /// The reader then follows one cycle behind the writes, a beat at a time.
+    pub fn issue_lead(&self) -> usize {
+        (ISSUE_TO_READ - 2 + self.beats()).min(Self::MAX_ISSUE_LEAD)
+    }
+
+    /// The fewest cycles between two independent instructions of one warp.
+    pub fn issue_interval(&self) -> usize {
+        self.beats().max(FETCH)
+    }
+
+    /// The cycles from the issue of an arithmetic instruction to that of one which needs its result,
+    /// if the partition does nothing else and no banks conflict. None for any other instruction.
+    pub fn latency(&self, opcode: Opcode, writes_predicate: bool) -> Option<usize> {
+        let unit = opcode.spec().unit;
+        let narrow_steps = || WARP_SIZE / self.lanes_of(unit).max(1);
+        let (steps, in_lanes) = match unit {
+            Unit::Warp if opcode == Opcode::Shfl => (self.beats() + narrow_steps(), 6),
+            Unit::Integer | Unit::Warp => (self.beats(), 2),
+            Unit::Float => (self.beats(), 6),
+            Unit::Convert => (narrow_steps(), 6),
+            Unit::Special | Unit::Double => (narrow_steps(), 8),
+            Unit::Memory | Unit::Atomic | Unit::Texture | Unit::Control => return None,
+        };
+        let last_step_enters = ISSUE_TO_READ + steps - 1 + READ_TO_LANES;
+        let lead = if writes_predicate { 0 } else { self.issue_lead().min(in_lanes) };
+        Some(last_step_enters + in_lanes - lead)
+    }
+}
