@@ -23,7 +23,7 @@ fn latency(operation: &Operation, machine: &Config) -> u32 {
         (_, Some(cycles)) => cycles as u32,
         (Opcode::Ld | Opcode::Atom, _) if operation.get(field::SPACE) != Space::Shared => 200,
         (Opcode::Tex, _) => 200,
-        _ => 24,
+        _ => machine.shared_load_latency() as u32,
     }
 }
 

@@ -94,6 +94,8 @@ pub mod launch {
     pub const SMS: u16 = 0x34;
     /// The number of warp slots in an SM.
     pub const WARPS: u16 = 0x38;
+    /// The clock's [`period`]: two words, the lower first.
+    pub const PERIOD: u16 = 0x48;
     /// The cycles that the device had run when the launch began: two words, the lower first.
     pub const CLOCK: u16 = 0x50;
     /// The launch's number among the device's, from 1: two words, the lower first.
@@ -102,6 +104,14 @@ pub mod launch {
     pub const PARAMETERS: u16 = 0x60;
     /// The most bytes of parameters.
     pub const MAX_PARAMETER_BYTES: usize = 4096;
+
+    /// How many bits of a [`period`] lie above its binary point.
+    pub const PERIOD_WHOLE_BITS: u32 = 6;
+
+    /// The nanoseconds in a cycle of a clock of at least 16 MHz, as a fixed-point number of 64 bits.
+    pub fn period(megahertz: usize) -> u64 {
+        ((1000u128 << (u64::BITS - PERIOD_WHOLE_BITS)) / megahertz as u128) as u64
+    }
 
     /// The binary point of a [`reciprocal`].
     pub const RECIPROCAL_SHIFT: u32 = 21;

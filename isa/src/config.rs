@@ -63,6 +63,18 @@ pub struct Config {
     /// Threads' atomic operations on global memory that can be outstanding: a power of two, 2 to 32.
     /// With 0, the machine has no atomics at all.
     pub atomics_in_flight: usize,
+    /// Cycles added to every arithmetic result, as by deeper lanes: 0 to 60.
+    #[serde(default)]
+    pub lane_latency: usize,
+    /// Cycles added to every load from shared memory: 0 to 200.
+    #[serde(default)]
+    pub shared_latency: usize,
+    /// Cycles added to every load that passes through the L1: 0 to 200.
+    #[serde(default)]
+    pub l1_latency: usize,
+    /// Cycles that the links between an SM and the slices add to a round trip: 0 to 1,000.
+    #[serde(default)]
+    pub link_latency: usize,
     /// Bytes in the whole chip's L2: 128 times `l2_slices` times `l2_ways` times a power of two from
     /// 2 up; at most 4 MiB. With 0, every request goes on to memory.
     pub l2_bytes: usize,
@@ -81,13 +93,15 @@ pub struct Config {
     pub writes_in_flight: usize,
     /// Cycles from a read request to its data in the DRAM model: 1 to 100,000.
     pub memory_latency: usize,
-    /// Megabytes a second that the DRAM model moves in all, at a clock of 1.15 GHz: 1,000 to
+    /// Megabytes a second that the DRAM model moves in all: 1,000 to
     /// 1,000,000. With 0, only the port limits it.
     pub memory_bandwidth: usize,
     /// Cycles that a bank of the DRAM model takes to open another row: 0 to 1,000.
     pub memory_row_cycles: usize,
     /// Whether the DRAM model spends some of `memory_bandwidth` on check bits.
     pub memory_ecc: bool,
+    /// The clock by which cycles become time, in MHz: 16 to 10,000.
+    pub clock_mhz: usize,
 }
 
 impl Config {
@@ -132,6 +146,7 @@ impl Config {
             texture_cache_bytes: 0,
             ecc: false,
             atomics_in_flight: 2,
+            link_latency: 0,
             l2_bytes: 16 * 1024,
             l2_ways: 4,
             l2_misses: 4,
@@ -167,6 +182,10 @@ impl Config {
             small_shared_bytes: 16 * 1024,
             texture_cache_bytes: 8 * 1024,
             atomics_in_flight: 16,
+            lane_latency: 0,
+            shared_latency: 0,
+            l1_latency: 0,
+            link_latency: 140,
             l2_bytes: 128 * 1024,
             l2_slices: 1,
             l2_ways: 8,
@@ -178,6 +197,7 @@ impl Config {
             memory_bandwidth: 0,
             memory_row_cycles: 0,
             memory_ecc: false,
+            clock_mhz: 1150,
         }
     }
 
@@ -191,6 +211,46 @@ impl Config {
             memory_bandwidth: 148_800,
             memory_row_cycles: 32,
             ..Self::fermi()
+        }
+    }
+
+    /// The GeForce GTX 480, with the latencies that GPGPU-Sim gives it.
+    pub fn gtx480() -> Self {
+        Self {
+            sms: 15,
+            fp64_lanes: 4,
+            lane_latency: 13,
+            shared_latency: 48,
+            l1_latency: 60,
+            link_latency: 278,
+            ecc: false,
+            memory_latency: 210,
+            memory_bandwidth: 177_400,
+            clock_mhz: 1401,
+            ..Self::m2070()
+        }
+    }
+
+    /// The generation before Fermi, which had no data caches and no FP64.
+    pub fn g80() -> Self {
+        Self {
+            sms: 16,
+            partitions: 1,
+            lanes: 8,
+            convert_lanes: 2,
+            fp64_lanes: 0,
+            sfu_lanes: 2,
+            warps: 24,
+            registers: 8 * 1024,
+            shared_bytes: 16 * 1024,
+            banks: 16,
+            l1_bytes: 0,
+            small_shared_bytes: 0,
+            l2_bytes: 0,
+            ecc: false,
+            memory_bandwidth: 105_600,
+            clock_mhz: 1512,
+            ..Self::m2070()
         }
     }
 
@@ -253,9 +313,6 @@ impl Config {
         }
     }
 
-    /// The clock that `memory_bandwidth` assumes: the M2070's.
-    pub const MEGAHERTZ: u64 = 1150;
-
     /// How far an instruction cache fetches ahead. A small one would evict what is still in use.
     pub fn prefetched_lines(&self) -> usize {
         if self.instruction_cache_bytes >= 8192 { 7 } else { 1 }
@@ -264,7 +321,7 @@ impl Config {
     /// The most bytes that memory moves in a cycle. The port carries a beat each way.
     pub fn memory_bytes_per_cycle(&self) -> f64 {
         let port = (2 * 4 * self.banks) as f64;
-        let pins = self.memory_bandwidth as f64 / Self::MEGAHERTZ as f64;
+        let pins = self.memory_bandwidth as f64 / self.clock_mhz as f64;
         if self.memory_bandwidth == 0 { port } else { port.min(pins) }
     }
 

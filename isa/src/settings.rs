@@ -75,7 +75,7 @@ impl Default for Config {
 
 impl Config {
     /// The names that [`Config::preset`] knows, smallest machine first.
-    pub const PRESETS: &[&str] = &["tiny", "ulx3s", "fermi", "m2070"];
+    pub const PRESETS: &[&str] = &["tiny", "ulx3s", "fermi", "g80", "m2070", "gtx480"];
 
     /// The preset of a command that names no machine, and of a file that names no `base`.
     pub const DEFAULT_PRESET: &str = "fermi";
@@ -86,7 +86,9 @@ impl Config {
             "tiny" => Some(Self::tiny()),
             "ulx3s" => Some(Self::ulx3s()),
             "fermi" => Some(Self::fermi()),
+            "g80" => Some(Self::g80()),
             "m2070" => Some(Self::m2070()),
+            "gtx480" => Some(Self::gtx480()),
             _ => None,
         }
     }
@@ -160,6 +162,11 @@ impl Config {
         key!(small_shared_bytes).require(whole, "a multiple of 1024, up to 98304".into())?;
         key!(texture_cache_bytes).none_or_power_of_two(512..=65_536)?;
         key!(atomics_in_flight).none_or_power_of_two(2..=32)?;
+        key!(lane_latency).within(0..=60)?;
+        key!(shared_latency).within(0..=200)?;
+        key!(l1_latency).within(0..=200)?;
+        key!(link_latency).within(0..=1000)?;
+        key!(clock_mhz).within(16..=10_000)?;
         key!(l2_slices).within(1..=8)?;
         key!(l2_ways).within(1..=8)?;
         key!(l2_bytes).cache(self.l2_slices * self.l2_ways, "`l2_ways` in each slice", 4 << 20)?;

@@ -7,6 +7,8 @@ use crate::{Config, Opcode, Unit, WARP_SIZE};
 const ISSUE_TO_READ: usize = 3;
 /// The cycles from a read of the register file until its data enters the lanes.
 const READ_TO_LANES: usize = 2;
+/// The cycles that a load from shared memory takes, besides reading its beats and writing them.
+const SHARED_LOAD: usize = 12;
 /// The cycles between two instructions that one warp fetches.
 const FETCH: usize = 3;
 
@@ -25,6 +27,16 @@ impl Config {
         self.beats().max(FETCH)
     }
 
+    /// About the cycles from the issue of a load from shared memory to that of an instruction which needs it.
+    pub fn shared_load_latency(&self) -> usize {
+        SHARED_LOAD + 2 * self.beats() + self.shared_latency
+    }
+
+    /// The cycles that keys add to a load which goes all the way to an idle memory.
+    pub fn miss_latency(&self) -> usize {
+        self.l1_latency + self.link_latency + self.memory_latency + self.memory_row_cycles
+    }
+
     /// The cycles from the issue of an arithmetic instruction to that of one which needs its result,
     /// if the partition does nothing else and no banks conflict. None for any other instruction.
     pub fn latency(&self, opcode: Opcode, writes_predicate: bool) -> Option<usize> {
@@ -40,6 +52,6 @@ impl Config {
         };
         let last_step_enters = ISSUE_TO_READ + steps - 1 + READ_TO_LANES;
         let lead = if writes_predicate { 0 } else { self.issue_lead().min(in_lanes) };
-        Some(last_step_enters + in_lanes - lead)
+        Some(last_step_enters + in_lanes + self.lane_latency - lead)
     }
 }

@@ -68,6 +68,8 @@ pub enum Event {
         /// Each one's whole register.
         data: [u32; WARP_SIZE],
     },
+    /// The next [`Event::Store`] is a further word of the last one's vectors, and travels with it.
+    SameRequest,
     /// One thread's atomic operation takes its place among the SM's stores.
     Atomic {
         /// Its warp.
@@ -79,8 +81,8 @@ pub enum Event {
         /// The registers of `c`, and then anything.
         operands: [u32; 4],
     },
-    /// The oldest of an SM's stores and atomics in device memory leaves it, and takes its place among
-    /// those of the other SMs. A machine of one SM does not tell of this.
+    /// The oldest of an SM's stores and atomics in device memory reaches its slice, and takes its place
+    /// among those of the other SMs. A machine of one SM does not tell of this.
     Sent {
         /// The SM's number.
         sm: u32,

@@ -163,7 +163,7 @@ fn a_program_keeps_its_arguments_input_and_exit_status() {
 
     let timed = exec(&["--json", "--", "time"]).succeeds().json();
     let milliseconds: f64 = timed["stdout"].as_str().unwrap().parse().unwrap();
-    let cycles = milliseconds * 1000.0 * Config::MEGAHERTZ as f64;
+    let cycles = milliseconds * 1000.0 * Config::tiny().clock_mhz as f64;
     assert_eq!(cycles.round(), timed["launches"][0]["cycles"].as_f64().unwrap());
 
     let watched = exec(&["--wave", "a.vcd", "--profile", "--html", "a.html"]);

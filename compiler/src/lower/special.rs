@@ -10,9 +10,6 @@ use super::{Lowered, Lowering};
 use crate::ir::{Operand, Operation};
 use crate::ptx::Type;
 
-/// Nanoseconds in a cycle of Fermi's 1.15 GHz, as a fraction of 2^64.
-const NANOSECONDS: u64 = u64::MAX / 23 * 20;
-
 /// How the names of the special registers that are not supported begin.
 const UNSUPPORTED: &[&str] = &["%is_explicit_cluster", "%reserved_smem", "%envreg"];
 
@@ -50,6 +47,11 @@ impl<'a> Lowering<'a, '_> {
         // The lower word may wrap between the reads, and its top bit tells on which side of it.
         let high = after.unless(low.signed().is(Compare::Lt, 0), before);
         high.above(low) + self.launch_pair(launch::CLOCK)
+    }
+
+    fn nanoseconds(&self) -> Number<'a> {
+        (self.cycles() << u64::from(launch::PERIOD_WHOLE_BITS))
+            .multiply_high(self.launch_pair(launch::PERIOD))
     }
 
     fn block_size(&self, axis: usize) -> Number<'a> {
@@ -140,8 +142,8 @@ impl<'a> Lowering<'a, '_> {
             ("%clock", _) => self.code.hardware(Special::Clock) + self.launch_word(launch::CLOCK),
             ("%clock_hi", _) => self.cycles().upper(),
             ("%clock64", _) => self.cycles(),
-            ("%globaltimer" | "%globaltimer_lo", _) => self.cycles().multiply_high(NANOSECONDS),
-            ("%globaltimer_hi", _) => self.cycles().multiply_high(NANOSECONDS).upper(),
+            ("%globaltimer" | "%globaltimer_lo", _) => self.nanoseconds(),
+            ("%globaltimer_hi", _) => self.nanoseconds().upper(),
             ("%total_smem_size" | "%aggr_smem_size", _) => {
                 let fixed = self.code.number(self.context.symbols.dynamic_shared.into(), Type::U32);
                 let spare = abi::SHARED_UNIT as u64 - 1;

@@ -28,7 +28,7 @@ fn table(config: &Config, memory_bytes: u64) -> [Property; 44] {
     let threads = max_block_threads(config) as usize;
     let [grid_x, grid_y, grid_z] = Shape::MAX_GRID.map(|size| size as usize);
     let texels = |most: u32| if config.texture_cache_bytes > 0 { most as usize } else { 0 };
-    let (kilohertz, bus) = (Config::MEGAHERTZ as usize * 1000, CHANNEL_BITS * config.l2_slices);
+    let (kilohertz, bus) = (config.clock_mhz * 1000, CHANNEL_BITS * config.l2_slices);
     // Programs take the bandwidth to be two transfers of the bus for each tick of this clock.
     let memory_clock = config.memory_bytes_per_cycle() * kilohertz as f64 / (bus / 4) as f64;
     [

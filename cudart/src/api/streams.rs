@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use heddle_isa::Config;
-
 use super::code::require;
 use super::{Called, Code, Runtime};
 
@@ -81,7 +79,8 @@ impl Runtime<'_> {
             let event = self.event(handle)?;
             event.recorded.filter(|_| event.is_timed).ok_or(Code::INVALID_HANDLE)
         };
-        let milliseconds = (time(end)? - time(start)?) / (Config::MEGAHERTZ * 1000) as f64;
+        let cycles = time(end)? - time(start)?;
+        let milliseconds = cycles / (self.device.config().clock_mhz * 1000) as f64;
         self.host.write(out, &(milliseconds as f32).to_le_bytes())
     }
 }

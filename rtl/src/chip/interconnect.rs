@@ -4,8 +4,8 @@
 //! In each cycle a slice takes one request, and an SM takes one sector of an answer. If two SMs want the same
 //! slice, they take turns, and the other stalls. A request crosses within the cycle, and an answer takes one.
 //!
-//! So a request has its position in the slice's order as soon as it leaves its SM, and a fence needs no
-//! acknowledgement. Each slice reads memory under an AXI id of its own, which keeps its answers in order.
+//! So a request has its position in the slice's order as soon as it leaves [its link](super::links).
+//! Each slice reads memory under an AXI id of its own, which keeps its answers in order.
 //!
 //! The data share is one more slice, with addresses of its own. Its array holds them all, so nothing leaves it
 //! during a launch, and the host reaches it through memory as it does any buffer.

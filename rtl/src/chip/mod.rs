@@ -1,7 +1,7 @@
 //! The top of the GPU: its SMs and slices between the two AXI ports, and the life of a launch.
 //!
 //! ```text
-//! AXI4-Lite ─► control registers ─► grid walker ─► SMs ◄─► crossbar ◄─► slices ◄─► AXI4
+//! AXI4-Lite ─► control registers ─► grid walker ─► SMs ◄─► links ◄─► crossbar ◄─► slices ◄─► AXI4
 //! ```
 //!
 //! The host describes a launch in the control registers, and writes `start`. A cycle later `starting` pulses,
@@ -15,6 +15,7 @@ mod control_registers;
 mod counters;
 mod grid_walker;
 mod interconnect;
+mod links;
 mod multiprocessors;
 
 use heddle_isa::control::{Counter, FaultKind};
@@ -60,6 +61,8 @@ fn first_alarm(m: &Module, events: &Events, faulted: Bit) -> Option<Valid<Fault>
 struct MemorySystem {
     /// For each SM, the data that comes back to it.
     fills: Vec<Valid<Fill>>,
+    /// For each SM, whether one of its requests is not yet known to have reached its slice.
+    unacknowledged: Vec<Bit>,
     /// The amounts to count, a cycle late.
     events: Events,
     /// Memory has answered with an error.
@@ -68,7 +71,7 @@ struct MemorySystem {
     finished: Bit,
 }
 
-/// The memory system: the crossbar, the slices and the AXI4 port.
+/// The memory system: the links, the crossbar, the slices and the AXI4 port.
 ///
 /// Once the GPU has `halted` it takes no more requests. Even then it finishes its transfers, so that a
 /// reset cuts none short, and writes back what has been stored.
@@ -82,8 +85,11 @@ fn memory_system(
 ) -> MemorySystem {
     let allow = |request| fork(m, "allowed_request", request, &[!halted]).remove(0);
     let fill = m.forward("fill", Valid::never(Fill::shape(config, memory_ids(config))));
-    let slices =
-        interconnect(m, config, requests.into_iter().map(allow).collect(), fill.value(), closing);
+    let links = links::outward(m, config, requests.into_iter().map(allow).collect());
+    let (requests, unacknowledged): (Vec<_>, Vec<_>) =
+        links.into_iter().map(|link| (link.arriving, link.outstanding)).unzip();
+    let all_arrived = !any_of(unacknowledged.clone());
+    let slices = interconnect(m, config, requests, fill.value(), closing & all_arrived);
     let (transferring, writing) = (slices.memory.fires(), slices.memory.payload.command.write);
     let MemoryStatus { fill: from_memory, failed, idle } =
         memory_pins(m, config, slices.memory, memory_ids(config));
@@ -93,7 +99,8 @@ fn memory_system(
     events.count(Counter::MemoryReads, transferring & !writing);
     events.count(Counter::MemoryWrites, transferring & writing);
     let events = m.delay("memory_event", events);
-    MemorySystem { fills: slices.fills, events, failed, finished: slices.finished & idle }
+    let fills = links::homeward(m, config, slices.fills);
+    MemorySystem { fills, unacknowledged, events, failed, finished: slices.finished & idle }
 }
 
 /// The whole GPU, with an AXI4-Lite port for its control registers, an AXI4 port to memory, and an
@@ -122,11 +129,13 @@ pub fn gpu(m: &Module, config: &Config) {
     let totals = m.forward("total", Totals::shape());
     let no_fill = Valid::never(Fill::shape(config, sm::ids(config)));
     let fills = m.forward("sm_fill", vec![no_fill; config.sms]);
+    let unacknowledged = m.forward("unacknowledged", vec![low(); config.sms]);
     let inputs = MultiprocessorInputs {
         launch: host.launch,
         starting,
         cycles: totals.value().of(Counter::Cycles),
         fills: fills.value(),
+        unacknowledged: unacknowledged.value(),
         inspected_warp: host.inspected_warp,
     };
     let (sms, requests) = multiprocessors(m, config, inputs, blocks);
@@ -134,6 +143,7 @@ pub fn gpu(m: &Module, config: &Config) {
     let closing = running.value() & (all_blocks_taken & sms.idle | halted);
     let memory = memory_system(m, config, requests, halted, closing);
     fills.drive(memory.fills);
+    unacknowledged.drive(memory.unacknowledged);
 
     let mut events = memory.events;
     events.include(sms.events);

@@ -13,6 +13,8 @@ pub struct MultiprocessorInputs {
     pub starting: Bit,
     pub cycles: Bits,
     pub fills: Vec<Valid<Fill>>,
+    /// For each SM, whether one of its requests is not yet known to have reached its slice.
+    pub unacknowledged: Vec<Bit>,
     /// A warp slot, with the number of its SM above it.
     pub inspected_warp: Bits,
 }
@@ -41,9 +43,11 @@ fn first_to_fault(m: &Module, faulted: Bits) -> Bits {
 pub fn multiprocessors(
     m: &Module,
     config: &Config,
-    MultiprocessorInputs { launch, starting, cycles, fills, inspected_warp }: MultiprocessorInputs,
+    inputs: MultiprocessorInputs,
     blocks: Stream<BlockIndex>,
 ) -> (MultiprocessorOutputs, Vec<Stream<MemoryRequest>>) {
+    let MultiprocessorInputs { launch, starting, cycles, fills, unacknowledged, inspected_warp } =
+        inputs;
     /// The SM to which the next block is offered, one-hot.
     let turn = m.register("offered_sm", config.sms, 1);
     turn.load_when(blocks.valid, rotate(turn.value()));
@@ -65,6 +69,7 @@ pub fn multiprocessors(
             clock_high: cycles.slice(WORD_BITS..),
             sm_number: number(SM_BITS, n),
             fill,
+            unacknowledged: (config.sms > 1 && config.link_latency > 0).then(|| unacknowledged[n]),
             inspected_warp: WarpId::of(inspected_warp.low(SM_WARP_BITS)),
         };
         sm::sm(m, &format!("sm{n}"), config, inputs, blocks)

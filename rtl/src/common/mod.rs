@@ -3,6 +3,7 @@
 mod deep_table;
 mod events;
 mod fault;
+mod flow;
 mod launch;
 mod logic;
 mod warps;
@@ -12,6 +13,7 @@ mod word;
 pub use deep_table::DeepTable;
 pub use events::Events;
 pub use fault::{Fault, fault_kind, first_fault};
+pub use flow::{Credits, Link, delay_line, link};
 pub use heddle_hdl::prelude::*;
 pub use heddle_isa::{Config, WARP_SIZE};
 pub use launch::{BlockIndex, Launch};

@@ -17,7 +17,7 @@
 
 use super::buffer::Heads;
 use crate::common::*;
-use crate::pipeline::{MEMORY_QUEUE_DEPTH, arithmetic_queue_depth};
+use crate::pipeline::{arithmetic_queue_depth, memory_queue_depth};
 use crate::scheduler::warp_scheduler;
 
 #[derive(Clone, Bundle)]
@@ -47,12 +47,12 @@ struct IssueTrace {
 }
 
 /// The credits of one collector. Each register is the warp that holds a credit, one-hot, or is empty.
-struct Credits {
+struct CreditHolders {
     holders: Vec<Register<WarpSet>>,
 }
 
 #[hardware]
-impl Credits {
+impl CreditHolders {
     fn new(m: &Module, config: &Config, name: &str, depth: usize) -> Self {
         let holder = |n| m.register_of(&format!("{name}_{n}"), config.warp_set());
         Self { holders: (0..depth).map(holder).collect() }
@@ -99,8 +99,9 @@ pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> WarpSet {
     let IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected } =
         m.input("", inputs);
 
-    let arithmetic = Credits::new(m, config, "arithmetic_credit", arithmetic_queue_depth(config));
-    let memory = Credits::new(m, config, "memory_credit", MEMORY_QUEUE_DEPTH);
+    let arithmetic =
+        CreditHolders::new(m, config, "arithmetic_credit", arithmetic_queue_depth(config));
+    let memory = CreditHolders::new(m, config, "memory_credit", memory_queue_depth(config));
     let (in_arithmetic, in_memory) = (arithmetic.warps(), memory.warps());
     let may_compute = heads.arithmetic.gate(arithmetic.any_free());
     let may_access = defer_yielded(m, heads.memory, yielded).gate(memory.any_free());

@@ -1,8 +1,7 @@
-//! Address generation and checking: a cycle each. They take an access every second cycle, and
-//! stall while the coalescer is busy.
+//! The first two stages: address generation, and checking. Each takes a cycle, and neither stalls.
 //!
-//! Every address is made generic, by adding its space's window to the offset. An access in which
-//! any thread faults goes on with no threads.
+//! Every address is made generic, by adding its space's window to the offset. For `ld.shared r1, [r0 + 8]` with
+//! 4 in `r0`, that gives `0xfe00_000c`. From here on, its upper bits say which memory a thread wants.
 
 use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Size, Space};
@@ -11,21 +10,17 @@ use heddle_isa::{Opcode, Slot, abi};
 use crate::common::*;
 use crate::pipeline::{Access, access_size};
 
-/// An access, and which of its threads are in the two windows.
+/// What the check finds. Each mask has a bit for each thread of the access.
 #[derive(Clone, Bundle)]
 pub struct Checked {
-    pub access: Access,
+    /// The threads that take part, or if any faults, only those.
+    pub threads: Bits,
+    /// The threads whose address is in shared memory.
     pub shared: Bits,
+    /// The threads whose address is in local memory.
     pub local: Bits,
-    /// Each thread's row of shared memory.
-    pub rows: Vec<Bits>,
-}
-
-/// The threads of an access that fault, and why.
-#[derive(Clone, Copy, Bundle)]
-struct Culprits {
-    kind: Bits,
-    threads: Bits,
+    /// The kind of fault, if there is one.
+    pub fault: Valid<Bits>,
 }
 
 fn names(word: Word, space: Space) -> Bit {
@@ -34,38 +29,29 @@ fn names(word: Word, space: Space) -> Bit {
 
 /// The generic address of address 0 in the instruction's space.
 #[hardware]
-fn window(word: Word) -> Bits {
+pub fn window(word: Word) -> Bits {
     let windows = [(Space::Shared, abi::SHARED_WINDOW), (Space::Local, abi::LOCAL_WINDOW)];
     one_hot_select(
         &windows.map(|(space, at)| (names(word, space), Bits::constant(WORD_BITS, at.into()))),
     )
 }
 
-/// It takes an access only when it is empty, so that no stall reaches the register files within
-/// the cycle.
+/// Stage 1, address: add the instruction's offset to each thread's register.
 #[hardware]
-pub fn generate(m: &Module, access: Stream<Access>) -> Stream<Access> {
-    let word = access.payload.header.word;
+pub fn generate(m: &Module, access: Valid<Access>) -> Valid<Access> {
+    let word = access.value.header.word;
     let offset = word.get(field::B_IMMEDIATE).sign_extend(WORD_BITS) + window(word);
-    let addresses = access.payload.addresses.iter().map(|&base| base + offset).collect();
-
-    let full = m.register("addressed", 1, 0);
-    let entering = access.accept(!full.value());
-    m.cover("offset_wrapped", entering & (access.payload.addresses[0] + offset).lt(offset));
-    let value = m.capture("addressed", entering, Access { addresses, ..access.payload });
-    let (addressed, ready) = m.stream("addressed", full.value(), value);
-    full.load(entering | full.value() & !ready);
-    addressed
+    m.cover("offset_wrapped", access.valid & (access.value.addresses[0] + offset).lt(offset));
+    access.then(m, "addressed", |access| Access {
+        addresses: access.addresses.iter().map(|&base| base + offset).collect(),
+        ..access
+    })
 }
 
+/// Stage 2, check: find each thread's memory, and whether its address is aligned and lies within that.
 #[hardware]
-pub fn check(
-    m: &Module,
-    config: &Config,
-    launch: &Launch,
-    addressed: Stream<Access>,
-) -> (Stream<Checked>, Valid<Fault>) {
-    let Access { header, threads, addresses, .. } = &addressed.payload;
+pub fn check(launch: &Launch, access: &Access) -> Checked {
+    let Access { header, threads, addresses } = access;
     let word = header.word;
     let (constant, generic) = (word.is(Opcode::Ldc), names(word, Space::Generic));
     let inside = |space, window: u32| {
@@ -97,33 +83,11 @@ pub fn check(
     let misaligned =
         *threads & those(addresses, |address| (address.low(widest) & must_be_zero).any());
 
-    let culprits = misaligned.any().select(
-        Culprits { kind: fault_kind(FaultKind::MisalignedAddress), threads: misaligned },
-        Culprits { kind: fault_kind(FaultKind::IllegalAddress), threads: *threads & !legal },
+    let (kind, culprits) = misaligned.any().select(
+        (fault_kind(FaultKind::MisalignedAddress), misaligned),
+        (fault_kind(FaultKind::IllegalAddress), *threads & !legal),
     );
-    let faults =
-        addressed.valid.select(culprits.threads.any() & word.uses(&[Slot::Address]), low());
-    let culprit = Valid { valid: addressed.fires() & faults, value: culprits };
-
-    let row_width = index_width(config.shared_bytes / config.sector_bytes());
-    let first_row = join(header.shared_base, low(), config.line_sectors()).resize(row_width);
-    let row = |&address| first_row + quotient(address, config.sector_bytes()).low(row_width);
-    let rows = addresses.iter().map(row).collect();
-    let threads = threads.gate(!faults);
-    let checked = addressed
-        .map(|access| Checked { access: Access { threads, ..access }, shared, local, rows })
-        .stage(m, "checked");
-
-    let Access { header, addresses, .. } = &checked.payload.access;
-    let fault = culprit.then(m, "culprit", |culprit| culprit).map(|Culprits { kind, threads }| {
-        let lane = first_member(threads);
-        Fault {
-            kind,
-            warp: header.warp,
-            lane: join(header.group, lane, config.memory_lanes()).resize(log2(WARP_SIZE)),
-            pc: header.pc,
-            address: lane.choose(addresses) - window(header.word),
-        }
-    });
-    (checked, fault)
+    let faults = culprits.any() & word.uses(&[Slot::Address]);
+    let fault = Valid { valid: faults, value: kind };
+    Checked { threads: faults.select(culprits, *threads), shared, local, fault }
 }

@@ -4,23 +4,48 @@
 //! among the loads and stores. Its slice sends the old value back under an id from here. It stalls
 //! while there is none free.
 //!
-//! A fence waits until every earlier request has left the SM and every load is answered, and then
+//! A fence waits until every earlier request has reached its slice and every load is answered, and then
 //! invalidates the L1.
 
 use heddle_isa::control::Counter;
 
-use super::coalescer::Target;
-use super::route::Routed;
 use crate::atomic::{Atomic, PAIR_BITS};
-use crate::cache::l1::{L1, Response, l1_cache};
-use crate::cache::{Command, Fill, MemoryRequest};
+use crate::cache::l1::{L1, L1Request, Response, l1_cache};
+use crate::cache::{Command, Fill, MemoryRequest, StoreData};
 use crate::common::*;
 use crate::ecc::ArrayAccess;
+
+/// A pass for device memory, or a fence.
+#[derive(Clone, Bundle)]
+pub struct CachedPass {
+    pub fence: Bit,
+    pub write: Bit,
+    pub uncached: Bit,
+    pub address: Bits,
+    /// Its operands are the store's data.
+    pub atomic: Option<Valid<Atomic>>,
+    pub store: StoreData,
+    pub tag: Bits,
+}
+
+impl CachedPass {
+    fn for_l1(self, config: &Config) -> L1Request {
+        let Self { write, uncached, address, store: StoreData { data, strobe }, tag, .. } = self;
+        L1Request {
+            write,
+            uncached,
+            sector: quotient(address, config.sector_bytes()),
+            data,
+            strobe,
+            tag,
+        }
+    }
+}
 
 #[derive(Clone, Bundle)]
 pub struct CachedPortInputs {
     pub starting: Bit,
-    /// No request is waiting to leave the SM.
+    /// Every request that has left the L1 has reached its slice.
     pub drained: Bit,
     pub data_fill: Valid<Fill>,
     pub atomic_fill: Option<Valid<Fill>>,
@@ -86,19 +111,19 @@ fn atomics(
 pub fn cached_port(
     m: &Module,
     config: &Config,
-    passes: Stream<Routed>,
+    passes: Stream<CachedPass>,
     inputs: CachedPortInputs,
     loan: Option<Valid<Bits>>,
 ) -> CachedPort {
     let CachedPortInputs { starting, drained, data_fill, atomic_fill } = inputs;
     let pass = passes.payload.clone();
     let is_atomic = pass.atomic.as_ref().map_or(low(), |atomic| atomic.valid);
-    let fence = if config.sms > 1 { pass.target.is(Target::Fence) } else { low() };
+    let fence = if config.sms > 1 { pass.fence } else { low() };
     let has_id = m.forward("has_atomic_id", low());
     let mut branches =
         fork(m, "cached", passes, &[!fence & is_atomic.implies(has_id.value()), fence]);
     let (requests, fences) = (branches.remove(0), branches.remove(0));
-    let storing = requests.fires() & pass.store;
+    let storing = requests.fires() & pass.write;
 
     let idle = m.forward("cached_idle", low());
     let fencing = fences.accept(idle.value() & drained);
@@ -111,6 +136,7 @@ pub fn cached_port(
         loan,
     );
     let L1 { response, memory, borrowed, outcome, mut events, idle: l1_idle } = l1;
+    let response = link(m, "l1_pipeline", response, config.l1_latency, 0).arriving;
     m.wire("trace_l1", outcome);
     events.count(Counter::L1Hits, outcome.hit);
     events.count(Counter::L1Misses, outcome.miss);
@@ -121,8 +147,7 @@ pub fn cached_port(
     if let Some((atomic, fill)) = pass.atomic.zip(atomic_fill) {
         let sector =
             remainder(quotient(pass.address, config.sector_bytes()), config.line_sectors());
-        let sent =
-            Valid { valid: storing & is_atomic, value: (atomic.value, sector, pass.tag.to_bits()) };
+        let sent = Valid { valid: storing & is_atomic, value: (atomic.value, sector, pass.tag) };
         let Atomics { next, response, idle } = atomics(&m.group("atomic"), config, sent, fill);
         has_id.drive(next.valid);
         // The L1 holds one request for memory, so a store there is the last that it took.

@@ -2,13 +2,17 @@
 //!
 //! A pass takes two cycles. It stalls until it hits and there is room for its answer.
 
-use heddle_isa::field;
-
-use super::route::Routed;
 use crate::cache::Fill;
 use crate::cache::l1::Response;
 use crate::cache::read_only::{Geometry, LineRead, ReadOnlyInputs, read_only_cache};
 use crate::common::*;
+
+#[derive(Clone, Bundle)]
+pub struct ConstantPass {
+    /// The address in constant memory.
+    pub address: Bits,
+    pub tag: Bits,
+}
 
 pub struct ConstantPort {
     pub response: Stream<Response>,
@@ -20,12 +24,12 @@ pub struct ConstantPort {
 pub fn constant_port(
     m: &Module,
     config: &Config,
-    passes: Stream<Routed>,
+    passes: Stream<ConstantPass>,
     fill: Valid<Fill>,
     invalidate: Bit,
 ) -> ConstantPort {
     let resting = m.register("constant_resting", 1, 0);
-    let address = passes.payload.address.low(field::B_CONSTANT.span.width);
+    let ConstantPass { address, tag } = passes.payload;
     let lookup =
         Valid { valid: passes.valid & !resting.value(), value: quotient(address, WORD_BYTES) };
     let inputs = ReadOnlyInputs {
@@ -39,7 +43,7 @@ pub fn constant_port(
         read_only_cache(m, "constant_cache", config, Geometry::constants(config), inputs);
     resting.load(lookup.valid | cache.waiting & !cache.hit);
 
-    let found = Response { data: cache.item, tag: passes.payload.tag.to_bits() };
+    let found = Response { data: cache.item, tag };
     let (hit, _) = m.stream("constant_hit", cache.hit, found);
     passes.accept(hit.fires());
     let answer = |Response { data, tag }| Response { data: data.repeat(config.banks), tag };

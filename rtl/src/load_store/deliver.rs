@@ -1,54 +1,45 @@
-//! The way back from the memories: gives each thread the word of its bank, and sends the piece to
-//! its partition. Combinational. An answer that holds a vector stays for a cycle a word.
+//! The way back from the memories: gives each column the word of its bank, and sends them to the load's partition.
 //!
-//! Where a piece takes several beats to write, the passes of a load with bank conflicts are joined
-//! first, since each would otherwise take them all.
+//! The memories take turns, one answer a cycle. An answer takes a cycle here, and a partition never refuses it.
+//! For `ld.s8` of byte 1 of a word that holds `0x0000_8000`, the column gets `0xffff_ff80`.
 
-use super::coalescer::Tag;
+use heddle_isa::field::Size;
+
+use super::data::Tag;
+use crate::cache::l1::Response;
 use crate::common::*;
 use crate::crossbar::crossbar_return;
 use crate::pipeline::LoadData;
 
-/// Adds to a piece that `joins` the threads that earlier passes have served with the same word.
+/// Takes an 8- or 16-bit value out of its word, and extends it to 32 bits. A whole word passes unchanged.
 #[hardware]
-fn join_passes(m: &Module, piece: LoadData, joins: Bit, kept: Bit, going: Bit) -> LoadData {
-    let words = 1 << piece.word.width();
-    let held = m.table("held", words, (piece.threads, piece.data.clone()));
-    let word = one_hot(piece.word, words);
-    let holding = set_register(m, "holding", word.gate(kept), word.gate(going & joins));
-
-    let (earlier, data) = held.read(piece.word);
-    let earlier = earlier.gate(joins & holding.bit_at(piece.word));
-    let data = (0..data.len()).map(|n| earlier.bit(n).select(data[n], piece.data[n])).collect();
-    let piece = LoadData { threads: piece.threads | earlier, data, ..piece };
-    held.write(kept, piece.word, (piece.threads, piece.data.clone()));
-    m.cover("joined_the_passes_of_a_load", going & earlier.any());
-    piece
+fn extract(size: Bits, byte: Bits, word: Bits) -> Bits {
+    let is = |which| encodes(size, which);
+    let (one_byte, two_bytes) = (is(Size::U8) | is(Size::S8), is(Size::U16) | is(Size::S16));
+    let half = byte.top().choose(&word.chunks(16));
+    let byte = byte.bit(0).choose(&half.chunks(8));
+    let sign = is(Size::S8) & byte.top() | is(Size::S16) & half.top();
+    let second = one_byte.select(sign.repeat(8), half.high(8));
+    Bits::pack([byte, second, (one_byte | two_bytes).select(sign.repeat(16), word.high(16))])
 }
 
-/// An answer is a sector's data and the tag of its pass. Returns a stream for each partition.
+/// The return path: gives the data for each partition. `shape` is that of the answers' tags.
 #[hardware]
-pub fn deliver(m: &Module, config: &Config, answers: Stream<(Bits, Tag)>) -> Vec<Stream<LoadData>> {
-    let (sector, Tag { partition, slot, word, more_words, group, threads, banks, bytes, joins }) =
-        answers.payload.clone();
-    let delivered = m.register_of("words_delivered", more_words.zeroed());
-    let offset = delivered.value();
+pub fn deliver(
+    m: &Module,
+    config: &Config,
+    answers: Vec<Stream<Response>>,
+    shape: &Tag,
+) -> Vec<Valid<LoadData>> {
+    let chosen = arbitrate(m, "memories", answers);
+    let Valid { valid, value: answer } =
+        Valid { valid: chosen.accept(high()), value: chosen.payload }.then(m, "answer", |it| it);
+    let Tag { partition, slot, group, size, words, columns, banks, bytes } =
+        shape.with_bits(answer.tag);
 
-    let banks = banks.into_iter().map(|bank| bank | offset.extend(bank.width())).collect();
-    let data = crossbar_return(m, "return_crossbar", banks, sector.chunks(WORD_BITS));
-    let piece = LoadData { slot, word: word | offset, group, threads, bytes, data };
-    let kept = joins.as_ref().map_or(low(), |it| answers.valid & it.valid & it.value);
-    let going = m.forward("going", low());
-    let piece = match joins {
-        Some(joins) => join_passes(m, piece, joins.valid, kept, going.value()),
-        None => piece,
-    };
-    let (pieces, _) = m.stream("delivery", answers.valid & !kept, piece);
-    going.drive(pieces.fires());
-    let last = offset.eq(more_words);
-    delivered.load_when(pieces.fires(), (offset + 1).gate(!last));
-    answers.accept(pieces.fires() & last | kept);
-
-    m.cover("one_answer_served_a_vector", pieces.fires() & offset.any());
-    fork(m, "piece", pieces, &one_hot(partition, config.partitions).bits())
+    let crossed = crossbar_return(m, "return_crossbar", banks, answer.data.chunks(WORD_BITS));
+    let data = crossed.into_iter().zip(bytes).map(|(word, byte)| extract(size, byte, word));
+    let loaded = LoadData { slot, group, words, columns, data: data.collect() };
+    let partitions = only(valid, partition, config.partitions).bits().into_iter();
+    partitions.map(|valid| Valid { valid, value: loaded.clone() }).collect()
 }

@@ -1,33 +1,45 @@
 //! The load/store unit, which all partitions of an SM share.
 //!
 //! ```text
-//!                                          ┌─► shared memory ──┐
-//! address ─► check ─► coalescer ─► route ──┼─► L1 ─────────────┼─► return crossbar
-//!                                          ├─► constant cache ─┤
-//!                                          └─► texture unit ───┘
+//!                                                           ┌─► queue ─► shared memory ──┐
+//! 1. address ─► 2. check and ─► queue ─► 3. pass ─► 4. data ┼─► queue ─► L1 ─────────────┼─► return
+//!                  conflicts                          ▲     ├─► queue ─► constant cache ─┤   crossbar
+//! stores' data ─► store buffers ──────────────────────┘     └─► queue ─► texture unit ───┘
 //! ```
 //!
-//! It takes an access every other cycle, and makes a pass through one memory each cycle. Passes
-//! keep their order up to the memories, which is what orders loads, stores and barriers. Only the
-//! answers to L1 misses, atomics and samples come late. A memory that stalls holds up all behind it.
+//! It takes an access in every cycle, and makes a pass through one memory in every cycle. No stage waits for a
+//! `ready`: an access enters only with a [credit](Credits) for the first queue, and a pass is formed only with
+//! one for its memory's. Passes keep their order up to each memory, which is what orders loads, stores and barriers.
 
 mod address;
 mod cached_port;
 mod coalescer;
+mod conflicts;
 mod constant_port;
+mod data;
 mod deliver;
-mod route;
+mod queues;
 mod shared_memory;
+mod store_buffer;
 mod trace;
 
+use heddle_isa::{Opcode, Slot};
+
 pub use self::cached_port::CachedPortInputs;
-use self::coalescer::Target;
-use self::route::Routed;
+use self::coalescer::{Memories, Pass, Plan};
+use self::conflicts::Conflicts;
+use self::data::Details;
+use self::queues::Queues;
+use self::store_buffer::store_buffer;
+use crate::cache::l1::Response;
 use crate::cache::read_only::LineRead;
 use crate::cache::{Fill, MemoryRequest};
 use crate::common::*;
-use crate::pipeline::{Access, LoadData};
+use crate::pipeline::{Access, FromLoadStore, StoreBeat, ToLoadStore, extra_operands};
 use crate::texture::texture_unit;
+
+/// How many accesses can be between stages 1 and 4. Four would keep the coalescer busy.
+const ACCESSES: usize = 8;
 
 #[derive(Clone, Bundle)]
 pub struct LoadStoreInputs {
@@ -38,8 +50,7 @@ pub struct LoadStoreInputs {
 }
 
 pub struct LoadStoreUnit {
-    /// For each partition.
-    pub loaded: Vec<Stream<LoadData>>,
+    pub to_partitions: Vec<FromLoadStore>,
     pub memory: Stream<MemoryRequest>,
     pub constant_read: Stream<LineRead>,
     pub texture_read: Option<Stream<LineRead>>,
@@ -48,39 +59,71 @@ pub struct LoadStoreUnit {
     pub idle: Bit,
 }
 
-/// `accesses` has a stream for each partition.
+/// Stage 2: check an access and find its conflicts, and divide what is known between stages 3 and 4.
 #[hardware]
-pub fn load_store_unit(
-    parent: &Module,
+fn examine(config: &Config, launch: &Launch, access: Access) -> (Plan, Details) {
+    let checked = address::check(launch, &access);
+    let Conflicts { relations, overwritten } = conflicts::conflicts(config, &access, &checked);
+    let Access { header, addresses, threads } = access;
+
+    let goes = threads.any() & !checked.fault.valid;
+    let constant = header.word.is(Opcode::Ldc);
+    let texture = header.word.is(Opcode::Tex) & Bits::from(config.has_textures());
+    let needs = Memories {
+        shared: goes & (threads & checked.shared).any(),
+        cached: goes & (threads & !checked.shared).any() & !constant & !texture,
+        constant: goes & constant,
+        texture: goes & texture,
+    };
+    let plan = Plan {
+        threads: checked.threads,
+        shared: checked.shared,
+        relations,
+        needs,
+        more_words: extra_operands(header.word),
+        wordwise: constant | (threads & checked.local).any(),
+    };
+    let local_line = data::local_line(launch, header.warp);
+    (plan, Details { header, addresses, checked, overwritten, local_line })
+}
+
+/// The store buffers: gives the word that each column of the pass stores, and whether each buffer has room.
+#[hardware]
+fn store_buffers(
+    m: &Module,
     config: &Config,
-    inputs: LoadStoreInputs,
-    accesses: Vec<Stream<Access>>,
-) -> LoadStoreUnit {
-    let m = &parent.child("load_store_unit", "load_store_unit");
-    let LoadStoreInputs { launch, cached: cached_inputs, constant_fill, texture_fill } =
-        m.input("", inputs);
-    let accesses = accesses.into_iter().enumerate();
-    let accesses = accesses.map(|(n, access)| m.input_stream(&format!("access{n}"), access));
+    beats: Vec<Valid<StoreBeat>>,
+    details: &Details,
+    pass: &Valid<Pass>,
+) -> (Vec<Bits>, Vec<Bit>) {
+    let (word, warp) = (details.header.word, details.header.warp);
+    let partition = remainder(warp.bits, config.partitions);
+    let finishing = pass.valid.select(pass.value.last & word.uses(&[Slot::C]), low());
+    let finished = only(finishing, partition, config.partitions);
+    let buffers = beats.into_iter().enumerate().map(|(n, beat)| {
+        let freed = Valid { valid: finished.bit(n), value: extra_operands(word) };
+        let buffer =
+            store_buffer(&m.group(&format!("stores{n}")), config, beat, pass.value.words, freed);
+        (buffer.columns, buffer.has_room)
+    });
+    let (columns, has_room): (Vec<_>, Vec<_>) = buffers.unzip();
+    (partition.choose(&columns), has_room)
+}
 
-    let addressed = address::generate(m, arbitrate(m, "partitions", accesses.collect()));
-    let mut busy = vec![addressed.valid];
-    let (checked, fault) = address::check(m, config, &launch, addressed);
-    busy.push(checked.valid);
-    let (passes, mut events) = coalescer::coalesce(m, config, checked);
-    busy.push(passes.valid);
-    let routed = route::route(m, config, &launch, passes);
-    busy.push(routed.valid);
+/// What the four memories give.
+struct Answers {
+    responses: Vec<Stream<Response>>,
+    memory: Stream<MemoryRequest>,
+    constant_read: Stream<LineRead>,
+    texture_read: Option<Stream<LineRead>>,
+    events: Events,
+    idle: Bit,
+}
 
-    let Routed { target, tag, .. } = routed.payload.clone();
-    let mut targets = vec![
-        target.is(Target::Shared),
-        target.is_any(&[Target::Cached, Target::Fence]),
-        target.is(Target::Constant),
-    ];
-    targets.extend(config.has_textures().then(|| target.is(Target::Texture)));
-    let mut branches = fork(m, "target", routed, &targets);
-    let [shared, cached, constant] = [(); 3].map(|()| branches.remove(0));
-
+/// The memories. Shared memory may lend some of its arrays to the L1.
+#[hardware]
+fn memories(m: &Module, config: &Config, inputs: LoadStoreInputs, queues: Queues) -> Answers {
+    let LoadStoreInputs { launch, cached: cached_inputs, constant_fill, texture_fill } = inputs;
     let starting = cached_inputs.starting;
     let lent_data =
         launch.large_l1.map(|_| m.forward("lent_data", Bits::zero(config.sector_bits())));
@@ -88,36 +131,86 @@ pub fn load_store_unit(
         .large_l1
         .zip(lent_data.as_ref())
         .map(|(valid, data)| Valid { valid, value: data.value() });
-    let cached = cached_port::cached_port(m, config, cached, cached_inputs, loan);
+    let cached = cached_port::cached_port(m, config, queues.cached, cached_inputs, loan);
     let loan = launch.large_l1.zip(cached.borrowed).map(|(valid, value)| Valid { valid, value });
-    let shared =
-        shared_memory::shared_memory(m, config, shared.map(Routed::for_shared_memory), loan);
+    let shared = shared_memory::shared_memory(m, config, queues.shared, loan);
     if let Some((wanted, data)) = lent_data.zip(shared.lent_data) {
         wanted.drive(data);
     }
-    let constant = constant_port::constant_port(m, config, constant, constant_fill, starting);
-    let mut answers = [vec![shared.response], cached.responses, vec![constant.response]].concat();
-    let texture_read = branches.pop().zip(texture_fill).map(|(samples, fill)| {
-        let unit = texture_unit(m, config, samples.map(Routed::for_texture_unit), fill, starting);
-        answers.push(unit.response);
-        events.include(unit.events);
-        busy.push(!unit.idle);
-        m.output_stream("texture_read", unit.read)
+    let constant =
+        constant_port::constant_port(m, config, queues.constant, constant_fill, starting);
+
+    let from_shared =
+        link(m, "shared_pipeline", shared.response, config.shared_latency, 0).arriving;
+    let mut answers = Answers {
+        responses: [vec![from_shared], cached.responses, vec![constant.response]].concat(),
+        memory: cached.memory,
+        constant_read: constant.read,
+        texture_read: None,
+        events: cached.events,
+        idle: queues.idle & cached.idle & constant.idle,
+    };
+    answers.events.include(shared.events);
+    if let Some((samples, fill)) = queues.texture.zip(texture_fill) {
+        let unit = texture_unit(m, config, samples, fill, starting);
+        answers.responses.push(unit.response);
+        answers.events.include(unit.events);
+        (answers.texture_read, answers.idle) = (Some(unit.read), answers.idle & unit.idle);
+    }
+    answers
+}
+
+/// Takes the accesses of all partitions in turn, splits each into passes, and sends those to shared memory,
+/// the L1, the constant cache or the texture unit. Loaded data goes back to the partition that asked.
+#[hardware]
+pub fn load_store_unit(
+    parent: &Module,
+    config: &Config,
+    inputs: LoadStoreInputs,
+    partitions: Vec<ToLoadStore>,
+) -> LoadStoreUnit {
+    let m = &parent.child("load_store_unit", "load_store_unit");
+    let inputs = m.input("", inputs);
+    let ports = partitions.into_iter().enumerate().map(|(n, it)| {
+        let access = m.input_stream(&format!("access{n}"), it.access);
+        (access, m.input(&format!("store_beat{n}"), it.store_beat))
     });
+    let (accesses, store_beats): (Vec<_>, Vec<_>) = ports.unzip();
 
-    let answer = arbitrate(m, "memories", answers).skid(m, "answer");
-    let answer = answer.map(|answer| (answer.data, tag.with_bits(answer.tag)));
-    let loaded = deliver::deliver(m, config, answer).into_iter().enumerate();
+    let credits = Credits::new(m, "accesses", ACCESSES);
+    let access = arbitrate(m, "partitions", accesses);
+    let entering = Valid { valid: access.accept(credits.any()), value: access.payload };
+    let addressed = address::generate(m, entering.clone());
+    let (plan, details) = examine(config, &inputs.launch, addressed.value);
+    let plans = Valid { valid: addressed.valid, value: plan }.queue(m, "plans", ACCESSES);
+    let waiting = Valid { valid: addressed.valid, value: details }.queue(m, "details", ACCESSES);
 
-    events.include(cached.events);
-    events.include(shared.events);
+    let memory_credits = m.forward("has_credit", plans.payload.needs);
+    let formed = coalescer::coalesce(m, plans, memory_credits.value());
+    let pass = formed.clone().then(m, "pass", |pass| pass);
+    let finished = waiting.accept(pass.valid.select(pass.value.last, low()));
+    credits.update(entering.valid, finished);
+
+    let details = &waiting.payload;
+    let (data, store_has_room) = store_buffers(m, config, store_beats, details, &pass);
+    let routed = data::route(m, config, details, &pass.value, &data);
+    let mut events = trace::report(m, config, details, &pass, &data, &routed);
+    let queues = queues::queues(m, config, &formed, &pass, details.header.word, &routed);
+    memory_credits.drive(queues.credits);
+
+    let answers = memories(m, config, inputs, queues);
+    events.include(answers.events);
+    let loaded = deliver::deliver(m, config, answers.responses, &routed.tag).into_iter();
+    let to_partitions = loaded
+        .zip(store_has_room)
+        .map(|(loaded, store_has_room)| FromLoadStore { loaded, store_has_room });
     LoadStoreUnit {
-        loaded: loaded.map(|(n, data)| m.output_stream(&format!("loaded{n}"), data)).collect(),
-        memory: m.output_stream("memory", cached.memory),
-        constant_read: m.output_stream("constant_read", constant.read),
-        texture_read,
-        fault: m.output("fault", fault),
+        to_partitions: m.output("partition", to_partitions.collect()),
+        memory: m.output_stream("memory", answers.memory),
+        constant_read: m.output_stream("constant_read", answers.constant_read),
+        texture_read: answers.texture_read.map(|read| m.output_stream("texture_read", read)),
+        fault: m.output("fault", data::fault(config, details, &pass)),
         events: m.output("event", events),
-        idle: m.output("idle", !any_of(busy) & cached.idle & constant.idle),
+        idle: m.output("idle", !credits.outstanding() & answers.idle),
     }
 }

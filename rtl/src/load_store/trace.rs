@@ -1,38 +1,112 @@
-//! What the coalescer tells lockstep and the profiler. No hardware reads it.
+//! What the data stage tells the counters, lockstep and the profiler.
 
+use heddle_isa::Opcode;
+use heddle_isa::control::Counter;
+use heddle_isa::field::Size;
+
+use super::coalescer::Pass;
+use super::conflicts::phase_of;
+use super::data::{Details, Routed, first_thread};
+use crate::atomic::OPERAND_WORDS;
 use crate::common::*;
+use crate::pipeline::{ColumnWords, extra_operands};
 
 /// The stores that memory is about to perform.
 #[derive(Clone, Bundle)]
-pub struct StoreTrace {
-    pub valid: Bit,
-    pub warp: WarpId,
-    pub group: Bits,
-    pub mask: Bits,
-    pub bytes: Bits,
-    pub address: Vec<Bits>,
-    pub data: Vec<Bits>,
+struct StoreTrace {
+    valid: Bit,
+    warp: WarpId,
+    group: Bits,
+    /// The threads of the group that store.
+    mask: Bits,
+    /// How many bytes each stores in each column.
+    bytes: Bits,
+    /// Each thread's address.
+    address: Vec<Bits>,
+    words: ColumnWords,
+    /// Each column's word.
+    data: Vec<Bits>,
 }
 
 /// An atomic operation that is on its way to its memory.
 #[derive(Clone, Bundle)]
-pub struct AtomicTrace {
-    pub valid: Bit,
-    pub warp: WarpId,
-    pub thread: Bits,
-    pub address: Bits,
-    pub operands: Vec<Bits>,
+struct AtomicTrace {
+    valid: Bit,
+    warp: WarpId,
+    thread: Bits,
+    address: Bits,
+    operands: Vec<Bits>,
 }
 
-/// A pass, and whether it is the `last` of its access.
+/// A pass. It is the `last` if it leaves its memory no thread of its phase to serve.
 #[derive(Clone, Bundle)]
-pub struct PassTrace {
-    pub valid: Bit,
-    pub pc: Bits,
-    pub last: Bit,
-    pub shared: Bit,
-    pub cached: Bit,
-    pub local: Bit,
-    pub constant: Bit,
-    pub store: Bit,
+struct PassTrace {
+    valid: Bit,
+    pc: Bits,
+    last: Bit,
+    shared: Bit,
+    cached: Bit,
+    local: Bit,
+    constant: Bit,
+    store: Bit,
+}
+
+/// Counts the pass, and names what it does. Only the counters are hardware.
+#[hardware]
+pub fn report(
+    m: &Module,
+    config: &Config,
+    details: &Details,
+    Valid { valid, value: pass }: &Valid<Pass>,
+    data: &[Bits],
+    routed: &Routed,
+) -> Events {
+    let Details { header, addresses, checked, .. } = details;
+    let (word, warp, target) = (header.word, header.warp, pass.target);
+    let passing = valid.select(any_of(target.each().map(|&it| it)), low());
+    let (store, atomic) = (word.is(Opcode::St), word.is(Opcode::Atom));
+    let mut events = Events::default();
+
+    let bytes =
+        Size::ALL.iter().map(|size| number(count_width(WORD_BYTES), size.bytes().min(WORD_BYTES)));
+    let stores = StoreTrace {
+        valid: passing & store,
+        warp,
+        group: header.group,
+        mask: pass.served,
+        bytes: routed.tag.size.choose(&Vec::from_iter(bytes)),
+        address: addresses.clone(),
+        words: pass.words,
+        data: data.to_vec(),
+    };
+    m.wire("trace_store", stores);
+    if config.has_atomics() {
+        let atomics = AtomicTrace {
+            valid: passing & atomic,
+            warp,
+            thread: first_thread(config, header, pass),
+            address: routed.address,
+            operands: routed.store.data.low(OPERAND_WORDS * WORD_BITS).chunks(WORD_BITS),
+        };
+        events.count(Counter::Atomics, m.wire("trace_atomic", atomics).valid);
+    }
+
+    let local = (pass.served & checked.local).any();
+    let has_phases = !local & !target.constant;
+    let phase = phase_of(config, pass.first.high(2), extra_operands(word).gate(has_phases));
+    let last = (pass.left & phase & invert_if(!target.shared, checked.shared)).none();
+    let valid = passing & !atomic;
+    let (shared, cached) = (valid & target.shared, valid & target.cached & !word.is(Opcode::Fence));
+    let constant = target.constant;
+    m.wire(
+        "trace_pass",
+        PassTrace { valid, pc: header.pc, last, shared, cached, local, constant, store },
+    );
+    events.count(Counter::SharedPasses, shared);
+    events.count(Counter::SharedAccesses, shared & last);
+    events.count(Counter::LoadRequests, cached & !store);
+    events.count(Counter::LoadAccesses, cached & !store & last);
+    events.count(Counter::StoreRequests, cached & store);
+    events.count(Counter::StoreAccesses, cached & store & last);
+    events
 }

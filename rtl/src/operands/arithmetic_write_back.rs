@@ -17,15 +17,14 @@
 //! This port comes first at every bank, so it never stalls.
 
 use super::arithmetic_collector::ResultDestination;
-use super::register_file::{RegisterAddress, RegisterWrite};
+use super::register_file::{RegisterAddress, RegisterWrite, WarpWrite};
 use crate::arithmetic::{LATE, LATENCY, QUICK, Results};
 use crate::common::*;
 use crate::pipeline::{Completion, Lanes, PredicateWrite};
 
 #[derive(Clone, Bundle)]
 pub struct ArithmeticWrites {
-    pub warp: WarpId,
-    pub register: Valid<RegisterWrite>,
+    pub register: Valid<WarpWrite>,
     pub predicate: Valid<PredicateWrite>,
     /// An instruction that writes no predicate will be written back in time for any that issues next.
     pub register_ready: Valid<Completion>,
@@ -137,6 +136,17 @@ fn gather_predicate(
     gathered
 }
 
+/// Everything, so many `cycles` later, as if the lanes had that many more stages.
+#[hardware]
+fn deepened(m: &Module, writes: ArithmeticWrites, cycles: usize) -> ArithmeticWrites {
+    ArithmeticWrites {
+        register: delay_line(m, "later_register", writes.register, cycles),
+        predicate: delay_line(m, "later_predicate", writes.predicate, cycles),
+        register_ready: delay_line(m, "later_register_ready", writes.register_ready, cycles),
+        predicate_ready: delay_line(m, "later_predicate_ready", writes.predicate_ready, cycles),
+    }
+}
+
 /// Writes the lanes' results to the register file and the predicates as they come out, and tells the
 /// scoreboard when their readers may issue. It never stalls.
 #[hardware]
@@ -165,17 +175,14 @@ pub fn arithmetic_write_back(
     let warp = instruction.warp;
     let write =
         RegisterWrite { address: register.value, mask: executed, data: Bits::pack(results.data) };
-    m.output(
-        "",
-        ArithmeticWrites {
-            warp,
-            register: Valid { valid: writing, value: write },
-            predicate: Valid {
-                valid: due.valid & last & predicate.valid,
-                value: PredicateWrite { warp, predicate: predicate.value, value },
-            },
-            register_ready,
-            predicate_ready,
+    let writes = ArithmeticWrites {
+        register: Valid { valid: writing, value: WarpWrite { warp, write } },
+        predicate: Valid {
+            valid: due.valid & last & predicate.valid,
+            value: PredicateWrite { warp, predicate: predicate.value, value },
         },
-    )
+        register_ready,
+        predicate_ready,
+    };
+    m.output("", deepened(m, writes, config.lane_latency))
 }

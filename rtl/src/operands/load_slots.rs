@@ -3,10 +3,10 @@
 //! A load's data comes back in any order and in any number of parts, each marked only with the load's
 //! slot. The slot says which registers the data goes to, and counts its words. Say 32 threads load a word
 //! each, and half of them miss in the L1. The count stands at 16 until the line arrives, and at 32 the load
-//! is complete and its slot is free. The memory collector stalls a load while no slot is free.
+//! is complete. Its slot is free once it has been written back. The memory collector stalls a load while no slot is free.
 
 use crate::common::*;
-use crate::pipeline::Completion;
+use crate::pipeline::{Completion, LoadData};
 
 /// Enough to count the words of a whole warp's widest load.
 pub const WORD_COUNT_BITS: usize = 8;
@@ -17,8 +17,9 @@ pub struct PendingLoad {
     pub register_base: Bits,
     /// The first register that it writes.
     pub register: Bits,
-    /// The `Size` of the value that each thread loads.
-    pub size: Bits,
+    /// How many registers follow that one: 0, 1 or 3.
+    pub more_words: Bits,
+    pub executed: ThreadMask,
     /// How many words it loads, over all its threads.
     pub words: Bits,
 }
@@ -57,25 +58,27 @@ impl LoadSlots {
         self.loads.read(slot)
     }
 
-    /// Counts the words that have `arrived` for a slot, as a mask of lanes, and gives whether they complete its
-    /// load. Once the new load has been `sent`, another slot is set aside for the next one.
-    pub fn update(self, m: &Module, sent: Bit, arrived: Valid<(Bits, Bits)>) -> Bit {
-        let (free, stale) = (self.free.value(), self.stale.value());
-        let (slot, lanes) = arrived.value;
-        let before = self.received.read(slot).gate(!stale.bit_at(slot));
-        let received = before + lanes.count_ones().extend(WORD_COUNT_BITS);
-        self.received.write(arrived.valid, slot, received);
-        let complete = arrived.valid.select(received.eq(self.load(slot).words), low());
+    /// Counts the words that `arrive`, and gives whether they complete their load.
+    pub fn count(&self, m: &Module, arriving: &Valid<LoadData>) -> Bit {
+        let (stale, LoadData { slot, columns, .. }) = (self.stale.value(), &arriving.value);
+        let before = self.received.read(*slot).gate(!stale.bit_at(*slot));
+        let received = before + columns.count_ones().extend(WORD_COUNT_BITS);
+        self.received.write(arriving.valid, *slot, received);
 
-        let counted = only(arrived.valid, slot, free.width());
-        let finished = counted.gate(complete);
+        let counted = only(arriving.valid, *slot, stale.width());
+        self.stale.load(stale & !counted | self.free.value());
+        m.assert("data_is_for_a_load_in_flight", (counted & self.free.value()).none());
+        arriving.valid.select(received.eq(self.load(*slot).words), low())
+    }
+
+    /// Frees the slot that has been `written` back. Once the new load has been `sent`, another slot is set
+    /// aside for the next one.
+    pub fn update(self, m: &Module, sent: Bit, written: Valid<Bits>) {
+        let free = self.free.value();
         let reserving = sent | !self.next().valid;
         self.next.load_when(reserving, Valid { valid: free.any(), value: first_member(free) });
-        self.free.load(free & !lowest_one(free).gate(reserving) | finished);
-        self.stale.load(stale & !counted | finished);
-
-        m.assert("data_is_for_a_load_in_flight", (counted & free).none());
+        let freed = only(written.valid, written.value, free.width());
+        self.free.load(free & !lowest_one(free).gate(reserving) | freed);
         m.cover("out_of_load_slots", free.none() & !self.next().valid);
-        complete
     }
 }

@@ -1,99 +1,149 @@
-//! Write-back for loads: writes returning data into the register file, a beat a cycle.
+//! Write-back for loads: gathers each load's data in a buffer, and then writes it to the registers.
 //!
-//! On `fermi` the load/store unit returns a word for each of 32 threads at once, and a beat is 16 threads.
-//! Data for the whole warp therefore takes two cycles here, and data for threads 0 to 7 alone takes one,
-//! because a beat without a thread is skipped. It stalls while arithmetic is writing the same bank.
+//! ```text
+//! load/store unit ─► 1. gather ─► queue ─► 2. read a beat ─► 3. write it
+//! ```
+//!
+//! Say a warp on `fermi` loads consecutive `float4`s. Four passes return, each with the whole vectors of eight
+//! threads. Once all are in the buffer, the four registers are written, in two beats each. A beat without a
+//! thread is skipped. The buffer has room for every load in flight, so the load/store unit is never refused.
+//! Stages 2 and 3 stall while arithmetic is writing the same bank.
 
+use heddle_hdl::Memory;
 use heddle_isa::Register as Architectural;
-use heddle_isa::field::Size;
 
 use super::load_slots::{LoadSlots, PendingLoad};
-use super::register_file::{RegisterAddress, RegisterWrite};
+use super::register_file::{RegisterAddress, RegisterWrite, WarpWrite};
 use crate::common::*;
-use crate::pipeline::{Completion, LoadData};
-
-/// Where its data takes several beats to write, the load/store unit is quicker than this port. A queue
-/// lets it serve the other partitions meanwhile. This depth holds two of the widest loads.
-const QUEUE_DEPTH: usize = 8;
+use crate::pipeline::{Completion, LoadData, QUARTERS, VECTOR_BITS, skew};
 
 #[derive(Clone, Bundle)]
 pub struct LoadWrites {
-    pub warp: WarpId,
-    pub write: Valid<RegisterWrite>,
+    pub write: Valid<WarpWrite>,
     pub completion: Valid<Completion>,
     /// The load slot that the next load takes, if one is free.
     pub next_slot: Valid<Bits>,
 }
 
-/// Takes an 8- or 16-bit value out of its word, and extends it to 32 bits. A whole word passes unchanged.
-#[hardware]
-fn extract(size: Bits, byte: Bits, word: Bits) -> Bits {
-    let is = |which| encodes(size, which);
-    let half = byte.top().choose(&word.chunks(16));
-    let byte = byte.bit(0).choose(&half.chunks(8));
-    let one_byte = is(Size::U8) | is(Size::S8);
-    let narrow = one_byte | is(Size::U16) | is(Size::S16);
-    let sign = is(Size::S8) & byte.top() | is(Size::S16) & half.top();
-    let second = one_byte.select(sign.repeat(8), half.high(8));
-    Bits::pack([byte, second, narrow.select(sign.repeat(16), word.high(16))])
+/// One beat of one of a load's registers.
+#[derive(Clone, Bundle)]
+struct LoadBeat {
+    instruction: Completion,
+    address: RegisterAddress,
+    /// A bit for each lane that is written.
+    mask: Bits,
+    /// Which word of a vector it is.
+    word: Bits,
+    /// The load's destination is `rz`.
+    discarded: Bit,
+    /// It is the load's last beat.
+    last: Bit,
 }
 
-/// Writes the data that the load/store unit returns into the register file, a beat a cycle, and tells the
-/// scoreboard when all of a load's words are in. It stalls while arithmetic writes the same bank.
+/// A RAM for each column, with a row for each word of each group of each load slot.
+struct LoadBuffer {
+    columns: Vec<Memory>,
+    groups: usize,
+}
+
+#[hardware]
+impl LoadBuffer {
+    /// Stage 1: write each word that arrives into its column of the buffer.
+    fn new(m: &Module, config: &Config, loaded: &Valid<LoadData>) -> Self {
+        let depth = (config.loads_in_flight * config.groups()) << VECTOR_BITS;
+        let column = |n| m.memory(&format!("column{n}"), depth, WORD_BITS, Collision::Unused);
+        let columns: Vec<Memory> = (0..config.memory_lanes()).map(column).collect();
+        let buffer = Self { columns, groups: config.groups() };
+
+        let LoadData { slot, group, words, columns, data } = &loaded.value;
+        let (rows, filled) =
+            (words.map(|word| buffer.row(*slot, *group, word)), columns.gate(loaded.valid));
+        for (n, column) in buffer.columns.iter().enumerate() {
+            column.write(filled.bit(n), rows[n * QUARTERS / data.len()], data[n]);
+        }
+        buffer
+    }
+
+    fn row(&self, slot: Bits, group: Bits, word: Bits) -> Bits {
+        join(slot, group, self.groups).append(word)
+    }
+}
+
+/// Stage 2: go through the beats of the oldest complete load, and for each through its registers.
+#[hardware]
+fn next_beat(
+    m: &Module,
+    config: &Config,
+    load: PendingLoad,
+    complete: &Stream<Bits>,
+) -> Stream<LoadBeat> {
+    let masks = load.executed.bits.chunks(config.lanes);
+    /// A bit for each beat of the load that has been read, in all its registers.
+    let beats_read = m.register("beats_read", config.beats(), 0);
+    /// Which word of a vector is read next.
+    let word = m.register("word", VECTOR_BITS, 0);
+    let remaining = those(&masks, |mask| mask.any()) & !beats_read.value();
+    let (beat, ends_beat) = (first_member(remaining), word.value().eq(load.more_words));
+    let last = ends_beat & remaining.eq(lowest_one(remaining));
+
+    let register = load.register | word.value().extend(load.register.width());
+    let next = LoadBeat {
+        instruction: load.instruction,
+        address: RegisterAddress { base: load.register_base, register, beat },
+        mask: beat.choose(&masks),
+        word: word.value(),
+        discarded: encodes(load.register, Architectural::ZERO),
+        last,
+    };
+    let (beats, _) = m.stream("beat", complete.valid, next);
+    word.load_when(beats.fires(), (word.value() + 1).gate(!ends_beat));
+    let read_now = beats_read.value() | lowest_one(remaining);
+    beats_read.load_when(beats.fires() & ends_beat, read_now.gate(!last));
+    complete.accept(beats.fires() & last);
+    beats
+}
+
+/// Gathers the data that the load/store unit returns, writes each complete load into the register file a
+/// beat a cycle, and then tells the scoreboard. It stalls while arithmetic writes the same bank.
 #[hardware]
 pub fn load_write_back(
     parent: &Module,
     config: &Config,
-    loaded: Stream<LoadData>,
+    loaded: Valid<LoadData>,
     new_load: Valid<PendingLoad>,
     sent: Bit,
     granted: Bit,
 ) -> LoadWrites {
     let m = &parent.child("load_write_back", "load_write_back");
-    let loaded = m.input_stream("loaded", loaded);
+    let loaded = m.input("loaded", loaded);
     let slots = LoadSlots::new(m, config, m.input("new_load", new_load));
     /// The memory collector has made all the accesses of `new_load`.
     let sent = m.input("sent", sent);
     /// The register file takes the write that is offered.
     let granted = m.input("granted", granted);
-    let beats = config.memory_lanes() / config.lanes;
+    let parts = config.memory_lanes() / config.lanes;
 
-    // Whether the bank is free is known late in the cycle. So the data always waits in a queue, where
-    // taking it out only moves a pointer.
-    let loaded = loaded.queue(m, "queue", if beats > 1 { QUEUE_DEPTH } else { 2 });
-    let LoadData { slot, word, group, threads, bytes, data } = loaded.payload.clone();
-    let masks = threads.chunks(config.lanes);
-    /// A bit for each beat of the oldest data that has been written.
-    let written = m.register("beats_written", beats, 0);
-    let remaining = those(&masks, |mask| mask.any()) & !written.value();
-    let (beat, last) = (first_member(remaining), remaining.eq(lowest_one(remaining)));
-    let of_beat = |all: &[Bits]| {
-        beat.choose(&all.chunks(config.lanes).map(<[_]>::to_vec).collect::<Vec<_>>())
-    };
+    let buffer = LoadBuffer::new(m, config, &loaded);
+    let completing = Valid { valid: slots.count(m, &loaded), value: loaded.value.slot };
+    let complete = completing.queue(m, "complete", config.loads_in_flight);
+    let beats = next_beat(m, config, slots.load(complete.payload), &complete);
+    let group = quotient(beats.payload.address.beat, parts);
+    let row = buffer.row(complete.payload, group, beats.payload.word);
+    let columns = Vec::from_iter(buffer.columns.iter().map(|it| it.read(beats.fires(), row)));
 
-    let load = slots.load(slot);
-    let lanes = of_beat(&bytes).into_iter().zip(of_beat(&data));
-    let write = RegisterWrite {
-        address: RegisterAddress {
-            base: load.register_base,
-            register: load.register | word.extend(load.register.width()),
-            beat: join(group, beat, beats).resize(index_width(config.beats())),
-        },
-        mask: beat.choose(&masks),
-        data: Bits::pack(lanes.map(|(byte, word)| extract(load.size, byte, word))),
-    };
-    let discarded = encodes(load.register, Architectural::ZERO);
-    let done = loaded.valid & (granted | discarded);
-    written.load_when(done, (written.value() | lowest_one(remaining)).gate(!last));
-    loaded.accept(done & last);
+    let writing = beats.stage(m, "writing");
+    let LoadBeat { instruction, address, mask, word, discarded, last } = writing.payload;
+    let by_thread = Bits::pack(skew(&columns, [word; QUARTERS]));
+    let data = remainder(address.beat, parts).choose(&by_thread.chunks(config.lanes * WORD_BITS));
+    let done = writing.accept(granted | discarded);
 
-    m.cover("bank_was_busy", loaded.valid & !done);
+    m.cover("bank_was_busy", writing.valid & !done);
     let next_slot = slots.next();
-    let complete = slots.update(m, sent, Valid { valid: done, value: (slot, write.mask) });
+    slots.update(m, sent, Valid { valid: complete.fires(), value: complete.payload });
+    let write = WarpWrite { warp: instruction.warp, write: RegisterWrite { address, mask, data } };
     let returned = LoadWrites {
-        warp: load.instruction.warp,
-        write: Valid { valid: loaded.valid & !discarded, value: write },
-        completion: Valid { valid: complete, value: load.instruction },
+        write: Valid { valid: writing.valid & !discarded, value: write },
+        completion: Valid { valid: done & last, value: instruction },
         next_slot,
     };
     m.output("", returned)

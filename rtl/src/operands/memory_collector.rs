@@ -1,15 +1,16 @@
 //! The operand collector of the load/store unit.
 //!
 //! ```text
-//! queue ─► 1. ask the banks ─► 2. assemble an access ─► the load/store unit
+//! queue ─► 1. ask the banks ─┬─► 2. queue an access ─────► the load/store unit
+//!                            └─► 2. send a store's data ─► its store buffer
 //! ```
 //!
-//! It gathers addresses and store data into accesses of `memory_lanes` threads. On `fermi` an access is
-//! a whole warp, so `st [r0], r4` reads two beats of `r0` and `r4`, and makes one access. A 64-bit store
-//! makes two, one for each word. A vector load makes only one, which the load/store unit repeats.
+//! It gathers addresses into accesses of `memory_lanes` threads. On `fermi` that is a whole warp, so
+//! `st [r0], r4` reads two beats of `r0` and `r4`, and makes one access. `st.b64 [r0], r4` makes one too: it
+//! reads two beats of `r4`, and then two of `r0` and `r5`.
 //!
-//! It takes a cycle for each beat, and one more between accesses. It stalls while a bank is busy, while
-//! the load/store unit refuses an access, and while a load finds no free load slot.
+//! It takes a cycle for each beat. It stalls while a bank is busy, while its queue of accesses or the store
+//! buffer is full, and while a load finds no free load slot.
 
 use heddle_isa::{Opcode, Register as Architectural, Slot, field};
 
@@ -19,9 +20,13 @@ use super::register_file::{ReadReply, RegisterAddress};
 use crate::common::*;
 use crate::pipeline::*;
 
+/// How many accesses can wait for the load/store unit: enough to make one in every cycle.
+const ACCESS_QUEUE_DEPTH: usize = 4;
+
 #[derive(Clone, Bundle)]
 pub struct MemoryCollected {
     pub reads: Vec<Valid<RegisterAddress>>,
+    pub store_beat: Valid<StoreBeat>,
     /// The load that is being collected, which takes the next load slot.
     pub new_load: Valid<PendingLoad>,
     /// That load has made all its accesses, so the next one needs another slot.
@@ -30,6 +35,15 @@ pub struct MemoryCollected {
     pub completion: Valid<Completion>,
     /// The load/store unit has taken the oldest instruction's last access.
     pub finished: Bit,
+}
+
+/// An access that waits for the load/store unit, but for its addresses.
+#[derive(Clone, Bundle)]
+struct WaitingAccess {
+    header: AccessHeader,
+    threads: Bits,
+    /// It is its instruction's last.
+    last: Bit,
 }
 
 /// What stage 1 does in a cycle.
@@ -60,13 +74,14 @@ fn pending_load(operation: &MemoryOperation) -> PendingLoad {
         instruction: Completion { warp, entry },
         register_base,
         register: word.get(field::D),
-        size: access_size(word),
+        more_words: extra_words(word),
+        executed,
         words: thread_count << extra_words(word).count_ones(),
     }
 }
 
-/// Stage 1: ask the banks for one beat's addresses and data. It goes through every beat of the warp,
-/// once for each word of the data.
+/// Stage 1: ask the banks for one beat's data and addresses. For each group of threads it goes through each
+/// word of the data, and reads the addresses along with the last.
 #[hardware]
 fn ask_banks(
     m: &Module,
@@ -76,78 +91,112 @@ fn ask_banks(
     replies: &[ReadReply],
 ) -> BeatRequest {
     let &MemoryOperation { word, register_base: base, .. } = operation;
-    let access_beats = config.memory_lanes() / config.lanes;
+    let parts = config.memory_lanes() / config.lanes;
     let sends_data = word.uses(&[Slot::C]);
 
-    let beat = m.register_of("beat", index_of(config.beats()));
+    /// Which beat of the group is being collected.
+    let part = m.register_of("part", index_of(parts));
     /// Which word of a vector is being collected.
-    let element = m.register_of("element", extra_words(word).zeroed());
-    let part = remainder(beat.value(), access_beats);
-    let group = quotient(beat.value(), access_beats).resize(index_width(config.groups()));
-    let ends_access = part.eq(access_beats as u64 - 1);
-    let ends_element = beat.value().eq(config.beats() as u64 - 1);
-    let ends_instruction =
-        ends_element & sends_data.implies(element.value().eq(extra_operands(word)));
+    let element = m.register("element", VECTOR_BITS, 0);
+    /// Which group of the warp's threads is being collected.
+    let group = m.register_of("group", index_of(config.groups()));
+    let ends_element = part.value().eq(parts as u64 - 1);
+    let is_last_element = sends_data.implies(element.value().eq(extra_operands(word)));
+    let ends_access = ends_element & is_last_element;
+    let ends_instruction = ends_access & group.value().eq(config.groups() as u64 - 1);
 
+    let beat = join(group.value(), part.value(), parts).resize(index_width(config.beats()));
     let operand = |used: Bit, first: Bits, offset: Bits| Valid {
         valid: used & !encodes(first, Architectural::ZERO),
-        value: RegisterAddress {
-            base,
-            register: first | offset.extend(first.width()),
-            beat: beat.value(),
-        },
+        value: RegisterAddress { base, register: first | offset.extend(first.width()), beat },
     };
     let wanted = [
-        operand(word.uses(&[Slot::Address]), word.get(field::A), low()),
+        operand(word.uses(&[Slot::Address]) & is_last_element, word.get(field::A), low()),
         operand(sends_data, word.get(field::C), element.value()),
     ];
     let collecting = collect(m, active, &wanted, replies);
-    beat.load_when(collecting.done, (beat.value() + 1).gate(!ends_element));
-    element
-        .load_when(collecting.done & ends_element, (element.value() + 1).gate(!ends_instruction));
-    let element = element.value();
+    part.load_when(collecting.done, (part.value() + 1).gate(!ends_element));
+    element.load_when(collecting.done & ends_element, (element.value() + 1).gate(!ends_access));
+    group.load_when(collecting.done & ends_access, (group.value() + 1).gate(!ends_instruction));
+    let [part, element, group] = [part, element, group].map(|it| it.value());
     BeatRequest { collecting, active, wanted, element, group, part, ends_access, ends_instruction }
 }
 
-/// Stage 2: put each beat's operands into their part of the access as they arrive from the banks. An
-/// operand that is not read is zero.
+/// An operand as it arrives from its bank. One that is not read from a register arrives too, as zeros.
 #[hardware]
-fn assemble(
+fn operand(
+    m: &Module,
+    asking: &BeatRequest,
+    replies: &[ReadReply],
+    index: usize,
+) -> Valid<Vec<Bits>> {
+    let unread = m.delay("unread", asking.collecting.done & !asking.wanted[index].valid);
+    let from_bank = asking.collecting.arriving[index];
+    Valid {
+        valid: from_bank | unread,
+        value: replies[index].data.gate(from_bank).chunks(WORD_BITS),
+    }
+}
+
+/// Stage 2, for data: keep a beat until its address has been granted too, and then send it.
+#[hardware]
+fn send_data(
+    m: &Module,
+    word: Word,
+    asking: &BeatRequest,
+    data: Valid<Vec<Bits>>,
+) -> Valid<StoreBeat> {
+    let sending = asking.collecting.done & word.uses(&[Slot::C]);
+    let position = m.capture("position", asking.active, [asking.element, asking.part]);
+    let Valid { valid, value: [word, part] } =
+        Valid { valid: m.delay("sending", sending), value: position }.then(m, "sent", |it| it);
+    Valid {
+        valid,
+        value: StoreBeat { word, part, data: m.capture("data", data.valid, data.value) },
+    }
+}
+
+/// Stage 2, for addresses: write each beat straight into the next entry of the queue. The entry counts once
+/// its last beat is in.
+#[hardware]
+fn queue_accesses(
     m: &Module,
     config: &Config,
     operation: &MemoryOperation,
     slot: Bits,
     asking: &BeatRequest,
-    replies: &[ReadReply],
-) -> Access {
+    addresses: Valid<Vec<Bits>>,
+) -> (Stream<Access>, Bit) {
     let &MemoryOperation { word, pc, warp, shared_base, executed, .. } = operation;
-    let &BeatRequest { ref collecting, active, element, group, ends_access, .. } = asking;
-    let header = AccessHeader { word, pc, warp: warp.widened(), shared_base, slot, element, group };
+    let &BeatRequest { ref collecting, active, group, ends_access, ends_instruction, .. } = asking;
+    let header = AccessHeader { word, pc, warp: warp.widened(), shared_base, slot, group };
 
     // A fence goes as an access of one thread. With one SM it has no thread, since the L1 is never stale.
     let group_threads = executed.part(group, config.memory_lanes());
     let fences = group.none() & executed.any() & Bits::from(config.sms > 1);
     let threads =
         word.is(Opcode::Fence).select(fences.extend(group_threads.width()), group_threads);
+    let waiting = WaitingAccess { header, threads, last: ends_instruction };
+    let complete = Valid {
+        valid: m.delay("complete_valid", collecting.done & ends_access),
+        value: m.capture("complete", active & ends_access, waiting),
+    };
+    let queue = complete.clone().queue(m, "accesses", ACCESS_QUEUE_DEPTH);
 
-    let arriving_part = m.delay("part", asking.part);
-    let unread =
-        m.delay("unread", those(&asking.wanted, |operand| collecting.done & !operand.valid));
-    let [addresses, data] = [0, 1].map(|n| {
-        let arriving = collecting.arriving[n];
-        let operand = arriving.select(replies[n].data.chunks(WORD_BITS), words(config.lanes));
-        let parts = (0..(config.memory_lanes() / config.lanes) as u64).flat_map(|index| {
-            let loading = (arriving | unread.bit(n)) & arriving_part.eq(index);
-            m.capture(&format!("{}{index}", ["address", "data"][n]), loading, operand.clone())
-        });
-        parts.collect()
+    let [tail, head] = [("tail", complete.valid), ("head", queue.fires())].map(|(name, moves)| {
+        let entry = m.register_of(name, index_of(ACCESS_QUEUE_DEPTH));
+        entry.load_when(moves, entry.value() + 1);
+        entry.value()
     });
-    Access {
-        header: m.capture("header", active & ends_access, header),
-        threads: m.capture("threads", active & ends_access, threads),
-        addresses,
-        data,
-    }
+    let arriving_part = m.delay("arriving_part", asking.part);
+    let parts = (0..config.memory_lanes() / config.lanes).flat_map(|part| {
+        let table = m.table(&format!("addresses{part}"), ACCESS_QUEUE_DEPTH, words(config.lanes));
+        table.write(addresses.valid & arriving_part.eq(part as u64), tail, addresses.value.clone());
+        table.read(head)
+    });
+    let addresses: Vec<_> = parts.collect();
+    let last = queue.payload.last;
+    (queue.map(|WaitingAccess { header, threads, .. }| Access { header, threads, addresses }), last)
 }
 
 /// Queues the issued memory instructions, reads their addresses and data from the register banks, and
@@ -159,41 +208,40 @@ pub fn memory_collector(
     issued: Valid<MemoryOperation>,
     replies: Vec<ReadReply>,
     slot: Valid<Bits>,
+    store_has_room: Bit,
 ) -> (MemoryCollected, Stream<Access>) {
     let m = &parent.child("memory_collector", "memory_collector");
     let issued = m.input("issued", issued);
     let replies = m.input("reply", replies);
     /// The load slot that the next load takes, if one is free.
     let slot = m.input("slot", slot);
+    /// The load/store unit can take another beat of a store's data.
+    let store_has_room = m.input("store_has_room", store_has_room);
 
-    let oldest = issued.queue(m, "queue", MEMORY_QUEUE_DEPTH);
+    let oldest = issued.queue(m, "queue", memory_queue_depth(config));
     let operation = oldest.payload.clone();
-    let is_load = operation.word.uses(&[Slot::D]);
-    /// The last beat of an access is arriving from the banks.
-    let completing = m.register("completing", 1, 0);
-    /// A whole access is on offer to the load/store unit.
-    let full = m.register("full", 1, 0);
-    let taken = m.forward("taken", low());
-    let has_room = !completing.value() & full.value().implies(taken.value());
-    let active = oldest.valid & has_room & is_load.implies(slot.valid);
+    let (is_load, sends_data) = (operation.word.uses(&[Slot::D]), operation.word.uses(&[Slot::C]));
+    let credits = Credits::new(m, "accesses", ACCESS_QUEUE_DEPTH);
+    let has_room = credits.any() & is_load.implies(slot.valid) & sends_data.implies(store_has_room);
+    let active = oldest.valid & has_room;
 
     let asking = ask_banks(m, config, &operation, active, &replies);
     let collected = oldest.accept(asking.collecting.done & asking.ends_instruction);
-    completing.load(asking.collecting.done & asking.ends_access);
-    full.load(completing.value() | full.value() & !taken.value());
-
-    let assembled = assemble(m, config, &operation, slot.value, &asking, &replies);
-    let is_last_access =
-        m.capture("is_last_access", active & asking.ends_access, asking.ends_instruction);
-    let (access, ready) = m.stream("access", full.value(), assembled);
-    taken.drive(ready);
+    let addresses = operand(&m.group("address"), &asking, &replies, 0);
+    let data = operand(&m.group("store"), &asking, &replies, 1);
+    let store_beat = send_data(m, operation.word, &asking, data);
+    let (access, is_last_access) =
+        queue_accesses(m, config, &operation, slot.value, &asking, addresses);
+    credits.update(asking.collecting.done & asking.ends_access, access.fires());
 
     let load_without_threads = collected & is_load & operation.executed.none();
     m.cover("load_had_no_thread", load_without_threads);
-    m.cover("vector_store_stalled_between_words", asking.element.any() & full.value() & !ready);
+    m.cover("access_queue_was_full", oldest.valid & !credits.any());
+    m.cover("store_waited_for_room", oldest.valid & sends_data & !store_has_room);
     let load = pending_load(&operation);
     let outputs = MemoryCollected {
         reads: asking.collecting.reads,
+        store_beat,
         new_load: Valid { valid: active & is_load, value: load },
         load_sent: collected & is_load & operation.executed.any(),
         completion: Valid {

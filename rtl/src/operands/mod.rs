@@ -20,7 +20,7 @@ mod memory_collector;
 mod register_file;
 
 use heddle_isa::control::Counter;
-pub use register_file::RegisterWrite;
+pub use register_file::{RegisterWrite, WarpWrite};
 
 use self::arithmetic_collector::arithmetic_collector;
 use self::arithmetic_write_back::arithmetic_write_back;
@@ -35,19 +35,13 @@ use crate::pipeline::*;
 const ARITHMETIC_READS: usize = 3;
 const MEMORY_READS: usize = 2;
 
-/// A write into the register file, and the warp that it is for.
-pub struct WarpWrite {
-    pub warp: WarpId,
-    pub write: Valid<RegisterWrite>,
-}
-
 pub struct DataPath {
     pub progress: Progress,
-    pub access: Stream<Access>,
+    pub to_load_store: ToLoadStore,
     pub control_operand: Valid<ControlOperand>,
     /// What the two write-back ports write, for the trace.
-    pub arithmetic_write: WarpWrite,
-    pub load_write: WarpWrite,
+    pub arithmetic_write: Valid<WarpWrite>,
+    pub load_write: Valid<WarpWrite>,
     pub events: Events,
 }
 
@@ -58,7 +52,7 @@ pub fn data_path(
     config: &Config,
     to_arithmetic: Valid<ArithmeticOperation>,
     to_memory: Valid<MemoryOperation>,
-    loaded: Stream<LoadData>,
+    FromLoadStore { loaded, store_has_room }: FromLoadStore,
 ) -> DataPath {
     let replies =
         m.forward("reply", vec![ReadReply::shape(config); ARITHMETIC_READS + MEMORY_READS]);
@@ -72,7 +66,7 @@ pub fn data_path(
     let written = arithmetic_write_back(m, config, collected.destination, results);
 
     let (gathered, access) =
-        memory_collector(m, config, to_memory, memory_replies, next_slot.value());
+        memory_collector(m, config, to_memory, memory_replies, next_slot.value(), store_has_room);
     let returned = load_write_back(
         m,
         config,
@@ -84,7 +78,8 @@ pub fn data_path(
     next_slot.drive(returned.next_slot);
 
     let reads = [collected.reads, gathered.reads].concat();
-    let writes = vec![written.register.clone(), returned.write.clone()];
+    let writes =
+        [&written.register, &returned.write].map(|it| it.clone().map(|it| it.write)).to_vec();
     let (answers, writes_done, mut events) = register_file(m, config, reads, writes);
     replies.drive(answers);
     load_written.drive(writes_done.top());
@@ -102,13 +97,10 @@ pub fn data_path(
             arithmetic_collected: collected.finished,
             memory_collected: gathered.finished,
         },
-        access,
+        to_load_store: ToLoadStore { access, store_beat: gathered.store_beat },
         control_operand,
-        arithmetic_write: WarpWrite { warp: written.warp, write: written.register },
-        load_write: WarpWrite {
-            warp: returned.warp,
-            write: Valid { valid: load_written.value(), ..returned.write },
-        },
+        arithmetic_write: written.register,
+        load_write: Valid { valid: load_written.value(), ..returned.write },
         events,
     }
 }

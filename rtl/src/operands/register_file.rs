@@ -44,6 +44,13 @@ pub struct RegisterWrite {
     pub data: Bits,
 }
 
+/// A write into the register file, and the warp that it is for.
+#[derive(Clone, Copy, Bundle)]
+pub struct WarpWrite {
+    pub warp: WarpId,
+    pub write: RegisterWrite,
+}
+
 /// The address is `place` in the ports' names, which are documented and stable.
 impl Bundle for RegisterWrite {
     fn map_leaves(&self, path: &LeafPath<'_>, visit: &mut LeafVisitor<'_>) -> Self {

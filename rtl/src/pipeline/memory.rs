@@ -1,9 +1,16 @@
 //! A memory instruction on its way to the load/store unit, and a load's data on its way back.
 
+use super::{ColumnWords, QUARTERS, VECTOR_BITS};
 use crate::common::*;
 
-/// How many instructions the memory collector's queue holds.
-pub const MEMORY_QUEUE_DEPTH: usize = 2;
+/// The cycles from taking a credit for the memory collector until it can be taken again, not counting
+/// the instruction's beats.
+const CREDIT_CYCLES: usize = 5;
+
+/// How many instructions the memory collector's queue holds: enough to read a beat in every cycle.
+pub fn memory_queue_depth(config: &Config) -> usize {
+    1 + CREDIT_CYCLES.div_ceil(config.beats())
+}
 
 /// An issued load, store, atomic operation, texture sample or fence.
 #[derive(Clone, Bundle)]
@@ -31,48 +38,66 @@ pub struct AccessHeader {
     pub shared_base: Bits,
     /// For a load, the slot in its partition that remembers where the data goes.
     pub slot: Bits,
-    /// Which word of its vector a store carries.
-    pub element: Bits,
     /// Which group of `memory_lanes` threads of the warp makes the access.
     pub group: Bits,
 }
 
-/// An address, and a word to store, for each thread of one group of a warp.
+/// The addresses of one group of a warp's threads. A store's data has gone ahead, as [`StoreBeat`]s.
 #[derive(Clone, Bundle)]
 pub struct Access {
     pub header: AccessHeader,
     /// A bit for each thread of the group, set if it takes part.
     pub threads: Bits,
     pub addresses: Vec<Bits>,
+}
+
+/// One beat of one register that a store, an atomic operation or a texture sample sends.
+#[derive(Clone, Bundle)]
+pub struct StoreBeat {
+    /// Which word of a vector it is.
+    pub word: Bits,
+    /// Which beat of its group it is.
+    pub part: Bits,
     pub data: Vec<Bits>,
 }
 
-/// One word of a load's result, for some threads of one group.
+/// What one pass of a load has read, in the columns of the load/store unit.
 #[derive(Clone, Bundle)]
 pub struct LoadData {
     /// The load's slot in its partition.
     pub slot: Bits,
-    /// Which word of a vector it is.
-    pub word: Bits,
     pub group: Bits,
-    /// A bit for each thread of the group, set if its word is here.
-    pub threads: Bits,
-    /// For each thread, the byte of its word at which an 8- or 16-bit value starts.
-    pub bytes: Vec<Bits>,
+    /// For each quarter of the columns, which word of a vector it carries.
+    pub words: ColumnWords,
+    /// A bit for each column, set if it carries a word.
+    pub columns: Bits,
     pub data: Vec<Bits>,
 }
 
-#[hardware]
-impl LoadData {
+/// What the load/store unit tells a partition.
+#[derive(Clone, Bundle)]
+pub struct FromLoadStore {
+    pub loaded: Valid<LoadData>,
+    /// There is room for the data of another beat of a store.
+    pub store_has_room: Bit,
+}
+
+impl FromLoadStore {
     pub fn shape(config: &Config) -> Self {
-        let lanes = config.memory_lanes();
-        Self {
+        let loaded = LoadData {
             slot: index_of(config.loads_in_flight),
-            word: Bits::zero(2),
             group: index_of(config.groups()),
-            threads: Bits::zero(lanes),
-            bytes: vec![index_of(WORD_BYTES); lanes],
-            data: words(lanes),
-        }
+            words: [Bits::zero(VECTOR_BITS); QUARTERS],
+            columns: Bits::zero(config.memory_lanes()),
+            data: words(config.memory_lanes()),
+        };
+        Self { loaded: Valid::never(loaded), store_has_room: low() }
     }
+}
+
+/// What a partition sends to the load/store unit.
+#[derive(Clone)]
+pub struct ToLoadStore {
+    pub access: Stream<Access>,
+    pub store_beat: Valid<StoreBeat>,
 }

@@ -10,6 +10,7 @@
 //! ```
 
 mod arithmetic;
+mod columns;
 mod control;
 mod decoding;
 mod instruction;
@@ -17,6 +18,7 @@ mod memory;
 mod warp;
 
 pub use arithmetic::*;
+pub use columns::*;
 pub use control::*;
 pub use decoding::*;
 pub use instruction::*;

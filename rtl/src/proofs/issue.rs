@@ -5,7 +5,7 @@ use super::Proof;
 use super::ghost::{any_index, free_member, tally};
 use crate::common::*;
 use crate::front_end::{Heads, IssueInputs, issue};
-use crate::pipeline::{MEMORY_QUEUE_DEPTH, arithmetic_queue_depth};
+use crate::pipeline::{arithmetic_queue_depth, memory_queue_depth};
 
 pub const PROOF: Proof = Proof {
     name: "issue",
@@ -48,7 +48,8 @@ fn harness(m: &Module, config: &Config) -> String {
     };
     let (arithmetic_collected, in_arithmetic) =
         collector("arithmetic", arithmetic_queue_depth(config), heads.arithmetic);
-    let (memory_collected, in_memory) = collector("memory", MEMORY_QUEUE_DEPTH, heads.memory);
+    let (memory_collected, in_memory) =
+        collector("memory", memory_queue_depth(config), heads.memory);
 
     let branches = heads.branch;
     let halted = m.input("halted", low());

@@ -43,6 +43,9 @@ pub struct SmInputs {
     pub sm_number: Bits,
     /// Data from memory, for any of the SM's caches.
     pub fill: Valid<Fill>,
+    /// A request that has left the SM is not yet known to have reached its slice. Only one of several SMs,
+    /// behind a link with latency, needs to be told.
+    pub unacknowledged: Option<Bit>,
     /// The warp slot that `inspection` shows.
     pub inspected_warp: WarpId,
 }
@@ -100,8 +103,8 @@ fn barriers(
     barrier_unit(m, config, block_warps, warp_event)
 }
 
-/// The load/store unit, with its caches' shares of the fills. `drained` says that no request is
-/// waiting to leave the SM.
+/// The load/store unit, with its caches' shares of the fills. `drained` says that every request so
+/// far has reached its slice.
 #[hardware]
 fn load_store(
     m: &Module,
@@ -111,7 +114,6 @@ fn load_store(
     drained: Bit,
 ) -> LoadStoreUnit {
     let SmInputs { launch, starting, fill, .. } = inputs.clone();
-    let accesses: Vec<_> = partitions.iter().map(|it| it.access.clone()).collect();
     load_store_unit(
         m,
         config,
@@ -126,7 +128,7 @@ fn load_store(
             constant_fill: Reader::LoadStoreUnit.fills(config, &fill),
             texture_fill: config.has_textures().then(|| Reader::Texture.fills(config, &fill)),
         },
-        accesses,
+        partitions.iter().map(|it| it.to_load_store.clone()).collect(),
     )
 }
 
@@ -185,31 +187,26 @@ pub fn sm(
     let starting_slot = Valid { valid: starts.valid, value: starts.payload.context.block_slot };
     let home_partition = one_hot(remainder(starts.payload.warp.bits, count), count).gate(!halted);
     let starts = fork(m, "start", starts, &home_partition.bits());
+    let from_load_store = m.forward("from_load_store", vec![FromLoadStore::shape(config); count]);
     let build = |(n, start)| {
-        let (loaded, source) = m.forward_stream(&format!("loaded{n}"), LoadData::shape(config));
         let own_inputs = partition_inputs(config, n, &inputs, halted, released.value());
-        (partition(m, config, n, own_inputs, start, loaded), source)
+        partition(m, config, n, own_inputs, start, from_load_store.value().swap_remove(n))
     };
-    let (partitions, load_sources): (Vec<_>, Vec<_>) =
-        starts.into_iter().enumerate().map(build).unzip();
+    let partitions: Vec<_> = starts.into_iter().enumerate().map(build).collect();
 
     let barriers = barriers(m, config, &partitions, slots.block_warps, starting_slot);
     released.drive(barriers.released);
     retired.drive(barriers.retired);
 
     let load_store = load_store(m, config, &inputs, &partitions, drained.value());
-    for (source, loaded) in load_sources.into_iter().zip(&load_store.loaded) {
-        source.connect(loaded.clone());
-    }
+    from_load_store.drive(load_store.to_partitions.clone());
     let mut events = Events::default();
     partitions.iter().for_each(|it| events.include(it.events.clone()));
     events.include(load_store.events.clone());
 
     let reads = line_reads(config, &inputs.launch, &partitions, &load_store, &mut events);
     let memory = memory_port(m, config, load_store.memory, reads);
-    drained.drive(!memory.valid);
-    // Lockstep reads this, to learn when a store leaves the SM.
-    m.wire("trace_sent_valid", memory.fires().select(memory.payload.command.write, low()));
+    drained.drive(!memory.valid & !inputs.unacknowledged.unwrap_or(low()));
 
     let too_large =
         Valid { valid: slots.too_large, value: Fault::of_launch(FaultKind::BlockTooLarge) };

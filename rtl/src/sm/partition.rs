@@ -22,7 +22,7 @@ use crate::pipeline::*;
 
 /// The outputs of a partition. They number warps within the SM.
 pub struct Partition {
-    pub access: Stream<Access>,
+    pub to_load_store: ToLoadStore,
     pub warp_event: Stream<WarpEvent>,
     pub instruction_read: Stream<LineRead>,
     pub constant_read: Stream<LineRead>,
@@ -128,7 +128,7 @@ pub fn partition(
     index: usize,
     inputs: FrontEndInputs,
     start: Stream<WarpStart>,
-    loaded: Stream<LoadData>,
+    from_load_store: FromLoadStore,
 ) -> Partition {
     let m = &parent.child("partition", &format!("partition{index}"));
     /// Which of the SM's partitions this is.
@@ -136,8 +136,7 @@ pub fn partition(
     let inputs = m.input("", inputs);
     /// A warp that is to start, numbered within the SM.
     let start = m.input_stream("start", start);
-    /// Data that the load/store unit returns.
-    let loaded = m.input_stream("loaded", loaded);
+    let from_load_store = m.input("", from_load_store);
     let in_sm =
         |warp: WarpId| WarpId::of(join(warp.bits, index, config.partitions).resize(SM_WARP_BITS));
 
@@ -151,7 +150,7 @@ pub fn partition(
     let feedback = m.forward("feedback", Feedback::shape(config));
     let front = front_end(m, config, inputs.clone(), new_warp, feedback.value());
     let routed = front.routed.clone();
-    let data = data_path(m, config, routed.arithmetic, routed.memory, loaded);
+    let data = data_path(m, config, routed.arithmetic, routed.memory, from_load_store);
     let (control, warp_event) =
         divergence_unit(m, config, routed.control, data.control_operand, start);
     let slots = WarpSlots::new(m, &warp_event, new_warps, inputs.released.warps, front.issuing);
@@ -172,13 +171,17 @@ pub fn partition(
     let inspection = slots.inspect(inputs.inspected_warp, &front);
     let fault = first_fault([routed.fault, control.fault])
         .then(m, "fault", |fault| Fault { warp: in_sm(fault.warp), ..fault });
-    let access = data.access.map(|it| Access {
+    let ToLoadStore { access, store_beat } = data.to_load_store;
+    let access = access.map(|it| Access {
         header: AccessHeader { warp: in_sm(it.header.warp), ..it.header },
         ..it
     });
     let warp_event = warp_event.map(|event| WarpEvent { warp: in_sm(event.warp), ..event });
     Partition {
-        access: m.output_stream("access", access),
+        to_load_store: ToLoadStore {
+            access: m.output_stream("access", access),
+            store_beat: m.output("store_beat", store_beat),
+        },
         warp_event: m.output_stream("warp_event", warp_event),
         instruction_read: m.output_stream("instruction_read", front.fetch.instruction_read),
         constant_read: m.output_stream("constant_read", front.fetch.constant_read),

@@ -54,9 +54,9 @@ pub fn issue(m: &Module, in_sm: impl Fn(WarpId) -> WarpId, issued: &Issued) {
 }
 
 #[hardware]
-pub fn register(m: &Module, port: &str, in_sm: impl Fn(WarpId) -> WarpId, it: WarpWrite) {
-    let (warp, Valid { valid, value }) = (in_sm(it.warp), it.write);
-    let RegisterWrite { address, mask, data } = value;
+pub fn register(m: &Module, port: &str, in_sm: impl Fn(WarpId) -> WarpId, it: Valid<WarpWrite>) {
+    let (valid, warp) = (it.valid, in_sm(it.value.warp));
+    let RegisterWrite { address, mask, data } = it.value.write;
     let (register, beat, data) = (address.register, address.beat, data.chunks(WORD_BITS));
     m.wire(&format!("trace_{port}"), RegisterTrace { valid, warp, register, beat, mask, data });
 }

@@ -337,7 +337,12 @@ impl Device {
         for (offset, words) in entries {
             self.memory.write(LAUNCH_BANK + u32::from(offset), &word_bytes(words));
         }
-        for (offset, value) in [(bank::CLOCK, self.clock), (bank::GRID_ID, self.launches + 1)] {
+        let pairs = [
+            (bank::PERIOD, bank::period(self.config().clock_mhz)),
+            (bank::CLOCK, self.clock),
+            (bank::GRID_ID, self.launches + 1),
+        ];
+        for (offset, value) in pairs {
             self.memory.write(LAUNCH_BANK + u32::from(offset), &value.to_le_bytes());
         }
         self.memory.write(LAUNCH_BANK + u32::from(bank::PARAMETERS), parameters);

@@ -191,9 +191,9 @@ impl<P: Pins> Bus<'_, P> {
         self.stop()?;
         // Memory is idle while the L2 looks through its lines for a dirty one.
         let lines = ((config.l2_bytes + config.data_share_bytes) / abi::LINE_BYTES) as u64;
-        let mut idle = 0;
+        let (patience, mut idle) = (lines + config.link_latency as u64 + STOP_PATIENCE, 0);
         for _ in 0..DRAIN_PATIENCE + lines * config.memory_latency as u64 {
-            if self.pins.is_high(Output::Interrupt) || idle > lines + STOP_PATIENCE {
+            if self.pins.is_high(Output::Interrupt) || idle > patience {
                 break;
             }
             self.clock()?;

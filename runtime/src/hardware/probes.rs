@@ -23,7 +23,11 @@ impl Kind {
         match self {
             Self::Sent => (&[], &[]),
             Self::Atomic => (&["warp", "thread", "address"], &["operands"]),
-            Self::Store => (&["warp", "group", "mask", "bytes"], &["address", "data"]),
+            Self::Store => {
+                let fields =
+                    &["warp", "group", "mask", "bytes", "words_0", "words_1", "words_2", "words_3"];
+                (fields, &["address", "data"])
+            }
             Self::Write => (&["warp", "beat", "mask", "register"], &["data"]),
             Self::Predicate => (&["warp", "predicate", "value"], &[]),
             Self::Issue => (&["warp", "pc", "active", "executed"], &[]),
@@ -45,7 +49,6 @@ pub(super) struct Probe<Signal> {
 /// Every probe of a machine, in the order in which the events of one cycle are delivered.
 pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
     let mut in_each_sm = Vec::new();
-    in_each_sm.extend((config.sms > 1).then(|| (Kind::Sent, "trace_sent".to_owned(), 0)));
     in_each_sm.push((Kind::Store, "load_store_unit.trace_store".to_owned(), config.memory_lanes()));
     in_each_sm.extend(
         (config.atomics_in_flight > 0)
@@ -64,9 +67,13 @@ pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
     }
     let homes = (0..config.sms as u32).map(|sm| (sm, sm * config.warps as u32));
     let everywhere = in_each_sm.iter().flat_map(|(kind, name, lanes)| {
-        homes.clone().map(move |home| Probe::new(*kind, home, name, *lanes))
+        homes
+            .clone()
+            .map(move |home| Probe::new(*kind, home, &format!("sm{}.{name}", home.0), *lanes))
     });
-    everywhere.collect()
+    let links = homes.clone().filter(|_| config.sms > 1);
+    let sent = links.map(|home| Probe::new(Kind::Sent, home, &format!("trace_sent{}", home.0), 0));
+    sent.chain(everywhere).collect()
 }
 
 /// Whether observers can follow `design`: not once a module that holds a probe has been replaced.
@@ -82,8 +89,7 @@ pub(super) fn has_signals<'a>(
 }
 
 impl Probe<String> {
-    fn new(kind: Kind, home: (u32, u32), name: &str, lanes: usize) -> Self {
-        let prefix = format!("sm{}.{name}", home.0);
+    fn new(kind: Kind, home: (u32, u32), prefix: &str, lanes: usize) -> Self {
         let (fields, for_each_lane) = kind.signals();
         let each_lane = |name| (0..lanes).map(|lane| format!("{prefix}_{name}_{lane}")).collect();
         Self {
@@ -133,7 +139,7 @@ impl Probes {
         for (probes, valid) in self.list.chunks(64).zip(self.valid.chunks(64)) {
             let mut high = simulator.get_bits(valid);
             while high != 0 {
-                tell(&probes[high.trailing_zeros() as usize].event(simulator))?;
+                probes[high.trailing_zeros() as usize].report(simulator, &mut tell)?;
                 high &= high - 1;
             }
         }
@@ -143,8 +149,12 @@ impl Probes {
 
 impl Probe<Port> {
     #[inline]
-    fn event(&self, simulator: &mut dyn Simulate) -> Event {
-        match self.kind {
+    fn report<E>(
+        &self,
+        simulator: &mut dyn Simulate,
+        tell: &mut impl FnMut(&Event) -> Result<(), E>,
+    ) -> Result<(), E> {
+        tell(&match self.kind {
             Kind::Sent => Event::Sent { sm: self.home.0 },
             Kind::Atomic => {
                 let [warp, lane, address] = self.fields(simulator);
@@ -152,12 +162,7 @@ impl Probe<Port> {
                 simulator.get_each(&self.lanes[0], u32::MAX, &mut operands);
                 Event::Atomic { warp, lane, address, operands }
             }
-            Kind::Store => {
-                let [warp, group, mask, bytes] = self.fields(simulator);
-                let (mut address, mut data) = ([0; WARP_SIZE], [0; WARP_SIZE]);
-                let mask = self.threads(simulator, group, mask, [&mut address, &mut data]);
-                Event::Store { warp, mask, bytes, address, data }
-            }
+            Kind::Store => return self.report_stores(simulator, tell),
             Kind::Write => {
                 let [warp, beat, mask, register] = self.fields(simulator);
                 let mut data = [0; WARP_SIZE];
@@ -176,7 +181,39 @@ impl Probe<Port> {
                 let [warp, x, y, z, index, mask] = self.fields(simulator);
                 Event::Start { warp, block: [x, y, z], index, mask }
             }
+        })
+    }
+
+    /// Tells of a pass of stores, a word of their vectors at a time. Its data is in the skewed columns
+    /// of the load/store unit, each quarter of which carries one of those words.
+    fn report_stores<E>(
+        &self,
+        simulator: &mut dyn Simulate,
+        tell: &mut impl FnMut(&Event) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let [warp, group, served, bytes, words @ ..] = self.fields::<8>(simulator);
+        let (mut first_words, mut columns) = ([0; WARP_SIZE], [0; WARP_SIZE]);
+        let served = self.threads(simulator, group, served, [&mut first_words]);
+        let count = self.lanes[1].len();
+        simulator.get_each(&self.lanes[1], u32::MAX, &mut columns[..count]);
+
+        let mut is_first = true;
+        for word in (0..4).filter(|word| words.contains(word)) {
+            let (mut mask, mut address, mut data) = (0, [0; WARP_SIZE], [0; WARP_SIZE]);
+            for thread in (0..WARP_SIZE).filter(|thread| served >> thread & 1 != 0) {
+                let column = (thread % count) ^ ([0, 2, 1, 3][word as usize] * count / 4);
+                if words[column * 4 / count] == word {
+                    mask |= 1 << thread;
+                    (address[thread], data[thread]) =
+                        (first_words[thread] | (4 * word), columns[column]);
+                }
+            }
+            if !std::mem::take(&mut is_first) {
+                tell(&Event::SameRequest)?;
+            }
+            tell(&Event::Store { warp, mask, bytes, address, data })?;
         }
+        Ok(())
     }
 
     /// The first is always a warp.

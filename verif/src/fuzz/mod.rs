@@ -199,7 +199,8 @@ impl Rig {
         let expected = trial.on_the_model()?;
         let instructions = expected.report.outcome.counters.get(Counter::WarpInstructions);
         // Enough for every instruction to wait for memory, several times over.
-        let allowance = 4 * (trial.config.memory_latency as u64 + 32);
+        let allowance =
+            4 * (trial.config.miss_latency() + trial.config.shared_load_latency() + 32) as u64;
         let limit =
             crate::lockstep::patience(&trial.config) + allowance * instructions.unwrap_or(0);
         let Run { report, buffers } = self.run_afresh(trial, limit, Vec::new())?;

@@ -64,6 +64,12 @@ pub fn random_config(seed: u64) -> Config {
     config.texture_cache_bytes = pick(&mut random, &[0, texture_bytes]);
     config.small_shared_bytes = pick(&mut random, &[0, 0, small_shared_bytes]);
     config.ecc = random.random_ratio(1, 4);
+    let mut latency = |most: u32| {
+        let long = random.random_range(1..=most) as usize;
+        pick(&mut random, &[0, 0, 0, 1, 2, long])
+    };
+    (config.lane_latency, config.link_latency) = (latency(16), latency(usually(20, 160)));
+    (config.shared_latency, config.l1_latency) = (latency(20), latency(usually(20, 80)));
     config
 }
 

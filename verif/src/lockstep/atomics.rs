@@ -60,7 +60,7 @@ impl Checker {
             Operation { site, lane, origin, place: Place::from_generic(address), operands };
         match operation.place.region {
             Region::Shared => self.perform(operation),
-            _ => self.send(slot, vec![Deed::Atomic(Box::new(operation))]),
+            _ => self.send(slot, vec![Deed::Atomic(Box::new(operation))], false),
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::report::{lane_list, mismatch};
 /// Loads into `rz` leave no trace, and each partition's queue may hold a few that fetch 32 lines of
 /// one set in turn. A memory under stress takes about twice its latency for each line.
 pub fn patience(config: &Config) -> u64 {
-    1024 * (config.memory_latency + config.memory_row_cycles + 32) as u64
+    1024 * (config.miss_latency() + 32) as u64
 }
 
 impl Checker {

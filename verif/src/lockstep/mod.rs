@@ -80,6 +80,8 @@ struct Checker {
     /// For each SM, which has so many slots.
     outgoing: Vec<Outgoing>,
     sm_slots: usize,
+    /// The next store travels with the last.
+    continues_request: bool,
     faults: Faults,
     warp_instructions: u64,
     thread_instructions: u64,
@@ -98,6 +100,7 @@ impl Observer for Lockstep {
             stores: Vec::new(),
             outgoing: (0..self.config.sms).map(|_| Outgoing::default()).collect(),
             sm_slots: self.config.warps,
+            continues_request: false,
             faults: Faults::default(),
             warp_instructions: 0,
             thread_instructions: 0,
@@ -125,6 +128,10 @@ impl Observer for Lockstep {
             }
             Event::Atomic { warp, lane, address, operands } => {
                 checker.atomic(warp, lane as usize, address, operands)
+            }
+            Event::SameRequest => {
+                checker.continues_request = true;
+                Ok(())
             }
             Event::Sent { sm } => checker.sent(sm),
             _ => Err(mismatch(format!("lockstep cannot check {event:?}"))),

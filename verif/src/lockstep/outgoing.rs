@@ -72,11 +72,15 @@ impl Outgoing {
 }
 
 impl Checker {
-    /// Notes a write by the warp in `slot`. One SM has nobody to wait for.
-    pub(super) fn send(&mut self, slot: u32, deeds: Vec<Deed>) {
-        match &mut self.outgoing[..] {
-            [_] => self.apply(deeds),
-            all => all[slot as usize / self.sm_slots].0.push_back(deeds),
+    /// Notes a write by the warp in `slot`, which may be more of the last. One SM has nobody to wait for.
+    pub(super) fn send(&mut self, slot: u32, deeds: Vec<Deed>, continues: bool) {
+        if self.outgoing.len() == 1 {
+            return self.apply(deeds);
+        }
+        let Outgoing(requests) = &mut self.outgoing[slot as usize / self.sm_slots];
+        match requests.back_mut().filter(|_| continues) {
+            Some(last) => last.extend(deeds),
+            None => requests.push_back(deeds),
         }
     }
 

@@ -168,8 +168,9 @@ impl Checker {
             }
         }
         self.stores.retain(|store| store.owed_lanes() != 0);
+        let continues = std::mem::take(&mut self.continues_request);
         if lanes(mask).any(|lane| Place::from_generic(addresses[lane]).region != Region::Shared) {
-            self.send(slot, deeds);
+            self.send(slot, deeds, continues);
         }
         blamed.map_or(Ok(()), |site| site.lanes("the store differs", &differences))
     }

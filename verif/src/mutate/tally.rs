@@ -27,6 +27,8 @@ pub struct Tally {
     /// For each pc, how often its guard held in some active threads and not in others, and how
     /// often it held in any.
     guards: HashMap<u32, (u64, u64)>,
+    /// The next store travels with the last.
+    continues_request: bool,
     shared_stores: u64,
     cached_stores: u64,
     shared_atomics: u64,
@@ -49,6 +51,8 @@ impl Tally {
                     *held += 1;
                 }
             }
+            Event::SameRequest => self.continues_request = true,
+            Event::Store { .. } if std::mem::take(&mut self.continues_request) => {}
             Event::Store { mask, ref address, .. } => {
                 let first = address[mask.trailing_zeros() as usize % WARP_SIZE];
                 match Place::from_generic(first).region {

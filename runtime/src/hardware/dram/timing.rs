@@ -18,7 +18,8 @@ struct Bank {
 }
 
 pub struct Timing {
-    /// The pins' time is counted in ticks: a byte takes `MEGAHERTZ` of them, and a cycle so many.
+    /// The pins' time is counted in ticks: a byte takes so many of them, and a cycle so many.
+    ticks_a_byte: u64,
     ticks_a_cycle: u64,
     pins_free: u64,
     row_cycles: u64,
@@ -29,6 +30,7 @@ pub struct Timing {
 impl Timing {
     pub fn new(config: &Config) -> Self {
         Self {
+            ticks_a_byte: config.clock_mhz as u64,
             ticks_a_cycle: config.memory_bandwidth as u64,
             pins_free: 0,
             row_cycles: config.memory_row_cycles as u64,
@@ -44,7 +46,7 @@ impl Timing {
         if bank.open_row.replace(row) != Some(row) && self.row_cycles > 0 {
             bank.ready = bank.ready.max(now) + self.row_cycles;
         }
-        let mut ticks = u64::from(bytes) * Config::MEGAHERTZ;
+        let mut ticks = u64::from(bytes) * self.ticks_a_byte;
         if self.ecc {
             ticks = (ticks + ticks / ECC_WORD_BYTES as u64) << u32::from(partial);
         }

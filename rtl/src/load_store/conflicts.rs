@@ -1,0 +1,89 @@
+//! Conflicts: works out, once for each access, how each pair of its threads get on. It is combinational, and
+//! runs beside the check.
+//!
+//! Two threads are *rivals* if they cannot be served independently in one pass, and *partners* if serving one
+//! serves the other too. Say threads 0 to 3 load words 0, 32, 0 and 1 of shared memory, which has 32 banks.
+//! The first three are rivals, since all want bank 0. Of those, threads 0 and 2 are partners.
+//!
+//! | Memory | Rivals | Partners |
+//! | --- | --- | --- |
+//! | Shared | Want the same bank | Want the same word |
+//! | Global | All | Want the same sector |
+//! | Local | All | Have the same offset, and their words lie in one sector |
+//! | Constant | All | Want the same word |
+//! | Any, for an atomic or a texture sample | All | None |
+//!
+//! A pass has only one column for each thread of a group. So with vectors of two words it serves half of the
+//! threads at most, and with four words a quarter. Each half or quarter is a *phase*. Threads of different phases
+//! are always rivals, and never partners. Local and constant memory need no phases, as they go a word at a time.
+
+use heddle_isa::{Opcode, Slot};
+
+use super::address::Checked;
+use crate::common::*;
+use crate::pipeline::{Access, QUARTERS, extra_operands};
+
+/// How one thread stands to those before it. Each mask has a bit for each of them.
+#[derive(Clone, Copy, Bundle)]
+pub struct Relations {
+    pub rivals: Bits,
+    pub partners: Bits,
+}
+
+#[derive(Clone, Bundle)]
+pub struct Conflicts {
+    /// For each thread but the first.
+    pub relations: Vec<Relations>,
+    /// The threads whose store is lost, because a later thread stores to the same address.
+    pub overwritten: Bits,
+}
+
+/// Whether each thread needs a pass of its own.
+pub fn goes_singly(config: &Config, word: Word) -> Bit {
+    word.is(Opcode::Atom) & Bits::from(config.has_atomics())
+        | word.is(Opcode::Tex) & Bits::from(config.has_textures())
+}
+
+/// The threads of a group that are in one phase with those of `quarter`. Vectors have `more` words after
+/// their first.
+pub fn phase_of(config: &Config, quarter: Bits, more: Bits) -> Bits {
+    let together = (0..QUARTERS as u64).map(|other| ((quarter ^ other) & more.reverse()).none());
+    Bits::pack(together.map(|it| it.repeat(config.memory_lanes() / QUARTERS)))
+}
+
+/// Stage 2, conflicts: compare each thread's address with that of every thread before it.
+#[hardware]
+pub fn conflicts(config: &Config, access: &Access, checked: &Checked) -> Conflicts {
+    let (word, addresses) = (access.header.word, &access.addresses);
+    let (count, more) = (addresses.len(), extra_operands(word));
+    let (singly, constant) = (goes_singly(config, word), word.is(Opcode::Ldc));
+    let sectors = Vec::from_iter(addresses.iter().map(|&it| quotient(it, config.sector_bytes())));
+    // A vector is aligned, so the bank of its first word stands for all its banks.
+    let bank = |&address| remainder(quotient(address, WORD_BYTES), config.banks);
+    let banks = Vec::from_iter(addresses.iter().map(bank));
+    let bytes = Vec::from_iter(addresses.iter().map(|&it| remainder(it, WORD_BYTES)));
+
+    let (mut relations, mut overwritten) = (Vec::new(), Vec::new());
+    for n in 1..count {
+        let equal = |values: &[Bits]| those(&values[..n], |earlier| earlier.eq(values[n]));
+        let (same_sector, same_bank) = (equal(&sectors), equal(&banks));
+        let same_word = same_sector & same_bank;
+        let same_phase = phase_of(config, number(2, n * QUARTERS / count), more).low(n);
+        let (is_shared, is_local) = (checked.shared.bit(n), checked.local.bit(n));
+        let same_local_sector = those(0..n, |it| Bits::from(it / config.banks == n / config.banks));
+
+        let independent =
+            (checked.shared.low(n) & same_phase & !same_bank).gate(is_shared & !singly);
+        let by_memory = [
+            (constant, same_word),
+            (is_local, same_word & same_local_sector),
+            (is_shared, same_word & same_phase),
+        ];
+        let partners = first_of(by_memory, same_sector & same_phase).gate(!singly);
+        relations.push(Relations { rivals: !independent, partners });
+
+        let overwrites = access.threads.bit(n) & word.uses(&[Slot::C]) & !singly & !is_local;
+        overwritten.push(overwrites.select(same_word & equal(&bytes), Bits::zero(n)).extend(count));
+    }
+    Conflicts { relations, overwritten: union(overwritten) }
+}

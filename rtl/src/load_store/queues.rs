@@ -1,0 +1,172 @@
+//! A queue in front of each memory, so that one which stalls does not hold up the others.
+//!
+//! Say the L1 has no room for another miss. Passes for it gather in its queue, while later passes for shared
+//! memory go on. The coalescer stops only when it comes to a pass whose queue has no credit left. Each queue
+//! keeps its passes in order, which is what orders the loads and stores of one address. A pass takes a cycle.
+
+use heddle_isa::{Opcode, field};
+
+use super::cached_port::CachedPass;
+use super::coalescer::{Memories, Pass};
+use super::constant_port::ConstantPass;
+use super::data::Routed;
+use super::shared_memory::SharedRequest;
+use crate::atomic::Atomic;
+use crate::cache::StoreData;
+use crate::common::*;
+use crate::texture::TextureRequest;
+
+/// Enough for a pass in every cycle.
+const DEPTH: usize = 4;
+/// The L1 stalls for longer. An FPGA's smallest RAM is as deep as this anyway.
+const CACHED_DEPTH: usize = 16;
+
+pub struct Queues {
+    pub shared: Stream<SharedRequest>,
+    pub cached: Stream<CachedPass>,
+    pub constant: Stream<ConstantPass>,
+    pub texture: Option<Stream<TextureRequest>>,
+    /// The memories whose queues have room.
+    pub credits: Memories<Bit>,
+    pub idle: Bit,
+}
+
+/// A pass for shared memory, but for a store's data.
+#[derive(Clone, Bundle)]
+struct SharedPass {
+    write: Bit,
+    atomic: Option<Valid<Atomic>>,
+    rows: Vec<Valid<Bits>>,
+    tag: Bits,
+}
+
+/// The part of a pass for the L1 that decides whether it is taken.
+#[derive(Clone, Bundle)]
+struct Heading {
+    fence: Bit,
+    write: Bit,
+    uncached: Bit,
+    address: Bits,
+    atomic: Option<Valid<Atomic>>,
+}
+
+/// The data of the oldest store in a queue. Loads take no entry here, which saves power and simulation time.
+#[hardware]
+fn stores(m: &Module, depth: usize, entering: Bit, routed: &Routed, leaving: Bit) -> StoreData {
+    let entering = Valid { valid: entering.select(routed.write, low()), value: routed.store };
+    let queue = entering.queue(m, "stores", depth);
+    queue.accept(leaving);
+    queue.payload
+}
+
+#[hardware]
+fn for_shared_memory(m: &Module, entering: Bit, routed: &Routed) -> Stream<SharedRequest> {
+    let Routed { write, atomic, rows, tag, .. } = routed.clone();
+    let pass = SharedPass { write, atomic, rows, tag: tag.to_bits() };
+    let queue = Valid { valid: entering, value: pass }.queue(m, "passes", DEPTH);
+    let store_leaves = queue.fires().select(queue.payload.write, low());
+    let StoreData { data, strobe } = stores(m, DEPTH, entering, routed, store_leaves);
+    queue.map(|SharedPass { write, atomic, rows, tag }| SharedRequest {
+        write,
+        atomic,
+        rows,
+        data,
+        strobe,
+        tag,
+    })
+}
+
+/// The L1 needs all of a cycle to decide whether it takes a pass. So what it decides by goes through a register
+/// as well, and all that is wide stays in RAM, where leaving moves only a pointer.
+#[hardware]
+fn for_l1(
+    m: &Module,
+    config: &Config,
+    entering: Bit,
+    word: Word,
+    routed: &Routed,
+) -> Stream<CachedPass> {
+    let Routed { write, address, atomic, .. } = routed.clone();
+    // With one SM, nothing but an atomic changes memory behind the L1's back.
+    let several_sms = Bits::from(config.sms > 1);
+    let volatile = word.flag(field::VOLATILE) & !write & several_sms;
+    let uncached = volatile | atomic.as_ref().map_or(low(), |it| it.valid);
+    let heading =
+        Heading { fence: word.is(Opcode::Fence) & several_sms, write, uncached, address, atomic };
+    let queue = Valid { valid: entering, value: heading }.queue(m, "headings", CACHED_DEPTH);
+    let next = queue.skid(m, "next");
+
+    let tags =
+        Valid { valid: entering, value: routed.tag.to_bits() }.queue(m, "tags", CACHED_DEPTH);
+    tags.accept(next.fires());
+    let store_leaves = next.fires().select(next.payload.write, low());
+    let (store, tag) = (stores(m, CACHED_DEPTH, entering, routed, store_leaves), tags.payload);
+    next.map(|Heading { fence, write, uncached, address, atomic }| CachedPass {
+        fence,
+        write,
+        uncached,
+        address,
+        atomic,
+        store,
+        tag,
+    })
+}
+
+#[hardware]
+fn for_texture_unit(
+    m: &Module,
+    entering: Bit,
+    word: Word,
+    routed: &Routed,
+) -> Stream<TextureRequest> {
+    let operands = routed.store.data.chunks(WORD_BITS);
+    let request = TextureRequest {
+        kind: word.get(field::COORDINATES),
+        coordinates: [operands[0], operands[1]],
+        handle: operands[3].append(operands[2]),
+        tag: routed.tag.to_bits(),
+    };
+    Valid { valid: entering, value: request }.queue(m, "passes", DEPTH)
+}
+
+/// The queues: a pass spends its memory's credit as it is `formed`, and enters a cycle later as `routed`.
+#[hardware]
+pub fn queues(
+    m: &Module,
+    config: &Config,
+    formed: &Valid<Pass>,
+    pass: &Valid<Pass>,
+    word: Word,
+    routed: &Routed,
+) -> Queues {
+    let [spending, entering] =
+        [formed, pass].map(|it| it.valid.select(it.value.target, it.value.target.zeroed()));
+    let shared = for_shared_memory(&m.group("to_shared"), entering.shared, routed);
+    let cached = for_l1(&m.group("to_l1"), config, entering.cached, word, routed);
+    let constant = ConstantPass {
+        address: routed.address.low(field::B_CONSTANT.span.width),
+        tag: routed.tag.to_bits(),
+    };
+    let constant =
+        Valid { valid: entering.constant, value: constant }.queue(m, "to_constants", DEPTH);
+    let texture = config
+        .has_textures()
+        .then(|| for_texture_unit(&m.group("to_texture"), entering.texture, word, routed));
+
+    let mut waiting: Vec<Bit> = Vec::new();
+    let mut has_credit = |name, depth, spending, returning| {
+        let credits = Credits::new(m, name, depth);
+        credits.update(spending, returning);
+        waiting.push(credits.outstanding());
+        credits.any()
+    };
+    let credits = Memories {
+        shared: has_credit("shared", DEPTH, spending.shared, shared.fires()),
+        cached: has_credit("cached", CACHED_DEPTH, spending.cached, cached.fires()),
+        constant: has_credit("constant", DEPTH, spending.constant, constant.fires()),
+        texture: texture
+            .as_ref()
+            .map_or(high(), |it| has_credit("texture", DEPTH, spending.texture, it.fires())),
+    };
+    Queues { shared, cached, constant, texture, credits, idle: !any_of(waiting) }
+}
