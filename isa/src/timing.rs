@@ -7,6 +7,8 @@ use crate::{Config, Opcode, Unit, WARP_SIZE};
 const ISSUE_TO_READ: usize = 3;
 /// The cycles from a read of the register file until its data enters the lanes.
 const READ_TO_LANES: usize = 2;
+/// The cycles that an instruction of the narrow lanes spends on its way to them and back.
+const NARROW: usize = 7;
 /// The cycles that a load from shared memory takes, besides reading its beats and writing them.
 const SHARED_LOAD: usize = 12;
 /// The cycles between two instructions that one warp fetches.
@@ -41,17 +43,20 @@ impl Config {
     /// if the partition does nothing else and no banks conflict. None for any other instruction.
     pub fn latency(&self, opcode: Opcode, writes_predicate: bool) -> Option<usize> {
         let unit = opcode.spec().unit;
-        let narrow_steps = || WARP_SIZE / self.lanes_of(unit).max(1);
-        let (steps, in_lanes) = match unit {
-            Unit::Warp if opcode == Opcode::Shfl => (self.beats() + narrow_steps(), 6),
-            Unit::Integer | Unit::Warp => (self.beats(), 2),
-            Unit::Float => (self.beats(), 6),
-            Unit::Convert => (narrow_steps(), 6),
-            Unit::Special | Unit::Double => (narrow_steps(), 8),
+        let narrow = |in_lanes: usize| NARROW + WARP_SIZE / self.lanes_of(unit).max(1) + in_lanes;
+        let wide = |in_lanes: usize| {
+            let lead = if writes_predicate { 0 } else { self.issue_lead().min(in_lanes) };
+            ISSUE_TO_READ + self.beats() - 1 + READ_TO_LANES + in_lanes - lead
+        };
+        let cycles = match unit {
+            Unit::Warp if opcode == Opcode::Shfl => self.beats() + narrow(6),
+            Unit::Integer | Unit::Warp => wide(2),
+            Unit::Float => wide(6),
+            Unit::Convert => narrow(6),
+            Unit::Special => narrow(8),
+            Unit::Double => 1 + narrow(6) + usize::from(opcode.writes_pair()),
             Unit::Memory | Unit::Atomic | Unit::Texture | Unit::Control => return None,
         };
-        let last_step_enters = ISSUE_TO_READ + steps - 1 + READ_TO_LANES;
-        let lead = if writes_predicate { 0 } else { self.issue_lead().min(in_lanes) };
-        Some(last_step_enters + in_lanes + self.lane_latency - lead)
+        Some(cycles + self.lane_latency)
     }
 }

@@ -52,7 +52,7 @@ fn source(mode: Bits, own: Bits, b: Bits, c: Bits) -> ShuffleSource {
 
 /// The shuffle lanes: they store a warp's values on the first pass, and on the second give each thread another's.
 #[hardware]
-pub fn shuffle(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Vec<ShuffleOutput>> {
+pub fn shuffle(parent: &Module, config: &Config, step: Valid<Step>) -> Vec<ShuffleOutput> {
     let m = &parent.child("shuffle", "shuffle");
     let Valid { valid, value: step } = m.input("step", step);
     let beat_of = |thread| quotient(thread, config.lanes);
@@ -82,5 +82,5 @@ pub fn shuffle(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Vec
     let result = Valid { valid: valid & step.second, value: step }
         .then(m, "sources", sources)
         .then(m, "fetched", |sources| sources.into_iter().map(fetch).collect::<Vec<_>>());
-    m.output("result", result.delayed(m, "waiting", LATENCY - WORKING_STAGES))
+    m.output("result", result.delayed(m, "waiting", LATENCY - WORKING_STAGES).value)
 }

@@ -134,6 +134,15 @@ pub fn ring_pointer(m: &Module, name: &str, size: usize, advance: Bit) -> Bits {
     position.value()
 }
 
+/// A number that goes round from 0 to `count - 1`, and moves on when `advance`.
+#[track_caller]
+pub fn wrapping_counter(m: &Module, name: &str, count: usize, advance: Bit) -> Bits {
+    let counter = m.register_of(name, index_of(count));
+    let wraps = counter.value().eq(count as u64 - 1) & Bits::from(count != 1 << index_width(count));
+    counter.load_when(advance, (counter.value() + 1).gate(!wraps));
+    counter.value()
+}
+
 /// A set that starts empty. A member both added and removed in a cycle stays.
 #[track_caller]
 pub fn set_register<T>(m: &Module, name: &str, add: T, remove: T) -> T

@@ -26,6 +26,8 @@ pub struct Buffered {
 pub struct Heads {
     /// The warps whose oldest instruction is ready, and needs the arithmetic pipe.
     pub arithmetic: WarpSet,
+    /// Those of them whose instruction needs the narrow lanes.
+    pub narrow: WarpSet,
     /// The warps whose oldest instruction is ready, and needs the memory pipe.
     pub memory: WarpSet,
     /// The warps whose oldest instruction is ready, and needs the control pipe.
@@ -122,6 +124,7 @@ fn slot(m: &Module, arrival: &Arrival, tail: WarpSet, head: WarpSet, taken: Warp
     m.assert("enters_an_empty_slot", (entering & full).none());
     let heads = Heads {
         arithmetic: ready & !ready_for_memory & !ready_for_control & !ready_to_branch,
+        narrow: ready_for("narrow", Pipe::Narrow),
         memory: ready_for_memory,
         control: ready_for_control,
         branch: ready_to_branch,
@@ -204,6 +207,7 @@ pub fn buffers(
     let in_any_slot = |set: fn(&Heads) -> WarpSet| union(slots.iter().map(|slot| set(&slot.heads)));
     let state = Heads {
         arithmetic: in_any_slot(|heads| heads.arithmetic),
+        narrow: in_any_slot(|heads| heads.narrow),
         memory: in_any_slot(|heads| heads.memory),
         control: in_any_slot(|heads| heads.control),
         branch: in_any_slot(|heads| heads.branch),

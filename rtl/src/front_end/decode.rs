@@ -9,7 +9,9 @@ use heddle_isa::field::{self, Atomic, OperandKind};
 use heddle_isa::{Immediate, Opcode, Slot, Unit, abi};
 
 use crate::common::*;
-use crate::pipeline::{Decoded, Footprint, Pipe, accesses_memory, footprint, steers_by_operand};
+use crate::pipeline::{
+    Decoded, Footprint, Lanes, Pipe, accesses_memory, footprint, steers_by_operand,
+};
 
 #[derive(Clone, Bundle)]
 pub struct DecoderInputs {
@@ -115,6 +117,7 @@ pub fn decoder(parent: &Module, config: &Config, inputs: DecoderInputs) -> Decod
         (word.is(Opcode::Bra) & !illegal, Enum::of(Pipe::Branch)),
         (illegal | is_control & !steers_by_operand(word), Enum::of(Pipe::Control)),
         (accesses_memory(word), Enum::of(Pipe::Memory)),
+        (Lanes::of(word).is_any(&Lanes::NARROW), Enum::of(Pipe::Narrow)),
     ];
     let pipe = first_of(pipes, Enum::of(Pipe::Arithmetic));
     m.output("", Decoding { uniform, pipe, illegal, is_control })

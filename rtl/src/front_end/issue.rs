@@ -2,7 +2,8 @@
 //!
 //! Later stages never push back. Instead, issue keeps a *credit* for each slot in the queue of each
 //! operand collector. An instruction holds its credit until its last operand has been read, and
-//! while a collector has no credit left, nothing issues to it.
+//! while a collector has no credit left, nothing issues to it. An instruction of the narrow lanes also
+//! holds one of their credits, until it has been written back.
 //!
 //! The credits also prevent write-after-read (WAR) hazards, which the scoreboard does not see:
 //!
@@ -17,7 +18,7 @@
 
 use super::buffer::Heads;
 use crate::common::*;
-use crate::pipeline::{arithmetic_queue_depth, memory_queue_depth};
+use crate::pipeline::{arithmetic_queue_depth, memory_queue_depth, narrow_queue_depth};
 use crate::scheduler::warp_scheduler;
 
 #[derive(Clone, Bundle)]
@@ -31,6 +32,8 @@ pub struct IssueInputs {
     pub halted: Bit,
     /// The arithmetic collector has finished with its oldest instruction, and returns its credit.
     pub arithmetic_collected: Bit,
+    /// The narrow lanes have finished with their oldest instruction, and return its credit.
+    pub narrow_finished: Bit,
     /// The memory collector has finished with its oldest instruction, and returns its credit.
     pub memory_collected: Bit,
 }
@@ -96,14 +99,18 @@ fn defer_yielded(m: &Module, waiting: WarpSet, yielded: WarpSet) -> WarpSet {
 #[hardware]
 pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> WarpSet {
     let m = &parent.child("issue", "issue");
-    let IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected } =
-        m.input("", inputs);
+    let inputs = m.input("", inputs);
+    let IssueInputs {
+        heads, started, yielded, halted, arithmetic_collected, memory_collected, ..
+    } = inputs;
 
     let arithmetic =
         CreditHolders::new(m, config, "arithmetic_credit", arithmetic_queue_depth(config));
     let memory = CreditHolders::new(m, config, "memory_credit", memory_queue_depth(config));
     let (in_arithmetic, in_memory) = (arithmetic.warps(), memory.warps());
-    let may_compute = heads.arithmetic.gate(arithmetic.any_free());
+    let narrow = Credits::new(m, "narrow_credits", narrow_queue_depth(config));
+    let lacks_narrow_credit = heads.narrow.gate(!narrow.any());
+    let may_compute = heads.arithmetic.gate(arithmetic.any_free()) & !lacks_narrow_credit;
     let may_access = defer_yielded(m, heads.memory, yielded).gate(memory.any_free());
     let ready =
         (may_compute | heads.control) & !in_memory | may_access & !in_arithmetic | heads.branch;
@@ -111,10 +118,15 @@ pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> WarpSet {
     let issued = warp_scheduler(m, config, ready, started, !halted).gate(!halted);
     let (to_arithmetic, to_memory) = (issued & heads.arithmetic, issued & heads.memory);
     arithmetic.update(&m.group("arithmetic"), to_arithmetic, arithmetic_collected);
+    narrow.update((issued & heads.narrow).any(), inputs.narrow_finished);
     memory.update(&m.group("memory"), to_memory, memory_collected);
 
     m.assert("no_warp_is_in_both_collectors", (in_arithmetic & in_memory).none());
     m.cover("arithmetic_waited_for_an_access", (heads.arithmetic & in_memory).any());
+    m.cover(
+        "arithmetic_passed_a_narrow_instruction",
+        lacks_narrow_credit.any() & to_arithmetic.any(),
+    );
     m.cover("control_waited_for_an_access", (heads.control & in_memory).any());
     m.cover("access_waited_for_arithmetic", (heads.memory & in_arithmetic).any());
     let held = heads.ready() & !ready;

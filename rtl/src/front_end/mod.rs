@@ -103,8 +103,13 @@ pub fn front_end(
     Feedback { redirect, at_barrier, data_path }: Feedback,
 ) -> FrontEnd {
     let FrontEndInputs { halted, inspected_warp, released, surroundings, .. } = inputs;
-    let Progress { completions, predicate_write, arithmetic_collected, memory_collected } =
-        data_path;
+    let Progress {
+        completions,
+        predicate_write,
+        arithmetic_collected,
+        narrow_finished,
+        memory_collected,
+    } = data_path;
     let buffer_has_room = m.forward("buffer_has_room", config.warp_set());
     let scoreboard_has_room = m.forward("scoreboard_has_room", config.warp_set());
     let issuing = m.forward("issued", config.warp_set());
@@ -141,7 +146,15 @@ pub fn front_end(
     issuing.drive(issue(
         m,
         config,
-        IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected },
+        IssueInputs {
+            heads,
+            started,
+            yielded,
+            halted,
+            arithmetic_collected,
+            narrow_finished,
+            memory_collected,
+        },
     ));
 
     let routed = route(

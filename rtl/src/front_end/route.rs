@@ -248,7 +248,10 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutp
     m.output(
         "",
         RouteOutputs {
-            arithmetic: Valid { valid: goes_to(Pipe::Arithmetic), value: arithmetic },
+            arithmetic: Valid {
+                valid: goes_to(Pipe::Arithmetic) | goes_to(Pipe::Narrow),
+                value: arithmetic,
+            },
             memory: Valid { valid: goes_to(Pipe::Memory), value: memory },
             control: Valid { valid: to_divergence_unit, value: control },
             jump: Valid { valid: jumping, value: jump },

@@ -4,20 +4,19 @@
 //! queue ─► 1. ask the banks ─► 2. take their data ─► the lanes
 //! ```
 //!
-//! It takes an instruction apart into *steps*, each of which is one cycle's work for the lanes. With 16
-//! lanes, `ffma` is two steps of 16 threads, and a special function with two lanes is 16 steps of two.
+//! It takes an instruction apart into *steps*, each of which has the operands of one beat. With 16 lanes, `ffma`
+//! is two steps of 16 threads. FP64 and shuffles visit each beat twice, and so are four steps.
 //!
 //! A step takes a cycle, and one more for each bank conflict. It reaches the lanes two cycles after its
-//! last read is granted. Results must leave the lanes in order, and the collector sees to that. An integer
-//! step is *quick* unless it would overtake a slower step. FP64 and special functions take two cycles longer
-//! than an FMA, so any other step stalls for two cycles after one of theirs.
+//! last read is granted. Results must leave the lanes in order, so an integer step is *quick* only if it
+//! would not then overtake a slower one.
 
 use heddle_isa::field::{self, Special};
 use heddle_isa::{Opcode, Predicate, Register as Architectural, Slot};
 
 use super::collector::{Collecting, collect};
 use super::register_file::{ReadReply, RegisterAddress};
-use crate::arithmetic::{LATE, LATENCY, QUICK, count_votes, uniform_inputs};
+use crate::arithmetic::{LATENCY, QUICK, count_votes, uniform_inputs};
 use crate::common::*;
 use crate::pipeline::*;
 
@@ -34,9 +33,7 @@ pub struct ResultDestination {
     /// The result is 64 bits wide, and takes two registers.
     pub pair: Bit,
     pub predicate: Valid<Bits>,
-    /// The lanes of the beat that the step serves.
-    pub served: Bits,
-    /// The served lanes whose threads execute the instruction.
+    /// The lanes whose threads execute the instruction.
     pub executed: Bits,
     /// The predicate's value in the lanes that do not compute one.
     pub kept: Bits,
@@ -77,32 +74,18 @@ struct Granted {
     destination: Valid<ResultDestination>,
 }
 
-/// For the step at `now`: the lanes that it serves, the position after it, and whether it is the last.
+/// The position after `now`, and whether `now` is the instruction's last. FP64 visits a beat twice in a row,
+/// and a shuffle goes through the whole warp twice.
 #[hardware]
-fn advance(config: &Config, lanes: Enum<Lanes>, now: Position) -> (Bits, Position, Bit) {
+fn advance(config: &Config, lanes: Enum<Lanes>, now: Position) -> (Position, Bit) {
     let Position { thread, second } = now;
-    let striding = |stride: usize| {
-        let part = remainder(quotient(thread, stride), config.lanes / stride);
-        let served = those(0..config.lanes, |lane| part.eq((lane / stride) as u64));
-        (served, thread.extend(count_width(WARP_SIZE)) + stride as u64)
-    };
     let (pairs, shuffles) = (Lanes::Double.are(lanes, config), lanes.is(Lanes::Shuffle));
-    let narrow = [
-        (lanes.is(Lanes::Convert), Lanes::Convert),
-        (lanes.is(Lanes::Special), Lanes::Special),
-        (pairs, Lanes::Double),
-        (shuffles & second, Lanes::Shuffle),
-    ];
-    let built = narrow.into_iter().filter(|(_, lanes)| lanes.stride(config) > 0);
-    let (served, after) = first_of(
-        built.map(|(when, lanes)| (when, striding(lanes.stride(config)))),
-        striding(config.lanes),
-    );
+    let after = thread.extend(count_width(WARP_SIZE)) + config.lanes as u64;
     let next = Position {
         thread: (pairs & !second).select(thread, remainder(after, WARP_SIZE)),
         second: second ^ (pairs | shuffles & after.top()),
     };
-    (served, next, after.top() & (pairs | shuffles).implies(second))
+    (next, after.top() & (pairs | shuffles).implies(second))
 }
 
 /// Where the results of one step go.
@@ -111,7 +94,6 @@ fn destination(
     config: &Config,
     operation: &ArithmeticOperation,
     beat: Bits,
-    served: Bits,
     quick: Bit,
     last: Bit,
 ) -> ResultDestination {
@@ -140,8 +122,7 @@ fn destination(
             valid: writes_predicate(word) & !encodes(predicate, Predicate::TRUE),
             value: predicate,
         },
-        served,
-        executed: executed.part(beat, config.lanes) & served,
+        executed: executed.part(beat, config.lanes),
         kept: predicates.part(beat, config.lanes),
         is_vote: word.is(Opcode::Vote),
     }
@@ -183,7 +164,7 @@ fn ask_banks(
     let position =
         m.register_of("position", Position { thread: index_of(WARP_SIZE), second: low() });
     let Position { thread, second } = position.value();
-    let (served, next_position, is_last_step) = advance(config, lanes, position.value());
+    let (next_position, is_last_step) = advance(config, lanes, position.value());
     let beat = quotient(thread, config.lanes);
     let is_fp64 = Lanes::Double.are(lanes, config);
     let wanted = sources.map(|source| {
@@ -195,15 +176,13 @@ fn ask_banks(
         }
     });
 
-    let is_late = Lanes::are_late(lanes, config);
-    /// A step that is granted now must take at least as many cycles beyond a quick one as this has
-    /// ones, or its results would not leave the lanes after those of the step before it.
-    let backlog = m.register("backlog", LATENCY + LATE - QUICK, 0);
-    let quick = lanes.is(Lanes::Integer) & !backlog.value().bit(0);
-    let active = oldest.valid & (is_late | !backlog.value().bit(LATENCY - QUICK));
+    /// For each of the last four cycles, whether a step left that takes as long as an FMA.
+    let recently_slow = m.register("recently_slow", LATENCY - QUICK, 0);
+    let quick = lanes.is(Lanes::Integer) & recently_slow.value().none();
+    let active = oldest.valid;
     let collecting = collect(m, active, &wanted, replies);
-    let extra_cycles = is_late.repeat(LATE).append((!quick).repeat(LATENCY - QUICK));
-    backlog.load(collecting.done.select(extra_cycles, backlog.value() >> 1));
+    let slow_step_leaves = collecting.done & !quick & !lanes.is_any(&Lanes::NARROW);
+    recently_slow.load(recently_slow.value().append(slow_step_leaves).low(LATENCY - QUICK));
     m.cover("integer_step_stayed_behind", collecting.done & lanes.is(Lanes::Integer) & !quick);
     position.load_when(collecting.done, next_position);
     let finished = oldest.accept(collecting.done & is_last_step);
@@ -218,7 +197,7 @@ fn ask_banks(
         position: position.value(),
         destination: Valid {
             valid: has_result,
-            value: destination(config, &voted, beat, served, quick, is_last_step),
+            value: destination(config, &voted, beat, quick, is_last_step),
         },
     };
     // The grant comes too late in the cycle to enable so many registers, so they load while `active`.

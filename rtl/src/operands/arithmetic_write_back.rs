@@ -17,10 +17,10 @@
 //! This port comes first at every bank, so it never stalls.
 
 use super::arithmetic_collector::ResultDestination;
-use super::register_file::{RegisterAddress, RegisterWrite, WarpWrite};
-use crate::arithmetic::{LATE, LATENCY, QUICK, Results};
+use super::register_file::{RegisterWrite, WarpWrite};
+use crate::arithmetic::{LATENCY, QUICK, Results};
 use crate::common::*;
-use crate::pipeline::{Completion, Lanes, PredicateWrite};
+use crate::pipeline::{Completion, PredicateWrite};
 
 #[derive(Clone, Bundle)]
 pub struct ArithmeticWrites {
@@ -42,98 +42,44 @@ struct InFlight {
 #[hardware]
 impl InFlight {
     /// Delay each step's destination for as long as its lanes take.
-    fn new(m: &Module, config: &Config, entering: Valid<ResultDestination>) -> Self {
-        let mut steps: Vec<Valid<ResultDestination>> = Vec::new();
-        steps.push(entering);
-        for age in 0..LATENCY + LATE {
+    fn new(m: &Module, entering: Valid<ResultDestination>) -> Self {
+        let mut steps: Vec<Valid<ResultDestination>> = vec![entering];
+        for age in 0..LATENCY {
             let Valid { valid, value } = steps[age].clone();
-            let stays = Valid { valid: valid & !takes(config, &value, age), value };
+            let stays = Valid { valid: valid & !(value.quick & Bits::from(age == QUICK)), value };
             steps.push(stays.then(m, &format!("destination{}", age + 1), |it| it));
         }
         Self { steps }
     }
 
-    /// The step of this `age`, valid if its lanes take so many `cycles`.
-    fn step(&self, config: &Config, age: usize, cycles: usize) -> Valid<ResultDestination> {
-        let Valid { valid, value } = self.steps[age].clone();
-        Valid { valid: valid & takes(config, &value, cycles), value }
+    /// The step whose results leave the lanes `lead` cycles after the next, or sooner if it is only just entering them.
+    fn ahead(&self, m: &Module, lead: usize) -> Valid<ResultDestination> {
+        let [quick, slow] = [QUICK, LATENCY].map(|cycles| {
+            let Valid { valid, value } = self.steps[cycles.saturating_sub(lead)].clone();
+            Valid { valid: valid & value.quick.eq(u64::from(cycles == QUICK)), value }
+        });
+        m.assert("one_step_at_a_time", !(quick.valid & slow.valid));
+        quick.valid.select(quick, slow)
     }
-}
-
-/// Whether a step's lanes take exactly so many `cycles`.
-fn takes(config: &Config, step: &ResultDestination, cycles: usize) -> Bit {
-    let is_late = Lanes::are_late(step.lanes, config);
-    match cycles {
-        QUICK => step.quick,
-        LATENCY => !step.quick & !is_late,
-        _ if cycles == LATENCY + LATE => is_late,
-        _ => low(),
-    }
-}
-
-/// The destination of the results that leave the lanes in the next cycle.
-#[hardware]
-fn due(m: &Module, config: &Config, in_flight: &InFlight) -> Valid<ResultDestination> {
-    let [quick, on_time, late] =
-        [QUICK, LATENCY, LATENCY + LATE].map(|cycles| in_flight.step(config, cycles, cycles));
-
-    // An FP64 result is written twice: its lower word a cycle before the late results, and its upper
-    // word with them.
-    let Valid { valid, value: early } = in_flight.steps[LATENCY + LATE - 1].clone();
-    let lower = Valid {
-        valid: valid & Lanes::Double.are(early.lanes, config),
-        value: ResultDestination { last: low(), ..early },
-    };
-    let late = late.map(|it| {
-        let upper = Lanes::Double.are(it.lanes, config);
-        let Valid { valid, value: address } = it.register;
-        let register = address.register | upper.extend(address.register.width());
-        let register = Valid {
-            valid: valid & upper.implies(it.pair),
-            value: RegisterAddress { register, ..address },
-        };
-        ResultDestination { register, ..it }
-    });
-
-    let due = Bits::pack([quick.valid, on_time.valid, lower.valid, late.valid]);
-    m.assert("one_result_at_a_time", due.eq(lowest_one(due)));
-    first_of([late, lower, quick].map(|it| (it.valid, it)), on_time)
-}
-
-/// Wake-up: frees an instruction's scoreboard entry as soon as no reader could overtake its writes.
-#[hardware]
-fn wake(m: &Module, config: &Config, in_flight: &InFlight) -> Valid<Completion> {
-    let [quick, on_time, late] = [QUICK, LATENCY, LATENCY + LATE].map(|cycles| {
-        let age = cycles.saturating_sub(config.issue_lead());
-        let Valid { valid, value: step } = in_flight.step(config, age, cycles);
-        Valid { valid: valid & step.last & !step.predicate.valid, value: step.instruction }
-    });
-    let waking = Bits::pack([quick.valid, on_time.valid, late.valid]);
-    m.assert("one_wake_up_at_a_time", waking.eq(lowest_one(waking)));
-    first_of([late, quick].map(|it| (it.valid, it)), on_time)
 }
 
 /// A predicate is written once, for the whole warp, with the instruction's last step. This gathers the
 /// bits of the earlier steps until then.
 #[hardware]
-fn gather_predicate(
+pub fn gather_predicate(
     m: &Module,
-    config: &Config,
     due: &Valid<ResultDestination>,
     from_lanes: Bits,
 ) -> ThreadMask {
-    let ResultDestination { ref register, ref predicate, served, executed, kept, is_vote, .. } =
-        due.value;
+    let ResultDestination { ref predicate, executed, kept, is_vote, .. } = due.value;
     let computed = executed.gate(!is_vote);
     let of_beat = computed & from_lanes | !computed & kept;
-    let of_every_beat = ThreadMask::of(of_beat.repeat(config.beats()));
-    let in_step = (0..config.beats() as u64).map(|n| served.gate(register.value.beat.eq(n)));
-    let step_threads = ThreadMask::of(Bits::pack(in_step));
 
-    let earlier = m.unreset_register("earlier_steps", step_threads);
-    let gathered = step_threads & of_every_beat | !step_threads & earlier.value();
-    earlier.load_when(due.valid & predicate.valid, gathered);
-    gathered
+    // Each beat enters at the top of the mask, and has moved down to its own threads' bits by the end.
+    let earlier = m.unreset_register("earlier_steps", Bits::zero(WARP_SIZE));
+    let gathered = of_beat.append(earlier.value()).high(WARP_SIZE);
+    earlier.load_when(due.valid.select(predicate.valid, low()), gathered);
+    ThreadMask::of(gathered)
 }
 
 /// Everything, so many `cycles` later, as if the lanes had that many more stages.
@@ -157,10 +103,12 @@ pub fn arithmetic_write_back(
     results: Results,
 ) -> ArithmeticWrites {
     let m = &parent.child("arithmetic_write_back", "arithmetic_write_back");
-    let in_flight = InFlight::new(m, config, m.input("destination", destination));
+    let in_flight = InFlight::new(m, m.input("destination", destination));
     let results = m.input("result", results);
-    let register_ready = wake(m, config, &in_flight);
-    let next_due = due(m, config, &in_flight);
+    let Valid { valid, value: waking } = in_flight.ahead(m, config.issue_lead());
+    let register_ready =
+        Valid { valid: valid & waking.last & !waking.predicate.valid, value: waking.instruction };
+    let next_due = in_flight.ahead(m, 0);
     let next = &next_due.value;
     let predicate_ready =
         Valid { valid: next_due.valid & next.last & next.predicate.valid, value: next.instruction };
@@ -169,7 +117,7 @@ pub fn arithmetic_write_back(
     /// of the cycle.
     let writing = m.delay("writing", next_due.valid & next.register.valid & next.executed.any());
     let due = next_due.then(m, "due", |due| due);
-    let value = gather_predicate(m, config, &due, results.predicates);
+    let value = gather_predicate(m, &due, results.predicates);
 
     let ResultDestination { instruction, last, register, predicate, executed, .. } = due.value;
     let warp = instruction.warp;

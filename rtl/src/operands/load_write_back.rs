@@ -7,23 +7,16 @@
 //! Say a warp on `fermi` loads consecutive `float4`s. Four passes return, each with the whole vectors of eight
 //! threads. Once all are in the buffer, the four registers are written, in two beats each. A beat without a
 //! thread is skipped. The buffer has room for every load in flight, so the load/store unit is never refused.
-//! Stages 2 and 3 stall while arithmetic is writing the same bank.
+//! Stages 2 and 3 stall while [the port](super::second_port) refuses a write.
 
 use heddle_hdl::Memory;
 use heddle_isa::Register as Architectural;
 
 use super::load_slots::{LoadSlots, PendingLoad};
 use super::register_file::{RegisterAddress, RegisterWrite, WarpWrite};
+use super::second_port::LateWrite;
 use crate::common::*;
-use crate::pipeline::{Completion, LoadData, QUARTERS, VECTOR_BITS, skew};
-
-#[derive(Clone, Bundle)]
-pub struct LoadWrites {
-    pub write: Valid<WarpWrite>,
-    pub completion: Valid<Completion>,
-    /// The load slot that the next load takes, if one is free.
-    pub next_slot: Valid<Bits>,
-}
+use crate::pipeline::{Completion, LoadData, PredicateWrite, QUARTERS, VECTOR_BITS, skew};
 
 /// One beat of one of a load's registers.
 #[derive(Clone, Bundle)]
@@ -104,7 +97,7 @@ fn next_beat(
 }
 
 /// Gathers the data that the load/store unit returns, writes each complete load into the register file a
-/// beat a cycle, and then tells the scoreboard. It stalls while arithmetic writes the same bank.
+/// beat a cycle, and then tells the scoreboard. It gives also the slot that the next load takes.
 #[hardware]
 pub fn load_write_back(
     parent: &Module,
@@ -112,15 +105,12 @@ pub fn load_write_back(
     loaded: Valid<LoadData>,
     new_load: Valid<PendingLoad>,
     sent: Bit,
-    granted: Bit,
-) -> LoadWrites {
+) -> (Stream<LateWrite>, Valid<Bits>) {
     let m = &parent.child("load_write_back", "load_write_back");
     let loaded = m.input("loaded", loaded);
     let slots = LoadSlots::new(m, config, m.input("new_load", new_load));
     /// The memory collector has made all the accesses of `new_load`.
     let sent = m.input("sent", sent);
-    /// The register file takes the write that is offered.
-    let granted = m.input("granted", granted);
     let parts = config.memory_lanes() / config.lanes;
 
     let buffer = LoadBuffer::new(m, config, &loaded);
@@ -135,16 +125,14 @@ pub fn load_write_back(
     let LoadBeat { instruction, address, mask, word, discarded, last } = writing.payload;
     let by_thread = Bits::pack(skew(&columns, [word; QUARTERS]));
     let data = remainder(address.beat, parts).choose(&by_thread.chunks(config.lanes * WORD_BITS));
-    let done = writing.accept(granted | discarded);
 
-    m.cover("bank_was_busy", writing.valid & !done);
     let next_slot = slots.next();
     slots.update(m, sent, Valid { valid: complete.fires(), value: complete.payload });
     let write = WarpWrite { warp: instruction.warp, write: RegisterWrite { address, mask, data } };
-    let returned = LoadWrites {
-        write: Valid { valid: writing.valid & !discarded, value: write },
-        completion: Valid { valid: done & last, value: instruction },
-        next_slot,
-    };
-    m.output("", returned)
+    let writes = writing.map(|_| LateWrite {
+        register: Valid { valid: !discarded, value: write },
+        predicate: Valid::never(PredicateWrite::shape(config)),
+        completion: Valid { valid: last, value: instruction },
+    });
+    (m.output_stream("write", writes), m.output("next_slot", next_slot))
 }

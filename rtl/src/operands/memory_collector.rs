@@ -183,11 +183,8 @@ fn queue_accesses(
     };
     let queue = complete.clone().queue(m, "accesses", ACCESS_QUEUE_DEPTH);
 
-    let [tail, head] = [("tail", complete.valid), ("head", queue.fires())].map(|(name, moves)| {
-        let entry = m.register_of(name, index_of(ACCESS_QUEUE_DEPTH));
-        entry.load_when(moves, entry.value() + 1);
-        entry.value()
-    });
+    let [tail, head] = [("tail", complete.valid), ("head", queue.fires())]
+        .map(|(name, moves)| wrapping_counter(m, name, ACCESS_QUEUE_DEPTH, moves));
     let arriving_part = m.delay("arriving_part", asking.part);
     let parts = (0..config.memory_lanes() / config.lanes).flat_map(|part| {
         let table = m.table(&format!("addresses{part}"), ACCESS_QUEUE_DEPTH, words(config.lanes));

@@ -1,15 +1,13 @@
 //! A partition's data path: its registers, and the ways into and out of them.
 //!
 //! ```text
-//! arithmetic collector ─► lanes ─► arithmetic write-back
-//!         ▲                              ▼
-//!         └──────── register file ◄──────┤
-//!         ▼                              ▲
-//! memory collector ─► load/store unit ─► load write-back
+//!            ┌─► arithmetic collector ─┬─► integer and FMA lanes ─► arithmetic write-back ───► first port
+//! register ──┤                         └─► narrow lanes ──────────► narrow write-back ───┬─► second port
+//! file       └─► memory collector ───────► load/store unit ───────► load write-back ─────┘
 //! ```
 //!
-//! Arithmetic and memory instructions each have an operand collector and a write-back port, so loads
-//! issue and return beside arithmetic. Arithmetic comes first at every bank.
+//! Arithmetic and memory instructions each have an operand collector, so loads issue beside arithmetic. The
+//! register file has two write ports, and the first comes first at every bank.
 
 mod arithmetic_collector;
 mod arithmetic_write_back;
@@ -17,7 +15,9 @@ mod collector;
 mod load_slots;
 mod load_write_back;
 mod memory_collector;
+mod narrow_write_back;
 mod register_file;
+mod second_port;
 
 use heddle_isa::control::Counter;
 pub use register_file::{RegisterWrite, WarpWrite};
@@ -26,7 +26,9 @@ use self::arithmetic_collector::arithmetic_collector;
 use self::arithmetic_write_back::arithmetic_write_back;
 use self::load_write_back::load_write_back;
 use self::memory_collector::memory_collector;
+use self::narrow_write_back::narrow_write_back;
 use self::register_file::{ReadReply, register_file};
+use self::second_port::second_port;
 use crate::arithmetic::arithmetic;
 use crate::common::*;
 use crate::pipeline::*;
@@ -40,8 +42,8 @@ pub struct DataPath {
     pub to_load_store: ToLoadStore,
     pub control_operand: Valid<ControlOperand>,
     /// What the two write-back ports write, for the trace.
-    pub arithmetic_write: Valid<WarpWrite>,
-    pub load_write: Valid<WarpWrite>,
+    pub first_write: Valid<WarpWrite>,
+    pub second_write: Valid<WarpWrite>,
     pub events: Events,
 }
 
@@ -57,50 +59,56 @@ pub fn data_path(
     let replies =
         m.forward("reply", vec![ReadReply::shape(config); ARITHMETIC_READS + MEMORY_READS]);
     let next_slot = m.forward("next_load_slot", Valid::never(index_of(config.loads_in_flight)));
-    let load_written = m.forward("load_written", low());
+    let second_granted = m.forward("second_granted", low());
     let mut arithmetic_replies = replies.value();
     let memory_replies = arithmetic_replies.split_off(ARITHMETIC_READS);
 
     let collected = arithmetic_collector(m, config, to_arithmetic, arithmetic_replies);
-    let (results, control_operand) = arithmetic(m, config, collected.step);
-    let written = arithmetic_write_back(m, config, collected.destination, results);
+    let computed = arithmetic(m, config, collected.step);
+    let Valid { valid, value: destination } = collected.destination;
+    let is_narrow = destination.lanes.is_any(&Lanes::NARROW);
+    let [for_wide, for_narrow] =
+        [!is_narrow, is_narrow].map(|it| Valid { valid: valid & it, value: destination.clone() });
+    let first = arithmetic_write_back(m, config, for_wide, computed.result);
+    let (narrow_writes, narrow_finished) =
+        narrow_write_back(m, config, for_narrow, computed.narrow);
 
     let (gathered, access) =
         memory_collector(m, config, to_memory, memory_replies, next_slot.value(), store_has_room);
-    let returned = load_write_back(
+    let (load_writes, free_slot) =
+        load_write_back(m, config, loaded, gathered.new_load, gathered.load_sent);
+    next_slot.drive(free_slot);
+    let (asked, second) = second_port(
         m,
-        config,
-        loaded,
-        gathered.new_load,
-        gathered.load_sent,
-        load_written.value(),
+        vec![load_writes, narrow_writes],
+        first.predicate.valid,
+        second_granted.value(),
     );
-    next_slot.drive(returned.next_slot);
 
     let reads = [collected.reads, gathered.reads].concat();
-    let writes =
-        [&written.register, &returned.write].map(|it| it.clone().map(|it| it.write)).to_vec();
+    let writes = [first.register.clone(), asked].map(|it| it.map(|it| it.write)).to_vec();
     let (answers, writes_done, mut events) = register_file(m, config, reads, writes);
     replies.drive(answers);
-    load_written.drive(writes_done.top());
+    second_granted.drive(writes_done.top());
     events.count(Counter::RegisterConflicts, collected.conflict);
 
     DataPath {
         progress: Progress {
             completions: vec![
-                written.register_ready,
-                returned.completion,
-                written.predicate_ready,
+                first.register_ready,
+                second.completion,
+                first.predicate_ready,
                 gathered.completion,
             ],
-            predicate_write: written.predicate,
+            predicate_write: first.predicate.valid.select(first.predicate, second.predicate),
             arithmetic_collected: collected.finished,
+            narrow_finished,
             memory_collected: gathered.finished,
         },
         to_load_store: ToLoadStore { access, store_beat: gathered.store_beat },
-        control_operand,
-        arithmetic_write: written.register,
-        load_write: Valid { valid: load_written.value(), ..returned.write },
+        control_operand: computed.operand,
+        first_write: first.register,
+        second_write: second.register,
         events,
     }
 }

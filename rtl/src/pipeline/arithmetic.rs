@@ -18,6 +18,16 @@ pub fn arithmetic_queue_depth(config: &Config) -> usize {
     1 + CREDIT_CYCLES.div_ceil(config.beats())
 }
 
+/// The cycles for which an instruction holds a credit of the narrow lanes, beyond those that it keeps them busy.
+const NARROW_CREDIT_CYCLES: usize = 18;
+
+/// How many instructions can be on their way through the narrow lanes: enough to keep the widest of them busy.
+pub fn narrow_queue_depth(config: &Config) -> usize {
+    let widest = Lanes::NARROW.map(|lanes| lanes.count(config)).into_iter().fold(1, usize::max);
+    let enough = 1 + (NARROW_CREDIT_CYCLES + config.lane_latency).div_ceil(WARP_SIZE / widest);
+    enough.min(config.lanes).min(8)
+}
+
 /// Which lanes an instruction takes.
 #[derive(Clone, Copy, Encoded)]
 pub enum Lanes {
@@ -33,6 +43,9 @@ pub enum Lanes {
 
 #[hardware]
 impl Lanes {
+    /// Those of which a partition may have fewer than `lanes`.
+    pub const NARROW: [Self; 4] = [Self::Convert, Self::Special, Self::Double, Self::Shuffle];
+
     pub fn of(word: Word) -> Enum<Self> {
         let others = [
             (word.runs_on(Unit::Float), Self::Float),
@@ -45,25 +58,20 @@ impl Lanes {
         first_of(others.map(|(when, lanes)| (when, Enum::of(lanes))), Enum::of(Self::Integer))
     }
 
-    /// How many threads these lanes serve in one step, or 0 if the machine does not have them.
-    pub fn stride(self, config: &Config) -> usize {
+    /// How many of these lanes a partition has.
+    pub fn count(self, config: &Config) -> usize {
         match self {
             Self::Integer | Self::Float | Self::Leader => config.lanes,
             Self::Convert => config.lanes_of(Unit::Convert),
             Self::Shuffle => config.lanes_of(Unit::Warp),
             Self::Special => config.lanes_of(Unit::Special),
-            Self::Double => 2 * config.lanes_of(Unit::Double),
+            Self::Double => config.lanes_of(Unit::Double),
         }
     }
 
     /// Whether `chosen` names these lanes. If the machine lacks them, that is a constant and costs no logic.
     pub fn are(self, chosen: Enum<Self>, config: &Config) -> Bit {
-        if self.stride(config) == 0 { low() } else { chosen.is(self) }
-    }
-
-    /// Whether the `chosen` lanes take longer than the integer and FMA lanes.
-    pub fn are_late(chosen: Enum<Self>, config: &Config) -> Bit {
-        Self::Special.are(chosen, config) | Self::Double.are(chosen, config)
+        if self.count(config) == 0 { low() } else { chosen.is(self) }
     }
 }
 
@@ -99,14 +107,14 @@ pub struct ArithmeticOperation {
     pub predicates: ThreadMask,
 }
 
-/// One cycle's work for the lanes: a beat, or the part of one that fewer lanes take.
+/// The operands of one beat of an instruction.
 #[derive(Clone, Bundle)]
 pub struct Step {
     pub word: Word,
     pub lanes: Enum<Lanes>,
     /// It is an integer step whose results leave as soon as they are computed.
     pub quick: Bit,
-    /// The first thread of the step.
+    /// The first thread of the step. For the narrow lanes, it moves on through the beat.
     pub thread: Bits,
     /// FP64 and shuffles visit each thread twice, and this is the second time.
     pub second: Bit,
@@ -141,6 +149,22 @@ impl Step {
         let parts: Vec<_> = threads.collect::<Vec<_>>().chunks(count).map(<[_]>::to_vec).collect();
         remainder(quotient(self.thread, count), parts.len()).choose(&parts)
     }
+}
+
+/// What the narrow lanes have computed in one cycle, copied across a whole beat.
+#[derive(Clone, Bundle)]
+pub struct NarrowResults {
+    /// The lanes of the beat that they are for.
+    pub served: Bits,
+    pub values: Vec<NarrowResult>,
+}
+
+#[derive(Clone, Copy, Bundle)]
+pub struct NarrowResult {
+    pub lower: Bits,
+    /// The upper word of an FP64 result.
+    pub upper: Option<Bits>,
+    pub predicate: Bit,
 }
 
 /// Whether operand `b` is an addend, and so goes to `z`.

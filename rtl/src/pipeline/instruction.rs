@@ -4,14 +4,16 @@ use heddle_isa::{Opcode, field};
 
 use crate::common::*;
 
-/// How many instructions can complete in a cycle: arithmetic that writes only registers, a load,
-/// arithmetic that writes a predicate, and a load that no thread executes.
+/// How many instructions can complete in a cycle: arithmetic that writes only registers, a load or an
+/// instruction of the narrow lanes, arithmetic that writes a predicate, and a load that no thread executes.
 pub const COMPLETION_PORTS: usize = 4;
 
 /// The ways out of the issue stage.
 #[derive(Clone, Copy, Encoded)]
 pub enum Pipe {
     Arithmetic,
+    /// The arithmetic pipe too, for an instruction of the narrow lanes. It needs a credit of theirs as well.
+    Narrow,
     Memory,
     Control,
     /// The control pipe too, for a `bra`. It need not wait for the warp's accesses to memory.
@@ -39,7 +41,7 @@ pub struct Decoded {
 impl Decoded {
     /// Whether it writes registers or a predicate, and so takes a scoreboard entry.
     pub fn has_result(&self) -> Bit {
-        self.pipe.is_any(&[Pipe::Arithmetic, Pipe::Memory])
+        self.pipe.is_any(&[Pipe::Arithmetic, Pipe::Narrow, Pipe::Memory])
             & !self.word.is_any(&[Opcode::St, Opcode::Fence])
     }
 }
@@ -70,6 +72,13 @@ pub struct PredicateWrite {
     pub value: ThreadMask,
 }
 
+impl PredicateWrite {
+    pub fn shape(config: &Config) -> Self {
+        let (predicate, value) = (Bits::zero(field::PD.span.width), ThreadMask::empty(WARP_SIZE));
+        Self { warp: config.warp(), predicate, value }
+    }
+}
+
 /// What the data path reports about the instructions that have issued.
 #[derive(Clone, Bundle)]
 pub struct Progress {
@@ -77,6 +86,8 @@ pub struct Progress {
     pub predicate_write: Valid<PredicateWrite>,
     /// The arithmetic collector has finished with its oldest instruction.
     pub arithmetic_collected: Bit,
+    /// The narrow lanes' oldest instruction has been written back.
+    pub narrow_finished: Bit,
     /// The memory collector has finished with its oldest instruction.
     pub memory_collected: Bit,
 }
@@ -85,15 +96,14 @@ pub struct Progress {
 impl Progress {
     pub fn shape(config: &Config) -> Self {
         let warp = config.warp();
-        let predicate = Bits::zero(field::PD.span.width);
-        let value = ThreadMask::empty(WARP_SIZE);
         Self {
             completions: vec![
                 Valid::never(Completion { warp, entry: config.entry() });
                 COMPLETION_PORTS
             ],
-            predicate_write: Valid::never(PredicateWrite { warp, predicate, value }),
+            predicate_write: Valid::never(PredicateWrite::shape(config)),
             arithmetic_collected: low(),
+            narrow_finished: low(),
             memory_collected: low(),
         }
     }

@@ -1,11 +1,11 @@
-//! Issue, with ghosts of the two collectors' queues. The scoreboard does not see reads, so this is
+//! Issue, with ghosts of the queues of the two collectors and of the narrow lanes. The scoreboard does not see reads, so this is
 //! what keeps a write from passing an earlier read.
 
 use super::Proof;
 use super::ghost::{any_index, free_member, tally};
 use crate::common::*;
 use crate::front_end::{Heads, IssueInputs, issue};
-use crate::pipeline::{arithmetic_queue_depth, memory_queue_depth};
+use crate::pipeline::{arithmetic_queue_depth, memory_queue_depth, narrow_queue_depth};
 
 pub const PROOF: Proof = Proof {
     name: "issue",
@@ -32,10 +32,12 @@ fn collector(m: &Module, depth: usize, issued: WarpSet, watched: WarpId) -> (Bit
 #[hardware]
 fn harness(m: &Module, config: &Config) -> String {
     let warps = config.warps_per_partition();
-    let [ready, memory, control, branch] = ["ready", "is_memory", "is_control", "is_branch"]
-        .map(|name| m.input(name, config.warp_set()));
+    let [ready, memory, control, branch, narrow] =
+        ["ready", "is_memory", "is_control", "is_branch", "is_narrow"]
+            .map(|name| m.input(name, config.warp_set()));
     let heads = Heads {
         arithmetic: ready & !memory & !control,
+        narrow: ready & !memory & !control & narrow,
         memory: ready & memory,
         control: ready & !memory & control & !branch,
         branch: ready & !memory & control & branch,
@@ -51,12 +53,20 @@ fn harness(m: &Module, config: &Config) -> String {
     let (memory_collected, in_memory) =
         collector("memory", memory_queue_depth(config), heads.memory);
 
+    let (narrow_finished, _) = collector("narrow", narrow_queue_depth(config), heads.narrow);
     let branches = heads.branch;
     let halted = m.input("halted", low());
     let started = WarpSet::of(free_member(m, "started", Bits::ones(warps)));
     let yielded = started.gate(m.input("yields", low()));
-    let inputs =
-        IssueInputs { heads, started, yielded, halted, arithmetic_collected, memory_collected };
+    let inputs = IssueInputs {
+        heads,
+        started,
+        yielded,
+        halted,
+        arithmetic_collected,
+        narrow_finished,
+        memory_collected,
+    };
     issued.drive(issue(m, config, inputs));
 
     let (issued, accesses) = (issued.value(), memory.contains(watched));

@@ -162,8 +162,8 @@ pub fn partition(
 
     trace::decode(m, front.fetch.fetched.clone(), front.fetched_entry);
     trace::issue(m, in_sm, &routed.issued);
-    trace::register(m, "arithmetic", in_sm, data.arithmetic_write);
-    trace::register(m, "load", in_sm, data.load_write);
+    trace::register(m, "arithmetic", in_sm, data.first_write);
+    trace::register(m, "load", in_sm, data.second_write);
     trace::predicate(m, in_sm, data.progress.predicate_write);
 
     let mut events = count_events(&routed.issued, slots.resident, control.split);

@@ -35,14 +35,6 @@ fn index_of_line(line: Bits, lines: usize) -> Bits {
     remainder(line, lines) ^ remainder(quotient(line, lines), lines).reverse()
 }
 
-/// A counter that goes round the ids.
-#[hardware]
-fn next_id(m: &Module, name: &str, step: Bit) -> Bits {
-    let id = m.register_of(name, index_of(IDS));
-    id.load_when(step, id.value() + 1);
-    id.value()
-}
-
 /// A tap in the queue.
 #[derive(Clone, Bundle)]
 struct WaitingTap {
@@ -73,7 +65,7 @@ fn look_up(
     let going = fork(m, "going", taps, &[may_go]).remove(0);
     let asking = going.fires() & misses;
     let (read, has_room) =
-        m.stream("ask", asking, LineRead { id: next_id(m, "newest", asking), line });
+        m.stream("ask", asking, LineRead { id: wrapping_counter(m, "newest", IDS, asking), line });
     can_ask.drive(has_room);
     tags.write(asking, index, tag);
     tagged.load_when(asking, tagged.value() | one_hot(index, lines));
@@ -102,7 +94,7 @@ fn read_data(
     let lacks_line = queue.valid.select(missed & !copied.value().top(), low());
     let copying = m.forward("copying", low());
     let completing = copying.value() & copied.value().eq(sectors as u64 - 1);
-    let oldest = next_id(m, "oldest", completing);
+    let oldest = wrapping_counter(m, "oldest", IDS, completing);
     copying.drive(lacks_line & arrived.bit_at(oldest));
     let ready = fork(m, "ready", queue, &[!lacks_line]).remove(0);
     copied.load_when(copying.value(), copied.value() + 1);

@@ -1,0 +1,169 @@
+//! The *narrow* lanes: those for conversions, special functions, FP64 and shuffles, of which there are only a few.
+//!
+//! ```text
+//! steps ─► 1. join FP64's words ─► queue ─► 2. feed a few threads a cycle ─► lanes ─► results
+//! ```
+//!
+//! Their steps wait in a queue, so that the operand collector can go on. On `fermi`, `rcp` leaves the collector
+//! after its two beats. Its two lanes then need 16 cycles for it, in which other warps can execute eight FMAs.
+//!
+//! Issue has a credit for each instruction that the queue can hold, so it never overflows. The lanes take six
+//! cycles, and those for special functions eight. To keep the results in order, a step of another kind stalls for
+//! two cycles after a special function.
+
+use super::{LATENCY, convert, double, shuffle, special, work};
+use crate::common::*;
+use crate::pipeline::{LaneWork, Lanes, NarrowResult, NarrowResults, Step, narrow_queue_depth};
+
+/// How many cycles more the special-function lanes take.
+const LATE: usize = 2;
+
+/// A step, with the upper words of its operands if the machine has FP64.
+#[derive(Clone, Bundle)]
+struct WholeStep {
+    step: Step,
+    upper: Option<[Vec<Bits>; 3]>,
+}
+
+/// Stage 1: a register is one word wide, so each FP64 step comes twice, with one word of every operand each
+/// time. The first is kept until the second comes.
+#[hardware]
+fn join_words(
+    m: &Module,
+    config: &Config,
+    Valid { valid, value: step }: Valid<Step>,
+) -> Valid<WholeStep> {
+    if Lanes::Double.count(config) == 0 {
+        return Valid { valid, value: WholeStep { step, upper: None } };
+    }
+    let is_double = step.lanes.is(Lanes::Double);
+    let (is_half, now) =
+        (is_double & !step.second, [step.x.clone(), step.y.clone(), step.z.clone()]);
+    let earlier = m.capture("first_words", valid.select(is_half, low()), now.clone());
+    let pick = |n: usize, is_earlier: Bit| is_earlier.select(earlier[n].clone(), now[n].clone());
+    let [x, y, z] = [0, 1, 2].map(|n| pick(n, is_double & !step.upper_first[n]));
+    let upper = [0, 1, 2].map(|n| pick(n, step.upper_first[n]));
+    Valid {
+        valid: valid & !is_half,
+        value: WholeStep { step: Step { x, y, z, ..step }, upper: Some(upper) },
+    }
+}
+
+/// Stage 2: go through the oldest step's threads, as many in a cycle as there are lanes for it. Gives also
+/// the lanes of the beat that are served. A shuffle's first visit only stores a beat, which takes one cycle.
+#[hardware]
+fn feed(m: &Module, config: &Config, oldest: Stream<WholeStep>) -> (Valid<WholeStep>, Bits) {
+    let WholeStep { step, upper } = oldest.payload.clone();
+    /// The first lane of the beat that has not been served yet.
+    let next_lane = m.register_of("next_lane", index_of(config.lanes));
+    let serving = |count: usize| {
+        let part = quotient(next_lane.value(), count);
+        let served = those(0..config.lanes, |lane| part.eq((lane / count) as u64));
+        (served, next_lane.value().extend(count_width(config.lanes)) + count as u64)
+    };
+    let only_stores = step.lanes.is(Lanes::Shuffle) & !step.second;
+    let built = Lanes::NARROW.into_iter().filter(|lanes| lanes.count(config) > 0);
+    let kinds =
+        built.map(|lanes| (step.lanes.is(lanes) & !only_stores, serving(lanes.count(config))));
+    let (served, after) = first_of(kinds, serving(config.lanes));
+
+    let is_late = Lanes::Special.are(step.lanes, config);
+    /// For each of the last two cycles, whether the special-function lanes were fed.
+    let recently_late = m.register("recently_late", LATE, 0);
+    let feeding = oldest.valid.select(is_late | recently_late.value().none(), low());
+    recently_late.load(recently_late.value().append(feeding.select(is_late, low())).low(LATE));
+    next_lane.load_when(feeding, remainder(after, config.lanes));
+    oldest.accept(feeding.select(after.top(), low()));
+
+    let thread = step.thread | next_lane.value().extend(step.thread.width());
+    (Valid { valid: feeding, value: WholeStep { step: Step { thread, ..step }, upper } }, served)
+}
+
+fn of_one_word(config: &Config, lower: Bits, predicate: Bit) -> NarrowResult {
+    let upper = (Lanes::Double.count(config) > 0).then(|| Bits::zero(WORD_BITS));
+    NarrowResult { lower, upper, predicate }
+}
+
+/// The conversion lanes, which share one decoder.
+#[hardware]
+fn convert_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Vec<NarrowResult> {
+    let convert_control = convert::ConvertControl::decode(step.value.word);
+    let lanes = work(&step, Lanes::Convert.count(config)).map(|(n, share)| {
+        let input = share
+            .map(|it| convert::ConvertInput { control: convert_control, operands: it.operands });
+        of_one_word(config, convert::lane(m, &format!("convert{n}"), input), low())
+    });
+    lanes.collect()
+}
+
+/// The special-function lanes, which share one decoder.
+#[hardware]
+fn special_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Vec<NarrowResult> {
+    let special_control = special::SpecialControl::decode(step.value.word);
+    let lanes = work(&step, Lanes::Special.count(config)).map(|(n, share)| {
+        let input = share
+            .map(|it| special::SpecialInput { control: special_control, operand: it.operands[1] });
+        of_one_word(config, special::lane(m, &format!("special{n}"), input), low())
+    });
+    lanes.collect()
+}
+
+/// The FP64 lanes, which share one decoder.
+#[hardware]
+fn double_lanes(
+    m: &Module,
+    config: &Config,
+    step: Valid<Step>,
+    [x, y, z]: [Vec<Bits>; 3],
+) -> Vec<NarrowResult> {
+    let double_control = double::DoubleControl::decode(step.value.word);
+    let count = Lanes::Double.count(config);
+    let upper_words = Step { x, y, z, ..step.value.clone() }.share(count);
+    let lanes = work(&step, count).map(|(n, share)| {
+        let input = share.map(|LaneWork { operands, predicate, .. }| double::DoubleInput {
+            control: double_control.clone(),
+            operands: [0, 1, 2].map(|which| upper_words[n].operands[which].append(operands[which])),
+            predicate,
+        });
+        let double::DoubleOutput { data, predicate } =
+            double::lane(m, &format!("double{n}"), input);
+        NarrowResult { lower: data.low(WORD_BITS), upper: Some(data.high(WORD_BITS)), predicate }
+    });
+    lanes.collect()
+}
+
+/// The narrow lanes of a partition, behind their queue. The results of a step come a few threads at a time.
+#[hardware]
+pub fn narrow_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<NarrowResults> {
+    let m = &parent.child("narrow_lanes", "narrow");
+    // A shuffle visits each beat twice.
+    let depth = 2 * config.beats() * narrow_queue_depth(config);
+    let oldest = join_words(m, config, m.input("step", step)).queue(m, "queue", depth);
+    let (Valid { valid, value: WholeStep { step, upper } }, served) = feed(m, config, oldest);
+    let steps_of =
+        |lanes| Valid { valid: valid.select(step.lanes.is(lanes), low()), value: step.clone() };
+    let leaving = |name, lanes, cycles, values: Vec<NarrowResult>| {
+        let has_result = steps_of(lanes).valid & step.lanes.is(Lanes::Shuffle).implies(step.second);
+        let due = delay_line(m, name, Valid { valid: has_result, value: served }, cycles);
+        due.map(|served| NarrowResults {
+            served,
+            values: values.repeat(config.lanes / values.len()),
+        })
+    };
+
+    let shuffled = shuffle::shuffle(m, config, steps_of(Lanes::Shuffle)).into_iter();
+    let shuffled = shuffled.map(|it| of_one_word(config, it.data, it.in_range)).collect();
+    let mut kinds = vec![leaving("in_shuffle", Lanes::Shuffle, LATENCY, shuffled)];
+    if Lanes::Special.count(config) > 0 {
+        let values = special_lanes(m, config, steps_of(Lanes::Special));
+        kinds.push(leaving("in_special", Lanes::Special, LATENCY + LATE, values));
+    }
+    if let Some(upper) = upper {
+        let values = double_lanes(m, config, steps_of(Lanes::Double), upper);
+        kinds.push(leaving("in_double", Lanes::Double, LATENCY, values));
+    }
+    let converted = convert_lanes(m, config, steps_of(Lanes::Convert));
+    let converted = leaving("in_convert", Lanes::Convert, LATENCY, converted);
+    let results = first_of(kinds.into_iter().map(|it| (it.valid, it)), converted);
+    m.output("result", delay_line(m, "later", results, config.lane_latency))
+}
