@@ -60,9 +60,11 @@ pub struct Config {
     pub small_shared_bytes: usize,
     /// Bytes in the texture cache: a power of two, 512 to 65,536. With 0, there is no texture unit.
     pub texture_cache_bytes: usize,
-    /// Threads' atomic operations on global memory that can be outstanding: a power of two, 2 to 32.
+    /// Requests of atomic operations on global memory that can be outstanding: a power of two, 2 to 32.
     /// With 0, the machine has no atomics at all.
     pub atomics_in_flight: usize,
+    /// Values that each atomic unit computes in a cycle: a power of two up to 32. No more than `banks` are built.
+    pub atomic_lanes: usize,
     /// Cycles added to every arithmetic result, as by deeper lanes: 0 to 60.
     #[serde(default)]
     pub lane_latency: usize,
@@ -146,6 +148,7 @@ impl Config {
             texture_cache_bytes: 0,
             ecc: false,
             atomics_in_flight: 2,
+            atomic_lanes: 1,
             link_latency: 0,
             l2_bytes: 16 * 1024,
             l2_ways: 4,
@@ -182,6 +185,7 @@ impl Config {
             small_shared_bytes: 16 * 1024,
             texture_cache_bytes: 8 * 1024,
             atomics_in_flight: 16,
+            atomic_lanes: 4,
             lane_latency: 0,
             shared_latency: 0,
             l1_latency: 0,
@@ -290,7 +294,8 @@ impl Config {
     pub fn lanes_of(&self, unit: Unit) -> usize {
         match unit {
             Unit::Integer | Unit::Float | Unit::Memory | Unit::Control => self.lanes,
-            Unit::Atomic => self.atomics_in_flight.min(1),
+            Unit::Atomic if self.atomics_in_flight == 0 => 0,
+            Unit::Atomic => self.atomic_lanes.min(self.banks),
             Unit::Texture => self.texture_cache_bytes.min(1),
             Unit::Convert | Unit::Warp => self.convert_lanes.min(self.lanes),
             Unit::Special => self.sfu_lanes.div_ceil(self.partitions).min(self.lanes),

@@ -50,7 +50,7 @@ numbered! {
     Control {
         0x00 Identity "identity" "Reads as `IDENTITY`.";
         0x04 Status "status" "Bit 0: running. Bit 1: done, which is the interrupt. Bit 2: faulted.";
-        0x08 Start "start" "Write 1 to clear the counters, invalidate the caches and launch.";
+        0x08 Start "start" "Write 1 to clear the counters, invalidate the caches and launch. Write 3 to do so, but keep what the L2 holds.";
         0x0c Acknowledge "acknowledge" "Write 1 to clear done.";
 
         0x10 GridX "grid_x" "Blocks in x, from 1 to 2^31 - 1.";
@@ -70,6 +70,10 @@ numbered! {
         0x40 LiteralBank "literal_bank" "Where constant bank 2 lies, a multiple of 128.";
         0x44 LargeL1 "large_l1" "Write 1 to lend the L1 what shared memory can spare, and 0 to take it back.";
         0x48 Stop "stop" "Write 1 to end a running launch as a fault would: what it has stored reaches memory, and then it is done.";
+        0x4c Purge "purge" "Between launches, write an address to make the L2 forget its line.";
+        0x50 HostStart "host_start"
+            "The start of the memory that the host may use during a launch, a multiple of 128. There, volatile accesses and stores of part of a word reach memory.";
+        0x54 HostEnd "host_end" "The end of that memory, a multiple of 128.";
 
         0x80 FaultKind "fault_kind" "The first fault's `FaultKind`, or 0.";
         0x84 FaultWarp "fault_warp" "Its warp slot, which `warp_select` turns into a block.";
@@ -89,6 +93,10 @@ numbered! {
 
 /// What each SM adds to the warp slots in [`Control::WarpSelect`] and [`Control::FaultWarp`].
 pub const SLOTS_PER_SM: u32 = 64;
+
+/// The bit of [`Control::Start`] with which the L2 keeps its lines. The host must first [`Control::Purge`]
+/// each line that it has changed since the last launch.
+pub const START_KEEPS_L2: u32 = 2;
 
 /// The bit of [`Control::Status`] that is set during a launch.
 pub const STATUS_RUNNING: u32 = 1;
@@ -126,7 +134,8 @@ numbered! {
 }
 
 numbered! {
-    /// A count over one launch. An access is one word for each of `Config::memory_lanes` threads.
+    /// A count over one launch. An access is `Config::memory_lanes` words: one for each of so many
+    /// threads, or the whole vectors of fewer.
     Counter {
         0 Cycles "cycles" "Cycles from start to done.";
         1 WarpInstructions "warp_instructions" "Instructions issued.";

@@ -126,7 +126,7 @@ pub const ROUNDING: Field<Rounding> = field("rounding", 57, 2);
 pub const SIZE: Field<Size> = field("size", 51, 3);
 /// Which memory an address is in.
 pub const SPACE: Field<Space> = field("space", 54, 2);
-/// Another thread may be using the address, so a load does not trust the L1.
+/// Another thread or the host may be using the address, so a load does not trust the L1.
 pub const VOLATILE: Field<bool> = field("volatile", 56, 1);
 /// What `atom` does.
 pub const ATOMIC: Field<Atomic> = field("atomic", 57, 4);

@@ -162,6 +162,7 @@ impl Config {
         key!(small_shared_bytes).require(whole, "a multiple of 1024, up to 98304".into())?;
         key!(texture_cache_bytes).none_or_power_of_two(512..=65_536)?;
         key!(atomics_in_flight).none_or_power_of_two(2..=32)?;
+        key!(atomic_lanes).power_of_two(1..=32)?;
         key!(lane_latency).within(0..=60)?;
         key!(shared_latency).within(0..=200)?;
         key!(l1_latency).within(0..=200)?;

@@ -267,8 +267,8 @@ instructions! {
     0x52 Ldc "ldc" Memory [D, Address] [SIZE] "Loads from constant memory at `bank << 16 | offset`.";
     0x53 Fence "fence" Memory [] []
         "Every SM sees this SM's earlier accesses before its later ones, and its later loads find nothing stale.";
-    0x54 Atom "atom" Atomic [D, Address, C] [SPACE, ATOMIC, WIDE]
-        "Changes a value in shared or global memory in one step, a thread at a time; `d` is what it was.";
+    0x54 Atom "atom" Atomic [D, Address, C] [SPACE, ATOMIC, WIDE, VOLATILE]
+        "Changes a value in shared or global memory in one step; `d` is what it was. Threads that name one value take turns.";
     0x55 Tex "tex" Texture [D, C] [COORDINATES, CHANNELS]
         "Samples a texture. `c` is four registers: x, y, and the two halves of the handle.";
 

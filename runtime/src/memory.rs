@@ -11,7 +11,11 @@ use memmap2::MmapMut;
 ///
 /// It holds the addresses from zero up to its [`size`](Self::size). Every other address reads as
 /// zero and ignores writes, so that all engines agree on what a wild access finds.
-pub struct Memory(Store);
+pub struct Memory {
+    store: Store,
+    /// The addresses that a host program may use while a kernel runs.
+    host_visible: Range<u32>,
+}
 
 enum Store {
     Private(Vec<u8>),
@@ -28,7 +32,7 @@ enum Store {
 impl Memory {
     /// `size` bytes of zeros.
     pub fn new(size: u32) -> Self {
-        Self(Store::Private(vec![0; size as usize]))
+        Self { store: Store::Private(vec![0; size as usize]), host_visible: 0..0 }
     }
 
     /// No bytes, with room to grow in a file of zeros that another process may map too.
@@ -37,25 +41,32 @@ impl Memory {
         // SAFETY: the file keeps its length. The other process writes its own data there, which
         // races with a kernel only where it would on a GPU, and any bytes are valid.
         let file = unsafe { MmapMut::map_mut(file)? };
-        Ok(Self(Store::Shared { file, size: 0, untouched: 0, noted: None }))
+        Ok(Self {
+            store: Store::Shared { file, size: 0, untouched: 0, noted: None },
+            host_visible: 0..0,
+        })
     }
 
-    /// Whether another process may write to it at any time.
-    #[inline]
-    pub(crate) fn is_shared(&self) -> bool {
-        matches!(self.0, Store::Shared { .. })
+    /// The addresses that a host program may use while a kernel runs.
+    pub fn host_visible(&self) -> Range<u32> {
+        self.host_visible.clone()
+    }
+
+    /// Says which those are.
+    pub fn set_host_visible(&mut self, addresses: Range<u32>) {
+        self.host_visible = addresses;
     }
 
     /// The size that it can grow to.
     pub(crate) fn room(&self) -> u64 {
-        match &self.0 {
+        match &self.store {
             Store::Private(_) => u32::MAX.into(),
             Store::Shared { file, .. } => file.len() as u64,
         }
     }
 
     pub(crate) fn note_writes(&mut self, notes: bool) {
-        if let Store::Shared { size, noted, .. } = &mut self.0 {
+        if let Store::Shared { size, noted, .. } = &mut self.store {
             // The system lends these zeros without touching them, however many they are.
             *noted = notes.then(|| BitVec::from_vec(vec![0; size.div_ceil(usize::BITS as usize)]));
         }
@@ -63,7 +74,7 @@ impl Memory {
 
     /// The runs of noted bytes in a range, as offsets from its start.
     pub(crate) fn noted_writes(&self, range: Range<usize>) -> Vec<Range<usize>> {
-        let Store::Shared { noted: Some(noted), .. } = &self.0 else { return Vec::new() };
+        let Store::Shared { noted: Some(noted), .. } = &self.store else { return Vec::new() };
         let (noted, mut runs, mut end) = (&noted[range], Vec::new(), 0);
         while let Some(gap) = noted[end..].first_one() {
             let start = end + gap;
@@ -81,7 +92,7 @@ impl Memory {
     /// Drops the bytes from `size` on, or adds zeros up to there.
     pub fn resize(&mut self, size: u32) {
         let new = size as usize;
-        match &mut self.0 {
+        match &mut self.store {
             Store::Private(bytes) => bytes.resize(new, 0),
             Store::Shared { file, size, untouched, .. } => {
                 file[new.min(*size)..new.min(*untouched)].fill(0);
@@ -93,7 +104,7 @@ impl Memory {
     /// All of it, from address zero.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        match &self.0 {
+        match &self.store {
             Store::Private(bytes) => bytes,
             Store::Shared { file, size, .. } => &file[..*size],
         }
@@ -102,7 +113,7 @@ impl Memory {
     /// All of it, from address zero.
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        match &mut self.0 {
+        match &mut self.store {
             Store::Private(bytes) => bytes,
             Store::Shared { file, size, .. } => &mut file[..*size],
         }
@@ -127,7 +138,7 @@ impl Memory {
         let held = self.bytes_mut().get_mut(address as usize..).unwrap_or_default();
         let count = bytes.len().min(held.len());
         held[..count].copy_from_slice(&bytes[..count]);
-        if let Store::Shared { noted: Some(noted), .. } = &mut self.0
+        if let Store::Shared { noted: Some(noted), .. } = &mut self.store
             && let Some(noted) = noted.get_mut(address as usize..address as usize + count)
         {
             noted.fill(true);
@@ -172,7 +183,7 @@ impl Default for Memory {
 /// A clone is never shared.
 impl Clone for Memory {
     fn clone(&self) -> Self {
-        Self(Store::Private(self.bytes().to_vec()))
+        Self { store: Store::Private(self.bytes().to_vec()), host_visible: self.host_visible() }
     }
 }
 

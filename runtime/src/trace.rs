@@ -68,7 +68,8 @@ pub enum Event {
         /// Each one's whole register.
         data: [u32; WARP_SIZE],
     },
-    /// The next [`Event::Store`] is a further word of the last one's vectors, and travels with it.
+    /// The next store or atomic travels with the last: it is a further word of the same vectors, or
+    /// another thread's operation.
     SameRequest,
     /// One thread's atomic operation takes its place among the SM's stores.
     Atomic {

@@ -17,12 +17,15 @@ use crate::ptx::{Kind, StateSpace, Type};
 struct Cell<'a> {
     space: Space,
     address: Number<'a>,
+    /// The host may be using it too.
+    volatile: bool,
 }
 
 impl<'a> Cell<'a> {
     /// Gives what it held.
     fn change(self, function: Atomic, operands: &[Number<'a>]) -> Number<'a> {
         let code = Instruction::new(Opcode::Atom).with(field::SPACE, self.space);
+        let code = code.with(field::VOLATILE, self.volatile);
         let code = code.with(field::ATOMIC, function).with(field::WIDE, operands[0].is_wide());
         let words = operands.iter().flat_map(|operand| operand.words());
         let sources: Vec<_> = [self.address.low].into_iter().chain(words).collect();
@@ -90,7 +93,7 @@ impl<'a> Lowering<'a, '_> {
         };
         let (function, ty) = self.atomic_function(gives)?;
         let first = usize::from(gives);
-        let cell = Cell { space, address: self.address(first, named)? };
+        let cell = Cell { space, address: self.address(first, named)?, volatile: scope == "sys" };
         let count = 1 + usize::from(function == Atomic::CompareAndSwap);
         let operands = (1..=count).map(|index| self.source(first + index, ty));
         let operands = operands.collect::<Lowered<Vec<_>>>()?;

@@ -110,6 +110,12 @@ impl Runtime<'_> {
         let (name, stop, started) = (&kernel.name, self.device.stop().clone(), Instant::now());
         // The compiler puts a `yield` in every loop that could be waiting for memory to change.
         let mut may_wait = kernel.code.iter().any(|word| word.opcode() == Some(Opcode::Yield));
+        let mirrors = self.context.registered.mirrors().map(|(_, mirror, bytes)| (mirror, bytes));
+        let visible = Vec::from_iter(
+            self.context.memory.visible().chain(mirrors).chain(self.managed_variables()),
+        );
+        may_wait &= !visible.is_empty();
+        self.device.set_host_visible(visible);
         let progress = &mut |cycles| {
             (self.listener)(Event::Progress(name, cycles));
             if self.host.is_gone() {
@@ -117,7 +123,6 @@ impl Runtime<'_> {
             }
             if started.elapsed() > PATIENCE
                 && std::mem::take(&mut may_wait)
-                && (self.context.memory.has_visible() || self.context.registered.has_mirrors())
                 && self.said.insert(format!("{name} may wait"))
             {
                 (self.listener)(Event::Warning(format!(

@@ -44,9 +44,11 @@ impl Memory {
         (address - start < allocation.bytes).then_some(allocation.kind)
     }
 
-    /// Whether the host may touch any of it.
-    pub fn has_visible(&self) -> bool {
-        self.allocations.values().any(|it| matches!(it.kind, Kind::Pinned | Kind::Managed))
+    /// The start and the size of each allocation that the host may touch.
+    pub fn visible(&self) -> impl Iterator<Item = (Pointer, usize)> {
+        let visible =
+            self.allocations.values().filter(|it| matches!(it.kind, Kind::Pinned | Kind::Managed));
+        visible.map(|it| (it.start, it.bytes as usize))
     }
 }
 

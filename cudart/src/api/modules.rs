@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use heddle_isa::Preference;
-use heddle_runtime::{InputError, LoadedModule, Module};
+use heddle_runtime::{InputError, LoadedModule, Module, Pointer};
 
 use super::code::require;
 use super::copy::End;
@@ -150,10 +150,14 @@ impl Runtime<'_> {
 
     /// Whether an address lies in a `__managed__` variable.
     pub(super) fn is_managed_variable(&self, address: u64) -> bool {
-        self.modules.registered.iter().any(|module| {
-            let loaded =
-                module.managed.iter().map(|(name, _)| module.loaded.as_ref()?.symbol(name).ok());
-            loaded.flatten().any(|(start, bytes)| address.wrapping_sub(start.bits()) < bytes as u64)
+        self.managed_variables()
+            .any(|(start, bytes)| address.wrapping_sub(start.bits()) < bytes as u64)
+    }
+
+    /// The start and the size of each `__managed__` variable that has been loaded.
+    pub(super) fn managed_variables(&self) -> impl Iterator<Item = (Pointer, usize)> {
+        self.modules.registered.iter().flat_map(|module| {
+            module.managed.iter().filter_map(|(name, _)| module.loaded.as_ref()?.symbol(name).ok())
         })
     }
 

@@ -38,7 +38,7 @@ impl Registered {
     }
 
     /// The start, the mirror and the size of each range that has a mirror.
-    fn mirrors(&self) -> impl Iterator<Item = (u64, Pointer, usize)> {
+    pub fn mirrors(&self) -> impl Iterator<Item = (u64, Pointer, usize)> {
         self.0.iter().filter_map(|(&start, range)| {
             Some((start, range.room?.offset(skew(start)), range.bytes as usize))
         })

@@ -45,16 +45,16 @@ fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> 
     function.choose(&results.collect::<Vec<_>>())
 }
 
-/// The arithmetic. The caller holds the operands until the result comes.
+/// One lane's arithmetic: gives an integer's new value at once, and a float's six cycles later.
 #[hardware]
 pub fn arithmetic(
     m: &Module,
-    config: &Config,
     inputs: Valid<AtomicOperands>,
     flush: bool,
-) -> Valid<Bits> {
+    adds_doubles: bool,
+) -> Bits {
     let Valid { valid, value: inputs } = inputs;
-    let float = encodes(inputs.function, Function::FloatAdd);
+    let float = valid.select(encodes(inputs.function, Function::FloatAdd), low());
     let add = |name: &str, format: Format, chosen: Bit, flush: bool| {
         let operands = FmaOperands {
             a: inputs.old.low(format.bits()),
@@ -64,14 +64,12 @@ pub fn arithmetic(
             flush: flush.into(),
             saturate: low(),
         };
-        let (operands, _) = m.stream(&format!("{name}_operands"), valid & float & chosen, operands);
+        let (operands, _) =
+            m.stream(&format!("{name}_operands"), float.select(chosen, low()), operands);
         let sum = fma(m, name, format, operands);
         (sum.accept(high()), sum.payload.extend(PAIR_BITS))
     };
     let mut sums = vec![add("adder32", Format::SINGLE, !inputs.wide, flush)];
-    sums.extend(
-        (config.fp64_lanes > 0).then(|| add("adder64", Format::DOUBLE, inputs.wide, false)),
-    );
-    let done = any_of(sums.iter().map(|sum| sum.0)) | valid & !float;
-    Valid { valid: done, value: first_of(sums, integer(inputs)) }
+    sums.extend(adds_doubles.then(|| add("adder64", Format::DOUBLE, inputs.wide, false)));
+    first_of(sums, integer(inputs))
 }

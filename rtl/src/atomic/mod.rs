@@ -1,47 +1,44 @@
 //! Atomic operations: a read, some arithmetic and a write, with no other access between them.
 //!
-//! Shared memory and each slice of the L2 have one of these units in front of them. An ordinary request
-//! passes straight through. An atomic one is held there, and the memory sees two ordinary steps:
+//! Shared memory and each slice have one of these units in front of their data. An ordinary request passes
+//! straight through. An atomic one is held there, and the memory sees two ordinary steps:
 //!
 //! ```text
-//! atom.add of 5, on a word that holds 10:   read (10) ─► add ─► write (15)
+//! atom.add of 5 and 7, on words that hold 10 and 20:   read (10, 20) ─► add ─► write (15, 27)
 //! ```
 //!
-//! The answer to the read, 10, is also the thread's result. The unit serves one thread at a time, and every
-//! later request stalls from the read until the write. The arithmetic takes two cycles, or seven for a float.
+//! The answer to the read is also the threads' result. A request can change every word of its sector, and its
+//! strobes say which. The unit computes `atomic_lanes` of them in a cycle, and skips the runs of words that
+//! nothing changes. It takes five cycles if one such run is enough, or eleven for floats. Later requests stall
+//! from the read until the write.
 
 mod arithmetic;
 
-use heddle_isa::field;
+use heddle_isa::Unit;
+use heddle_isa::field::{self, Atomic as Function};
 
 use self::arithmetic::{AtomicOperands, arithmetic};
 use crate::common::*;
+use crate::float;
 
 /// Bits in the widest value.
-pub const PAIR_BITS: usize = 2 * WORD_BITS;
-/// The most words of operands: a 64-bit value to compare with, and one to store. They travel where a
-/// store's data would, and even the narrowest sector holds them.
-pub const OPERAND_WORDS: usize = 4;
+const PAIR_BITS: usize = 2 * WORD_BITS;
+/// The most words of operands: a 64-bit value to compare with, and one to store. They travel where a store's
+/// data would. The operands of word `n` are in words `n`, `n ^ 1`, `n ^ 2` and `n ^ 3`, as far as it has any.
+const OPERAND_WORDS: usize = 4;
 
-/// What one thread does to a sector.
+/// What a request does to the words of a sector.
 #[derive(Clone, Copy, Bundle)]
 pub struct Atomic {
     /// Which operation it is, as `atom` encodes that.
     pub function: Bits,
-    /// It works on 64 bits.
+    /// It works on aligned pairs of words.
     pub wide: Bit,
-    /// Which word of the sector it changes.
-    pub bank: Bits,
 }
 
 impl Atomic {
-    pub fn new(word: Word, bank: Bits) -> Self {
-        Self { function: word.get(field::ATOMIC), wide: word.get(field::WIDE), bank }
-    }
-
-    /// The aligned pair of words that holds its value.
-    pub fn pair_of(self, sector: Bits) -> Bits {
-        quotient(self.bank, 2).choose(&sector.chunks(PAIR_BITS))
+    pub fn of(word: Word) -> Self {
+        Self { function: word.get(field::ATOMIC), wide: word.get(field::WIDE) }
     }
 }
 
@@ -83,26 +80,73 @@ impl StepReply {
     }
 }
 
-/// Read: keep the aligned pair of words that holds the old value. It is valid for one cycle, once the
-/// whole answer has arrived.
+/// A run of as many neighbouring words as there are lanes.
+#[derive(Clone, Copy, Bundle)]
+struct Run {
+    number: Bits,
+    /// No later run has a word that changes.
+    last: Bit,
+}
+
+/// Stage 1: once the old values are `here`, go through the runs in which a value starts, one a cycle.
 #[hardware]
-fn take_old_value(m: &Module, atomic: Atomic, old: Valid<Bits>, answered: Bit) -> Valid<Bits> {
+fn next_run(m: &Module, lanes: usize, starts: Bits, here: Bit) -> Valid<Run> {
+    let with_work = those(starts.chunks(lanes), Bits::any);
+    /// A bit for each run that has yet to enter the lanes.
+    let waiting = m.register_of("runs_waiting", with_work.zeroed());
+    let later = waiting.value() & !lowest_one(waiting.value());
+    waiting.load(here.select(with_work, later));
     Valid {
-        valid: m.delay("pair_valid", answered),
-        value: m.capture("pair", old.valid, atomic.pair_of(old.value)),
+        valid: waiting.value().any(),
+        value: Run { number: first_member(waiting.value()), last: later.none() },
     }
 }
 
-/// Write: the new value, copied all through a sector of `banks` words, and the strobes of its own bytes.
+/// The words at `position`, `position ^ 1` and so on, `count` in all, packed together.
 #[hardware]
-fn write_back(m: &Module, atomic: Atomic, new: &Valid<Bits>, banks: usize) -> (Bits, Bits) {
-    let result = m.capture("result", new.valid, new.value);
-    let new_pair = atomic.wide.select(result, result.low(WORD_BITS).repeat(2));
-    let written_words = those(0..banks as u64, |bank| {
-        quotient(atomic.bank, 2).eq(bank / 2) & (atomic.wide | atomic.bank.bit(0).eq(bank % 2))
+fn around(words: &[Bits], position: Bits, count: usize) -> Bits {
+    let blocks = Vec::from_iter(words.chunks(count).map(<[_]>::to_vec));
+    let mut block = quotient(position, count).choose(&blocks);
+    for bit in 0..log2(count) {
+        let exchanged = Vec::from_iter((0..count).map(|n| block[n ^ 1 << bit]));
+        block = position.bit(bit).select(exchanged, block);
+    }
+    Bits::pack(block)
+}
+
+/// Stages 2 and 3: gather each lane's operands, and compute. Gives the run whose new values leave the lanes.
+#[hardware]
+fn compute(
+    m: &Module,
+    config: &Config,
+    (Atomic { function, wide }, flush): (Atomic, bool),
+    (old, data, starts): (&[Bits], &[Bits], Bits),
+    run: Valid<Run>,
+) -> (Valid<Run>, Vec<Bits>) {
+    let lanes = config.lanes_of(Unit::Atomic);
+    let values = (0..lanes).map(|lane| {
+        let m = &m.group(&format!("lane{lane}"));
+        let position =
+            join(run.value.number, number(index_width(lanes), lane), lanes).low(log2(old.len()));
+        let operands = AtomicOperands {
+            function,
+            wide,
+            old: around(old, position, 2),
+            operands: around(data, position, OPERAND_WORDS),
+        };
+        let has_work = run.valid.select(starts.bit_at(position), low());
+        let operands = Valid { valid: has_work, value: operands }.then(m, "gathered", |it| it);
+        // A pair starts at an even word.
+        let adds_doubles = config.fp64_lanes > 0 && lane % 2 == 0;
+        arithmetic(m, operands, flush, adds_doubles)
     });
-    let strobe = Bits::pack(written_words.bits().into_iter().map(|word| word.repeat(WORD_BYTES)));
-    (new_pair.repeat(banks / 2), strobe)
+    let values: Vec<_> = values.collect();
+
+    let entering = run.then(m, "entering", |run| run);
+    let is_float = entering.valid.select(encodes(function, Function::FloatAdd), low());
+    let floats = Valid { valid: is_float, ..entering.clone() }.delayed(m, "adding", float::STAGES);
+    let integers = Valid { valid: entering.valid & !is_float, ..entering };
+    (floats.valid.select(floats, integers), values)
 }
 
 /// Turns an atomic request into a read and a write, and passes any other request straight on. With
@@ -124,23 +168,40 @@ pub fn atomic_unit(
     let StepReply { taken, old, answered } = m.input("", reply);
     let Valid { valid: is_atomic, value: atomic } = atomic.expect("checked above");
 
-    let old_pair = take_old_value(m, atomic, old, answered);
-    let operands = old_pair.map(|pair| AtomicOperands {
-        function: atomic.function,
-        wide: atomic.wide,
-        old: atomic.bank.bit(0).select(pair >> WORD_BITS, pair),
-        operands: data.low(OPERAND_WORDS * WORD_BITS),
-    });
-    let new = arithmetic(m, config, operands, flush);
+    let changed = those(strobe.chunks(WORD_BYTES), |word| word.bit(0));
+    let starts = changed & !those(0..changed.width(), |n| atomic.wide & Bits::from(n % 2 == 1));
+
+    /// The sector: as it was read at first, and with the new values as they come.
+    let sector = Vec::from_iter(
+        (0..changed.width()).map(|n| m.unreset_register(&format!("word{n}"), words(1)[0])),
+    );
+    let held = Vec::from_iter(sector.iter().map(Register::value));
+    let lanes = config.lanes_of(Unit::Atomic);
+    let run = next_run(m, lanes, starts, answered);
+    let (new, values) =
+        compute(m, config, (atomic, flush), (&held, &data.chunks(WORD_BITS), starts), run);
+    for (n, (word, old_word)) in sector.iter().zip(old.value.chunks(WORD_BITS)).enumerate() {
+        let from_lane_of = |first: usize, value: Bits| Valid {
+            valid: new.value.number.eq((first / lanes) as u64),
+            value,
+        };
+        let mut result = from_lane_of(n, values[n % lanes].low(WORD_BITS));
+        if n % 2 == 1 {
+            result = atomic
+                .wide
+                .select(from_lane_of(n - 1, values[(n - 1) % lanes].high(WORD_BITS)), result);
+        }
+        word.load_when(new.valid.select(result.valid & changed.bit(n), low()), result.value);
+        word.load_when(old.valid, old_word);
+    }
 
     /// The atomic operation's read has been taken, and its write has not.
     let begun = m.register("begun", 1, 0);
     begun.load_when(taken, is_atomic & !begun.value());
-    /// The new value is ready to be written.
+    /// The new values are ready to be written.
     let computed = m.register("computed", 1, 0);
-    computed.load(new.valid | computed.value() & !taken);
-    let (new_data, new_strobe) = write_back(m, atomic, &new, data.width() / WORD_BITS);
-    let (data, strobe) = computed.value().select((new_data, new_strobe), (data, strobe));
+    computed.load(new.valid.select(new.value.last, low()) | computed.value() & !taken);
+    let data = computed.value().select(Bits::pack(held), data);
 
     m.assert(
         "computes_only_for_a_held_request",
@@ -149,6 +210,10 @@ pub fn atomic_unit(
     let follows = m.delay("finished", taken & begun.value());
     m.cover("atomic_followed_an_atomic", follows & valid.select(is_atomic, low()));
     m.cover("wide_atomic", computed.value() & atomic.wide);
+    m.cover(
+        "changed_several_values",
+        computed.value().select(starts.ne(lowest_one(starts)), low()),
+    );
     let step = ArrayStep {
         valid: valid & begun.value().implies(computed.value()),
         write: is_atomic.select(begun.value(), write),

@@ -56,6 +56,11 @@ fn transposed(all: Bits, parts: usize, columns: usize) -> Bits {
     Bits::pack((0..columns).flat_map(|first| parts.iter().skip(first).step_by(columns).copied()))
 }
 
+/// The byte strobes for a mask of words.
+fn bytes_of(words: Bits) -> Bits {
+    Bits::pack(words.bits().into_iter().map(|word| word.repeat(WORD_BYTES)))
+}
+
 /// What to read from memory, or where to write.
 #[derive(Clone, Bundle)]
 pub struct Command {
@@ -83,6 +88,16 @@ pub struct MemoryRequest {
     pub data: Bits,
     /// A bit for each byte that it writes.
     pub strobe: Bits,
-    /// Makes a write an atomic operation, whose data is its operands. It is answered as a read is.
+    /// Makes a write an atomic operation on the words that it strobes. Its data is the operands. It is
+    /// answered as a read is, though the answer needs only its own sector.
     pub atomic: Option<Valid<Atomic>>,
+    /// The host may be using the address at the same time. Only an SM says so.
+    pub volatile: Option<Bit>,
+}
+
+impl MemoryRequest {
+    /// An ordinary read or write.
+    pub fn plain(command: Command, StoreData { data, strobe }: StoreData) -> Self {
+        Self { command, data, strobe, atomic: None, volatile: None }
+    }
 }

@@ -72,6 +72,13 @@ impl Geometry {
     }
 }
 
+/// Where a line goes in a cache of so many `lines`. Its two highest bits, which for a constant are its bank, are
+/// mixed in. Otherwise a kernel's first parameters and its first literals would keep evicting each other.
+#[track_caller]
+fn index_of_line(line: Bits, lines: usize) -> Bits {
+    remainder(line, lines) ^ line.high(2).extend(log2(lines)).reverse()
+}
+
 /// The tags, and the miss status holding registers (MSHRs): one for each id that a fetch can have.
 ///
 /// A line gets its tag as soon as it is asked for, and is usable once no MSHR is filling it.
@@ -104,18 +111,18 @@ impl Directory {
 
     /// Whether a line of memory has its tag in the cache. Its data may still be on its way.
     fn holds(&self, line: Bits) -> Bit {
-        let index = remainder(line, self.lines);
+        let index = index_of_line(line, self.lines);
         self.tagged.value().bit_at(index) & self.tags.read(index).eq(quotient(line, self.lines))
     }
 
     /// A bit for each MSHR, set if its target is where this line of memory would go.
     fn aimed_at(&self, line: Bits) -> Bits {
-        those(&self.targets, |target| target.value().eq(remainder(line, self.lines)))
+        those(&self.targets, |target| target.value().eq(index_of_line(line, self.lines)))
     }
 
     /// Gives a line that is being asked for its tag, and the MSHR that is `chosen`, one-hot.
     fn allocate(&self, asked: &Valid<Bits>, chosen: Bits, invalidate: Bit) {
-        let index = remainder(asked.value, self.lines);
+        let index = index_of_line(asked.value, self.lines);
         self.tags.write(asked.valid, index, quotient(asked.value, self.lines));
         self.tagged.load_when(asked.valid, self.tagged.value() | one_hot(index, self.lines));
         self.tagged.load_when(invalidate, Bits::zero(self.lines));
@@ -136,8 +143,9 @@ fn read_data(
     lookup: Valid<Bits>,
 ) -> (Valid<Bits>, Bits) {
     let sector_items = config.sector_bits() / geometry.item_bits;
-    let row =
-        remainder(quotient(lookup.value, sector_items), geometry.bytes / config.sector_bytes());
+    let wanted = quotient(lookup.value, sector_items);
+    let index = index_of_line(quotient(wanted, config.line_sectors()), geometry.bytes / LINE_BYTES);
+    let row = join(index, wanted, config.line_sectors());
     let sector = unstriped(data.read(lookup.valid, row), config.sector_bytes());
     let lookup = lookup.then(m, "lookup", |item| item);
     let item = remainder(lookup.value, sector_items).choose(&sector.chunks(geometry.item_bits));

@@ -24,8 +24,22 @@ pub struct Written {
     /// The size of the grid, in blocks.
     pub grid: BlockIndex,
     pub launch: Launch,
+    pub coherence: Coherence,
     /// The warp slot that the host wants to see, with the number of its SM above it.
     pub inspected_warp: Bits,
+}
+
+/// What keeps the L2 from hiding the host's writes, and a kernel's from the host.
+#[derive(Clone, Bundle)]
+pub struct Coherence {
+    /// A pulse that makes the L2 forget every line.
+    pub invalidate: Bit,
+    /// A line that it is to forget.
+    pub purge: Valid<Bits>,
+    /// The first line that the host may use during a launch.
+    pub host_start_line: Bits,
+    /// The line after the last of those.
+    pub host_end_line: Bits,
 }
 
 /// What the host can read.
@@ -102,6 +116,14 @@ fn write_registers(m: &Module, config: &Config, write: Valid<ControlWrite>) -> W
             code_line: line(Control::CodeAddress),
             global_end_line: line(Control::GlobalEnd),
             bank_lines: [Control::LaunchBank, Control::UserBank, Control::LiteralBank].map(line),
+        },
+        coherence: Coherence {
+            invalidate: written(Control::Start)
+                & data.bit(0)
+                & !data.bit(log2(control::START_KEEPS_L2 as usize)),
+            purge: Valid { valid: written(Control::Purge), value: quotient(data, LINE_BYTES) },
+            host_start_line: line(Control::HostStart),
+            host_end_line: line(Control::HostEnd),
         },
         inspected_warp: keep(
             Control::WarpSelect,

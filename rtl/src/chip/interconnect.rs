@@ -13,7 +13,8 @@
 use heddle_isa::abi::DATA_SHARE;
 use heddle_isa::control::FaultKind;
 
-use crate::cache::slice::{Answer, SmRequest, slice};
+use super::control_registers::Coherence;
+use crate::cache::slice::{Answer, ChipRequest, Upkeep, slice};
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
 
@@ -112,17 +113,15 @@ impl ChipCrossbar {
     fn new(
         parent: &Module,
         config: &Config,
-        requests: Vec<Stream<MemoryRequest>>,
-    ) -> (Self, Vec<Stream<SmRequest>>) {
+        requests: Vec<Stream<ChipRequest>>,
+    ) -> (Self, Vec<Stream<ChipRequest>>) {
         let m = &parent.child("chip_crossbar", "crossbar");
         let addressed = requests.into_iter().enumerate().map(|(n, request)| {
-            let request = m.input_stream(&format!("sm{n}_request"), request);
-            let (home_slice, sector) = locate(config, request.payload.command.sector);
-            let within_slice = |it: MemoryRequest| SmRequest {
-                sm: number(index_width(config.sms), n),
-                request: MemoryRequest { command: Command { sector, ..it.command }, ..it },
-            };
-            (home_slice, request.map(within_slice))
+            let mut request = m.input_stream(&format!("sm{n}_request"), request);
+            let command = &mut request.payload.request.command;
+            let (home_slice, within_slice) = locate(config, command.sector);
+            command.sector = within_slice;
+            (home_slice, request)
         });
         let crossed = switch(m, "request", addressed.collect(), slice_count(config));
         let output = |(n, request)| m.output_stream(&format!("slice{n}_request"), request);
@@ -145,6 +144,49 @@ impl ChipCrossbar {
     }
 }
 
+/// Marks the requests of SM `n` that must reach memory, because the host may be using their addresses. Those are
+/// the volatile ones, and stores of part of a word, whose other bytes the L2 must not write back.
+#[hardware]
+fn for_slice(
+    config: &Config,
+    n: usize,
+    coherence: &Coherence,
+    mut request: MemoryRequest,
+) -> ChipRequest {
+    let line = quotient(request.command.sector, config.line_sectors());
+    let host_sees_it = line.ge(coherence.host_start_line) & line.lt(coherence.host_end_line);
+    let splits_a_word =
+        any_of(request.strobe.chunks(WORD_BYTES).into_iter().map(|it| it.any() & !it.all()));
+    let volatile = request.volatile.take().expect("it comes from an SM");
+    let through =
+        host_sees_it.select(volatile | request.command.write.select(splits_a_word, low()), low());
+    ChipRequest { sm: number(index_width(config.sms), n), request, through, purge: low() }
+}
+
+/// Between launches no SM sends anything, so the host's purges take the way of the first.
+#[hardware]
+fn with_host_purges(
+    m: &Module,
+    config: &Config,
+    from_sm: Stream<ChipRequest>,
+    purge: Valid<Bits>,
+) -> Stream<ChipRequest> {
+    let waiting = m.register("purge_waiting", 1, 0);
+    let line = m.capture("purged_line", purge.valid, purge.value);
+    let mut request = from_sm.payload.clone();
+    let sector = &mut request.request.command.sector;
+    *sector = waiting.value().select(join(line, low(), config.line_sectors()), *sector);
+    let request = ChipRequest {
+        through: request.through & !waiting.value(),
+        purge: waiting.value(),
+        ..request
+    };
+    let (requests, ready) = m.stream("first_request", from_sm.valid | waiting.value(), request);
+    from_sm.accept(ready & !waiting.value());
+    waiting.load(purge.valid | waiting.value() & !ready);
+    requests
+}
+
 /// A request of slice `n`, as memory sees it: with that slice's id, and a sector of device memory.
 #[hardware]
 fn for_memory(config: &Config, n: usize, request: MemoryRequest) -> MemoryRequest {
@@ -161,13 +203,25 @@ pub fn interconnect(
     config: &Config,
     mut requests: Vec<Stream<MemoryRequest>>,
     fill: Valid<Fill>,
+    coherence: &Coherence,
     closing: Bit,
 ) -> Interconnect {
     if is_direct(config) {
-        let (memory, events) = (requests.remove(0), Events::default());
+        let (memory, events) = (
+            requests.remove(0).map(|it| MemoryRequest { volatile: None, ..it }),
+            Events::default(),
+        );
         return Interconnect { fills: vec![fill], memory, events, finished: closing };
     }
-    let (crossbar, requests) = ChipCrossbar::new(m, config, requests);
+    let marked = requests
+        .into_iter()
+        .enumerate()
+        .map(|(n, it)| it.map(|it| for_slice(config, n, coherence, it)));
+    let mut marked: Vec<_> = marked.collect();
+    if config.l2_bytes + config.data_share_bytes > 0 {
+        marked[0] = with_host_purges(m, config, marked[0].clone(), coherence.purge.clone());
+    }
+    let (crossbar, requests) = ChipCrossbar::new(m, config, marked);
 
     /// The slices are writing their dirty lines back, at the end of a launch.
     let flush = m.register("flush", 1, 0);
@@ -175,7 +229,13 @@ pub fn interconnect(
         let is_own = fill.valid & fill.value.id.eq(n as u64);
         let own_fill = Valid { valid: is_own, value: Fill { id: low(), ..fill.value.clone() } };
         let (name, own_config, damaged) = role(config, n);
-        slice(m, &name, (&own_config, damaged), request, (own_fill, flush.value()))
+        slice(
+            m,
+            &name,
+            (&own_config, damaged),
+            request,
+            (own_fill, Upkeep { invalidate: coherence.invalidate, flush: flush.value() }),
+        )
     };
     let slices: Vec<_> = requests.into_iter().enumerate().map(build).collect();
     let all_idle = all_of(slices.iter().map(|it| it.idle));

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! The host describes a launch in the control registers, and writes `start`. A cycle later `starting` pulses,
-//! which empties the caches and sets the grid walker going. When every block has been taken and every SM is
+//! which empties the SMs' caches and sets the grid walker going. When every block has been taken and every SM is
 //! idle, the slices write their dirty lines back. When memory has acknowledged the last of those, `done` is set
 //! and raises the interrupt. A fault or a write to `stop` goes straight to the write-back.
 
@@ -22,7 +22,7 @@ use heddle_isa::control::{Counter, FaultKind};
 
 use self::axi_lite::FromHost;
 use self::axi_master::{MemoryStatus, memory_pins};
-use self::control_registers::{ControlRegisters, Readable};
+use self::control_registers::{Coherence, ControlRegisters, Readable};
 use self::counters::{Totals, counters};
 use self::grid_walker::grid_walker;
 use self::interconnect::{interconnect, memory_ids};
@@ -80,6 +80,7 @@ fn memory_system(
     m: &Module,
     config: &Config,
     requests: Vec<Stream<MemoryRequest>>,
+    coherence: &Coherence,
     halted: Bit,
     closing: Bit,
 ) -> MemorySystem {
@@ -89,7 +90,7 @@ fn memory_system(
     let (requests, unacknowledged): (Vec<_>, Vec<_>) =
         links.into_iter().map(|link| (link.arriving, link.outstanding)).unzip();
     let all_arrived = !any_of(unacknowledged.clone());
-    let slices = interconnect(m, config, requests, fill.value(), closing & all_arrived);
+    let slices = interconnect(m, config, requests, fill.value(), coherence, closing & all_arrived);
     let (transferring, writing) = (slices.memory.fires(), slices.memory.payload.command.write);
     let MemoryStatus { fill: from_memory, failed, idle } =
         memory_pins(m, config, slices.memory, memory_ids(config));
@@ -141,7 +142,15 @@ pub fn gpu(m: &Module, config: &Config) {
     let (sms, requests) = multiprocessors(m, config, inputs, blocks);
 
     let closing = running.value() & (all_blocks_taken & sms.idle | halted);
-    let memory = memory_system(m, config, requests, halted, closing);
+    // During a launch the L2 has dirty lines, which it must not forget.
+    let between_launches = !running.value() & !starting;
+    let Coherence { invalidate, purge, .. } = host.coherence.clone();
+    let coherence = Coherence {
+        invalidate: invalidate & between_launches,
+        purge: Valid { valid: purge.valid & between_launches, ..purge },
+        ..host.coherence
+    };
+    let memory = memory_system(m, config, requests, &coherence, halted, closing);
     fills.drive(memory.fills);
     unacknowledged.drive(memory.unacknowledged);
 

@@ -1,7 +1,7 @@
 //! The way to device memory: the L1, and what goes around it.
 //!
-//! An atomic operation passes through the L1 as a store that evicts its line, and so keeps its place
-//! among the loads and stores. Its slice sends the old value back under an id from here. It stalls
+//! A pass of atomic operations goes through the L1 as a store that evicts its line, and so keeps its place
+//! among the loads and stores. Its slice sends the old values back under an id from here. It stalls
 //! while there is none free.
 //!
 //! A fence waits until every earlier request has reached its slice and every load is answered, and then
@@ -9,7 +9,7 @@
 
 use heddle_isa::control::Counter;
 
-use crate::atomic::{Atomic, PAIR_BITS};
+use crate::atomic::Atomic;
 use crate::cache::l1::{L1, L1Request, Response, l1_cache};
 use crate::cache::{Command, Fill, MemoryRequest, StoreData};
 use crate::common::*;
@@ -20,7 +20,7 @@ use crate::ecc::ArrayAccess;
 pub struct CachedPass {
     pub fence: Bit,
     pub write: Bit,
-    pub uncached: Bit,
+    pub volatile: Bit,
     pub address: Bits,
     /// Its operands are the store's data.
     pub atomic: Option<Valid<Atomic>>,
@@ -30,7 +30,10 @@ pub struct CachedPass {
 
 impl CachedPass {
     fn for_l1(self, config: &Config) -> L1Request {
-        let Self { write, uncached, address, store: StoreData { data, strobe }, tag, .. } = self;
+        let Self {
+            write, volatile, address, atomic, store: StoreData { data, strobe }, tag, ..
+        } = self;
+        let uncached = volatile & !write | atomic.map_or(low(), |it| it.valid);
         L1Request {
             write,
             uncached,
@@ -68,41 +71,33 @@ struct Atomics {
     idle: Bit,
 }
 
-/// The store that the L1 took last, which may be an atomic operation.
-#[derive(Clone, Bundle)]
-struct LastStore {
-    atomic: Valid<Atomic>,
-    id: Bits,
-}
-
-/// `sent` has an operation, which sector of its line it is for, and its tag.
+/// The atomics: `sent` has the tag of a pass that leaves, which is for this `sector` of its line.
 #[hardware]
 fn atomics(
     m: &Module,
     config: &Config,
-    sent: Valid<(Atomic, Bits, Bits)>,
+    sent: Valid<Bits>,
+    sector: Bits,
     fill: Valid<Fill>,
 ) -> Atomics {
     let count = config.atomics_in_flight;
+    /// A bit for each id, set from its request until its answer has been delivered.
     let busy = m.register("busy", count, 0);
     let next = Valid { valid: !busy.value().all(), value: first_member(!busy.value()) };
-    let (atomic, sector, tag) = sent.value;
-    let places = m.table("places", count, (atomic, sector));
-    places.write(sent.valid, next.value, (atomic, sector));
-    let tags = m.table("tags", count, tag);
-    tags.write(sent.valid, next.value, tag);
+    let sectors = m.table("sectors", count, sector);
+    sectors.write(sent.valid, next.value, sector);
+    let tags = m.table("tags", count, sent.value);
+    tags.write(sent.valid, next.value, sent.value);
 
     let Fill { id, sector, last, data } = fill.value;
-    let (atomic, wanted) = places.read(id);
-    let values = m.table("values", count, Bits::zero(PAIR_BITS));
-    values.write(fill.valid.select(sector.eq(wanted), low()), id, atomic.pair_of(data));
+    let values = m.table("values", count, data);
+    values.write(fill.valid.select(sector.eq(sectors.read(id)), low()), id, data);
     let answered = Valid { valid: fill.valid & last, value: id }.queue(m, "answered", count);
 
     let freed = only(answered.fires(), answered.payload, count);
     busy.load(busy.value() & !freed | only(sent.valid, next.value, count));
     m.cover("out_of_ids", !next.valid);
-    let answer =
-        |id| Response { data: values.read(id).repeat(config.banks / 2), tag: tags.read(id) };
+    let answer = |id| Response { data: values.read(id), tag: tags.read(id) };
     Atomics { next, response: answered.map(answer), idle: busy.value().none() }
 }
 
@@ -124,6 +119,7 @@ pub fn cached_port(
         fork(m, "cached", passes, &[!fence & is_atomic.implies(has_id.value()), fence]);
     let (requests, fences) = (branches.remove(0), branches.remove(0));
     let storing = requests.fires() & pass.write;
+    let taken = requests.fires();
 
     let idle = m.forward("cached_idle", low());
     let fencing = fences.accept(idle.value() & drained);
@@ -136,6 +132,10 @@ pub fn cached_port(
         loan,
     );
     let L1 { response, memory, borrowed, outcome, mut events, idle: l1_idle } = l1;
+    // The L1 holds one request for memory. That is the last that it took while it had room for one.
+    let has_room = !memory.valid | memory.fires();
+    let volatile = m.capture("last_volatile", taken & has_room, pass.volatile);
+    let memory = memory.map(|request| MemoryRequest { volatile: Some(volatile), ..request });
     let response = link(m, "l1_pipeline", response, config.l1_latency, 0).arriving;
     m.wire("trace_l1", outcome);
     events.count(Counter::L1Hits, outcome.hit);
@@ -147,12 +147,12 @@ pub fn cached_port(
     if let Some((atomic, fill)) = pass.atomic.zip(atomic_fill) {
         let sector =
             remainder(quotient(pass.address, config.sector_bytes()), config.line_sectors());
-        let sent = Valid { valid: storing & is_atomic, value: (atomic.value, sector, pass.tag) };
-        let Atomics { next, response, idle } = atomics(&m.group("atomic"), config, sent, fill);
+        let sent = Valid { valid: storing & is_atomic, value: pass.tag };
+        let Atomics { next, response, idle } =
+            atomics(&m.group("atomic"), config, sent, sector, fill);
         has_id.drive(next.valid);
-        // The L1 holds one request for memory, so a store there is the last that it took.
-        let LastStore { atomic, id } =
-            m.capture("last_stored", storing, LastStore { atomic, id: next.value });
+        let atomic = m.capture("last_atomic", storing, atomic);
+        let id = m.capture("last_id", storing, next.value);
         port.memory = port.memory.map(|request| {
             let Command { write, id: own, .. } = request.command;
             let width = id.width().max(own.width());

@@ -9,6 +9,9 @@
 //! | 1 | 0, 1, 2, 3 | 0, 3 | 0, 2, 3 |
 //! | 2 | 1 | 1 | 1 |
 //!
+//! Threads never share an atomic operation. So a pass of one serves only the leaders, and of those only the first
+//! and its partners.
+//!
 //! In local and constant memory the words of a vector cannot be had at once, so a pass is repeated for each.
 //! A pass leaves a cycle after it is formed. The coalescer stalls only while it has no credit for a memory
 //! that the access needs.
@@ -47,6 +50,7 @@ pub struct Plan {
     pub more_words: Bits,
     /// Each pass is repeated for each of those words.
     pub wordwise: Bit,
+    pub atomic: Bit,
 }
 
 #[derive(Clone, Bundle)]
@@ -69,17 +73,21 @@ pub struct Pass {
 
 /// The threads that the next pass serves, of those that are `pending`.
 #[hardware]
-fn choose_threads(pending: Bits, relations: &[Relations]) -> Bits {
+fn choose_threads(pending: Bits, relations: &[Relations], atomic: Bit) -> Bits {
     let unrivalled = relations.iter().map(|it| (pending.low(it.rivals.width()) & it.rivals).none());
     let leaders = pending & Bits::pack([high()].into_iter().chain(unrivalled));
-    let led = relations.iter().map(|it| (leaders.low(it.partners.width()) & it.partners).any());
-    leaders | pending & Bits::pack([low()].into_iter().chain(led))
+    let leading = atomic.select(lowest_one(pending), leaders);
+    let partnered =
+        relations.iter().map(|it| (leading.low(it.partners.width()) & it.partners).any());
+    let led = leading | Bits::pack([low()].into_iter().chain(partnered));
+    atomic.select(leaders, pending) & led
 }
 
 /// Stage 3, pass: form the oldest access's next pass, if there are `credits` for its memories.
 #[hardware]
 pub fn coalesce(m: &Module, plans: Stream<Plan>, credits: Memories<Bit>) -> Valid<Pass> {
-    let Plan { threads, shared, relations, needs, more_words, wordwise } = plans.payload.clone();
+    let Plan { threads, shared, relations, needs, more_words, wordwise, atomic } =
+        plans.payload.clone();
     /// The threads of the oldest access that earlier passes have served.
     let served_before = m.register("served_before", threads.width(), 0);
     /// Which word of a vector is next, in an access that goes a word at a time.
@@ -89,7 +97,7 @@ pub fn coalesce(m: &Module, plans: Stream<Plan>, credits: Memories<Bit>) -> Vali
     let passing = plans.valid.select(has_credits, low());
 
     let pending = threads & !served_before.value();
-    let served = choose_threads(pending, &relations);
+    let served = choose_threads(pending, &relations, atomic);
     let left = pending & !served;
     let is_last_repeat = wordwise.implies(repeat.value().eq(more_words));
     let last = is_last_repeat & left.none();

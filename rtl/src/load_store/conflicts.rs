@@ -11,13 +11,15 @@
 //! | Global | All | Want the same sector |
 //! | Local | All | Have the same offset, and their words lie in one sector |
 //! | Constant | All | Want the same word |
-//! | Any, for an atomic or a texture sample | All | None |
+//! | Texture | All | None |
+//! | Shared, for an atomic | Want the same bank | All |
+//! | Global, for an atomic | Want the same word | Want the same sector |
 //!
 //! A pass has only one column for each thread of a group. So with vectors of two words it serves half of the
 //! threads at most, and with four words a quarter. Each half or quarter is a *phase*. Threads of different phases
-//! are always rivals, and never partners. Local and constant memory need no phases, as they go a word at a time.
+//! are never served together. Local and constant memory need no phases, as they go a word at a time.
 
-use heddle_isa::{Opcode, Slot};
+use heddle_isa::Opcode;
 
 use super::address::Checked;
 use crate::common::*;
@@ -38,12 +40,6 @@ pub struct Conflicts {
     pub overwritten: Bits,
 }
 
-/// Whether each thread needs a pass of its own.
-pub fn goes_singly(config: &Config, word: Word) -> Bit {
-    word.is(Opcode::Atom) & Bits::from(config.has_atomics())
-        | word.is(Opcode::Tex) & Bits::from(config.has_textures())
-}
-
 /// The threads of a group that are in one phase with those of `quarter`. Vectors have `more` words after
 /// their first.
 pub fn phase_of(config: &Config, quarter: Bits, more: Bits) -> Bits {
@@ -56,10 +52,15 @@ pub fn phase_of(config: &Config, quarter: Bits, more: Bits) -> Bits {
 pub fn conflicts(config: &Config, access: &Access, checked: &Checked) -> Conflicts {
     let (word, addresses) = (access.header.word, &access.addresses);
     let (count, more) = (addresses.len(), extra_operands(word));
-    let (singly, constant) = (goes_singly(config, word), word.is(Opcode::Ldc));
+    let constant = word.is(Opcode::Ldc);
+    let atomic = word.is(Opcode::Atom) & Bits::from(config.has_atomics());
+    let samples = word.is(Opcode::Tex) & Bits::from(config.has_textures());
     let sectors = Vec::from_iter(addresses.iter().map(|&it| quotient(it, config.sector_bytes())));
-    // A vector is aligned, so the bank of its first word stands for all its banks.
-    let bank = |&address| remainder(quotient(address, WORD_BYTES), config.banks);
+    // A thread's words fill an aligned run of banks, for which the first stands.
+    let bank = |&address| {
+        let own = remainder(quotient(address, WORD_BYTES), config.banks);
+        own & !more.extend(own.width())
+    };
     let banks = Vec::from_iter(addresses.iter().map(bank));
     let bytes = Vec::from_iter(addresses.iter().map(|&it| remainder(it, WORD_BYTES)));
 
@@ -72,17 +73,20 @@ pub fn conflicts(config: &Config, access: &Access, checked: &Checked) -> Conflic
         let (is_shared, is_local) = (checked.shared.bit(n), checked.local.bit(n));
         let same_local_sector = those(0..n, |it| Bits::from(it / config.banks == n / config.banks));
 
-        let independent =
-            (checked.shared.low(n) & same_phase & !same_bank).gate(is_shared & !singly);
+        let both_shared = checked.shared.low(n).gate(is_shared);
+        let rivals = atomic.select(
+            is_shared.select(both_shared & same_bank, same_word),
+            !(both_shared & same_phase & !same_bank),
+        );
         let by_memory = [
             (constant, same_word),
             (is_local, same_word & same_local_sector),
-            (is_shared, same_word & same_phase),
+            (is_shared, atomic.select(both_shared, same_word) & same_phase),
         ];
-        let partners = first_of(by_memory, same_sector & same_phase).gate(!singly);
-        relations.push(Relations { rivals: !independent, partners });
+        let partners = first_of(by_memory, same_sector & same_phase).gate(!samples);
+        relations.push(Relations { rivals, partners });
 
-        let overwrites = access.threads.bit(n) & word.uses(&[Slot::C]) & !singly & !is_local;
+        let overwrites = access.threads.bit(n) & word.is(Opcode::St) & !is_local;
         overwritten.push(overwrites.select(same_word & equal(&bytes), Bits::zero(n)).extend(count));
     }
     Conflicts { relations, overwritten: union(overwritten) }

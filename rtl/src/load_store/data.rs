@@ -10,7 +10,6 @@ use heddle_isa::{Opcode, Slot, abi};
 
 use super::address::{Checked, window};
 use super::coalescer::Pass;
-use super::conflicts::goes_singly;
 use crate::atomic::Atomic;
 use crate::cache::StoreData;
 use crate::common::*;
@@ -63,7 +62,7 @@ struct Column {
 pub struct Routed {
     /// It sends data: it is a store, an atomic operation or a texture sample.
     pub write: Bit,
-    /// For an atomic operation or a texture sample, these are its operands, from bank 0 on.
+    /// For an atomic operation or a texture sample, these are its operands. A sample's start at bank 0.
     pub store: StoreData,
     pub atomic: Option<Valid<Atomic>>,
     /// The first thread's address, in device or constant memory.
@@ -93,7 +92,7 @@ fn columns(config: &Config, details: &Details, pass: &Pass, is_local: Bit) -> Ve
     let columns = skew(&Vec::from_iter(threads), pass.words).into_iter().enumerate();
     let with_its_word = |(n, column): (usize, Column)| {
         let word = word_in(pass, n).gate(!is_local);
-        Column { bank: column.bank | word.extend(column.bank.width()), ..column }
+        Column { bank: column.bank ^ word.extend(column.bank.width()), ..column }
     };
     columns.map(with_its_word).collect()
 }
@@ -118,22 +117,22 @@ fn position(size: Bits, byte: Bits, value: Bits) -> StoreData {
 }
 
 /// The store crossbar: takes each column's word to its bank. Columns that meet in a bank write different bytes
-/// of it, so an OR merges them.
+/// of it, so an OR merges them. Only those that are `in_memory` have strobes.
 #[hardware]
 fn store_crossbar(
     config: &Config,
-    word: Word,
-    pass: &Pass,
+    size: Bits,
     columns: &[Column],
+    in_memory: Bits,
     data: &[Bits],
 ) -> StoreData {
-    let (singly, size) = (goes_singly(config, word), access_size(word));
     let words =
-        Vec::from_iter(columns.iter().zip(data).map(|(it, &value)| position(size, it.byte, value)));
-    let bank = |(n, column): (usize, &Column)| {
-        singly.select(word_in(pass, n).extend(column.bank.width()), column.bank)
-    };
-    let banks = Vec::from_iter(columns.iter().enumerate().map(bank));
+        columns.iter().zip(data).zip(in_memory.bits()).map(|((column, &value), in_memory)| {
+            let StoreData { data, strobe } = position(size, column.byte, value);
+            StoreData { data, strobe: strobe.gate(in_memory) }
+        });
+    let words: Vec<_> = words.collect();
+    let banks = Vec::from_iter(columns.iter().map(|column| column.bank));
     let writing = those(columns, |column| column.served & !column.overwritten);
     let merged = partition_by(writing, &banks, config.banks).into_iter().map(|writers| {
         one_hot_select(&Vec::from_iter(writers.bits().into_iter().zip(words.iter().copied())))
@@ -148,7 +147,7 @@ pub fn local_line(launch: &Launch, warp: WarpId) -> Bits {
 }
 
 /// The number in its warp of the pass's first thread.
-pub fn first_thread(config: &Config, header: &AccessHeader, pass: &Pass) -> Bits {
+fn first_thread(config: &Config, header: &AccessHeader, pass: &Pass) -> Bits {
     join(header.group, pass.first, config.memory_lanes()).resize(log2(WARP_SIZE))
 }
 
@@ -189,13 +188,12 @@ pub fn route(m: &Module, config: &Config, details: &Details, pass: &Pass, data: 
     let local_word = quotient(generic.low(abi::WINDOW_BITS), WORD_BYTES).extend(LINE_NUMBER_BITS);
     let thread = first_thread(config, header, pass);
     let in_local = Bits::pack([index_of(WORD_BYTES), thread, *local_line + local_word]);
-    let first_bank = remainder(quotient(generic, WORD_BYTES), config.banks);
     Routed {
         write: word.uses(&[Slot::C]),
-        store: store_crossbar(config, word, pass, &columns, data),
+        store: store_crossbar(config, access_size(word), &columns, in_memory, data),
         atomic: config
             .has_atomics()
-            .then(|| Valid { valid: word.is(Opcode::Atom), value: Atomic::new(word, first_bank) }),
+            .then(|| Valid { valid: word.is(Opcode::Atom), value: Atomic::of(word) }),
         address: is_local.select(in_local, generic),
         rows,
         tag: Tag {

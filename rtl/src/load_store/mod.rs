@@ -82,6 +82,7 @@ fn examine(config: &Config, launch: &Launch, access: Access) -> (Plan, Details) 
         needs,
         more_words: extra_operands(header.word),
         wordwise: constant | (threads & checked.local).any(),
+        atomic: header.word.is(Opcode::Atom) & Bits::from(config.has_atomics()),
     };
     let local_line = data::local_line(launch, header.warp);
     (plan, Details { header, addresses, checked, overwritten, local_line })

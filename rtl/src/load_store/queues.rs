@@ -45,7 +45,7 @@ struct SharedPass {
 struct Heading {
     fence: Bit,
     write: Bit,
-    uncached: Bit,
+    volatile: Bit,
     address: Bits,
     atomic: Option<Valid<Atomic>>,
 }
@@ -87,12 +87,8 @@ fn for_l1(
     routed: &Routed,
 ) -> Stream<CachedPass> {
     let Routed { write, address, atomic, .. } = routed.clone();
-    // With one SM, nothing but an atomic changes memory behind the L1's back.
-    let several_sms = Bits::from(config.sms > 1);
-    let volatile = word.flag(field::VOLATILE) & !write & several_sms;
-    let uncached = volatile | atomic.as_ref().map_or(low(), |it| it.valid);
-    let heading =
-        Heading { fence: word.is(Opcode::Fence) & several_sms, write, uncached, address, atomic };
+    let fence = word.is(Opcode::Fence) & Bits::from(config.sms > 1);
+    let heading = Heading { fence, write, volatile: word.flag(field::VOLATILE), address, atomic };
     let queue = Valid { valid: entering, value: heading }.queue(m, "headings", CACHED_DEPTH);
     let next = queue.skid(m, "next");
 
@@ -101,10 +97,10 @@ fn for_l1(
     tags.accept(next.fires());
     let store_leaves = next.fires().select(next.payload.write, low());
     let (store, tag) = (stores(m, CACHED_DEPTH, entering, routed, store_leaves), tags.payload);
-    next.map(|Heading { fence, write, uncached, address, atomic }| CachedPass {
+    next.map(|Heading { fence, write, volatile, address, atomic }| CachedPass {
         fence,
         write,
-        uncached,
+        volatile,
         address,
         atomic,
         store,

@@ -6,18 +6,17 @@ use heddle_isa::field::Size;
 
 use super::coalescer::Pass;
 use super::conflicts::phase_of;
-use super::data::{Details, Routed, first_thread};
-use crate::atomic::OPERAND_WORDS;
+use super::data::{Details, Routed};
 use crate::common::*;
 use crate::pipeline::{ColumnWords, extra_operands};
 
-/// The stores that memory is about to perform.
+/// The stores or the atomic operations that are on their way to their memory.
 #[derive(Clone, Bundle)]
 struct StoreTrace {
     valid: Bit,
     warp: WarpId,
     group: Bits,
-    /// The threads of the group that store.
+    /// The threads of the group that take part.
     mask: Bits,
     /// How many bytes each stores in each column.
     bytes: Bits,
@@ -26,16 +25,6 @@ struct StoreTrace {
     words: ColumnWords,
     /// Each column's word.
     data: Vec<Bits>,
-}
-
-/// An atomic operation that is on its way to its memory.
-#[derive(Clone, Bundle)]
-struct AtomicTrace {
-    valid: Bit,
-    warp: WarpId,
-    thread: Bits,
-    address: Bits,
-    operands: Vec<Bits>,
 }
 
 /// A pass. It is the `last` if it leaves its memory no thread of its phase to serve.
@@ -79,17 +68,12 @@ pub fn report(
         words: pass.words,
         data: data.to_vec(),
     };
-    m.wire("trace_store", stores);
     if config.has_atomics() {
-        let atomics = AtomicTrace {
-            valid: passing & atomic,
-            warp,
-            thread: first_thread(config, header, pass),
-            address: routed.address,
-            operands: routed.store.data.low(OPERAND_WORDS * WORD_BITS).chunks(WORD_BITS),
-        };
-        events.count(Counter::Atomics, m.wire("trace_atomic", atomics).valid);
+        m.wire("trace_atomic", StoreTrace { valid: passing & atomic, ..stores.clone() });
+        let threads = pass.served.count_ones();
+        events.count(Counter::Atomics, (passing & atomic).select(threads, threads.zeroed()));
     }
+    m.wire("trace_store", stores);
 
     let local = (pass.served & checked.local).any();
     let has_phases = !local & !target.constant;

@@ -73,6 +73,7 @@ fn harness(m: &Module, config: &Config) -> String {
         data: m.input("data", Bits::zero(DATA_BITS)),
         strobe: m.input("strobe", Bits::zero(DATA_BITS)),
         atomic: None,
+        volatile: None,
     };
     let in_use = m.register("ids_in_use", ids, 0);
     let asks = m.input("asks", low()) & (write | !in_use.value().bit_at(id));

@@ -123,7 +123,7 @@ pub fn memory_port(
 ) -> Stream<MemoryRequest> {
     // The other caches ask seldom, so they go first. The L1 then learns early in the cycle whether it may send.
     let read = arbitrate(m, "readers", reads);
-    let MemoryRequest { command, data, strobe, atomic } = l1.payload.clone();
+    let MemoryRequest { command, data, strobe, atomic, volatile } = l1.payload.clone();
     let atomic = atomic.map(|it| Valid { valid: it.valid & !read.valid, ..it });
     let width = index_width(ids(config));
     let first = atomic
@@ -136,6 +136,7 @@ pub fn memory_port(
         data,
         strobe,
         atomic,
+        volatile: volatile.map(|it| it & !read.valid),
     };
     let (requests, ready) = m.stream("request", read.valid | l1.valid, request);
     l1.accept(ready & !read.valid);

@@ -40,6 +40,15 @@ impl Device {
         Ok(())
     }
 
+    /// Says which allocations, by their starts and sizes, the host may use while a kernel runs.
+    pub fn set_host_visible(&mut self, allocations: impl IntoIterator<Item = (Pointer, usize)>) {
+        let ranges = allocations
+            .into_iter()
+            .map(|(start, bytes)| start.address()..start.address() + bytes as u32);
+        let around_all = ranges.reduce(|all, it| all.start.min(it.start)..all.end.max(it.end));
+        self.memory.set_host_visible(around_all.unwrap_or_default());
+    }
+
     /// Forgets which bytes of shared memory kernels have written, and says whether to note them
     /// from now on.
     pub fn note_writes(&mut self, notes: bool) {

@@ -24,8 +24,13 @@ pub trait ControlPort {
         }
     }
 
-    /// Writes the launch registers, and then [`Control::Start`].
+    /// Writes the launch registers, and then 1 to [`Control::Start`].
     fn start(&mut self, launch: &Launch) -> Result<(), EngineError> {
+        self.start_with(launch, 1)
+    }
+
+    /// The same, with this value for [`Control::Start`].
+    fn start_with(&mut self, launch: &Launch, start: u32) -> Result<(), EngineError> {
         let bank = |bank: u8| launch.banks[usize::from(bank)];
         let registers = [
             (Control::GridX, launch.grid[0]),
@@ -41,7 +46,7 @@ pub trait ControlPort {
             (Control::LaunchBank, bank(abi::LAUNCH_BANK)),
             (Control::UserBank, bank(abi::USER_BANK)),
             (Control::LiteralBank, bank(abi::LITERAL_BANK)),
-            (Control::Start, 1),
+            (Control::Start, start),
         ];
         registers.chunk_by(|(first, _), (second, _)| adjoin(first, second)).try_for_each(|run| {
             self.write(run[0].0 as u32, &run.iter().map(|&(_, value)| value).collect::<Vec<_>>())

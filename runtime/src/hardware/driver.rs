@@ -1,6 +1,8 @@
 //! The driver: a launch through the control port, as [`heddle_isa::control`] describes it.
 
-use heddle_isa::control::{Control, STATUS_FAULTED};
+use std::ops::Range;
+
+use heddle_isa::control::{Control, START_KEEPS_L2, STATUS_FAULTED};
 use heddle_isa::{Config, abi};
 
 use super::control_port::ControlPort;
@@ -65,7 +67,9 @@ impl Driver {
         if fresh {
             self.reset(pins);
         }
-        self.dram.forget_copies();
+        let lines = (self.config.l2_bytes + self.config.data_share_bytes) / abi::LINE_BYTES;
+        let changed = self.dram.shadow.as_mut().and_then(|it| it.take_changed(memory, lines));
+        let host_visible = self.host_visible(memory);
         let mut bus = Bus { pins, dram: &mut self.dram, memory, started: None, edges: 0 };
         if fresh {
             bus.identify()?;
@@ -75,7 +79,11 @@ impl Driver {
         if let Some(large_l1) = self.large_l1 {
             bus.write(Control::LargeL1 as u32, &[large_l1.into()])?;
         }
-        bus.start(launch)?;
+        bus.write(Control::HostStart as u32, &[host_visible.start, host_visible.end])?;
+        for &line in changed.iter().flatten() {
+            bus.write(Control::Purge as u32, &[line])?;
+        }
+        bus.start_with(launch, if changed.is_some() { 1 | START_KEEPS_L2 } else { 1 })?;
         bus.started = Some(bus.edges);
         if !bus.wait(max_cycles, &self.stop, progress)? {
             let counters = bus.counters()?;
@@ -95,6 +103,14 @@ impl Driver {
         bus.drain()?;
         self.needs_reset = false;
         Ok(Outcome { end: End::Completed, counters })
+    }
+
+    /// The lines that the host may use during a launch. Every fourth seed of stress takes them to be all.
+    fn host_visible(&self, memory: &Memory) -> Range<u32> {
+        let all = self.options.stress.is_some_and(|seed| seed % 4 == 3);
+        let Range { start, end } = if all { 0..memory.size() } else { memory.host_visible() };
+        let line = abi::LINE_BYTES as u32;
+        start - start % line..end.next_multiple_of(line)
     }
 
     fn reset(&mut self, pins: &mut impl Pins) {
@@ -189,7 +205,6 @@ impl<P: Pins> Bus<'_, P> {
     /// may never be done, and its launch has failed already, so that is no further error.
     fn write_back(&mut self, config: &Config) -> Result<(), EngineError> {
         self.stop()?;
-        // Memory is idle while the L2 looks through its lines for a dirty one.
         let lines = ((config.l2_bytes + config.data_share_bytes) / abi::LINE_BYTES) as u64;
         let (patience, mut idle) = (lines + config.link_latency as u64 + STOP_PATIENCE, 0);
         for _ in 0..DRAIN_PATIENCE + lines * config.memory_latency as u64 {

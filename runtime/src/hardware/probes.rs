@@ -4,6 +4,7 @@ use heddle_hdl::{Design, Error, Port};
 use heddle_isa::{Config, WARP_SIZE};
 
 use super::Simulate;
+use super::pass::Pass;
 use crate::trace::Event;
 
 #[derive(Clone, Copy)]
@@ -22,8 +23,7 @@ impl Kind {
     fn signals(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
             Self::Sent => (&[], &[]),
-            Self::Atomic => (&["warp", "thread", "address"], &["operands"]),
-            Self::Store => {
+            Self::Store | Self::Atomic => {
                 let fields =
                     &["warp", "group", "mask", "bytes", "words_0", "words_1", "words_2", "words_3"];
                 (fields, &["address", "data"])
@@ -51,8 +51,9 @@ pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
     let mut in_each_sm = Vec::new();
     in_each_sm.push((Kind::Store, "load_store_unit.trace_store".to_owned(), config.memory_lanes()));
     in_each_sm.extend(
-        (config.atomics_in_flight > 0)
-            .then(|| (Kind::Atomic, "load_store_unit.trace_atomic".to_owned(), 4)),
+        (config.atomics_in_flight > 0).then(|| {
+            (Kind::Atomic, "load_store_unit.trace_atomic".to_owned(), config.memory_lanes())
+        }),
     );
     for (kind, name) in [
         (Kind::Write, "arithmetic"),
@@ -156,13 +157,8 @@ impl Probe<Port> {
     ) -> Result<(), E> {
         tell(&match self.kind {
             Kind::Sent => Event::Sent { sm: self.home.0 },
-            Kind::Atomic => {
-                let [warp, lane, address] = self.fields(simulator);
-                let mut operands = [0; _];
-                simulator.get_each(&self.lanes[0], u32::MAX, &mut operands);
-                Event::Atomic { warp, lane, address, operands }
-            }
-            Kind::Store => return self.report_stores(simulator, tell),
+            Kind::Atomic => return self.pass(simulator).atomics().try_for_each(|it| tell(&it)),
+            Kind::Store => return self.pass(simulator).stores().try_for_each(|it| tell(&it)),
             Kind::Write => {
                 let [warp, beat, mask, register] = self.fields(simulator);
                 let mut data = [0; WARP_SIZE];
@@ -184,36 +180,13 @@ impl Probe<Port> {
         })
     }
 
-    /// Tells of a pass of stores, a word of their vectors at a time. Its data is in the skewed columns
-    /// of the load/store unit, each quarter of which carries one of those words.
-    fn report_stores<E>(
-        &self,
-        simulator: &mut dyn Simulate,
-        tell: &mut impl FnMut(&Event) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let [warp, group, served, bytes, words @ ..] = self.fields::<8>(simulator);
-        let (mut first_words, mut columns) = ([0; WARP_SIZE], [0; WARP_SIZE]);
-        let served = self.threads(simulator, group, served, [&mut first_words]);
+    fn pass(&self, simulator: &mut dyn Simulate) -> Pass {
+        let [warp, group, threads, bytes, words @ ..] = self.fields::<8>(simulator);
+        let (mut addresses, mut columns) = ([0; WARP_SIZE], [0; WARP_SIZE]);
+        let threads = self.threads(simulator, group, threads, [&mut addresses]);
         let count = self.lanes[1].len();
         simulator.get_each(&self.lanes[1], u32::MAX, &mut columns[..count]);
-
-        let mut is_first = true;
-        for word in (0..4).filter(|word| words.contains(word)) {
-            let (mut mask, mut address, mut data) = (0, [0; WARP_SIZE], [0; WARP_SIZE]);
-            for thread in (0..WARP_SIZE).filter(|thread| served >> thread & 1 != 0) {
-                let column = (thread % count) ^ ([0, 2, 1, 3][word as usize] * count / 4);
-                if words[column * 4 / count] == word {
-                    mask |= 1 << thread;
-                    (address[thread], data[thread]) =
-                        (first_words[thread] | (4 * word), columns[column]);
-                }
-            }
-            if !std::mem::take(&mut is_first) {
-                tell(&Event::SameRequest)?;
-            }
-            tell(&Event::Store { warp, mask, bytes, address, data })?;
-        }
-        Ok(())
+        Pass { warp, threads, bytes, addresses, words, columns, count }
     }
 
     /// The first is always a warp.

@@ -55,7 +55,7 @@ impl Generator {
             sizes[usize::from(wide) + usize::from(function == Atomic::CompareAndSwap)],
             Opcode::St,
         );
-        atom((function, wide), space, [d, c], place)
+        atom((function, wide), space, [d, c], place).with(field::VOLATILE, self.one_in(6))
     }
 
     /// Changes a tally, and perhaps fences and reads it.

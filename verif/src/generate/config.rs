@@ -70,6 +70,7 @@ pub fn random_config(seed: u64) -> Config {
     };
     (config.lane_latency, config.link_latency) = (latency(16), latency(usually(20, 160)));
     (config.shared_latency, config.l1_latency) = (latency(20), latency(usually(20, 80)));
+    config.atomic_lanes = pick(&mut random, &[1, 1, 2, 4, usually(4, 32) as usize]);
     config
 }
 

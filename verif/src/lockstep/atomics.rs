@@ -58,9 +58,10 @@ impl Checker {
 
         let operation =
             Operation { site, lane, origin, place: Place::from_generic(address), operands };
+        let continues = std::mem::take(&mut self.continues_request);
         match operation.place.region {
             Region::Shared => self.perform(operation),
-            _ => self.send(slot, vec![Deed::Atomic(Box::new(operation))], false),
+            _ => self.send(slot, vec![Deed::Atomic(Box::new(operation))], continues),
         }
         Ok(())
     }

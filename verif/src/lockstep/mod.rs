@@ -80,7 +80,7 @@ struct Checker {
     /// For each SM, which has so many slots.
     outgoing: Vec<Outgoing>,
     sm_slots: usize,
-    /// The next store travels with the last.
+    /// The next store or atomic travels with the last.
     continues_request: bool,
     faults: Faults,
     warp_instructions: u64,

@@ -27,12 +27,13 @@ pub struct Tally {
     /// For each pc, how often its guard held in some active threads and not in others, and how
     /// often it held in any.
     guards: HashMap<u32, (u64, u64)>,
-    /// The next store travels with the last.
+    /// The next store or atomic travels with the last.
     continues_request: bool,
     shared_stores: u64,
     cached_stores: u64,
-    shared_atomics: u64,
-    global_atomics: u64,
+    atomics: u64,
+    /// The passes of atomics in global memory.
+    atomic_requests: u64,
 }
 
 impl Tally {
@@ -60,10 +61,12 @@ impl Tally {
                     _ => self.cached_stores += 1,
                 }
             }
-            Event::Atomic { address, .. } => match Place::from_generic(address).region {
-                Region::Shared => self.shared_atomics += 1,
-                _ => self.global_atomics += 1,
-            },
+            Event::Atomic { address, .. } => {
+                let is_request = !std::mem::take(&mut self.continues_request);
+                let is_global = Place::from_generic(address).region != Region::Shared;
+                self.atomics += 1;
+                self.atomic_requests += u64::from(is_request && is_global);
+            }
             _ => {}
         }
     }
@@ -107,15 +110,15 @@ impl Tally {
         check(&[StoreAccesses], accesses(self.cached_stores))?;
         check(&[L1Hits, L1Misses, L1Merges], exactly(get(LoadRequests)))?;
         check(&[LoadAccesses], accesses(get(LoadRequests)))?;
-        check(&[Atomics], exactly(self.shared_atomics + self.global_atomics))?;
+        check(&[Atomics], exactly(self.atomics))?;
         check(&[TextureHits], 0..=cycles * config.sms as u64)?;
         check(&[EccCorrections], exactly(0))?;
         check(&[MemoryReads], exactly(traffic.reads))?;
         check(&[MemoryWrites], exactly(traffic.writes))?;
 
         let misses = [L1Misses, InstructionMisses, ConstantMisses, TextureMisses].map(get);
-        let reads = misses.into_iter().fold(self.global_atomics, u64::saturating_add);
-        let requests = reads.saturating_add(self.cached_stores + self.global_atomics);
+        let reads = misses.into_iter().fold(self.atomic_requests, u64::saturating_add);
+        let requests = reads.saturating_add(self.cached_stores);
         match (config.l2_bytes, config.data_share_bytes) {
             (0, 0) => check(&[MemoryReads], exactly(reads)),
             (0, _) => check(&[MemoryReads], 0..=requests),

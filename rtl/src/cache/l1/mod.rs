@@ -187,13 +187,8 @@ pub fn l1_cache(
     memory_free.drive(memory_ready);
     // Whether a store passes is known too late in the cycle to enable so many registers.
     let storing = request.valid & write & memory_ready;
-    let StoreData { data, strobe } = m.capture("stored", storing, StoreData { data, strobe });
-    let memory = memory.stage(m, "to_memory").map(|command| MemoryRequest {
-        command,
-        data,
-        strobe,
-        atomic: None,
-    });
+    let stored = m.capture("stored", storing, StoreData { data, strobe });
+    let memory = memory.stage(m, "to_memory").map(|command| MemoryRequest::plain(command, stored));
 
     m.assert("a_line_is_in_one_way", found.eq(lowest_one(found)));
     m.cover("store_waited_for_its_line", request.valid & write & status.reserved);

@@ -3,11 +3,13 @@
 //! A job has up to three phases: the eviction, the fill, and the request itself. With four sectors to a line,
 //! a load that misses and evicts one dirty sector takes 1 + 4 + 4 steps: it reads the dirty sector, writes the
 //! four fetched ones, and reads those for the answer. A store that hits takes one step. With ECC, a write of
-//! part of a word takes one more, to read the word first. It stalls while what it has read is refused.
+//! part of a word takes one more, to read the word first. An atomic operation reads its sector, and holds the
+//! array until it has written the new values. The array stalls while what it has read is refused.
 
 use super::sets;
+use crate::atomic::{Atomic, HeldRequest, StepReply, atomic_unit};
 use crate::cache::slice::{Answer, Requester};
-use crate::cache::{Command, Fill, MemoryRequest};
+use crate::cache::{Command, Fill, MemoryRequest, StoreData, bytes_of};
 use crate::common::*;
 use crate::ecc::{self, ArrayAccess, ArrayWrite, Arrays};
 
@@ -31,6 +33,9 @@ pub struct Job {
     pub write: Bit,
     pub data: Bits,
     pub strobe: Bits,
+    pub atomic: Option<Valid<Atomic>>,
+    /// It only evicts, and of the words that it evicts only the bytes in `strobe`.
+    pub purge: Bit,
     pub requester: Requester,
 }
 
@@ -41,8 +46,8 @@ struct Reading {
     line: Bits,
     slot: Bits,
     sector: Bits,
-    /// A bit for each word of the sector that is written back.
-    words: Bits,
+    /// A bit for each byte of the sector that is written back.
+    strobe: Bits,
     last: Bit,
     requester: Requester,
 }
@@ -54,11 +59,6 @@ pub struct DataArray {
     pub evicted: Valid<Bits>,
     pub arrays: Arrays,
     pub idle: Bit,
-}
-
-/// The byte strobes for a mask of words.
-fn bytes_of(words: Bits) -> Bits {
-    Bits::pack(words.bits().into_iter().map(|word| word.repeat(WORD_BYTES)))
 }
 
 /// The step of a job that is due in this cycle. At most one of its three phases is set.
@@ -109,28 +109,39 @@ pub fn data_array(
     let [evicted, filled] =
         [job.evicted, job.filled].map(|words| sector.choose(&words.chunks(config.banks)));
 
+    let reply = m.forward("reply", StepReply::shape(job.data));
+    let held = HeldRequest {
+        valid: serves,
+        write: job.write,
+        data: job.data,
+        strobe: job.strobe,
+        atomic: job.atomic,
+    };
+    let step = atomic_unit(m, config, held, reply.value(), true);
+
     let reading = Reading {
         evicts,
         line: job.victim,
         slot: job.slot,
         sector,
-        words: evicted,
+        strobe: bytes_of(evicted) & job.purge.select(job.strobe, !job.strobe.zeroed()),
         last: evicts.select(ends_eviction, last),
         requester: job.requester,
     };
-    let (reads, has_room) = m.stream("read", evicts | serves & !job.write, reading);
-    let partial = (serves & job.write).select(ecc::is_partial(config, job.strobe), low());
+    let (reads, has_room) = m.stream("read", evicts | step.valid & !step.write, reading);
+    let partial = (step.valid & step.write).select(ecc::is_partial(config, job.strobe), low());
     /// The old word has been read, so a write of part of it can now be merged with it.
     let merging = m.register("merging", 1, 0);
     let reads_to_merge = partial & !merging.value() & has_room;
     merging.load(reads_to_merge);
-    let stores = serves & job.write & partial.implies(merging.value());
-    stepping.drive(reads.fires() | stores | beats.accept(fills));
+    let stores = step.valid & step.write & partial.implies(merging.value());
+    let request_steps = stores | reads.fires() & serves;
+    stepping.drive(request_steps & step.last | reads.fires() & evicts | beats.accept(fills));
 
     let rows = sets(config) * config.l2_ways * sectors;
     let row = join(job.way.append(job.set), sector, sectors).resize(index_width(rows));
     let old = m.forward("read_data", job.data);
-    let stored = partial.select(ecc::merge(old.value(), job.data, job.strobe), job.data);
+    let stored = partial.select(ecc::merge(old.value(), step.data, job.strobe), step.data);
     let (data, strobe) = fills.select((beats.payload, bytes_of(filled)), (stored, job.strobe));
     let writes = stores | fills.select(filled.any(), low());
     let write = Valid { valid: writes, value: ArrayWrite { row, data, strobe } };
@@ -138,6 +149,12 @@ pub fn data_array(
     let mut arrays = Arrays::new(m, config, rows);
     let data = arrays.add("data", ArrayAccess { write, read, hold: !has_room });
     old.drive(data);
+    let answered = m.delay("read_for_an_atomic", reads.fires() & serves & !step.last);
+    reply.drive(StepReply {
+        taken: request_steps,
+        old: Valid { valid: answered, value: data },
+        answered,
+    });
 
     let read = reads.stage(m, "answer");
     let (idle, evicts) = (!jobs.valid & !read.valid, read.payload.evicts);
@@ -149,11 +166,9 @@ pub fn data_array(
             valid: write_back.fires() & write_back.payload.last,
             value: write_back.payload.slot,
         },
-        write_back: write_back.map(|Reading { line, sector, words, .. }| MemoryRequest {
-            command: Command { write: high(), id: low(), sector: join(line, sector, sectors) },
-            data,
-            strobe: bytes_of(words),
-            atomic: None,
+        write_back: write_back.map(|Reading { line, sector, strobe, .. }| {
+            let command = Command { write: high(), id: low(), sector: join(line, sector, sectors) };
+            MemoryRequest::plain(command, StoreData { data, strobe })
         }),
         response: response.map(|Reading { sector, last, requester, .. }| Answer {
             to: requester,

@@ -12,7 +12,8 @@
 //! passes both, and answers in three cycles. Memory answers a slice in order, so a plain queue serves as the
 //! miss status holding registers (MSHRs).
 //!
-//! Each word is valid on its own, so a write of whole words fetches nothing. A request stalls when the queue
+//! Each word is valid on its own, so a write of whole words fetches nothing. An atomic operation is a job like
+//! any other, so hits pass it too while it waits for its line. A request stalls when the queue
 //! is full, and when it would evict while `l2_misses` evictions are under way. It also stalls when it would
 //! fetch a line that is being evicted, because memory does not have the new data yet.
 
@@ -23,7 +24,7 @@ use heddle_isa::control::{Counter, FaultKind};
 
 use self::data::{Job, data_array};
 use self::tags::{Found, TagLookup, tags};
-use super::slice::{Requester, Slice, SliceRequest};
+use super::slice::{Requester, Slice, SliceRequest, Upkeep};
 use super::{Command, Fill, MemoryRequest};
 use crate::common::*;
 
@@ -55,12 +56,8 @@ fn waiting_jobs(
     lines.load(lines.value() + more - fewer);
 
     // Jobs draw tickets in turn. A set has no job left once its last ticket has been served.
-    let [next, served] =
-        [("next_ticket", entering), ("served_ticket", leaving)].map(|(name, step)| {
-            let ticket = m.register_of(name, index_of(depth));
-            ticket.load_when(step, ticket.value() + 1);
-            ticket.value()
-        });
+    let next = wrapping_counter(m, "next_ticket", depth, entering);
+    let served = wrapping_counter(m, "served_ticket", depth, leaving);
     let last_tickets = DeepTable::new(m, "last_ticket", tracked, next);
     last_tickets.write(entering, newest, next);
     let emptied =
@@ -82,15 +79,26 @@ fn look_up(
     m: &Module,
     config: &Config,
     request: Stream<SliceRequest>,
-    flush: Bit,
+    upkeep: Upkeep,
 ) -> (Stream<LookedUp>, Found) {
-    let SliceRequest { write, sector, data, strobe, requester } = request.payload.clone();
-    let sectors = config.line_sectors();
+    let SliceRequest { write, sector, data, strobe, atomic, purge, requester } =
+        request.payload.clone();
+    let (sectors, flush) = (config.line_sectors(), upkeep.flush);
     let advanced = m.forward("advanced", low());
-    let written_sector = one_hot(remainder(sector, sectors), sectors).gate(write);
-    let line = quotient(sector, sectors);
-    let lookup = TagLookup { valid: request.valid, line, written: written_sector, strobe };
-    let found = tags(m, config, lookup, flush, advanced.value());
+    let own_sector = one_hot(remainder(sector, sectors), sectors);
+    let [touched, whole] = [Bits::any, Bits::all].map(|test| {
+        let words = those(strobe.chunks(WORD_BYTES), test);
+        those(own_sector.bits(), |here| words.gate(here))
+    });
+
+    // A read needs the whole line. A write needs only the words that it does not wholly replace.
+    let is_atomic = atomic.as_ref().map_or(low(), |it| it.valid);
+    let needed =
+        write.select(touched & !whole.gate(!is_atomic), Bits::ones(LINE_WORDS)).gate(!purge);
+    let written = touched.gate(write & !purge);
+    let lookup =
+        TagLookup { valid: request.valid, line: quotient(sector, sectors), needed, written, purge };
+    let found = tags(m, config, lookup, upkeep, advanced.value());
     let job = Job {
         set: found.set,
         way: found.way,
@@ -99,10 +107,12 @@ fn look_up(
         slot: index_of(config.l2_misses),
         fetches: found.fetches,
         filled: found.missing,
-        served: write.select(written_sector, !written_sector).gate(!flush),
+        served: write.select(own_sector, Bits::ones(sectors)).gate(!flush & !purge),
         write,
         data,
         strobe,
+        atomic,
+        purge: purge & !flush,
         requester,
     };
 
@@ -112,7 +122,7 @@ fn look_up(
     m.assert("no_request_comes_during_a_flush", !(flush & request.valid));
     m.cover(
         "wrote_without_a_fetch",
-        request.fires() & write & !found.fetches & found.missing.all(),
+        request.fires() & written.any() & !found.fetches & found.missing.all(),
     );
     (looked_up.skid(m, "decided"), found)
 }
@@ -140,8 +150,9 @@ fn dispatch(
     let fetch_free = m.forward("fetch_free", low());
     let may_go = !blocked & fetches.implies(fetch_free.value());
     let job = Job { slot: first_member(free_slot), ..job };
-    let (jobs, _) = m.stream("job", looked_up.valid.select(may_go, low()), job.clone());
-    let going = looked_up.accept(jobs.fires());
+    let is_empty = job.purge & !evicts;
+    let (jobs, _) = m.stream("job", looked_up.valid.select(may_go & !is_empty, low()), job.clone());
+    let going = looked_up.accept(jobs.fires() | looked_up.valid.select(is_empty, low()));
     let ended = only(evicted.valid, evicted.value, config.l2_misses);
     evicting.load(evicting.value() & !ended | free_slot.gate(going & evicts));
 
@@ -194,16 +205,15 @@ pub fn l2_cache(
     (config, damaged): (&Config, FaultKind),
     request: Stream<SliceRequest>,
     fill: Valid<Fill>,
-    flush: Bit,
+    upkeep: Upkeep,
 ) -> Slice<Requester> {
     let m = &parent.child("l2_cache", "l2");
     let request = m.input_stream("request", request);
     let fill = m.input("fill", fill);
-    /// Write every dirty sector back, and empty the cache. No request may come meanwhile.
-    let flush = m.input("flush", flush);
+    let upkeep = m.input("", upkeep);
 
-    let accepted = request.fires();
-    let (looked_up, found) = look_up(m, config, request, flush);
+    let accepted = request.fires().select(!request.payload.purge, low());
+    let (looked_up, found) = look_up(m, config, request, upkeep);
     let dispatching = looked_up.valid;
     let evicted = m.forward("eviction_ended", Valid::never(index_of(config.l2_misses)));
     let (jobs, fetch) = dispatch(m, config, looked_up, evicted.value());

@@ -1,14 +1,15 @@
 //! The L2's tags, which are read within the cycle, and the job that they make of a request.
 //!
 //! Say a store writes one whole word of a line that is absent. The least recently used way gets the line's
-//! tag, with just that word valid and its sector dirty, and nothing is fetched. A later load of the line
-//! needs all its words, so it fetches the line, and fills in only the words that are missing.
+//! tag, with just that word valid and dirty, and nothing is fetched. A later load of the line needs all its
+//! words, so it fetches the line, and fills in only the words that are missing.
 //!
-//! After reset the tags are cleared, a set a cycle, and requests stall meanwhile. A flush walks the sets
-//! too, and stops at each dirty line to offer its eviction.
+//! After reset or `invalidate` the tags are cleared, a set a cycle, and requests stall meanwhile. A flush visits
+//! only the sets that have been written. It offers the eviction of each dirty line there, and keeps the line.
 
 use super::sets;
 use crate::cache::replacement;
+use crate::cache::slice::Upkeep;
 use crate::common::*;
 
 #[derive(Clone, Copy, Bundle)]
@@ -16,17 +17,19 @@ struct Entry {
     tag: Bits,
     /// A bit for each word of the line, set if the cache has it.
     valid: Bits,
-    /// A bit for each sector of the line, set if it has been written.
+    /// A bit for each word, set if memory has yet to get it.
     dirty: Bits,
 }
 
 pub struct TagLookup {
     pub valid: Bit,
     pub line: Bits,
-    /// The sector of the line that it writes, one-hot, or zero for a read.
+    /// The words of the line that it must find there, or fetch.
+    pub needed: Bits,
+    /// The words that it changes.
     pub written: Bits,
-    /// The bytes that it writes there.
-    pub strobe: Bits,
+    /// The line is to be forgotten.
+    pub purge: Bit,
 }
 
 pub struct Found {
@@ -42,106 +45,99 @@ pub struct Found {
     pub fetches: Bit,
     /// The words of the wanted line that the cache lacks.
     pub missing: Bits,
-    /// The flush has been through every set.
+    /// No set has a dirty line left.
     pub flushed: Bit,
 }
 
-/// The walk through every set, which clears the tags after reset and finds the dirty lines in a flush.
-struct Walk {
-    cleared: Register<Bits>,
-    sets_walked: Register<Bits>,
-    /// The tags have not been cleared since reset.
-    clearing: Bit,
-    at_end: Bit,
-    walking: Bit,
-}
-
+/// Clearing: after reset, and after an `invalidate` that finds the cache `used`, go through every set.
 #[hardware]
-impl Walk {
-    /// The walk through the sets, after reset and during a flush.
-    fn new(m: &Module, sets: usize, flush: Bit) -> Self {
-        let cleared = m.register("cleared", 1, 0);
-        let sets_walked = m.register("sets_walked", log2(sets) + 1, 0);
-        let (clearing, at_end) = (!cleared.value(), sets_walked.value().top());
-        Self { cleared, sets_walked, clearing, at_end, walking: (clearing | flush) & !at_end }
-    }
-
-    /// Moves on when a set is `emptied`, and goes back to the start once the walk is over.
-    fn update(&self, emptied: Bit, flush: Bit) {
-        let walked = self.sets_walked.value();
-        self.sets_walked.load_when(emptied, walked + 1);
-        self.sets_walked.load_when(self.at_end & (self.clearing | !flush), walked.zeroed());
-        self.cleared.load_when(self.at_end, high());
-    }
+fn clearing(m: &Module, sets: usize, invalidate: Bit, taken: Bit) -> Valid<Bits> {
+    let sets_cleared = m.register("sets_cleared", log2(sets) + 1, 0);
+    let used = set_register(m, "used", taken, invalidate);
+    let clearing = !sets_cleared.value().top();
+    sets_cleared.load_when(clearing, sets_cleared.value() + 1);
+    sets_cleared.load_when(invalidate & used, sets_cleared.value().zeroed());
+    Valid { valid: clearing, value: remainder(sets_cleared.value(), sets) }
 }
 
-/// A bit for each word of a line: `words` in each of the `sectors`, and zeros elsewhere.
-fn in_sectors(sectors: Bits, words: Bits) -> Bits {
-    Bits::pack(sectors.bits().into_iter().map(|sector| words.gate(sector)))
+/// Flushing: visit each set that has been `written`, and stay there until it is `clean`. Gives also whether any is left.
+#[hardware]
+fn flushing(
+    m: &Module,
+    sets: usize,
+    flush: Bit,
+    written: Valid<Bits>,
+    clean: Bit,
+) -> (Valid<Bits>, Bit) {
+    let visiting = m.register_of("visiting", Valid::never(written.value.zeroed()));
+    /// A bit for each set that may have a dirty line.
+    let written_sets = m.register("written_sets", sets, 0);
+    let left = written_sets.value();
+    let moving_on = flush & visiting.value().valid.select(clean, high());
+    visiting.load_when(moving_on, Valid { valid: left.any(), value: first_member(left) });
+    written_sets.load_when(moving_on, left & !lowest_one(left));
+    written_sets.load_when(written.valid, left | one_hot(written.value, sets));
+    (visiting.value(), flush.select(left.any(), high()) | visiting.value().valid)
 }
 
 /// The tags: find the request's line or a victim, and update the set when the job is `taken`.
 #[hardware]
-pub fn tags(m: &Module, config: &Config, lookup: TagLookup, flush: Bit, taken: Bit) -> Found {
-    let TagLookup { valid: requested, line, written, strobe } = lookup;
-    let [touched_words, whole_words] = [Bits::any, Bits::all]
-        .map(|test| in_sectors(written, those(strobe.chunks(WORD_BYTES), test)));
-    let (sets, ways) = (sets(config), config.l2_ways);
-    let walk = Walk::new(m, sets, flush);
-    let Walk { clearing, walking, .. } = walk;
-    let set = walking.select(remainder(walk.sets_walked.value(), sets), remainder(line, sets));
-    let tag = quotient(line, sets);
+pub fn tags(m: &Module, config: &Config, lookup: TagLookup, upkeep: Upkeep, taken: Bit) -> Found {
+    let TagLookup { valid: requested, line, needed, written, purge } = lookup;
+    let (sets, ways, flush) = (sets(config), config.l2_ways, upkeep.flush);
+    let (own_set, tag) = (remainder(line, sets), quotient(line, sets));
+    let cleared = clearing(m, sets, upkeep.invalidate, taken);
+    let set_is_clean = m.forward("set_is_clean", low());
+    let dirtied = Valid { valid: taken.select(!flush & written.any(), low()), value: own_set };
+    let (visited, unflushed) = flushing(m, sets, flush, dirtied, set_is_clean.value());
+    let set = first_of([(cleared.valid, cleared.value), (flush, visited.value)], own_set);
 
-    let empty = Entry { tag, valid: whole_words, dirty: written }.zeroed();
+    let empty = Entry { tag, valid: needed, dirty: needed }.zeroed();
     let tables: Vec<_> =
         (0..ways).map(|n| DeepTable::new(m, &format!("tags_{n}"), sets, empty)).collect();
     let entries: Vec<_> = tables.iter().map(|table| table.read(set)).collect();
     let histories = DeepTable::new(m, "history", sets, replacement::initial(ways));
     let history = histories.read(set);
+    let entry_of =
+        |way: Bits| one_hot_select(&Vec::from_iter(way.bits().into_iter().zip(entries.clone())));
 
     // The comparison of the tags ends late in the cycle, so the victim is chosen beside it, not after it.
     let hit_way = those(&entries, |entry| entry.valid.any() & entry.tag.eq(tag)).gate(!flush);
     let dirty_ways = those(&entries, |entry| entry.dirty.any());
+    set_is_clean.drive(dirty_ways.none());
     let victim_way =
         flush.select(lowest_one(dirty_ways), replacement::victim(history, Bits::ones(ways)));
-    let way = hit_way.any().select(hit_way, victim_way);
-    let victim_entry = first_member(victim_way).choose(&entries);
-    let hit_entry =
-        one_hot_select(&Vec::from_iter(hit_way.bits().into_iter().zip(entries.clone())));
+    let purging = purge & !flush;
+    let way = (hit_way.any() | purging).select(hit_way, victim_way);
+    let (victim_entry, hit_entry) = (first_member(victim_way).choose(&entries), entry_of(hit_way));
 
-    // A read needs the whole line. A write needs only the words of which it changes a part.
-    let needed_words = written.any().select(touched_words & !whole_words, Bits::ones(LINE_WORDS));
-    let complete_ways = those(&entries, |entry| (needed_words & !entry.valid).none());
-    let fetches = !flush & needed_words.any() & (hit_way & complete_ways).none();
-    let new_entry = Entry {
+    let complete_ways = those(&entries, |entry| (needed & !entry.valid).none());
+    let fetches = !flush & needed.any() & (hit_way & complete_ways).none();
+    let used = Entry {
         tag,
-        valid: hit_entry.valid | whole_words | fetches.repeat(LINE_WORDS),
+        valid: hit_entry.valid | written | fetches.repeat(LINE_WORDS),
         dirty: hit_entry.dirty | written,
     };
-
-    let emptying_set = walking & clearing.select(high(), dirty_ways.none());
+    let cleaned = Entry { dirty: empty.dirty, ..victim_entry };
+    let new_entry = first_of([(cleared.valid | purging, empty), (flush, cleaned)], used);
     for (n, table) in tables.iter().enumerate() {
-        table.write(
-            emptying_set | taken.select(way.bit(n), low()),
-            set,
-            walking.select(empty, new_entry),
-        );
+        table.write(cleared.valid | taken.select(way.bit(n), low()), set, new_entry);
     }
-    let new_history = walking.select(replacement::initial(ways), replacement::touch(history, way));
-    histories.write(emptying_set | taken, set, new_history);
-    walk.update(emptying_set, flush);
+    let new_history =
+        cleared.valid.select(replacement::initial(ways), replacement::touch(history, way));
+    histories.write(cleared.valid | taken.select(!flush & !purging, low()), set, new_history);
 
-    let has_job = !clearing & walking.select(dirty_ways.any(), requested);
+    let has_job = !cleared.valid & visited.valid.select(dirty_ways.any(), requested);
     m.assert("a_line_is_in_one_way", has_job.select(hit_way.eq(lowest_one(hit_way)), high()));
+    m.cover("purged_a_dirty_line", taken.select(purging & hit_entry.dirty.any(), low()));
     Found {
         valid: has_job,
         set,
         way: first_member(way),
-        victim: join(victim_entry.tag, set, sets),
-        evicted: victim_entry.valid
-            & in_sectors(victim_entry.dirty, hit_way.none().repeat(config.banks)),
+        victim: purging.select(line, join(victim_entry.tag, set, sets)),
+        evicted: purging.select(hit_entry.dirty, victim_entry.dirty.gate(hit_way.none())),
         fetches,
         missing: !hit_entry.valid,
-        flushed: walk.at_end & !clearing,
+        flushed: !unflushed,
     }
 }

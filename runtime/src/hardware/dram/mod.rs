@@ -6,7 +6,7 @@
 //! delays and reorders bursts of different ids, interleaves their beats, and lets a read see a
 //! later write.
 
-mod copies;
+mod shadow;
 mod timing;
 
 use std::collections::VecDeque;
@@ -16,7 +16,7 @@ use heddle_isa::Config;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use self::copies::Copies;
+use self::shadow::Shadow;
 use self::timing::{ECC_WORD_BYTES, Timing};
 use super::pins::{Beat, Input, MAX_BEAT_BYTES, Output, Pins};
 use crate::Memory;
@@ -165,8 +165,8 @@ pub(super) struct Dram {
     write_requests: VecDeque<Request>,
     write_beats: VecDeque<WriteBeat>,
     writes: VecDeque<Pending<Vec<WriteBeat>>>,
-    /// Only an L2 writes back bytes that no thread wrote.
-    copies: Option<Copies>,
+    /// What the L2 and the data share may hold, if the machine has either.
+    pub shadow: Option<Shadow>,
     offering_data: bool,
     offering_response: bool,
 }
@@ -188,7 +188,7 @@ impl Dram {
             write_requests: VecDeque::new(),
             write_beats: VecDeque::new(),
             writes: VecDeque::new(),
-            copies: (config.l2_bytes > 0).then(Copies::default),
+            shadow: (config.l2_bytes + config.data_share_bytes > 0).then(Shadow::default),
             offering_data: false,
             offering_response: false,
         }
@@ -206,11 +206,6 @@ impl Dram {
         !(self.writes.is_empty() && self.write_requests.is_empty() && self.write_beats.is_empty())
             || self.write_address.waiting.is_some()
             || self.write_data.waiting.is_some()
-    }
-
-    /// A launch starts with every cache empty.
-    pub fn forget_copies(&mut self) {
-        self.copies.iter_mut().for_each(|copies| *copies = Copies::default());
     }
 
     pub fn is_idle(&self) -> bool {
@@ -328,8 +323,8 @@ impl Dram {
             Some(snapshot) => bytes.copy_from_slice(&snapshot[offset as usize..][..bytes.len()]),
             None => memory.read(request.address + offset, bytes),
         }
-        if let Some(copies) = self.copies.as_mut().filter(|_| memory.is_shared()) {
-            copies.lend(request.address + offset, &beat);
+        if let Some(shadow) = &mut self.shadow {
+            shadow.read(request.address + offset, bytes, memory);
         }
         reading.sent += 1;
         let last = reading.sent == request.beats;
@@ -358,9 +353,11 @@ impl Dram {
         }
         for (number, beat) in (0..).zip(&write.contents) {
             let address = write.request.address + number * self.beat_bytes;
-            let unchanged = self.copies.as_mut().map_or(0, |it| it.take_back(address, &beat.data));
             let bytes = &beat.data[..self.beat_bytes as usize];
-            memory.write_some(address, bytes, beat.strobes & !unchanged);
+            memory.write_some(address, bytes, beat.strobes);
+            if let Some(shadow) = &mut self.shadow {
+                shadow.wrote(address, bytes, beat.strobes, memory);
+            }
         }
     }
 }
