@@ -103,7 +103,8 @@ impl Component {
     pub fn latency(self) -> Option<usize> {
         match self {
             Self::Scheduler | Self::Crossbar => Some(0),
-            Self::RegisterFile | Self::L1 => Some(1),
+            Self::RegisterFile => Some(1),
+            Self::L1 => Some(2),
             Self::Fma => Some(crate::float::STAGES),
             Self::Sm | Self::Gpu => None,
         }

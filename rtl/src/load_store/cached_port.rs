@@ -10,10 +10,13 @@
 use heddle_isa::control::Counter;
 
 use crate::atomic::Atomic;
-use crate::cache::l1::{L1, L1Request, Response, l1_cache};
+use crate::cache::l1::{L1, L1Request, LoadOutcome, Response, l1_cache};
 use crate::cache::{Command, Fill, MemoryRequest, StoreData};
 use crate::common::*;
 use crate::ecc::ArrayAccess;
+
+/// More than the requests that the L1 can hold.
+const NOTES: usize = 4;
 
 /// A pass for device memory, or a fence.
 #[derive(Clone, Bundle)]
@@ -101,7 +104,49 @@ fn atomics(
     Atomics { next, response: answered.map(answer), idle: busy.value().none() }
 }
 
-/// `loan` is as for [`l1_cache`].
+/// What memory must know of a store, and the L1 does not pass on.
+#[derive(Clone, Bundle)]
+struct StoreNote {
+    volatile: Bit,
+    atomic: Option<Valid<Atomic>>,
+    /// An atomic operation's.
+    id: Bits,
+}
+
+/// Adds to the L1's requests for `memory` what it has left out. It serves its loads in order, and its stores too,
+/// so their notes wait in a queue each. Gives also whether both queues have room.
+#[hardware]
+fn annotate(
+    m: &Module,
+    memory: Stream<MemoryRequest>,
+    outcome: LoadOutcome,
+    volatile_load: Valid<Bit>,
+    store: Valid<StoreNote>,
+) -> (Stream<MemoryRequest>, Bit) {
+    let (loads, room_for_a_load) = m.stream("load", volatile_load.valid, volatile_load.value);
+    let loads = loads.queue(m, "loads", NOTES);
+    loads.accept(outcome.hit | outcome.miss | outcome.merge);
+    let fetch_is_volatile = m.capture("fetch_is_volatile", outcome.miss, loads.payload);
+
+    let (stores, room_for_a_store) = m.stream("store", store.valid, store.value);
+    let stores = stores.queue(m, "stores", NOTES);
+    let Command { write, id: fetch_id, .. } = memory.payload.command;
+    stores.accept(memory.fires().select(write, low()));
+    let StoreNote { volatile, atomic, id } = stores.payload;
+    let width = id.width().max(fetch_id.width());
+    let annotated = memory.map(|request| MemoryRequest {
+        command: Command {
+            id: write.select(id.extend(width), fetch_id.extend(width)),
+            ..request.command
+        },
+        atomic: atomic.map(|it| Valid { valid: write.select(it.valid, low()), ..it }),
+        volatile: Some(write.select(volatile, fetch_is_volatile)),
+        ..request
+    });
+    (annotated, room_for_a_load & room_for_a_store)
+}
+
+/// The way to device memory. `loan` is as for [`l1_cache`].
 #[hardware]
 pub fn cached_port(
     m: &Module,
@@ -114,57 +159,33 @@ pub fn cached_port(
     let pass = passes.payload.clone();
     let is_atomic = pass.atomic.as_ref().map_or(low(), |atomic| atomic.valid);
     let fence = if config.sms > 1 { pass.fence } else { low() };
-    let has_id = m.forward("has_atomic_id", low());
-    let mut branches =
-        fork(m, "cached", passes, &[!fence & is_atomic.implies(has_id.value()), fence]);
+    let has_room = m.forward("cached_has_room", low());
+    let mut branches = fork(m, "cached", passes, &[!fence & has_room.value(), fence]);
     let (requests, fences) = (branches.remove(0), branches.remove(0));
-    let storing = requests.fires() & pass.write;
-    let taken = requests.fires();
+    let [loading, storing] = [!pass.write, pass.write].map(|it| requests.fires().select(it, low()));
 
     let idle = m.forward("cached_idle", low());
     let fencing = fences.accept(idle.value() & drained);
-    let l1 = l1_cache(
-        m,
-        config,
-        requests.map(|it| it.for_l1(config)),
-        data_fill,
-        starting | fencing,
-        loan,
-    );
-    let L1 { response, memory, borrowed, outcome, mut events, idle: l1_idle } = l1;
-    // The L1 holds one request for memory. That is the last that it took while it had room for one.
-    let has_room = !memory.valid | memory.fires();
-    let volatile = m.capture("last_volatile", taken & has_room, pass.volatile);
-    let memory = memory.map(|request| MemoryRequest { volatile: Some(volatile), ..request });
-    let response = link(m, "l1_pipeline", response, config.l1_latency, 0).arriving;
+    let requests = requests.map(|it| it.for_l1(config));
+    let L1 { response, memory, borrowed, outcome, mut events, idle: l1_idle } =
+        l1_cache(m, config, requests, data_fill, starting | fencing, loan);
     m.wire("trace_l1", outcome);
     events.count(Counter::L1Hits, outcome.hit);
     events.count(Counter::L1Misses, outcome.miss);
     events.count(Counter::L1Merges, outcome.merge);
-    let mut port =
-        CachedPort { responses: vec![response], memory, borrowed, events, idle: l1_idle };
 
-    if let Some((atomic, fill)) = pass.atomic.zip(atomic_fill) {
-        let sector =
-            remainder(quotient(pass.address, config.sector_bytes()), config.line_sectors());
-        let sent = Valid { valid: storing & is_atomic, value: pass.tag };
-        let Atomics { next, response, idle } =
-            atomics(&m.group("atomic"), config, sent, sector, fill);
-        has_id.drive(next.valid);
-        let atomic = m.capture("last_atomic", storing, atomic);
-        let id = m.capture("last_id", storing, next.value);
-        port.memory = port.memory.map(|request| {
-            let Command { write, id: own, .. } = request.command;
-            let width = id.width().max(own.width());
-            let id = write.select(id.extend(width), own.extend(width));
-            let atomic = Some(Valid { valid: write & atomic.valid, ..atomic });
-            MemoryRequest { command: Command { id, ..request.command }, atomic, ..request }
-        });
-        port.responses.push(response);
-        port.idle &= idle;
-    } else {
-        has_id.drive(low());
-    }
-    idle.drive(port.idle);
-    port
+    let sector = remainder(quotient(pass.address, config.sector_bytes()), config.line_sectors());
+    let sent = Valid { valid: storing & is_atomic, value: pass.tag };
+    let atomics = atomic_fill.map(|fill| atomics(&m.group("atomic"), config, sent, sector, fill));
+    let next_id = atomics.as_ref().map_or(Valid::never(low()), |it| it.next.clone());
+    let note = StoreNote { volatile: pass.volatile, atomic: pass.atomic, id: next_id.value };
+    let load = Valid { valid: loading, value: pass.volatile };
+    let (memory, has_note) =
+        annotate(&m.group("notes"), memory, outcome, load, Valid { valid: storing, value: note });
+    has_room.drive(has_note & is_atomic.implies(next_id.valid));
+
+    idle.drive(atomics.as_ref().map_or(l1_idle, |it| l1_idle & it.idle));
+    let from_l1 = link(m, "l1_pipeline", response, config.l1_latency, 0).arriving;
+    let responses = Vec::from_iter([from_l1].into_iter().chain(atomics.map(|it| it.response)));
+    CachedPort { responses, memory, borrowed, events, idle: idle.value() }
 }

@@ -40,14 +40,15 @@ struct SharedPass {
     tag: Bits,
 }
 
-/// The part of a pass for the L1 that decides whether it is taken.
+/// A pass for the L1, but for a store's data.
 #[derive(Clone, Bundle)]
-struct Heading {
+struct DevicePass {
     fence: Bit,
     write: Bit,
     volatile: Bit,
     address: Bits,
     atomic: Option<Valid<Atomic>>,
+    tag: Bits,
 }
 
 /// The data of the oldest store in a queue. Loads take no entry here, which saves power and simulation time.
@@ -76,8 +77,6 @@ fn for_shared_memory(m: &Module, entering: Bit, routed: &Routed) -> Stream<Share
     })
 }
 
-/// The L1 needs all of a cycle to decide whether it takes a pass. So what it decides by goes through a register
-/// as well, and all that is wide stays in RAM, where leaving moves only a pointer.
 #[hardware]
 fn for_l1(
     m: &Module,
@@ -86,18 +85,20 @@ fn for_l1(
     word: Word,
     routed: &Routed,
 ) -> Stream<CachedPass> {
-    let Routed { write, address, atomic, .. } = routed.clone();
+    let Routed { write, address, atomic, tag, .. } = routed.clone();
     let fence = word.is(Opcode::Fence) & Bits::from(config.sms > 1);
-    let heading = Heading { fence, write, volatile: word.flag(field::VOLATILE), address, atomic };
-    let queue = Valid { valid: entering, value: heading }.queue(m, "headings", CACHED_DEPTH);
-    let next = queue.skid(m, "next");
-
-    let tags =
-        Valid { valid: entering, value: routed.tag.to_bits() }.queue(m, "tags", CACHED_DEPTH);
-    tags.accept(next.fires());
-    let store_leaves = next.fires().select(next.payload.write, low());
-    let (store, tag) = (stores(m, CACHED_DEPTH, entering, routed, store_leaves), tags.payload);
-    next.map(|Heading { fence, write, volatile, address, atomic }| CachedPass {
+    let pass = DevicePass {
+        fence,
+        write,
+        volatile: word.flag(field::VOLATILE),
+        address,
+        atomic,
+        tag: tag.to_bits(),
+    };
+    let queue = Valid { valid: entering, value: pass }.queue(m, "passes", CACHED_DEPTH);
+    let store_leaves = queue.fires().select(queue.payload.write, low());
+    let store = stores(m, CACHED_DEPTH, entering, routed, store_leaves);
+    queue.map(|DevicePass { fence, write, volatile, address, atomic, tag }| CachedPass {
         fence,
         write,
         volatile,

@@ -4,7 +4,7 @@
 
 use super::Proof;
 use super::ghost::free_index;
-use crate::cache::l1::{L1Request, l1_cache, sets};
+use crate::cache::l1::{L1Request, LoadOutcome, l1_cache, sets};
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
 
@@ -128,8 +128,11 @@ fn harness(m: &Module, config: &Config, used_sets: usize) -> String {
         .load_when(accepted & write & sector.eq(watched) & watched_bit(strobe), watched_bit(data));
     let loads = accepted & !write & marked;
     let expected = m.capture("expected", loads, latest.value());
-    let merged = m.capture("merged", loads, l1.outcome.merge);
-    let hit = m.capture("hit", loads, l1.outcome.hit);
+    let LoadOutcome { hit, merge, miss } = l1.outcome;
+    /// The watched load has been taken, and is not known yet to hit or to miss.
+    let undecided = set_register(m, "undecided", loads, hit | merge | miss);
+    let merged = m.capture("merged", undecided, merge);
+    let hit = m.capture("hit", undecided, hit);
     let answered = l1.response.accept(m.input("takes_response", low())) & l1.response.payload.tag;
     awaited.load(loads | awaited.value() & !answered);
 

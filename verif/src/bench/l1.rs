@@ -163,7 +163,13 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
         }
         counted_loads +=
             ["event_hit", "event_miss", "event_merge"].map(|it| bench.get(it)).iter().sum::<u64>();
-        expect("the sum of hits, misses and merges", counted_loads, accepted_loads)?;
+        let all_count =
+            counted_loads <= accepted_loads && accepted_loads - counted_loads <= loads.len() as u64;
+        expect(
+            "whether each load is a hit, a miss or a merge by the time of its answer",
+            all_count,
+            true,
+        )?;
         memory.serve(bench)?;
         bench.step()?;
         bench.expect_progress()?;
