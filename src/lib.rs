@@ -30,6 +30,8 @@ pub mod sweep;
 #[doc(hidden)]
 pub mod files;
 #[doc(hidden)]
+pub mod names;
+#[doc(hidden)]
 pub mod table;
 
 pub use heddle_compiler::Options as CompileOptions;

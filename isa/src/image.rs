@@ -3,12 +3,15 @@
 //! Eight bytes of magic, the version and the CRC-32 of the body (each a little-endian word), then
 //! the body: the program in the `postcard` wire format. To change a field of [`Program`] is to
 //! change the version.
+//!
+//! In version 2, each kernel's inlined lines follow the program. A program that has none is written
+//! as version 1.
 
-use crate::Program;
+use crate::{InlinedLine, Kernel, Program};
 
 /// The high bit and the line ending show at once that a file was treated as text.
 const MAGIC: &[u8; 8] = b"\x89HBIN\r\n\0";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const MAX_BYTES: usize = 128 << 20;
 
 /// Why some bytes are not a kernel image.
@@ -19,7 +22,9 @@ pub enum ImageError {
     #[error("not a Heddle kernel image; make one with `heddle compile` or `heddle asm`")]
     NotAnImage,
     /// They are an image of this other version.
-    #[error("the kernel image has version {0}, but this Heddle reads {VERSION}; build it again")]
+    #[error(
+        "the kernel image has version {0}, but this Heddle reads 1 to {VERSION}; build it again"
+    )]
     Version(u32),
     /// They are more than an image may hold.
     #[error("a kernel image is at most {} MiB long", MAX_BYTES >> 20)]
@@ -29,11 +34,37 @@ pub enum ImageError {
     Damaged(String),
 }
 
+/// A kernel's [`Kernel::inlined`], and the `inlined` of each of its locations.
+type Inlining = (Vec<InlinedLine>, Vec<Option<u32>>);
+
+fn inlining(kernel: &Kernel) -> Inlining {
+    (kernel.inlined.clone(), kernel.locations.iter().map(|location| location.inlined).collect())
+}
+
+/// The program, if the body holds that and nothing else.
+fn read_body(body: &[u8], version: u32) -> Option<Program> {
+    let (mut program, mut rest) = postcard::take_from_bytes::<Program>(body).ok()?;
+    for kernel in program.kernels.iter_mut().filter(|_| version >= 2) {
+        let own_lines;
+        ((kernel.inlined, own_lines), rest) = postcard::take_from_bytes::<Inlining>(rest).ok()?;
+        if own_lines.len() != kernel.locations.len() {
+            return None;
+        }
+        kernel.locations.iter_mut().zip(own_lines).for_each(|(it, line)| it.inlined = line);
+    }
+    rest.is_empty().then_some(program)
+}
+
 impl Program {
     /// The program as the contents of a `.hbin` file.
     pub fn to_image(&self) -> Vec<u8> {
-        let body = postcard::to_allocvec(self).expect("a program holds only plain data");
-        [MAGIC, &VERSION.to_le_bytes()[..], &crc32fast::hash(&body).to_le_bytes(), &body].concat()
+        const PLAIN: &str = "a program holds only plain data";
+        let mut body = postcard::to_allocvec(self).expect(PLAIN);
+        let version = if self.kernels.iter().all(|it| it.inlined.is_empty()) { 1 } else { VERSION };
+        for kernel in self.kernels.iter().filter(|_| version >= 2) {
+            body.extend(postcard::to_allocvec(&inlining(kernel)).expect(PLAIN));
+        }
+        [MAGIC, &version.to_le_bytes()[..], &crc32fast::hash(&body).to_le_bytes(), &body].concat()
     }
 
     /// Reads an image, and checks that everything in it lies within its bounds.
@@ -44,17 +75,16 @@ impl Program {
             return Err(ImageError::TooLarge);
         }
         let (version, rest) = split_word(rest).ok_or_else(|| damaged("it is cut short"))?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(ImageError::Version(version));
         }
         let (checksum, body) = split_word(rest).ok_or_else(|| damaged("it is cut short"))?;
         if checksum != crc32fast::hash(body) {
             return Err(damaged("its checksum is wrong"));
         }
-        match postcard::take_from_bytes::<Self>(body) {
-            Ok((program, [])) => program.check().map(|()| program).map_err(ImageError::Damaged),
-            _ => Err(damaged("it does not hold one whole program")),
-        }
+        let program = read_body(body, version);
+        let program = program.ok_or_else(|| damaged("it does not hold one whole program"))?;
+        program.check().map(|()| program).map_err(ImageError::Damaged)
     }
 }
 

@@ -31,7 +31,8 @@ pub use occupancy::{Occupancy, Resource};
 pub use operand::{Condition, ConstantAddress, Operand, Predicate, Register};
 pub use policy::SchedulerPolicy;
 pub use program::{
-    Data, Kernel, Location, Parameter, Program, Relocation, Segment, SegmentKind, Symbol,
+    Data, InlinedLine, Kernel, Location, Parameter, Program, Relocation, Segment, SegmentKind,
+    Symbol,
 };
 pub use settings::{ConfigError, ConfigFile};
 pub use source::{SourceError, nearest};

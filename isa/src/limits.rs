@@ -70,7 +70,13 @@ impl Kernel {
         if !self.locations.is_empty() && self.locations.len() != self.code.len() {
             return Err("the instructions and their locations differ in number".into());
         }
-        let mut sources = self.locations.iter().filter_map(|location| location.source);
+        let callers = self.inlined.iter().map(|line| line.caller).enumerate();
+        let uses = self.locations.iter().map(|location| (self.inlined.len(), location.inlined));
+        if callers.chain(uses).any(|(count, line)| line.is_some_and(|it| it as usize >= count)) {
+            return Err("an inlined line is named before it is defined".into());
+        }
+        let sources = self.locations.iter().filter_map(|location| location.source);
+        let mut sources = sources.chain(self.inlined.iter().map(|line| line.source));
         match sources.find(|&(file, _)| file as usize >= self.files.len()) {
             Some((file, _)) => Err(format!("there is no source file {file}")),
             None => Ok(()),

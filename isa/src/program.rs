@@ -40,6 +40,22 @@ pub struct Kernel {
     pub locations: Vec<Location>,
     /// The source files that [`Location::source`] counts.
     pub files: Vec<String>,
+    /// The lines of inlined functions and of their calls, which [`Location::inlined`] counts.
+    #[serde(skip)]
+    pub inlined: Vec<InlinedLine>,
+}
+
+impl Kernel {
+    /// The file and line that an instruction came from, and then those of each call through which it
+    /// was inlined, from the innermost outwards.
+    pub fn call_chain(&self, pc: u32) -> impl Iterator<Item = (&str, u32)> {
+        let location = self.locations.get(pc as usize).copied().unwrap_or_default();
+        let entry = |number: Option<u32>| self.inlined.get(number? as usize).copied();
+        let own = location.source.map(|source| InlinedLine { source, caller: None });
+        std::iter::successors(entry(location.inlined).or(own), move |it| entry(it.caller))
+            .take(InlinedLine::DEEPEST)
+            .filter_map(|it| Some((self.files.get(it.source.0 as usize)?.as_str(), it.source.1)))
+    }
 }
 
 /// One parameter of a kernel.
@@ -58,8 +74,26 @@ pub struct Parameter {
 pub struct Location {
     /// The line of PTX or assembly, from 1.
     pub line: u32,
-    /// The CUDA source: an index into [`Kernel::files`], and a line.
+    /// The CUDA source: an index into [`Kernel::files`], and a line. For a function that was inlined
+    /// from another file, it is the line that called the function.
     pub source: Option<(u32, u32)>,
+    /// In an inlined function, its own line: an index into [`Kernel::inlined`].
+    #[serde(skip)]
+    pub inlined: Option<u32>,
+}
+
+/// A line of source, as one chain of inlined calls reaches it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct InlinedLine {
+    /// An index into [`Kernel::files`], and a line.
+    pub source: (u32, u32),
+    /// The line that called its function, which is earlier in [`Kernel::inlined`].
+    pub caller: Option<u32>,
+}
+
+impl InlinedLine {
+    /// The most lines of a chain that are followed.
+    pub const DEEPEST: usize = 64;
 }
 
 /// A program's variables.

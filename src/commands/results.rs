@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use heddle_gpu::names::demangled;
 use heddle_gpu::table::Table;
 use heddle_gpu::{
     BufferReport, Comparison, Config, Counter, End, EngineError, Error, JobReport, Report,
@@ -69,7 +70,7 @@ impl Row<'_> {
         let percent = |share: f64| format!("{:.0}%", 100.0 * share);
         [
             Some(number.to_string()),
-            Some(self.launch.kernel.name.clone()),
+            Some(demangled(&self.launch.kernel.name)),
             count(Counter::Cycles),
             count(Counter::WarpInstructions),
             self.per_cycle(Counter::WarpInstructions).map(|ipc| format!("{ipc:.2}")),
@@ -82,11 +83,15 @@ impl Row<'_> {
     }
 
     fn counter_table(&self, number: usize) -> Table {
-        let heading = format!("launch {number}: {}", self.launch.kernel.name);
+        let heading = format!("launch {number}: {}", demangled(&self.launch.kernel.name));
         let mut table = Table::new(&[&heading, ">"]);
         for (counter, count) in self.launch.outcome.counters.iter() {
             table.row([format!("  {}", counter.name()), HumanCount(count).to_string()]);
         }
+        table.row([
+            "  lent_bytes".to_owned(),
+            HumanCount(self.launch.lent_bytes as u64).to_string(),
+        ]);
         for (name, ratio) in self.ratios() {
             table.row([format!("  {name}"), format!("{ratio:.2}")]);
         }
@@ -101,6 +106,7 @@ impl Row<'_> {
             counts.chain(ratios).map(|(name, value)| (name.to_owned(), value)).collect();
         json!({
             "kernel": kernel.name,
+            "demangled": demangled(&kernel.name),
             "grid": shape.grid,
             "block": shape.block,
             "result": self.result,
@@ -113,6 +119,7 @@ impl Row<'_> {
             "occupancy": self.occupancy(),
             "occupancy_limit": occupancy.limit.key(),
             "achieved_occupancy": self.achieved_occupancy(),
+            "lent_bytes": self.launch.lent_bytes,
             "counters": counters,
         })
     }

@@ -5,8 +5,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use super::lines::Line;
+use super::sources::Place;
 use super::summary::Summary;
-use super::{lines, text};
+use super::{legend, lines, text};
 use crate::profile::{Passage, Stall};
 
 const PAGE: &str = include_str!("page/page.html");
@@ -45,6 +47,12 @@ fn pack(timeline: &[Passage]) -> String {
     BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec_zlib(&bytes, 3))
 }
 
+/// For each copy of the line, the names of its callers.
+fn callers(line: &Line) -> Value {
+    let names = |callers: &[Place]| callers.iter().map(Place::name).collect::<Value>();
+    line.inlined.iter().map(|copy| names(&copy.callers)).collect()
+}
+
 fn launch(launch: &Summary) -> Value {
     let code = launch.report.kernel.code.iter().zip(launch.line_of_each_pc()).enumerate();
     let code = code.map(|(pc, (word, line))| {
@@ -55,7 +63,8 @@ fn launch(launch: &Summary) -> Value {
         "summary": launch,
         "figures": text::figures(launch),
         "time": launch.stalls.0,
-        "places": launch.lines.iter().map(lines::Line::place).collect::<Value>(),
+        "places": launch.lines.iter().map(|line| line.place.name()).collect::<Value>(),
+        "callers": launch.lines.iter().map(callers).collect::<Value>(),
         "code": code.collect::<Value>(),
         "timeline": pack(&launch.profile.timeline),
         "truncated": launch.profile.truncated,
@@ -66,6 +75,7 @@ pub fn render(title: &str, launches: &[Summary]) -> String {
     let data = json!({
         "title": title,
         "stalls": Stall::ALL.iter().map(|it| it.name()).collect::<Value>(),
+        "legend": { "states": legend::STATES, "stages": legend::STAGES },
         "launches": launches.iter().map(launch).collect::<Value>(),
     });
     // Without a `<`, nothing in it can end its element. It goes in last, so it is never searched.

@@ -1,39 +1,44 @@
 //! A kernel's instructions, gathered by the line of source that they came from.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
 
 use heddle_isa::abi::LINE_BYTES;
-use heddle_runtime::read_text;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
+use super::sources::{Place, Sources, is_toolkits};
 use crate::Report;
 use crate::profile::{Profile, Stall, Tally, Traffic};
 
-/// The only files whose lines are quoted, since PTX may name any file at all.
-const SOURCE_TYPES: [&str; 10] = ["cu", "cuh", "c", "cc", "cpp", "h", "hpp", "py", "ptx", "hasm"];
-
-/// A line of CUDA; or of PTX or assembly, for a kernel that names none.
+/// A line, and all that its instructions did.
 #[derive(Serialize)]
 pub struct Line {
-    pub file: String,
-    /// From 1, or 0 for instructions that come from no line.
-    pub line: u32,
-    /// Empty if the file was not found.
-    pub text: String,
+    #[serde(flatten)]
+    pub place: Place,
     pub pcs: Vec<u32>,
     #[serde(flatten, serialize_with = "serialize_tally")]
     pub tally: Tally,
-    #[serde(skip)]
-    pub path: Option<PathBuf>,
+    /// For a line of an inlined function, its copies, with the one of most cycles first.
+    pub inlined: Vec<Inlined>,
 }
 
-impl Line {
-    /// Such as `kernel.cu:7`.
-    pub fn place(&self) -> String {
-        let name = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
-        if self.line == 0 { "(no line)".to_owned() } else { format!("{name}:{}", self.line) }
+/// The copy of a line that one chain of calls reaches.
+#[derive(Serialize)]
+pub struct Inlined {
+    /// The line that called its function, then the line that called that one's, and so on.
+    pub callers: Vec<Place>,
+    pub pcs: Vec<u32>,
+    #[serde(flatten, serialize_with = "serialize_tally")]
+    pub tally: Tally,
+}
+
+impl Inlined {
+    /// Such as `called from blur.cuh:9, from kernel.cu:30`.
+    pub fn name(&self) -> String {
+        format!(
+            "called from {}",
+            Vec::from_iter(self.callers.iter().map(Place::name)).join(", from ")
+        )
     }
 }
 
@@ -64,6 +69,8 @@ pub fn tally_json(tally: &Tally) -> Value {
         "global": traffic(tally.global),
         "local": traffic(tally.local),
         "constant": traffic(tally.constant),
+        "atomics": tally.atomics,
+        "awaited": tally.awaited,
         "l1_hit_rate": l1_hit_rate(tally),
         "fetched_bytes": tally.l1_misses * LINE_BYTES as u64,
     })
@@ -73,12 +80,15 @@ fn serialize_tally<S: Serializer>(tally: &Tally, serializer: S) -> Result<S::Ok,
     tally_json(tally).serialize(serializer)
 }
 
-/// PTX names a file as its compiler saw it, which may have been in another folder.
-fn find(file: &str, module: Option<&Path>) -> Option<PathBuf> {
-    let (file, folder) = (Path::new(file), module.and_then(Path::parent)?);
-    let candidates = [folder.join(file), file.to_owned(), folder.join(file.file_name()?)];
-    let is_source = SOURCE_TYPES.contains(&file.extension()?.to_str()?.to_lowercase().as_str());
-    candidates.into_iter().find(|path| is_source && path.is_file())
+/// An instruction's own line, and then its callers. The toolkit's functions, such as `atomicAdd`,
+/// count as part of the line that called them.
+fn users_chain(launch: &Report, pc: u32) -> Vec<(&str, u32)> {
+    let chain = Vec::from_iter(launch.kernel.call_chain(pc).filter(|&(_, line)| line > 0));
+    let kernels_file = chain.last().map(|&(file, _)| file);
+    chain
+        .into_iter()
+        .filter(|&(file, _)| Some(file) == kernels_file || !is_toolkits(file))
+        .collect()
 }
 
 /// In the order of the files and their lines.
@@ -86,28 +96,37 @@ pub fn gather(launch: &Report, profile: &Profile) -> Vec<Line> {
     let pcs = 0..launch.kernel.code.len() as u32;
     let has_source = pcs.clone().any(|pc| launch.source_line(pc).is_some());
     let module = pcs.clone().find_map(|pc| launch.module_line(pc)).map(|(path, _)| path);
-    let place = |pc| match has_source {
-        true => launch.source_line(pc).map(|(file, line)| (file.to_owned(), line)),
-        false => launch.module_line(pc).map(|(path, line)| (path.display().to_string(), line)),
-    };
-    let mut places = BTreeMap::<_, Vec<u32>>::new();
+    let module_name = module.map(|path| path.to_string_lossy()).unwrap_or_default();
+    // For each line, and each chain of its callers, the pcs.
+    let mut places = BTreeMap::<_, BTreeMap<_, Vec<u32>>>::new();
     for pc in pcs {
-        places.entry(place(pc).filter(|it| it.1 > 0).unwrap_or_default()).or_default().push(pc);
+        let chain = match has_source {
+            true => users_chain(launch, pc),
+            false => Vec::from_iter(launch.module_line(pc).map(|(_, line)| (&*module_name, line))),
+        };
+        let (&own, callers) = chain.split_first().unwrap_or((&("", 0), &[]));
+        places.entry(own).or_default().entry(callers.to_vec()).or_default().push(pc);
     }
 
-    let mut files = HashMap::new();
-    let line = |((file, line), pcs): ((String, u32), Vec<u32>)| {
-        let (path, lines): &(_, Vec<String>) = files.entry(file.clone()).or_insert_with(|| {
-            let path = find(&file, module);
-            let text = path.as_deref().and_then(|path| read_text(path).ok()).unwrap_or_default();
-            (path, text.lines().map(str::to_owned).collect())
-        });
-        let text = lines.get((line as usize).wrapping_sub(1)).cloned().unwrap_or_default();
+    let sum = |pcs: &[u32]| {
         let mut tally = Tally::default();
         pcs.iter()
             .filter_map(|&pc| profile.instructions.get(pc as usize))
             .for_each(|it| tally += it);
-        Line { file, line, text, pcs, tally, path: path.clone() }
+        tally
     };
-    places.into_iter().map(line).collect()
+    let (mut sources, mut lines) = (Sources::new(module), Vec::new());
+    for (own, copies) in places {
+        let mut pcs = Vec::from_iter(copies.values().flatten().copied());
+        pcs.sort_unstable();
+        let copies = copies.into_iter().filter(|(callers, _)| !callers.is_empty());
+        let mut inlined = Vec::from_iter(copies.map(|(callers, pcs)| Inlined {
+            callers: callers.into_iter().map(|caller| sources.place(caller)).collect(),
+            tally: sum(&pcs),
+            pcs,
+        }));
+        inlined.sort_by(|a, b| b.tally.cycles().total_cmp(&a.tally.cycles()));
+        lines.push(Line { place: sources.place(own), tally: sum(&pcs), pcs, inlined });
+    }
+    lines
 }

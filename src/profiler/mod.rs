@@ -3,10 +3,13 @@
 
 mod advice;
 mod html;
+mod legend;
 mod lines;
 mod perfetto;
+mod sources;
 mod summary;
 mod text;
+mod units;
 
 use std::path::Path;
 
@@ -52,6 +55,7 @@ impl<'a> Analysis<'a> {
     /// The source files that were read for their lines. A file may be listed more than once.
     pub fn sources(&self) -> impl Iterator<Item = &Path> {
         let lines = self.launches.iter().flat_map(|launch| &launch.lines);
-        lines.filter_map(|line| line.path.as_deref())
+        let callers = lines.clone().flat_map(|line| &line.inlined).flat_map(|it| &it.callers);
+        lines.map(|line| &line.place).chain(callers).filter_map(|place| place.path.as_deref())
     }
 }

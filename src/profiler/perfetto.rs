@@ -15,7 +15,7 @@ const LONG_WAIT: u64 = 16;
 
 fn events(launch: &Summary, start: u64, write: &mut impl FnMut(Value)) {
     let pid = launch.launch;
-    let name = format!("launch {pid}: {}", launch.kernel);
+    let name = format!("launch {pid}: {}", launch.demangled);
     write(json!({ "ph": "M", "pid": pid, "name": "process_name", "args": { "name": name } }));
     let places = launch.line_of_each_pc();
     let line = |passage: &Passage| places.get(passage.pc as usize).map(|&it| &launch.lines[it]);
@@ -38,7 +38,7 @@ fn events(launch: &Summary, start: u64, write: &mut impl FnMut(Value)) {
             let (first, last) = (run[0], run[run.len() - 1]);
             let mask = format!("{:08x}", first.mask);
             let args = json!({ "pc": first.pc, "instructions": run.len(), "lanes": mask });
-            let name = line(first).map(|line| line.place()).unwrap_or_default();
+            let name = line(first).map(|line| line.place.name()).unwrap_or_default();
             slice(name, first.due, last.issued + 1, args);
             for passage in run.iter().filter(|it| it.issued - it.due >= LONG_WAIT) {
                 let name = format!("stall: {}", passage.stall.name());

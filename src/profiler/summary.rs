@@ -1,11 +1,14 @@
 //! The figures of one launch. Its fields are the keys of the JSON.
 
 use heddle_isa::abi::LINE_BYTES;
-use heddle_isa::{Instruction, Opcode, Unit, WARP_SIZE};
+use heddle_isa::{Instruction, Opcode};
 use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use super::advice::{self, Advice};
 use super::lines::{self, Line};
+use super::units::{self, Lanes, Memory};
+use crate::names::demangled;
 use crate::profile::{Profile, Tally};
 use crate::{Config, Counter, Report};
 
@@ -30,9 +33,11 @@ pub struct Roofline {
 pub struct Summary<'a> {
     pub launch: u32,
     pub kernel: &'a str,
+    pub demangled: String,
     pub cycles: u64,
     pub warp_instructions: u64,
     pub ipc: f64,
+    /// For this launch's mix of instructions.
     pub peak_ipc: f64,
     pub occupancy: f64,
     pub achieved_occupancy: f64,
@@ -43,11 +48,16 @@ pub struct Summary<'a> {
     pub units: Named<f64>,
     pub shared_passes_per_access: Option<f64>,
     pub requests_per_access: Option<f64>,
+    pub atomics: u64,
     pub hit_rates: Named<f64>,
+    /// What shared memory lent to the L1.
+    pub lent_bytes: usize,
     pub dram_read_bytes: u64,
     pub dram_written_bytes: u64,
     pub roofline: Roofline,
     pub lines: Vec<Line>,
+    /// The first is the bottleneck.
+    #[serde(flatten, serialize_with = "serialize_advice")]
     pub advice: Vec<Advice>,
     #[serde(skip)]
     pub report: &'a Report,
@@ -57,6 +67,10 @@ pub struct Summary<'a> {
     pub config: &'a Config,
     #[serde(skip)]
     pub total: Tally,
+}
+
+fn serialize_advice<S: Serializer>(advice: &[Advice], serializer: S) -> Result<S::Ok, S::Error> {
+    json!({ "bottleneck": advice.first(), "advice": advice }).serialize(serializer)
 }
 
 /// Whole numbers near `parts` that add up to their rounded sum.
@@ -70,11 +84,10 @@ fn round_together(parts: impl Iterator<Item = (&'static str, f64)>) -> Named<u64
     Named(parts.map(round).collect())
 }
 
-fn opcodes<'a>(
-    code: &'a [Instruction],
-    profile: &'a Profile,
-) -> impl Iterator<Item = (Opcode, &'a Tally)> + Clone {
-    code.iter().zip(&profile.instructions).filter_map(|(word, it)| Some((word.opcode()?, it)))
+/// The sum over a launch's instructions.
+fn sum(report: &Report, profile: &Profile, each: impl Fn(Instruction, &Tally) -> f64) -> f64 {
+    let instructions = report.kernel.code.iter().zip(&profile.instructions);
+    instructions.fold(0.0, |sum, (&word, tally)| sum + each(word, tally))
 }
 
 fn flop(opcode: Opcode) -> u64 {
@@ -83,25 +96,6 @@ fn flop(opcode: Opcode) -> u64 {
         Opcode::Fadd | Opcode::Fmul | Opcode::Dadd | Opcode::Dmul => 1,
         _ => 0,
     }
-}
-
-/// The cycles for which the chip's arithmetic units of each kind were all at work.
-fn lanes_at_work(report: &Report, profile: &Profile, config: &Config) -> Vec<(&'static str, f64)> {
-    let units = [
-        ("integer", &[Unit::Integer][..]),
-        ("fp32", &[Unit::Float]),
-        ("fp64", &[Unit::Double]),
-        ("special", &[Unit::Special]),
-        ("convert", &[Unit::Convert, Unit::Warp]),
-    ];
-    let at_work = |(name, units): (_, &[Unit])| {
-        let own =
-            opcodes(&report.kernel.code, profile).filter(|it| units.contains(&it.0.spec().unit));
-        let issues: u64 = own.map(|(_, tally)| tally.issues).sum();
-        let lanes = config.sms * config.partitions * config.lanes_of(units[0]);
-        (name, (issues * WARP_SIZE as u64) as f64 / lanes.max(1) as f64)
-    };
-    units.map(at_work).into()
 }
 
 impl<'a> Summary<'a> {
@@ -117,13 +111,25 @@ impl<'a> Summary<'a> {
 
         let dram_read_bytes = count(Counter::MemoryReads) * LINE_BYTES as u64;
         let dram_written_bytes = count(Counter::MemoryWrites) * 4 * config.banks as u64;
-        let passes = [total.shared, total.global, total.local, total.constant].map(|it| it.passes);
-        let passes = passes.iter().sum::<u64>() + count(Counter::Atomics);
-        let mut units = lanes_at_work(report, profile, config);
-        units.push(("load_store", passes as f64 / config.sms as f64));
-        let bytes = (dram_read_bytes + dram_written_bytes) as f64;
-        units.push(("dram", bytes / config.memory_bytes_per_cycle()));
-        units.iter_mut().for_each(|(_, at_work)| *at_work = per_cycle(*at_work));
+        let lanes = Lanes::ALL.map(|it| {
+            (it.name(), sum(report, profile, |word, tally| it.cycles(config, word, tally)))
+        });
+        let memory =
+            |it: Memory| sum(report, profile, |word, tally| it.cycles(config, word, tally));
+        let at_work = lanes.into_iter().chain([
+            ("load_store", Memory::ALL.map(memory).iter().sum()),
+            ("atomic", memory(Memory::Atomics)),
+            ("texture", memory(Memory::Textures)),
+            ("dram", units::dram_cycles(config, dram_read_bytes, dram_written_bytes)),
+        ]);
+        let units = at_work.map(|(name, cycles)| (name, per_cycle(cycles).min(1.0))).collect();
+        let collector =
+            sum(report, profile, |word, tally| units::collector_cycles(config, word, tally));
+        let narrow = Lanes::NARROW
+            .map(|it| sum(report, profile, |word, tally| it.cycles(config, word, tally)));
+        // Only a launch that was stopped has issued more than it had time for.
+        let arithmetic = collector.max(narrow.iter().sum()).min(cycles as f64);
+        let peak_ipc = units::schedulers(config).min(total.issues as f64 / arithmetic);
 
         let rate = |hits, misses| {
             let all = count(hits) + count(misses);
@@ -135,15 +141,17 @@ impl<'a> Summary<'a> {
             ("texture", rate(Counter::TextureHits, Counter::TextureMisses)),
         ];
         let lanes = (config.sms * config.partitions * config.lanes) as f64;
-        let all_flop = opcodes(&report.kernel.code, profile).map(|(op, it)| flop(op) * it.executed);
+        let all_flop =
+            sum(report, profile, |word, it| (word.opcode().map_or(0, flop) * it.executed) as f64);
         let slots = (config.sms * config.warps) as f64;
         let mut summary = Self {
             launch,
             kernel: &report.kernel.name,
+            demangled: demangled(&report.kernel.name),
             cycles,
             warp_instructions: total.issues,
             ipc: per_cycle(total.issues as f64),
-            peak_ipc: lanes / WARP_SIZE as f64,
+            peak_ipc,
             occupancy: f64::from(report.occupancy.warps) / config.warps as f64,
             achieved_occupancy: per_cycle(count(Counter::WarpCycles) as f64) / slots,
             lanes_active: lines::lanes_active(&total),
@@ -151,11 +159,13 @@ impl<'a> Summary<'a> {
             units: Named(units),
             shared_passes_per_access: total.shared.ratio(),
             requests_per_access: total.global.ratio(),
+            atomics: total.atomics,
+            lent_bytes: report.lent_bytes,
             hit_rates: Named(hit_rates.into_iter().filter_map(|it| Some((it.0, it.1?))).collect()),
             dram_read_bytes,
             dram_written_bytes,
             roofline: Roofline {
-                flop: all_flop.sum(),
+                flop: all_flop as u64,
                 peak_flop_per_cycle: 2.0 * lanes,
                 peak_bytes_per_cycle: config.memory_bytes_per_cycle(),
             },
@@ -173,6 +183,20 @@ impl<'a> Summary<'a> {
     /// So many cycles, as a share of the launch's.
     pub fn share(&self, cycles: f64) -> f64 {
         cycles / self.cycles.max(1) as f64
+    }
+
+    /// The sum of what `each` gives for the instructions.
+    pub fn sum(&self, each: impl Fn(Instruction, &Tally) -> f64) -> f64 {
+        sum(self.report, self.profile, each)
+    }
+
+    /// The cycles that `each` gives for the instructions, as a share of the launch's.
+    pub fn share_of(&self, each: impl Fn(Instruction, &Tally) -> f64) -> f64 {
+        self.share(self.sum(each))
+    }
+
+    pub fn count(&self, counter: Counter) -> u64 {
+        self.report.outcome.counters.get(counter).unwrap_or(0)
     }
 
     /// For each pc, the place of its line in `lines`.

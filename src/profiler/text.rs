@@ -3,12 +3,15 @@
 use indicatif::{BinaryBytes, HumanCount};
 
 use super::lines::{self, Line};
+use super::sources::Place;
 use super::summary::{Named, Summary};
-use crate::profile::Traffic;
+use crate::profile::{Tally, Traffic};
 use crate::table::Table;
 
 /// The lines of most cycles. The JSON and the page have them all.
 const MOST_LINES: usize = 10;
+/// The copies of an inlined line that are listed below it.
+const MOST_COPIES: usize = 3;
 const LONGEST_QUOTE: usize = 48;
 
 pub fn percent(share: f64) -> String {
@@ -35,19 +38,46 @@ fn each_access(ratio: Option<f64>, unit: &str) -> String {
     ratio.map_or("not used".to_owned(), |it| format!("{it:.1} {unit} an access"))
 }
 
+fn atomics(launch: &Summary) -> String {
+    let Tally { atomics, shared_atomics, .. } = launch.total;
+    let [shared, global] = [shared_atomics, atomics - shared_atomics].map(HumanCount);
+    match atomics {
+        0 => "not used".to_owned(),
+        _ => format!("{global} in global memory, {shared} in shared"),
+    }
+}
+
+fn l1_size(launch: &Summary) -> String {
+    let [own, lent] = [launch.config.l1_bytes, launch.lent_bytes].map(|it| it as u64);
+    match (own, lent) {
+        (0, _) => "none".to_owned(),
+        (_, 0) => BinaryBytes(own).to_string(),
+        _ => format!(
+            "{}, of which shared memory lent {}",
+            BinaryBytes(own + lent),
+            BinaryBytes(lent)
+        ),
+    }
+}
+
 /// Each with its name.
-pub fn figures(launch: &Summary) -> [(&'static str, String); 9] {
+pub fn figures(launch: &Summary) -> [(&'static str, String); 11] {
     let [allowed, achieved] = [launch.occupancy, launch.achieved_occupancy].map(percent);
     let [read, written] = [launch.dram_read_bytes, launch.dram_written_bytes].map(BinaryBytes);
     let limit = launch.report.occupancy.limit;
     [
         ("cycles", HumanCount(launch.cycles).to_string()),
-        ("IPC", format!("{:.2}, where the lanes allow {:.2}", launch.ipc, launch.peak_ipc)),
+        (
+            "IPC",
+            format!("{:.2}, of at most {:.2} for these instructions", launch.ipc, launch.peak_ipc),
+        ),
         ("occupancy", format!("{achieved} achieved; {limit} would allow {allowed}")),
         ("active lanes", format!("{} of 32", decimal(launch.lanes_active))),
         ("unit use", shares(&launch.units, true)),
         ("shared memory", each_access(launch.shared_passes_per_access, "passes")),
         ("global memory", each_access(launch.requests_per_access, "requests")),
+        ("atomics", atomics(launch)),
+        ("L1", l1_size(launch)),
         ("hit rates", shares(&launch.hit_rates, false)),
         ("DRAM", format!("{read} read, {written} written")),
     ]
@@ -77,31 +107,53 @@ fn line_table(launch: &Summary) -> Table {
     let mut slowest: Vec<&Line> = launch.lines.iter().filter(|it| it.tally.issues > 0).collect();
     slowest.sort_by(|a, b| b.tally.cycles().total_cmp(&a.tally.cycles()));
     slowest.truncate(MOST_LINES);
-    slowest.sort_by_key(|it| (&it.file, it.line));
-    for line @ Line { tally, text, .. } in slowest {
+    slowest.sort_by_key(|it| (&it.place.file, it.place.line));
+    for Line { place, tally, inlined, .. } in slowest {
+        table.row(line_cells(launch, place.name(), place, Some(tally)));
+        for copy in inlined.iter().filter(|it| it.tally.issues > 0).take(MOST_COPIES) {
+            // A line's only copy has the line's own figures.
+            let mut figures = Some(&copy.tally).filter(|it| it.issues != tally.issues);
+            for (depth, caller) in (1..).zip(&copy.callers) {
+                let name = format!("{}from {}", "  ".repeat(depth), caller.name());
+                table.row(line_cells(launch, name, caller, figures.take()));
+            }
+        }
+    }
+    table
+}
+
+fn line_cells(launch: &Summary, name: String, place: &Place, tally: Option<&Tally>) -> Vec<String> {
+    let figures = tally.map(|tally| {
         let stall = lines::stalls().max_by(|&a, &b| tally.stalled(a).total_cmp(&tally.stalled(b)));
         let stall = stall.filter(|&it| tally.stalled(it) > 0.0);
         let [passes, requests] = [tally.shared, tally.global].map(Traffic::ratio).map(decimal);
-        table.row([
-            line.place(),
+        [
             percent(launch.share(tally.cycles())),
             or_dash(stall.map(|it| it.name().replace('_', " "))),
             decimal(lines::lanes_active(tally)),
             passes,
             requests,
             or_dash(lines::l1_hit_rate(tally).map(percent)),
-            text.trim().replace(char::is_control, " ").chars().take(LONGEST_QUOTE).collect(),
-        ]);
-    }
-    table
+        ]
+    });
+    let quote =
+        place.text.trim().replace(char::is_control, " ").chars().take(LONGEST_QUOTE).collect();
+    [name].into_iter().chain(figures.unwrap_or_default()).chain([quote]).collect()
 }
 
 pub fn render(machine: &str, launches: &[Summary]) -> String {
     let render = |launch: &Summary| {
-        let mut text = format!("launch {}: {}, on {machine}\n\n", launch.launch, launch.kernel);
+        let mut text = format!("launch {}: {}, on {machine}\n\n", launch.launch, launch.demangled);
         text.extend(figures(launch).map(|(name, figure)| format!("{name:<15}{figure}\n")));
         text += &format!("\n{}\n{}\n", stall_table(launch), line_table(launch));
-        text.extend(launch.advice.iter().map(|advice| format!("{}\n", advice.message)));
+        for (number, advice) in launch.advice.iter().enumerate() {
+            match number {
+                0 => text += &format!("bottleneck: {}\n", advice.title),
+                1 => text += "also:\n",
+                _ => {}
+            }
+            text += &format!("  {}\n", advice.message);
+        }
         text
     };
     launches.iter().map(render).collect::<Vec<_>>().join("\n")

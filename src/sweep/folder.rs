@@ -20,6 +20,8 @@ const FORMAT: u32 = 2;
 const PLAN: &str = "sweep.json";
 pub const TABLE: &str = "results.csv";
 pub const PLOT: &str = "plot.svg";
+/// The figure for the most bytes that shared memory lent to the L1 in any launch of a run.
+pub const LENT: &str = "lent_bytes";
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Plan {

@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 use serde_json::{Map, Value, json};
 
-use super::folder::{Folder, PLOT, Point, Row, TABLE};
+use super::folder::{Folder, LENT, PLOT, Point, Row, TABLE};
 use super::plot::{self, Panel};
 use crate::InputError;
 use crate::table::Table;
@@ -30,8 +30,17 @@ pub struct Failure {
     pub message: String,
 }
 
+const LENT_NOTE: &str = "note: shared memory lent the L1 up to `lent_bytes` on top of `l1_bytes`; to \
+                         compare exact sizes, add --set small_shared_bytes=0\n";
+
 /// A row, and what is known of it. Its figures include its area.
 struct Line<'a>(&'a Row, Point);
+
+impl Line<'_> {
+    fn lent(&self) -> Option<u64> {
+        self.1.figure(LENT).filter(|&bytes| bytes > 0)
+    }
+}
 
 fn lines<'a>(folder: &'a Folder) -> Result<Vec<Line<'a>>, InputError> {
     let points = folder.points()?;
@@ -76,13 +85,17 @@ fn csv(keys: &[String], lines: &[Line]) -> csv::Result<Vec<u8>> {
 /// One for the cycles of each job, and one for the area.
 fn panels(keys: &[String], lines: &[Line]) -> Vec<Panel> {
     let panel = |title: String, figure: &str, lines: &[Line]| {
-        let bar = |Line(row, point): &Line| {
+        let shows_loan = figure == "cycles"
+            && (keys.iter().any(|key| key == "l1_bytes")
+                || lines.iter().any(|line| line.lent() != lines[0].lent()));
+        let bar = |line @ Line(row, point): &Line| {
+            let loan = line.lent().filter(|_| shows_loan).map(|it| format!("{it} lent to the L1"));
             let settings =
                 keys.iter().zip(&row.values).map(|(key, value)| format!("{key}={value}"));
             let is_sound = matches!(&*point.result, "pass" | "done");
             let value = point.figure(figure).filter(|_| figure != "cycles" || is_sound);
             let reason = if is_sound { "waiting" } else { &point.result };
-            (Vec::from_iter(settings).join(", "), value.ok_or(reason.to_owned()))
+            (Vec::from_iter(settings.chain(loan)).join(", "), value.ok_or(reason.to_owned()))
         };
         Panel { title, bars: lines.iter().map(bar).collect() }
     };
@@ -100,9 +113,11 @@ pub fn write(folder: &Folder, ran: usize) -> Result<Results, InputError> {
     folder.write(PLOT, plot::svg(&panels(keys, &lines)).as_bytes())?;
 
     let has_area = lines.iter().any(|line| line.0.area.is_some());
-    let shown = &[">cycles", ">warp_instructions", ">lut4"][..2 + usize::from(has_area)];
+    let has_loan = lines.iter().any(|line| line.lent().is_some());
+    let mut shown = vec![">cycles", ">warp_instructions"];
+    shown.extend(has_loan.then_some(">lent_bytes").into_iter().chain(has_area.then_some(">lut4")));
     let settings = Vec::from_iter(keys.iter().map(String::as_str));
-    let mut table = Table::new(&[&["job"], &settings[..], shown, &["result"]].concat());
+    let mut table = Table::new(&[&["job"], &settings[..], &shown, &["result"]].concat());
     let (mut rows, mut notes) = (Vec::new(), String::new());
     for Line(Row { job, values, .. }, point @ Point { result, message, figures }) in &lines {
         let count = |name: &&str| {
@@ -121,6 +136,7 @@ pub fn write(folder: &Folder, ran: usize) -> Result<Results, InputError> {
 
     let [table_path, plot_path] =
         [TABLE, PLOT].map(|name| folder.path.join(name).display().to_string());
+    notes.extend(has_loan.then_some(LENT_NOTE));
     let text = format!("{table}\n{notes}wrote {table_path} and {plot_path}\n");
     let json = json!({ "rows": rows, "ran": ran, "csv": table_path, "plot": plot_path });
     let failed = lines.iter().filter(|line| matches!(&*line.1.result, "wrong" | "stopped"));

@@ -4,7 +4,7 @@ use heddle_synth::{Sources, Target, in_temporary_folder, synthesize};
 use heddle_verif::store::Key;
 
 use super::Measured;
-use super::folder::Point;
+use super::folder::{LENT, Point};
 use crate::{Config, EngineKind, Error, InputError, Job, Simulation};
 
 pub enum Work<'a> {
@@ -62,5 +62,6 @@ fn run(job: &Job, config: &Config, max_cycles: u64) -> Point {
         (None, None) => ("pass", String::new()),
     };
     let counts = report.started().flat_map(|launch| launch.outcome.counters.iter());
-    Point::new(result, message, counts.map(|(counter, count)| (counter.name(), count)))
+    let lent = report.started().map(|launch| (LENT, launch.lent_bytes as u64)).max();
+    Point::new(result, message, counts.map(|(counter, count)| (counter.name(), count)).chain(lent))
 }

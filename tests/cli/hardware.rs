@@ -3,14 +3,15 @@
 use crate::support::{Finished, Folder, repository};
 
 #[test]
-fn the_readmes_first_command_passes_on_the_rtl() {
+fn the_readmes_first_command_passes_on_the_rtl_and_tiling_wins() {
     let job = repository("examples/matmul/job.toml");
     let json = Folder::new().heddle(&["run", &job, "--json"]).succeeds().json();
     let [naive, tiled] = [0, 1].map(|launch| &json["launches"][launch]);
     assert_eq!((&json["engine"], &tiled["result"]), (&"rtl".into(), &"pass".into()));
-    assert!(naive["cycles"].as_u64().unwrap() > 0);
+    let [slow, fast] = [naive, tiled].map(|launch| launch["cycles"].as_f64().unwrap());
+    assert!(slow > 1.5 * fast, "tiling should clearly win: {slow} and {fast} cycles");
     assert_eq!(naive["counters"]["load_accesses"], 32 * 64);
-    assert_eq!(tiled["counters"]["load_accesses"], 32 * 4);
+    assert_eq!(tiled["counters"]["load_accesses"], 32 * 2);
     assert_eq!(tiled["counters"]["shared_passes_per_access"], 1.0);
 }
 

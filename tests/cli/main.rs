@@ -3,6 +3,7 @@
 mod bad_input;
 #[cfg(unix)]
 mod board;
+mod bottleneck;
 mod cocotb;
 mod components;
 mod cuda;

@@ -80,6 +80,109 @@ fn the_trace_has_each_instruction_in_one_slice_of_its_line() {
     }
 }
 
+/// The load comes from a header, through a function of the toolkit and two calls.
+const INLINED: &str = ".loc 1 7 1
+    .loc 2 2 1, function_name $outer, inlined_at 1 7 1
+    .loc 2 1 1, function_name $inner, inlined_at 2 2 1
+    .loc 3 99 1, function_name $ldg, inlined_at 2 1 1";
+
+#[test]
+fn inlined_code_is_charged_to_its_own_line_with_its_callers_from_ptx_image_and_assembly() {
+    let folder = Folder::new();
+    let files = ".file 2 \"load.cuh\" .file 3 \"/opt/cuda/bin/../include/ldg.hpp\" .file 1";
+    folder.edit("triple.ptx", ".loc 1 7 1", INLINED).edit("triple.ptx", ".file 1", files);
+    folder.write("load.cuh", "return __ldg(p);\nreturn inner(p);\n");
+    let job = folder.read("job.toml");
+    let command = ["profile", "job.toml", "--config", "tiny"];
+    for module in ["triple.ptx", "triple.hbin", "triple.hasm"] {
+        if module != "triple.ptx" {
+            folder.heddle(&["compile", "triple.ptx", "--out", module]).succeeds();
+        }
+        folder.write("job.toml", job.replace("triple.ptx", module));
+        let json = folder.heddle(&[&command[..], &["--json"]].concat()).succeeds().json();
+        let line = &json["launches"][0]["lines"][0];
+        assert!(line["file"] == "load.cuh" && line["text"] == "return __ldg(p);", "{line}");
+        let callers =
+            items(&line["inlined"][0]["callers"]).map(|it| json!([it["file"], it["line"]]));
+        assert_eq!(Value::from_iter(callers), json!([["load.cuh", 2], ["triple.cu", 7]]));
+    }
+    let text = folder.heddle(&command).succeeds().stdout;
+    assert!(
+        text.contains("\n  from load.cuh:2") && text.contains("\n    from triple.cu:7"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_mangled_name_is_shown_demangled_and_stays_the_key_in_json() {
+    const MANGLED: &str = "_Z6tripleILi3EEvPKjPjj";
+    let folder = Folder::new();
+    folder.edit("triple.ptx", ".entry triple", &format!(".entry {MANGLED}"));
+    folder.edit("job.toml", "\"triple\"", &format!("\"{MANGLED}\""));
+    for command in ["profile", "run"] {
+        let command = [command, "job.toml", "--config", "tiny", "--json"];
+        let text = folder.heddle(&command[..4]).succeeds().stdout;
+        assert!(text.contains("triple<3>") && !text.contains(MANGLED), "{text}");
+        let launch = folder.heddle(&command).succeeds().json()["launches"][0].take();
+        assert!(launch["kernel"] == MANGLED && launch["demangled"] == "triple<3>");
+    }
+}
+
+#[test]
+fn a_profile_and_a_sweep_say_when_shared_memory_was_lent_to_the_l1() {
+    let folder = Folder::new();
+    let print = |line: &str| {
+        let words = line.split(' ').chain(["job.toml", "--config", "tiny"]);
+        folder.heddle(&Vec::from_iter(words)).succeeds()
+    };
+    let lending = "--set small_shared_bytes=8192";
+    assert!(print(&format!("profile {lending}")).stdout.contains("shared memory lent 8.00 KiB"));
+    assert!(!print("profile").stdout.contains("lent"));
+    for command in ["profile", "run"] {
+        assert_eq!(
+            print(&format!("{command} {lending} --json")).json()["launches"][0]["lent_bytes"],
+            8192
+        );
+    }
+
+    let sweep = "sweep --vary l1_bytes=2048,4096 --out grid";
+    let text = print(&format!("{sweep} {lending}")).stdout;
+    assert!(text.contains("8,192") && text.contains("small_shared_bytes=0"), "{text}");
+    assert!(folder.read("grid/results.csv").contains(",lent_bytes,"));
+    assert!(folder.read("grid/plot.svg").contains("l1_bytes=4096, 8192 lent to the L1"));
+    assert!(!print(sweep).stdout.contains("lent"));
+}
+
+/// How far apart two colours are, to an eye that sees red and green as one.
+fn distance([a, b]: [&Value; 2]) -> f64 {
+    let seen = |entry: &Value| {
+        let colour = u32::from_str_radix(&entry["colour"].as_str().unwrap()[1..], 16).unwrap();
+        let [_, red, green, blue] = colour.to_be_bytes().map(f64::from);
+        (0.3 * red + 0.7 * green, blue)
+    };
+    let (a, b) = (seen(a), seen(b));
+    (1.4 * (a.0 - b.0)).hypot(a.1 - b.1)
+}
+
+#[test]
+fn the_legend_defines_each_state_in_a_colour_that_is_unlike_the_others() {
+    let (folder, launch) = hostile_page();
+    let page = folder.read("page.html");
+    let data = page.split("type=\"application/json\">").nth(1).unwrap().split("</script>").next();
+    let legend = serde_json::from_str::<Value>(data.unwrap()).unwrap()["legend"].take();
+    for state in launch["stalls"].as_object().unwrap().keys() {
+        assert!(items(&legend["states"]).any(|it| it["name"] == *state), "{state}");
+    }
+    for entries in ["states", "stages"].map(|it| legend[it].as_array().unwrap()) {
+        for (place, entry) in entries.iter().enumerate() {
+            assert!(entry["meaning"].as_str().unwrap().contains(' '));
+            for other in &entries[..place] {
+                assert!(distance([entry, other]) >= 60.0, "{entry} is too like {other}");
+            }
+        }
+    }
+}
+
 const HOSTILE: &str = "</script><!--<img src=x onerror=alert(1)> /*DATA*/";
 
 /// A folder with the `page.html` of a source that is full of [`HOSTILE`], and the launch's JSON.

@@ -29,6 +29,7 @@ mod quotient;
 mod real;
 mod root;
 mod routine;
+mod sources;
 mod special;
 mod symbols;
 mod texture;

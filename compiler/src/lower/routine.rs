@@ -65,6 +65,8 @@ pub struct Body<'a> {
     /// The block that `ret` leads to.
     pub end: usize,
     pub fusions: Fusions<'a>,
+    /// The call at which it is inlined, if it is.
+    pub call: Location,
 }
 
 pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> Lowered<Program> {
@@ -82,7 +84,7 @@ pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> 
     let mut lowered = Vec::new();
     for &index in plan.groups.iter().flatten().rev() {
         let function = &unit.functions[index];
-        let location = Location { line: function.position.line, source: None };
+        let location = Location { line: function.position.line, ..Location::default() };
         let code = Builder::new(location, linkage.clone());
         let context = Context {
             code: &code,
@@ -185,6 +187,7 @@ impl<'a> Context<'a> {
         let (function, location) = (&self.symbols.unit.functions[callee], self.code.location());
         self.argument_words(function)?;
         let (caller, body) = (self.symbols.enter(function), std::mem::take(&mut self.body));
+        self.body.call = location;
         let results = self.function(arguments)?;
         self.symbols.leave(caller);
         self.body = body;
@@ -223,8 +226,8 @@ impl<'a> Context<'a> {
 
         for (index, statement) in function.statements.iter().enumerate() {
             self.pass_label(index);
-            let source = statement.source.and_then(|source| self.symbols.source(source));
-            code.locate(Location { line: statement.position.line, source });
+            let sources = &mut self.symbols.common.sources;
+            code.locate(sources.locate(self.symbols.unit, statement, self.body.call));
             self.statement(index, statement)?;
         }
         self.pass_label(function.statements.len());

@@ -9,6 +9,7 @@ use heddle_isa::{Kernel, Parameter};
 use super::Lowered;
 use super::builder::Builder;
 use super::number::Number;
+use super::sources::Sources;
 use crate::data::Layout;
 use crate::ir::{Class, Operand, Value};
 use crate::limits;
@@ -39,8 +40,7 @@ pub struct Common {
     /// The addresses of the kernel's parameters and of shared variables, each in its own space.
     addresses: HashMap<Key, u32>,
     dynamic_alignment: u64,
-    /// The place in [`Kernel::files`] of each file that a `.loc` has named.
-    files: HashMap<u32, u32>,
+    pub sources: Sources,
     /// How many statements, branch-table entries and words of arguments have been lowered.
     pub size: usize,
 }
@@ -69,7 +69,7 @@ impl Common {
     pub fn finish(mut self) -> Kernel {
         let start = u64::from(self.kernel.shared_bytes).next_multiple_of(self.dynamic_alignment);
         self.kernel.shared_bytes = start as u32;
-        self.kernel
+        Kernel { files: self.sources.files, inlined: self.sources.inlined, ..self.kernel }
     }
 }
 
@@ -174,16 +174,6 @@ impl<'a> Symbols<'a> {
     /// What `name` means to statement `index`, which is in `scope`.
     pub fn look_up(&self, name: &str, scope: usize, index: usize) -> Option<Meaning<'a>> {
         self.unit.look_up(self.function(), name, scope, index)
-    }
-
-    /// The file and line of a `.loc`, as a [`heddle_isa::Location`] has them.
-    pub fn source(&mut self, (file, line): (u32, u32)) -> Option<(u32, u32)> {
-        let (path, files) = (self.unit.files.get(&file)?, &mut self.common.kernel.files);
-        let number = self.common.files.entry(file).or_insert_with(|| {
-            files.push(path.clone());
-            files.len() as u32 - 1
-        });
-        Some((*number, line))
     }
 
     /// The lower and upper word of one lane of a register.

@@ -1,9 +1,11 @@
 //! Parses a kernel or function: its signature, directives, scopes and statements.
 
+use heddle_isa::InlinedLine;
+
 use super::lexer::Token;
 use super::parser::{Parsed, Parser, duplicate};
 use super::{
-    Binding, Expression, Function, Position, Scope, Signature, StateSpace, Statement, Unit,
+    Binding, Expression, Function, Position, Scope, Signature, Source, StateSpace, Statement, Unit,
     Variable,
 };
 
@@ -187,13 +189,12 @@ impl Parser<'_> {
     pub fn location(&mut self) -> Parsed<()> {
         self.advance()?;
         let here = [self.number()?, self.number()?, self.number()?];
-        let mut place = (here[0], here[1]);
+        let mut caller = None;
         while self.eat(",")? {
             if self.eat_token(Token::Name("inlined_at"))? {
-                let caller = [self.number()?, self.number()?, self.number()?];
-                let outer = self.inlined_at.get(&caller).copied().unwrap_or((caller[0], caller[1]));
-                // A line of a header tells the user less than their own line that called it.
-                place = if outer.0 == place.0 { place } else { outer };
+                let call = [self.number()?, self.number()?, self.number()?];
+                let known = self.sources.get(&call).copied();
+                caller = Some(known.unwrap_or_else(|| self.add_source(call, None)));
             } else if self.eat_token(Token::Name("function_name"))? {
                 self.advance()?;
                 if self.eat("+")? {
@@ -203,9 +204,22 @@ impl Parser<'_> {
                 return Err(self.expected("`function_name` or `inlined_at`"));
             }
         }
-        self.inlined_at.insert(here, place);
+        let source = self.add_source(here, caller);
         // Line 0 marks code that comes from no one line.
-        self.source = Some(place).filter(|&(_, line)| line != 0).or(self.source);
+        self.source = Some(source).filter(|it| it.place.1 != 0).or(self.source);
         Ok(())
+    }
+
+    fn add_source(
+        &mut self,
+        position @ [file, line, _]: [u32; 3],
+        caller: Option<Source>,
+    ) -> Source {
+        // In an error, a line of a header tells the user less than their own line that called it.
+        let place = caller.map(|it| it.place).filter(|outer| outer.0 != file);
+        let source = Source { place: place.unwrap_or((file, line)), line: self.lines.len() as u32 };
+        self.lines.push(InlinedLine { source: (file, line), caller: caller.map(|it| it.line) });
+        self.sources.insert(position, source);
+        source
     }
 }

@@ -10,7 +10,7 @@ mod types;
 
 use std::collections::HashMap;
 
-use heddle_isa::SourceError;
+use heddle_isa::{InlinedLine, SourceError};
 pub use names::Meaning;
 pub use parser::{parse, parse_from_line};
 pub use types::{Kind, StateSpace, Type};
@@ -41,6 +41,8 @@ pub struct Unit {
     pub keeps_loops: bool,
     /// The paths that `.loc` refers to.
     pub files: HashMap<u32, String>,
+    /// What each `.loc` has said, with the file numbers of the PTX.
+    pub lines: Vec<InlinedLine>,
 }
 
 /// An index into [`Unit::variables`] or [`Unit::functions`].
@@ -169,12 +171,20 @@ pub enum Binding {
     Prototype(Signature),
 }
 
+/// Where in the source a statement came from.
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    /// The file number and line: the innermost of its chain of calls that is in the kernel's own file.
+    pub place: (u32, u32),
+    /// The innermost line in any file: an index into [`Unit::lines`].
+    pub line: u32,
+}
+
 /// One instruction.
 #[derive(Debug)]
 pub struct Statement {
     pub position: Position,
-    /// The file number and line of the user's source.
-    pub source: Option<(u32, u32)>,
+    pub source: Option<Source>,
     pub scope: usize,
     pub guard: Option<Expression>,
     /// The opcode and its modifiers, as in `ld.global.f32`.

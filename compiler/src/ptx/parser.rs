@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use heddle_isa::SourceError;
+use heddle_isa::{InlinedLine, SourceError};
 
 use super::lexer::{Lexer, Token};
-use super::{Function, Item, Position, StateSpace, Unit, Variable};
+use super::{Function, Item, Position, Source, StateSpace, Unit, Variable};
 use crate::limits;
 
 pub type Parsed<T> = Result<T, SourceError>;
@@ -15,10 +15,12 @@ pub struct Parser<'a> {
     pub token: Token<'a>,
     pub position: Position,
     depth: usize,
-    /// The user's file and line, after the latest `.loc`.
-    pub source: Option<(u32, u32)>,
-    /// For each position that a `.loc` has named, the innermost line of the kernel's own file.
-    pub inlined_at: HashMap<[u32; 3], (u32, u32)>,
+    /// What the latest `.loc` has said.
+    pub source: Option<Source>,
+    /// For each file, line and column, what the latest `.loc` that named it has said.
+    pub sources: HashMap<[u32; 3], Source>,
+    /// Becomes [`Unit::lines`].
+    pub lines: Vec<InlinedLine>,
 }
 
 /// Parses a file.
@@ -33,8 +35,8 @@ pub fn parse_from_line(text: &str, line: u32) -> Parsed<Unit> {
     }
     let mut lexer = Lexer::new(text, line);
     let (token, position) = lexer.next()?;
-    let mut parser =
-        Parser { lexer, token, position, depth: 0, source: None, inlined_at: HashMap::new() };
+    let (sources, lines) = Default::default();
+    let mut parser = Parser { lexer, token, position, depth: 0, source: None, sources, lines };
     if parser.token != Token::Dotted("version") {
         return Err(parser.expected("`.version`, with which PTX begins"));
     }
@@ -42,7 +44,7 @@ pub fn parse_from_line(text: &str, line: u32) -> Parsed<Unit> {
     while parser.token != Token::End {
         parser.item(&mut unit)?;
     }
-    Ok(unit)
+    Ok(Unit { lines: parser.lines, ..unit })
 }
 
 impl<'a> Parser<'a> {

@@ -199,7 +199,7 @@ fn loads_move_up_but_not_across_a_fence_or_a_store_to_their_space() {
 }
 
 #[test]
-fn an_instruction_is_located_at_the_innermost_line_of_its_kernels_own_file() {
+fn an_instruction_is_located_in_its_kernels_own_file_and_keeps_its_chain_of_calls() {
     let text = file(
         ".loc 1 30 1
          .loc 1 20 5, function_name $own, inlined_at 1 30 1
@@ -208,8 +208,22 @@ fn an_instruction_is_located_at_the_innermost_line_of_its_kernels_own_file() {
          trap;",
     ) + ".file 2 \"header.h\" .file 1 \"user.cu\", 0, 0";
     let kernel = compile(&text, &Options::default()).unwrap();
-    assert_eq!(kernel.files, ["user.cu"]);
+    assert_eq!(kernel.files, ["user.cu", "header.h"]);
     assert_eq!((kernel.locations[0].line, kernel.locations[0].source), (8, Some((0, 20))));
+    assert_eq!(
+        Vec::from_iter(kernel.call_chain(0)),
+        [("header.h", 99), ("header.h", 7), ("user.cu", 20), ("user.cu", 30)]
+    );
+}
+
+#[test]
+fn a_function_that_heddle_inlines_remembers_its_call() {
+    let text = ".version 8.0 .target sm_75 .address_size 64
+        .func fail() { .loc 2 3 1 \n trap; }
+        .visible .entry k() { .loc 1 9 1 \n call fail; ret; }
+        .file 1 \"user.cu\" .file 2 \"helper.cuh\"";
+    let kernel = compile(text, &Options::default()).unwrap();
+    assert_eq!(Vec::from_iter(kernel.call_chain(0)), [("helper.cuh", 3), ("user.cu", 9)]);
 }
 
 #[test]

@@ -77,7 +77,15 @@ fn write_kernel(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
     let literals = kernel.literals.iter().map(|word| format!("{word:#010x}"));
     write_values(f, ".literal", literals.collect())?;
     kernel.files.iter().try_for_each(|file| writeln!(f, ".file {}", quoted(file)))?;
+    for (number, line) in kernel.inlined.iter().enumerate() {
+        writeln!(f, "{:<52} // {number}", source_line(".inlined", line.source, line.caller))?;
+    }
     write_code(f, kernel)
+}
+
+fn source_line(directive: &str, (file, line): (u32, u32), inlined: Option<u32>) -> String {
+    let inlined = inlined.map(|number| format!(", {number}")).unwrap_or_default();
+    format!("{directive} {file}, {line}{inlined}")
 }
 
 fn write_code(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
@@ -88,10 +96,10 @@ fn write_code(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
     let mut source = None;
     for (pc, &word) in kernel.code.iter().enumerate() {
         write_label(f, pc)?;
-        let here = kernel.locations.get(pc).and_then(|location| location.source);
+        let here = kernel.locations.get(pc).and_then(|it| Some((it.source?, it.inlined)));
         match here {
             _ if here == source => {}
-            Some((file, line)) => writeln!(f, ".loc {file}, {line}")?,
+            Some((place, inlined)) => writeln!(f, "{}", source_line(".loc", place, inlined))?,
             None => writeln!(f, ".loc none")?,
         }
         source = here;

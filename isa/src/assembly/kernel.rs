@@ -8,8 +8,8 @@ use super::{Result, parse};
 use crate::limits::{MAX_LITERALS, MAX_SHARED_BYTES, at_most};
 use crate::source::unknown;
 use crate::{
-    ConstantAddress, Immediate, Instruction, Kernel, Location, Parameter, Register, SourceError,
-    abi, field,
+    ConstantAddress, Immediate, InlinedLine, Instruction, Kernel, Location, Parameter, Register,
+    SourceError, abi, field,
 };
 
 /// The directives that describe a kernel.
@@ -24,7 +24,10 @@ pub const DIRECTIVES: &[&str] = &[
     ".raw",
     ".file",
     ".loc",
+    ".inlined",
 ];
+
+const ANY: usize = u32::MAX as usize;
 
 /// The literal bank.
 #[derive(Default)]
@@ -67,7 +70,8 @@ pub struct KernelBuilder<'a> {
     /// The highest register named, and on which line.
     highest_register: Option<(Register, u32)>,
     parameter_bytes: u32,
-    source: Option<(u32, u32)>,
+    /// What the latest `.loc` has said.
+    location: Location,
 }
 
 impl<'a> KernelBuilder<'a> {
@@ -99,13 +103,12 @@ impl<'a> KernelBuilder<'a> {
         at_most("instructions", self.kernel.code.len() as u64 + 1, abi::MAX_INSTRUCTIONS)
             .map_err(|why| line.error(0, why))?;
         self.kernel.code.push(word);
-        self.kernel.locations.push(Location { line: line.number, source: self.source });
+        self.kernel.locations.push(Location { line: line.number, ..self.location });
         Ok(())
     }
 
     /// Carries out one of [`DIRECTIVES`].
     pub fn directive(&mut self, name: &str, line: &mut Line<'a>, names: &mut Names) -> Result<()> {
-        const ANY: usize = u32::MAX as usize;
         let kernel = &mut self.kernel;
         match name {
             ".param" => self.parameter(line, names)?,
@@ -118,14 +121,14 @@ impl<'a> KernelBuilder<'a> {
             ".max_threads" => kernel.max_threads = Some(names.count(line, "the count", ANY)?),
             ".literal" => self.literal(line, names)?,
             ".file" => kernel.files.push(line.name("a file's name in quotes")?),
-            ".loc" if line.accept("none") => self.source = None,
+            ".loc" if line.accept("none") => self.location = Location::default(),
             ".loc" => {
-                let Some(last) = kernel.files.len().checked_sub(1) else {
-                    return Err(line.error(line.position(), "name a `.file` before any `.loc`"));
-                };
-                let file = names.count(line, "the file's number", last)?;
-                line.expect(",")?;
-                self.source = Some((file, names.count(line, "the line", ANY)?));
+                let (source, inlined) = source_line(name, line, names, kernel)?;
+                self.location = Location { line: 0, source: Some(source), inlined };
+            }
+            ".inlined" => {
+                let (source, caller) = source_line(name, line, names, kernel)?;
+                kernel.inlined.push(InlinedLine { source, caller });
             }
             _raw => {
                 let word = names.integer(line, "an instruction word", 0, u64::MAX.into())?;
@@ -190,6 +193,28 @@ impl<'a> KernelBuilder<'a> {
         }
         Ok(kernel)
     }
+}
+
+/// `FILE, LINE[, N]`, where `N` counts the kernel's `.inlined` lines so far.
+fn source_line(
+    directive: &str,
+    line: &mut Line,
+    names: &mut Names,
+    kernel: &Kernel,
+) -> Result<((u32, u32), Option<u32>)> {
+    let Some(last) = kernel.files.len().checked_sub(1) else {
+        return Err(line.error(line.position(), format!("name a `.file` before any `{directive}`")));
+    };
+    let file = names.count(line, "the file's number", last)?;
+    line.expect(",")?;
+    let source = (file, names.count(line, "the line", ANY)?);
+    if !line.accept(",") {
+        return Ok((source, None));
+    }
+    let Some(last) = kernel.inlined.len().checked_sub(1) else {
+        return Err(line.error(line.position(), "this must be the number of an earlier `.inlined`"));
+    };
+    Ok((source, Some(names.count(line, "the number of the `.inlined`", last)?)))
 }
 
 /// The largest power of two that divides `size`, up to the widest access.

@@ -45,8 +45,8 @@ fn every_cut_and_every_flipped_bit_is_an_error() {
 fn other_files_and_versions_are_told_apart() {
     assert_eq!(Program::from_image(b".kernel k\nexit\n"), Err(ImageError::NotAnImage));
     let mut image = Program::default().to_image();
-    image[8] = 2;
-    assert_eq!(Program::from_image(&image), Err(ImageError::Version(2)));
+    image[8] = 3;
+    assert_eq!(Program::from_image(&image), Err(ImageError::Version(3)));
 }
 
 #[test]
@@ -54,6 +54,10 @@ fn a_right_checksum_does_not_excuse_impossible_contents() {
     let mut program = assemble(".global g, 4\n.kernel k").unwrap();
     program.data.global.symbols[0].offset = u32::MAX;
     assert!(matches!(Program::from_image(&program.to_image()), Err(ImageError::Damaged(_))));
+
+    let mut circular = assemble(".kernel k\n.file f\n.inlined 0, 1").unwrap();
+    circular.kernels[0].inlined[0].caller = Some(0);
+    assert!(matches!(Program::from_image(&circular.to_image()), Err(ImageError::Damaged(_))));
 
     let endless_list = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f];
     let checksum = crc32fast::hash(&endless_list).to_le_bytes();

@@ -2,8 +2,8 @@
 
 use heddle_isa::field::{self, OperandKind};
 use heddle_isa::{
-    Config, Data, Instruction, Kernel, Location, Opcode, Parameter, Program, Relocation, Segment,
-    SegmentKind, Symbol,
+    Config, Data, InlinedLine, Instruction, Kernel, Location, Opcode, Parameter, Program,
+    Relocation, Segment, SegmentKind, Symbol,
 };
 use quickcheck::{Arbitrary, Gen};
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -82,18 +82,23 @@ fn kernel(random: &mut ChaCha8Rng, name: &str) -> Kernel {
         _ => instruction(random),
     });
     let files = some(random, 2, |random| NAMES.choose(random).unwrap().to_string());
+    let count = if files.is_empty() { 0 } else { random.random_range(0..4) };
+    let one_of =
+        |random: &mut ChaCha8Rng, count| random.random_range(0..=count as u32).checked_sub(1);
+    let inlined = Vec::from_iter((0..count).map(|number| InlinedLine {
+        source: (random.random_range(0..files.len() as u32), random.random_range(0..3)),
+        caller: one_of(random, number),
+    }));
     let mut location = |_| {
-        let source = (random.random_range(0..3), random.random_range(0..3));
-        Location {
-            line: 0,
-            source: Some(source).filter(|&(file, _)| (file as usize) < files.len()),
-        }
+        let source = one_of(random, files.len()).map(|file| (file, random.random_range(0..3)));
+        Location { line: 0, source, inlined: source.and(one_of(random, count)) }
     };
     Kernel {
         name: name.to_owned(),
         locations: code.iter().map(&mut location).collect(),
         code,
         files,
+        inlined,
         literals: some(random, 20, |random| random.random::<u32>() >> 30 << 20),
         registers: random.random_range(0..200).min(63),
         shared_bytes: random.random_range(0..3) * 333,

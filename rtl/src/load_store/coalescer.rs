@@ -20,19 +20,25 @@ use super::conflicts::Relations;
 use crate::common::*;
 use crate::pipeline::{ColumnWords, QUARTERS, VECTOR_BITS, whole_vectors};
 
-/// A bit for each of the memories, or something else for each.
+/// A bit for each of the memories.
 #[derive(Clone, Copy, Bundle)]
-pub struct Memories<T: Bundle> {
-    pub shared: T,
+pub struct Memories {
+    pub shared: Bit,
     /// The L1, and all that lies behind it.
-    pub cached: T,
-    pub constant: T,
-    pub texture: T,
+    pub cached: Bit,
+    pub constant: Bit,
+    pub texture: Bit,
 }
 
-impl<T: Bundle> Memories<T> {
-    pub fn each(&self) -> [&T; 4] {
-        [&self.shared, &self.cached, &self.constant, &self.texture]
+impl Memories {
+    pub fn each(self) -> [Bit; 4] {
+        [self.shared, self.cached, self.constant, self.texture]
+    }
+
+    fn zip(self, other: Self, combine: impl Fn(Bit, Bit) -> Bit) -> Self {
+        let [shared, cached, constant, texture] =
+            [0, 1, 2, 3].map(|n| combine(self.each()[n], other.each()[n]));
+        Self { shared, cached, constant, texture }
     }
 }
 
@@ -45,7 +51,7 @@ pub struct Plan {
     /// For each thread but the first.
     pub relations: Vec<Relations>,
     /// The memories that its passes go to.
-    pub needs: Memories<Bit>,
+    pub needs: Memories,
     /// How many words each thread has after its first: 0, 1 or 3.
     pub more_words: Bits,
     /// Each pass is repeated for each of those words.
@@ -56,7 +62,7 @@ pub struct Plan {
 #[derive(Clone, Bundle)]
 pub struct Pass {
     /// The memory that it goes to. It is none if the access has no thread, or faults.
-    pub target: Memories<Bit>,
+    pub target: Memories,
     /// The first thread that it serves.
     pub first: Bits,
     /// The threads that it serves.
@@ -85,16 +91,15 @@ fn choose_threads(pending: Bits, relations: &[Relations], atomic: Bit) -> Bits {
 
 /// Stage 3, pass: form the oldest access's next pass, if there are `credits` for its memories.
 #[hardware]
-pub fn coalesce(m: &Module, plans: Stream<Plan>, credits: Memories<Bit>) -> Valid<Pass> {
+pub fn coalesce(m: &Module, plans: Stream<Plan>, credits: Memories) -> Valid<Pass> {
     let Plan { threads, shared, relations, needs, more_words, wordwise, atomic } =
         plans.payload.clone();
     /// The threads of the oldest access that earlier passes have served.
     let served_before = m.register("served_before", threads.width(), 0);
     /// Which word of a vector is next, in an access that goes a word at a time.
     let repeat = m.register("repeat", VECTOR_BITS, 0);
-    let has_credits =
-        all_of(needs.each().into_iter().zip(credits.each()).map(|(need, &has)| need.implies(has)));
-    let passing = plans.valid.select(has_credits, low());
+    let lacking = needs.zip(credits, |need, has| plans.valid.select(need & !has, low()));
+    let passing = plans.valid & !any_of(m.wire("trace_full", lacking).each());
 
     let pending = threads & !served_before.value();
     let served = choose_threads(pending, &relations, atomic);
@@ -114,7 +119,7 @@ pub fn coalesce(m: &Module, plans: Stream<Plan>, credits: Memories<Bit>) -> Vali
 
     m.assert("a_pass_serves_a_thread", passing.select(pending.any().implies(served.any()), high()));
     m.cover("mixed_spaces", passing & needs.shared & needs.cached);
-    m.cover("waited_for_a_credit", plans.valid & !has_credits);
+    m.cover("waited_for_a_credit", plans.valid & !passing);
     let pass = Pass { target, first, served, left, words, repeat: repeat.value(), last };
     Valid { valid: passing, value: pass }
 }

@@ -27,7 +27,7 @@ pub struct Queues {
     pub constant: Stream<ConstantPass>,
     pub texture: Option<Stream<TextureRequest>>,
     /// The memories whose queues have room.
-    pub credits: Memories<Bit>,
+    pub credits: Memories,
     pub idle: Bit,
 }
 

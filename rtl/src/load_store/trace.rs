@@ -4,7 +4,7 @@ use heddle_isa::Opcode;
 use heddle_isa::control::Counter;
 use heddle_isa::field::Size;
 
-use super::coalescer::Pass;
+use super::coalescer::{Memories, Pass};
 use super::conflicts::phase_of;
 use super::data::{Details, Routed};
 use crate::common::*;
@@ -52,7 +52,7 @@ pub fn report(
 ) -> Events {
     let Details { header, addresses, checked, .. } = details;
     let (word, warp, target) = (header.word, header.warp, pass.target);
-    let passing = valid.select(any_of(target.each().map(|&it| it)), low());
+    let passing = valid.select(any_of(target.each()), low());
     let (store, atomic) = (word.is(Opcode::St), word.is(Opcode::Atom));
     let mut events = Events::default();
 
@@ -80,12 +80,13 @@ pub fn report(
     let phase = phase_of(config, pass.first.high(2), extra_operands(word).gate(has_phases));
     let last = (pass.left & phase & invert_if(!target.shared, checked.shared)).none();
     let valid = passing & !atomic;
-    let (shared, cached) = (valid & target.shared, valid & target.cached & !word.is(Opcode::Fence));
-    let constant = target.constant;
+    let Memories { shared, constant, .. } = target;
+    let cached = target.cached & !word.is(Opcode::Fence);
     m.wire(
         "trace_pass",
         PassTrace { valid, pc: header.pc, last, shared, cached, local, constant, store },
     );
+    let (shared, cached) = (valid & shared, valid & cached);
     events.count(Counter::SharedPasses, shared);
     events.count(Counter::SharedAccesses, shared & last);
     events.count(Counter::LoadRequests, cached & !store);

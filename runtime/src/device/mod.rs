@@ -257,7 +257,9 @@ impl Device {
             kernel.registers,
             shared_bytes,
         );
-        let occupancy = shape.fit(&kernel, &self.config().split(large_l1))?;
+        let split = self.config().split(large_l1);
+        let occupancy = shape.fit(&kernel, &split)?;
+        let lent_bytes = self.config().shared_bytes - split.shared_bytes;
         if self.config().lent_ways() > 0 {
             self.engine.split(large_l1);
         }
@@ -306,6 +308,7 @@ impl Device {
             kernel,
             shape,
             occupancy,
+            lent_bytes,
             outcome,
             printed,
             elapsed,

@@ -26,6 +26,8 @@ pub struct Report {
     pub shape: Shape,
     /// What a full SM holds of it.
     pub occupancy: Occupancy,
+    /// The bytes that shared memory lent to each L1 for this launch, on top of `l1_bytes`.
+    pub lent_bytes: usize,
     /// How it ended, and its counters.
     pub outcome: Outcome,
     /// What its threads printed.

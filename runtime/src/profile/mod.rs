@@ -1,5 +1,6 @@
 //! Where a launch's cycles went, read from the RTL's signals in every cycle.
 
+mod load_store;
 mod partition;
 mod recorder;
 
@@ -94,6 +95,18 @@ pub struct Tally {
     /// Its cycles of issue.
     pub issuing: f64,
     stalls: [f64; STALLS],
+    /// The part of its [`Stall::Fetch`] that waited for code being fetched for the first time.
+    pub cold: f64,
+    /// The cycles of [`Stall::Load`] in which other instructions waited for its value.
+    pub awaited: f64,
+    /// The cycles for which it kept a load/store unit at work, summed over the SMs.
+    pub load_store: u64,
+    /// The further cycles for which that unit stood still, because its memory took no more.
+    pub held: u64,
+    /// Its atomic operations, counted by the thread.
+    pub atomics: u64,
+    /// Those of them in shared memory.
+    pub shared_atomics: u64,
     /// In shared memory.
     pub shared: Traffic,
     /// In global memory, without atomics.
@@ -128,6 +141,7 @@ impl AddAssign<&Self> for Tally {
             ($($($field:ident).+),+) => { $(self.$($field).+ += other.$($field).+;)+ };
         }
         add!(issues, threads, executed, splits, issuing, l1_hits, l1_merges, l1_misses);
+        add!(cold, awaited, load_store, held, atomics, shared_atomics);
         add!(shared.accesses, global.accesses, local.accesses, constant.accesses);
         add!(shared.passes, global.passes, local.passes, constant.passes);
         self.stalls.iter_mut().zip(other.stalls).for_each(|(own, more)| *own += more);
@@ -166,6 +180,10 @@ pub struct Profile {
     pub instructions: Vec<Tally>,
     /// The cycles of schedulers that had no warp: at the start, at the end, or for lack of blocks.
     pub empty: f64,
+    /// The part of `empty` in which no scheduler of the chip had a warp.
+    pub idle: f64,
+    /// The cycles in which a partition had an access queued, and `loads_in_flight` loads under way.
+    pub out_of_load_slots: f64,
     /// What one SM issued, in order: the first that got a block.
     pub timeline: Vec<Passage>,
     /// Whether [`MAX_TIMELINE`] cut that short.

@@ -1,6 +1,6 @@
 //! Follows the instructions of one partition from decode to write-back, and charges its cycles.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use heddle_isa::Config;
 
@@ -30,8 +30,14 @@ struct Warp {
     last_pc: u32,
     /// The cycles for each reason since its last pick.
     waited: [u64; STALLS],
-    /// The passage that holds each scoreboard entry.
-    entries: Vec<Option<usize>>,
+    /// For the instruction that holds each scoreboard entry: its pc if it loads, and its passage.
+    entries: Vec<(Option<u32>, Option<usize>)>,
+    /// The cycles that it has lost since one of its loads last arrived. The next to arrive is to blame.
+    lost_to_loads: f64,
+    /// The cycles that it has lost while its buffer has been empty.
+    lost_to_fetch: f64,
+    /// When it started, or last got an instruction.
+    last_decoded: u64,
 }
 
 /// Each `usize` in a queue is a place in the timeline, for an instruction that has one.
@@ -44,6 +50,8 @@ pub struct Partition {
     routing: VecDeque<Option<usize>>,
     /// For arithmetic, and for memory.
     collecting: [VecDeque<Option<usize>>; 2],
+    /// When each pc was first decoded.
+    first_decoded: HashMap<u32, u64>,
 }
 
 fn members(set: u64) -> impl Iterator<Item = usize> {
@@ -54,7 +62,8 @@ fn members(set: u64) -> impl Iterator<Item = usize> {
 
 impl Partition {
     pub fn new(config: &Config, index: usize) -> Self {
-        let warp = Warp { entries: vec![None; config.scoreboard_entries], ..Warp::default() };
+        let warp =
+            Warp { entries: vec![(None, None); config.scoreboard_entries], ..Warp::default() };
         Self {
             index,
             partitions: config.partitions,
@@ -62,11 +71,27 @@ impl Partition {
             warps: vec![warp; config.warps_per_partition()],
             routing: VecDeque::new(),
             collecting: Default::default(),
+            first_decoded: HashMap::new(),
         }
     }
 
-    pub fn decode(&mut self, warp: usize, instruction: Buffered) {
-        self.warps[warp].buffer.push_back(instruction);
+    /// A wait for an instruction was for a cold cache if no warp had decoded it when the wait began.
+    pub fn decode(&mut self, warp: usize, instruction: Buffered, profile: &mut Profile) {
+        let warp = &mut self.warps[warp];
+        let first = *self.first_decoded.entry(instruction.pc).or_insert(instruction.decoded);
+        let lost = std::mem::take(&mut warp.lost_to_fetch);
+        if first > warp.last_decoded {
+            profile.at(warp.last_pc).cold += lost;
+        }
+        warp.last_decoded = instruction.decoded;
+        warp.buffer.push_back(instruction);
+    }
+
+    /// Counts a cycle in which every load slot is taken.
+    pub fn lack_load_slot(&self, profile: &mut Profile) {
+        if !self.collecting[1].is_empty() {
+            profile.out_of_load_slots += self.share;
+        }
     }
 
     /// Counts a cycle for each warp that waits, and charges it to them if none issues.
@@ -83,6 +108,11 @@ impl Partition {
                 if sets.picked == 0 {
                     let pc = warp.buffer.front().map_or(warp.last_pc, |next| next.pc);
                     profile.at(pc).stalls[reason] += each;
+                    match Stall::ALL[reason] {
+                        Stall::Load => warp.lost_to_loads += each,
+                        Stall::Fetch if warp.buffer.is_empty() => warp.lost_to_fetch += each,
+                        _ => {}
+                    }
                 }
             }
             left &= !set;
@@ -121,7 +151,7 @@ impl Partition {
         }));
         // One with no result names a free entry, so it displaces nothing.
         if let Some(holder) = warp.entries.get_mut(entry) {
-            *holder = place;
+            *holder = (collectors[1].then_some(pc), place);
         }
         self.routing.push_back(place);
         let queues = self.collecting.iter_mut().zip(collectors);
@@ -145,14 +175,22 @@ impl Partition {
         }
     }
 
+    /// An instruction's results are ready. If it is a load, it is to blame for its warp's wait.
     pub fn complete(&mut self, cycle: u64, warp: usize, entry: usize, profile: &mut Profile) {
-        if let Some(place) = self.warps[warp].entries[entry].take() {
+        let warp = &mut self.warps[warp];
+        let (load, place) = std::mem::take(&mut warp.entries[entry]);
+        if let Some(place) = place {
             profile.timeline[place].completed = cycle;
+        }
+        if let Some(pc) = load {
+            profile.at(pc).awaited += std::mem::take(&mut warp.lost_to_loads);
         }
     }
 
     /// A slot's next warp starts at the first instruction, with no wait behind it.
-    pub fn start(&mut self, warp: usize) {
-        (self.warps[warp].last_pc, self.warps[warp].waited) = (0, [0; STALLS]);
+    pub fn start(&mut self, cycle: u64, warp: usize) {
+        let warp = &mut self.warps[warp];
+        (warp.last_pc, warp.waited, warp.last_decoded) = (0, [0; STALLS], cycle);
+        (warp.lost_to_loads, warp.lost_to_fetch) = (0.0, 0.0);
     }
 }

@@ -1,10 +1,9 @@
 //! Reads the signals that a profile is made from.
 
-use std::collections::VecDeque;
-
 use heddle_hdl::{Error, Port};
 use heddle_isa::Config;
 
+use super::load_store::{LoadStore, Pass, Target};
 use super::partition::{Buffered, Partition, Sets};
 use super::{MAX_TIMELINE, Profile};
 use crate::hardware::Simulate;
@@ -53,12 +52,16 @@ signals!(Pipeline {
     arithmetic_done "scoreboard.completion_0_valid",
     arithmetic_warp "scoreboard.completion_0_warp",
     arithmetic_entry "scoreboard.completion_0_entry",
-    load_done "scoreboard.completion_1_valid",
-    load_warp "scoreboard.completion_1_warp",
-    load_entry "scoreboard.completion_1_entry",
+    late_done "scoreboard.completion_1_valid",
+    late_warp "scoreboard.completion_1_warp",
+    late_entry "scoreboard.completion_1_entry",
     predicate_done "scoreboard.completion_2_valid",
     predicate_warp "scoreboard.completion_2_warp",
     predicate_entry "scoreboard.completion_2_entry",
+    empty_load_done "scoreboard.completion_3_valid",
+    empty_load_warp "scoreboard.completion_3_warp",
+    empty_load_entry "scoreboard.completion_3_entry",
+    has_load_slot "memory_collector.slot_valid",
     split "divergence.trace_split_valid",
     split_pc "divergence.trace_split_pc",
 });
@@ -72,10 +75,16 @@ signals!(Memories {
     local "trace_pass_local",
     store "trace_pass_store",
     constant "trace_pass_constant",
+    shared_full "trace_full_shared",
+    cached_full "trace_full_cached",
+    constant_full "trace_full_constant",
+    texture_full "trace_full_texture",
     hit "trace_l1_hit",
     merge "trace_l1_merge",
     miss "trace_l1_miss",
 });
+
+signals!(Atomics { passing "trace_atomic_valid", threads "trace_atomic_mask", });
 
 const RUNNING: &str = "running";
 
@@ -93,6 +102,8 @@ fn load_store_units(config: &Config) -> impl Iterator<Item = String> {
 pub fn signals(config: &Config) -> Vec<String> {
     let units = partitions(config).map(|(.., unit)| (unit, Pipeline::PATHS));
     let units = units.chain(load_store_units(config).map(|unit| (unit, Memories::PATHS)));
+    let with_atomics = load_store_units(config).filter(|_| config.atomics_in_flight > 0);
+    let units = units.chain(with_atomics.map(|unit| (unit, Atomics::PATHS)));
     let paths =
         units.flat_map(|(unit, paths)| paths.iter().map(move |path| format!("{unit}.{path}")));
     paths.chain([RUNNING.to_owned()]).collect()
@@ -103,8 +114,7 @@ pub struct Recorder {
     config: Config,
     running: Port,
     pipelines: Vec<(Pipeline, Partition)>,
-    /// With the pc of each load that is on its way to the L1, which takes them in order.
-    memories: Vec<(Memories, VecDeque<u32>)>,
+    memories: Vec<(Memories, Option<Atomics>, LoadStore)>,
     cycle: u64,
     /// The SM that started the first warp.
     shown: Option<usize>,
@@ -118,8 +128,10 @@ impl Recorder {
         let pipelines = partitions(config).map(|(_, index, unit)| {
             Ok((Pipeline::attach(simulator, &unit)?, Partition::new(config, index)))
         });
-        let memories = load_store_units(config)
-            .map(|unit| Ok((Memories::attach(simulator, &unit)?, VecDeque::new())));
+        let memories = load_store_units(config).map(|unit| {
+            let atomics = (config.atomics_in_flight > 0).then(|| Atomics::attach(simulator, &unit));
+            Ok((Memories::attach(simulator, &unit)?, atomics.transpose()?, LoadStore::default()))
+        });
         Ok(Self {
             config: config.clone(),
             running: simulator.probe(RUNNING)?,
@@ -136,7 +148,7 @@ impl Recorder {
         for ((_, index, _), (_, partition)) in partitions(&self.config).zip(&mut self.pipelines) {
             *partition = Partition::new(&self.config, index);
         }
-        self.memories.iter_mut().for_each(|(_, loads)| loads.clear());
+        self.memories.iter_mut().for_each(|(.., unit)| *unit = LoadStore::default());
         (self.cycle, self.shown) = (0, None);
         self.profiles.push(Profile::default());
     }
@@ -155,11 +167,30 @@ impl Recorder {
             self.room -= profile.timeline.len() - before;
             if get(signals.started) != 0 {
                 self.shown.get_or_insert(sm);
-                partition.start(get(signals.started_warp) as usize / self.config.partitions);
+                let warp = get(signals.started_warp) as usize / self.config.partitions;
+                partition.start(self.cycle, warp);
             }
         }
-        for (signals, loads) in &mut self.memories {
-            signals.sample(&mut get, loads, profile);
+        if self.pipelines.iter().all(|(signals, _)| get(signals.resident) == 0) {
+            profile.idle += 1.0;
+        }
+        for (signals, atomics, unit) in &mut self.memories {
+            let outcome = [signals.hit, signals.merge, signals.miss].map(&mut get);
+            if outcome != [0; 3] {
+                unit.look_up(outcome, profile);
+            }
+            if let Some(pass) = signals.pass(&mut get, atomics.as_ref()) {
+                unit.pass(pass, profile);
+            }
+            let queues = [
+                signals.shared_full,
+                signals.cached_full,
+                signals.constant_full,
+                signals.texture_full,
+            ];
+            if let Some(queue) = queues.into_iter().position(|full| get(full) != 0) {
+                unit.stall(queue, profile);
+            }
         }
         self.cycle += 1;
     }
@@ -187,12 +218,16 @@ impl Pipeline {
         }
         for [done, warp, entry] in [
             [self.arithmetic_done, self.arithmetic_warp, self.arithmetic_entry],
-            [self.load_done, self.load_warp, self.load_entry],
+            [self.late_done, self.late_warp, self.late_entry],
             [self.predicate_done, self.predicate_warp, self.predicate_entry],
+            [self.empty_load_done, self.empty_load_warp, self.empty_load_entry],
         ] {
             if get(done) != 0 {
                 partition.complete(cycle, get(warp) as usize, get(entry) as usize, profile);
             }
+        }
+        if get(self.has_load_slot) == 0 {
+            partition.lack_load_slot(profile);
         }
         if get(self.split) != 0 {
             profile.at(get(self.split_pc) as u32).splits += 1;
@@ -223,43 +258,33 @@ impl Pipeline {
                 rejoin: get(self.decoded_rejoin) != 0,
                 decoded: cycle,
             };
-            partition.decode(get(self.decoded_warp) as usize, instruction);
+            partition.decode(get(self.decoded_warp) as usize, instruction, profile);
         }
         picked != 0
     }
 }
 
 impl Memories {
-    fn sample(
-        &self,
-        get: &mut impl FnMut(Port) -> u64,
-        loads: &mut VecDeque<u32>,
-        profile: &mut Profile,
-    ) {
-        let [hit, merge, miss] = [self.hit, self.merge, self.miss].map(&mut *get);
-        if let Some(pc) = loads.pop_front_if(|_| hit + merge + miss > 0) {
-            let tally = profile.at(pc);
-            tally.l1_hits += hit;
-            tally.l1_merges += merge;
-            tally.l1_misses += miss;
+    /// The pass that the coalescer makes in this cycle, if any.
+    fn pass(&self, get: &mut impl FnMut(Port) -> u64, atomics: Option<&Atomics>) -> Option<Pass> {
+        let atomic = atomics.is_some_and(|it| get(it.passing) != 0);
+        if !atomic && get(self.passing) == 0 {
+            return None;
         }
-        if get(self.passing) == 0 {
-            return;
-        }
-        let pc = get(self.pc) as u32;
-        let [shared, cached, local, constant, store] =
-            [self.shared, self.cached, self.local, self.constant, self.store]
+        let [shared, cached, local, constant, store, last] =
+            [self.shared, self.cached, self.local, self.constant, self.store, self.last]
                 .map(|it| get(it) != 0);
-        loads.extend((cached && !store).then_some(pc));
-        let tally = profile.at(pc);
-        let traffic = match () {
-            () if shared => &mut tally.shared,
-            () if cached && local => &mut tally.local,
-            () if cached => &mut tally.global,
-            () if constant => &mut tally.constant,
-            () => return,
+        let target = match () {
+            () if atomic && shared => Target::SharedAtomic,
+            () if atomic => Target::GlobalAtomic,
+            () if shared => Target::Shared,
+            () if cached && local => Target::Local,
+            () if cached => Target::Global,
+            () if constant => Target::Constant,
+            () => Target::Other,
         };
-        traffic.passes += 1;
-        traffic.accesses += get(self.last);
+        let threads =
+            atomics.filter(|_| atomic).map_or(0, |it| get(it.threads).count_ones().into());
+        Some(Pass { pc: get(self.pc) as u32, target, store, last, threads })
     }
 }

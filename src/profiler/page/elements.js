@@ -1,12 +1,13 @@
 // What all parts of the page share.
 
-const COLOURS = {
-  issuing: "#0c5c33", load: "#e69f00", result: "#56b4e9", lanes_busy: "#9bd3ae", memory_busy: "#d55e00",
-  barrier: "#cc79a7", fetch: "#7a6fd0", not_picked: "#c4cad3", no_warp: "#8b95a3",
-};
-
 const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const { states: STATES, stages: STAGES } = data.legend;
+const COLOURS = Object.fromEntries(STATES.map(({ name, colour }) => [name, colour]));
+const MEANINGS = Object.fromEntries(STATES.map(({ name, meaning }) => [name, meaning]));
+
 const spaced = (name) => name.replaceAll("_", " ");
+const explained = (name) => `${spaced(name)}: ${MEANINGS[name]}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const count = (number) => Math.round(number).toLocaleString("en");
 
@@ -22,6 +23,12 @@ function element(tag, attributes, ...children) {
 // `parts` are pairs of a colour's name and a share of the width.
 function bar(parts) {
   const piece = ([name, share]) =>
-    element("span", { style: `width:${100 * share}%;background:${COLOURS[name]}`, title: spaced(name) });
+    element("span", { style: `width:${100 * share}%;background:${COLOURS[name]}`, title: explained(name) });
   return element("div", { class: "bar" }, ...parts.filter(([, share]) => share > 0.004).map(piece));
+}
+
+function showLegend(id, entries) {
+  const item = ({ name, colour, meaning }) =>
+    element("li", {}, element("i", { style: `background:${colour}` }), element("b", {}, spaced(name)), ` ${meaning}`);
+  byId(id).replaceChildren(...entries.map(item));
 }

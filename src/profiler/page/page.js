@@ -1,11 +1,10 @@
 // Shows the launch that is chosen. `#launch=2&from=100&to=400` opens the page at one.
 
-const data = JSON.parse(byId("data").textContent);
 const wanted = new URLSearchParams(location.hash.slice(1));
 
 async function showLaunch(from = 0, to = Infinity) {
   const index = byId("launch").selectedIndex, launch = data.launches[index];
-  if (!launch) return byId("advice").replaceChildren("No launch ran.");
+  if (!launch) return byId("bottleneck").replaceChildren("No launch ran.");
   showFigures(launch);
   showRoofline(launch, data.launches);
   showCode(launch);
@@ -16,9 +15,11 @@ async function showLaunch(from = 0, to = Infinity) {
 }
 
 document.title = byId("title").textContent = data.title;
-for (const { summary: { launch, kernel } } of data.launches) {
+for (const { summary: { launch, demangled } } of data.launches) {
   const selected = wanted.get("launch") === String(launch);
-  byId("launch").append(new Option(`${launch}: ${kernel}`, launch, selected, selected));
+  byId("launch").append(new Option(`${launch}: ${demangled}`, launch, selected, selected));
 }
+showLegend("legend", STATES);
+showLegend("stages", STAGES);
 byId("launch").onchange = () => showLaunch();
 showLaunch(Number(wanted.get("from")) || 0, Number(wanted.get("to")) || Infinity);

@@ -4,13 +4,14 @@ const cell = (...children) => element("td", {}, ...children);
 const numberCell = (text) => element("td", { class: "number" }, text ?? "");
 
 function showFigures({ summary, figures, time }) {
+  byId("bottleneck").textContent = `Bottleneck: ${summary.bottleneck.title}`;
   byId("advice").replaceChildren(...summary.advice.map((it) => element("li", {}, it.message)));
   byId("figures").replaceChildren(
     ...figures.map(([name, figure]) => element("tr", {}, element("th", {}, name), cell(figure))));
   byId("time").replaceChildren(...time.map(([name, cycles]) => {
     const share = cycles / summary.cycles;
     const cells = [numberCell(count(cycles)), numberCell(percent(share)), cell(bar([[name, share]]))];
-    return element("tr", {}, element("th", {}, spaced(name)), ...cells);
+    return element("tr", { title: explained(name) }, element("th", {}, spaced(name)), ...cells);
   }));
 }
 
@@ -46,26 +47,31 @@ function showRoofline(chosen, launches) {
   parts.push(element("polyline", { points: corners, fill: "none", stroke: "#1c2430", "stroke-width": 2 }));
   parts.push(label(338, y(peak) - 5, "end", `FP32 peak: ${peak}`));
   for (const { launch, intensity, rate } of points) {
-    const fill = launch === chosen ? COLOURS.memory_busy : "none";
-    parts.push(element("circle", { cx: x(intensity), cy: y(rate), r: 4, fill, stroke: COLOURS.memory_busy }));
+    const fill = launch === chosen ? COLOURS.load : "none";
+    parts.push(element("circle", { cx: x(intensity), cy: y(rate), r: 4, fill, stroke: COLOURS.load }));
     if (launch === chosen) parts.push(label(x(intensity), y(rate) + 17, "middle", rate.toPrecision(3)));
   }
   byId("roofline").replaceChildren(element("svg", { viewBox: "0 0 360 206", role: "img" }, ...parts));
 }
 
-// A table of `rows`, each with a `name`, a `text`, a `tally` and the number of its `line`.
+// A table of `rows`, each with a `name`, a `text`, the number of its `line`, and perhaps a `tally`.
+// A row that is a `caller` of the line above it is greyed.
 function showTallies(id, first, rows, cycles) {
-  const longest = rows.reduce((most, { tally }) => Math.max(most, tally.cycles), 1e-9);
+  const longest = rows.reduce((most, { tally }) => Math.max(most, tally?.cycles ?? 0), 1e-9);
   const ratio = ({ accesses, passes }) => (accesses ? (passes / accesses).toFixed(1) : null);
-  const body = element("tbody", {});
-  for (const { name, text, tally, line } of rows) {
+  const cells = (tally) => {
     const stalls = Object.entries(tally.stalls);
     const issuing = stalls.reduce((rest, [, lost]) => rest - lost, tally.cycles);
     const parts = [["issuing", issuing], ...stalls].map(([name, part]) => [name, part / longest]);
     const figures = [
       percent(tally.cycles / cycles), tally.lanes_active?.toFixed(1), ratio(tally.shared), ratio(tally.global),
       tally.l1_hit_rate === null ? null : percent(tally.l1_hit_rate)];
-    body.append(element("tr", { "data-line": line }, cell(name), cell(bar(parts)), ...figures.map(numberCell), cell(text)));
+    return [cell(bar(parts)), ...figures.map(numberCell)];
+  };
+  const body = element("tbody", {});
+  for (const { name, text, tally, line, caller } of rows) {
+    const figures = tally ? cells(tally) : [element("td", { colspan: 6 })];
+    body.append(element("tr", { "data-line": line, class: caller ? "caller" : "" }, cell(name), ...figures, cell(text)));
   }
   const headings = [first, "", "cycles", "lanes", "passes", "requests", "L1 hits", ""];
   const head = element("thead", {}, element("tr", {}, ...headings.map((it) => element("th", {}, it))));
@@ -83,8 +89,14 @@ function chooseLine(line, clicked) {
   }
 }
 
-function showCode({ summary, places, code }) {
-  const lines = summary.lines.map((tally, line) => ({ name: places[line], text: tally.text, tally, line }));
+// Below an inlined line come its copies, each with a row for every call that led to it.
+function showCode({ summary, places, callers, code }) {
+  const lines = summary.lines.flatMap((tally, line) => [
+    { name: places[line], text: tally.text, tally, line },
+    ...tally.inlined.flatMap((copy, n) => copy.callers.map(({ text }, depth) => ({
+      name: `${"  ".repeat(depth + 1)}from ${callers[line][n][depth]}`, text, tally: depth ? null : copy, line, caller: true,
+    }))),
+  ]);
   showTallies("source", "line", lines, summary.cycles);
   showTallies("machine", "pc", code.map((it, pc) => ({ ...it, name: String(pc) })), summary.cycles);
 }

@@ -1,7 +1,6 @@
 // Each warp slot over time. A frame costs a search for each pixel, however long the launch was.
 
 const GUTTER = 56, AXIS = 18, PIPELINE_ROWS = 16, PIPELINE_ROW = 15;
-const STAGES = [["in its buffer", "#dde1e7"], ["reading operands", "#0072b2"], ["executing", "#f0c24b"]];
 
 // The columns that `html.rs` packs, with `issued` as a time again, and each warp's range of rows.
 async function unpack(text) {
@@ -35,9 +34,6 @@ class Timeline {
   constructor(launch, stalls, table) {
     Object.assign(this, { launch, stalls, table, canvas: byId("timeline"), chosen: table.warps[0] });
     this.rowHeight = Math.max(9, Math.min(34, Math.floor(440 / table.warps.length)));
-    const swatch = ([name, colour]) => element("span", {}, element("i", { style: `background:${colour}` }), name);
-    const states = ["issuing", ...stalls].map((name) => [spaced(name), COLOURS[name]]);
-    byId("legend").replaceChildren(...[...states, ...STAGES].map(swatch));
     this.listen();
   }
 
@@ -115,7 +111,7 @@ class Timeline {
       const top = (row - first) * PIPELINE_ROW, read = issued[row] + collecting[row] + 1;
       const edges = [issued[row] - buffered[row], issued[row], read, read + executing[row]];
       const [, issue, , end] = edges.map((cycle) => Math.max(GUTTER, this.x(cycle)));
-      STAGES.forEach(([, colour], n) => {
+      STAGES.forEach(({ colour }, n) => {
         const [from, to] = [edges[n], edges[n + 1]].map((cycle) => Math.max(GUTTER, this.x(cycle)));
         pen.fillStyle = colour;
         pen.fillRect(from, top + 1, to - from, PIPELINE_ROW - 3);

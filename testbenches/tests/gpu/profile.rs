@@ -40,9 +40,12 @@ fn a_profile_accounts_for_every_cycle_and_agrees_with_the_counters() {
             (Counter::L1Hits, total.l1_hits),
             (Counter::L1Misses, total.l1_misses),
             (Counter::L1Merges, total.l1_merges),
+            (Counter::Atomics, total.atomics),
         ] {
             assert_eq!(found, count(launch, counter), "{counter:?} of {}", launch.kernel.name);
         }
+        assert!((total.awaited - total.stalled(Stall::Load)).abs() <= 0.01 * total.cycles());
+        assert!(total.cold <= total.stalled(Stall::Fetch) + 1e-6 && profile.idle <= profile.empty);
         assert!(total.stalled(Stall::NotPicked) == 0.0 && !profile.timeline.is_empty());
         for it in &profile.timeline {
             let in_order = [it.decoded + 1, it.issued, it.collected, it.completed].is_sorted();
@@ -67,6 +70,7 @@ fn a_wait_is_charged_to_the_instruction_that_needs_the_value() {
     let waits = |stall| profile.instructions.iter().map(move |it| it.stalled(stall) as u64);
     let long: Vec<_> = waits(Stall::Load).map(|cycles| cycles >= latency).collect();
     assert_eq!(long, [false, false, true, false, false]);
+    assert!(profile.instructions[1].awaited as u64 >= latency);
     assert!(waits(Stall::Result).nth(3) > Some(4));
     let [load, user] = [profile.timeline[1], profile.timeline[2]];
     assert!(load.completed - load.collected >= latency && user.issued > load.completed);

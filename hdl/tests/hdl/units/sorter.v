@@ -22,7 +22,7 @@ module heddle_sorter (
   input  wire sorted_ready
 );
 
-  // ---- queue (sorter.rs:25) --------------------------------------------------------------
+  // ---- Stream::queue (sorter.rs:25) ------------------------------------------------------
   // A FIFO of `depth` entries, whose ready does not depend on the consumer's.
   //
   // Full throughput takes two entries or more. Up to 64 are LUT RAM, and more are block RAM.
@@ -143,8 +143,8 @@ endmodule
 //
 // From hdl/tests/hdl/units/sorter.rs:14.
 module heddle_exchange (
-  input  wire [3:0] pair_first,                                                          // also first
-  input  wire [3:0] pair_second,                                                         // also second
+  input  wire [3:0] pair_first,
+  input  wire [3:0] pair_second,
 
   output wire [3:0] ordered_first,
   output wire [3:0] ordered_second
