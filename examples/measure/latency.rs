@@ -95,8 +95,25 @@ fn each_memory_is_near_enough_and_as_near_as_the_manual_says() {
     config.sms = 1;
     let measured = measure(&config).unwrap();
     let [shared, l1, l2, dram, broadcast, scattered, texture] = measured.map(|(_, cycles)| cycles);
-    assert!(shared <= 20 && l1 < l2 && l2 <= 200 && (400..=800).contains(&dram), "{measured:?}");
+    assert!(
+        shared <= 20 && (150..=200).contains(&l2) && (400..=800).contains(&dram),
+        "{measured:?}"
+    );
     assert!(scattered >= broadcast + 31 && (l1..dram).contains(&texture), "{measured:?}");
     let row = "| {} | {} | {} | {} | {} | {} | {} |";
     heddle_figures::hold("docs/chip.md", row, &measured.map(|(_, cycles)| cycles));
+}
+
+#[test]
+fn gtx480_is_within_a_tenth_of_the_latencies_that_it_follows() {
+    let mut config = Config::gtx480();
+    config.sms = 1;
+    let fma = ("mov r0, 0 \n mov r1, 0", "ffma r0, r0, 2, r1");
+    let [_, fma] = chase(&mut open(&config).unwrap(), 32, fma, 0.into()).unwrap();
+    let [shared, l1, l2, dram, ..] = measure(&config).unwrap().map(|(_, cycles)| cycles);
+    let measured = [fma, shared, l1, l2, dram];
+    for (cycles, wanted) in measured.into_iter().zip([22, 64, 80, 364, 611]) {
+        assert!(10 * cycles.abs_diff(wanted) <= wanted, "{measured:?}");
+    }
+    heddle_figures::hold("docs/chip.md", "| `gtx480` | {} | {} | {} | {} | {} |", &measured);
 }

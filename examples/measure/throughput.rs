@@ -5,11 +5,14 @@ use heddle_gpu::{Config, Device, Module, Shape};
 use crate::{Result, cycles, open, to_bytes};
 
 const PTX: &str = include_str!("throughput.ptx");
-const GIGAHERTZ: f64 = 1.15;
 const THREADS: u32 = 256;
 /// The multiply-adds in one round of the kernels.
 const ROUND: u32 = 256;
 const COPIED_BYTES: u32 = 8 << 20;
+
+fn gigahertz(config: &Config) -> f64 {
+    config.clock_mhz as f64 / 1000.0
+}
 
 /// The GFLOPS of `kernel`, with four blocks for each SM.
 fn arithmetic(device: &mut Device, kernel: &str, rounds: u32) -> Result<f64> {
@@ -18,7 +21,8 @@ fn arithmetic(device: &mut Device, kernel: &str, rounds: u32) -> Result<f64> {
     let out = device.allocate(8 * blocks as usize)?;
     let arguments = [out.into(), 0.5.into(), 1.0.into(), rounds.into()];
     let report = device.launch(&module, kernel, Shape::linear(blocks, THREADS), &arguments)?;
-    Ok(f64::from(2 * ROUND * rounds * blocks * THREADS) / cycles(&report) as f64 * GIGAHERTZ)
+    Ok(f64::from(2 * ROUND * rounds * blocks * THREADS) / cycles(&report) as f64
+        * gigahertz(device.config()))
 }
 
 /// The GB/s, read and written together, of a copy.
@@ -32,13 +36,13 @@ fn copy(device: &mut Device, bytes: u32) -> Result<f64> {
     if device.read(to, length)? != original {
         return Err("the copy differs from the original".into());
     }
-    Ok(f64::from(2 * bytes) / cycles(&report) as f64 * GIGAHERTZ)
+    Ok(f64::from(2 * bytes) / cycles(&report) as f64 * gigahertz(device.config()))
 }
 
 /// Each measurement, with the machine's peak.
 fn measure(config: &Config, bytes: u32) -> Result<[(&'static str, f64, f64); 3]> {
     let device = &mut open(config)?;
-    let flops = |lanes: usize| (2 * config.sms * lanes) as f64 * GIGAHERTZ;
+    let flops = |lanes: usize| (2 * config.sms * lanes) as f64 * gigahertz(config);
     Ok([
         ("GFLOPS in FP32", arithmetic(device, "fp32", 6)?, flops(config.partitions * config.lanes)),
         ("GFLOPS in FP64", arithmetic(device, "fp64", 4)?, flops(config.fp64_lanes)),
@@ -87,6 +91,7 @@ mod tests {
     fn the_m2070_comes_as_near_its_peaks_as_the_manual_says() {
         let measured = measure_m2070().unwrap();
         are_near_the_peaks(&measured);
+        assert!(measured[2].1 >= 0.8 * measured[2].2, "{measured:?}");
         let rows = [
             "| FP32 multiply-adds | {} GFLOPS | {}%",
             "| FP64 multiply-adds | {} GFLOPS | {}%",

@@ -93,6 +93,9 @@ pub struct Config {
     pub ecc: bool,
     /// Writes that the AXI port can have outstanding: a power of two, 2 to 64.
     pub writes_in_flight: usize,
+    /// Bytes of device memory, which buffers, variables, code and local memory share: a multiple of
+    /// 1 MiB, up to 3 GiB.
+    pub memory_bytes: usize,
     /// Cycles from a read request to its data in the DRAM model: 1 to 100,000.
     pub memory_latency: usize,
     /// Megabytes a second that the DRAM model moves in all: 1,000 to
@@ -197,6 +200,7 @@ impl Config {
             data_share_bytes: 0,
             ecc: true,
             writes_in_flight: 32,
+            memory_bytes: 1 << 30,
             memory_latency: 400,
             memory_bandwidth: 0,
             memory_row_cycles: 0,

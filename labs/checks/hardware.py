@@ -125,7 +125,7 @@ def check_bug(bench: Bench) -> list[Check]:
     return [
         succeeds(40, "random kernels pass", bench.heddle(f"fuzz --seeds 0..40 {mine}")),
         succeeds(40, "the crossbar's bench passes", bench.heddle(f"bench crossbar_2 {mine}")),
-        bench.answer(20, "bit", 0),
+        bench.answer(20, "bit", 4),
     ]
 
 

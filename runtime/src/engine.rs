@@ -17,7 +17,7 @@ pub trait Engine: Any + Send {
     fn config(&self) -> &Config;
 
     /// The bytes of memory that it has from [`abi::GLOBAL_START`] on, if those are fewer than
-    /// [`crate::DEVICE_MEMORY_BYTES`].
+    /// [`Config::memory_bytes`].
     fn memory_bytes(&self) -> Option<u64> {
         None
     }

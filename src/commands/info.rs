@@ -1,6 +1,6 @@
 //! `heddle info`: a configuration, Heddle's limits and the tools that it finds.
 
-use heddle_gpu::{DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, InputError};
+use heddle_gpu::{DEFAULT_MAX_CYCLES, InputError};
 use heddle_isa::{Register, WARP_SIZE, abi};
 use heddle_runtime::MAX_FILE_BYTES;
 use heddle_runtime::tools::Tool;
@@ -34,7 +34,7 @@ pub fn run(Arguments { machine }: &Arguments) -> Result<Reply, InputError> {
     let limits = vec![
         ("block_threads", json!(abi::MAX_BLOCK_THREADS.min(config.warps * WARP_SIZE))),
         ("thread_registers", json!(Register::COUNT)),
-        ("device_memory_bytes", json!(DEVICE_MEMORY_BYTES)),
+        ("device_memory_bytes", json!(config.memory_bytes)),
         ("file_bytes", json!(MAX_FILE_BYTES)),
         ("default_max_cycles", json!(DEFAULT_MAX_CYCLES)),
     ];

@@ -52,6 +52,43 @@ fn each_area_of_the_runtime_api_answers_as_on_the_card() {
 }
 
 #[test]
+fn timing_programs_reach_the_card_s_verdicts() {
+    for name in ["atomic_spread", "cache_between_launches", "vector_access"] {
+        let source = repository(&format!("testbenches/silicon/timing/{name}.cu"));
+        prints_what_is_expected(source.as_ref(), &[&[]]);
+    }
+}
+
+#[test]
+fn each_pattern_takes_the_card_s_passes_and_lines_and_has_a_conflict_only_where_it_has() {
+    let folder = Folder::new();
+    folder.nvcc(repository("testbenches/silicon/timing/patterns.cu"), SHARED);
+    let profile = folder.heddle(&["profile", "program", "--json"]).fails(0, &[]).json();
+    let launches = profile["launches"].as_array().unwrap();
+    let recorded =
+        fs::read_to_string(repository("testbenches/silicon/timing/patterns.csv")).unwrap();
+    assert_eq!(launches.len(), recorded.lines().count() - 1);
+
+    for (launch, row) in launches.iter().zip(recorded.lines().skip(1)) {
+        let (kernel, figures) = row.split_once(',').unwrap();
+        let figures = Vec::from_iter(figures.split(',').map(|it| it.parse::<u64>().unwrap()));
+        let [loads, stores, load_conflicts, store_conflicts, _, _, lines] = figures[..] else {
+            panic!("`{row}` has other columns")
+        };
+        let count = |counter: &str| launch["counters"][counter].as_u64().unwrap();
+        let advice = launch["advice"].as_array().unwrap();
+        assert_eq!(launch["kernel"], kernel);
+        assert_eq!(count("shared_passes"), loads + stores, "{kernel}");
+        assert_eq!(count("load_requests") + count("store_requests"), lines, "{kernel}");
+        assert_eq!(
+            advice.iter().any(|it| it["cause"] == "bank_conflict"),
+            load_conflicts + store_conflicts > 0,
+            "{kernel}"
+        );
+    }
+}
+
+#[test]
 fn a_kernel_and_the_host_write_neighbouring_bytes_and_lose_none() {
     print_what_is_expected("testbenches/silicon/concurrent", 1, &[&["--engine", "golden"], &[]]);
 }

@@ -13,6 +13,9 @@
 //! - It is a short step from a pointer that an earlier access has used without a fault.
 //! - It takes short steps round a loop that uses it on every trip. Then it needs a check only
 //!   before the loop.
+//!
+//! A load does no harm, so one through a pointer that was itself just loaded goes first, and the check
+//! follows while it waits. Walking a list or a tree is then no slower for being checked.
 
 mod bounds;
 mod span;
@@ -211,8 +214,9 @@ impl<'a> Checker<'a> {
         }
 
         let key = (root, access.is_global);
-        let word = match self.words.get(&key) {
-            Some(&word) => word,
+        let word = match self.words.get(&key).copied() {
+            Some(word) => word,
+            None if self.check_after_load(root, location).is_some() => root[0],
             None => {
                 self.depth += 1;
                 let is_checked = self.depth <= PATIENCE
@@ -298,6 +302,27 @@ impl<'a> Checker<'a> {
         None
     }
 
+    /// If a pointer is loaded, and its first use is a load in the same block, follows that with an access
+    /// that only the threads with a foreign pointer make, and that faults.
+    fn check_after_load(&mut self, pointer: Pair, location: Location) -> Option<()> {
+        let [low, high] = pointer.map(|word| Some(self.homes[word.value()?.index()]));
+        let ((block, after), first) = (low?, self.accesses.get(&pointer)?.first()?.place);
+        let loads = |at: usize| {
+            let operation = &self.function.blocks[block].operations[at];
+            operation.opcode() == Opcode::Ld && operation.effect != Effect::Fence
+        };
+        if low != high || first.0 != block || !loads(after.checked_sub(1)?) || !loads(first.1) {
+            return None;
+        }
+        let place = (block, first.1 + 1);
+        let guard = self.is_foreign(pointer, false, place, location);
+        let access = Operation::of(Opcode::Ld, &[Operand::Immediate(abi::FOREIGN)])
+            .with(field::SPACE, Space::Global);
+        let access = Operation { guard, vouches: true, ..access.at(location) };
+        self.edits.inserted.entry(place).or_default().push(access);
+        Some(())
+    }
+
     /// Checks a pointer as soon as it is computed, so that no loop that only uses it repeats that.
     fn checked(&mut self, [low, high]: Pair, is_not_null: bool, location: Location) -> Operand {
         let home = |word: Operand| word.value().map_or((0, 0), |value| self.homes[value.index()]);
@@ -306,16 +331,29 @@ impl<'a> Checker<'a> {
         let start = self.function.blocks[0].operations.iter().position(is_entry);
         let place = home(low).max(home(high)).max((0, start.map_or(0, |at| at + 1)));
 
-        let test = |how, a, b| Operation::of(Opcode::Isetp, &[a, b]).with(field::COMPARE, how);
-        let own = ConstantAddress { bank: abi::LAUNCH_BANK, offset: launch::POINTER_HIGH };
-        let differs = test(Compare::Ne, high, Operand::Constant(own)).at(location);
-        let mut is_foreign = self.insert(place, differs, Class::Flag);
-        if !is_not_null {
-            let is_large = test(Compare::Ge, low, Operand::Immediate(NULL_END)).given(is_foreign);
-            is_foreign = self.insert(place, is_large.at(location), Class::Flag);
-        }
+        let is_foreign = self.is_foreign([low, high], is_not_null, place, location);
         let choice = Operation::of(Opcode::Sel, &[low, Operand::Immediate(abi::FOREIGN)]);
         self.insert(place, choice.given(!is_foreign).at(location), Class::Word)
+    }
+
+    /// A flag for the threads whose pointer is foreign, and not null.
+    fn is_foreign(
+        &mut self,
+        [low, high]: Pair,
+        is_not_null: bool,
+        place: Place,
+        at: Location,
+    ) -> Operand {
+        let test =
+            |how, a, b| Operation::of(Opcode::Isetp, &[a, b]).with(field::COMPARE, how).at(at);
+        let own = ConstantAddress { bank: abi::LAUNCH_BANK, offset: launch::POINTER_HIGH };
+        let differs =
+            self.insert(place, test(Compare::Ne, high, Operand::Constant(own)), Class::Flag);
+        if is_not_null {
+            return differs;
+        }
+        let is_large = test(Compare::Ge, low, Operand::Immediate(NULL_END)).given(differs);
+        self.insert(place, is_large, Class::Flag)
     }
 
     fn insert(&mut self, place: Place, operation: Operation, class: Class) -> Operand {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 
-use heddle_runtime::{AddressSpace, DEVICE_MEMORY_BYTES, Device};
+use heddle_runtime::{AddressSpace, Device};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
@@ -43,10 +43,10 @@ pub struct Process {
 }
 
 /// A file in no folder, so that no disk can fill under it.
-fn device_memory() -> io::Result<File> {
+fn device_memory(bytes: usize) -> io::Result<File> {
     let file = File::from(memfd_create("device memory", MemfdFlags::CLOEXEC)?);
     let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-    file.set_len(DEVICE_MEMORY_BYTES.min(limit)).map(|()| file)
+    file.set_len(limit.min(bytes as u64)).map(|()| file)
 }
 
 impl Process {
@@ -54,7 +54,8 @@ impl Process {
     pub fn greet(mut host: Host, gpu: &mut Gpu) -> io::Result<Option<Self>> {
         let Some(greeting) = host.next_call() else { return Ok(None) };
         let [base, version, is_barred, ..] = greeting.arguments;
-        let (memory, mut space) = (device_memory()?, AddressSpace::default());
+        let (memory, mut space) =
+            (device_memory(gpu.device.config().memory_bytes)?, AddressSpace::default());
         gpu.device.exchange(&mut space);
         let shared = gpu.device.share_memory(&memory, (base >> 32) as u32);
         gpu.device.exchange(&mut space);

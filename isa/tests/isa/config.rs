@@ -95,6 +95,10 @@ fn no_number_may_be_huge_nor_zero_unless_it_leaves_a_unit_out() {
             "texture_cache_bytes",
             "data_share_bytes",
             "memory_row_cycles",
+            "lane_latency",
+            "shared_latency",
+            "l1_latency",
+            "link_latency",
         ];
         let optional = optional.contains(&key.as_str());
         for value in [if optional { "-3" } else { "0" }, "4294967295"] {

@@ -23,8 +23,9 @@ module heddle_crossbar (
         assign wanted[t] = valid[t] && banks[2 * t +: 2] == n;
       end
       wire [1:0] first = wanted[0] ? 0 : wanted[1] ? 1 : wanted[2] ? 2 : 3;
+      wire [9:0] row = rows[10 * first +: 10];
       assign busy[n] = |wanted;
-      assign served[10 * n +: 10] = rows[10 * first +: 10];
+      assign served[10 * n +: 10] = row;
     end
 
     for (t = 0; t < 4; t = t + 1) begin : thread

@@ -18,6 +18,8 @@ use crate::common::*;
 pub struct ReadOnlyInputs {
     /// The number of the item, an instruction or a word, that is wanted.
     pub lookup: Valid<Bits>,
+    /// There may be a lookup. This enables the data's RAM, which cannot wait until that is certain.
+    pub may_look: Bit,
     /// If the lookup of the last cycle misses, its line may be fetched.
     pub may_demand: Bit,
     /// A prefetch may replace a line.
@@ -140,13 +142,13 @@ fn read_data(
     config: &Config,
     geometry: &Geometry,
     data: &Memory,
-    lookup: Valid<Bits>,
+    (lookup, may_look): (Valid<Bits>, Bit),
 ) -> (Valid<Bits>, Bits) {
     let sector_items = config.sector_bits() / geometry.item_bits;
     let wanted = quotient(lookup.value, sector_items);
     let index = index_of_line(quotient(wanted, config.line_sectors()), geometry.bytes / LINE_BYTES);
     let row = join(index, wanted, config.line_sectors());
-    let sector = unstriped(data.read(lookup.valid, row), config.sector_bytes());
+    let sector = unstriped(data.read(may_look, row), config.sector_bytes());
     let lookup = lookup.then(m, "lookup", |item| item);
     let item = remainder(lookup.value, sector_items).choose(&sector.chunks(geometry.item_bits));
     (lookup.map(|item| quotient(item, sector_items * config.line_sectors())), item)
@@ -217,11 +219,12 @@ pub fn read_only_cache(
     inputs: ReadOnlyInputs,
 ) -> (ReadOnlyOutputs, Stream<LineRead>) {
     let m = &parent.child("read_only_cache", name);
-    let ReadOnlyInputs { lookup, may_demand, may_prefetch, invalidate, fill } = m.input("", inputs);
+    let ReadOnlyInputs { lookup, may_look, may_demand, may_prefetch, invalidate, fill } =
+        m.input("", inputs);
     let (sectors, ids) = (geometry.bytes / config.sector_bytes(), geometry.ids);
     let data = m.memory("data", sectors, config.sector_bits(), Collision::Unused);
     let (Valid { valid: looking, value: line }, item) =
-        read_data(m, config, &geometry, &data, lookup);
+        read_data(m, config, &geometry, &data, (lookup, may_look));
 
     let directory = Directory::new(m, geometry.bytes / LINE_BYTES, ids, line);
     let Directory { filling, demand_unused, .. } = &directory;

@@ -294,12 +294,14 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
         Geometry::instructions(config),
         ReadOnlyInputs {
             lookup: pick.clone().map(|picked| picked.pc),
+            may_look: pick.valid,
             may_demand: constant_is_pinned.implies(reading.value.warp.eq(owner)),
             may_prefetch: !constant_is_pinned,
             invalidate: inputs.starting,
             fill: inputs.instruction_fill.clone(),
         },
     );
+    let may_look = reading.valid;
     let attempt = read_instruction(m, reading, &instruction_cache);
 
     // Constants do not change during a launch, so one that is read now is as good as an immediate.
@@ -312,6 +314,7 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
         Geometry::constants(config),
         ReadOnlyInputs {
             lookup: Valid { valid: reads_constant, ..constant_address },
+            may_look,
             may_demand: high(),
             may_prefetch: high(),
             invalidate: inputs.starting,

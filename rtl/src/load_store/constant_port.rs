@@ -34,6 +34,7 @@ pub fn constant_port(
         Valid { valid: passes.valid & !resting.value(), value: quotient(address, WORD_BYTES) };
     let inputs = ReadOnlyInputs {
         lookup: lookup.clone(),
+        may_look: lookup.valid,
         may_demand: high(),
         may_prefetch: high(),
         invalidate,

@@ -9,7 +9,7 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBu
 use super::element::Kind;
 use super::{Array, ElementType, byte_count};
 use crate::InputError;
-use crate::device::check_room;
+use crate::device::{DEVICE_MEMORY_BYTES, check_room};
 
 /// Far more than NumPy writes for an array of plain numbers.
 const MAX_HEADER_BYTES: u64 = 64 * 1024;
@@ -87,7 +87,7 @@ fn decode(mut reader: impl Read) -> Result<Array, String> {
 
     let shape = header.shape().to_vec();
     let wanted = byte_count(element_type, &shape);
-    check_room(wanted, wanted, "data").map_err(|error| error.message)?;
+    check_room(wanted, DEVICE_MEMORY_BYTES, wanted, "data").map_err(|error| error.message)?;
     let mut bytes = Vec::new();
     reader.take(wanted).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     if (bytes.len() as u64) < wanted {

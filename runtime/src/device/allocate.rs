@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use heddle_isa::abi;
 
-use super::{DEVICE_MEMORY_BYTES, Device, LINE};
+use super::{Device, LINE};
 use crate::InputError;
 
 /// The upper half of every pointer, unless a host program shares the memory. It is not zero, so that
@@ -85,14 +85,14 @@ impl Allocations {
     }
 }
 
-/// Refuses a request that would take device memory up to `end`.
-pub(crate) fn check_room(end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
-    if end <= DEVICE_MEMORY_BYTES {
+/// Refuses a request that would take device memory up to `end`, if that is past the `limit`.
+pub(crate) fn check_room(end: u64, limit: u64, bytes: u64, what: &str) -> Result<(), InputError> {
+    if end <= limit {
         return Ok(());
     }
     Err(InputError::new(format!(
         "out of device memory: there is no room for {bytes} bytes of {what} in the limit of {} MiB",
-        DEVICE_MEMORY_BYTES >> 20
+        limit >> 20
     )))
 }
 
@@ -113,7 +113,7 @@ impl Device {
 
     /// The bytes that are not allocated, and those that there are in all.
     pub fn free_and_total_bytes(&self) -> (u64, u64) {
-        let total = self.engine.memory_bytes().unwrap_or(DEVICE_MEMORY_BYTES);
+        let total = self.engine.memory_bytes().unwrap_or(self.config().memory_bytes as u64);
         let taken = self.allocations.sizes.values().map(|&size| u64::from(size));
         (total.saturating_sub(taken.sum::<u64>() + u64::from(self.floor())), total)
     }
@@ -178,22 +178,21 @@ impl Device {
     }
 
     pub(super) fn check_room(&self, end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
-        let needed = end - u64::from(abi::GLOBAL_START);
+        let (needed, limit) =
+            (end - u64::from(abi::GLOBAL_START), self.config().memory_bytes as u64);
         match self.engine.memory_bytes() {
-            _ if (self.memory.room() + 1..=DEVICE_MEMORY_BYTES).contains(&end) => {
-                Err(InputError::new(format!(
-                    "out of device memory: {bytes} bytes of {what} would take its file past the \
+            _ if (self.memory.room() + 1..=limit).contains(&end) => Err(InputError::new(format!(
+                "out of device memory: {bytes} bytes of {what} would take its file past the \
                      limit of {} KiB that `ulimit -f` sets",
-                    self.memory.room() >> 10
-                )))
-            }
+                self.memory.room() >> 10
+            ))),
             Some(size) if needed > size => Err(InputError::new(format!(
                 "out of device memory: {bytes} bytes of {what} bring the total to {} KiB, and this \
                  machine has {} KiB; use less, or a machine with more",
                 needed.div_ceil(1024),
                 size >> 10
             ))),
-            _ => check_room(end, bytes, what),
+            _ => check_room(end, limit, bytes, what),
         }
     }
 

@@ -37,7 +37,7 @@ pub(crate) use texture::describe as describe_texture;
 use crate::sanitize::Sanitizer;
 use crate::{End, Engine, EngineError, Error, InputError, Launch, Memory, Stop};
 
-/// Bytes of device memory. Buffers, variables, code and local memory share them.
+/// Bytes of device memory in the presets, and the most that a job's buffers may take.
 pub const DEVICE_MEMORY_BYTES: u64 = 1 << 30;
 /// The cycles after which a launch is stopped, unless [`Device::set_max_cycles`] says otherwise.
 pub const DEFAULT_MAX_CYCLES: u64 = 10_000_000;
@@ -247,8 +247,12 @@ impl Device {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Report, Error> {
         let sanitized = module.module.sanitized(self.sanitizer.is_some());
-        let (bounded, parameters) =
-            sanitized.bounded(kernel, shape.grid, arguments, self.allocations.high)?;
+        let (bounded, parameters) = sanitized.bounded(
+            kernel,
+            shape.grid,
+            arguments,
+            (self.config(), self.allocations.high),
+        )?;
         let kernel = bounded.compile_for(kernel, self.config(), &shape)?;
         let shared_bytes = kernel.shared_bytes.saturating_add(shape.shared_bytes);
         let large_l1 = self.config().takes_large_l1(

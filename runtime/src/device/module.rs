@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use heddle_compiler::{Bounds, MIN_REGISTERS, Options};
 use heddle_isa::{Config, Data, Instruction, Kernel, Opcode, Parameter, Program, field};
 
-use super::{Argument, DEVICE_MEMORY_BYTES, Shape, pack};
+use super::{Argument, Shape, pack};
 use crate::file::{read_bytes, read_text};
 use crate::{InputError, compile_cuda};
 
@@ -211,11 +211,11 @@ impl Module {
         name: &str,
         grid: [u32; 3],
         arguments: &[Argument],
-        pointer_high: u32,
+        (config, pointer_high): (&Config, u32),
     ) -> Result<(Self, Vec<u8>), InputError> {
         let parameters = self.parameters(name)?;
         let values = pack(name, &parameters, arguments)?;
-        let memory_bytes = DEVICE_MEMORY_BYTES as u32;
+        let memory_bytes = config.memory_bytes as u32;
         let bounds = Bounds::new(grid, &parameters, &values, pointer_high, memory_bytes);
         Ok((Self { bounds: Some(bounds), ..self.clone() }, values))
     }

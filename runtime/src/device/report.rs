@@ -141,7 +141,9 @@ impl Report {
             _ if address < abi::GLOBAL_START => {
                 "that is a null pointer, or lies before the first allocation".to_owned()
             }
-            _ => format!("the last allocation ends at {global_end:#x}"),
+            _ => format!(
+                "the last allocation ends at {global_end:#x}, so the index is too large or the pointer is not the device's"
+            ),
         })
     }
 

@@ -251,7 +251,8 @@ impl Job {
             let module = stack_bytes.map_or(self.module.clone(), |it| self.module.with_stack(it));
             module.parameters(kernel).map_err(|error| self.locate(launch.kernel_offset, error))?;
             let arguments = launch.arguments(|_| Pointer::ANY.into());
-            let bounded = module.bounded(kernel, shape.grid, &arguments, Pointer::ANY.high());
+            let bounded =
+                module.bounded(kernel, shape.grid, &arguments, (config, Pointer::ANY.high()));
             let (module, _) =
                 bounded.map_err(|error| self.locate(launch.arguments_offset, error))?;
             let compiled = module.compile_for(kernel, config, shape);

@@ -12,7 +12,7 @@ use super::schema::{self, Dimensions, Table, Text, in_order};
 use super::texture::{self, JobTexture};
 use super::{Buffer, Expectation, Field, Job, JobArgument, JobLaunch, Variable};
 use crate::array::{Tolerance, byte_count};
-use crate::device::{check_room, describe_texture, find_symbol};
+use crate::device::{DEVICE_MEMORY_BYTES, check_room, describe_texture, find_symbol};
 use crate::error::unknown;
 use crate::{Argument, Array, ElementType, InputError, Module, Shape, read_text};
 
@@ -144,7 +144,10 @@ impl Reader<'_> {
         };
         let bytes = byte_count(element_type, &shape);
         self.bytes = self.bytes.saturating_add(bytes);
-        self.at(key, check_room(self.bytes, bytes, &format!("buffer `{name}`")))?;
+        self.at(
+            key,
+            check_room(self.bytes, DEVICE_MEMORY_BYTES, bytes, &format!("buffer `{name}`")),
+        )?;
 
         let tolerance = self.tolerance(&buffer)?;
         let expectation = buffer.expect.map(|file| {

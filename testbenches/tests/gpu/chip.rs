@@ -150,6 +150,44 @@ fn whole_lines_are_written_without_a_fetch_and_written_back_once() {
 }
 
 #[test]
+fn the_l2_keeps_its_lines_between_launches_unless_the_host_writes_them() {
+    let text = ".kernel k \n .param buffer, ptr \n s2r r0, thread \n iscadd r1, r0, c[buffer], 2
+        ld.global r2, [r1] \n iadd r2, r2, 1 \n st.global [r1], r2 \n exit";
+    let mut device = lockstep(&machine(""), None);
+    let module = device.load(&Module::from_assembly("k.hasm", text).unwrap()).unwrap();
+    let buffer = device.zeros::<u32>(256).unwrap();
+    let increment = |device: &mut Device| {
+        let report = device.launch(&module, "k", Shape::linear(1, 256), &[buffer.pointer().into()]);
+        count(&report.unwrap(), Counter::MemoryReads)
+    };
+    let [cold, warm] = [(); 2].map(|()| increment(&mut device));
+    assert!(cold >= warm + 8, "{cold} lines were read, and then {warm}");
+
+    device.write(buffer.pointer().offset(4 * 100), &10u32.to_le_bytes()).unwrap();
+    assert_eq!(increment(&mut device), warm + 1);
+    let expected = Vec::from_iter((0..256).map(|n| if n == 100 { 11 } else { 3 }));
+    assert_eq!(device.download(&buffer).unwrap(), expected);
+}
+
+#[test]
+fn a_volatile_load_passes_the_l1_and_in_the_host_s_memory_the_l2() {
+    let text = format!(
+        ".kernel k \n .param buffer, ptr \n mov r1, c[buffer] \n {} exit",
+        "ld.global.volatile r2, [r1] \n".repeat(4)
+    );
+    let [private, visible] = [false, true].map(|is_visible| {
+        let mut device = lockstep(&machine(""), None);
+        let module = device.load(&Module::from_assembly("k.hasm", &text).unwrap()).unwrap();
+        let buffer = device.allocate(4).unwrap();
+        device.set_host_visible(is_visible.then_some((buffer, 4)));
+        let report = device.launch(&module, "k", Shape::linear(1, 1), &[buffer.into()]).unwrap();
+        assert_eq!(count(&report, Counter::L1Hits), 0);
+        count(&report, Counter::MemoryReads)
+    });
+    assert_eq!(visible, private + 3);
+}
+
+#[test]
 fn the_data_share_keeps_atomics_on_the_chip() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/data_share");
     let job = Job::read(&folder.join("job.toml")).unwrap();

@@ -13,3 +13,4 @@ mod profile;
 mod readable;
 mod silicon;
 mod support;
+mod throughput;

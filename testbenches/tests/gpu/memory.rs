@@ -30,6 +30,14 @@ fn buffers_start_as_zeros_and_keep_their_values_while_others_come_and_go() {
 }
 
 #[test]
+fn device_memory_has_the_size_that_its_key_says() {
+    let mut device = golden(&Config::from_toml("memory_bytes = 0x200000").unwrap());
+    assert_eq!(device.free_and_total_bytes().1, 2 << 20);
+    assert!(device.allocate(1 << 20).is_ok());
+    assert!(device.allocate(1 << 20).unwrap_err().message.contains("the limit of 2 MiB"));
+}
+
+#[test]
 fn a_wrong_length_a_second_free_and_too_much_are_refused() {
     let mut device = golden(&Config::tiny());
     let buffer = device.upload(&[1.0f32, 2.0]).unwrap();

@@ -27,7 +27,7 @@ fn launches<const N: usize>(kernel: &str) -> [Report; N] {
 fn the_benchmarks_meet_their_targets_in_the_cycles_that_the_manual_says() {
     // Each makes so many operations that it would take this long at the peak.
     const AT_THE_PEAK: f64 = 65_536.0;
-    for (kernel, target) in [("peak_fp32", 72_000), ("peak_fp64", 72_000), ("sgemm", 93_600)] {
+    for (kernel, target) in [("peak_fp32", 72_000), ("peak_fp64", 72_000), ("sgemm", 88_500)] {
         let [launch] = launches(kernel);
         let cycles = count(&launch, Counter::Cycles);
         assert!(cycles <= target, "{kernel} takes {cycles} cycles");

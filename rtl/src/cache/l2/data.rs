@@ -73,22 +73,39 @@ struct JobStep {
     ends_eviction: Bit,
 }
 
-/// Steps through the current job's sectors. `stepping` says that the step is done in this cycle.
+/// Takes the next job, and steps through its sectors. A step of the fill always takes one cycle, and
+/// `stepping` says that any other is done.
 #[hardware]
-fn next_step(m: &Module, config: &Config, jobs: &Stream<Job>, stepping: Bit) -> JobStep {
-    let (job, sectors) = (&jobs.payload, config.line_sectors());
-    /// A bit for each step that is done: the sectors of the eviction, of the fill, and of the request.
-    let done = m.register("steps_done", 3 * sectors, 0);
-    let evicted_sectors = those(job.evicted.chunks(config.banks), Bits::any);
-    let steps = Bits::pack([evicted_sectors, job.fetches.repeat(sectors), job.served]);
-    let steps_left = jobs.valid.select(steps & !done.value(), steps.zeroed());
-    let step = lowest_one(steps_left);
-    let later_steps = steps_left & !step;
-    let [evicts, fills, serves] = [0, 1, 2].map(|phase| step.chunks(sectors)[phase].any());
+fn next_step(
+    m: &Module,
+    config: &Config,
+    jobs: Stream<Job>,
+    stepping: Bit,
+) -> (Valid<Job>, JobStep) {
+    let (new, entering, sectors) = (jobs.payload.clone(), jobs.fires(), config.line_sectors());
+    let current = jobs.stage(m, "current");
+    /// A bit for each step that is left: the sectors of the eviction, of the fill, and of the request.
+    let steps_left = m.register("steps_left", 3 * sectors, 0);
+    let step = lowest_one(steps_left.value());
+    let later_steps = steps_left.value() & !step;
+    let [to_evict, to_fill, to_serve] =
+        [0, 1, 2].map(|phase| steps_left.value().chunks(sectors)[phase].any());
+    let (evicts, fills, serves) = (to_evict, !to_evict & to_fill, !to_evict & !to_fill & to_serve);
     let (sector, last) = (first_member(union(step.chunks(sectors))), later_steps.none());
-    done.load_when(stepping, (done.value() | step).gate(!last));
-    jobs.accept(stepping & last);
-    JobStep { evicts, fills, serves, sector, last, ends_eviction: later_steps.low(sectors).none() }
+
+    let evicted_sectors = those(new.evicted.chunks(config.banks), Bits::any);
+    steps_left.load_when(stepping | fills, later_steps);
+    steps_left.load_when(
+        entering,
+        Bits::pack([evicted_sectors, new.fetches.repeat(sectors), new.served]),
+    );
+    current.accept(stepping & last);
+    m.assert("a_fill_is_not_the_last_step", !(fills & last));
+    let ends_eviction = later_steps.low(sectors).none();
+    (
+        Valid { valid: current.valid, value: current.payload },
+        JobStep { evicts, fills, serves, sector, last, ends_eviction },
+    )
 }
 
 /// Stage 3, the data array: does each job, a sector a cycle. `beats` has the fetched lines, in the order
@@ -101,11 +118,11 @@ pub fn data_array(
     beats: Stream<Bits>,
 ) -> DataArray {
     let sectors = config.line_sectors();
-    let jobs = jobs.stage(m, "current");
-    let job = jobs.payload.clone();
     let stepping = m.forward("stepping", low());
-    let JobStep { evicts, fills, serves, sector, last, ends_eviction } =
-        next_step(m, config, &jobs, stepping.value());
+    let (
+        Valid { valid: busy, value: job },
+        JobStep { evicts, fills, serves, sector, last, ends_eviction },
+    ) = next_step(m, config, jobs, stepping.value());
     let [evicted, filled] =
         [job.evicted, job.filled].map(|words| sector.choose(&words.chunks(config.banks)));
 
@@ -136,7 +153,8 @@ pub fn data_array(
     merging.load(reads_to_merge);
     let stores = step.valid & step.write & partial.implies(merging.value());
     let request_steps = stores | reads.fires() & serves;
-    stepping.drive(request_steps & step.last | reads.fires() & evicts | beats.accept(fills));
+    stepping.drive(request_steps & step.last | has_room & evicts);
+    beats.accept(fills);
 
     let rows = sets(config) * config.l2_ways * sectors;
     let row = join(job.way.append(job.set), sector, sectors).resize(index_width(rows));
@@ -157,7 +175,7 @@ pub fn data_array(
     });
 
     let read = reads.stage(m, "answer");
-    let (idle, evicts) = (!jobs.valid & !read.valid, read.payload.evicts);
+    let (idle, evicts) = (!busy & !read.valid, read.payload.evicts);
     let mut branches = fork(m, "answer", read, &[evicts, !evicts]);
     let (write_back, response) = (branches.remove(0), branches.remove(0));
     m.assert("fills_only_with_a_line_that_has_arrived", fills.implies(beats.valid));
