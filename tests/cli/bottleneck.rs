@@ -95,7 +95,7 @@ fn a_saturated_unit_is_the_bottleneck_and_ipc_stays_within_its_peak() {
 fn atomics_are_the_bottleneck_whether_they_queue_or_are_awaited() {
     let cases = [
         ("atomics", kernel([1, 256, 2], "ld.shared r8, [r2]; atom.shared.add r9, [r4], r5 !")),
-        ("atomics", kernel([1, 256, 2], "ld.shared r8, [r2]; atom.global.add r9, [r1], r5 !")),
+        ("atomics", kernel([1, 256, 16], "ld.shared r8, [r2]; atom.global.add r9, [r1], r5 !")),
         ("atomics", kernel([2, 1, 20], &"atom.global.add r5, [r1], r5 !;".repeat(8))),
     ];
     assert_eq!(verdicts(&cases, &[])[0]["atomics"], 512);

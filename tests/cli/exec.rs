@@ -63,20 +63,20 @@ fn timing_programs_reach_the_card_s_verdicts() {
 fn each_pattern_takes_the_card_s_passes_and_lines_and_has_a_conflict_only_where_it_has() {
     let folder = Folder::new();
     folder.nvcc(repository("testbenches/silicon/timing/patterns.cu"), SHARED);
-    let profile = folder.heddle(&["profile", "program", "--json"]).fails(0, &[]).json();
-    let launches = profile["launches"].as_array().unwrap();
+    let json = folder.heddle(&["exec", "program", "--profile", "--json"]).fails(0, &[]).json();
+    let [launches, profiles] = ["launches", "profiles"].map(|key| json[key].as_array().unwrap());
     let recorded =
         fs::read_to_string(repository("testbenches/silicon/timing/patterns.csv")).unwrap();
     assert_eq!(launches.len(), recorded.lines().count() - 1);
 
-    for (launch, row) in launches.iter().zip(recorded.lines().skip(1)) {
+    for ((launch, profile), row) in launches.iter().zip(profiles).zip(recorded.lines().skip(1)) {
         let (kernel, figures) = row.split_once(',').unwrap();
         let figures = Vec::from_iter(figures.split(',').map(|it| it.parse::<u64>().unwrap()));
         let [loads, stores, load_conflicts, store_conflicts, _, _, lines] = figures[..] else {
             panic!("`{row}` has other columns")
         };
         let count = |counter: &str| launch["counters"][counter].as_u64().unwrap();
-        let advice = launch["advice"].as_array().unwrap();
+        let advice = profile["advice"].as_array().unwrap();
         assert_eq!(launch["kernel"], kernel);
         assert_eq!(count("shared_passes"), loads + stores, "{kernel}");
         assert_eq!(count("load_requests") + count("store_requests"), lines, "{kernel}");

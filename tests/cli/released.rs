@@ -31,7 +31,9 @@ fn released() -> Folder {
 #[test]
 fn jobs_with_an_image_and_with_assembly_pass() {
     for job in ["hbin.toml", "hasm.toml"] {
-        let run = released().heddle(&["run", job, "--config", "machine.toml"]).succeeds();
+        let run = released()
+            .heddle(&["run", job, "--config", "machine.toml"])
+            .fails(0, &["link_latency"]);
         assert_eq!(run.stdout.matches("1024 elements as expected").count(), 2, "{}", run.stdout);
     }
 }

@@ -29,9 +29,9 @@ fn pointers_lose_their_upper_halves_and_parameters_are_operands() {
          3  isetp.ge.s32 p0, r0, c[0][0x78]
          4  @!p0 iscadd r1, r0, c[0][0x60], 2
          5  @!p0 iscadd r2, r0, c[0][0x68], 2
-         6  @!p0 iscadd r0, r0, c[0][0x70], 2
-         7  @!p0 ld.global r1, [r1]
-         8  @!p0 ld.global r2, [r2]
+         6  @!p0 ld.global r1, [r1]
+         7  @!p0 ld.global r2, [r2]
+         8  @!p0 iscadd r0, r0, c[0][0x70], 2
          9  @!p0 fadd r1, r1, r2
         10  @!p0 st.global [r0], r1
         11  exit
@@ -255,9 +255,9 @@ fn a_shuffle_or_vote_is_one_instruction_where_the_warp_is_converged() {
         expect![[r#"
              0  s2r r0, lane
              1  s2r r1, thread
-             2  mov r3, 31
-             3  isetp.lt p0, r0, 5
-             4  shr r1, r1, 5
+             2  isetp.lt p0, r0, 5
+             3  shr r1, r1, 5
+             4  mov r3, 31
              5  @!p0 mov r2, c[0][0x60]
              6  isetp.eq p1, r1, 3
              7  @!p0 ld.global r0, [r2]
@@ -306,9 +306,9 @@ fn a_shuffle_under_a_divergent_branch_tests_its_mask_and_may_call_the_stub() {
             24  s2r r3, lane
             25  isetp.lt p0, r3, 16
             26  @!p0 bra 41
-            27  vote r0, pt, pt
-            28  s2r r1, live
-            29  lop3 r0, r1, 0xffff, r0, 0x40
+            27  s2r r0, live
+            28  vote r1, pt, pt
+            29  lop3 r0, r0, 0xffff, r1, 0x40
             30  isetp.eq p0, r0, rz
             31  @p0 bra 39
             32  mov r2, 0xffff

@@ -57,19 +57,19 @@ fn code_sizes_change_only_on_purpose() {
     // Instructions, registers and spilled bytes, within 63 registers and within 16.
     expect![[r#"
         bfs             55  7   0  |   55  7   0
-        bitonic_sort   360 21   0  |  354 16   0
-        blur_2d        116 13   0  |  116 13   0
+        bitonic_sort   356 22   0  |  354 16   0
+        blur_2d        116 14   0  |  116 14   0
         collatz         37  8   0  |   37  8   0
-        control_flow   116 14   0  |  116 14   0
-        hash_64        236 20   0  |  242 16  12
+        control_flow   115 14   0  |  115 14   0
+        hash_64        236 22   0  |  242 16  12
         mandelbrot      48 10   0  |   48 10   0
-        matmul_tiled   124 30   0  |  130 16   8
-        narrow_types    69 11   0  |   69 11   0
-        scan           201 23   0  |  207 16   8
-        sgemm          427 37   0  |  779 16  92
-        sha256        1668 31   0  | 1858 16  68
-        spill          482 63 108  |  729 16 300
-        stencil_3d      87 13   0  |   87 13   0
+        matmul_tiled   124 21   0  |  126 16   4
+        narrow_types    69  9   0  |   69  9   0
+        scan           201 23   0  |  206 16   8
+        sgemm          426 34   0  |  778 16  96
+        sha256        1668 30   0  | 1865 16  76
+        spill          483 63 108  |  731 16 300
+        stencil_3d      87 12   0  |   87 12   0
     "#]]
     .assert_eq(&names.map(row).concat());
 }

@@ -102,10 +102,9 @@ fn the_l1_fetches_a_line_once_and_then_hits() {
         (cache.request_valid.next, cache.request_sector.next) = (true, (LINE + sector).into());
         cache.request_tag.next = sector.into();
         bench.tick_until(|cache| cache.request_ready.val());
-        let hit = bench.see().event_hit.val();
         bench.tick();
         bench.drive().request_valid.next = false;
-        hit
+        bench.see().event_hit.val()
     }
     fn expect_answer(bench: &mut Bench<Cache>, sector: u64) {
         bench.tick_until(|cache| cache.response_valid.val());

@@ -185,6 +185,8 @@ pub fn load_store_unit(
     let (plan, details) = examine(config, &inputs.launch, addressed.value);
     let plans = Valid { valid: addressed.valid, value: plan }.queue(m, "plans", ACCESSES);
     let waiting = Valid { valid: addressed.valid, value: details }.queue(m, "details", ACCESSES);
+    // Stage 4 comes a cycle after stage 3, so there is time to read its part into registers.
+    let waiting = waiting.stage(m, "oldest");
 
     let memory_credits = m.forward("has_credit", plans.payload.needs);
     let formed = coalescer::coalesce(m, plans, memory_credits.value());

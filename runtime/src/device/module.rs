@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use heddle_compiler::{Bounds, MIN_REGISTERS, Options};
-use heddle_isa::{Config, Data, Instruction, Kernel, Opcode, Parameter, Program, field};
+use heddle_isa::{Config, Data, Instruction, Kernel, Opcode, Parameter, Program, Register, field};
 
 use super::{Argument, Shape, pack};
 use crate::file::{read_bytes, read_text};
@@ -15,7 +15,14 @@ use crate::{InputError, compile_cuda};
 const MOST_SQUEEZED: u32 = 4;
 const MOST_EXTRA_WORK: f64 = 1.02;
 
-/// A guess at the instructions that a thread runs, if every loop makes eight trips.
+/// The cycles in which a beat's operands are read: the most registers that lie in one bank.
+fn reading_cycles(word: &Instruction) -> f64 {
+    let mut banks = [0u64; Register::BANKS];
+    word.registers_read().for_each(|register| banks[register.bank()] |= 1 << register.0);
+    banks.into_iter().map(u64::count_ones).fold(1, u32::max).into()
+}
+
+/// A guess at the collectors' time for a thread's instructions, if every loop makes eight trips.
 fn work(kernel: &Kernel) -> f64 {
     let mut deeper = vec![0; kernel.code.len() + 1];
     for (pc, word) in kernel.code.iter().enumerate() {
@@ -28,7 +35,7 @@ fn work(kernel: &Kernel) -> f64 {
         *trips *= 8f64.powi(by);
         Some(*trips)
     });
-    trips.sum()
+    trips.zip(&kernel.code).map(|(trips, word)| trips * reading_cycles(word)).sum()
 }
 
 /// Kernels and their variables, from PTX, assembly or a kernel image. A clone is cheap, and shares
@@ -258,7 +265,7 @@ impl Module {
         let useful = |registers: u32, static_shared: u32| {
             let shared = static_shared.saturating_add(shape.shared_bytes);
             let resident = config.occupancy(threads, registers, shared).blocks;
-            u64::from(resident).min(shape.blocks()) as u32
+            u64::from(resident).min(shape.blocks().div_ceil(config.sms as u64)) as u32
         };
         let compile = |certain: u32, hoped: u32| {
             let mut options = Options::default();

@@ -26,6 +26,7 @@ pub struct Driver {
     dram: Dram,
     /// Whether the GPU has yet to be reset, or was left in the middle of a launch.
     needs_reset: bool,
+    keeps_l2: bool,
     large_l1: Option<bool>,
     pub(super) stop: Stop,
 }
@@ -39,6 +40,7 @@ impl Driver {
             options: options.clone(),
             dram,
             needs_reset: true,
+            keeps_l2: true,
             large_l1: None,
             stop: Stop::default(),
         }
@@ -52,6 +54,11 @@ impl Driver {
     /// Does the work of [`crate::Engine::split`].
     pub fn split(&mut self, large_l1: bool) {
         self.large_l1 = Some(large_l1);
+    }
+
+    /// Makes the next launch begin with an empty L2.
+    pub fn empty_l2(&mut self) {
+        self.keeps_l2 = false;
     }
 
     /// Does the work of [`crate::Engine::launch`] on `pins`, which must be the same each time.
@@ -68,7 +75,13 @@ impl Driver {
             self.reset(pins);
         }
         let lines = (self.config.l2_bytes + self.config.data_share_bytes) / abi::LINE_BYTES;
-        let changed = self.dram.shadow.as_mut().and_then(|it| it.take_changed(memory, lines));
+        let keeps_l2 = std::mem::replace(&mut self.keeps_l2, true);
+        let changed = self
+            .dram
+            .shadow
+            .as_mut()
+            .and_then(|it| it.take_changed(memory, lines))
+            .filter(|_| keeps_l2);
         let host_visible = self.host_visible(memory);
         let mut bus = Bus { pins, dram: &mut self.dram, memory, started: None, edges: 0 };
         if fresh {

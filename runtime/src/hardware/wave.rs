@@ -118,9 +118,10 @@ const LOAD_STORE_UNIT: Group = {
         "access",
         &[
             ("pass_valid", Decimal),
-            ("details_front_header_warp", Decimal),
-            ("details_front_header_pc", Decimal),
-            ("details_front_header_word_bits", Disassembled),
+            ("oldest_payload_header_warp", Decimal),
+            ("oldest_payload_header_pc", Decimal),
+            ("oldest_payload_header_word_bits", Disassembled),
+            ("routed_address", Hexadecimal),
             ("pass_served", Hexadecimal),
             ("pass_left", Hexadecimal),
             ("event_l1_hits", Decimal),

@@ -24,10 +24,18 @@ pub fn limits(launch: &Summary) -> Vec<Limit> {
     }
     let config = launch.config;
     let conflicts = launch.count(Counter::RegisterConflicts) as f64 / units::schedulers(config);
-    let collector = launch.share(conflicts)
-        + launch.share_of(|word, tally| units::collector_cycles(config, word, tally));
-    let lanes =
-        [arithmetic(launch, &Lanes::NARROW, 0.0), arithmetic(launch, &Lanes::WIDE, collector)];
+    // All arithmetic shares the collector, whose time is charged to the lanes that take more of it.
+    let [narrow, wide] = [&Lanes::NARROW[..], &Lanes::WIDE].map(|kinds| {
+        launch.share_of(|word, tally| {
+            let is_theirs = kinds.iter().any(|it| it.cycles(config, word, tally) > 0.0);
+            if is_theirs { units::collector_cycles(config, word, tally) } else { 0.0 }
+        })
+    });
+    let collector = launch.share(conflicts) + narrow + wide;
+    let lanes = [
+        arithmetic(launch, &Lanes::NARROW, if narrow > wide { collector } else { 0.0 }),
+        arithmetic(launch, &Lanes::WIDE, if narrow > wide { 0.0 } else { collector }),
+    ];
     lanes.into_iter().flatten().chain([dram]).chain(limits).collect()
 }
 

@@ -24,7 +24,7 @@ use super::Part;
 /// A column and a row.
 type Tile = (u32, u32);
 
-/// Each lane's multipliers, and its part of the register banks.
+/// Each lane's multipliers, and its part of the register banks and of the buffer of loaded words.
 const LANES: [(Tile, Tile); 8] = [
     ((14, 58), (24, 70)),
     ((14, 34), (24, 46)),
@@ -82,7 +82,13 @@ fn anchors() -> Vec<Anchor> {
     let slice = |unit: &str, n, tile| Anchor { unit: unit.into(), ending: format!(".0.{n}"), tile };
     let lanes = LANES.into_iter().enumerate().flat_map(|(n, ((x, y), banks))| {
         let (fma, integer) = (format!(".fma{n}."), format!(".integer{n}."));
-        [whole(fma, (x - 5, y)), whole(integer, (x + 5, y)), slice("register_file.", n, banks)]
+        let loaded = whole(format!("load_write_back.column{n}."), banks);
+        [
+            whole(fma, (x - 5, y)),
+            whole(integer, (x + 5, y)),
+            slice("register_file.", n, banks),
+            loaded,
+        ]
     });
     let banks = (0..).zip(BANKS).map(|(n, tile)| whole(format!("shared_memory.bank{n}."), tile));
     let caches = (0..2 * STRIPES.len()).flat_map(|n| {

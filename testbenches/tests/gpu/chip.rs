@@ -244,8 +244,8 @@ fn lockstep_notices_a_wrong_atomic_and_a_stale_load() {
     let (gpu, shape) = (design(&config), Shape::linear(2, 1));
     run(&mut lockstep(&config, None), MEET, shape, 96).unwrap();
     for (module, signal, complaint) in [
-        ("atomic_unit", "result", "`atom.global r3, [r0], r1`: r3 differs"),
-        ("load_store_unit", "coalescer_pass_uncached", "`ld.global.volatile r3, [r0]`: r3 differs"),
+        ("atomic_unit", "result_0", "`atom.global r3, [r0], r1`: r3 differs"),
+        ("l1_cache", "request_uncached", "`ld.global.volatile r3, [r0]`: r3 differs"),
         ("l1_cache", "invalidate", "`ld.global r3, [r0 + 128]`: r3 differs"),
     ] {
         let mut options = RtlOptions::default();

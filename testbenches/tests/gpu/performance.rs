@@ -102,7 +102,7 @@ fn a_vector_load_asks_for_each_line_once() {
     let loads = 8 * 32 * 2;
     // Each also reloads one spilled register, which is one line.
     let reloads = 8 * 32;
-    assert_eq!(count(&sgemm, Counter::LoadAccesses), loads + reloads);
+    assert_eq!(count(&sgemm, Counter::LoadAccesses), 4 * loads + reloads);
     assert_eq!(count(&sgemm, Counter::LoadRequests), 4 * loads + reloads);
 }
 

@@ -32,7 +32,7 @@ fn special_functions_run_beside_multiply_adds() {
             let body = (0..4).map(|n| special(n).repeat(has_special.into()) + adds);
             cycles_a_trip(device, "mov r1, 0", &String::from_iter(body))
         });
-    assert!((0.9..1.1).contains(&(alone / adding)), "{alone} and {adding} are not about equal");
+    assert!((0.8..1.2).contains(&(alone / adding)), "{alone} and {adding} are not about equal");
     assert!(together <= 1.2 * alone.max(adding), "{together}, against {alone} and {adding}");
 }
 

@@ -72,6 +72,9 @@ pub struct Bench {
     head_starts: Vec<u64>,
     /// A test's own windows. With any, nothing else is moved.
     pub windows: Vec<Window>,
+    /// The L2 keeps its lines from one launch to the next. The driver cannot purge what has been moved, so
+    /// that must then stay the same.
+    pub keeps_l2: bool,
     /// The cycles after which a launch that should end is taken to hang.
     pub limit: u64,
     /// The clock edges of all launches so far.
@@ -98,6 +101,7 @@ impl Bench {
             places: Vec::new(),
             head_starts: Vec::new(),
             windows: Vec::new(),
+            keeps_l2: false,
             limit: 0,
             edges: 0,
             hung: false,
@@ -122,6 +126,7 @@ impl Bench {
         };
         self.places = slots.into_iter().map(place).collect();
         self.windows.clear();
+        self.keeps_l2 = false;
         // Ones at the bottom make the first count carry far.
         let head_start = |_| random.random::<u64>() | u64::MAX >> random.random_range(24..64);
         self.head_starts =
@@ -184,6 +189,9 @@ impl Engine for Bench {
         let head_starts = std::mem::take(&mut self.head_starts);
         for (counter, &start) in Counter::ALL.iter().zip(&head_starts) {
             self.engine.deposit(&register_of(counter), start)?;
+        }
+        if !self.keeps_l2 {
+            self.driver.empty_l2();
         }
         let mut port = Port::new(self.engine.pins(), &windows);
         let mut outcome = self.driver.launch(&mut port, &moved, memory, max_cycles, progress)?;

@@ -88,6 +88,15 @@ fn a_missing_or_extra_register_write_fires() {
 }
 
 #[test]
+fn an_instruction_may_issue_only_just_before_its_operand_is_written() {
+    let mut events = trace();
+    events.swap(3, 4);
+    let follow = |cycles_apart| Rig { cycles_apart, ..Rig::new(KERNEL, 1, 2) }.follow(&events);
+    assert_eq!(follow(4), Ok(()));
+    fires(follow(5), "r0 was not written in lane 0 before `isetp");
+}
+
+#[test]
 fn a_wrong_missing_or_extra_predicate_fires() {
     fires(replaced(5, predicate(1, 3)), "p1 differs in lane 0");
     fires(removed(5), "p1 was not written in lanes 0-1");

@@ -13,6 +13,8 @@ const LITERALS: u32 = 0x2_1000;
 const LOCAL: u32 = 0x2_2000;
 
 pub struct Rig {
+    /// The time between the events of a trace.
+    pub cycles_apart: usize,
     pub config: Config,
     pub launch: Launch,
     pub memory: Memory,
@@ -42,7 +44,7 @@ impl Rig {
             global_end: GLOBAL_END,
             banks: [0, DATA, LITERALS],
         };
-        Self { config: Config::tiny(), launch, memory }
+        Self { cycles_apart: 10, config: Config::tiny(), launch, memory }
     }
 
     pub fn golden(&mut self, limit: u64) -> Outcome {
@@ -73,7 +75,10 @@ impl Rig {
     ) -> Result<(), String> {
         let mut lockstep = Lockstep::new(&self.config);
         lockstep.begin(&self.launch, &self.memory);
-        (events.iter().zip(0..).try_for_each(|(event, cycle)| lockstep.event(cycle, event)))
+        let mut timed = events.iter().zip((0..).step_by(self.cycles_apart));
+        timed
+            .try_for_each(|(event, cycle)| lockstep.event(cycle, event))
+            .and_then(|()| lockstep.idle(0))
             .and_then(|()| lockstep.end(outcome, memory))
             .map_err(|mismatch| mismatch.message)
     }

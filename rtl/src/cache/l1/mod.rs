@@ -200,8 +200,10 @@ fn serve(
     let can_store = !status.reserved & memory_has_room & !(found.any() & filling);
     let accepted = looked.accept(write.select(can_store, can_load));
     let load = accepted & !write;
-    let outcome =
-        LoadOutcome { hit: load & readable, merge: load & joins, miss: load & !readable & !joins };
+    let hit = load & readable;
+    let merge = load & joins;
+    let miss = load & !readable & !joins;
+    let outcome = LoadOutcome { hit, merge, miss };
 
     m.assert("a_line_is_in_one_way", found.eq(lowest_one(found)));
     m.cover("store_waited_for_its_line", looked.valid & write & status.reserved);

@@ -9,7 +9,7 @@
 //! becomes a *job*: what to evict, what to fill, and what to read or write. Say a load of line A misses, and
 //! is followed by another load of A and then a load of B, which hits in another set. The first waits in the
 //! miss queue until memory has sent A. The second waits behind it, since it is for the same set. The third
-//! passes both, and answers in three cycles. Memory answers a slice in order, so a plain queue serves as the
+//! passes both, and answers in four cycles. Memory answers a slice in order, so a plain queue serves as the
 //! miss status holding registers (MSHRs).
 //!
 //! Each word is valid on its own, so a write of whole words fetches nothing. An atomic operation is a job like
@@ -78,7 +78,7 @@ struct LookedUp {
 fn look_up(
     m: &Module,
     config: &Config,
-    request: Stream<SliceRequest>,
+    (entering, request): (Valid<Bits>, Stream<SliceRequest>),
     upkeep: Upkeep,
 ) -> (Stream<LookedUp>, Found) {
     let SliceRequest { write, sector, data, strobe, atomic, purge, requester } =
@@ -96,8 +96,14 @@ fn look_up(
     let needed =
         write.select(touched & !whole.gate(!is_atomic), Bits::ones(LINE_WORDS)).gate(!purge);
     let written = touched.gate(write & !purge);
-    let lookup =
-        TagLookup { valid: request.valid, line: quotient(sector, sectors), needed, written, purge };
+    let lookup = TagLookup {
+        entering,
+        valid: request.valid,
+        line: quotient(sector, sectors),
+        needed,
+        written,
+        purge,
+    };
     let found = tags(m, config, lookup, upkeep, advanced.value());
     let job = Job {
         set: found.set,
@@ -212,9 +218,13 @@ pub fn l2_cache(
     let fill = m.input("fill", fill);
     let upkeep = m.input("", upkeep);
 
-    let accepted = request.fires().select(!request.payload.purge, low());
-    let (looked_up, found) = look_up(m, config, request, upkeep);
-    let dispatching = looked_up.valid;
+    let line = quotient(request.payload.sector, config.line_sectors());
+    let entering = Valid { valid: request.fires(), value: line };
+    let request = request.stage(m, "looking");
+    let (looking, accepted) =
+        (request.valid, request.fires().select(!request.payload.purge, low()));
+    let (looked_up, found) = look_up(m, config, (entering, request), upkeep);
+    let dispatching = looking | looked_up.valid;
     let evicted = m.forward("eviction_ended", Valid::never(index_of(config.l2_misses)));
     let (jobs, fetch) = dispatch(m, config, looked_up, evicted.value());
     let (jobs, none_waiting) = pass_misses(m, config, jobs, fill.valid & fill.value.last);

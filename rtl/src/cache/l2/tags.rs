@@ -1,4 +1,5 @@
-//! The L2's tags, which are read within the cycle, and the job that they make of a request.
+//! The L2's tags, and the job that they make of a request. A set is read into registers as its request enters
+//! the stage, and is compared and updated in the next cycle.
 //!
 //! Say a store writes one whole word of a line that is absent. The least recently used way gets the line's
 //! tag, with just that word valid and dirty, and nothing is fetched. A later load of the line needs all its
@@ -22,6 +23,8 @@ struct Entry {
 }
 
 pub struct TagLookup {
+    /// The line of the request that enters the stage in this cycle. The other fields are of the one that is there.
+    pub entering: Valid<Bits>,
     pub valid: Bit,
     pub line: Bits,
     /// The words of the line that it must find there, or fetch.
@@ -60,44 +63,75 @@ fn clearing(m: &Module, sets: usize, invalidate: Bit, taken: Bit) -> Valid<Bits>
     Valid { valid: clearing, value: remainder(sets_cleared.value(), sets) }
 }
 
-/// Flushing: visit each set that has been `written`, and stay there until it is `clean`. Gives also whether any is left.
+/// How far a flush has come.
+struct Flushing {
+    visited: Valid<Bits>,
+    /// The set that it moves on to in this cycle.
+    next: Valid<Bits>,
+    unfinished: Bit,
+}
+
+/// Flushing: visit each set that has been `written`, and stay there until it is `clean`.
 #[hardware]
-fn flushing(
-    m: &Module,
-    sets: usize,
-    flush: Bit,
-    written: Valid<Bits>,
-    clean: Bit,
-) -> (Valid<Bits>, Bit) {
+fn flushing(m: &Module, sets: usize, flush: Bit, written: Valid<Bits>, clean: Bit) -> Flushing {
     let visiting = m.register_of("visiting", Valid::never(written.value.zeroed()));
     /// A bit for each set that may have a dirty line.
     let written_sets = m.register("written_sets", sets, 0);
     let left = written_sets.value();
     let moving_on = flush & visiting.value().valid.select(clean, high());
-    visiting.load_when(moving_on, Valid { valid: left.any(), value: first_member(left) });
+    let next = Valid { valid: moving_on, value: first_member(left) };
+    visiting.load_when(moving_on, Valid { valid: left.any(), value: next.value });
     written_sets.load_when(moving_on, left & !lowest_one(left));
     written_sets.load_when(written.valid, left | one_hot(written.value, sets));
-    (visiting.value(), flush.select(left.any(), high()) | visiting.value().valid)
+    let unfinished = flush.select(left.any(), high()) | visiting.value().valid;
+    Flushing { visited: visiting.value(), next, unfinished }
+}
+
+/// A value for each set, and a register with that of the current set.
+struct BySet<T: Bundle> {
+    table: DeepTable<T>,
+    current: Register<T>,
+}
+
+#[hardware]
+impl<T: Bundle> BySet<T> {
+    /// Read the value of the `next` set.
+    fn new(m: &Module, name: &str, sets: usize, shape: T, next: &Valid<Bits>) -> Self {
+        let table = DeepTable::new(m, name, sets, shape.clone());
+        let current = m.unreset_register(&format!("current_{name}"), shape);
+        current.load_when(next.valid, table.read(next.value));
+        Self { table, current }
+    }
+
+    /// Writes a set's value. If that set `stays` the current one, the register gets the value too.
+    fn write(&self, enable: Bit, set: Bits, stays: Bit, value: T) {
+        self.table.write(enable, set, value.clone());
+        self.current.load_when(enable & stays, value);
+    }
 }
 
 /// The tags: find the request's line or a victim, and update the set when the job is `taken`.
 #[hardware]
 pub fn tags(m: &Module, config: &Config, lookup: TagLookup, upkeep: Upkeep, taken: Bit) -> Found {
-    let TagLookup { valid: requested, line, needed, written, purge } = lookup;
+    let TagLookup { entering, valid: requested, line, needed, written, purge } = lookup;
     let (sets, ways, flush) = (sets(config), config.l2_ways, upkeep.flush);
     let (own_set, tag) = (remainder(line, sets), quotient(line, sets));
     let cleared = clearing(m, sets, upkeep.invalidate, taken);
     let set_is_clean = m.forward("set_is_clean", low());
     let dirtied = Valid { valid: taken.select(!flush & written.any(), low()), value: own_set };
-    let (visited, unflushed) = flushing(m, sets, flush, dirtied, set_is_clean.value());
+    let Flushing { visited, next: next_visited, unfinished } =
+        flushing(m, sets, flush, dirtied, set_is_clean.value());
     let set = first_of([(cleared.valid, cleared.value), (flush, visited.value)], own_set);
 
     let empty = Entry { tag, valid: needed, dirty: needed }.zeroed();
-    let tables: Vec<_> =
-        (0..ways).map(|n| DeepTable::new(m, &format!("tags_{n}"), sets, empty)).collect();
-    let entries: Vec<_> = tables.iter().map(|table| table.read(set)).collect();
-    let histories = DeepTable::new(m, "history", sets, replacement::initial(ways));
-    let history = histories.read(set);
+    let next = flush.select(next_visited, entering.map(|line| remainder(line, sets)));
+    // Clearing empties every set, so it empties the current one whichever that is.
+    let stays = cleared.valid | next.valid.implies(next.value.eq(set));
+    let tables =
+        Vec::from_iter((0..ways).map(|n| BySet::new(m, &format!("tags_{n}"), sets, empty, &next)));
+    let entries = Vec::from_iter(tables.iter().map(|table| table.current.value()));
+    let histories = BySet::new(m, "history", sets, replacement::initial(ways), &next);
+    let history = histories.current.value();
     let entry_of =
         |way: Bits| one_hot_select(&Vec::from_iter(way.bits().into_iter().zip(entries.clone())));
 
@@ -121,11 +155,16 @@ pub fn tags(m: &Module, config: &Config, lookup: TagLookup, upkeep: Upkeep, take
     let cleaned = Entry { dirty: empty.dirty, ..victim_entry };
     let new_entry = first_of([(cleared.valid | purging, empty), (flush, cleaned)], used);
     for (n, table) in tables.iter().enumerate() {
-        table.write(cleared.valid | taken.select(way.bit(n), low()), set, new_entry);
+        table.write(cleared.valid | taken.select(way.bit(n), low()), set, stays, new_entry);
     }
     let new_history =
         cleared.valid.select(replacement::initial(ways), replacement::touch(history, way));
-    histories.write(cleared.valid | taken.select(!flush & !purging, low()), set, new_history);
+    histories.write(
+        cleared.valid | taken.select(!flush & !purging, low()),
+        set,
+        stays,
+        new_history,
+    );
 
     let has_job = !cleared.valid & visited.valid.select(dirty_ways.any(), requested);
     m.assert("a_line_is_in_one_way", has_job.select(hit_way.eq(lowest_one(hit_way)), high()));
@@ -138,6 +177,6 @@ pub fn tags(m: &Module, config: &Config, lookup: TagLookup, upkeep: Upkeep, take
         evicted: purging.select(hit_entry.dirty, victim_entry.dirty.gate(hit_way.none())),
         fetches,
         missing: !hit_entry.valid,
-        flushed: !unflushed,
+        flushed: !unfinished,
     }
 }

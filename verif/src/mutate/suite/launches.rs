@@ -148,6 +148,23 @@ pub fn one_after_another(bench: &mut Bench, random: &mut Random) -> Checked {
     Ok(())
 }
 
+/// The L2 keeps its lines, while the host changes some of them between launches.
+pub fn kept_lines(bench: &mut Bench, random: &mut Random) -> Checked {
+    const LINES: u32 = 16;
+    restart(bench, random);
+    bench.keeps_l2 = true;
+    let address = |line| DATA + line * abi::LINE_BYTES as u32;
+    let loads = (0..LINES).map(|line| format!("ld r1, [rz + {}]\n", address(line)));
+    let mut setup = Setup::new(1, &(String::from_iter(loads) + "exit"));
+    for _ in 0..3 {
+        for _ in 0..LINES / 2 {
+            setup.write(address(random.random_range(0..LINES)), [random.random()]);
+        }
+        setup.complete(bench)?;
+    }
+    Ok(())
+}
+
 /// A grid with no blocks counts only its few cycles.
 pub fn nothing_counted(bench: &mut Bench, random: &mut Random) -> Checked {
     restart(bench, random);

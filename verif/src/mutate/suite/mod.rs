@@ -57,6 +57,7 @@ const FAMILIES: &[(&str, Body, u64)] = &[
     ("bus_error", Body::Directed(faults::bus_error), 2),
     ("residents", Body::Directed(launches::residents), 32),
     ("one_after_another", Body::Directed(launches::one_after_another), 4),
+    ("kept_lines", Body::Directed(launches::kept_lines), 2),
     ("far_global_memory", Body::Directed(addresses::far_global_memory), 3),
     ("far_local_memory", Body::Directed(addresses::far_local_memory), 12),
     ("load_behind_a_store", Body::Directed(addresses::load_behind_a_store), 3),
