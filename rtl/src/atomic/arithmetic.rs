@@ -1,11 +1,11 @@
 //! The new value that each atomic function computes. For integers that is combinational, and a float
-//! addition takes the six cycles of an FMA.
+//! addition takes six cycles.
 
-use heddle_isa::field::{Atomic as Function, ROUNDING, Rounding};
+use heddle_isa::field::Atomic as Function;
 
 use super::PAIR_BITS;
 use crate::common::*;
-use crate::float::{FmaOperands, Format, fma};
+use crate::float::{Format, adder};
 
 /// Unless it is `wide`, a value's upper word means nothing.
 #[derive(Clone, Bundle)]
@@ -29,20 +29,22 @@ fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> 
         (encodes(function, Function::Increment), number(PAIR_BITS, 1)),
         (encodes(function, Function::Decrement), Bits::ones(PAIR_BITS)),
     ];
-    let sum = x + first_of(steps, c);
-    let results = Function::ALL.iter().map(|function| match function {
-        Function::Add | Function::FloatAdd => sum,
-        Function::Min | Function::SignedMin => below.select(x, c),
-        Function::Max | Function::SignedMax => below.select(c, x),
-        Function::Increment => sum.gate(below),
-        Function::Decrement => (x.any() & (below | equal)).select(sum, c),
-        Function::And => x & c,
-        Function::Or => x | c,
-        Function::Xor => x ^ c,
-        Function::Exchange => c,
-        Function::CompareAndSwap => equal.select(replacement, x),
-    });
-    function.choose(&results.collect::<Vec<_>>())
+    let sum = old + first_of(steps, first);
+
+    // Every function ends in one of four ways, which share one multiplexer.
+    let is = |which| encodes(function, which);
+    let (least, greatest) =
+        (is(Function::Min) | is(Function::SignedMin), is(Function::Max) | is(Function::SignedMax));
+    let keeps = least & below | greatest & !below | is(Function::CompareAndSwap) & !equal;
+    let wraps = is(Function::Increment) & !below;
+    let adds = is(Function::Add)
+        | is(Function::Increment) & below
+        | is(Function::Decrement) & x.any() & (below | equal);
+    let given = is(Function::CompareAndSwap).select(replacement, first);
+    let bitwise =
+        Bits::pack([is(Function::And) | is(Function::Xor), is(Function::Or) | is(Function::Xor)]);
+    let combined = bitwise.choose(&[given, old & given, old | given, old ^ given]);
+    Bits::pack([keeps | wraps, adds | wraps]).choose(&[combined, old, sum, sum.zeroed()])
 }
 
 /// One lane's arithmetic: gives an integer's new value at once, and a float's six cycles later.
@@ -56,18 +58,10 @@ pub fn arithmetic(
     let Valid { valid, value: inputs } = inputs;
     let float = valid.select(encodes(inputs.function, Function::FloatAdd), low());
     let add = |name: &str, format: Format, chosen: Bit, flush: bool| {
-        let operands = FmaOperands {
-            a: inputs.old.low(format.bits()),
-            b: format.one(),
-            c: inputs.operands.low(format.bits()),
-            rounding: number(ROUNDING.span.width, Rounding::Nearest as usize),
-            flush: flush.into(),
-            saturate: low(),
-        };
-        let (operands, _) =
-            m.stream(&format!("{name}_operands"), float.select(chosen, low()), operands);
-        let sum = fma(m, name, format, operands);
-        (sum.accept(high()), sum.payload.extend(PAIR_BITS))
+        let numbers = [inputs.old, inputs.operands].map(|it| it.low(format.bits()));
+        let numbers = Valid { valid: float.select(chosen, low()), value: numbers };
+        let sum = adder(&m.group(name), format, numbers, flush);
+        (sum.valid, sum.value.extend(PAIR_BITS))
     };
     let mut sums = vec![add("adder32", Format::SINGLE, !inputs.wide, flush)];
     sums.extend(adds_doubles.then(|| add("adder64", Format::DOUBLE, inputs.wide, false)));

@@ -23,9 +23,6 @@ use crate::float;
 
 /// Bits in the widest value.
 const PAIR_BITS: usize = 2 * WORD_BITS;
-/// The most words of operands: a 64-bit value to compare with, and one to store. They travel where a store's
-/// data would. The operands of word `n` are in words `n`, `n ^ 1`, `n ^ 2` and `n ^ 3`, as far as it has any.
-const OPERAND_WORDS: usize = 4;
 
 /// What a request does to the words of a sector.
 #[derive(Clone, Copy, Bundle)]
@@ -102,19 +99,18 @@ fn next_run(m: &Module, lanes: usize, starts: Bits, here: Bit) -> Valid<Run> {
     }
 }
 
-/// The words at `position`, `position ^ 1` and so on, `count` in all, packed together.
+/// The word at `position`, and above it the other word of its pair. Wide values start at even positions.
 #[hardware]
-fn around(words: &[Bits], position: Bits, count: usize) -> Bits {
-    let blocks = Vec::from_iter(words.chunks(count).map(<[_]>::to_vec));
-    let mut block = quotient(position, count).choose(&blocks);
-    for bit in 0..log2(count) {
-        let exchanged = Vec::from_iter((0..count).map(|n| block[n ^ 1 << bit]));
-        block = position.bit(bit).select(exchanged, block);
-    }
-    Bits::pack(block)
+fn pair_at(words: &[Bits], position: Bits) -> Bits {
+    let pairs = Vec::from_iter(words.chunks(2).map(|pair| [pair[0], pair[1]]));
+    let [even, odd] = quotient(position, 2).choose(&pairs);
+    Bits::pack(position.bit(0).select([odd, even], [even, odd]))
 }
 
 /// Stages 2 and 3: gather each lane's operands, and compute. Gives the run whose new values leave the lanes.
+///
+/// Operands travel where a store's `data` would. Those of word `n` are in words `n`, `n ^ 1`, `n ^ 2` and
+/// `n ^ 3`. Only a 64-bit compare-and-swap needs all four.
 #[hardware]
 fn compute(
     m: &Module,
@@ -131,8 +127,9 @@ fn compute(
         let operands = AtomicOperands {
             function,
             wide,
-            old: around(old, position, 2),
-            operands: around(data, position, OPERAND_WORDS),
+            old: pair_at(old, position),
+            operands: pair_at(data, (position ^ 2) & !number(position.width(), 1))
+                .append(pair_at(data, position)),
         };
         let has_work = run.valid.select(starts.bit_at(position), low());
         let operands = Valid { valid: has_work, value: operands }.then(m, "gathered", |it| it);
@@ -171,16 +168,16 @@ pub fn atomic_unit(
     let changed = those(strobe.chunks(WORD_BYTES), |word| word.bit(0));
     let starts = changed & !those(0..changed.width(), |n| atomic.wide & Bits::from(n % 2 == 1));
 
-    /// The sector: as it was read at first, and with the new values as they come.
-    let sector = Vec::from_iter(
-        (0..changed.width()).map(|n| m.unreset_register(&format!("word{n}"), words(1)[0])),
-    );
+    let read = m.capture("read", old.valid, old.value).chunks(WORD_BITS);
+    /// The new value of each word that changes.
+    let sector =
+        Vec::from_iter((0..changed.width()).map(|n| m.register(&format!("word{n}"), WORD_BITS, 0)));
     let held = Vec::from_iter(sector.iter().map(Register::value));
     let lanes = config.lanes_of(Unit::Atomic);
     let run = next_run(m, lanes, starts, answered);
     let (new, values) =
-        compute(m, config, (atomic, flush), (&held, &data.chunks(WORD_BITS), starts), run);
-    for (n, (word, old_word)) in sector.iter().zip(old.value.chunks(WORD_BITS)).enumerate() {
+        compute(m, config, (atomic, flush), (&read, &data.chunks(WORD_BITS), starts), run);
+    for (n, word) in sector.iter().enumerate() {
         let from_lane_of = |first: usize, value: Bits| Valid {
             valid: new.value.number.eq((first / lanes) as u64),
             value,
@@ -192,7 +189,6 @@ pub fn atomic_unit(
                 .select(from_lane_of(n - 1, values[(n - 1) % lanes].high(WORD_BITS)), result);
         }
         word.load_when(new.valid.select(result.valid & changed.bit(n), low()), result.value);
-        word.load_when(old.valid, old_word);
     }
 
     /// The atomic operation's read has been taken, and its write has not.

@@ -163,7 +163,10 @@ pub fn slice(
     (fill, upkeep): (Valid<Fill>, Upkeep),
 ) -> Slice<Bits> {
     let m = &parent.child("slice", name);
-    let request = m.input_stream("request", request).skid(m, "input");
+    let request = m.input_stream("request", request);
+    // The L2's `ready` comes from registers, but memory's can come late in the cycle.
+    let request =
+        if config.l2_bytes == 0 { request.skid(m, "input") } else { request.stage(m, "input") };
     let (fill, upkeep) = (m.input("fill", fill), m.input("", upkeep));
     let (waiting, through) = (request.valid, request.payload.through);
     let requests = request.map(|ChipRequest { sm, request, purge, .. }| {

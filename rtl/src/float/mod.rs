@@ -2,11 +2,13 @@
 //!
 //! The steps are pure functions; the units that use them place the pipeline registers.
 
+mod adder;
 mod convert;
 mod fma;
 mod format;
 mod round;
 
+pub use adder::adder;
 pub use convert::{Conversion, ConversionRequest, Converter, Kind};
 pub use fma::{FmaOperands, STAGES, fma, fma_alone};
 pub use format::{Format, Unpacked};

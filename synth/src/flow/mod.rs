@@ -18,8 +18,8 @@ use heddle_hdl::{Design, VerilogFile, VerilogOptions};
 pub use report::{Clock, Step, Usage};
 pub use route::{Implementation, Part, Placement, implement};
 pub use statistics::{Cells, Unit};
-pub(crate) use target::SYNTH_ECP5;
 pub use target::Target;
+pub(crate) use target::{SYNTH_ECP5, map_logic_to_ecp5};
 pub(crate) use yosys::read_commands;
 pub use yosys::{Synthesis, synthesize};
 

@@ -5,6 +5,29 @@ use super::Cells;
 /// Functions of five to seven inputs take more look-up tables than they save.
 pub(crate) const SYNTH_ECP5: &str = "synth_ecp5 -nowidelut";
 
+/// Builds each bit of a four-way multiplexer of words from two look-up tables, where Yosys would take three.
+/// With `T` low, the first table chooses between `A` and `B`, and the second passes that on. With `T` high, the
+/// first passes `S` on, with which the second chooses between `C` and `D`.
+const MAP_MULTIPLEXERS: &str = r"design -push
+read_verilog <<END
+module \$_MUX4_ (input A, B, C, D, S, T, output Y);
+  wire between;
+  LUT4 #(.INIT(16'hF0CA)) first (.A(A), .B(B), .C(S), .D(T), .Z(between));
+  LUT4 #(.INIT(16'hCAF0)) second (.A(C), .B(D), .C(between), .D(T), .Z(Y));
+endmodule
+END
+design -stash multiplexer
+design -pop
+simplemap t:$mux r:WIDTH>=16 %i
+muxcover -mux4 -nodecode -nopartial
+techmap -map %multiplexer
+";
+
+/// The Yosys commands that map a design's logic to an ECP5, once its memories have been dealt with.
+pub(crate) fn map_logic_to_ecp5() -> String {
+    format!("{MAP_MULTIPLEXERS}{SYNTH_ECP5} -run map_gates:check\n")
+}
+
 /// What a design is mapped to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -37,11 +60,13 @@ impl Target {
             // The last step of `synth_ecp5` names every net after its neighbours, which is slow and
             // hides the RTL's own names in a timing report.
             Self::Ecp5 => format!(
-                "{SYNTH_ECP5} -top {top} -run :check\n\
+                "{SYNTH_ECP5} -top {top} -run :map_gates\n\
+                 {}\
                  rename -wire t:TRELLIS_FF\n\
                  hierarchy -check -purge_lib\n\
                  check -noinit\n\
-                 blackbox =A:whitebox\n"
+                 blackbox =A:whitebox\n",
+                map_logic_to_ecp5()
             ),
             Self::Xilinx7 => {
                 format!("synth_xilinx -family xc7 -flatten -noiopad -noclkbuf -top {top}\n")

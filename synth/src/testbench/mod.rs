@@ -8,7 +8,7 @@ use std::path::Path;
 use heddle_isa::Config;
 use heddle_runtime::Plan;
 
-use crate::flow::{SYNTH_ECP5, read_commands};
+use crate::flow::{SYNTH_ECP5, map_logic_to_ecp5, read_commands};
 use crate::folder::Folder;
 use crate::{Error, Target, Tool};
 
@@ -73,12 +73,13 @@ fn gates_script(read: &str, top: &str) -> String {
          {read}\
          {SYNTH_ECP5} -top {top} -run :map_ram\n\
          opt -fast -mux_undef -undriven -fine\n\
-         {SYNTH_ECP5} -run map_gates:check\n\
+         {}\
          # The part starts with zeros in every memory.\n\
          setundef -zero -params\n\
          # Icarus is much faster on single wires.\n\
          splitnets\n\
          opt_clean -purge\n\
          write_verilog -noattr build/gates.v\n",
+        map_logic_to_ecp5(),
     )
 }

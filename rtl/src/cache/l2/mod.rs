@@ -70,6 +70,8 @@ fn waiting_jobs(
 struct LookedUp {
     job: Job,
     sector: Bits,
+    /// The job has words to write back.
+    evicts: Bit,
 }
 
 /// Stage 1: look up and update the tags, and make a job of the request. During a flush, the jobs are
@@ -122,31 +124,33 @@ fn look_up(
         requester,
     };
 
-    let (looked_up, _) = m.stream("looked_up", found.valid, LookedUp { job, sector });
+    let (looked_up, has_room) =
+        m.stream("looked_up", found.valid, LookedUp { job, sector, evicts: found.evicts });
     advanced.drive(looked_up.fires());
-    request.accept(looked_up.fires());
+    request.accept(has_room & !found.clearing);
     m.assert("no_request_comes_during_a_flush", !(flush & request.valid));
     m.cover(
         "wrote_without_a_fetch",
         request.fires() & written.any() & !found.fetches & found.missing.all(),
     );
-    (looked_up.skid(m, "decided"), found)
+    (looked_up.queue(m, "decided", 2), found)
 }
 
 /// Stage 2: hold a job back until it has a slot for its eviction, and its fetch can be sent. Gives the
-/// jobs, and the sectors to fetch. `evicted` is the slot of an eviction that ends in this cycle.
+/// jobs, and the sectors to fetch. `evicted` is the slot of an eviction that ends in this cycle, and
+/// `line_used` says that a fetched line has all gone into the array.
 #[hardware]
 fn dispatch(
     m: &Module,
     config: &Config,
     looked_up: Stream<LookedUp>,
-    evicted: Valid<Bits>,
+    (evicted, line_used): (Valid<Bits>, Bit),
 ) -> (Stream<Job>, Stream<Bits>) {
-    let LookedUp { job, sector } = looked_up.payload.clone();
+    let LookedUp { job, sector, evicts } = looked_up.payload.clone();
     /// A bit for each slot that holds an eviction which has not left for memory yet.
     let evicting = m.register("evicting", config.l2_misses, 0);
     let free_slot = lowest_one(!evicting.value());
-    let (fetches, evicts) = (job.fetches, job.evicted.any());
+    let fetches = job.fetches;
     let same_line = those(free_slot.bits(), |is_next| {
         m.capture("evicted_line", is_next, job.victim).eq(quotient(sector, config.line_sectors()))
     });
@@ -154,7 +158,8 @@ fn dispatch(
     let blocked = memory_is_stale | evicts & free_slot.none();
 
     let fetch_free = m.forward("fetch_free", low());
-    let may_go = !blocked & fetches.implies(fetch_free.value());
+    let line_buffers = Credits::new(m, "line_buffers", config.l2_misses);
+    let may_go = !blocked & fetches.implies(fetch_free.value() & line_buffers.any());
     let job = Job { slot: first_member(free_slot), ..job };
     let is_empty = job.purge & !evicts;
     let (jobs, _) = m.stream("job", looked_up.valid.select(may_go & !is_empty, low()), job.clone());
@@ -164,6 +169,7 @@ fn dispatch(
 
     let (fetch, fetch_ready) = m.stream("fetch", going & fetches, sector);
     fetch_free.drive(fetch_ready);
+    line_buffers.update(fetch.valid, line_used);
     m.cover("miss_waited_for_an_eviction", looked_up.valid & memory_is_stale);
     m.cover("filled_around_a_written_word", fetch.valid & !job.filled.all());
     (jobs, fetch)
@@ -204,6 +210,14 @@ fn to_memory(
     arbitrate(m, "memory", commands).map(|command| MemoryRequest { command, ..written })
 }
 
+/// A sector from memory, which waits for its job.
+#[derive(Clone, Bundle)]
+struct FetchedSector {
+    data: Bits,
+    /// It is its line's last.
+    last: Bit,
+}
+
 /// A write-back cache in which hits pass misses. `damaged` is the fault for a word that ECC cannot correct.
 #[hardware]
 pub fn l2_cache(
@@ -226,12 +240,16 @@ pub fn l2_cache(
     let (looked_up, found) = look_up(m, config, (entering, request), upkeep);
     let dispatching = looking | looked_up.valid;
     let evicted = m.forward("eviction_ended", Valid::never(index_of(config.l2_misses)));
-    let (jobs, fetch) = dispatch(m, config, looked_up, evicted.value());
+    let beats = fill.clone().map(|it| FetchedSector { data: it.data, last: it.last }).queue(
+        m,
+        "beats",
+        config.l2_misses * config.line_sectors(),
+    );
+    let line_used = beats.fires().select(beats.payload.last, low());
+    let (jobs, fetch) = dispatch(m, config, looked_up, (evicted.value(), line_used));
     let (jobs, none_waiting) = pass_misses(m, config, jobs, fill.valid & fill.value.last);
 
-    // Besides the lines of the jobs in the queue, this holds that of the job which has just left it.
-    let depth = (config.l2_misses + 1) * config.line_sectors();
-    let array = data_array(m, config, jobs, fill.map(|fill| fill.data).queue(m, "beats", depth));
+    let array = data_array(m, config, jobs, beats.map(|it| it.data));
     evicted.drive(array.evicted);
 
     let mut events = array.arrays.events(&[(damaged, high())]);

@@ -40,7 +40,8 @@ pub struct Found {
     pub valid: Bit,
     pub set: Bits,
     pub way: Bits,
-    /// The words to write back from that way, if any.
+    /// There are words to write back from that way, and these are they.
+    pub evicts: Bit,
     pub evicted: Bits,
     /// The line that those words belong to.
     pub victim: Bits,
@@ -48,6 +49,8 @@ pub struct Found {
     pub fetches: Bit,
     /// The words of the wanted line that the cache lacks.
     pub missing: Bits,
+    /// The tags are being cleared, so no request is served.
+    pub clearing: Bit,
     /// No set has a dirty line left.
     pub flushed: Bit,
 }
@@ -75,15 +78,19 @@ struct Flushing {
 #[hardware]
 fn flushing(m: &Module, sets: usize, flush: Bit, written: Valid<Bits>, clean: Bit) -> Flushing {
     let visiting = m.register_of("visiting", Valid::never(written.value.zeroed()));
+    /// The set to visit after that. Finding it takes a cycle of its own.
+    let upcoming = m.register_of("upcoming", Valid::never(written.value.zeroed()));
     /// A bit for each set that may have a dirty line.
     let written_sets = m.register("written_sets", sets, 0);
     let left = written_sets.value();
     let moving_on = flush & visiting.value().valid.select(clean, high());
-    let next = Valid { valid: moving_on, value: first_member(left) };
-    visiting.load_when(moving_on, Valid { valid: left.any(), value: next.value });
+    let next = Valid { valid: moving_on, value: upcoming.value().value };
+    visiting.load_when(moving_on, upcoming.value());
+    upcoming.load_when(moving_on, Valid { valid: left.any(), value: first_member(left) });
     written_sets.load_when(moving_on, left & !lowest_one(left));
     written_sets.load_when(written.valid, left | one_hot(written.value, sets));
-    let unfinished = flush.select(left.any(), high()) | visiting.value().valid;
+    let unfinished =
+        flush.select(left.any(), high()) | upcoming.value().valid | visiting.value().valid;
     Flushing { visited: visiting.value(), next, unfinished }
 }
 
@@ -174,9 +181,11 @@ pub fn tags(m: &Module, config: &Config, lookup: TagLookup, upkeep: Upkeep, take
         set,
         way: first_member(way),
         victim: purging.select(line, join(victim_entry.tag, set, sets)),
+        evicts: (dirty_ways & purging.select(hit_way, victim_way.gate(hit_way.none()))).any(),
         evicted: purging.select(hit_entry.dirty, victim_entry.dirty.gate(hit_way.none())),
         fetches,
         missing: !hit_entry.valid,
+        clearing: cleared.valid,
         flushed: !unfinished,
     }
 }
