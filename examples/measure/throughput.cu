@@ -20,7 +20,7 @@ extern "C" __global__ void fp64(double* out, double factor, double addend, int r
     multiply_add(out, factor, addend, rounds);
 }
 
-extern "C" __global__ void copy(const float* __restrict__ from, float* __restrict__ to) {
-    int first = 4 * blockIdx.x * blockDim.x + threadIdx.x;
-    for (int n = 0; n < 4; n++) to[first + n * blockDim.x] = from[first + n * blockDim.x];
+extern "C" __global__ void copy(const float4* from, float4* to) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    to[i] = from[i];
 }

@@ -91,7 +91,7 @@ pub struct Config {
     pub data_share_bytes: usize,
     /// Whether the register files, shared memory, L1, L2 and data share correct errors.
     pub ecc: bool,
-    /// Writes that the AXI port can have outstanding: a power of two, 2 to 64.
+    /// Writes that the AXI port can have outstanding: a power of two, 2 to 256.
     pub writes_in_flight: usize,
     /// Bytes of device memory, which buffers, variables, code and local memory share: a multiple of
     /// 1 MiB, up to 3 GiB.
@@ -215,7 +215,7 @@ impl Config {
             sms: 14,
             l2_bytes: 768 * 1024,
             l2_slices: 6,
-            writes_in_flight: 64,
+            writes_in_flight: 256,
             memory_bandwidth: 148_800,
             memory_row_cycles: 32,
             ..Self::fermi()

@@ -173,7 +173,7 @@ impl Config {
         key!(l2_bytes).cache(self.l2_slices * self.l2_ways, "`l2_ways` in each slice", 4 << 20)?;
         key!(l2_misses).power_of_two(2..=64)?;
         key!(data_share_bytes).none_or_power_of_two(256..=65_536)?;
-        key!(writes_in_flight).power_of_two(2..=64)?;
+        key!(writes_in_flight).power_of_two(2..=256)?;
         key!(memory_bytes).multiple(1 << 20, " (1 MiB)", 3 << 30)?;
         let bandwidth = matches!(self.memory_bandwidth, 0 | 1000..=1_000_000);
         key!(memory_bandwidth).require(bandwidth, "0, or from 1000 to 1000000".into())?;

@@ -23,6 +23,15 @@ fn each_presets_file_spells_it_out() {
 }
 
 #[test]
+fn g80_has_the_peak_that_the_manual_gives_it() {
+    let Config { sms, partitions, lanes, clock_mhz, .. } = Config::g80();
+    let gigaflops = (2 * sms * partitions * lanes * clock_mhz) as f64 / 1000.0;
+    assert!(
+        crate::read("docs/configuration.md").contains(&format!("a peak of {gigaflops:.1} GFLOPS"))
+    );
+}
+
+#[test]
 fn the_manual_has_every_key_with_each_presets_value() {
     let manual = crate::read("docs/configuration.md");
     let tables: Vec<toml::Table> =
