@@ -44,5 +44,5 @@ fn the_three_schedulers_compare_as_the_manual_says() {
     hold(PAGE, "| Geometric mean | | {} | {} |", &means.map(|mean| format!("{mean:.3}")));
     let luts = figures(&jobs[0], "lut4");
     hold(PAGE, "| LUT4 of one scheduler | {} | {} | {} |", &luts.map(grouped));
-    assert!(means[1] < means[0].min(1.0), "the page says that `two-level` has the best mean");
+    assert!(means[0] < means[1].min(1.0), "the page says that greedy has the best mean");
 }

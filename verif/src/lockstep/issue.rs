@@ -15,6 +15,9 @@ use super::stores::Store;
 use crate::evaluate::evaluate_texture;
 use crate::model::{Access, Action, Decoded, Lanes, Opening, lanes, vector};
 
+/// Ends a mismatch that is the fault of the kernel, and says nothing of the hardware.
+pub(crate) const CANNOT_FOLLOW: &str = "the model cannot follow";
+
 impl Checker {
     pub(super) fn issue(
         &mut self,
@@ -128,7 +131,7 @@ impl Issued<'_> {
         let undefined = executed & !shadow.known(decoded.a) | first & !known_b;
         if undefined != 0 {
             let lanes = lane_list(undefined);
-            let what = format!("its operand is undefined in {lanes}, so the model cannot follow");
+            let what = format!("its operand is undefined in {lanes}, so {CANNOT_FOLLOW}");
             return Err(site.mismatch(what));
         }
         shadow.vote_undefined |= executed & !shadow.known_condition(decoded.ps) != 0;

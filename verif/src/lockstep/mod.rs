@@ -31,6 +31,7 @@ use self::blocks::Blocks;
 use self::early::HeldIssue;
 use self::finish::Faults;
 pub(crate) use self::hang::patience;
+pub(crate) use self::issue::CANNOT_FOLLOW;
 use self::memories::Device;
 use self::outgoing::Outgoing;
 use self::report::mismatch;

@@ -9,7 +9,7 @@ mod save;
 mod values;
 
 use heddle_isa::control::Counter;
-use heddle_isa::{Instruction, Opcode, Register, WARP_SIZE, field};
+use heddle_isa::{Condition, Instruction, Opcode, Register, WARP_SIZE, field};
 use heddle_runtime::{Device, EngineError, Shape};
 
 pub use self::save::save;
@@ -50,6 +50,14 @@ pub fn shrink(rig: &mut Rig, trial: Trial, failure: Failure) -> (Trial, Failure)
     (shrinker.trial, shrinker.failure)
 }
 
+/// A bit for each predicate that some instruction reads and none writes. The hardware starts with any value
+/// there, so such a kernel could go astray even once the bug is mended.
+fn unwritten_predicates(code: &[Instruction]) -> u8 {
+    let live = || code.iter().filter(|word| word.get(field::GUARD) != Condition::NEVER);
+    let read = live().flat_map(Instruction::predicates_read).fold(0, |all, it| all | 1 << it.0);
+    live().filter_map(Instruction::predicate_written).fold(read, |left, it| left & !(1 << it.0))
+}
+
 struct Shrinker<'a> {
     rig: &'a mut Rig,
     model: Device,
@@ -73,7 +81,9 @@ impl Shrinker<'_> {
         }
         let mut trial = self.trial.clone();
         change(&mut trial);
-        if trial.case.run(&mut self.model).is_err() {
+        let newly_unwritten =
+            unwritten_predicates(&trial.case.kernel.code) & !unwritten_predicates(self.code());
+        if newly_unwritten != 0 || trial.case.run(&mut self.model).is_err() {
             return false;
         }
         let limit = 2 * (self.failure.cycle() + crate::lockstep::patience(&trial.config));
@@ -88,7 +98,9 @@ impl Shrinker<'_> {
                     if failure.symptom() == Symptom::Hang {
                         self.cycles += crate::lockstep::patience(&trial.config);
                     }
-                    if failure.symptom() == self.failure.symptom() {
+                    let blames_the_kernel =
+                        failure.to_string().contains(crate::lockstep::CANNOT_FOLLOW);
+                    if failure.symptom() == self.failure.symptom() && !blames_the_kernel {
                         (self.trial, self.failure) = (trial, failure);
                         return true;
                     }
