@@ -50,7 +50,7 @@ def check_scheduler(bench: Bench) -> list[Check]:
     return [
         succeeds(15, "it keeps the protocol", bench.heddle(f"bench warp_scheduler {mine}")),
         succeeds(15, "the job passes in lockstep", run),
-        measures(50, "cycles", run, counter("cycles"), (0, 20_000)),
+        measures(50, "cycles", run, counter("cycles"), (0, 19_500)),
         measures(20, "LUT4", area, lut4, (0, 60)),
     ]
 

@@ -88,6 +88,13 @@ fn jobs_pass_in_lockstep_on_fermi() {
     all_pass(&cases(&config), lockstep(&config, None));
 }
 
+#[full_test]
+fn jobs_pass_in_lockstep_on_three_sms_with_memory_under_stress() {
+    let mut config = Config::fermi();
+    config.sms = 3;
+    all_pass(&cases(&config), lockstep(&config, Some(1)));
+}
+
 #[test]
 fn jobs_pass_in_lockstep_on_tiny() {
     let config = Config::tiny();
