@@ -36,8 +36,9 @@ impl Credits {
     }
 }
 
+/// Adds one for `up`, and takes one away for `down`.
 #[track_caller]
-fn count_up_and_down(counter: &Register<Bits>, up: Bit, down: Bit) {
+pub fn count_up_and_down(counter: &Register<Bits>, up: Bit, down: Bit) {
     let count = counter.value();
     counter.load_when(up ^ down, up.select(count + 1, count - 1));
 }

@@ -13,7 +13,7 @@ mod word;
 pub use deep_table::DeepTable;
 pub use events::Events;
 pub use fault::{Fault, fault_kind, first_fault};
-pub use flow::{Credits, Link, delay_line, link};
+pub use flow::{Credits, Link, count_up_and_down, delay_line, link};
 pub use heddle_hdl::prelude::*;
 pub use heddle_isa::{Config, WARP_SIZE};
 pub use launch::{BlockIndex, Launch};

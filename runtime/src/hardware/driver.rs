@@ -26,7 +26,8 @@ pub struct Driver {
     dram: Dram,
     /// Whether the GPU has yet to be reset, or was left in the middle of a launch.
     needs_reset: bool,
-    keeps_l2: bool,
+    /// Whether the next launch is to begin with an empty L2.
+    empties_l2: bool,
     large_l1: Option<bool>,
     pub(super) stop: Stop,
 }
@@ -40,7 +41,7 @@ impl Driver {
             options: options.clone(),
             dram,
             needs_reset: true,
-            keeps_l2: true,
+            empties_l2: false,
             large_l1: None,
             stop: Stop::default(),
         }
@@ -58,7 +59,7 @@ impl Driver {
 
     /// Makes the next launch begin with an empty L2.
     pub fn empty_l2(&mut self) {
-        self.keeps_l2 = false;
+        self.empties_l2 = true;
     }
 
     /// Does the work of [`crate::Engine::launch`] on `pins`, which must be the same each time.
@@ -74,14 +75,8 @@ impl Driver {
         if fresh {
             self.reset(pins);
         }
-        let lines = (self.config.l2_bytes + self.config.data_share_bytes) / abi::LINE_BYTES;
-        let keeps_l2 = std::mem::replace(&mut self.keeps_l2, true);
-        let changed = self
-            .dram
-            .shadow
-            .as_mut()
-            .and_then(|it| it.take_changed(memory, lines))
-            .filter(|_| keeps_l2);
+        let most = (!std::mem::take(&mut self.empties_l2)).then(|| l2_lines(&self.config));
+        let changed = self.dram.shadow.as_mut().and_then(|it| it.take_changed(memory, most));
         let host_visible = self.host_visible(memory);
         let mut bus = Bus { pins, dram: &mut self.dram, memory, started: None, edges: 0 };
         if fresh {
@@ -137,6 +132,11 @@ impl Driver {
         pins.set(Input::ControlResponseReady, 1);
         pins.set(Input::ControlReadDataReady, 1);
     }
+}
+
+/// The lines that the slices can hold.
+fn l2_lines(config: &Config) -> usize {
+    (config.l2_bytes + config.data_share_bytes) / abi::LINE_BYTES
 }
 
 /// Both ports, for the length of a launch.
@@ -218,7 +218,7 @@ impl<P: Pins> Bus<'_, P> {
     /// may never be done, and its launch has failed already, so that is no further error.
     fn write_back(&mut self, config: &Config) -> Result<(), EngineError> {
         self.stop()?;
-        let lines = ((config.l2_bytes + config.data_share_bytes) / abi::LINE_BYTES) as u64;
+        let lines = l2_lines(config) as u64;
         let (patience, mut idle) = (lines + config.link_latency as u64 + STOP_PATIENCE, 0);
         for _ in 0..DRAIN_PATIENCE + lines * config.memory_latency as u64 {
             if self.pins.is_high(Output::Interrupt) || idle > patience {

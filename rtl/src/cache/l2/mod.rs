@@ -52,8 +52,7 @@ fn waiting_jobs(
     let lines = m.register("lines_arrived", count_width(depth), 0);
     let ready = fork(m, "ready", queue, &[fetches.implies(lines.value().any())]).remove(0);
     let leaving = ready.fires();
-    let [more, fewer] = [arrived, leaving & fetches].map(|it| it.extend(count_width(depth)));
-    lines.load(lines.value() + more - fewer);
+    count_up_and_down(&lines, arrived, leaving & fetches);
 
     // Jobs draw tickets in turn. A set has no job left once its last ticket has been served.
     let next = wrapping_counter(m, "next_ticket", depth, entering);
@@ -192,7 +191,12 @@ fn pass_misses(
     m.cover("hit_passed_a_miss", quick.fires() & m.delay("fetched", late.fires()));
     let (ready, waiting_sets) = waiting_jobs(m, config, late, line_arrived);
     behind_a_miss.drive(waiting_sets.bit_at(tracked_set));
-    (arbitrate(m, "next", vec![ready, quick]), waiting_sets.none())
+    // A job whose line is here goes first. No other joins the queue while a quick one waits, so none starves.
+    let next = ready.valid.select(ready.payload.clone(), quick.payload.clone());
+    let (next, has_room) = m.stream("next", ready.valid | quick.valid, next);
+    ready.accept(has_room);
+    quick.accept(has_room & !ready.valid);
+    (next, waiting_sets.none())
 }
 
 /// The way to memory, which fetches and write-backs share.

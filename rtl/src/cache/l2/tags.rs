@@ -40,8 +40,9 @@ pub struct Found {
     pub valid: Bit,
     pub set: Bits,
     pub way: Bits,
-    /// There are words to write back from that way, and these are they.
+    /// That way has words to write back.
     pub evicts: Bit,
+    /// A bit for each of them.
     pub evicted: Bits,
     /// The line that those words belong to.
     pub victim: Bits,

@@ -52,14 +52,15 @@ impl Shadow {
         }
     }
 
-    /// The lines that the L2 must forget. None means all: they are over `most`, or are not all known.
-    pub fn take_changed(&mut self, memory: &Memory, most: usize) -> Option<Vec<u32>> {
+    /// The lines that the L2 must forget. None means all: there is no `most`, they are over it, or they are
+    /// not all known.
+    pub fn take_changed(&mut self, memory: &Memory, most: Option<usize>) -> Option<Vec<u32>> {
         let is_changed = |&start: &u32, line: &mut Line| {
             let mut now = [0; LINE_BYTES];
             memory.read(start, &mut now);
             line.is_suspect || line.bytes != now
         };
-        if self.0.len() <= MOST_LINES {
+        if let Some(most) = most.filter(|_| self.0.len() <= MOST_LINES) {
             let changed = Vec::from_iter(self.0.extract_if(.., is_changed).map(|(start, _)| start));
             if changed.len() <= most {
                 return Some(changed);
