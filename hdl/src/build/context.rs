@@ -45,6 +45,7 @@ pub(super) struct Draft {
     pub wires: Vec<Signal>,
     pub forwards: Vec<DraftForward>,
     pub registers: Vec<DraftRegister>,
+    pub self_reset: Option<usize>,
     pub memories: Vec<(Memory, SourceLine)>,
     pub checks: Vec<Check>,
     pub port_names: Namespace,

@@ -135,6 +135,7 @@ fn define(
         outputs: resolver.signals(&draft.outputs),
         memories: draft.memories.iter().map(|(memory, _)| memory.clone()).collect(),
         checks: draft.checks.clone(),
+        self_reset: draft.self_reset,
         ..Definition::default()
     };
     for register in &draft.registers {

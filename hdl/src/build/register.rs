@@ -1,7 +1,7 @@
 //! Registers, on the design's one clock and synchronous reset.
 
 use super::bundle::matching_leaves;
-use super::context::{DraftRegister, with_builder};
+use super::context::{DraftRegister, TOP, with_builder};
 use super::{Bit, Bits, Bundle, CallSite, Module, require};
 use crate::netlist::Op;
 
@@ -44,6 +44,20 @@ impl Module {
         let register = self.new_register(name, &value, false);
         register.load_when(enable, value);
         register.value
+    }
+
+    /// Lets the design reset itself. In the cycle after `wanted`, the register `name` is high and acts as
+    /// `reset` does. Only the top module may ask for this, once.
+    #[track_caller]
+    pub fn reset_after(&self, name: &str, wanted: Bit) {
+        let _site = CallSite::enter();
+        self.require_top("reset_after");
+        self.delay(name, wanted.require_bit("a reset"));
+        with_builder(|builder| {
+            let top = &mut builder.drafts[TOP];
+            let earlier = top.self_reset.replace(top.registers.len() - 1);
+            require!(earlier.is_none(), "a design can have only one `reset_after`");
+        });
     }
 
     #[track_caller]

@@ -48,7 +48,7 @@ impl Liveness {
         let mut pending: Vec<NodeId> = definition.outputs.iter().map(|port| port.node).collect();
         pending.extend(definition.instances.iter().flat_map(|instance| &instance.inputs));
         pending.extend(definition.checks.iter().map(|check| check.condition));
-        pending.extend(&definition.observed);
+        pending.extend(definition.observed.iter().copied().chain(definition.resets_itself()));
         while let Some(id) = pending.pop() {
             uses[id as usize] += 1;
             if uses[id as usize] > 1 {

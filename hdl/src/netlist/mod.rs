@@ -207,6 +207,8 @@ pub(crate) struct Definition {
     /// Named wires and registers. No two signals of a definition share a name.
     pub wires: Vec<Signal>,
     pub registers: Vec<Register>,
+    /// Which of those acts as a second reset. Only a top module has one.
+    pub self_reset: Option<usize>,
     pub memories: Vec<Memory>,
     pub instances: Vec<Instance>,
     pub checks: Vec<Check>,
@@ -219,6 +221,11 @@ pub(crate) struct Definition {
 impl Definition {
     pub fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id as usize]
+    }
+
+    /// The value of [`Self::self_reset`].
+    pub fn resets_itself(&self) -> Option<NodeId> {
+        self.self_reset.map(|index| self.registers[index].value)
     }
 
     /// How many nodes it would have if no `let` named anything.

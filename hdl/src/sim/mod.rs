@@ -117,6 +117,8 @@ pub struct Simulator {
     ports: IndexMap<String, Port>,
     input_count: usize,
     probes: IndexMap<String, Port>,
+    /// The register with which the design resets itself.
+    self_reset: Option<Port>,
     watched: Vec<Watched>,
     /// The path, module, name and line of each flag's check, assertions first.
     checks: Vec<(String, String, String, SourceLine)>,
@@ -154,6 +156,7 @@ impl Simulator {
             Ok(watch(path, instance, signal.node))
         };
         let probes = options.probes.iter().map(probe).collect::<Result<_, Error>>()?;
+        let self_reset = top.resets_itself().map(|node| watch("", TOP, node).1);
         let watched_count = observed.len();
         let start = |trace| Recorder::new(trace, &hierarchy, &|_| Vec::new());
         let (recorder, sources) = options.trace.as_ref().map(start).transpose()?.unzip();
@@ -181,6 +184,7 @@ impl Simulator {
             ports,
             input_count: top.inputs.len(),
             probes,
+            self_reset,
             watched,
             assertion_count: checks.clone().filter(|(_, it)| it.kind == CheckKind::Assert).count(),
             checks: checks.map(describe).collect(),
@@ -320,7 +324,11 @@ impl Simulator {
             });
         }
         self.settle(Phase::AtEdge);
+        let resets_itself = self.self_reset.is_some_and(|it| self.get(it) != 0);
         self.program.commit();
+        if resets_itself {
+            self.program.state.reset_cells();
+        }
         let (state, cycle) = (&mut self.program.state, self.cycle);
         (self.settled, self.cycle) = (Phase::Given, cycle + 1);
 

@@ -44,6 +44,8 @@ pub(super) struct Writer<'a> {
     pub given: FxHashMap<NodeId, (String, &'a Note)>,
     /// How each node is referred to.
     pub known: Vec<Expression>,
+    /// The net that resets the registers.
+    pub reset: String,
     pub temporaries: usize,
     pub constants: Constants,
     /// Each wire that is not a port, by its name.
@@ -74,6 +76,7 @@ pub(super) fn write(
         signals,
         given: FxHashMap::default(),
         known: vec![Expression::default(); definition.nodes.len()],
+        reset: "reset".to_owned(),
         temporaries: 0,
         constants: Constants::default(),
         wires: FxHashMap::default(),
@@ -83,16 +86,19 @@ pub(super) fn write(
     let ports = writer.ports(context.clocking[index], &mut comments);
     writer.name_nets(context.top_name);
     writer.declare_state(library.options.initial_state);
+    let [reset_wire, reset_driver] = writer.join_resets();
     let instance_outputs = writer.declare_instance_outputs(context.design);
     writer.logic(library);
     let instances = writer.instances(context, instance_outputs);
     writer.memories(library);
     writer.registers();
     writer.outputs();
-    let end = [writer.observed(), writer.checks(&mut comments), writer.unknowns()].concat();
+    let end =
+        [reset_driver, writer.observed(), writer.checks(&mut comments), writer.unknowns()].concat();
 
     let Writer { names: declared, constants, wires, statements, .. } = writer;
-    let body = [ports, constants.declarations(), body::write(comments, wires, statements), end];
+    let start = [ports, constants.declarations(), reset_wire].concat();
+    let body = [start, body::write(comments, wires, statements), end];
     Written { name, header: header(source), body: body.concat(), instances, declared }
 }
 

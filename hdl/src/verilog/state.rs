@@ -48,6 +48,19 @@ impl Writer<'_> {
         }
     }
 
+    /// If the design resets itself, gives the declaration and the driver of the wire that joins both resets.
+    pub fn join_resets(&mut self) -> [String; 2] {
+        let Some(own) = self.definition.resets_itself() else { return Default::default() };
+        self.reset = self.names.claim("any_reset");
+        let (joined, own) = (&self.reset, self.value(own));
+        [
+            format!(
+                "\n  // The design is reset from outside, and also by its own `{own}`.\n  wire {joined};\n"
+            ),
+            format!("  assign {joined} = reset | {own};\n"),
+        ]
+    }
+
     /// `declares` tells the names inside the module, which Verilator wants the instance not to have.
     /// Returns the name that the instance gets, and its text.
     pub fn instantiate(
@@ -110,8 +123,8 @@ impl Writer<'_> {
             let inside = &design.definitions[instance.definition];
             let written = context.written[instance.definition].as_ref().expect("children go first");
             let Clocking { clock, reset } = context.clocking[instance.definition];
-            let implicit = [("clk", clock), ("reset", reset)].into_iter().filter(|(_, used)| *used);
-            let mut connections = Vec::from_iter(implicit.map(|(it, _)| (it.into(), it.into())));
+            let mut connections = Vec::from_iter(clock.then(|| ("clk".into(), "clk".into())));
+            connections.extend(reset.then(|| ("reset".into(), self.reset.clone())));
             for (port, &id) in inside.inputs.iter().zip(&instance.inputs) {
                 connections.push((verilog_name(&port.name), self.value_for(Some(port), id)));
             }
@@ -208,7 +221,7 @@ impl Writer<'_> {
             let (first, &origin) = group[0];
             let mut code = "  always @(posedge clk)\n    ".to_owned();
             if !resets.is_empty() {
-                code += &format!("if (reset) {}\n    else ", block(&resets));
+                code += &format!("if ({}) {}\n    else ", self.reset, block(&resets));
             }
             if definition.node(first.enable).constant().is_none_or(|it| !it.bit(0)) {
                 code += &format!("if ({}) ", self.value(first.enable));

@@ -131,6 +131,30 @@ fn assertion_fires_in_icarus_and_in_the_prover() {
 }
 
 #[test]
+fn a_design_resets_itself_and_its_children_alike_in_the_simulator_and_in_icarus() {
+    let design = elaborate("top", |m| {
+        let inner = m.child("counter", "counter");
+        let count = inner.register("count", 4, 1);
+        count.load(count.value() + 1);
+        let count = inner.output("count", count.value());
+        m.reset_after("resetting", count.eq(3));
+        m.output("count", count);
+    });
+    let design = design.unwrap();
+    let mut simulated = crate::Bench::new(&design);
+    for count in [1, 2, 3, 4, 1, 2, 3, 4, 1] {
+        assert_eq!(simulated.get("count"), count);
+        simulated.step();
+    }
+    let export = Export::new(&design, &VerilogOptions::default());
+    export.lint().unwrap();
+    let bench = "module bench; reg clk = 0, reset = 1; always #1 clk = !clk;
+        heddle_top top(.clk(clk), .reset(reset));
+        initial begin #2 reset = 0; repeat (9) begin $write(\"%0d\", top.count); #2; end $finish; end endmodule";
+    assert!(export.icarus(bench).starts_with("123412341"));
+}
+
+#[test]
 fn unknown_enable_is_reported_and_unknown_data_is_not() {
     let printed = |enable| {
         let export = export(|m| {
