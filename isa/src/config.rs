@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::control::SLOTS_PER_SM;
+use crate::control::{Counter, SLOTS_PER_SM};
 use crate::{Register, SchedulerPolicy, Unit, WARP_SIZE, abi};
 
 /// Every size of a machine. Counts are for one SM unless they say otherwise.
@@ -37,14 +37,19 @@ pub struct Config {
     pub scoreboard_entries: usize,
     /// Loads that a partition can have outstanding: 2 to 64.
     pub loads_in_flight: usize,
+    /// Bits in a program counter: 10 to 20. A kernel has fewer instructions than 2 to this power.
+    pub pc_bits: usize,
+    /// Whether speed is given up for area: queues of one entry, fewer ports on the register file, no
+    /// prefetching, and a converter and a divergence scan that do a little at a time.
+    pub compact: bool,
     /// Bytes in each partition's instruction cache: a power of two, 512 to 65,536.
     pub instruction_cache_bytes: usize,
     /// Bytes in each constant cache: a power of two, 512 to 65,536.
     pub constant_cache_bytes: usize,
     /// Bytes of shared memory: a multiple of 1024, from 1024 to 98,304.
     pub shared_bytes: usize,
-    /// Shared-memory banks, which is also the width of the caches and the AXI port in words: 4, 8,
-    /// 16 or 32.
+    /// Shared-memory banks, which is also the width of the caches in words: a power of two up to 32.
+    /// Atomics and textures need at least 4.
     pub banks: usize,
     /// Bytes in the L1: 128 times `l1_ways` times a power of two from 2 up; at most 131,072. With 0,
     /// no load hits.
@@ -91,6 +96,13 @@ pub struct Config {
     pub data_share_bytes: usize,
     /// Whether the register files, shared memory, L1, L2 and data share correct errors.
     pub ecc: bool,
+    /// Whether every [`Counter`] is built, and not only those of cycles and warp instructions.
+    pub counters: bool,
+    /// Bits in a device address: 20 to 32. See [`Config::device_bytes`].
+    pub address_bits: usize,
+    /// The most bits of data that the AXI port has: a power of two, 32 to 1024. It is never wider
+    /// than `banks` words.
+    pub port_bits: usize,
     /// Writes that the AXI port can have outstanding: a power of two, 2 to 256.
     pub writes_in_flight: usize,
     /// Bytes of device memory, which buffers, variables, code and local memory share: a multiple of
@@ -110,6 +122,39 @@ pub struct Config {
 }
 
 impl Config {
+    /// The smallest that runs ordinary CUDA, for the cheapest FPGAs.
+    pub fn pico() -> Self {
+        Self {
+            lanes: 2,
+            fp64_lanes: 0,
+            sfu_lanes: 0,
+            blocks: 1,
+            registers: 4096,
+            scheduler: SchedulerPolicy::RoundRobin,
+            instruction_buffer: 1,
+            scoreboard_entries: 2,
+            loads_in_flight: 2,
+            pc_bits: 12,
+            compact: true,
+            constant_cache_bytes: 1024,
+            shared_bytes: 4096,
+            banks: 1,
+            l1_bytes: 2048,
+            l1_ways: 1,
+            l1_misses: 2,
+            l1_waiters: 2,
+            texture_cache_bytes: 0,
+            atomics_in_flight: 0,
+            l2_bytes: 0,
+            counters: false,
+            address_bits: 24,
+            writes_in_flight: 2,
+            memory_bytes: 16 << 20,
+            memory_latency: 8,
+            ..Self::tiny()
+        }
+    }
+
     /// For quick tests, Verilator and first labs.
     pub fn tiny() -> Self {
         Self {
@@ -117,6 +162,7 @@ impl Config {
             fp64_lanes: 2,
             warps: 8,
             registers: 8 * 1024,
+            pc_bits: abi::PC_BITS,
             instruction_cache_bytes: 2048,
             constant_cache_bytes: 1024,
             banks: 4,
@@ -140,6 +186,7 @@ impl Config {
             registers: 16 * 1024,
             scoreboard_entries: 4,
             loads_in_flight: 8,
+            pc_bits: 16,
             instruction_buffer: 2,
             instruction_cache_bytes: 4096,
             constant_cache_bytes: 2048,
@@ -177,6 +224,8 @@ impl Config {
             instruction_buffer: 4,
             scoreboard_entries: 8,
             loads_in_flight: 32,
+            pc_bits: abi::PC_BITS,
+            compact: false,
             instruction_cache_bytes: 8192,
             constant_cache_bytes: 4096,
             shared_bytes: 48 * 1024,
@@ -199,6 +248,9 @@ impl Config {
             l2_misses: 64,
             data_share_bytes: 0,
             ecc: true,
+            counters: true,
+            address_bits: 32,
+            port_bits: 1024,
             writes_in_flight: 32,
             memory_bytes: 1 << 30,
             memory_latency: 400,
@@ -301,6 +353,7 @@ impl Config {
             Unit::Atomic if self.atomics_in_flight == 0 => 0,
             Unit::Atomic => self.atomic_lanes.min(self.banks),
             Unit::Texture => self.texture_cache_bytes.min(1),
+            Unit::Convert | Unit::Warp if self.compact => 1,
             Unit::Convert | Unit::Warp => self.convert_lanes.min(self.lanes),
             Unit::Special => self.sfu_lanes.div_ceil(self.partitions).min(self.lanes),
             Unit::Double => self.fp64_lanes.div_ceil(self.partitions).min(self.lanes / 2),
@@ -324,12 +377,53 @@ impl Config {
 
     /// How far an instruction cache fetches ahead. A small one would evict what is still in use.
     pub fn prefetched_lines(&self) -> usize {
-        if self.instruction_cache_bytes >= 8192 { 7 } else { 1 }
+        match self.instruction_cache_bytes {
+            _ if self.compact => 0,
+            8192.. => 7,
+            _ => 1,
+        }
+    }
+
+    /// The zeros that follow a kernel's code, and its literals, for the caches' prefetch. They are illegal
+    /// instructions, which stop a kernel that runs off the end of its code.
+    pub fn spare_bytes(&self) -> usize {
+        abi::LINE_BYTES * self.prefetched_lines().max(1)
+    }
+
+    /// The most instructions in a kernel. The pc after the last must exist too, since fetch runs ahead.
+    pub fn max_instructions(&self) -> usize {
+        (1 << self.pc_bits) - 1
+    }
+
+    /// Where allocations start, after the launch's constant bank and any data share.
+    pub fn first_free_address(&self) -> u32 {
+        abi::DATA_SHARE + self.data_share_bytes as u32
+    }
+
+    /// The end of device memory: `memory_bytes`, or as much of that as `address_bits` reach.
+    pub fn device_bytes(&self) -> usize {
+        (self.memory_bytes as u64).min(1 << self.address_bits) as usize
+    }
+
+    /// Whether this machine has the counter.
+    pub fn counts(&self, counter: Counter) -> bool {
+        self.counters || matches!(counter, Counter::Cycles | Counter::WarpInstructions)
+    }
+
+    /// Bytes in a beat of the AXI port.
+    pub fn beat_bytes(&self) -> usize {
+        (4 * self.banks).min(self.port_bits / 8)
+    }
+
+    /// Whether a pass of the load/store unit can move whole vectors. With fewer banks than the widest
+    /// vector has words, each goes a word at a time.
+    pub fn moves_vectors(&self) -> bool {
+        self.banks >= 4
     }
 
     /// The most bytes that memory moves in a cycle. The port carries a beat each way.
     pub fn memory_bytes_per_cycle(&self) -> f64 {
-        let port = (2 * 4 * self.banks) as f64;
+        let port = (2 * self.beat_bytes()) as f64;
         let pins = self.memory_bandwidth as f64 / self.clock_mhz as f64;
         if self.memory_bandwidth == 0 { port } else { port.min(pins) }
     }

@@ -2,7 +2,8 @@
 //!
 //! To launch: write the launch registers, write 1 to [`Control::Start`], and wait for the
 //! interrupt. Then read [`Control::Status`] and the counters, and write 1 to
-//! [`Control::Acknowledge`]. After a fault, or after [`Control::Stop`], reset the GPU.
+//! [`Control::Acknowledge`]. After a fault, or after [`Control::Stop`], write 1 to [`Control::Abort`]
+//! or reset the GPU.
 
 /// Bits in an address on the control port.
 pub const ADDRESS_BITS: usize = 12;
@@ -49,7 +50,7 @@ numbered! {
     /// change during a launch. Other addresses read as zero and ignore writes.
     Control {
         0x00 Identity "identity" "Reads as `IDENTITY`.";
-        0x04 Status "status" "Bit 0: running. Bit 1: done, which is the interrupt. Bit 2: faulted.";
+        0x04 Status "status" "Bit 0: running. Bit 1: done, which is the interrupt. Bit 2: faulted. Bit 3: aborting.";
         0x08 Start "start" "Write 1 to clear the counters, invalidate the caches and launch. Write 3 to do so, but keep what the L2 holds.";
         0x0c Acknowledge "acknowledge" "Write 1 to clear done.";
 
@@ -74,6 +75,8 @@ numbered! {
         0x50 HostStart "host_start"
             "The start of the memory that the host may use during a launch, a multiple of 128. There, volatile accesses and stores of part of a word reach memory.";
         0x54 HostEnd "host_end" "The end of that memory, a multiple of 128.";
+        0x58 Abort "abort"
+            "Write 1 to end any launch, finish the transfers on the memory port, and then reset the GPU with these registers. `status` reads 0 once that is done.";
 
         0x80 FaultKind "fault_kind" "The first fault's `FaultKind`, or 0.";
         0x84 FaultWarp "fault_warp" "Its warp slot, which `warp_select` turns into a block.";
@@ -102,8 +105,10 @@ pub const START_KEEPS_L2: u32 = 2;
 pub const STATUS_RUNNING: u32 = 1;
 /// The bit of [`Control::Status`] that is set from the end of a launch until it is acknowledged.
 pub const STATUS_DONE: u32 = 2;
-/// The bit of [`Control::Status`] that is set from a fault until reset.
+/// The bit of [`Control::Status`] that is set from a fault until an abort or a reset.
 pub const STATUS_FAULTED: u32 = 4;
+/// The bit of [`Control::Status`] that is set from a write to [`Control::Abort`] until the GPU has been reset.
+pub const STATUS_ABORTING: u32 = 8;
 
 numbered! {
     /// Why a launch stopped early.
@@ -158,7 +163,7 @@ numbered! {
         18 L2Hits "l2_hits" "Requests that the L2 served without a fetch.";
         19 L2Misses "l2_misses" "Requests for which it fetched a line.";
         20 MemoryReads "memory_reads" "Lines read through the memory port.";
-        21 MemoryWrites "memory_writes" "Beats written through it.";
+        21 MemoryWrites "memory_writes" "Sectors written through it.";
         22 TextureHits "texture_hits" "Texels that the texture caches read without a fetch.";
         23 TextureMisses "texture_misses" "Texels for which they fetched a line.";
         24 EccCorrections "ecc_corrections" "Words that were read with one wrong bit, and corrected.";

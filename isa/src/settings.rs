@@ -75,7 +75,7 @@ impl Default for Config {
 
 impl Config {
     /// The names that [`Config::preset`] knows, smallest machine first.
-    pub const PRESETS: &[&str] = &["tiny", "ulx3s", "fermi", "g80", "m2070", "gtx480"];
+    pub const PRESETS: &[&str] = &["pico", "tiny", "ulx3s", "fermi", "g80", "m2070", "gtx480"];
 
     /// The preset of a command that names no machine, and of a file that names no `base`.
     pub const DEFAULT_PRESET: &str = "fermi";
@@ -83,6 +83,7 @@ impl Config {
     /// The preset with this name.
     pub fn preset(name: &str) -> Option<Self> {
         match name {
+            "pico" => Some(Self::pico()),
             "tiny" => Some(Self::tiny()),
             "ulx3s" => Some(Self::ulx3s()),
             "fermi" => Some(Self::fermi()),
@@ -149,10 +150,11 @@ impl Config {
         key!(instruction_buffer).within(1..=4)?;
         key!(scoreboard_entries).within(2..=16)?;
         key!(loads_in_flight).within(2..=64)?;
+        key!(pc_bits).within(10..=abi::PC_BITS)?;
         key!(instruction_cache_bytes).power_of_two(512..=65_536)?;
         key!(constant_cache_bytes).power_of_two(512..=65_536)?;
         key!(shared_bytes).multiple(1024, "", 98_304)?;
-        key!(banks).power_of_two(4..=32)?;
+        key!(banks).power_of_two(1..=32)?;
         key!(l1_ways).within(1..=8)?;
         key!(l1_bytes).cache(self.l1_ways, "`l1_ways`", 131_072)?;
         key!(l1_misses).within(2..=32)?;
@@ -162,6 +164,11 @@ impl Config {
         key!(small_shared_bytes).require(whole, "a multiple of 1024, up to 98304".into())?;
         key!(texture_cache_bytes).none_or_power_of_two(512..=65_536)?;
         key!(atomics_in_flight).none_or_power_of_two(2..=32)?;
+        for unit in [key!(texture_cache_bytes), key!(atomics_in_flight)] {
+            let rule =
+                format!("0 while `banks` is {}, since that unit needs at least 4", self.banks);
+            unit.require(unit.value == 0 || self.moves_vectors(), rule)?;
+        }
         key!(atomic_lanes).power_of_two(1..=32)?;
         key!(lane_latency).within(0..=60)?;
         key!(shared_latency).within(0..=200)?;
@@ -173,6 +180,8 @@ impl Config {
         key!(l2_bytes).cache(self.l2_slices * self.l2_ways, "`l2_ways` in each slice", 4 << 20)?;
         key!(l2_misses).power_of_two(2..=64)?;
         key!(data_share_bytes).none_or_power_of_two(256..=65_536)?;
+        key!(address_bits).within(20..=32)?;
+        key!(port_bits).power_of_two(32..=1024)?;
         key!(writes_in_flight).power_of_two(2..=256)?;
         key!(memory_bytes).multiple(1 << 20, " (1 MiB)", 3 << 30)?;
         let bandwidth = matches!(self.memory_bandwidth, 0 | 1000..=1_000_000);

@@ -11,6 +11,8 @@ const READ_TO_LANES: usize = 2;
 const NARROW: usize = 7;
 /// The cycles that a load from shared memory takes, besides reading its beats and writing them.
 const SHARED_LOAD: usize = 12;
+/// About the cycles that a compact machine takes to convert one value.
+const SERIAL_CONVERSION: usize = 40;
 /// The cycles between two instructions that one warp fetches.
 const FETCH: usize = 3;
 
@@ -40,7 +42,8 @@ impl Config {
     }
 
     /// The cycles from the issue of an arithmetic instruction to that of one which needs its result,
-    /// if the partition does nothing else and no banks conflict. None for any other instruction.
+    /// if the partition does nothing else and no banks conflict. None for any other instruction. For the
+    /// narrow lanes of a compact machine it is only an estimate.
     pub fn latency(&self, opcode: Opcode, writes_predicate: bool) -> Option<usize> {
         let unit = opcode.spec().unit;
         let narrow = |in_lanes: usize| NARROW + WARP_SIZE / self.lanes_of(unit).max(1) + in_lanes;
@@ -49,6 +52,7 @@ impl Config {
             ISSUE_TO_READ + self.beats() - 1 + READ_TO_LANES + in_lanes - lead
         };
         let cycles = match unit {
+            Unit::Convert if self.compact => WARP_SIZE * SERIAL_CONVERSION,
             Unit::Warp if opcode == Opcode::Shfl => self.beats() + narrow(6),
             Unit::Integer | Unit::Warp => wide(2),
             Unit::Float => wide(6),

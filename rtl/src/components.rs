@@ -78,9 +78,11 @@ impl Component {
         };
         match self {
             Self::Scheduler => only(&["partitions", "warps", "scheduler"]),
-            Self::RegisterFile => only(&["partitions", "lanes", "registers", "ecc"]),
+            Self::RegisterFile => only(&["partitions", "lanes", "registers", "compact", "ecc"]),
             Self::Fma => Vec::new(),
-            Self::Crossbar => only(&["partitions", "lanes", "registers", "shared_bytes", "banks"]),
+            Self::Crossbar => {
+                only(&["partitions", "lanes", "registers", "compact", "shared_bytes", "banks"])
+            }
             Self::L1 => only(&[
                 "partitions",
                 "lanes",
@@ -93,8 +95,16 @@ impl Component {
                 "shared_bytes",
                 "small_shared_bytes",
                 "ecc",
+                "address_bits",
             ]),
-            Self::Sm => all_but(&["l2_", "data_share", "writes_in_flight", "memory_"]),
+            Self::Sm => all_but(&[
+                "l2_",
+                "data_share",
+                "counters",
+                "port_bits",
+                "writes_in_flight",
+                "memory_",
+            ]),
             Self::Gpu => all_but(&["memory_"]),
         }
     }

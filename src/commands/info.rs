@@ -29,12 +29,12 @@ pub fn run(Arguments { machine }: &Arguments) -> Result<Reply, InputError> {
         ("fp32_lanes", json!(lanes)),
         ("peak_flop_per_cycle", json!(2 * lanes)),
         ("resident_threads", json!(config.sms * config.warps * WARP_SIZE)),
-        ("axi_data_bits", json!(32 * config.banks)),
+        ("axi_data_bits", json!(8 * config.beat_bytes())),
     ];
     let limits = vec![
         ("block_threads", json!(abi::MAX_BLOCK_THREADS.min(config.warps * WARP_SIZE))),
         ("thread_registers", json!(Register::COUNT)),
-        ("device_memory_bytes", json!(config.memory_bytes)),
+        ("device_memory_bytes", json!(config.device_bytes())),
         ("file_bytes", json!(MAX_FILE_BYTES)),
         ("default_max_cycles", json!(DEFAULT_MAX_CYCLES)),
     ];

@@ -36,6 +36,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let spinner = progress::spinner("testing the healthy design");
     let config = arguments.machine.or(Some(Path::new("tiny"))).config()?;
+    Suite::check(&config)?;
     let design = heddle_gpu::design(&config)?;
     let sample = Sample {
         count: arguments.count as usize,

@@ -37,3 +37,9 @@ fn an_unknown_module_gets_a_suggestion() {
     let command = ["mutate", "--module", "scorebord"];
     Folder::new().heddle(&command).fails(2, &["unknown module `scorebord`", "scoreboard"]);
 }
+
+#[test]
+fn a_machine_that_is_too_narrow_for_the_tests_is_told_what_to_set() {
+    let settings = "add --set pc_bits=16 --set address_bits=32 --set counters=true --set banks=4";
+    Folder::new().heddle(&["mutate", "--config", "pico"]).fails(2, &[settings]);
+}

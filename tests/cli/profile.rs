@@ -282,3 +282,14 @@ fn completions_offer_the_commands_and_their_options() {
         assert!(script.contains("occupancy") && script.contains("perfetto"), "{shell}");
     }
 }
+
+#[test]
+fn a_machine_without_counters_is_profiled_only_with_them_and_in_the_same_cycles() {
+    let folder = Folder::new();
+    let on_pico =
+        |words: &[&str]| folder.heddle(&[words, &["job.toml", "--config", "pico"]].concat());
+    on_pico(&["profile"]).fails(2, &["--set counters=true"]);
+    let cycles =
+        |words| on_pico(words).succeeds().json()["launches"][0]["cycles"].as_u64().unwrap();
+    assert_eq!(cycles(&["profile", "--json", "--set=counters=true"]), cycles(&["run", "--json"]));
+}

@@ -47,7 +47,7 @@ fn each_proof_finds_a_fault_in_its_unit() {
     // The proof, and the module, signal and bit that is stuck low.
     let faults = [
         ("round-robin", "warp_scheduler", "last", 0),
-        ("greedy-then-oldest", "warp_scheduler", "older_than_0", 1),
+        ("greedy-then-oldest", "warp_scheduler", "older_than_1", 0),
         ("issue", "issue", "memory_credit_0", 0),
         ("scoreboard", "instruction_buffers", "slot0_awaiting", 0),
         ("crossbar", "crossbar", "served", 1),

@@ -185,7 +185,7 @@ impl Runtime<'_> {
 
     pub(super) fn move_rows(&mut self, to: End, from: End, extent: Extent) -> Called {
         let width = extent.0[0];
-        require(width <= 4 * self.device.config().memory_bytes as u64)?;
+        require(width <= 4 * self.device.config().device_bytes() as u64)?;
         for row in extent.rows() {
             let (target, source) = (self.on_device(to, row), self.on_device(from, row));
             let stays = to.address(row).is_none_or(|to| target.is_some() && !self.is_visible(to));
@@ -209,7 +209,7 @@ impl Runtime<'_> {
             return Ok(());
         }
         self.check(to, extent, true).map_err(|_| Code::INVALID_VALUE)?;
-        require(extent.0[0] <= self.device.config().memory_bytes as u64)?;
+        require(extent.0[0] <= self.device.config().device_bytes() as u64)?;
         self.spend(extent);
         let bytes = vec![value; extent.0[0] as usize];
         extent.rows().try_for_each(|row| self.write_row(to, row, &bytes))

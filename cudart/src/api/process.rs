@@ -55,7 +55,7 @@ impl Process {
         let Some(greeting) = host.next_call() else { return Ok(None) };
         let [base, version, is_barred, ..] = greeting.arguments;
         let (memory, mut space) =
-            (device_memory(gpu.device.config().memory_bytes)?, AddressSpace::default());
+            (device_memory(gpu.device.config().device_bytes())?, AddressSpace::default());
         gpu.device.exchange(&mut space);
         let shared = gpu.device.share_memory(&memory, (base >> 32) as u32);
         gpu.device.exchange(&mut space);

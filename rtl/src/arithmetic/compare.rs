@@ -1,6 +1,6 @@
 //! Comparing integers and floats, and choosing between them.
 //!
-//! The work has two steps, each a pipeline stage: [`order`] compares, and then [`Ordered::test`] or
+//! The work has two steps: [`order`] compares, and then [`Ordered::test`] or
 //! [`Ordered::choice`] gives the result. For `fmin` of -0.0 and +0.0, the first finds -0.0 `below`, and the
 //! second chooses it. For `fsetp.lt` of the same two, they are also `equal`, so the test is false.
 
@@ -89,13 +89,29 @@ impl Ordered {
         combine(self.control.combine, passed, self.predicate, equal)
     }
 
-    /// The result of `sel`, or of a minimum or maximum.
+    /// Whether `sel`, a minimum or a maximum gives the first value.
+    pub fn takes_first(&self) -> Bit {
+        let by_order = self.nan[1] | !self.nan[0] & (self.below ^ self.control.greater);
+        self.control.by_predicate.select(self.predicate, by_order)
+    }
+
+    /// Whether it gives neither, but the standard NaN.
+    pub fn both_are_nan(&self) -> Bit {
+        self.nan[0] & self.nan[1]
+    }
+
+    /// The sign of what it gives, and whether that is a subnormal which must become zero.
+    pub fn adjustment(&self) -> (Bit, Bit) {
+        let format = Format::of(self.values[0]);
+        let [first, second] =
+            self.values.map(|it| (it.top(), format.is_flushed(it, self.control.flush)));
+        self.both_are_nan().select((low(), low()), self.takes_first().select(first, second))
+    }
+
+    /// The whole result of `sel`, or of a minimum or maximum.
     pub fn choice(&self) -> Bits {
-        let Self { control, nan, values, .. } = self;
-        let by_order = nan[1] | !nan[0] & (self.below ^ control.greater);
-        let chosen =
-            control.by_predicate.select(self.predicate, by_order).select(values[0], values[1]);
+        let chosen = self.takes_first().select(self.values[0], self.values[1]);
         let format = Format::of(chosen);
-        (nan[0] & nan[1]).select(format.nan(), format.flush(chosen, control.flush))
+        self.both_are_nan().select(format.nan(), format.flush(chosen, self.control.flush))
     }
 }

@@ -1,6 +1,6 @@
 //! One conversion lane: between integers, FP16 and FP32, and the rarer bit operations.
 //!
-//! It takes [`super::LATENCY`] cycles and never stalls.
+//! It takes [`super::LATENCY`] cycles and never stalls. That of a compact machine takes up to 68.
 //!
 //! For `i2f` of 3 it gives the bits of 3.0. For `popc` of `0b1011` it counts 3 at once, and the converter only
 //! carries that result along, so that it leaves after the same six cycles.
@@ -59,21 +59,30 @@ fn permute([low_word, selector, high_word]: [Bits; 3]) -> Bits {
     }))
 }
 
+/// What the converter is to do. The bit operations are done here, and it only carries their results.
+#[hardware]
+fn request(ConvertInput { control, operands }: ConvertInput) -> ConversionRequest {
+    let value = operands[1];
+    let others = [
+        (control.count_ones, value.count_ones().extend(WORD_BITS)),
+        (control.reverse, value.reverse()),
+    ];
+    let known = first_of(others, permute(operands));
+    ConversionRequest { conversion: control.conversion, value, known }
+}
+
 /// One conversion lane: an operation in each cycle, with its result six cycles later.
 #[hardware]
 pub fn lane(parent: &Module, name: &str, input: Valid<ConvertInput>) -> Bits {
     let m = &parent.child("convert_lane", name);
-    let request = m.input("input", input).map(|ConvertInput { control, operands }| {
-        let value = operands[1];
-        let others = [
-            (control.count_ones, value.count_ones().extend(WORD_BITS)),
-            (control.reverse, value.reverse()),
-        ];
-        ConversionRequest {
-            conversion: control.conversion,
-            value,
-            known: first_of(others, permute(operands)),
-        }
-    });
+    let request = m.input("input", input).map(request);
     m.output("result", CONVERTER.convert(m, request).value)
+}
+
+/// A small conversion lane, which shifts a bit a cycle. It takes an operation only once the last one's result has come.
+#[hardware]
+pub fn serial_lane(parent: &Module, name: &str, input: Valid<ConvertInput>) -> Valid<Bits> {
+    let m = &parent.child("convert_lane", name);
+    let request = m.input("input", input).map(request);
+    m.output("result", CONVERTER.convert_serially(m, request))
 }

@@ -1,13 +1,32 @@
-//! One integer lane: a multiply-adder, a funnel shifter, bitwise logic and a comparator.
+//! One integer lane. Every instruction takes the same way through it, so it has one circuit of each kind:
 //!
-//! For `imad` of 3, 4 and 5, stage 1 registers the product 12, and stage 2 adds the 5. `iadd` goes the same way
-//! with a factor of 1. Only the part that an instruction needs is clocked. A `quick` result then leaves at
-//! once. Any other waits out the rest of [`LATENCY`], and leaves when an FMA's would. The lane never stalls.
+//! ```text
+//! x, y ────► multiplier ────► product ─────────────┐
+//! x, y, z ─► truth table ───► word ─────► rotator ─┴─► adder ─► result
+//! ```
+//!
+//! | Instruction | Product | Word | Rotated right by |
+//! | --- | --- | --- | --- |
+//! | `imad` | `x * y` | `z` | 0 |
+//! | `isub`, whose `y` is 1 | `x` | `!z`, with a carry | 0 |
+//! | `lop3` | 0 | The instruction's own table | 0 |
+//! | `imin`, `sel` | 0 | `x` or `y`, as the comparator says | 0 |
+//! | A shift of `z:x` right by 8 | 0 | The low 8 bits of `z`, below the upper 24 of `x` | 8 |
+//!
+//! Stage 1 registers the product and the word, and stage 2 adds them. A `quick` result then leaves at once. Any
+//! other waits out the rest of [`LATENCY`], and leaves when an FMA's would. The lane never stalls.
 
 use heddle_isa::{Opcode, field};
 
-use super::{LATENCY, QUICK, compare};
+use super::compare::{self, Ordered};
+use super::{LATENCY, QUICK};
 use crate::common::*;
+use crate::float::Format;
+
+/// The truth tables of the three inputs themselves. That of any function is the same function of these.
+const X: u8 = 0xf0;
+const Y: u8 = 0xcc;
+const Z: u8 = 0xaa;
 
 #[derive(Clone, Copy, Encoded)]
 enum Part {
@@ -73,102 +92,111 @@ pub struct IntegerOutput {
     pub predicate: Bit,
 }
 
+/// What stage 1 leaves.
 #[derive(Clone, Bundle)]
 struct IntegerTerms {
     product: Bits,
-    addend: Bits,
-    carry: Bit,
-    high: Bit,
-    invert_product: Bit,
-    invert_addend: Bit,
-}
-
-/// The adder, stage 1: the 64-bit product of `x` and `y`.
-#[hardware]
-fn multiply(
-    IntegerInput { control, operands: [x, y, z], predicate, .. }: &IntegerInput,
-) -> IntegerTerms {
-    let IntegerControl { signed_factors, high, invert_product, invert_addend, .. } = *control;
-    let widen = |value: Bits| (value.top() & signed_factors).append(value);
-    let product = widen(*x).multiply_signed(widen(*y)).low(2 * WORD_BITS);
-    IntegerTerms { product, addend: *z, carry: *predicate, high, invert_product, invert_addend }
-}
-
-/// The adder, stage 2: adds or subtracts one word of the product and the addend.
-#[hardware]
-fn add(terms: IntegerTerms) -> IntegerOutput {
-    // A borrow is a carry's opposite.
-    let subtract = terms.invert_product | terms.invert_addend;
-    let product =
-        invert_if(terms.invert_product, terms.high.choose(&terms.product.chunks(WORD_BITS)));
-    let sum = product
-        .add_with_carry(invert_if(terms.invert_addend, terms.addend), terms.carry ^ subtract);
-    IntegerOutput { data: sum.low(WORD_BITS), predicate: sum.top() ^ subtract }
-}
-
-/// `lop3`: looks each bit up in a truth table of 8 rows. Each input, from the last, selects half of the rows.
-#[hardware]
-fn logic(IntegerInput { control, operands, .. }: &IntegerInput) -> Bits {
-    let rows = control.truth_table.bits().into_iter().map(|bit| bit.repeat(WORD_BITS)).collect();
-    let halve = |rows: Vec<Bits>, &input: &Bits| {
-        rows.chunks(2).map(|pair| pair[0] & !input | pair[1] & input).collect()
-    };
-    operands.iter().rev().fold(rows, halve)[0]
-}
-
-#[derive(Clone, Bundle)]
-struct Funnel {
-    source: Bits,
+    word: Bits,
     right_by: Bits,
+    carry: Bit,
+    /// The resulting predicate is the adder's carry, inverted if this is set. A comparison makes no carry.
+    flip: Bit,
 }
 
-/// The shifter, stage 1: expresses every shift as a right shift of the 64 bits `z:x`.
-fn funnel(IntegerInput { control, operands: [x, y, z], .. }: &IntegerInput) -> Funnel {
+/// One word of the 64-bit product of `x` and `y`.
+#[hardware]
+fn multiply(IntegerInput { control, operands: [x, y, _], .. }: &IntegerInput) -> Bits {
+    let widen = |value: Bits| (value.top() & control.signed_factors).append(value);
+    let product = widen(*x).multiply_signed(widen(*y)).low(2 * WORD_BITS);
+    invert_if(control.invert_product, control.high.choose(&product.chunks(WORD_BITS)))
+}
+
+/// Every shift is a right shift of the 64 bits `z:x`. This is its distance, from 0 to 32.
+#[hardware]
+fn shift_distance(control: &IntegerControl, y: Bits) -> Bits {
     let within = log2(WORD_BITS);
     let whole_word = number(within + 1, WORD_BITS);
-    let clamped = !control.wrap & (*y >> within).any();
+    let clamped = !control.wrap & (y >> within).any();
     let amount = clamped.select(whole_word, y.low(within).extend(within + 1));
-    let upper = *z | (control.signed & x.top()).repeat(WORD_BITS);
-    Funnel { source: upper.append(*x), right_by: control.left.select(whole_word - amount, amount) }
+    control.left.select(whole_word - amount, amount)
 }
 
-/// The shifter, stage 2: the right shift, by 0 to 32 bits.
+/// The truth table that makes the word. For a shift, `y` will be a mask of the bits that come from `z`.
 #[hardware]
-fn shift(Funnel { source, right_by }: Funnel) -> Bits {
-    let within = (source >> right_by.low(log2(WORD_BITS))).low(WORD_BITS);
-    right_by.top().select(source.high(WORD_BITS), within)
+fn truth_table(control: &IntegerControl, x: Bits, ordered: &Ordered) -> Bits {
+    let table = |bits: u8| number(u8::BITS as usize, bits.into());
+    let fills_with_ones = control.signed & x.top();
+    let chosen = ordered.takes_first().select(table(X), table(Y));
+    let tables = [
+        (Part::Adder, invert_if(control.invert_addend, table(Z))),
+        (Part::Logic, control.truth_table),
+        (Part::Shifter, fills_with_ones.select(table(Y | X), table(Y & Z | !Y & X))),
+    ];
+    let of_comparison = ordered.both_are_nan().select(table(u8::MAX), chosen);
+    first_of(tables.map(|(part, table)| (control.part.is(part), table)), of_comparison)
+}
+
+/// Looks each bit up in a truth table of 8 rows. Each input, from the last, selects half of the rows.
+///
+/// Where two rows agree, their difference is zero, so an undefined input that makes no difference does no harm.
+#[hardware]
+fn look_up(table: Bits, inputs: [Bits; 3]) -> Bits {
+    let rows = table.bits().into_iter().map(|bit| bit.repeat(WORD_BITS)).collect();
+    let halve = |rows: Vec<Bits>, &input: &Bits| {
+        rows.chunks(2).map(|pair| pair[0] ^ input & (pair[0] ^ pair[1])).collect()
+    };
+    inputs.iter().rev().fold(rows, halve)[0]
+}
+
+/// Stage 1: multiply, compare, and look the word up.
+#[hardware]
+fn prepare(input: &IntegerInput) -> IntegerTerms {
+    let IntegerInput { control, operands: [x, y, z], predicate, .. } = input.clone();
+    let [adds, shifts, compares] =
+        [Part::Adder, Part::Shifter, Part::Comparator].map(|it| control.part.is(it));
+    let ordered = compare::order(control.compare.clone(), [x, y], predicate);
+    let distance = shift_distance(&control, y);
+    let from_z = !(Bits::ones(WORD_BITS) << distance);
+    let word = look_up(truth_table(&control, x, &ordered), [x, shifts.select(from_z, y), z]);
+
+    // A float that is chosen may change its sign, and lose its fraction.
+    let (sign, is_flushed) = compares.select(ordered.adjustment(), (word.top(), low()));
+    let fraction = word.low(Format::SINGLE.fraction_bits);
+    let exponent = word.slice(fraction.width()..WORD_BITS - 1);
+    // A borrow is a carry's opposite.
+    let subtracts = control.invert_product | control.invert_addend;
+    IntegerTerms {
+        product: multiply(input).gate(adds),
+        word: Bits::pack([fraction.gate(!is_flushed), exponent, sign]),
+        right_by: distance.low(log2(WORD_BITS)).gate(shifts),
+        carry: adds & (predicate ^ subtracts),
+        flip: compares.select(ordered.test(), subtracts),
+    }
+}
+
+/// Stage 2: rotate the word, and add the product.
+#[hardware]
+fn add(IntegerTerms { product, word, right_by, carry, flip }: IntegerTerms) -> IntegerOutput {
+    let rotated = (word.append(word) >> right_by).low(WORD_BITS);
+    let sum = product.add_with_carry(rotated, carry);
+    IntegerOutput { data: sum.low(WORD_BITS), predicate: sum.top() ^ flip }
 }
 
 /// One integer lane: an operation in each cycle, with its result two or six cycles later.
 #[hardware]
-pub fn lane(parent: &Module, name: &str, input: Valid<IntegerInput>) -> Valid<IntegerOutput> {
+pub fn lane(
+    parent: &Module,
+    name: &str,
+    always_quick: bool,
+    input: Valid<IntegerInput>,
+) -> Valid<IntegerOutput> {
     let m = &parent.child("integer_lane", name);
-    let Valid { valid, value: input } = m.input("input", input);
-    let IntegerInput { control, quick, operands: [x, y, _], predicate } = input.clone();
-    let using = |part| valid & control.part.is(part);
-
-    let terms = m.capture("terms", using(Part::Adder), multiply(&input));
-    let bits = m.capture("bits", using(Part::Logic), logic(&input));
-    let funnel = m.capture("funnel", using(Part::Shifter), funnel(&input));
-    let ordered = compare::order(control.compare.clone(), [x, y], predicate);
-    let ordered = m.capture("ordered", using(Part::Comparator), ordered);
-
-    let result = Valid { valid, value: control.part }.then(m, "part", |part| part).then(
-        m,
-        "computed",
-        |part| {
-            let only_data = |data| IntegerOutput { data, predicate: low() };
-            let compared = IntegerOutput { data: ordered.choice(), predicate: ordered.test() };
-            first_of(
-                [
-                    (part.is(Part::Adder), add(terms)),
-                    (part.is(Part::Logic), only_data(bits)),
-                    (part.is(Part::Shifter), only_data(shift(funnel))),
-                ],
-                compared,
-            )
-        },
-    );
+    let input = m.input("input", input);
+    let (valid, quick) = (input.valid, input.value.quick);
+    let result = input.then(m, "terms", |input| prepare(&input)).then(m, "computed", add);
+    if always_quick {
+        return m.output("result", result);
+    }
     let leaves_now = Valid { valid: valid & quick, value: () }.delayed(m, "quick", QUICK).valid;
     let waiting = Valid { valid: result.valid & !leaves_now, ..result.clone() };
     let waited = waiting.delayed(m, "waiting", LATENCY - QUICK);

@@ -16,9 +16,9 @@ pub fn leader(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<Cont
     let (first, last) = (beat.none(), beat.eq(config.beats() as u64 - 1));
 
     /// The result for the beats so far.
-    let so_far = m.unreset_register("so_far", ControlOperand::shape());
+    let so_far = m.unreset_register("so_far", ControlOperand::shape(config));
     let before = so_far.value();
-    let values: Vec<_> = step.z.iter().map(|value| value.low(PC_BITS)).collect();
+    let values: Vec<_> = step.z.iter().map(|value| value.low(before.value.width())).collect();
     /// An earlier beat had an executing thread, so the value is already known.
     let led = m.register("led", 1, 0);
     let value = led.value().select(before.value, first_member(step.executed).choose(&values));

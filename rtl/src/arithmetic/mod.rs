@@ -69,7 +69,7 @@ fn integer_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
             operands,
             predicate,
         });
-        integer::lane(m, &format!("integer{n}"), input).value
+        integer::lane(m, &format!("integer{n}"), config.compact, input).value
     });
     let (data, predicates): (_, Vec<_>) = lanes.map(|it| (it.data, it.predicate)).unzip();
     Results { data, predicates: Bits::pack(predicates) }

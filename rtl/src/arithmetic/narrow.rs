@@ -10,10 +10,13 @@
 //! Issue has a credit for each instruction that the queue can hold, so it never overflows. The lanes take six
 //! cycles, and those for special functions eight. To keep the results in order, a step of another kind stalls for
 //! two cycles after a special function.
+//!
+//! A compact machine has no queue. The collector holds each step until it has been written back, and the one
+//! conversion lane takes a thread only when it has finished the last.
 
 use super::{LATENCY, convert, double, shuffle, special, work};
 use crate::common::*;
-use crate::pipeline::{LaneWork, Lanes, NarrowResult, NarrowResults, Step, narrow_queue_depth};
+use crate::pipeline::{LaneWork, Lanes, NarrowResult, NarrowResults, Step, narrow_beats};
 
 /// How many cycles more the special-function lanes take.
 const LATE: usize = 2;
@@ -49,10 +52,29 @@ fn join_words(
     }
 }
 
+/// The steps that wait for their lanes, the oldest first.
+#[hardware]
+fn waiting_steps(m: &Module, config: &Config, step: Valid<WholeStep>) -> Stream<WholeStep> {
+    if !config.compact {
+        // A shuffle visits each beat twice.
+        return step.queue(m, "queue", 2 * narrow_beats(config));
+    }
+    /// The step that the collector holds has threads that have not been fed yet.
+    let unfinished = m.register("unfinished", 1, 0);
+    let (held, taken) = m.stream("held", step.valid | unfinished.value(), step.value);
+    unfinished.load(held.valid & !taken);
+    held
+}
+
 /// Stage 2: go through the oldest step's threads, as many in a cycle as there are lanes for it. Gives also
 /// the lanes of the beat that are served. A shuffle's first visit only stores a beat, which takes one cycle.
 #[hardware]
-fn feed(m: &Module, config: &Config, oldest: Stream<WholeStep>) -> (Valid<WholeStep>, Bits) {
+fn feed(
+    m: &Module,
+    config: &Config,
+    oldest: Stream<WholeStep>,
+    converter_is_busy: Bit,
+) -> (Valid<WholeStep>, Bits) {
     let WholeStep { step, upper } = oldest.payload.clone();
     /// The first lane of the beat that has not been served yet.
     let next_lane = m.register_of("next_lane", index_of(config.lanes));
@@ -70,7 +92,8 @@ fn feed(m: &Module, config: &Config, oldest: Stream<WholeStep>) -> (Valid<WholeS
     let is_late = Lanes::Special.are(step.lanes, config);
     /// For each of the last two cycles, whether the special-function lanes were fed.
     let recently_late = m.register("recently_late", LATE, 0);
-    let feeding = oldest.valid.select(is_late | recently_late.value().none(), low());
+    let feeding =
+        oldest.valid.select((is_late | recently_late.value().none()) & !converter_is_busy, low());
     recently_late.load(recently_late.value().append(feeding.select(is_late, low())).low(LATE));
     next_lane.load_when(feeding, remainder(after, config.lanes));
     oldest.accept(feeding.select(after.top(), low()));
@@ -94,6 +117,24 @@ fn convert_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Vec<NarrowRe
         of_one_word(config, convert::lane(m, &format!("convert{n}"), input), low())
     });
     lanes.collect()
+}
+
+/// The one conversion lane of a compact machine, for the lane of the beat that is `served`. Gives also
+/// whether it is busy.
+#[hardware]
+fn serial_convert_lane(
+    m: &Module,
+    config: &Config,
+    Valid { valid, value: step }: Valid<Step>,
+    served: Bits,
+) -> (Valid<NarrowResults>, Bit) {
+    let control = convert::ConvertControl::decode(step.word);
+    let input = convert::ConvertInput { control, operands: step.share(1)[0].operands };
+    let converted = convert::serial_lane(m, "convert0", Valid { valid, value: input });
+    let busy = set_register(m, "converting", valid, converted.valid);
+    let served = m.capture("being_converted", valid, served);
+    let values = |data| vec![of_one_word(config, data, low()); config.lanes];
+    (converted.map(|data| NarrowResults { served, values: values(data) }), busy)
 }
 
 /// The special-function lanes, which share one decoder.
@@ -136,10 +177,10 @@ fn double_lanes(
 #[hardware]
 pub fn narrow_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<NarrowResults> {
     let m = &parent.child("narrow_lanes", "narrow");
-    // A shuffle visits each beat twice.
-    let depth = 2 * config.beats() * narrow_queue_depth(config);
-    let oldest = join_words(m, config, m.input("step", step)).queue(m, "queue", depth);
-    let (Valid { valid, value: WholeStep { step, upper } }, served) = feed(m, config, oldest);
+    let oldest = waiting_steps(m, config, join_words(m, config, m.input("step", step)));
+    let converter_is_busy = m.forward("converter_is_busy", low());
+    let (Valid { valid, value: WholeStep { step, upper } }, served) =
+        feed(m, config, oldest, converter_is_busy.value());
     let steps_of =
         |lanes| Valid { valid: valid.select(step.lanes.is(lanes), low()), value: step.clone() };
     let leaving = |name, lanes, cycles, values: Vec<NarrowResult>| {
@@ -153,7 +194,7 @@ pub fn narrow_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Vali
 
     let shuffled = shuffle::shuffle(m, config, steps_of(Lanes::Shuffle)).into_iter();
     let shuffled = shuffled.map(|it| of_one_word(config, it.data, it.in_range)).collect();
-    let mut kinds = vec![leaving("in_shuffle", Lanes::Shuffle, LATENCY, shuffled)];
+    let mut kinds = vec![leaving("in_shuffle", Lanes::Shuffle, shuffle::latency(config), shuffled)];
     if Lanes::Special.count(config) > 0 {
         let values = special_lanes(m, config, steps_of(Lanes::Special));
         kinds.push(leaving("in_special", Lanes::Special, LATENCY + LATE, values));
@@ -162,8 +203,13 @@ pub fn narrow_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Vali
         let values = double_lanes(m, config, steps_of(Lanes::Double), upper);
         kinds.push(leaving("in_double", Lanes::Double, LATENCY, values));
     }
-    let converted = convert_lanes(m, config, steps_of(Lanes::Convert));
-    let converted = leaving("in_convert", Lanes::Convert, LATENCY, converted);
+    let (converted, busy) = if config.compact {
+        serial_convert_lane(m, config, steps_of(Lanes::Convert), served)
+    } else {
+        let values = convert_lanes(m, config, steps_of(Lanes::Convert));
+        (leaving("in_convert", Lanes::Convert, LATENCY, values), low())
+    };
+    converter_is_busy.drive(busy);
     let results = first_of(kinds.into_iter().map(|it| (it.valid, it)), converted);
     m.output("result", delay_line(m, "later", results, config.lane_latency))
 }

@@ -3,7 +3,7 @@
 //! A shuffle goes through the warp twice. The first time, a beat a cycle, it stores every thread's value here.
 //! The second time, each of these few lanes works out which thread to read, and reads it. In a shuffle down by
 //! 1, thread 4 gets thread 5's value. Thread 31 has no thread above it, so it keeps its own, and its `in_range`
-//! is false. A result takes [`LATENCY`] cycles, and nothing stalls.
+//! is false. A result takes [`latency`] cycles, and nothing stalls.
 
 use heddle_isa::Unit;
 use heddle_isa::field::{self, Shuffle};
@@ -29,6 +29,11 @@ struct ShuffleSource {
     thread: Bits,
     /// It is the thread that was asked for. If this is low, it is the asking thread itself.
     in_range: Bit,
+}
+
+/// The cycles that a result takes. It waits so as to leave in order, unless no other can be under way.
+pub fn latency(config: &Config) -> usize {
+    if config.compact { WORKING_STAGES } else { LATENCY }
 }
 
 /// Stage 1: the thread that thread `own` reads.
@@ -82,5 +87,5 @@ pub fn shuffle(parent: &Module, config: &Config, step: Valid<Step>) -> Vec<Shuff
     let result = Valid { valid: valid & step.second, value: step }
         .then(m, "sources", sources)
         .then(m, "fetched", |sources| sources.into_iter().map(fetch).collect::<Vec<_>>());
-    m.output("result", result.delayed(m, "waiting", LATENCY - WORKING_STAGES).value)
+    m.output("result", result.delayed(m, "waiting", latency(config) - WORKING_STAGES).value)
 }

@@ -314,7 +314,7 @@ pub fn lane(parent: &Module, name: &str, input: Valid<SpecialInput>) -> Bits {
         .then(m, "squared", |reduced| Squared { reduced, square: square(reduced.point) })
         .then(m, "terms", |squared| multiply(squared, [value, slope, bend]))
         .then(m, "sum", sum)
-        .then(m, "measured", |sum| sum.measure(high()))
+        .then(m, "measured", |sum| sum.measure(SINGLE, high()))
         .then(m, "normalised", |measured| {
             // Ties go away from zero. That needs no sticky bit, and division relies on it for the
             // reciprocal of a significand of all ones.

@@ -20,10 +20,13 @@ pub struct AtomicOperands {
 fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> Bits {
     let [first, second] = [operands.low(PAIR_BITS), operands.high(PAIR_BITS)];
     let replacement = wide.select(second, first >> WORD_BITS);
-    // Sign-extending two words keeps their order, signed or unsigned, so one 64-bit comparator serves all.
-    let [x, c] = [old, first].map(|it| wide.select(it, it.low(WORD_BITS).sign_extend(PAIR_BITS)));
+    let [[x, x_upper], [c, c_upper]] =
+        [old, first].map(|it| [it.low(WORD_BITS), it.high(WORD_BITS)]);
+    let upper_decides = wide.select(x_upper.ne(c_upper), low());
     let signed = encodes(function, Function::SignedMin) | encodes(function, Function::SignedMax);
-    let (below, equal) = (x.lt(c) ^ (signed & (x.top() ^ c.top())), x.eq(c));
+    let signs_differ = wide.select(x_upper.top() ^ c_upper.top(), x.top() ^ c.top());
+    let below = upper_decides.select(x_upper.lt(c_upper), x.lt(c)) ^ signed & signs_differ;
+    let (equal, is_zero) = (x.eq(c) & !upper_decides, x.none() & wide.implies(x_upper.none()));
 
     let steps = [
         (encodes(function, Function::Increment), number(PAIR_BITS, 1)),
@@ -39,11 +42,13 @@ fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> 
     let wraps = is(Function::Increment) & !below;
     let adds = is(Function::Add)
         | is(Function::Increment) & below
-        | is(Function::Decrement) & x.any() & (below | equal);
+        | is(Function::Decrement) & !is_zero & (below | equal);
     let given = is(Function::CompareAndSwap).select(replacement, first);
-    let bitwise =
-        Bits::pack([is(Function::And) | is(Function::Xor), is(Function::Or) | is(Function::Xor)]);
-    let combined = bitwise.choose(&[given, old & given, old | given, old ^ given]);
+    // Where `old` has a one, it may flip the result. Written so, each bit takes one look-up table.
+    let [flips_ones, flips_zeros] =
+        [Function::And, Function::Or].map(|it| is(it) | is(Function::Xor));
+    let flips = given.gate(flips_ones) | (!given).gate(flips_zeros);
+    let combined = given.gate(flips_ones.implies(flips_zeros)) ^ old & flips;
     Bits::pack([keeps | wraps, adds | wraps]).choose(&[combined, old, sum, sum.zeroed()])
 }
 

@@ -1,4 +1,4 @@
-//! A direct-mapped cache of instructions or constants, which prefetches the next lines.
+//! A direct-mapped cache of instructions or constants, which prefetches the next lines unless it is compact.
 //!
 //! ```text
 //! 1. read the data ─► 2. check the tag ─► on a miss, ask for the line; on a hit, for the next one
@@ -70,15 +70,21 @@ impl Geometry {
     }
 
     pub fn constants(config: &Config) -> Self {
-        Self { bytes: config.constant_cache_bytes, item_bits: WORD_BITS, ids: 2 }
+        Self {
+            bytes: config.constant_cache_bytes,
+            item_bits: WORD_BITS,
+            ids: config.queue_depth(2),
+        }
     }
 }
+
+const MIXED_BITS: usize = 2;
 
 /// Where a line goes in a cache of so many `lines`. Its two highest bits, which for a constant are its bank, are
 /// mixed in. Otherwise a kernel's first parameters and its first literals would keep evicting each other.
 #[track_caller]
 fn index_of_line(line: Bits, lines: usize) -> Bits {
-    remainder(line, lines) ^ line.high(2).extend(log2(lines)).reverse()
+    remainder(line, lines) ^ line.high(MIXED_BITS).extend(log2(lines)).reverse()
 }
 
 /// The tags, and the miss status holding registers (MSHRs): one for each id that a fetch can have.
@@ -134,24 +140,35 @@ impl Directory {
     }
 }
 
-/// Stage 1: read the sector that would hold the item. Gives the lookup a cycle later, as the number of
+/// The data, in rows of one sector. If an item is wider than that, its sectors lie side by side in several arrays.
+#[hardware]
+fn data_arrays(m: &Module, config: &Config, geometry: &Geometry) -> Vec<Memory> {
+    let count = geometry.item_bits.div_ceil(config.sector_bits());
+    let rows = geometry.bytes / config.sector_bytes() / count;
+    (0..count).map(|_| m.memory("data", rows, config.sector_bits(), Collision::Unused)).collect()
+}
+
+/// Stage 1: read the row that would hold the item. Gives the lookup a cycle later, as the number of
 /// its line, and the item.
 #[hardware]
 fn read_data(
     m: &Module,
     config: &Config,
     geometry: &Geometry,
-    data: &Memory,
+    data: &[Memory],
     (lookup, may_look): (Valid<Bits>, Bit),
 ) -> (Valid<Bits>, Bits) {
-    let sector_items = config.sector_bits() / geometry.item_bits;
-    let wanted = quotient(lookup.value, sector_items);
-    let index = index_of_line(quotient(wanted, config.line_sectors()), geometry.bytes / LINE_BYTES);
-    let row = join(index, wanted, config.line_sectors());
-    let sector = unstriped(data.read(may_look, row), config.sector_bytes());
+    let (lines, line_rows) = (geometry.bytes / LINE_BYTES, config.line_sectors() / data.len());
+    let row_items = data.len() * config.sector_bits() / geometry.item_bits;
+    // A short pc leaves no bits for the tag of a large cache.
+    let least_bits = log2(lines * line_rows * row_items) + MIXED_BITS;
+    let lookup = lookup.map(|item| item.extend(item.width().max(least_bits)));
+    let wanted = quotient(lookup.value, row_items);
+    let row = join(index_of_line(quotient(wanted, line_rows), lines), wanted, line_rows);
+    let items = those(data, |array| unstriped(array.read(may_look, row), config.sector_bytes()));
     let lookup = lookup.then(m, "lookup", |item| item);
-    let item = remainder(lookup.value, sector_items).choose(&sector.chunks(geometry.item_bits));
-    (lookup.map(|item| quotient(item, sector_items * config.line_sectors())), item)
+    let item = remainder(lookup.value, row_items).choose(&items.chunks(geometry.item_bits));
+    (lookup.map(|item| quotient(item, row_items * line_rows)), item)
 }
 
 /// Prefetch: after a lookup whose line is `present`, try a line ahead of it, once the way to memory is
@@ -181,6 +198,8 @@ fn prefetch(
         (prefetching & directory.aimed_at(ahead) >> 1).any().gate(Bits::from(ids > 2));
     let worthwhile =
         !directory.holds(ahead) & !would_evict_demand & !would_evict_prefetch & may_prefetch;
+    let arriving = prefetching.bit(0) & directory.aimed_at(present.value).bit(1);
+    m.cover("missed_on_a_prefetch", present.valid & arriving);
     let spare_mshrs = !prefetching.low(ids - 1);
     let prefetches = (try_ahead.value() & free & spare_mshrs.any()).select(worthwhile, low());
     (
@@ -197,13 +216,16 @@ fn write_fill(
     m: &Module,
     config: &Config,
     directory: &Directory,
-    data: &Memory,
+    data: &[Memory],
     fill: Valid<Fill>,
 ) -> Bits {
     let Fill { id, sector, last, data: contents } = fill.value;
     let target = id.choose(&Vec::from_iter(directory.targets.iter().map(Register::value)));
-    let fill_row = join(target, sector, config.line_sectors());
-    data.write(fill.valid, fill_row, striped(contents, config.sector_bytes()));
+    let fill_row = quotient(join(target, sector, config.line_sectors()), data.len());
+    let filled_array = only(fill.valid, remainder(sector, data.len()), data.len());
+    for (array, is_filled) in data.iter().zip(filled_array.bits()) {
+        array.write(is_filled, fill_row, striped(contents, config.sector_bytes()));
+    }
     m.assert("fill_was_asked_for", fill.valid.implies(directory.filling.value().bit_at(id)));
     m.delay("filled", only(fill.valid & last, id, directory.targets.len()))
 }
@@ -221,8 +243,7 @@ pub fn read_only_cache(
     let m = &parent.child("read_only_cache", name);
     let ReadOnlyInputs { lookup, may_look, may_demand, may_prefetch, invalidate, fill } =
         m.input("", inputs);
-    let (sectors, ids) = (geometry.bytes / config.sector_bytes(), geometry.ids);
-    let data = m.memory("data", sectors, config.sector_bits(), Collision::Unused);
+    let (data, ids) = (data_arrays(m, config, &geometry), geometry.ids);
     let (Valid { valid: looking, value: line }, item) =
         read_data(m, config, &geometry, &data, (lookup, may_look));
 
@@ -237,12 +258,16 @@ pub fn read_only_cache(
     demand_unused.load_when(hit & directory.aimed_at(line).bit(0) | invalidate, low());
     demand_unused.load_when(demand, high());
     let found = Valid { valid: present, value: line };
-    let (prefetched, prefetch_mshr, prefetch_pending) =
-        prefetch(m, &directory, found, !read.valid & !demand, may_prefetch);
+    let (prefetched, chosen_mshr, prefetch_pending) = if ids == 1 {
+        (Valid::never(line), demand, low())
+    } else {
+        let (prefetched, spare_mshr, pending) =
+            prefetch(m, &directory, found, !read.valid & !demand, may_prefetch);
+        (prefetched, spare_mshr.append(demand), pending)
+    };
 
     let wanted =
         Valid { valid: demand | prefetched.valid, value: demand.select(line, prefetched.value) };
-    let chosen_mshr = prefetch_mshr.append(demand);
     directory.allocate(&wanted, chosen_mshr, invalidate);
     let id = if ids > 2 { first_member(chosen_mshr) } else { prefetched.valid };
     let (ask, _) = m.stream("ask", wanted.valid, LineRead { id, line: wanted.value });
@@ -251,10 +276,6 @@ pub fn read_only_cache(
     let filled = write_fill(m, config, &directory, &data, fill);
     filling.load(filling.value() & !filled | chosen_mshr);
 
-    m.cover(
-        "missed_on_a_prefetch",
-        present & filling.value().bit(1) & directory.aimed_at(line).bit(1),
-    );
     let outputs = ReadOnlyOutputs {
         hit,
         item,

@@ -6,6 +6,8 @@
 //! AXI sends a write's address and its data on separate channels, in either order. If the data comes in cycle
 //! 0 and the address in cycle 3, the data is held, the register is written in cycle 4, and the response is
 //! offered from cycle 5. A channel stalls while it holds a transfer.
+//!
+//! Before the GPU resets itself, the port *closes*: it finishes the accesses that have begun, and takes no others.
 
 use heddle_isa::control::ADDRESS_BITS;
 
@@ -14,6 +16,8 @@ use crate::common::*;
 pub const OKAY: u64 = 0;
 pub const SLVERR: u64 = 2;
 const RESPONSE_BITS: usize = 2;
+/// The width of `AxPROT`. This port serves every kind of access alike.
+pub const PROTECTION_BITS: usize = 3;
 
 /// A write to a control register.
 #[derive(Clone, Copy, Bundle)]
@@ -32,8 +36,11 @@ struct HostData {
 
 pub struct RegisterPort {
     pub write: Valid<ControlWrite>,
-    pub read_address: Bits,
+    /// The address that is read in this cycle.
+    pub read: Valid<Bits>,
     pub read_data: Forward<Bits>,
+    /// It is closing, and no access is under way.
+    pub is_closed: Bit,
 }
 
 /// What the host drives, under AXI's names.
@@ -41,12 +48,14 @@ pub struct RegisterPort {
 pub struct FromHost {
     pub awvalid: Bit,
     pub awaddr: Bits,
+    pub awprot: Bits,
     pub wvalid: Bit,
     pub wdata: Bits,
     pub wstrb: Bits,
     pub bready: Bit,
     pub arvalid: Bit,
     pub araddr: Bits,
+    pub arprot: Bits,
     pub rready: Bit,
 }
 
@@ -55,12 +64,14 @@ impl FromHost {
         Self {
             awvalid: low(),
             awaddr: Bits::zero(ADDRESS_BITS),
+            awprot: Bits::zero(PROTECTION_BITS),
             wvalid: low(),
             wdata: Bits::zero(WORD_BITS),
             wstrb: Bits::zero(WORD_BYTES),
             bready: low(),
             arvalid: low(),
             araddr: Bits::zero(ADDRESS_BITS),
+            arprot: Bits::zero(PROTECTION_BITS),
             rready: low(),
         }
     }
@@ -89,35 +100,44 @@ fn hold<T: Bundle>(m: &Module, channel: &str, valid: Bit, payload: T, release: B
 
 /// The AXI4-Lite handshakes: hold each channel's transfer, do the read or write, and offer the response.
 #[hardware]
-pub fn accesses(m: &Module, from: FromHost) -> (RegisterPort, ToHost) {
+pub fn accesses(m: &Module, from: FromHost, closing: Bit) -> (RegisterPort, ToHost) {
     let word_address = |address| address & !number(ADDRESS_BITS, WORD_BYTES - 1);
 
     let writing = m.forward("control_writing", low());
-    let address = hold(m, "aw", from.awvalid, word_address(from.awaddr), writing.value());
+    /// The write channels take transfers. Half of a write must be completed even while the port closes.
+    let writes_are_open = m.forward("writes_are_open", low());
+    let address = hold(
+        m,
+        "aw",
+        from.awvalid & writes_are_open.value(),
+        word_address(from.awaddr),
+        writing.value(),
+    );
     let data = hold(
         m,
         "w",
-        from.wvalid,
+        from.wvalid & writes_are_open.value(),
         HostData { word: from.wdata, whole: from.wstrb.all() },
         writing.value(),
     );
+    writes_are_open.drive(!closing | address.valid | data.valid);
     let bvalid = set_register(m, "b_offered", writing.value(), from.bready);
     writing.drive(address.valid & data.valid & !bvalid);
     let HostData { word: value, whole } = data.value;
     let [okay, error] = [OKAY, SLVERR].map(|code| Bits::constant(RESPONSE_BITS, code));
 
     let reading = m.forward("control_reading", low());
-    let read = hold(m, "ar", from.arvalid, word_address(from.araddr), reading.value());
+    let read = hold(m, "ar", from.arvalid & !closing, word_address(from.araddr), reading.value());
     let rvalid = set_register(m, "r_offered", reading.value(), from.rready);
     reading.drive(read.valid & !rvalid);
     let read_data = m.forward("control_read_data", value);
 
     let to = ToHost {
-        awready: !address.valid,
-        wready: !data.valid,
+        awready: !address.valid & writes_are_open.value(),
+        wready: !data.valid & writes_are_open.value(),
         bvalid,
         bresp: m.capture("write_response", writing.value(), whole.select(okay, error)),
-        arready: !read.valid,
+        arready: !read.valid & !closing,
         rvalid,
         rdata: m.capture("read_response", reading.value(), read_data.value()),
         rresp: okay,
@@ -127,8 +147,9 @@ pub fn accesses(m: &Module, from: FromHost) -> (RegisterPort, ToHost) {
             valid: writing.value() & whole,
             value: ControlWrite { address: address.value, data: value },
         },
-        read_address: read.value,
+        read: Valid { valid: reading.value(), value: read.value },
         read_data,
+        is_closed: !writes_are_open.value() & !bvalid & !read.valid & !rvalid,
     };
     (port, to)
 }

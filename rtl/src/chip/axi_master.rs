@@ -1,21 +1,34 @@
-//! The AXI4 memory port. A read is a burst of one line, and a write is one beat.
+//! The AXI4 memory port. A read is a burst of one line, and a write is one sector.
 //!
 //! Requests leave in order, one a cycle. AXI keeps the writes of one id in order, but lets a read pass a
 //! write. So the port remembers the line of each write until memory has acknowledged it. After a write to line
 //! 7, a read of line 8 goes at once, but a read of line 7 stalls until the acknowledgement. A write stalls
 //! while `writes_in_flight` lines are being remembered. Read data is always taken, and comes out a cycle later.
+//!
+//! A sector is one beat, unless `port_bits` makes the port narrower. A write is then a burst too, and the beats of
+//! a read are gathered into sectors.
 
+use super::axi_lite::PROTECTION_BITS;
 use crate::cache::{Command, Fill, MemoryRequest};
 use crate::common::*;
 
 const ID_BITS: usize = 6;
 const INCREMENTING: usize = 1;
+/// `AxPROT`: unprivileged, non-secure data.
+const NON_SECURE: usize = 0b010;
+/// `AxCACHE`: normal memory that is neither cached nor buffered, so a write is answered only once it is in memory.
+const NORMAL_UNBUFFERED: usize = 0b0010;
+
+/// How many beats make a sector.
+fn sector_beats(config: &Config) -> usize {
+    config.sector_bytes() / config.beat_bytes()
+}
 
 #[derive(Clone, Bundle)]
 pub struct MemoryStatus {
     /// A sector that memory has read.
     pub fill: Valid<Fill>,
-    /// MemoryStatus has answered with an error. Held until reset.
+    /// Memory has answered with an error. Held until reset.
     pub failed: Bit,
     /// No read or write is under way.
     pub idle: Bit,
@@ -52,7 +65,7 @@ impl FromMemory {
             rresp: response,
             rid: id,
             rlast: low(),
-            rdata: Bits::zero(config.sector_bits()),
+            rdata: Bits::zero(8 * config.beat_bytes()),
         }
     }
 }
@@ -68,12 +81,13 @@ pub struct Burst {
 
 #[hardware]
 impl Burst {
-    fn new(config: &Config, command: &Command, beats: usize) -> Self {
-        let bytes = beats * config.sector_bytes();
+    fn new(config: &Config, command: &Command, sectors: usize) -> Self {
+        let bytes = sectors * config.sector_bytes();
+        let address = quotient(command.sector, sectors).append(Bits::zero(log2(bytes)));
         Self {
             id: command.id.extend(ID_BITS),
-            address: quotient(command.sector, beats).append(Bits::zero(log2(bytes))),
-            length: number(8, beats - 1),
+            address,
+            length: number(8, bytes / config.beat_bytes() - 1),
         }
     }
 }
@@ -83,6 +97,7 @@ impl Burst {
 pub struct WriteBeat {
     pub data: Bits,
     pub strobe: Bits,
+    pub last: Bit,
 }
 
 /// What the read data channel carries.
@@ -117,13 +132,16 @@ pub fn memory_pins(
         }
     };
     let address_channel = |channel, Valid { valid, value: Burst { id, address, length } }| {
-        let (size, burst) = (number(3, log2(config.sector_bytes())), number(2, INCREMENTING));
-        output(channel, &[("id", id), ("addr", address), ("len", length)]);
-        output(channel, &[("size", size), ("burst", burst), ("valid", valid)]);
+        let (size, burst) = (number(3, log2(config.beat_bytes())), number(2, INCREMENTING));
+        output(channel, &[("id", id), ("addr", address.extend(WORD_BITS)), ("len", length)]);
+        output(channel, &[("size", size), ("burst", burst), ("lock", low())]);
+        let (cache, protection) =
+            (number(4, NORMAL_UNBUFFERED), number(PROTECTION_BITS, NON_SECURE));
+        output(channel, &[("cache", cache), ("prot", protection), ("valid", valid)]);
     };
-    let Valid { valid, value: WriteBeat { data: beat, strobe } } = data;
+    let Valid { valid, value: WriteBeat { data: beat, strobe, last } } = data;
     address_channel("aw", write);
-    output("w", &[("data", beat), ("strb", strobe), ("last", high()), ("valid", valid)]);
+    output("w", &[("data", beat), ("strb", strobe), ("last", last), ("valid", valid)]);
     output("b", &[("ready", high())]);
     address_channel("ar", read);
     output("r", &[("ready", high())]);
@@ -165,9 +183,12 @@ pub fn axi_master(
         idle: !request.valid & writes.idle & reads.value().none(),
     };
     let one_id = Command { id: command.id.zeroed(), ..command.clone() };
+    let part =
+        |whole: Bits| writes.beat.choose(&whole.chunks(whole.width() / sector_beats(config)));
+    let beat = WriteBeat { data: part(data), strobe: part(strobe), last: writes.is_last_beat };
     let to = ToMemory {
         write: Valid { valid: writes.offers_address, value: Burst::new(config, &one_id, 1) },
-        data: Valid { valid: writes.offers_data, value: WriteBeat { data, strobe } },
+        data: Valid { valid: writes.offers_data, value: beat },
         read: Valid { valid: reading, value: Burst::new(config, &command, config.line_sectors()) },
     };
     (m.output("", status), m.output("to_memory", to))
@@ -177,6 +198,9 @@ pub fn axi_master(
 struct Writes {
     offers_address: Bit,
     offers_data: Bit,
+    /// Which beat of the sector that is.
+    beat: Bits,
+    is_last_beat: Bit,
     /// Memory has now taken both the address and the data.
     sent: Bit,
     /// A write to the current request's line has not been acknowledged yet.
@@ -203,7 +227,9 @@ fn send_write(
     let offers_address = writing & !address_sent.value();
     let offers_data = writing & !data_sent.value();
     let address_done = address_sent.value() | offers_address & from.awready;
-    let data_done = data_sent.value() | offers_data & from.wready;
+    let beat = wrapping_counter(m, "written_beat", sector_beats(config), offers_data & from.wready);
+    let is_last_beat = beat.eq(sector_beats(config) as u64 - 1);
+    let data_done = data_sent.value() | offers_data & from.wready & is_last_beat;
     let sent = address_done & data_done;
     address_sent.load(address_done & !sent);
     data_sent.load(data_done & !sent);
@@ -216,7 +242,15 @@ fn send_write(
 
     m.assert("write_response_was_due", (oldest & !unanswered.value()).none());
     m.cover("out_of_writes", wants_write & !writing);
-    Writes { offers_address, offers_data, sent, line_is_pending, idle: unanswered.value().none() }
+    Writes {
+        offers_address,
+        offers_data,
+        beat,
+        is_last_beat,
+        sent,
+        line_is_pending,
+        idle: unanswered.value().none(),
+    }
 }
 
 /// Reads: offer the address once no write to the same line is pending.
@@ -239,7 +273,7 @@ fn send_read(
     cleared.value()
 }
 
-/// Read data: number the beats of each burst, which makes them the sectors of a line. The bursts of
+/// Read data: number the beats of each burst, and make the sectors of a line from them. The bursts of
 /// different ids may be interleaved.
 #[hardware]
 fn receive(
@@ -252,14 +286,22 @@ fn receive(
     let arriving = ReadBeat { id: from.rid.low(id_bits), last: from.rlast, data: from.rdata };
     let beat = Valid { valid: from.rvalid, value: arriving }.then(m, "beat", |beat| beat);
     let ReadBeat { id, last, data } = beat.value;
-    let first_sector = index_of(config.line_sectors());
-    if config.line_sectors() == 1 {
-        return beat.map(|_| Fill { id, sector: first_sector, last, data });
+    let (beats, parts) = (LINE_BYTES / config.beat_bytes(), sector_beats(config));
+    if beats == 1 {
+        return beat.map(|_| Fill { id, sector: low(), last, data });
     }
     let this_burst = only(beat.valid, id, ids);
     let begun = set_register(m, "burst_begun", this_burst.gate(!last), this_burst);
-    let beats_read = m.table("beats_read", ids, first_sector);
-    let sector = beats_read.read(id).gate(begun.bit_at(id));
-    beats_read.write(beat.valid, id, sector + 1);
-    beat.map(|_| Fill { id, sector, last, data })
+    let beats_read = m.table("beats_read", ids, index_of(beats));
+    let position = beats_read.read(id).gate(begun.bit_at(id));
+    beats_read.write(beat.valid, id, position + 1);
+
+    let earlier_parts = (0..parts as u64 - 1).map(|part| {
+        let table = m.table("earlier_part", ids, data);
+        table.write(beat.valid & remainder(position, parts).eq(part), id, data);
+        table.read(id)
+    });
+    let data = Bits::pack(earlier_parts.chain([data]));
+    let valid = beat.valid & remainder(position, parts).eq(parts as u64 - 1);
+    Valid { valid, value: Fill { id, sector: quotient(position, parts), last, data } }
 }

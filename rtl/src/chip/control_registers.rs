@@ -1,14 +1,13 @@
 //! The control registers, behind the AXI4-Lite port. [`heddle_isa::control`] is their map.
 //!
 //! A register keeps only the bits that the hardware uses. When the host writes `0x1_0080` to `code_address`,
-//! the register keeps the line number `0x201`. Writing 1 to `start`, `stop` or `acknowledge` keeps nothing,
-//! and gives a pulse of one cycle. A write takes effect in the next cycle, and nothing here stalls the port.
+//! the register keeps the line number `0x201`. Writing 1 to `start`, `stop`, `abort` or `acknowledge` keeps
+//! nothing, and gives a pulse of one cycle. A write takes effect in the next cycle, and nothing here stalls the port.
 
 use heddle_isa::abi::{MAX_BLOCK_THREADS, MAX_LOCAL_BYTES};
-use heddle_isa::control::{self, Control};
+use heddle_isa::control::{self, COUNTER_BITS, Control, Counter};
 
 use super::axi_lite::{ControlWrite, FromHost, RegisterPort, ToHost, accesses};
-use super::counters::Totals;
 use crate::common::*;
 use crate::pipeline::Inspection;
 
@@ -19,6 +18,8 @@ pub struct Written {
     pub start: Bit,
     /// A pulse that ends the launch early.
     pub stop: Bit,
+    /// A pulse that ends it too, and then has the GPU reset itself.
+    pub abort: Bit,
     /// A pulse that clears the interrupt.
     pub acknowledge: Bit,
     /// The size of the grid, in blocks.
@@ -27,6 +28,10 @@ pub struct Written {
     pub coherence: Coherence,
     /// The warp slot that the host wants to see, with the number of its SM above it.
     pub inspected_warp: Bits,
+    /// The number of the counter that the host reads in this cycle.
+    pub wanted_counter: Valid<Bits>,
+    /// The port is closed and has no access under way, so a reset would lose nothing.
+    pub port_is_closed: Bit,
 }
 
 /// What keeps the L2 from hiding the host's writes, and a kernel's from the host.
@@ -49,11 +54,14 @@ pub struct Readable {
     pub running: Bit,
     /// A launch has ended, and the host has not acknowledged that.
     pub done: Bit,
+    /// An abort is under way.
+    pub aborting: Bit,
     pub fault: Valid<Fault>,
     /// The SM in which the fault happened.
     pub faulted_sm: Bits,
     pub inspection: Inspection,
-    pub counters: Totals,
+    /// The total of the counter that is wanted.
+    pub counter: Bits,
 }
 
 /// The module, between the time when its outputs are used and the time when its inputs are known.
@@ -64,25 +72,31 @@ pub struct ControlRegisters {
 
 #[hardware]
 impl ControlRegisters {
-    /// Holds what the host writes through the AXI4-Lite port, and answers its reads.
-    pub fn new(parent: &Module, config: &Config, from: FromHost) -> (Self, Written, ToHost) {
+    /// Holds what the host writes through the AXI4-Lite port, and answers its reads. While it is
+    /// `closing`, it takes no new access.
+    pub fn new(
+        parent: &Module,
+        config: &Config,
+        from: FromHost,
+        closing: Bit,
+    ) -> (Self, Written, ToHost) {
         let m = &parent.child("control_registers", "control_registers");
-        let (port, to) = accesses(m, m.input("s_axil", from));
-        let written = write_registers(m, config, port.write.clone());
+        let (port, to) = accesses(m, m.input("s_axil", from), m.input("closing", closing));
+        let written = write_registers(m, config, &port);
         (Self { m: *m, port }, m.output("written", written), m.output("s_axil", to))
     }
 
     /// Connects what the host can read.
     pub fn finish(self, readable: Readable) {
         let readable = self.m.input("", readable);
-        self.port.read_data.drive(read_register(self.port.read_address, readable));
+        self.port.read_data.drive(read_register(self.port.read.value, readable));
     }
 }
 
 /// The registers that the host writes.
 #[hardware]
-fn write_registers(m: &Module, config: &Config, write: Valid<ControlWrite>) -> Written {
-    let Valid { valid, value: ControlWrite { address, data } } = write;
+fn write_registers(m: &Module, config: &Config, port: &RegisterPort) -> Written {
+    let Valid { valid, value: ControlWrite { address, data } } = port.write;
     let written = |register: Control| valid & address.eq(register as u64);
     // A register keeps `width` bits of its value, counted in `unit`s.
     let keep = |register: Control, unit, width| {
@@ -90,12 +104,13 @@ fn write_registers(m: &Module, config: &Config, write: Valid<ControlWrite>) -> W
         kept.load_when(written(register), quotient(data, unit).low(width));
         kept.value()
     };
-    let line = |register| keep(register, LINE_BYTES, LINE_NUMBER_BITS);
+    let line = |register| keep(register, LINE_BYTES, config.line_number_bits());
 
     let BlockIndex { x, y, z } = BlockIndex::shape();
     Written {
         start: written(Control::Start) & data.bit(0),
         stop: written(Control::Stop) & data.bit(0),
+        abort: written(Control::Abort) & data.bit(0),
         acknowledge: written(Control::Acknowledge) & data.bit(0),
         grid: BlockIndex {
             x: keep(Control::GridX, 1, x.width()),
@@ -121,7 +136,10 @@ fn write_registers(m: &Module, config: &Config, write: Valid<ControlWrite>) -> W
             invalidate: written(Control::Start)
                 & data.bit(0)
                 & !data.bit(log2(control::START_KEEPS_L2 as usize)),
-            purge: Valid { valid: written(Control::Purge), value: quotient(data, LINE_BYTES) },
+            purge: Valid {
+                valid: written(Control::Purge),
+                value: quotient(data.low(config.address_bits), LINE_BYTES),
+            },
             host_start_line: line(Control::HostStart),
             host_end_line: line(Control::HostEnd),
         },
@@ -130,18 +148,29 @@ fn write_registers(m: &Module, config: &Config, write: Valid<ControlWrite>) -> W
             1,
             SM_WARP_BITS + log2(config.sms.next_power_of_two()),
         ),
+        wanted_counter: port.read.clone().map(|it| counter_at(it).value),
+        port_is_closed: port.is_closed,
     }
+}
+
+/// The number of the counter that has its two words at `address`, if any may.
+#[hardware]
+fn counter_at(address: Bits) -> Valid<Bits> {
+    let (place, rows) = (quotient(address, 2 * WORD_BYTES), Counter::ALL.len().next_power_of_two());
+    let first = u64::from(Counter::ALL[0].address()) / (2 * WORD_BYTES * rows) as u64;
+    Valid { valid: quotient(place, rows).eq(first), value: remainder(place, rows) }
 }
 
 /// The value of the register at `address`, or zero if there is none.
 #[hardware]
 fn read_register(address: Bits, readable: Readable) -> Bits {
-    let Readable { running, done, fault, faulted_sm, inspection, counters } = readable;
+    let Readable { running, done, aborting, fault, faulted_sm, inspection, counter } = readable;
     let word = |value: u32| Bits::constant(WORD_BITS, value.into());
     let status = one_hot_select(&[
         (running, word(control::STATUS_RUNNING)),
         (done, word(control::STATUS_DONE)),
         (fault.valid, word(control::STATUS_FAULTED)),
+        (aborting, word(control::STATUS_ABORTING)),
     ]);
     let registers = [
         (Control::Identity, word(control::IDENTITY)),
@@ -158,13 +187,15 @@ fn read_register(address: Bits, readable: Readable) -> Bits {
         (Control::WarpBlockX, inspection.block.x),
         (Control::WarpBlockYz, inspection.block.z.append(inspection.block.y)),
     ];
-    let counters = counters.iter().flat_map(|(counter, total)| {
-        let high_word = counter.address() + WORD_BYTES as u32;
-        [(counter.address(), total.low(WORD_BITS)), (high_word, total.slice(WORD_BITS..))]
-    });
-    let all =
-        registers.map(|(register, value)| (register as u32, value)).into_iter().chain(counters);
-
-    let choices = all.map(|(at, value)| (address.eq(u64::from(at)), value.extend(WORD_BITS)));
-    one_hot_select(&choices.collect::<Vec<_>>())
+    let (reads_counter, reads_high_word) =
+        (counter_at(address).valid, address.bit(log2(WORD_BYTES)));
+    let of_counter = [
+        (reads_counter & !reads_high_word, counter.low(WORD_BITS)),
+        (reads_counter & reads_high_word, counter.slice(WORD_BITS..COUNTER_BITS)),
+    ];
+    let choices = registers.map(|(register, value)| (address.eq(register as u64), value));
+    let choices = choices.into_iter().chain(of_counter);
+    one_hot_select(&Vec::from_iter(
+        choices.map(|(chosen, value)| (chosen, value.extend(WORD_BITS))),
+    ))
 }

@@ -20,17 +20,17 @@ pub fn grid_walker(parent: &Module, grid: BlockIndex, starting: Bit) -> Stream<B
     let next = m.register_of("next", BlockIndex::shape());
     let (blocks, _) = m.stream("block", walking.value(), next.value());
 
-    let mut carry = high();
+    let mut carry = blocks.fires();
     let BlockIndex { x, y, z } = next.value();
     let [x, y, z] = [(x, grid.x), (y, grid.y), (z, grid.z)].map(|(at, size)| {
-        let wraps = carry & (at + 1).eq(size);
+        let wraps = carry.select((at + 1).eq(size), low());
         let moved = carry.select(at + 1, at).gate(!wraps);
         carry = wraps;
         moved
     });
     // The last block wraps every coordinate, which leaves the walker ready for the next grid.
-    next.load_when(blocks.fires(), BlockIndex { x, y, z });
-    walking.load_when(blocks.fires(), !carry);
+    next.load(BlockIndex { x, y, z });
+    walking.load_when(carry, low());
     walking.load_when(starting, grid.x.any() & grid.y.any() & grid.z.any());
     m.output_stream("block", blocks)
 }

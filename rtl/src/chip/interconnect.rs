@@ -81,7 +81,7 @@ fn device_sector(config: &Config, home: usize, sector: Bits) -> Bits {
     if home == config.l2_slices {
         return sector;
     }
-    let within = quotient(sector, config.line_sectors()).extend(LINE_NUMBER_BITS);
+    let within = quotient(sector, config.line_sectors()).extend(config.line_number_bits());
     join(within * config.l2_slices as u64 + home as u64, sector, config.line_sectors())
 }
 

@@ -8,6 +8,8 @@
 //! which empties the SMs' caches and sets the grid walker going. When every block has been taken and every SM is
 //! idle, the slices write their dirty lines back. When memory has acknowledged the last of those, `done` is set
 //! and raises the interrupt. A fault or a write to `stop` goes straight to the write-back.
+//!
+//! So does a write to `abort`. Once both ports are quiet, the GPU then resets itself, which clears any fault.
 
 pub mod axi_lite;
 pub mod axi_master;
@@ -23,7 +25,7 @@ use heddle_isa::control::{Counter, FaultKind};
 use self::axi_lite::FromHost;
 use self::axi_master::{MemoryStatus, memory_pins};
 use self::control_registers::{Coherence, ControlRegisters, Readable};
-use self::counters::{Totals, counters};
+use self::counters::{Period, Totals, counters};
 use self::grid_walker::grid_walker;
 use self::interconnect::{interconnect, memory_ids};
 use self::multiprocessors::{MultiprocessorInputs, multiprocessors};
@@ -108,8 +110,14 @@ fn memory_system(
 /// interrupt that says when a launch has ended.
 #[hardware]
 pub fn gpu(m: &Module, config: &Config) {
-    let (registers, host, to_host) =
-        ControlRegisters::new(m, config, m.input("s_axil", FromHost::shape()));
+    /// An abort has ended the launch, and now waits for the control port to close.
+    let closing_port = m.register("closing_port", 1, 0);
+    let (registers, host, to_host) = ControlRegisters::new(
+        m,
+        config,
+        m.input("s_axil", FromHost::shape()),
+        closing_port.value(),
+    );
     m.output("s_axil", to_host);
 
     /// A launch is under way.
@@ -120,7 +128,9 @@ pub fn gpu(m: &Module, config: &Config) {
     let stopped = m.register("stopped", 1, 0);
     stopped.load_when(host.stop & running.value(), high());
     let faulted = m.forward("faulted", low());
-    let halted = faulted.value() | stopped.value();
+    /// The host has asked for an abort, which ends in a reset.
+    let aborting = set_register(m, "aborting", host.abort, low());
+    let halted = faulted.value() | stopped.value() | aborting;
     let (start, start_waits) = after_scrubbing(m, config, host.start);
     /// High for the first cycle of a launch.
     let starting = m.delay("starting", start & !running.value() & !halted);
@@ -134,7 +144,7 @@ pub fn gpu(m: &Module, config: &Config) {
     let inputs = MultiprocessorInputs {
         launch: host.launch,
         starting,
-        cycles: totals.value().of(Counter::Cycles),
+        cycles: totals.value().cycles,
         fills: fills.value(),
         unacknowledged: unacknowledged.value(),
         inspected_warp: host.inspected_warp,
@@ -156,24 +166,27 @@ pub fn gpu(m: &Module, config: &Config) {
 
     let mut events = memory.events;
     events.include(sms.events);
-    events.count(Counter::Cycles, high());
     let bus_error = Valid { valid: memory.failed, value: Fault::of_launch(FaultKind::BusError) };
     let ecc_error = first_alarm(m, &events, faulted.value());
     let fault = first_fault(ecc_error.into_iter().chain([bus_error, sms.fault]));
     faulted.drive(fault.valid);
-    totals.drive(counters(m, events, starting, running.value()));
+    let period = Period { starting, running: running.value() };
+    totals.drive(counters(m, config, events, period, host.wanted_counter));
 
     let ending = running.value() & memory.finished;
     running.load(starting | running.value() & !ending);
-    done.load(ending | done.value() & !host.acknowledge & !starting);
+    done.load((ending | done.value() & !host.acknowledge & !starting) & !aborting);
+    closing_port.load(aborting & !starting & !running.value());
+    m.reset_after("resetting", host.port_is_closed);
     m.output("irq", done.value());
 
     registers.finish(Readable {
         running: running.value() | starting | start_waits,
         done: done.value(),
+        aborting,
         fault,
         faulted_sm: sms.faulted,
         inspection: sms.inspection,
-        counters: totals.value(),
+        counter: totals.value().wanted,
     });
 }

@@ -59,7 +59,8 @@ pub fn multiprocessors(
         let mut launch = launch.clone();
         // Each SM's warps have their local memory after that of the SMs before it.
         if n > 0 {
-            let before = launch.local_words.extend(LINE_NUMBER_BITS) * (n * config.warps) as u64;
+            let before =
+                launch.local_words.resize(config.line_number_bits()) * (n * config.warps) as u64;
             launch.local_line = m.delay(&format!("local_line{n}"), launch.local_line + before);
         }
         let inputs = SmInputs {

@@ -1,5 +1,6 @@
 //! The report of a hardware fault.
 
+use heddle_isa::abi::PC_BITS;
 use heddle_isa::control::FaultKind;
 
 use super::*;
@@ -36,7 +37,7 @@ impl Fault {
             kind,
             warp: warp.widened(),
             lane: threads.first(),
-            pc,
+            pc: pc.extend(PC_BITS),
             address: Bits::zero(WORD_BITS),
         }
     }

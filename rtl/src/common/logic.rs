@@ -129,6 +129,9 @@ pub fn rotate(position: Bits) -> Bits {
 /// A one-hot position among `size` that moves on when `advance`.
 #[track_caller]
 pub fn ring_pointer(m: &Module, name: &str, size: usize, advance: Bit) -> Bits {
+    if size == 1 {
+        return high();
+    }
     let position = m.register(name, size, 1);
     position.load_when(advance, rotate(position.value()));
     position.value()
@@ -137,6 +140,9 @@ pub fn ring_pointer(m: &Module, name: &str, size: usize, advance: Bit) -> Bits {
 /// A number that goes round from 0 to `count - 1`, and moves on when `advance`.
 #[track_caller]
 pub fn wrapping_counter(m: &Module, name: &str, count: usize, advance: Bit) -> Bits {
+    if count == 1 {
+        return low();
+    }
     let counter = m.register_of(name, index_of(count));
     let wraps = counter.value().eq(count as u64 - 1) & Bits::from(count != 1 << index_width(count));
     counter.load_when(advance, (counter.value() + 1).gate(!wraps));

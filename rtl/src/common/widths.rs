@@ -1,15 +1,13 @@
 //! Widths that follow from the configuration. Most are given as a *shape*: a zero of that width.
 
-pub use heddle_isa::abi::{LINE_BYTES, PC_BITS};
+pub use heddle_isa::abi::LINE_BYTES;
 
 use super::*;
 
-/// Bits in a register, and in a device address.
+/// Bits in a register, and in a generic address.
 pub const WORD_BITS: usize = 32;
 pub const WORD_BYTES: usize = 4;
 pub const LINE_WORDS: usize = LINE_BYTES / WORD_BYTES;
-/// Bits in the number of a line of device memory.
-pub const LINE_NUMBER_BITS: usize = WORD_BITS - LINE_BYTES.ilog2() as usize;
 /// Bits in an amount of shared memory, counted in lines.
 pub const SHARED_LINE_BITS: usize = 10;
 /// Bits in the number of a warp slot of the SM.
@@ -33,6 +31,12 @@ pub trait Widths {
     fn register_rows(&self) -> usize;
     /// The row at which a warp's registers begin.
     fn register_base(&self) -> Bits;
+    /// A program counter.
+    fn pc(&self) -> Bits;
+    /// Bits in the number of a line of device memory.
+    fn line_number_bits(&self) -> usize;
+    /// The entries of a queue that needs `enough` to move an item in every cycle. A compact machine has one.
+    fn queue_depth(&self, enough: usize) -> usize;
     fn sector_bits(&self) -> usize;
     fn sector_bytes(&self) -> usize;
     fn line_sectors(&self) -> usize;
@@ -61,6 +65,18 @@ impl Widths for Config {
 
     fn register_base(&self) -> Bits {
         index_of(self.register_rows())
+    }
+
+    fn pc(&self) -> Bits {
+        Bits::zero(self.pc_bits)
+    }
+
+    fn line_number_bits(&self) -> usize {
+        self.address_bits - log2(LINE_BYTES)
+    }
+
+    fn queue_depth(&self, enough: usize) -> usize {
+        if self.compact { 1 } else { enough }
     }
 
     fn sector_bits(&self) -> usize {

@@ -7,8 +7,8 @@
 //! If four threads stand at 20, 11, 11 and 35, the result is the pc 11 with the mask `0110`. The next
 //! lowest pc, 20, is where those threads will meet another.
 //!
-//! The pcs lie in RAM, `lanes` / 2 to a row, and a scan reads a row a cycle without stalling. The pcs
-//! of the running threads are stale in the RAM until the next scan writes them.
+//! The pcs lie in RAM, `lanes` / 2 to a row or on a compact machine one, and a scan reads a row a cycle without
+//! stalling. The pcs of the running threads are stale in the RAM until the next scan writes them.
 
 use crate::common::*;
 use crate::pipeline::{Path, beyond_every_pc};
@@ -123,7 +123,8 @@ pub fn scan(
 ) -> Valid<Path> {
     let m = &parent.group("scan");
     let moves = request.value;
-    let (threads, row_threads) = (moves.active.size(), config.lanes / 2);
+    let (threads, row_threads) =
+        (moves.active.size(), if config.compact { 1 } else { config.lanes / 2 });
     let (rows, pc_bits) = (threads / row_threads, moves.target.width());
     let none = beyond_every_pc(moves.target);
 

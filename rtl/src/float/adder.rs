@@ -76,7 +76,7 @@ pub fn adder(m: &Module, format: Format, numbers: Valid<[Bits; 2]>, flush: bool)
         .then(m, "ordered", |numbers| order(format, numbers, flush))
         .then(m, "aligned", align)
         .then(m, "sum", add)
-        .then(m, "measured", |sum| sum.measure(flush))
+        .then(m, "measured", |sum| sum.measure(format, flush))
         .then(m, "normalised", |measured| measured.normalise(format))
         .then(m, "rounded", |it| format.flush(it.round(format, nearest), flush))
 }

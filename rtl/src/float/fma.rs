@@ -131,10 +131,12 @@ fn add(terms: Terms, rounding: Bits) -> Unrounded {
     let sum = addend.add_with_carry(invert_if(subtract, product.extend(addend.width())), subtract);
     // Subtracting both ways at once is quicker than negating afterwards.
     let product_wins = subtract & !sum.top();
-    let reversed = (product - addend.low(product.width())).extend(addend.width());
-    let magnitude = product_wins.select(reversed, sum.low(addend.width()));
+    let reversed = low().append(product) - low().append(addend.low(product.width()));
+    let difference = reversed.low(product.width()).extend(addend.width());
+    let magnitude = product_wins.select(difference, sum.low(addend.width()));
 
-    let cancelled = subtract & addend.eq(product.extend(addend.width()));
+    // The terms are equal if neither subtraction has borrowed.
+    let cancelled = subtract & sum.top() & !reversed.top() & addend.slice(product.width()..).none();
     let sign = cancelled.select(encodes(rounding, Rounding::Down), sign ^ product_wins);
     Unrounded { sign, exponent, magnitude, special }
 }
@@ -166,7 +168,7 @@ pub fn fma(
         .stage(m, "sum")
         .map(|staged| {
             let flush = staged.flush;
-            staged.map(|sum| sum.measure(flush))
+            staged.map(|sum| sum.measure(format, flush))
         })
         .stage(m, "measured")
         .map(|staged| staged.map(|measured| measured.normalise(format)))

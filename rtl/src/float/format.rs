@@ -70,9 +70,14 @@ impl Format {
         self.exponent(value).all() & value.low(self.fraction_bits).any()
     }
 
+    /// Whether `flush` takes a value's fraction away.
+    pub fn is_flushed(self, value: Bits, flush: Bit) -> Bit {
+        flush & self.exponent(value).none()
+    }
+
     /// `value`, but a subnormal becomes a zero of its sign when `flush`.
     pub fn flush(self, value: Bits, flush: Bit) -> Bits {
-        let keep = !flush | self.exponent(value).any();
+        let keep = !self.is_flushed(value, flush);
         value.high(1 + self.exponent_bits).append(value.low(self.fraction_bits).gate(keep))
     }
 

@@ -1,6 +1,8 @@
 //! The one rounder: from an exact result to a number in a format, in three steps that each fit a
 //! pipeline stage.
 
+use std::ops::Range;
+
 use heddle_isa::field::Rounding;
 
 use super::Format;
@@ -23,10 +25,13 @@ pub struct Unrounded {
     pub special: Special,
 }
 
-/// An exact result, and how far it must move to be normalised.
+/// The bits of a normalising shift that count fewer than 32 places.
+const FINE_BITS: usize = 5;
+
+/// A result, and how far it must move to be normalised. It has made the moves of 32 places and more already.
 #[derive(Clone, Bundle)]
 pub struct Measured {
-    pub value: Unrounded,
+    value: Unrounded,
     pub shift: Bits,
     flush: Bit,
 }
@@ -51,19 +56,43 @@ pub fn rounds_up(rounding: Bits, sign: Bit, odd: Bit, guard: Bit, sticky: Bit) -
     encodes(rounding, Rounding::Nearest) & guard & (sticky | odd) | outward & (guard | sticky)
 }
 
+/// Moves a magnitude left by the part of `shift` that is in these `bits`. It keeps only the top bits that the
+/// rest of the shift can still bring into a result of this format, and one sticky bit for all the others. So
+/// when the longest moves come first, each shifter is narrower than the one before.
+#[hardware]
+fn slide(format: Format, magnitude: Bits, shift: Bits, bits: Range<usize>) -> Bits {
+    let end = bits.end.min(shift.width());
+    if bits.start >= end {
+        return magnitude;
+    }
+    let moved = magnitude << join(shift.slice(bits.start..end), low(), 1 << bits.start);
+    let kept = format.precision() + (1 << bits.start);
+    if kept >= moved.width() {
+        moved
+    } else {
+        moved.high(kept).append(moved.low(moved.width() - kept).any())
+    }
+}
+
 #[hardware]
 impl Unrounded {
     /// Counts leading zeros, but stops at the least exponent: that is all a subnormal takes.
     ///
     /// NVIDIA's hardware flushes a result if it is too small *after* rounding to full precision. So
     /// with `flush` the count goes one further, to exponent 0, from where a carry can still save it.
-    pub fn measure(self, flush: Bit) -> Measured {
+    pub fn measure(self, format: Format, flush: Bit) -> Measured {
         let zeros = self.magnitude.leading_zeros();
         let room = self.exponent - (!flush).extend(self.exponent.width());
         let width = zeros.width().max(room.width());
         let shift =
             zeros.extend(width).lt(room.extend(width)).select(zeros, room.resize(zeros.width()));
-        Measured { value: self, shift, flush }
+        let magnitude = slide(format, self.magnitude, shift, FINE_BITS..shift.width());
+        Measured { value: Self { magnitude, ..self }, shift, flush }
+    }
+
+    /// For a number whose top bit is set already, unless it is zero.
+    pub fn unmoved(self) -> Measured {
+        Measured { value: self, shift: low(), flush: low() }
     }
 }
 
@@ -71,7 +100,8 @@ impl Unrounded {
 impl Measured {
     pub fn normalise(self, format: Format) -> Normalised {
         let Unrounded { sign, exponent, magnitude, special } = self.value;
-        let moved = magnitude << self.shift;
+        let steps = [4..FINE_BITS, 3..4, 0..3].into_iter();
+        let moved = steps.fold(magnitude, |so_far, bits| slide(format, so_far, self.shift, bits));
         let kept = moved.high(format.precision() + 1);
         let may_round = moved.top() | !self.flush;
         Normalised {

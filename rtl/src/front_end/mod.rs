@@ -114,8 +114,7 @@ pub fn front_end(
     let scoreboard_has_room = m.forward("scoreboard_has_room", config.warp_set());
     let issuing = m.forward("issued", config.warp_set());
     let yielding = m.forward("yielding", Valid::never(config.warp()));
-    let jump =
-        m.forward("jump", Valid::never(Jump { warp: config.warp(), pc: Bits::zero(PC_BITS) }));
+    let jump = m.forward("jump", Valid::never(Jump { warp: config.warp(), pc: config.pc() }));
 
     let resume =
         |Redirect { warp, path, .. }| Resume { warp, pc: path.pc, rejoin_pc: path.rejoin_pc };

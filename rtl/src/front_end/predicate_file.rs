@@ -3,10 +3,10 @@
 //! For `@!p1 sel r0, r1, r2, p2`, the guard is the word of `p1`, inverted, and `ps` is the word of `p2`.
 //! An instruction's four predicates are read at once, and come a cycle later. It never stalls.
 
-use heddle_isa::{Predicate, field};
+use heddle_isa::{Condition, Opcode, Predicate, field};
 
 use crate::common::*;
-use crate::pipeline::PredicateWrite;
+use crate::pipeline::{PredicateWrite, reads_ps};
 
 /// The instruction whose predicates are wanted.
 #[derive(Clone, Copy, Bundle)]
@@ -20,9 +20,9 @@ pub struct PredicateRead {
 pub struct Predicates {
     /// The predicate that decides whether a thread executes the instruction.
     pub guard: ThreadMask,
-    /// The first source predicate.
+    /// The first source predicate, which is false if the instruction has none.
     pub ps: ThreadMask,
-    /// The second source predicate.
+    /// The second source predicate, which is true if the instruction has none.
     pub pq: ThreadMask,
     /// The old value of the destination predicate. Threads that do not execute write it back
     /// unchanged, so the RAM needs no write enable for each bit.
@@ -47,12 +47,18 @@ pub fn predicate_file(
     let memory = m.memory("predicates", depth, WARP_SIZE, Collision::Unused);
     memory.write(writing, address(write.warp, write.predicate), write.value.bits);
 
-    let [guard, ps, pq] = [field::GUARD, field::PS, field::PQ].map(|field| {
+    let fields = [
+        (field::GUARD, high(), Condition::ALWAYS),
+        (field::PS, reads_ps(word), Condition::NEVER),
+        (field::PQ, word.is(Opcode::Psetp), Condition::ALWAYS),
+    ];
+    let [guard, ps, pq] = fields.map(|(field, is_used, otherwise)| {
         let (condition, name) = (word.get(field), field.span.name);
         let stored = memory.read(valid, address(warp, condition.low(width)));
-        let is_pt = encodes(condition.low(width), Predicate::TRUE);
+        let is_pt = is_used.implies(encodes(condition.low(width), Predicate::TRUE));
         let always = m.capture(&format!("{name}_always"), valid, is_pt);
-        let negated = m.capture(&format!("{name}_negated"), valid, condition.top());
+        let is_negated = is_used.select(condition.top(), otherwise.negated.into());
+        let negated = m.capture(&format!("{name}_negated"), valid, is_negated);
         ThreadMask::of(invert_if(negated, stored | always.repeat(WARP_SIZE)))
     });
     let pd = ThreadMask::of(memory.read(valid, address(warp, word.get(field::PD))));

@@ -12,7 +12,7 @@
 
 use heddle_isa::Opcode;
 use heddle_isa::control::FaultKind;
-use heddle_isa::field::{self, Special};
+use heddle_isa::field::{self, Combine, Special};
 
 use super::buffer::Buffered;
 use super::predicate_file::{PredicateRead, Predicates, predicate_file};
@@ -64,12 +64,24 @@ pub struct RouteOutputs {
 #[derive(Clone, Bundle)]
 struct Routing {
     instruction: Buffered,
+    placement: Placement,
     active: ThreadMask,
+}
+
+/// Where a warp is in its block and in the SM.
+#[derive(Clone, Copy, Bundle)]
+struct Placement {
+    block_slot: Bits,
+    index: Bits,
+    register_base: Bits,
+    shared_base: Bits,
 }
 
 /// What this stage keeps for each warp.
 struct WarpTables {
-    contexts: Table<WarpContext>,
+    placements: Table<Placement>,
+    /// For each block slot.
+    blocks: Table<BlockIndex>,
     active_masks: Table<ThreadMask>,
     live_masks: Table<ThreadMask>,
     tallies: Vec<Bits>,
@@ -79,10 +91,16 @@ struct WarpTables {
 impl WarpTables {
     /// Records each warp's context as it starts, its masks as it is redirected, and the tally of
     /// the last barrier that released it.
-    fn new(m: &Module, warps: usize, inputs: &RouteInputs) -> Self {
+    fn new(m: &Module, config: &Config, inputs: &RouteInputs) -> Self {
         let RouteInputs { start, redirect, released, .. } = inputs;
-        let contexts = m.table("contexts", warps, start.value.context.clone());
-        contexts.write(start.valid, start.value.warp.bits, start.value.context.clone());
+        let warps = config.warps_per_partition();
+        let WarpContext { block, block_slot, index, register_base, shared_base } =
+            start.value.context;
+        let placement = Placement { block_slot, index, register_base, shared_base };
+        let placements = m.table("placements", warps, placement);
+        placements.write(start.valid, start.value.warp.bits, placement);
+        let blocks = m.table("blocks", config.blocks, block);
+        blocks.write(start.valid, block_slot, block);
 
         let Redirect { warp, path, live } = redirect.value;
         let active_masks = m.table("active_masks", warps, path.active);
@@ -92,7 +110,19 @@ impl WarpTables {
 
         let tally = |is_released| m.capture("tally", is_released, released.tally);
         let tallies = released.warps.flags().into_iter().map(tally).collect();
-        Self { contexts, active_masks, live_masks, tallies }
+        Self { placements, blocks, active_masks, live_masks, tallies }
+    }
+
+    /// All that is fixed about the warp which has this placement.
+    fn context(&self, placement: Placement) -> WarpContext {
+        let Placement { block_slot, index, register_base, shared_base } = placement;
+        WarpContext {
+            block: self.blocks.read(block_slot),
+            block_slot,
+            index,
+            register_base,
+            shared_base,
+        }
     }
 
     /// The part of a special register that the whole warp shares. The lanes add their own numbers.
@@ -135,9 +165,11 @@ fn for_arithmetic(
 ) -> ArithmeticOperation {
     let &Buffered { warp, entry, decoded: Decoded { word, uniform, .. } } = instruction;
     let is_psetp = word.is(Opcode::Psetp);
-    let combined =
-        combine(word.get(field::COMBINE), read.pq.bits, read.ps.bits, executed.bits.zeroed());
-    let for_executing = is_psetp.select(ThreadMask::of(combined), read.ps.gate(reads_ps(word)));
+    // Any other instruction ANDs its `ps` with a `pq` that is true, which leaves that as it is.
+    let and = number(field::COMBINE.span.width, Combine::And as usize);
+    let how = is_psetp.select(word.get(field::COMBINE), and);
+    let for_executing =
+        ThreadMask::of(combine(how, read.pq.bits, read.ps.bits, executed.bits.zeroed()));
     ArithmeticOperation {
         word,
         lanes: Lanes::of(word),
@@ -166,7 +198,7 @@ fn for_control(routing: &Routing, context: &WarpContext, executed: ThreadMask) -
         warp,
         block_slot: context.block_slot,
         pc,
-        target: rejoin.select(pc, word.get(field::TARGET)),
+        target: rejoin.select(pc, word.get(field::TARGET).low(pc.width())),
         barrier: BarrierRequest {
             waits: !word.flag(field::ARRIVE),
             ..BarrierRequest::plain().numbered(word.get(field::BARRIER))
@@ -207,7 +239,7 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutp
     let m = &parent.child("route", "route");
     let inputs = m.input("", inputs);
     let warps = config.warps_per_partition();
-    let tables = WarpTables::new(m, warps, &inputs);
+    let tables = WarpTables::new(m, config, &inputs);
     let RouteInputs {
         instruction, redirect, predicate_write, surroundings, inspected_warp, ..
     } = inputs;
@@ -215,13 +247,14 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutp
     let read = instruction.clone().map(|it| PredicateRead { warp: it.warp, word: it.decoded.word });
     let predicates = predicate_file(m, config, read, predicate_write);
     let Valid { valid, value: routing } = instruction.then(m, "routing", |instruction| Routing {
+        placement: tables.placements.read(instruction.warp.bits),
         active: tables.active_masks.read(instruction.warp.bits),
         instruction,
     });
-    let Routing { ref instruction, active } = routing;
+    let Routing { ref instruction, placement, active } = routing;
     let Buffered { warp, entry, decoded: Decoded { word, pc, pipe, illegal, rejoin, .. } } =
         *instruction;
-    let context = tables.contexts.read(warp.bits);
+    let context = tables.context(placement);
     let executed = active & predicates.guard;
 
     let special_register = tables.special_register(word, warp, &context, surroundings);
@@ -257,7 +290,7 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutp
             jump: Valid { valid: jumping, value: jump },
             issued: Issued { valid: valid & !rejoin & !illegal, warp, pc, active, executed },
             fault: Valid { valid: goes_to(Pipe::Control) & faulting, value: fault },
-            inspected_context: tables.contexts.read(inspected_warp.bits),
+            inspected_context: tables.context(tables.placements.read(inspected_warp.bits)),
             inspected_active: tables.active_masks.read(inspected_warp.bits),
         },
     )

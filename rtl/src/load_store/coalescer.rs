@@ -13,12 +13,13 @@
 //! and its partners.
 //!
 //! In local and constant memory the words of a vector cannot be had at once, so a pass is repeated for each.
+//! With fewer than four banks, that is so in every memory.
 //! A pass leaves a cycle after it is formed. The coalescer stalls only while it has no credit for a memory
 //! that the access needs.
 
 use super::conflicts::Relations;
 use crate::common::*;
-use crate::pipeline::{ColumnWords, QUARTERS, VECTOR_BITS, whole_vectors};
+use crate::pipeline::{ColumnWords, QUARTERS, VECTOR_BITS, quarter_of, whole_vectors};
 
 /// A bit for each of the memories.
 #[derive(Clone, Copy, Bundle)]
@@ -115,7 +116,7 @@ pub fn coalesce(m: &Module, plans: Stream<Plan>, credits: Memories) -> Valid<Pas
     let target =
         Memories { shared: needs.shared & in_shared, cached: needs.cached & !in_shared, ..needs };
     let words =
-        wordwise.select([repeat.value(); QUARTERS], whole_vectors(first.high(2), more_words));
+        wordwise.select([repeat.value(); QUARTERS], whole_vectors(quarter_of(first), more_words));
 
     m.assert("a_pass_serves_a_thread", passing.select(pending.any().implies(served.any()), high()));
     m.cover("mixed_spaces", passing & needs.shared & needs.cached);

@@ -43,6 +43,9 @@ pub struct Conflicts {
 /// The threads of a group that are in one phase with those of `quarter`. Vectors have `more` words after
 /// their first.
 pub fn phase_of(config: &Config, quarter: Bits, more: Bits) -> Bits {
+    if !config.moves_vectors() {
+        return Bits::ones(config.memory_lanes());
+    }
     let together = (0..QUARTERS as u64).map(|other| ((quarter ^ other) & more.reverse()).none());
     Bits::pack(together.map(|it| it.repeat(config.memory_lanes() / QUARTERS)))
 }
@@ -59,7 +62,7 @@ pub fn conflicts(config: &Config, access: &Access, checked: &Checked) -> Conflic
     // A thread's words fill an aligned run of banks, for which the first stands.
     let bank = |&address| {
         let own = remainder(quotient(address, WORD_BYTES), config.banks);
-        own & !more.extend(own.width())
+        own & !more.resize(own.width())
     };
     let banks = Vec::from_iter(addresses.iter().map(bank));
     let bytes = Vec::from_iter(addresses.iter().map(|&it| remainder(it, WORD_BYTES)));

@@ -80,6 +80,7 @@ fn columns(config: &Config, details: &Details, pass: &Pass, is_local: Bit) -> Ve
     let first_row = join(header.shared_base, low(), config.line_sectors()).resize(row_width);
     let samples = header.word.is(Opcode::Tex) & Bits::from(config.has_textures());
     let threads = addresses.iter().enumerate().map(|(n, &address)| {
+        let address = if config.moves_vectors() { address } else { word_address(address, pass) };
         let bank = remainder(quotient(address, WORD_BYTES), config.banks);
         Column {
             served: pass.served.bit(n),
@@ -89,12 +90,17 @@ fn columns(config: &Config, details: &Details, pass: &Pass, is_local: Bit) -> Ve
             byte: remainder(address, WORD_BYTES).gate(!samples),
         }
     });
-    let columns = skew(&Vec::from_iter(threads), pass.words).into_iter().enumerate();
+    let columns = skew(config, &Vec::from_iter(threads), pass.words).into_iter().enumerate();
     let with_its_word = |(n, column): (usize, Column)| {
-        let word = word_in(pass, n).gate(!is_local);
-        Column { bank: column.bank ^ word.extend(column.bank.width()), ..column }
+        let word = word_in(pass, n).gate(!is_local & Bits::from(config.moves_vectors()));
+        Column { bank: column.bank ^ word.resize(column.bank.width()), ..column }
     };
     columns.map(with_its_word).collect()
+}
+
+/// The address of the word that a repeated pass moves, in the vector at `address`.
+fn word_address(address: Bits, pass: &Pass) -> Bits {
+    address | join(pass.repeat, low(), WORD_BYTES).extend(WORD_BITS)
 }
 
 /// Which word of a vector a column carries.
@@ -143,7 +149,7 @@ fn store_crossbar(
 
 /// The line at which a warp's local memory begins. Word `n` of it is one line, with a word for each thread.
 pub fn local_line(launch: &Launch, warp: WarpId) -> Bits {
-    launch.local_line + warp.bits.multiply(launch.local_words).resize(LINE_NUMBER_BITS)
+    launch.local_line + warp.bits.multiply(launch.local_words).resize(launch.local_line.width())
 }
 
 /// The number in its warp of the pass's first thread.
@@ -159,7 +165,7 @@ pub fn fault(config: &Config, details: &Details, pass: &Valid<Pass>) -> Valid<Fa
         kind: checked.fault.value,
         warp: header.warp,
         lane: first_thread(config, header, &pass.value),
-        pc: header.pc,
+        pc: header.pc.extend(abi::PC_BITS),
         address: pass.value.first.choose(addresses) - window(header.word),
     };
     Valid { valid: pass.valid.select(checked.fault.valid, low()), value: fault }
@@ -183,9 +189,8 @@ pub fn route(m: &Module, config: &Config, details: &Details, pass: &Pass, data: 
     let rows =
         crossbar(m, "shared_crossbar", Sharing::Broadcast, requests.collect(), every_bank).ports;
 
-    let generic =
-        pass.first.choose(addresses) | join(pass.repeat, low(), WORD_BYTES).extend(WORD_BITS);
-    let local_word = quotient(generic.low(abi::WINDOW_BITS), WORD_BYTES).extend(LINE_NUMBER_BITS);
+    let generic = word_address(pass.first.choose(addresses), pass);
+    let local_word = quotient(generic.low(abi::WINDOW_BITS), WORD_BYTES).resize(local_line.width());
     let thread = first_thread(config, header, pass);
     let in_local = Bits::pack([index_of(WORD_BYTES), thread, *local_line + local_word]);
     Routed {
@@ -194,7 +199,7 @@ pub fn route(m: &Module, config: &Config, details: &Details, pass: &Pass, data: 
         atomic: config
             .has_atomics()
             .then(|| Valid { valid: word.is(Opcode::Atom), value: Atomic::of(word) }),
-        address: is_local.select(in_local, generic),
+        address: is_local.select(in_local, generic.low(config.address_bits)),
         rows,
         tag: Tag {
             partition: remainder(header.warp.bits, config.partitions),

@@ -81,7 +81,7 @@ fn examine(config: &Config, launch: &Launch, access: Access) -> (Plan, Details) 
         relations,
         needs,
         more_words: extra_operands(header.word),
-        wordwise: constant | (threads & checked.local).any(),
+        wordwise: constant | (threads & checked.local).any() | Bits::from(!config.moves_vectors()),
         atomic: header.word.is(Opcode::Atom) & Bits::from(config.has_atomics()),
     };
     let local_line = data::local_line(launch, header.warp);
@@ -178,15 +178,16 @@ pub fn load_store_unit(
     });
     let (accesses, store_beats): (Vec<_>, Vec<_>) = ports.unzip();
 
-    let credits = Credits::new(m, "accesses", ACCESSES);
+    let depth = config.queue_depth(ACCESSES);
+    let credits = Credits::new(m, "accesses", depth);
     let access = arbitrate(m, "partitions", accesses);
     let entering = Valid { valid: access.accept(credits.any()), value: access.payload };
     let addressed = address::generate(m, entering.clone());
     let (plan, details) = examine(config, &inputs.launch, addressed.value);
-    let plans = Valid { valid: addressed.valid, value: plan }.queue(m, "plans", ACCESSES);
-    let waiting = Valid { valid: addressed.valid, value: details }.queue(m, "details", ACCESSES);
-    // Stage 4 comes a cycle after stage 3, so there is time to read its part into registers.
-    let waiting = waiting.stage(m, "oldest");
+    let plans = Valid { valid: addressed.valid, value: plan }.queue(m, "plans", depth);
+    let waiting = Valid { valid: addressed.valid, value: details }.queue(m, "details", depth);
+    // Stage 4 comes a cycle after stage 3, so there is time to read its part from a RAM into registers.
+    let waiting = if depth == 1 { waiting } else { waiting.stage(m, "oldest") };
 
     let memory_credits = m.forward("has_credit", plans.payload.needs);
     let formed = coalescer::coalesce(m, plans, memory_credits.value());

@@ -61,12 +61,17 @@ fn stores(m: &Module, depth: usize, entering: Bit, routed: &Routed, leaving: Bit
 }
 
 #[hardware]
-fn for_shared_memory(m: &Module, entering: Bit, routed: &Routed) -> Stream<SharedRequest> {
+fn for_shared_memory(
+    m: &Module,
+    depth: usize,
+    entering: Bit,
+    routed: &Routed,
+) -> Stream<SharedRequest> {
     let Routed { write, atomic, rows, tag, .. } = routed.clone();
     let pass = SharedPass { write, atomic, rows, tag: tag.to_bits() };
-    let queue = Valid { valid: entering, value: pass }.queue(m, "passes", DEPTH);
+    let queue = Valid { valid: entering, value: pass }.queue(m, "passes", depth);
     let store_leaves = queue.fires().select(queue.payload.write, low());
-    let StoreData { data, strobe } = stores(m, DEPTH, entering, routed, store_leaves);
+    let StoreData { data, strobe } = stores(m, depth, entering, routed, store_leaves);
     queue.map(|SharedPass { write, atomic, rows, tag }| SharedRequest {
         write,
         atomic,
@@ -95,9 +100,10 @@ fn for_l1(
         atomic,
         tag: tag.to_bits(),
     };
-    let queue = Valid { valid: entering, value: pass }.queue(m, "passes", CACHED_DEPTH);
+    let depth = config.queue_depth(CACHED_DEPTH);
+    let queue = Valid { valid: entering, value: pass }.queue(m, "passes", depth);
     let store_leaves = queue.fires().select(queue.payload.write, low());
-    let store = stores(m, CACHED_DEPTH, entering, routed, store_leaves);
+    let store = stores(m, depth, entering, routed, store_leaves);
     queue.map(|DevicePass { fence, write, volatile, address, atomic, tag }| CachedPass {
         fence,
         write,
@@ -112,6 +118,7 @@ fn for_l1(
 #[hardware]
 fn for_texture_unit(
     m: &Module,
+    depth: usize,
     entering: Bit,
     word: Word,
     routed: &Routed,
@@ -123,7 +130,7 @@ fn for_texture_unit(
         handle: operands[3].append(operands[2]),
         tag: routed.tag.to_bits(),
     };
-    Valid { valid: entering, value: request }.queue(m, "passes", DEPTH)
+    Valid { valid: entering, value: request }.queue(m, "passes", depth)
 }
 
 /// The queues: a pass spends its memory's credit as it is `formed`, and enters a cycle later as `routed`.
@@ -138,17 +145,18 @@ pub fn queues(
 ) -> Queues {
     let [spending, entering] =
         [formed, pass].map(|it| it.valid.select(it.value.target, it.value.target.zeroed()));
-    let shared = for_shared_memory(&m.group("to_shared"), entering.shared, routed);
+    let [depth, cached_depth] = [DEPTH, CACHED_DEPTH].map(|it| config.queue_depth(it));
+    let shared = for_shared_memory(&m.group("to_shared"), depth, entering.shared, routed);
     let cached = for_l1(&m.group("to_l1"), config, entering.cached, word, routed);
     let constant = ConstantPass {
         address: routed.address.low(field::B_CONSTANT.span.width),
         tag: routed.tag.to_bits(),
     };
     let constant =
-        Valid { valid: entering.constant, value: constant }.queue(m, "to_constants", DEPTH);
+        Valid { valid: entering.constant, value: constant }.queue(m, "to_constants", depth);
     let texture = config
         .has_textures()
-        .then(|| for_texture_unit(&m.group("to_texture"), entering.texture, word, routed));
+        .then(|| for_texture_unit(&m.group("to_texture"), depth, entering.texture, word, routed));
 
     let mut waiting: Vec<Bit> = Vec::new();
     let mut has_credit = |name, depth, spending, returning| {
@@ -158,12 +166,12 @@ pub fn queues(
         credits.any()
     };
     let credits = Memories {
-        shared: has_credit("shared", DEPTH, spending.shared, shared.fires()),
-        cached: has_credit("cached", CACHED_DEPTH, spending.cached, cached.fires()),
-        constant: has_credit("constant", DEPTH, spending.constant, constant.fires()),
+        shared: has_credit("shared", depth, spending.shared, shared.fires()),
+        cached: has_credit("cached", cached_depth, spending.cached, cached.fires()),
+        constant: has_credit("constant", depth, spending.constant, constant.fires()),
         texture: texture
             .as_ref()
-            .map_or(high(), |it| has_credit("texture", DEPTH, spending.texture, it.fires())),
+            .map_or(high(), |it| has_credit("texture", depth, spending.texture, it.fires())),
     };
     Queues { shared, cached, constant, texture, credits, idle: !any_of(waiting) }
 }

@@ -41,8 +41,8 @@ pub fn store_buffer(
         valid: part.eq((n / config.lanes) as u64),
         value: data[n % config.lanes],
     };
-    let entering = skew(&Vec::from_iter((0..count).map(of_thread)), [word; QUARTERS]);
-    let quarters = entering.chunks(count / QUARTERS).zip(words).enumerate();
+    let entering = skew(config, &Vec::from_iter((0..count).map(of_thread)), [word; QUARTERS]);
+    let quarters = entering.chunks(count.div_ceil(QUARTERS)).zip(words).enumerate();
     let columns = quarters.flat_map(|(n, (entering, word))| {
         let width = entering.len() * WORD_BITS;
         let rows = m.memory(&format!("quarter{n}"), ROWS, width, Collision::Old);

@@ -8,7 +8,7 @@ use super::coalescer::{Memories, Pass};
 use super::conflicts::phase_of;
 use super::data::{Details, Routed};
 use crate::common::*;
-use crate::pipeline::{ColumnWords, extra_operands};
+use crate::pipeline::{ColumnWords, extra_operands, quarter_of};
 
 /// The stores or the atomic operations that are on their way to their memory.
 #[derive(Clone, Bundle)]
@@ -77,7 +77,7 @@ pub fn report(
 
     let local = (pass.served & checked.local).any();
     let has_phases = !local & !target.constant;
-    let phase = phase_of(config, pass.first.high(2), extra_operands(word).gate(has_phases));
+    let phase = phase_of(config, quarter_of(pass.first), extra_operands(word).gate(has_phases));
     let last = (pass.left & phase & invert_if(!target.shared, checked.shared)).none();
     let valid = passing & !atomic;
     let Memories { shared, constant, .. } = target;

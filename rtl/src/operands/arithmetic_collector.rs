@@ -10,6 +10,9 @@
 //! A step takes a cycle, and one more for each bank conflict. It reaches the lanes two cycles after its
 //! last read is granted. Results must leave the lanes in order, so an integer step is *quick* only if it
 //! would not then overtake a slower one.
+//!
+//! A compact machine has nowhere for a step to wait later on, so it waits here. An integer step stalls until it can
+//! be quick. After a step of the narrow lanes, the collector stalls until that has been written back.
 
 use heddle_isa::field::{self, Special};
 use heddle_isa::{Opcode, Predicate, Register as Architectural, Slot};
@@ -158,6 +161,7 @@ fn ask_banks(
     config: &Config,
     oldest: Stream<ArithmeticOperation>,
     replies: &[ReadReply],
+    narrow_written: Bit,
 ) -> StepRequest {
     let operation = oldest.payload.clone();
     let ArithmeticOperation { word, lanes, sources, register_base: base, .. } = operation;
@@ -179,15 +183,20 @@ fn ask_banks(
     /// For each of the last four cycles, whether a step left that takes as long as an FMA.
     let recently_slow = m.register("recently_slow", LATENCY - QUICK, 0);
     let quick = lanes.is(Lanes::Integer) & recently_slow.value().none();
-    let active = oldest.valid;
+    /// A step is in the narrow lanes, which read its operands from this collector's registers.
+    let lends_operands = m.register("lends_operands", 1, 0);
+    let must_wait = lends_operands.value() | lanes.is(Lanes::Integer) & !quick;
+    let active = if config.compact { oldest.valid & !must_wait } else { oldest.valid };
     let collecting = collect(m, active, &wanted, replies);
     let slow_step_leaves = collecting.done & !quick & !lanes.is_any(&Lanes::NARROW);
     recently_slow.load(recently_slow.value().append(slow_step_leaves).low(LATENCY - QUICK));
-    m.cover("integer_step_stayed_behind", collecting.done & lanes.is(Lanes::Integer) & !quick);
+    m.cover("integer_step_stayed_behind", oldest.valid & lanes.is(Lanes::Integer) & !quick);
     position.load_when(collecting.done, next_position);
     let finished = oldest.accept(collecting.done & is_last_step);
 
     let has_result = lanes.is_any(&[Lanes::Double, Lanes::Shuffle]).implies(second);
+    let lending = collecting.done & lanes.is_any(&Lanes::NARROW) & has_result;
+    lends_operands.load(lending | lends_operands.value() & !narrow_written);
     let voted = count_votes(operation);
     let step = Granted {
         word,
@@ -247,13 +256,16 @@ pub fn arithmetic_collector(
     config: &Config,
     issued: Valid<ArithmeticOperation>,
     replies: Vec<ReadReply>,
+    narrow_written: Bit,
 ) -> ArithmeticCollected {
     let m = &parent.child("arithmetic_collector", "arithmetic_collector");
     let issued = m.input("issued", issued);
     let replies = m.input("reply", replies);
+    /// A beat from the narrow lanes is written back. Only a compact machine needs to know.
+    let narrow_written = m.input("narrow_written", config.compact.then_some(narrow_written));
 
     let oldest = issued.queue(m, "queue", arithmetic_queue_depth(config));
-    let asking = ask_banks(m, config, oldest, &replies);
+    let asking = ask_banks(m, config, oldest, &replies, narrow_written.unwrap_or(high()));
     let step = take_operands(m, config, &asking, &replies);
     let StepRequest { collecting: Collecting { reads, .. }, granted, finished, conflict } = asking;
     let Granted { destination, .. } = granted.value;

@@ -123,7 +123,7 @@ pub fn load_write_back(
 
     let writing = beats.stage(m, "writing");
     let LoadBeat { instruction, address, mask, word, discarded, last } = writing.payload;
-    let by_thread = Bits::pack(skew(&columns, [word; QUARTERS]));
+    let by_thread = Bits::pack(skew(config, &columns, [word; QUARTERS]));
     let data = remainder(address.beat, parts).choose(&by_thread.chunks(config.lanes * WORD_BITS));
 
     let next_slot = slots.next();

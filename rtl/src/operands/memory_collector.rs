@@ -181,13 +181,14 @@ fn queue_accesses(
         valid: m.delay("complete_valid", collecting.done & ends_access),
         value: m.capture("complete", active & ends_access, waiting),
     };
-    let queue = complete.clone().queue(m, "accesses", ACCESS_QUEUE_DEPTH);
+    let depth = config.queue_depth(ACCESS_QUEUE_DEPTH);
+    let queue = complete.clone().queue(m, "accesses", depth);
 
     let [tail, head] = [("tail", complete.valid), ("head", queue.fires())]
-        .map(|(name, moves)| wrapping_counter(m, name, ACCESS_QUEUE_DEPTH, moves));
+        .map(|(name, moves)| wrapping_counter(m, name, depth, moves));
     let arriving_part = m.delay("arriving_part", asking.part);
     let parts = (0..config.memory_lanes() / config.lanes).flat_map(|part| {
-        let table = m.table(&format!("addresses{part}"), ACCESS_QUEUE_DEPTH, words(config.lanes));
+        let table = m.table(&format!("addresses{part}"), depth, words(config.lanes));
         table.write(addresses.valid & arriving_part.eq(part as u64), tail, addresses.value.clone());
         table.read(head)
     });
@@ -218,7 +219,7 @@ pub fn memory_collector(
     let oldest = issued.queue(m, "queue", memory_queue_depth(config));
     let operation = oldest.payload.clone();
     let (is_load, sends_data) = (operation.word.uses(&[Slot::D]), operation.word.uses(&[Slot::C]));
-    let credits = Credits::new(m, "accesses", ACCESS_QUEUE_DEPTH);
+    let credits = Credits::new(m, "accesses", config.queue_depth(ACCESS_QUEUE_DEPTH));
     let has_room = credits.any() & is_load.implies(slot.valid) & sends_data.implies(store_has_room);
     let active = oldest.valid & has_room;
 

@@ -7,7 +7,8 @@
 //! ```
 //!
 //! Arithmetic and memory instructions each have an operand collector, so loads issue beside arithmetic. The
-//! register file has two write ports, and the first comes first at every bank.
+//! register file has two write ports, and the first comes first at every bank. A compact machine
+//! [shares ports](shared_ports).
 
 mod arithmetic_collector;
 mod arithmetic_write_back;
@@ -18,6 +19,7 @@ mod memory_collector;
 mod narrow_write_back;
 mod register_file;
 mod second_port;
+mod shared_ports;
 
 use heddle_isa::control::Counter;
 pub use register_file::{RegisterWrite, WarpWrite};
@@ -29,6 +31,7 @@ use self::memory_collector::memory_collector;
 use self::narrow_write_back::narrow_write_back;
 use self::register_file::{ReadReply, register_file};
 use self::second_port::second_port;
+use self::shared_ports::with_shared_ports;
 use crate::arithmetic::arithmetic;
 use crate::common::*;
 use crate::pipeline::*;
@@ -60,18 +63,20 @@ pub fn data_path(
         m.forward("reply", vec![ReadReply::shape(config); ARITHMETIC_READS + MEMORY_READS]);
     let next_slot = m.forward("next_load_slot", Valid::never(index_of(config.loads_in_flight)));
     let second_granted = m.forward("second_granted", low());
+    let narrow_written = m.forward("narrow_written", low());
     let mut arithmetic_replies = replies.value();
     let memory_replies = arithmetic_replies.split_off(ARITHMETIC_READS);
 
-    let collected = arithmetic_collector(m, config, to_arithmetic, arithmetic_replies);
+    let collected =
+        arithmetic_collector(m, config, to_arithmetic, arithmetic_replies, narrow_written.value());
     let computed = arithmetic(m, config, collected.step);
     let Valid { valid, value: destination } = collected.destination;
     let is_narrow = destination.lanes.is_any(&Lanes::NARROW);
     let [for_wide, for_narrow] =
         [!is_narrow, is_narrow].map(|it| Valid { valid: valid & it, value: destination.clone() });
     let first = arithmetic_write_back(m, config, for_wide, computed.result);
-    let (narrow_writes, narrow_finished) =
-        narrow_write_back(m, config, for_narrow, computed.narrow);
+    let (narrow_writes, narrow) = narrow_write_back(m, config, for_narrow, computed.narrow);
+    narrow_written.drive(narrow.written);
 
     let (gathered, access) =
         memory_collector(m, config, to_memory, memory_replies, next_slot.value(), store_has_room);
@@ -86,8 +91,11 @@ pub fn data_path(
     );
 
     let reads = [collected.reads, gathered.reads].concat();
-    let writes = [first.register.clone(), asked].map(|it| it.map(|it| it.write)).to_vec();
-    let (answers, writes_done, mut events) = register_file(m, config, reads, writes);
+    let writes = [first.register.clone(), asked].map(|it| it.map(|it| it.write));
+    let (answers, writes_done, mut events) = match config.compact {
+        true => with_shared_ports(m, config, reads, writes),
+        false => register_file(m, config, reads, writes.to_vec()),
+    };
     replies.drive(answers);
     second_granted.drive(writes_done.top());
     events.count(Counter::RegisterConflicts, collected.conflict);
@@ -102,7 +110,7 @@ pub fn data_path(
             ],
             predicate_write: first.predicate.valid.select(first.predicate, second.predicate),
             arithmetic_collected: collected.finished,
-            narrow_finished,
+            narrow_finished: narrow.finished,
             memory_collected: gathered.finished,
         },
         to_load_store: ToLoadStore { access, store_beat: gathered.store_beat },

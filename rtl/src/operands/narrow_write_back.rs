@@ -9,7 +9,7 @@ use super::arithmetic_write_back::gather_predicate;
 use super::register_file::{RegisterAddress, RegisterWrite, WarpWrite};
 use super::second_port::LateWrite;
 use crate::common::*;
-use crate::pipeline::{NarrowResult, NarrowResults, PredicateWrite, narrow_queue_depth};
+use crate::pipeline::{NarrowResult, NarrowResults, PredicateWrite, narrow_beats};
 
 /// Stage 1: write each result into its lane of the next entry. The entry counts once its last lane is in.
 #[hardware]
@@ -24,17 +24,25 @@ fn gather(m: &Module, depth: usize, results: Valid<NarrowResults>) -> Stream<Vec
     whole_beats.map(|()| values.with_bits(entries.read_async(head)))
 }
 
+#[derive(Clone, Copy, Bundle)]
+pub struct NarrowProgress {
+    /// A beat has been written.
+    pub written: Bit,
+    /// That was its instruction's last, which returns its credit.
+    pub finished: Bit,
+}
+
 /// Gathers the narrow lanes' results into beats, and offers each to the register file's second port. An
-/// instruction completes with its last write, and `finished` then returns its credit.
+/// instruction completes with its last write.
 #[hardware]
 pub fn narrow_write_back(
     parent: &Module,
     config: &Config,
     destination: Valid<ResultDestination>,
     results: Valid<NarrowResults>,
-) -> (Stream<LateWrite>, Bit) {
+) -> (Stream<LateWrite>, NarrowProgress) {
     let m = &parent.child("narrow_write_back", "narrow_write_back");
-    let depth = config.beats() * narrow_queue_depth(config);
+    let depth = narrow_beats(config);
     let destinations = m.input("destination", destination).queue(m, "destinations", depth);
     let beats = gather(m, depth, m.input("result", results));
     let ResultDestination { instruction, last, register, pair, predicate, executed, .. } =
@@ -68,6 +76,6 @@ pub fn narrow_write_back(
     let (writes, _) = m.stream("write", beats.valid, wanted);
     upper.load_when(writes.fires(), !ends_beat);
     destinations.accept(beats.accept(writes.fires().select(ends_beat, low())));
-    let finished = beats.fires().select(last, low());
-    (m.output_stream("write", writes), m.output("finished", finished))
+    let (written, finished) = (beats.fires(), beats.fires().select(last, low()));
+    (m.output_stream("write", writes), m.output("", NarrowProgress { written, finished }))
 }

@@ -15,7 +15,7 @@ const CREDIT_CYCLES: usize = 3;
 
 /// How many instructions the arithmetic collector's queue holds: enough to keep the lanes busy.
 pub fn arithmetic_queue_depth(config: &Config) -> usize {
-    1 + CREDIT_CYCLES.div_ceil(config.beats())
+    config.queue_depth(1 + CREDIT_CYCLES.div_ceil(config.beats()))
 }
 
 /// The cycles for which an instruction holds a credit of the narrow lanes, beyond those that it keeps them busy.
@@ -25,7 +25,12 @@ const NARROW_CREDIT_CYCLES: usize = 18;
 pub fn narrow_queue_depth(config: &Config) -> usize {
     let widest = Lanes::NARROW.map(|lanes| lanes.count(config)).into_iter().fold(1, usize::max);
     let enough = 1 + (NARROW_CREDIT_CYCLES + config.lane_latency).div_ceil(WARP_SIZE / widest);
-    enough.min(config.lanes).min(8)
+    config.queue_depth(enough.min(config.lanes).min(8))
+}
+
+/// How many beats can be on their way through the narrow lanes.
+pub fn narrow_beats(config: &Config) -> usize {
+    config.queue_depth(config.beats() * narrow_queue_depth(config))
 }
 
 /// Which lanes an instruction takes.

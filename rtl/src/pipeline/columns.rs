@@ -14,6 +14,8 @@
 //!
 //! A row is a register. Thread `a`'s four words are in four different columns, and so are the first two words
 //! of threads `a` and `b`. With more threads, each letter stands for a *quarter* of them.
+//!
+//! A machine with fewer than four banks moves a vector a word at a time, and so needs no skew.
 
 use crate::common::*;
 
@@ -27,10 +29,18 @@ pub type ColumnWords = [Bits; QUARTERS];
 /// Gives each column the item of the thread whose word it carries. If all carry the same word, this is its
 /// own inverse, and so it also gives each thread the item of its column.
 #[hardware]
-pub fn skew<T: Bundle>(items: &[T], words: ColumnWords) -> Vec<T> {
+pub fn skew<T: Bundle>(config: &Config, items: &[T], words: ColumnWords) -> Vec<T> {
+    if !config.moves_vectors() {
+        return items.to_vec();
+    }
     let quarters = Vec::from_iter(items.chunks(items.len() / QUARTERS).map(<[_]>::to_vec));
     let of_word = |own: usize| [0, 2, 1, 3].map(|distance| quarters[own ^ distance].clone());
     (0..QUARTERS).flat_map(|own| words[own].choose(&of_word(own))).collect()
+}
+
+/// The quarter of its group that a thread is in.
+pub fn quarter_of(thread: Bits) -> Bits {
+    thread.append(low()).high(log2(QUARTERS))
 }
 
 /// The words that the columns carry when they hold the whole vectors of some threads, among which are those of

@@ -48,9 +48,9 @@ pub struct ControlOperand {
 
 #[hardware]
 impl ControlOperand {
-    pub fn shape() -> Self {
-        let votes = Bits::zero(count_width(WARP_SIZE));
-        Self { value: Bits::zero(PC_BITS), matching: ThreadMask::empty(WARP_SIZE), votes }
+    pub fn shape(config: &Config) -> Self {
+        let value = Bits::zero(config.pc_bits.max(BARRIER_WARPS.end));
+        Self { value, matching: ThreadMask::empty(WARP_SIZE), votes: BarrierRequest::plain().votes }
     }
 }
 
@@ -72,7 +72,7 @@ impl BarrierRequest {
     /// The request of `__syncthreads()`: to wait at barrier 0 for the whole block.
     pub fn plain() -> Self {
         let (number, warps) = (index_of(BARRIERS), Bits::zero(BARRIER_WARPS.len()));
-        Self { number, warps, waits: high(), votes: ControlOperand::shape().votes }
+        Self { number, warps, waits: high(), votes: Bits::zero(count_width(WARP_SIZE)) }
     }
 
     pub fn numbered(self, number: Bits) -> Self {
@@ -116,7 +116,7 @@ pub struct Redirect {
 #[hardware]
 impl Redirect {
     pub fn shape(config: &Config) -> Self {
-        let (pc, threads) = (Bits::zero(PC_BITS), ThreadMask::empty(WARP_SIZE));
+        let (pc, threads) = (config.pc(), ThreadMask::empty(WARP_SIZE));
         let path = Path { pc, active: threads, rejoin_pc: beyond_every_pc(pc) };
         Self { warp: config.warp(), path, live: threads }
     }

@@ -9,7 +9,7 @@ const CREDIT_CYCLES: usize = 5;
 
 /// How many instructions the memory collector's queue holds: enough to read a beat in every cycle.
 pub fn memory_queue_depth(config: &Config) -> usize {
-    1 + CREDIT_CYCLES.div_ceil(config.beats())
+    config.queue_depth(1 + CREDIT_CYCLES.div_ceil(config.beats()))
 }
 
 /// An issued load, store, atomic operation, texture sample or fence.

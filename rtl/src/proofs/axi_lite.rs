@@ -18,9 +18,10 @@ const UNDER_WAY: usize = 2;
 #[hardware]
 fn harness(m: &Module, _: &Config) -> String {
     let from = m.input("s_axil", FromHost::shape());
-    let (port, to) = accesses(m, from);
+    let closing = m.input("closing", low());
+    let (port, to) = accesses(m, from, closing);
     let to = m.output("s_axil", to);
-    port.read_data.drive(port.read_address.extend(WORD_BITS));
+    port.read_data.drive(port.read.value.extend(WORD_BITS));
     let word_address = |address| join(quotient(address, WORD_BYTES), low(), WORD_BYTES);
     let [okay, error] = [OKAY, SLVERR].map(|code| Bits::constant(to.bresp.width(), code));
 
@@ -35,7 +36,7 @@ fn harness(m: &Module, _: &Config) -> String {
         "is_answered_at_once",
         read.delay("due", reads.any() & !to.rvalid).implies(to.rvalid),
     );
-    read.assert("is_taken_when_idle", reads.none().implies(to.arready));
+    read.assert("is_taken_when_idle", (reads.none() & !closing).implies(to.arready));
 
     let write = &m.group("write");
     let (addressed, given) = (from.awvalid & to.awready, from.wvalid & to.wready);
@@ -48,7 +49,13 @@ fn harness(m: &Module, _: &Config) -> String {
     write.assert("is_answered_only_when_whole", to.bvalid.implies(whole));
     write.assert("is_answered_at_once", write.delay("due", whole & !to.bvalid).implies(to.bvalid));
     let takes = addresses.none().implies(to.awready) & data.none().implies(to.wready);
-    write.assert("is_taken_when_idle", takes);
+    write.assert("is_taken_when_idle", takes | closing & addresses.none() & data.none());
+    let is_idle = reads.none() & addresses.none() & data.none();
+    m.assert("closes_exactly_when_idle", port.is_closed.eq(closing & is_idle));
+    m.assert(
+        "takes_nothing_once_closed",
+        port.is_closed.implies(!to.awready & !to.wready & !to.arready),
+    );
 
     let address = write.capture("address", addressed, word_address(from.awaddr));
     let expected = ControlWrite { address, data: write.capture("data", given, from.wdata) };

@@ -40,7 +40,13 @@ fn check_transfers(
     let one_beat = Burst { address, ..read.zeroed() };
     let channels = [
         ("aw", write, to.write.clone().map(|it| it.to_bits()), from.awready, one_beat.to_bits()),
-        ("w", write, to.data.clone().map(|it| it.to_bits()), from.wready, (data, strobe).to_bits()),
+        (
+            "w",
+            write,
+            to.data.clone().map(|it| it.to_bits()),
+            from.wready,
+            (data, strobe, high()).to_bits(),
+        ),
         ("ar", !write, to.read.clone().map(|it| it.to_bits()), from.arready, read.to_bits()),
     ];
     let due = channels.map(|(name, needed, offer, ready, expected)| {

@@ -62,7 +62,7 @@ fn harness(m: &Module, config: &Config) -> String {
         exited: exits,
         barrier,
         lane: index_of(WARP_SIZE),
-        pc: Bits::zero(PC_BITS),
+        pc: config.pc(),
     };
     let outcome = barrier_unit(m, config, size.extend(width + 1), Valid { valid, value: event });
 

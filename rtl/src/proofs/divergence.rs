@@ -121,8 +121,13 @@ fn harness(m: &Module, config: &Config) -> String {
     let (starts, _) = m.stream("start", offered, start.clone());
     let started = only(starts.fires(), new_warp, warps);
 
-    let (outcome, events) =
-        divergence_unit(m, config, issued.clone(), Valid::never(ControlOperand::shape()), starts);
+    let (outcome, events) = divergence_unit(
+        m,
+        config,
+        issued.clone(),
+        Valid::never(ControlOperand::shape(config)),
+        starts,
+    );
     let event_ready = m.input("event_ready", low());
     let stopping = only(events.accept(event_ready), events.payload.warp.bits, warps);
     let exiting = stopping.gate(events.payload.exited);

@@ -12,13 +12,21 @@ pub fn pick(m: &Module, warps: Candidates) -> Bits {
     let Candidates { ready, started, taken } = warps;
     let count = ready.width();
 
-    // An age matrix: row `n` is the set of the warps that are older than warp `n`. After reset, a
-    // lower slot is older. A warp that starts is younger than all the others.
+    // An age matrix. Of two warps one is the older, so half of it is enough: a warp's row is the set of
+    // the lower slots that are older than it, which after reset is all of them. A warp that starts is
+    // younger than all the others.
+    let rows = Vec::from_iter((1..count).map(|warp| {
+        let older = m.register(&format!("older_than_{warp}"), warp, (1 << warp) - 1);
+        older.load(started.bit(warp).select(Bits::ones(warp), older.value() & !started.low(warp)));
+        older.value()
+    }));
+    let is_older = |this: usize, that: usize| match this < that {
+        true => rows[that - 1].bit(this),
+        false => !rows[this - 1].bit(that),
+    };
     let oldest = those(0..count, |warp| {
-        let older = m.register(&format!("older_than_{warp}"), count, (1 << warp) - 1);
-        older
-            .load_when(started.any(), started.bit(warp).select(!started, older.value() & !started));
-        (ready & older.value()).none()
+        let others = (0..count).filter(|&other| other != warp);
+        !any_of(others.map(|other| ready.bit(other) & is_older(other, warp)))
     }) & ready;
 
     let last = m.register("last", count, 0);

@@ -11,7 +11,7 @@
 //! A barrier instruction may instead give a number of warps, and then the barrier opens when that
 //! many have arrived. The unit takes an event every cycle, acts two cycles later, and never stalls.
 
-use heddle_isa::abi::BARRIERS;
+use heddle_isa::abi::{BARRIERS, PC_BITS};
 use heddle_isa::control::FaultKind;
 
 use crate::common::*;
@@ -198,7 +198,12 @@ fn find_deadlock(
     let Counted { event, block, .. } = &counted.value;
     let deadlocked = block.waiting.any() & (block.waiting + block.exited).eq(block_warps);
     let LastWaiter { warp, lane, pc } = last_waiters.read(event.block_slot);
-    let fault = Fault { warp, lane, pc, ..Fault::of_launch(FaultKind::BarrierDeadlock) };
+    let fault = Fault {
+        warp,
+        lane,
+        pc: pc.extend(PC_BITS),
+        ..Fault::of_launch(FaultKind::BarrierDeadlock)
+    };
     Valid { valid: counted.valid & deadlocked, value: fault }
 }
 

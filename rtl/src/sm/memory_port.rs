@@ -67,11 +67,12 @@ impl Reader {
                 remainder(read.line, bank_lines),
             ),
         };
+        let line = base.low(config.line_number_bits()) + offset.resize(config.line_number_bits());
         let width = index_width(ids(config));
         Command {
             write: low(),
             id: number(width, self.first_id(config)) | read.id.extend(width),
-            sector: join(base + offset.extend(LINE_NUMBER_BITS), low(), config.line_sectors()),
+            sector: join(line, low(), config.line_sectors()),
         }
     }
 }
@@ -141,5 +142,5 @@ pub fn memory_port(
     let (requests, ready) = m.stream("request", read.valid | l1.valid, request);
     l1.accept(ready & !read.valid);
     read.accept(ready);
-    requests.skid(m, "memory")
+    if config.compact { requests.queue(m, "memory", 1) } else { requests.skid(m, "memory") }
 }

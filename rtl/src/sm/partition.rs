@@ -40,7 +40,7 @@ pub fn in_partition(config: &Config, warp: WarpId) -> WarpId {
 /// A new warp, as the divergence unit takes it: all its threads jump to the first instruction.
 #[hardware]
 fn start_operation(config: &Config, start: &WarpStart) -> ControlOperation {
-    let first_pc = Bits::zero(PC_BITS);
+    let first_pc = config.pc();
     ControlOperation {
         action: Enum::of(Action::Start),
         warp: in_partition(config, start.warp),

@@ -43,8 +43,9 @@ fn address(request: &TextureRequest, x: Bits, y: Bits) -> Bits {
     let (size, [last_x, last_y]) = (Texels::of(request).size(), lasts(request));
     let across = x << size;
     let tiles_across = quotient(last_x << size, TILE_ROW_BYTES).low(16) + 1;
-    let tiles_above = quotient(y, TILE_ROWS).low(16).multiply(tiles_across).low(LINE_NUMBER_BITS);
-    let tile = tiles_above + quotient(across, TILE_ROW_BYTES).low(LINE_NUMBER_BITS);
+    let tiles_above =
+        quotient(y, TILE_ROWS).low(16).multiply(tiles_across).low(WORD_BITS - log2(LINE_BYTES));
+    let tile = tiles_above + quotient(across, TILE_ROW_BYTES).low(WORD_BITS - log2(LINE_BYTES));
     let tiled = join(join(tile, y, TILE_ROWS), across, TILE_ROW_BYTES);
     let start = join(request.handle.slice(handle::ADDRESS), low(), ALIGNMENT as usize);
     start + last_y.any().select(tiled, across)

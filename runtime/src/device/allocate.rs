@@ -106,22 +106,22 @@ impl Device {
         Pointer { high: self.allocations.high, address }
     }
 
-    /// Where allocations outside the data share start.
-    fn floor(&self) -> u32 {
-        abi::DATA_SHARE + self.config().data_share_bytes as u32
-    }
-
     /// The bytes that are not allocated, and those that there are in all.
     pub fn free_and_total_bytes(&self) -> (u64, u64) {
-        let total = self.engine.memory_bytes().unwrap_or(self.config().memory_bytes as u64);
+        let reach = self.config().device_bytes() as u64;
+        let total = self.engine.memory_bytes().map_or(reach, |size| size.min(reach));
         let taken = self.allocations.sizes.values().map(|&size| u64::from(size));
-        (total.saturating_sub(taken.sum::<u64>() + u64::from(self.floor())), total)
+        (
+            total
+                .saturating_sub(taken.sum::<u64>() + u64::from(self.config().first_free_address())),
+            total,
+        )
     }
 
     /// Allocates zeros in the data share, at a multiple of 16 bytes.
     pub fn allocate_in_data_share(&mut self, bytes: usize) -> Result<Pointer, InputError> {
         let size = self.config().data_share_bytes;
-        let last = self.allocations.sizes.range(..self.floor()).next_back();
+        let last = self.allocations.sizes.range(..self.config().first_free_address()).next_back();
         let start = last.map_or(abi::DATA_SHARE, |last| end(last).next_multiple_of(16) as u32);
         let needed = ((start - abi::DATA_SHARE) as usize).saturating_add(bytes.max(1));
         if needed > size {
@@ -147,7 +147,7 @@ impl Device {
         alignment: u32,
     ) -> Result<Pointer, InputError> {
         let (size, alignment) = (bytes.max(1) as u64, u64::from(alignment));
-        let (floor, used) = (self.floor(), self.memory.size());
+        let (floor, used) = (self.config().first_free_address(), self.memory.size());
         let margin = if self.sanitizer.is_some() { MARGIN } else { 0 };
         let start = u64::from(used).next_multiple_of(alignment);
         let end = start.saturating_add(size).saturating_add(margin);
@@ -179,7 +179,7 @@ impl Device {
 
     pub(super) fn check_room(&self, end: u64, bytes: u64, what: &str) -> Result<(), InputError> {
         let (needed, limit) =
-            (end - u64::from(abi::GLOBAL_START), self.config().memory_bytes as u64);
+            (end - u64::from(abi::GLOBAL_START), self.config().device_bytes() as u64);
         match self.engine.memory_bytes() {
             _ if (self.memory.room() + 1..=limit).contains(&end) => Err(InputError::new(format!(
                 "out of device memory: {bytes} bytes of {what} would take its file past the \
@@ -214,7 +214,8 @@ impl Device {
     fn trim(&mut self) -> bool {
         let last = self.allocations.sizes.last_key_value().map_or(0, end);
         let margin = if self.sanitizer.is_some() { MARGIN } else { 0 };
-        let size = ((last + margin).next_multiple_of(LINE) as u32).max(self.floor());
+        let size =
+            ((last + margin).next_multiple_of(LINE) as u32).max(self.config().first_free_address());
         let shrinks = size < self.memory.size();
         self.memory.resize(size.min(self.memory.size()));
         shrinks
@@ -223,7 +224,7 @@ impl Device {
     /// Frees every allocation and every loaded module. The engine is kept.
     pub fn free_all(&mut self) {
         self.memory.resize(0);
-        self.memory.resize(self.floor());
+        self.memory.resize(self.config().first_free_address());
         self.allocations = Allocations { high: self.allocations.high, ..Allocations::default() };
         self.areas.forget();
         if let Some(sanitizer) = &mut self.sanitizer {

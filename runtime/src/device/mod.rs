@@ -368,9 +368,7 @@ impl Device {
         let all_local_bytes =
             local_bytes * (WARP_SIZE * self.config().warps * self.config().sms) as u64;
 
-        // The spare lines are for the caches' prefetch. Their zeros are illegal instructions, which
-        // stop a kernel that runs off the end of its code.
-        let spare = LINE * self.config().prefetched_lines() as u64;
+        let spare = self.config().spare_bytes() as u64;
         let after =
             |start: u64, bytes: usize| (start + bytes as u64).next_multiple_of(LINE) + spare;
         let global_end = self.memory.size();

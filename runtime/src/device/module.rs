@@ -38,6 +38,19 @@ fn work(kernel: &Kernel) -> f64 {
     trips.zip(&kernel.code).map(|(trips, word)| trips * reading_cycles(word)).sum()
 }
 
+fn require_pc_bits(kernel: &Kernel, config: &Config) -> Result<(), InputError> {
+    let (count, most) = (kernel.code.len(), config.max_instructions());
+    if count <= most {
+        return Ok(());
+    }
+    Err(InputError::new(format!(
+        "kernel `{}` has {count} instructions, and this machine runs at most {most}; unroll less, or \
+         use `--set pc_bits={}`",
+        kernel.name,
+        count.ilog2() + 1
+    )))
+}
+
 /// Kernels and their variables, from PTX, assembly or a kernel image. A clone is cheap, and shares
 /// the kernels that have been compiled.
 #[derive(Clone, Debug)]
@@ -222,7 +235,7 @@ impl Module {
     ) -> Result<(Self, Vec<u8>), InputError> {
         let parameters = self.parameters(name)?;
         let values = pack(name, &parameters, arguments)?;
-        let memory_bytes = config.memory_bytes as u32;
+        let memory_bytes = config.device_bytes() as u32;
         let bounds = Bounds::new(grid, &parameters, &values, pointer_high, memory_bytes);
         Ok((Self { bounds: Some(bounds), ..self.clone() }, values))
     }
@@ -292,6 +305,7 @@ impl Module {
             None => Some(compile(1, blocks)?).filter(|it| resident(it) >= blocks).unwrap_or(frugal),
         };
         self.require_units(&kernel, config)?;
+        require_pc_bits(&kernel, config)?;
         shape.fit(&kernel, config)?;
         Ok(kernel)
     }

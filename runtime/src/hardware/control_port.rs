@@ -1,7 +1,7 @@
 //! The steps of a launch on the control port, however that port is reached.
 
 use heddle_isa::control::{Control, Counter, FaultKind, IDENTITY, WarpState};
-use heddle_isa::{WARP_SIZE, abi};
+use heddle_isa::{Config, WARP_SIZE, abi};
 
 use crate::{Counters, EngineError, Fault, Launch, Warp};
 
@@ -63,12 +63,12 @@ pub trait ControlPort {
         read_each(self, [Control::Status]).map(|[status]| status)
     }
 
-    /// Every counter.
-    fn counters(&mut self) -> Result<Counters, EngineError> {
+    /// Every counter that a machine of this configuration has.
+    fn counters(&mut self, config: &Config) -> Result<Counters, EngineError> {
         let mut words = vec![[0; 2]; Counter::ALL.len()];
         self.read(Counter::ALL[0].address(), words.as_flattened_mut())?;
         let counts = words.into_iter().map(|[low, high]| u64::from(high) << 32 | u64::from(low));
-        Ok(Counter::ALL.iter().copied().zip(counts).collect())
+        Ok(Counter::ALL.iter().copied().zip(counts).filter(|it| config.counts(it.0)).collect())
     }
 
     /// The resident warps of a GPU with so many slots, in the order of their blocks.

@@ -94,19 +94,22 @@ impl Driver {
         bus.start_with(launch, if changed.is_some() { 1 | START_KEEPS_L2 } else { 1 })?;
         bus.started = Some(bus.edges);
         if !bus.wait(max_cycles, &self.stop, progress)? {
-            let counters = bus.counters()?;
+            let counters = bus.counters(&self.config)?;
             let end = End::CycleLimit(bus.warps(self.config.selectable_slots())?);
             bus.write_back(&self.config)?;
             return Ok(Outcome { end, counters });
         }
         let unfinished = bus.dram.is_writing();
         if bus.status()? & STATUS_FAULTED != 0 {
-            return Ok(Outcome { end: End::Fault(bus.fault()?), counters: bus.counters()? });
+            return Ok(Outcome {
+                end: End::Fault(bus.fault()?),
+                counters: bus.counters(&self.config)?,
+            });
         }
         if unfinished {
             return Err(bus.error("the launch ended before memory had answered its writes".into()));
         }
-        let counters = bus.counters()?;
+        let counters = bus.counters(&self.config)?;
         bus.write(Control::Acknowledge as u32, &[1])?;
         bus.drain()?;
         self.needs_reset = false;

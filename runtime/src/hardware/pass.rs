@@ -13,9 +13,10 @@ pub(super) struct Pass {
     pub addresses: [u32; WARP_SIZE],
     /// For each quarter of the columns, which word of a vector it carries.
     pub words: [u32; 4],
-    /// The word in each of the unit's `count` columns, which are skewed as `rtl/src/pipeline/columns.rs` shows.
+    /// The word in each of the unit's `count` columns, which may be skewed as `rtl/src/pipeline/columns.rs` shows.
     pub columns: [u32; WARP_SIZE],
     pub count: usize,
+    pub is_skewed: bool,
 }
 
 /// The events of one request to memory.
@@ -30,7 +31,8 @@ impl Pass {
 
     /// A word of a thread's vector, if the pass carries it.
     fn word(&self, thread: usize, word: u32) -> Option<u32> {
-        let column = (thread % self.count) ^ ([0, 2, 1, 3][word as usize] * self.count / 4);
+        let skew = if self.is_skewed { [0, 2, 1, 3][word as usize] * self.count / 4 } else { 0 };
+        let column = (thread % self.count) ^ skew;
         (self.words[column * 4 / self.count] == word).then_some(self.columns[column])
     }
 

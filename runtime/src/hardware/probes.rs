@@ -10,7 +10,8 @@ use crate::trace::Event;
 #[derive(Clone, Copy)]
 enum Kind {
     Sent,
-    Store,
+    /// Whether its columns are skewed.
+    Store(bool),
     Atomic,
     Write,
     Predicate,
@@ -23,7 +24,7 @@ impl Kind {
     fn signals(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
             Self::Sent => (&[], &[]),
-            Self::Store | Self::Atomic => {
+            Self::Store(_) | Self::Atomic => {
                 let fields =
                     &["warp", "group", "mask", "bytes", "words_0", "words_1", "words_2", "words_3"];
                 (fields, &["address", "data"])
@@ -49,7 +50,11 @@ pub(super) struct Probe<Signal> {
 /// Every probe of a machine, in the order in which the events of one cycle are delivered.
 pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
     let mut in_each_sm = Vec::new();
-    in_each_sm.push((Kind::Store, "load_store_unit.trace_store".to_owned(), config.memory_lanes()));
+    in_each_sm.push((
+        Kind::Store(config.moves_vectors()),
+        "load_store_unit.trace_store".to_owned(),
+        config.memory_lanes(),
+    ));
     in_each_sm.extend(
         (config.atomics_in_flight > 0).then(|| {
             (Kind::Atomic, "load_store_unit.trace_atomic".to_owned(), config.memory_lanes())
@@ -158,7 +163,7 @@ impl Probe<Port> {
         tell(&match self.kind {
             Kind::Sent => Event::Sent { sm: self.home.0 },
             Kind::Atomic => return self.pass(simulator).atomics().try_for_each(|it| tell(&it)),
-            Kind::Store => return self.pass(simulator).stores().try_for_each(|it| tell(&it)),
+            Kind::Store(_) => return self.pass(simulator).stores().try_for_each(|it| tell(&it)),
             Kind::Write => {
                 let [warp, beat, mask, register] = self.fields(simulator);
                 let mut data = [0; WARP_SIZE];
@@ -186,7 +191,8 @@ impl Probe<Port> {
         let threads = self.threads(simulator, group, threads, [&mut addresses]);
         let count = self.lanes[1].len();
         simulator.get_each(&self.lanes[1], u32::MAX, &mut columns[..count]);
-        Pass { warp, threads, bytes, addresses, words, columns, count }
+        let is_skewed = !matches!(self.kind, Kind::Store(false));
+        Pass { warp, threads, bytes, addresses, words, columns, count, is_skewed }
     }
 
     /// The first is always a warp.

@@ -88,6 +88,11 @@ impl RtlEngine {
         }
         // A probed wire is computed in every cycle, so a run that nothing watches has no probes.
         let probes = if options.observers.is_empty() { Vec::new() } else { probes(config) };
+        if options.profile && !config.counters {
+            return Err(host_error(
+                "a profile needs every counter; add `--set counters=true`, which changes no cycle count",
+            ));
+        }
         let profiled = if options.profile { profile::signals(config) } else { Vec::new() };
         if options.profile && !has_signals(design, &profiled) {
             return Err(host_error(
@@ -270,7 +275,7 @@ impl Pins for Chip {
         let (chunks, _) = beat.as_chunks();
         let words: [u64; MAX_BEAT_BYTES / 8] =
             std::array::from_fn(|at| u64::from_le_bytes(chunks[at]));
-        self.simulator.set_words(self.read_data, &words[..self.read_data.width() / 64]);
+        self.simulator.set_words(self.read_data, &words[..self.read_data.width().div_ceil(64)]);
     }
 
     #[inline]

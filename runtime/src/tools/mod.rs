@@ -32,6 +32,10 @@ pub enum Tool {
     Nextpnr,
     /// Makes a bitstream of that.
     Ecppack,
+    /// Places and routes a netlist on a Gowin part.
+    NextpnrGowin,
+    /// Makes a bitstream of that.
+    GowinPack,
     /// NVIDIA's compiler, for kernels and for whole programs.
     Nvcc,
     /// Compiles kernels where there is no nvcc.
@@ -49,6 +53,8 @@ impl Tool {
         Self::CppCompiler,
         Self::Nextpnr,
         Self::Ecppack,
+        Self::NextpnrGowin,
+        Self::GowinPack,
         Self::Nvcc,
         Self::Clang,
     ];
@@ -64,6 +70,8 @@ impl Tool {
             Self::CppCompiler => "c++",
             Self::Nextpnr => "nextpnr-ecp5",
             Self::Ecppack => "ecppack",
+            Self::NextpnrGowin => "nextpnr-himbaechel",
+            Self::GowinPack => "gowin_pack",
             Self::Nvcc => "nvcc",
             Self::Clang => "clang",
         }
@@ -83,6 +91,9 @@ impl Tool {
             // The first with `--placer static`.
             Self::Nextpnr => "0.7",
             Self::Ecppack => "1.0",
+            // These two share a description of the chip, and are tested only as this pair.
+            Self::NextpnrGowin => "0.11",
+            Self::GowinPack => "0.32",
             // Heddle stands in for the runtime libraries of CUDA 12 and 13.
             Self::Nvcc => "12.0",
             // The first with `__nvvm_activemask`.
@@ -105,12 +116,18 @@ impl Tool {
             // The Linux package of Verilator brings a compiler, under this name.
             Self::CppCompiler => Some(format!("{}-conda-linux-gnu-c++", env::consts::ARCH)),
             Self::Yosys | Self::Nextpnr | Self::Ecppack => Some(format!("yowasp-{}", self.name())),
+            Self::NextpnrGowin => Some(format!("yowasp-{}-gowin", self.name())),
             _ => None,
         }
     }
 
     fn version_option(self) -> &'static str {
-        if matches!(self, Self::Icarus | Self::Yosys) { "-V" } else { "--version" }
+        match self {
+            Self::Icarus | Self::Yosys => "-V",
+            // It states no version.
+            Self::GowinPack => "--help",
+            _ => "--version",
+        }
     }
 
     /// How to get it.
@@ -124,6 +141,7 @@ impl Tool {
             Self::Icarus | Self::Vvp => Package::Icarus,
             Self::Yosys | Self::Abc => Package::Yosys,
             Self::Nextpnr | Self::Ecppack => Package::Nextpnr,
+            Self::NextpnrGowin | Self::GowinPack => Package::Gowin,
             Self::Clang => Package::Clang,
         };
         format!("`heddle install-tools {}` installs it", package.name())

@@ -21,7 +21,7 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Note {
-    Settings(Settings),
+    Settings(Box<Settings>),
     Batch(Batch),
 }
 
@@ -53,7 +53,7 @@ impl Results {
             entries.extend(found);
         }
         let first = entries.iter().find_map(|entry| match &entry.record {
-            Note::Settings(settings) => Some((entry.key.clone(), settings.clone())),
+            Note::Settings(settings) => Some((entry.key.clone(), Settings::clone(settings))),
             Note::Batch(_) => None,
         });
         let (key, settings) =
@@ -137,7 +137,7 @@ impl Recorder {
         let earlier = sum(&key, settings, store::read(folder)?)?;
 
         let log = Log::in_folder(folder, &name)?;
-        log.add(&key, &Note::Settings(settings.clone()))?;
+        log.add(&key, &Note::Settings(Box::new(settings.clone())))?;
         let recorder = Self {
             key,
             log,

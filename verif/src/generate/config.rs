@@ -71,7 +71,23 @@ pub fn random_config(seed: u64) -> Config {
     (config.lane_latency, config.link_latency) = (latency(16), latency(usually(20, 160)));
     (config.shared_latency, config.l1_latency) = (latency(20), latency(usually(20, 80)));
     config.atomic_lanes = pick(&mut random, &[1, 1, 2, 4, usually(4, 32) as usize]);
+    narrow(&mut config, &mut random);
     config
+}
+
+/// Sometimes gives up what a small machine can do without, each thing on its own.
+fn narrow(config: &mut Config, random: &mut ChaCha8Rng) {
+    config.compact = random.random_ratio(1, 6);
+    config.counters = random.random_ratio(5, 6);
+    if random.random_ratio(1, 8) {
+        config.banks = pick(random, &[1, 2]);
+        (config.atomics_in_flight, config.texture_cache_bytes) = (0, 0);
+    }
+    // The least of these hold every random kernel and its buffers.
+    let (address_bits, pc_bits) = (random.random_range(23..32), random.random_range(12..20));
+    config.address_bits = pick(random, &[32, 32, address_bits]);
+    config.pc_bits = pick(random, &[20, 20, pc_bits]);
+    config.port_bits = pick(random, &[1024, 1024, 1024, 1024, 128, 64, 32]);
 }
 
 /// A memory latency. Most are short, since a long one soon adds only idle cycles.

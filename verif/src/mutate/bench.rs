@@ -1,5 +1,6 @@
 //! The RTL with every check on: its assertions, the rules of its ports, lockstep and the counters.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use heddle_hdl::Design;
@@ -26,6 +27,8 @@ const HALTING_CYCLES: u64 = 4;
 /// The registers that say which block is next.
 const NEXT_BLOCK: [&str; 3] = ["grid_walker.next_x", "grid_walker.next_y", "grid_walker.next_z"];
 const COUNTER_MASK: u64 = (1 << COUNTER_BITS) - 1;
+/// Every counter's register holds this much. Only that of the cycles holds a whole count.
+const RECENT_MASK: u64 = 0x7f;
 
 #[derive(Default)]
 struct Watchers {
@@ -68,8 +71,10 @@ pub struct Bench {
     relay: Relay,
     /// Where the GPU is told that its code, local memory and constant banks are.
     places: Vec<u32>,
-    /// What the counters start the next launch from, since none could count to its upper bits.
-    head_starts: Vec<u64>,
+    /// The counters that this machine has a register for.
+    counters: Vec<Counter>,
+    /// What they start the next launch from, so that a short launch reaches their upper bits.
+    head_starts: HashMap<Counter, u64>,
     /// A test's own windows. With any, nothing else is moved.
     pub windows: Vec<Window>,
     /// The L2 keeps its lines from one launch to the next. The driver cannot purge what has been moved, so
@@ -92,14 +97,17 @@ impl Bench {
     pub fn new(design: &Design, config: &Config) -> Result<Self, EngineError> {
         let (relay, mut options) = (Relay::default(), RtlOptions::default());
         options.observers.push(Box::new(relay.clone()));
+        let mut counters = Counter::ALL.to_vec();
+        counters.retain(|counter| design.has_signal(&register_of(counter)));
         options.deposits =
-            Counter::ALL.iter().map(register_of).chain(NEXT_BLOCK.map(str::to_owned)).collect();
+            counters.iter().map(register_of).chain(NEXT_BLOCK.map(str::to_owned)).collect();
         Ok(Self {
             driver: Driver::new(config, &options.dram),
             engine: RtlEngine::new(design, config, options)?,
             relay,
             places: Vec::new(),
-            head_starts: Vec::new(),
+            counters,
+            head_starts: HashMap::new(),
             windows: Vec::new(),
             keeps_l2: false,
             limit: 0,
@@ -128,14 +136,16 @@ impl Bench {
         self.windows.clear();
         self.keeps_l2 = false;
         // Ones at the bottom make the first count carry far.
-        let head_start = |_| random.random::<u64>() | u64::MAX >> random.random_range(24..64);
-        self.head_starts =
-            Counter::ALL.iter().map(head_start).map(|it| it & COUNTER_MASK).collect();
+        let head_start = |&counter: &Counter| {
+            let start = random.random::<u64>() | u64::MAX >> random.random_range(24..64);
+            (counter, start & if counter == Counter::Cycles { COUNTER_MASK } else { RECENT_MASK })
+        };
+        self.head_starts = self.counters.iter().map(head_start).collect();
     }
 
     /// What `s2r` reads as the clock when the next launch begins.
     pub fn first_clock(&self) -> u64 {
-        self.head_starts.get(Counter::Cycles as usize).copied().unwrap_or(0)
+        self.head_starts.get(&Counter::Cycles).copied().unwrap_or(0)
     }
 
     /// Makes the next launch begin at this block, as if those before it had run.
@@ -187,7 +197,7 @@ impl Engine for Bench {
         self.relay.begin(launch, memory);
         let (moved, windows) = self.moved(launch);
         let head_starts = std::mem::take(&mut self.head_starts);
-        for (counter, &start) in Counter::ALL.iter().zip(&head_starts) {
+        for (counter, &start) in &head_starts {
             self.engine.deposit(&register_of(counter), start)?;
         }
         if !self.keeps_l2 {
@@ -198,7 +208,7 @@ impl Engine for Bench {
         let traffic = port.traffic;
         self.edges += traffic.edges;
         let counted = |(counter, total): (Counter, u64)| {
-            let start = head_starts.get(counter as usize).copied().unwrap_or(0);
+            let start = head_starts.get(&counter).copied().unwrap_or(0);
             // Bits that no counter has are kept, so that a check objects to them.
             (counter, total.wrapping_sub(start) & COUNTER_MASK | total & !COUNTER_MASK)
         };

@@ -126,6 +126,24 @@ pub struct Suite {
 }
 
 impl Suite {
+    /// Refuses a machine that has given up something which the tests rely on.
+    pub fn check(config: &Config) -> Result<(), InputError> {
+        let needs = [
+            (config.pc_bits >= 16, "pc_bits=16"),
+            (config.address_bits == 32, "address_bits=32"),
+            (config.counters, "counters=true"),
+            (config.moves_vectors(), "banks=4"),
+        ];
+        let unmet = needs.iter().filter(|(met, _)| !met);
+        let settings = String::from_iter(unmet.map(|(_, setting)| format!(" --set {setting}")));
+        if settings.is_empty() {
+            return Ok(());
+        }
+        Err(InputError::new(format!(
+            "the mutation tests use long kernels, far addresses, every counter and whole vectors; add{settings}"
+        )))
+    }
+
     /// Runs every test on `design`, which is the GPU for `config`.
     pub fn new(design: &Design, config: &Config) -> Result<Self, Unhealthy> {
         let bench = Bench::new(design, config).map_err(|error| Unhealthy(error.to_string()))?;

@@ -31,7 +31,8 @@ pub struct Job {
     /// A bit for each sector that the request reads or writes.
     pub served: Bits,
     pub write: Bit,
-    pub data: Bits,
+    /// The row of the store table that has its data, if it has any.
+    pub data_row: Valid<Bits>,
     pub strobe: Bits,
     pub atomic: Option<Valid<Atomic>>,
     /// It only evicts, and of the words that it evicts only the bytes in `strobe`.
@@ -109,12 +110,13 @@ fn next_step(
 }
 
 /// Stage 3, the data array: does each job, a sector a cycle. `beats` has the fetched lines, in the order
-/// of their jobs.
+/// of their jobs, and `job_data` is what the current job writes.
 #[hardware]
 pub fn data_array(
     m: &Module,
     config: &Config,
     jobs: Stream<Job>,
+    job_data: Bits,
     beats: Stream<Bits>,
 ) -> DataArray {
     let sectors = config.line_sectors();
@@ -126,11 +128,11 @@ pub fn data_array(
     let [evicted, filled] =
         [job.evicted, job.filled].map(|words| sector.choose(&words.chunks(config.banks)));
 
-    let reply = m.forward("reply", StepReply::shape(job.data));
+    let reply = m.forward("reply", StepReply::shape(job_data));
     let held = HeldRequest {
         valid: serves,
         write: job.write,
-        data: job.data,
+        data: job_data,
         strobe: job.strobe,
         atomic: job.atomic,
     };
@@ -158,7 +160,7 @@ pub fn data_array(
 
     let rows = sets(config) * config.l2_ways * sectors;
     let row = join(job.way.append(job.set), sector, sectors).resize(index_width(rows));
-    let old = m.forward("read_data", job.data);
+    let old = m.forward("read_data", job_data);
     let stored = partial.select(ecc::merge(old.value(), step.data, job.strobe), step.data);
     let (data, strobe) = fills.select((beats.payload, bytes_of(filled)), (stored, job.strobe));
     let writes = stores | fills.select(filled.any(), low());

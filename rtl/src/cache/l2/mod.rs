@@ -18,11 +18,13 @@
 //! fetch a line that is being evicted, because memory does not have the new data yet.
 
 mod data;
+mod stores;
 mod tags;
 
 use heddle_isa::control::{Counter, FaultKind};
 
 use self::data::{Job, data_array};
+use self::stores::StoreTable;
 use self::tags::{Found, TagLookup, tags};
 use super::slice::{Requester, Slice, SliceRequest, Upkeep};
 use super::{Command, Fill, MemoryRequest};
@@ -81,6 +83,7 @@ fn look_up(
     config: &Config,
     (entering, request): (Valid<Bits>, Stream<SliceRequest>),
     upkeep: Upkeep,
+    stores: &StoreTable,
 ) -> (Stream<LookedUp>, Found) {
     let SliceRequest { write, sector, data, strobe, atomic, purge, requester } =
         request.payload.clone();
@@ -106,6 +109,10 @@ fn look_up(
         purge,
     };
     let found = tags(m, config, lookup, upkeep, advanced.value());
+    let has_data = (write & !purge).gate(!flush);
+    let free_row = stores.free_row();
+    let has_row = has_data.implies(free_row.valid);
+    stores.put(advanced.value().select(has_data, low()), data);
     let job = Job {
         set: found.set,
         way: found.way,
@@ -116,23 +123,26 @@ fn look_up(
         filled: found.missing,
         served: write.select(own_sector, Bits::ones(sectors)).gate(!flush & !purge),
         write,
-        data,
+        data_row: Valid { valid: has_data, ..free_row },
         strobe,
         atomic,
         purge: purge & !flush,
         requester,
     };
 
-    let (looked_up, has_room) =
-        m.stream("looked_up", found.valid, LookedUp { job, sector, evicts: found.evicts });
+    let (looked_up, has_room) = m.stream(
+        "looked_up",
+        found.valid.select(has_row, low()),
+        LookedUp { job, sector, evicts: found.evicts },
+    );
     advanced.drive(looked_up.fires());
-    request.accept(has_room & !found.clearing);
+    request.accept(has_room & !found.clearing & request.valid.implies(has_row));
     m.assert("no_request_comes_during_a_flush", !(flush & request.valid));
     m.cover(
         "wrote_without_a_fetch",
         request.fires() & written.any() & !found.fetches & found.missing.all(),
     );
-    (looked_up.queue(m, "decided", 2), found)
+    (looked_up.queue(m, "decided", stores::DECIDED), found)
 }
 
 /// Stage 2: hold a job back until it has a slot for its eviction, and its fetch can be sent. Gives the
@@ -241,7 +251,8 @@ pub fn l2_cache(
     let request = request.stage(m, "looking");
     let (looking, accepted) =
         (request.valid, request.fires().select(!request.payload.purge, low()));
-    let (looked_up, found) = look_up(m, config, (entering, request), upkeep);
+    let stores = StoreTable::new(m, config);
+    let (looked_up, found) = look_up(m, config, (entering, request), upkeep, &stores);
     let dispatching = looking | looked_up.valid;
     let evicted = m.forward("eviction_ended", Valid::never(index_of(config.l2_misses)));
     let beats = fill.clone().map(|it| FetchedSector { data: it.data, last: it.last }).queue(
@@ -253,7 +264,9 @@ pub fn l2_cache(
     let (jobs, fetch) = dispatch(m, config, looked_up, (evicted.value(), line_used));
     let (jobs, none_waiting) = pass_misses(m, config, jobs, fill.valid & fill.value.last);
 
-    let array = data_array(m, config, jobs, beats.map(|it| it.data));
+    let row = jobs.payload.data_row.clone();
+    let job_data = stores.take(m, Valid { valid: jobs.fires().select(row.valid, low()), ..row });
+    let array = data_array(m, config, jobs, job_data, beats.map(|it| it.data));
     evicted.drive(array.evicted);
 
     let mut events = array.arrays.events(&[(damaged, high())]);

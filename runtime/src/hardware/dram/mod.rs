@@ -175,7 +175,7 @@ impl Dram {
     pub fn new(config: &Config, options: &DramOptions) -> Self {
         let latency = config.memory_latency as u64;
         Self {
-            beat_bytes: 4 * config.banks as u32,
+            beat_bytes: config.beat_bytes() as u32,
             latency,
             timing: Timing::new(config),
             failing: options.failing.clone(),

@@ -173,12 +173,20 @@ pub fn handshakes(bench: &mut Bench, random: &mut Random) -> Checked {
     host.write(Control::Start, 1)?;
     host.check_each(&[(Counter::InstructionMisses.address(), 1)])?;
 
-    // After a fault, nothing starts until reset.
+    // After a fault, nothing starts until an abort, which resets every register.
     host.pins.reset();
     host.write(Control::Start, 1)?;
     host.check_status(STATUS_DONE | STATUS_FAULTED)?;
     host.write(Control::Acknowledge, 1)?;
     host.write(Control::Start, 1)?;
     host.check_status(STATUS_FAULTED)?;
-    host.check_each(&[(Control::FaultKind as u32, FaultKind::BlockTooLarge as u32)])
+    host.check_each(&[(Control::FaultKind as u32, FaultKind::BlockTooLarge as u32)])?;
+    host.nearly_write(Control::Abort)?;
+    host.check_status(STATUS_FAULTED)?;
+    host.write(Control::BlockThreads, 1)?;
+    host.write(Control::Abort, 1)?;
+    host.check_status(0)?;
+    host.check_each(&[(Control::FaultKind as u32, 0)])?;
+    host.write(Control::Start, 1)?;
+    host.check_status(STATUS_DONE | STATUS_FAULTED)
 }

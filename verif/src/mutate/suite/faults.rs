@@ -53,7 +53,7 @@ impl Scene {
     ) -> Checked {
         restart(bench, random);
         bench.leave_lockstep();
-        let pcs = self.setup.move_code(random);
+        let pcs = self.setup.move_code(bench.config(), random);
         let end = self.setup.run(bench)?.end;
         let fault = |(thread, index): (u32, &usize)| {
             let (block, pc) = ([self.block, 0, 0], pcs[PROLOGUE + index]);

@@ -53,7 +53,7 @@ pub fn residents(bench: &mut Bench, random: &mut Random) -> Checked {
     (launch.grid, launch.registers, launch.shared_bytes) = (grid, registers, shared_bytes);
     restart(bench, random);
     bench.leave_lockstep();
-    let [.., spin, _, after_barrier] = setup.move_code(random)[..] else { unreachable!() };
+    let [.., spin, _, after_barrier] = setup.move_code(&config, random)[..] else { unreachable!() };
 
     let blocks = config.occupancy(threads, registers, shared_bytes).blocks;
     // Many times what the warps need, so that hardware which is merely slow gets there too.

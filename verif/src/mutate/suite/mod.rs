@@ -105,7 +105,7 @@ impl Test {
         let Trial { mut case, config, stress } = Trial::new(self.seed, machine);
         if spread {
             let code = &mut case.kernel.code;
-            for (pc, word) in Spread::new(&std::mem::take(code), 24, random).words {
+            for (pc, word) in Spread::new(machine, &std::mem::take(code), 24, random).words {
                 code.resize(pc as usize, Instruction(0));
                 code.push(word);
             }

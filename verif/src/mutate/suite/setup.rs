@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use heddle_isa::abi::{self, BANK_BYTES, GLOBAL_START, LINE_BYTES};
-use heddle_isa::{Instruction, Opcode, field};
+use heddle_isa::{Config, Instruction, Opcode, field};
 use heddle_runtime::hardware::DramOptions;
 use heddle_runtime::{End, Engine, Launch, Memory, Outcome};
 use rand::Rng;
@@ -35,8 +35,8 @@ pub struct Spread {
 }
 
 impl Spread {
-    pub fn new(code: &[Instruction], pieces: usize, random: &mut Random) -> Self {
-        let room = (abi::MAX_INSTRUCTIONS - code.len() - pieces - LINE_BYTES) as u32;
+    pub fn new(config: &Config, code: &[Instruction], pieces: usize, random: &mut Random) -> Self {
+        let room = (config.max_instructions() - code.len() - pieces - LINE_BYTES) as u32;
         let mut gaps: Vec<u32> = (0..pieces).map(|_| random.random_range(0..room)).collect();
         gaps.sort_unstable();
         let length = code.len().div_ceil(pieces);
@@ -90,8 +90,8 @@ impl Setup {
     }
 
     /// Moves the code to a random pc, and says where each instruction is now.
-    pub fn move_code(&mut self, random: &mut Random) -> Vec<u32> {
-        let Spread { pcs, words } = Spread::new(&self.code, 1, random);
+    pub fn move_code(&mut self, config: &Config, random: &mut Random) -> Vec<u32> {
+        let Spread { pcs, words } = Spread::new(config, &self.code, 1, random);
         self.place(&words);
         pcs
     }

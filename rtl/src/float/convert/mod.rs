@@ -7,6 +7,8 @@
 //!
 //! It takes [`super::STAGES`] cycles and never stalls.
 
+mod serial;
+
 use super::{Format, Normalised, Special, Unpacked, Unrounded, rounds_up};
 use crate::common::*;
 
@@ -222,7 +224,7 @@ impl Converter {
             .then(m, "measured", |Converting { conversion, value: number }| {
                 let to_integer = conversion.kind.is(Kind::ToInteger);
                 let finished = to_integer.select(self.clamp(conversion, &number), number.magnitude);
-                Finishing { conversion, finished, value: number.measure(low()) }
+                Finishing { conversion, finished, value: number.measure(self.wide, low()) }
             })
             .then(m, "normalised", |Finishing { conversion, finished, value: measured }| {
                 let counting = conversion.kind.is(Kind::LeadingZeros);
