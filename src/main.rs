@@ -31,7 +31,7 @@ enum Command {
     Exec(exec::Arguments),
     /// Install NVIDIA's compiler, which `exec` needs for source; it takes no GPU and no root
     InstallNvcc,
-    /// Install Verilator, Icarus, Yosys, nextpnr, clang and cocotb in Heddle's cache; it takes no root
+    /// Install Verilator, Icarus, Yosys, nextpnr, clang and the other open tools in Heddle's cache; it takes no root
     InstallTools(commands::install_tools::Arguments),
     /// Run a job, and show where its cycles go
     Profile(commands::profile::Arguments),

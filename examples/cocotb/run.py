@@ -20,6 +20,7 @@ def main() -> int:
     parser.add_argument("test", choices=["test_fma", "test_gpu"])
     parser.add_argument("folder", type=Path, help="what `heddle export` wrote")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--aborts", type=int, default=4, help="how often test_gpu aborts each launch")
     parser.add_argument("--wave", action="store_true", help="write a waveform in FOLDER/build/cocotb")
     arguments = parser.parse_args()
 
@@ -44,7 +45,7 @@ def main() -> int:
         test_module=arguments.test,
         hdl_toplevel=top,
         seed=arguments.seed,
-        extra_env={"HEDDLE_EXPORT": str(folder)},
+        extra_env={"HEDDLE_EXPORT": str(folder), "HEDDLE_ABORTS": str(arguments.aborts)},
         waves=arguments.wave,
     )
     tests, failures = get_results(results)

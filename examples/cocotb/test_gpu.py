@@ -1,5 +1,6 @@
 """A job on `heddle_gpu`, with cocotbext-axi on both AXI ports and random pauses on every channel.
 
+It runs once straight through, and then several times with each launch first aborted at a random cycle.
 It reads the `job.json` and the images of `heddle export --testbench`.
 """
 
@@ -23,13 +24,15 @@ from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiRam, AxiResp
 Design = Any
 
 # From heddle_registers.h.
-IDENTITY, STATUS, ACKNOWLEDGE, FAULT_KIND, CYCLES = 0x000, 0x004, 0x00C, 0x080, 0x100
-STATUS_DONE = 2
+IDENTITY, STATUS, ACKNOWLEDGE, ABORT, FAULT_KIND, CYCLES = 0x000, 0x004, 0x00C, 0x058, 0x080, 0x100
+STATUS_DONE, STATUS_ABORTING = 2, 8
 
 PERIOD_NS = 10
 MAX_CYCLES = 10_000_000
+ROUNDS = int(os.environ["HEDDLE_ABORTS"])
 FORMATS = dict(zip("u8 s8 u16 s16 u32 s32 u64 s64 f16 f32 f64".split(), "BbHhIiQqefd", strict=True))
 FOLDER = Path(os.environ["HEDDLE_EXPORT"])
+JOB = json.loads((FOLDER / "job.json").read_text())
 
 
 def pauses() -> Iterator[bool]:
@@ -72,9 +75,7 @@ def check(memory: AxiRam, buffer: dict[str, Any]) -> None:
         assert right, f"{buffer['name']}[{index}] is {got}, expected {wanted}"
 
 
-@cocotb.test()
-async def the_job_gives_its_expected_results(dut: Design) -> None:
-    job = json.loads((FOLDER / "job.json").read_text())
+async def begin(dut: Design) -> tuple[AxiLiteMaster, AxiRam]:
     host, memory = connect(dut)
     dut.reset.value = 1
     Clock(dut.clk, PERIOD_NS, "ns").start(start_high=False)
@@ -82,17 +83,67 @@ async def the_job_gives_its_expected_results(dut: Design) -> None:
     dut.reset.value = 0
     assert await host.read_dword(IDENTITY) >> 8 == int.from_bytes(b"HDL")
     assert (await host.write(ACKNOWLEDGE, b"\x01")).resp == AxiResp.SLVERR, "a part of a register is refused"
+    return host, memory
 
-    for launch in job["launches"]:
-        memory.write(launch["clear_from"], bytes(job["memory_bytes"] - launch["clear_from"]))
-        load(memory, FOLDER / launch["image"])
-        for register in launch["registers"]:
-            response = await host.write(register["address"], register["value"].to_bytes(4, "little"))
-            assert response.resp == AxiResp.OKAY
-        if not dut.irq.value:
-            await with_timeout(RisingEdge(dut.irq), MAX_CYCLES * PERIOD_NS, "ns")
-        assert await host.read_dword(STATUS) == STATUS_DONE, f"fault {await host.read_dword(FAULT_KIND)}"
-        cocotb.log.info("%s: %d cycles", launch["kernel"], await host.read_qword(CYCLES))
-        await host.write_dword(ACKNOWLEDGE, 1)
-    for buffer in job["expected"]:
+
+def prepare(memory: AxiRam, launch: dict[str, Any]) -> None:
+    memory.write(launch["clear_from"], bytes(JOB["memory_bytes"] - launch["clear_from"]))
+    load(memory, FOLDER / launch["image"])
+
+
+async def start(host: AxiLiteMaster, launch: dict[str, Any]) -> None:
+    for register in launch["registers"]:
+        response = await host.write(register["address"], register["value"].to_bytes(4, "little"))
+        assert response.resp == AxiResp.OKAY
+
+
+async def finish(dut: Design, host: AxiLiteMaster) -> int:
+    """Waits for a launch, and gives its cycles."""
+    if not dut.irq.value:
+        await with_timeout(RisingEdge(dut.irq), MAX_CYCLES * PERIOD_NS, "ns")
+    assert await host.read_dword(STATUS) == STATUS_DONE, f"fault {await host.read_dword(FAULT_KIND)}"
+    cycles = int(await host.read_qword(CYCLES))
+    await host.write_dword(ACKNOWLEDGE, 1)
+    return cycles
+
+
+async def abort(dut: Design, host: AxiLiteMaster) -> None:
+    """The memory is not reset, so an answer that it still owed would be taken for the next launch's."""
+    await host.write_dword(ABORT, 1)
+    while (status := await host.read_dword(STATUS)) & STATUS_ABORTING:
+        pass
+    assert status == 0 and not dut.irq.value
+    for _ in range(20):
+        await RisingEdge(dut.clk)
+        busy = [name for name in ("aw", "w", "b", "ar", "r") if getattr(dut, f"m_axi_{name}valid").value]
+        assert not busy, f"channel {busy[0]} is busy after an abort"
+
+
+@cocotb.test()
+async def the_job_gives_its_expected_results(dut: Design) -> None:
+    host, memory = await begin(dut)
+    for launch in JOB["launches"]:
+        prepare(memory, launch)
+        await start(host, launch)
+        cocotb.log.info("%s: %d cycles", launch["kernel"], await finish(dut, host))
+    for buffer in JOB["expected"]:
         check(memory, buffer)
+
+
+@cocotb.test()
+async def a_launch_that_is_aborted_at_any_cycle_is_followed_by_a_right_one(dut: Design) -> None:
+    host, memory = await begin(dut)
+    cycles = [200] * len(JOB["launches"])
+    for _ in range(ROUNDS):
+        memory.write(0, bytes(JOB["memory_bytes"]))
+        for index, launch in enumerate(JOB["launches"]):
+            prepare(memory, launch)
+            before = memory.read(0, JOB["memory_bytes"])
+            await start(host, launch)
+            await ClockCycles(dut.clk, random.randint(1, cycles[index]))
+            await abort(dut, host)
+            memory.write(0, before)
+            await start(host, launch)
+            cycles[index] = await finish(dut, host)
+        for buffer in JOB["expected"]:
+            check(memory, buffer)

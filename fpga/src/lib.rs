@@ -16,7 +16,7 @@ mod virtual_board;
 pub use boards::Board;
 pub use host::{BoardEngine, Traffic};
 pub use shell::MemoryKind;
-pub use system::{DEFAULT_MHZ, System};
+pub use system::{System, VIVADO_SCRIPT};
 pub use virtual_board::{Noise, VirtualBoard};
 
 #[cfg(doctest)]

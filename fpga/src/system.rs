@@ -1,11 +1,12 @@
 //! A GPU in its shell on a board: all that goes into a bitstream.
 
 use std::ops::RangeInclusive;
+use std::path::Path;
 
-use heddle_hdl::Design;
+use heddle_hdl::{Design, VerilogFile};
 use heddle_isa::Config;
 use heddle_runtime::InputError;
-use heddle_synth::{Placement, Sources};
+use heddle_synth::{Error, FILE_LIST, Placement, Sources, Target, write_generated};
 
 use crate::description::Description;
 use crate::pll::Pll;
@@ -13,46 +14,66 @@ use crate::protocol::BAUD;
 use crate::shell::{self, Parameters};
 use crate::{Board, MemoryKind};
 
-/// The clock rate unless another is chosen.
-pub const DEFAULT_MHZ: f64 = 30.0;
 /// Below these, the UART has fewer than eight cycles a bit.
 const MHZ: RangeInclusive<f64> = 16.0..=100.0;
-/// Above these, half a cycle does not cover the way to the SDRAM's pins.
+/// Above these, a cycle does not cover the way to the SDRAM and back.
 const SDRAM_MHZ: RangeInclusive<f64> = 16.0..=60.0;
+
+/// The script that an export for a Xilinx part has.
+pub const VIVADO_SCRIPT: &str = "build.tcl";
 
 /// A GPU on a board.
 #[derive(Clone, Debug)]
 pub struct System {
-    board: &'static Board,
+    board: Board,
     pub(crate) config: Config,
     pub(crate) memory: MemoryKind,
     pub(crate) pll: Pll,
 }
 
+pub(crate) fn check_rate(mhz: f64, memory: MemoryKind) -> Result<(), String> {
+    let (range, condition) = match memory {
+        MemoryKind::Sdram => (SDRAM_MHZ, " with SDRAM"),
+        MemoryKind::BlockRam => (MHZ, ""),
+    };
+    if range.contains(&mhz) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(format!("the clock cannot be {mhz} MHz: it must be from {least} to {most}{condition}"))
+}
+
 impl System {
     /// The clock is the nearest to `mhz` that the PLL can make.
     pub fn new(
-        board: &'static Board,
+        board: &Board,
         config: &Config,
         memory: MemoryKind,
         mhz: f64,
     ) -> Result<Self, InputError> {
-        let sdram = memory == MemoryKind::Sdram;
-        if sdram && board.sdram.is_none() {
-            return Err(InputError::new(format!("{} has no SDRAM; use block RAM", board.name)));
+        if memory == MemoryKind::Sdram && board.file.memory.sdram.is_none() {
+            let name = board.name();
+            return Err(InputError::new(format!("{name} has no SDRAM; use `--memory bram`")));
         }
-        let (range, condition) = if sdram { (SDRAM_MHZ, " with SDRAM") } else { (MHZ, "") };
-        if !range.contains(&mhz) {
-            let (least, most) = range.into_inner();
-            return Err(InputError::new(format!(
-                "the clock cannot be {mhz} MHz: it must be from {least} to {most}{condition}"
-            )));
-        }
-        let pll =
-            Pll::nearest(board.oscillator_hz, (mhz * 1e6).round() as u64).ok_or_else(|| {
-                InputError::new(format!("the oscillator of {} is too slow for the PLL", board.name))
-            })?;
-        Ok(Self { board, config: config.clone(), memory, pll })
+        check_rate(mhz, memory).map_err(InputError::new)?;
+        let hz = (mhz * 1e6).round() as u64;
+        let pll = Pll::nearest(board.part().target(), board.oscillator_hz(), hz);
+        Ok(Self { board: board.clone(), config: config.clone(), memory, pll })
+    }
+
+    /// Its board.
+    pub fn board(&self) -> &Board {
+        &self.board
+    }
+
+    /// Its machine.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Where its global memory is.
+    pub fn memory(&self) -> MemoryKind {
+        self.memory
     }
 
     /// The rate of its clock.
@@ -66,15 +87,22 @@ impl System {
     }
 
     pub(crate) fn sources_with_uart(&self, gpu: &Design, cycles_a_bit: f64) -> Sources {
-        let description =
-            Description { config: self.config.clone(), memory_bytes: self.memory.bytes() };
+        let (pins, memory) = (&self.board.file.pins, &self.board.file.memory);
+        let memory_bytes = match self.memory {
+            MemoryKind::BlockRam => memory.block_ram_kb.get_ref() << 10,
+            MemoryKind::Sdram => shell::SDRAM_BYTES,
+        };
         let shell = shell::verilog(&Parameters {
             pll: self.pll,
             cycles_a_bit,
             memory: self.memory,
-            beat_words: self.config.banks,
-            description: description.words(),
-            pins_held_high: self.board.held_high.len(),
+            memory_bytes,
+            beat_words: self.config.beat_bytes() / 4,
+            sector_words: self.config.banks,
+            description: Description { config: self.config.clone(), memory_bytes }.words(),
+            leds: pins.leds.len(),
+            leds_active_low: pins.leds_active_low,
+            pins_pulled_up: pins.pulled_up.len(),
         });
         let mut files = gpu.verilog(&Default::default());
         files.insert(0, shell);
@@ -83,9 +111,30 @@ impl System {
 
     /// The part, the pins and the clock.
     pub fn placement(&self) -> Placement {
-        let sdram = self.board.sdram.as_ref().filter(|_| self.memory == MemoryKind::Sdram);
-        let mut placement = Placement::new(self.board.part, self.mhz());
-        placement.constraints = Some(self.board.constraints(sdram));
+        let mut placement = Placement::new(self.board.part().clone(), self.mhz());
+        placement.constraints = Some(self.board.constraints(self.memory).text);
+        if self.memory == MemoryKind::Sdram {
+            placement.pin_budget = Some(shell::sdram_pin_budget(self.mhz()));
+        }
         placement
+    }
+
+    /// Writes its Verilog, the list of that, its pin constraints, and for a Xilinx part [`VIVADO_SCRIPT`].
+    /// Returns the names of the Verilog files, the top module's first.
+    ///
+    /// It replaces an earlier export of a board in the folder, and refuses to replace anything else.
+    pub fn export(&self, gpu: &Design, folder: &Path) -> Result<Vec<String>, Error> {
+        let Sources { mut files, top, .. } = self.sources(gpu);
+        let names = Vec::from_iter(files.iter().map(|file| file.name.clone()));
+        files.push(VerilogFile { name: FILE_LIST.into(), text: names.join("\n") + "\n" });
+        files.push(self.board.constraints(self.memory));
+        let part = self.board.part();
+        if part.target() == Target::Xilinx7 {
+            let script = include_str!("vivado.tcl").replace("@top@", &top);
+            let text = script.replace("@part@", &part.to_string());
+            files.push(VerilogFile { name: VIVADO_SCRIPT.into(), text });
+        }
+        write_generated(folder, ".heddle-board", &files)?;
+        Ok(names)
     }
 }

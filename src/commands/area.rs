@@ -1,11 +1,13 @@
 //! Area and timing, as text and as JSON.
 
 use heddle_gpu::table::Table;
-use heddle_synth::{Cells, Implementation, Synthesis};
+use heddle_synth::{Cells, Implementation, StandardCells, Synthesis};
 use serde_json::{Value, json};
 
 /// The area, by unit and in all.
-pub fn synthesis(&Synthesis { target, ref cells, ref units, .. }: &Synthesis) -> (String, Value) {
+pub fn synthesis(
+    &Synthesis { target, ref cells, ref units, logic_ps, .. }: &Synthesis,
+) -> (String, Value) {
     let figures = |cells: &Cells| target.figures(cells).into_iter();
     let object = |cells| Value::from_iter(figures(cells));
     let counts = |cells| figures(cells).map(|(_, count)| count.to_string());
@@ -31,7 +33,10 @@ pub fn synthesis(&Synthesis { target, ref cells, ref units, .. }: &Synthesis) ->
     json["target"] = json!(target.name());
     json["units"] = json!(listed);
     json["fmax_mhz"] = Value::Null;
-    (table.to_string(), json)
+    let logic_ns = logic_ps.map(|ps| f64::from(ps) / 1000.0);
+    json["logic_ns"] = json!(logic_ns);
+    let depth = logic_ns.map(|ns| format!("\nlongest path before routing: about {ns:.1} ns\n"));
+    (table.to_string() + &depth.unwrap_or_default(), json)
 }
 
 /// The same, and then the share of the part, the critical path and the clock rate.
@@ -39,13 +44,9 @@ pub fn implementation(routed: &Implementation) -> (String, Value) {
     let (mut text, mut json) = synthesis(&routed.synthesis);
     let round = |number: f64| (number * 100.0).round() / 100.0;
 
-    let mut table = Table::new(&["resource", ">used", ">of", ">share"]);
-    for usage in &routed.usage {
-        let (name, used, available) = (resource(&usage.resource), usage.used, usage.available);
-        let share = format!("{:.1}%", 100.0 * used as f64 / available as f64);
-        table.row([name.to_owned(), used.to_string(), available.to_string(), share]);
-        json["usage"][name] = json!({ "used": used, "available": available });
-    }
+    let table;
+    (table, json["usage"]) =
+        usage(routed.usage.iter().map(|it| (&*it.resource, it.used, it.available)));
     text += &format!("\n{table}");
 
     let mut table = Table::new(&[">ns", ">in wires", "critical path", "Verilog"]);
@@ -70,6 +71,14 @@ pub fn implementation(routed: &Implementation) -> (String, Value) {
         text += &format!("{name}: {fmax:.1} MHz, which {verdict} the target of {target:.1} MHz\n");
         clocks.push(json!({ "name": name, "fmax_mhz": round(fmax), "target_mhz": round(target) }));
     }
+    if let Some(slack) = routed.pin_slack_ns {
+        text += &format!("the SDRAM's pins: {slack:.1} ns to spare\n");
+    }
+    if routed.hold_violations > 0 {
+        text += &format!("{} paths break a hold time\n", routed.hold_violations);
+    }
+    json["pin_slack_ns"] = json!(routed.pin_slack_ns.map(round));
+    json["hold_violations"] = json!(routed.hold_violations);
     json["critical_path"] = json!(steps);
     json["clocks"] = json!(clocks);
     json["fmax_mhz"] = json!(routed.fmax_mhz().map(round));
@@ -77,17 +86,53 @@ pub fn implementation(routed: &Implementation) -> (String, Value) {
     (text, json)
 }
 
-/// The report's name for one of nextpnr's resources.
-fn resource(name: &str) -> &str {
-    match name {
-        "TRELLIS_COMB" => "lut4",
-        "TRELLIS_FF" => "ff",
-        "TRELLIS_RAMW" => "lut_ram",
-        "TRELLIS_IO" => "pins",
-        "DP16KD" => "bram",
-        "MULT18X18D" => "dsp",
-        "EHXPLLL" => "pll",
-        "DCCA" => "clock_buffers",
-        other => other,
+/// How much of a part's `capacity` a design takes, and what it has too little of.
+pub fn fit(
+    &Synthesis { target, ref cells, .. }: &Synthesis,
+    capacity: &Cells,
+) -> (String, Value, Vec<&'static str>) {
+    let mut taken = *cells;
+    taken.luts = target.luts_with_ram(cells);
+    let pairs = target.figures(&taken).into_iter().zip(target.figures(capacity));
+    let rows = pairs.filter(|(_, (_, available))| *available > 0);
+    let rows = Vec::from_iter(rows.map(|((name, used), (_, available))| (name, used, available)));
+    let (text, json) = usage(rows.iter().copied());
+    (
+        text,
+        json,
+        rows.iter().filter(|(_, used, available)| used > available).map(|row| row.0).collect(),
+    )
+}
+
+/// The cells of a library that a design takes, and then its area and its delay.
+pub fn standard_cells(mapped: &StandardCells) -> (String, Value) {
+    let StandardCells { cells, area, flip_flop_area, delay_ns, memories, memory_bits, .. } = mapped;
+    let mut table = Table::new(&["cell", ">count"]);
+    cells.iter().for_each(|(name, count)| table.row([name.clone(), count.to_string()]));
+    let text = format!(
+        "{table}\narea: {area:.0} in the library's unit, of which {flip_flop_area:.0} is flip-flops\n\
+         longest path: {delay_ns:.2} ns through gates, without wires or flip-flops\n\
+         left as macros: {memories} memories of {memory_bits} bits in all\n"
+    );
+    let json = json!({
+        "target": "liberty",
+        "cells": cells,
+        "area": area,
+        "flip_flop_area": flip_flop_area,
+        "delay_ns": delay_ns,
+        "memories": memories,
+        "memory_bits": memory_bits,
+    });
+    (text, json)
+}
+
+/// A table of how many of each resource are used, and how many there are.
+fn usage<'a>(rows: impl Iterator<Item = (&'a str, u64, u64)>) -> (String, Value) {
+    let (mut table, mut json) = (Table::new(&["resource", ">used", ">of", ">share"]), json!({}));
+    for (name, used, available) in rows {
+        let share = format!("{:.1}%", 100.0 * used as f64 / available as f64);
+        table.row([name.to_owned(), used.to_string(), available.to_string(), share]);
+        json[name] = json!({ "used": used, "available": available });
     }
+    (table.to_string(), json)
 }

@@ -1,17 +1,23 @@
 //! `heddle export`: the GPU, or one of its modules, as Verilog.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use heddle_fpga::VIVADO_SCRIPT;
 use heddle_gpu::{InputError, Job};
 use heddle_hdl::{Prefix, VerilogOptions};
-use heddle_synth::FILE_LIST;
+use heddle_synth::{DRIVER_FOLDER, FILE_LIST};
 use serde_json::json;
 
+use super::board::{self, Choice, Mounted};
 use super::machine::Machine;
 use super::reply::Reply;
 use super::{modules, progress};
 
 #[derive(clap::Args)]
+#[command(mut_arg("board", |option| {
+    let help = board::help("Add the shell, the pins and any script for this board");
+    option.help(help).conflicts_with_all(["module", "testbench", "prefix"])
+}))]
 pub struct Arguments {
     /// The folder for `*.v` and `files.f`
     #[arg(long, value_name = "DIR")]
@@ -29,13 +35,21 @@ pub struct Arguments {
     #[arg(long, requires = "module")]
     stub: bool,
     #[command(flatten)]
+    board: Choice,
+    /// The board's clock rate; the nearest that its PLL can make is used [default: the board's own]
+    #[arg(long, requires = "board")]
+    mhz: Option<f64>,
+    #[command(flatten)]
     machine: Machine,
 }
 
 pub fn run(
-    Arguments { out, module, testbench, prefix, stub, machine }: &Arguments,
+    Arguments { out, module, testbench, prefix, stub, board, mhz, machine }: &Arguments,
 ) -> Result<Reply, InputError> {
     let _spinner = progress::spinner("building the GPU");
+    if let Some(mounted) = board.mount(machine, *mhz)? {
+        return for_board(&mounted, out);
+    }
     let job = testbench.as_deref().map(Job::read).transpose()?;
     let config = machine.or(job.as_ref().and_then(Job::config)).config()?;
     let plan = job.map(|job| job.plan(&config)).transpose()?;
@@ -49,17 +63,48 @@ pub fn run(
         Some(name) => heddle_synth::export_stub(&design, modules::plain(name), out, prefix),
         None => heddle_synth::export_with(&design, out, &options),
     };
-    let files = files.map_err(|error| InputError::new(error.to_string()))?;
+    let files = files.map_err(refusal)?;
     let top = files[0].trim_end_matches(".v");
     let mut text = format!(
         "wrote {} and the {} it lists; the top module is {top}\n",
         out.join(FILE_LIST).display(),
         if files.len() == 1 { "file".to_owned() } else { format!("{} files", files.len()) },
     );
+    let mut bench = Vec::new();
     if let Some(plan) = plan {
-        heddle_synth::export_testbench(&files, &config, &plan, out)
-            .map_err(|error| InputError::new(error.to_string()))?;
+        bench = heddle_synth::export_testbench(&files, &config, &plan, out).map_err(refusal)?;
         text += &format!("wrote a bench of the job; run `make` in {}\n", out.display());
     }
+    if module.is_none() {
+        let core = heddle_synth::export_core(&files, &bench, &config, out).map_err(refusal)?;
+        text += &format!(
+            "wrote {core} for FuseSoC, and a driver in {}\n",
+            out.join(DRIVER_FOLDER).display()
+        );
+    }
     Ok(Reply::new(text, json!({ "top": top, "files": files })))
+}
+
+fn refusal(error: heddle_synth::Error) -> InputError {
+    InputError::new(error.to_string())
+}
+
+fn for_board(mounted: &Mounted, out: &Path) -> Result<Reply, InputError> {
+    let Mounted { system, title } = mounted;
+    let files = system.export(&heddle_gpu::design(system.config())?, out);
+    let files = files.map_err(refusal)?;
+    let top = files[0].trim_end_matches(".v");
+    let mut text = format!(
+        "{title}, at {:.1} MHz\nwrote the Verilog and the pin constraints in {}; the top module is {top}\n",
+        system.mhz(),
+        out.display()
+    );
+    if system.board().part().capacity().is_some() {
+        let script = out.join(VIVADO_SCRIPT);
+        let words = ["vivado", "-mode", "batch", "-source", &script.to_string_lossy()];
+        text += &format!("build it with\n    {}\n", shlex::try_join(words).unwrap_or_default());
+    }
+    let mut json = json!({ "top": top, "files": files });
+    mounted.describe(&mut json);
+    Ok(Reply::new(text, json))
 }

@@ -12,7 +12,7 @@ use super::progress;
 
 #[derive(clap::Args)]
 pub struct Machine {
-    /// The machine: a preset (tiny, ulx3s, fermi, g80, m2070, gtx480) or a TOML file [default: fermi]
+    /// The machine: a preset (pico, tiny, ulx3s, fermi, g80, m2070, gtx480) or a TOML file [default: fermi]
     #[arg(long, value_name = "NAME|FILE")]
     config: Option<PathBuf>,
     /// Change one key of the configuration; `heddle info` lists them
@@ -25,15 +25,6 @@ impl Machine {
     pub fn or(&self, config: Option<&Path>) -> Self {
         let config = self.config.as_deref().or(config).map(Path::to_owned);
         Self { config, settings: self.settings.clone() }
-    }
-
-    /// The same, but from a preset with these settings unless `--config` was given.
-    pub fn or_preset(&self, preset: &str, settings: &[&str]) -> Self {
-        let mut machine = self.or(Some(Path::new(preset)));
-        if self.config.is_none() {
-            machine.settings.splice(..0, settings.iter().map(ToString::to_string));
-        }
-        machine
     }
 
     /// Whether `--config` or `--set` was given.

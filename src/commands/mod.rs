@@ -3,6 +3,7 @@
 pub mod asm;
 pub mod bench;
 pub mod bitstream;
+mod board;
 pub mod compile;
 pub mod disasm;
 pub mod exec;

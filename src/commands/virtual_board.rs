@@ -4,23 +4,28 @@ use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use heddle_fpga::{Board, DEFAULT_MHZ, MemoryKind, Noise, System, VirtualBoard};
+use clap::builder::Resettable;
+use heddle_fpga::{MemoryKind, Noise, VirtualBoard};
 use heddle_gpu::{EngineError, InputError};
 use serde_json::json;
 
-use super::bitstream::memories;
+use super::board::{Choice, Mounted};
 use super::machine::Machine;
 use super::progress;
 use super::reply::{Reply, Status};
 
 #[derive(clap::Args)]
-#[command(mut_arg("config", |config| {
-    config.help("The machine: a preset or a TOML file [default: tiny]")
-}))]
+#[command(
+    mut_arg("config", |config| {
+        config.help("The machine: a preset or a TOML file [default: the board's own, or else tiny]")
+    }),
+    mut_arg("memory", |memory| {
+        memory.requires(Resettable::Reset).help("Where global memory is [default: the board's own, or else bram]")
+    })
+)]
 pub struct Arguments {
-    /// Where global memory is: 128 KB of block RAM, or 32 MB of SDRAM
-    #[arg(long, default_value = MemoryKind::default().name(), value_parser = memories())]
-    memory: MemoryKind,
+    #[command(flatten)]
+    board: Choice,
     /// Drop or corrupt one byte in N on the line
     #[arg(long, value_name = "N")]
     noise: Option<NonZeroU32>,
@@ -34,10 +39,21 @@ pub struct Arguments {
 /// It runs until it is interrupted, so it prints the port itself, and replies only if it fails.
 pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let spinner = progress::spinner("building the board");
-    let config = arguments.machine.or(Some(Path::new("tiny"))).config()?;
-    let system = System::new(&Board::ALL[0], &config, arguments.memory, DEFAULT_MHZ)?;
+    let Arguments { board, machine, .. } = arguments;
+    let Mounted { system, .. } = match board.mount(machine, None)? {
+        Some(mounted) => mounted,
+        None => {
+            let (tiny, memory) = (machine.or(Some(Path::new("tiny"))), board.memory);
+            Mounted::new(
+                Path::new("ulx3s-85f"),
+                &tiny,
+                memory.or(Some(MemoryKind::BlockRam)),
+                None,
+            )?
+        }
+    };
     let noise = arguments.noise.map(|one_in| Noise::new(one_in, arguments.seed));
-    let board = VirtualBoard::start(&system, &heddle_gpu::design(&config)?, noise)
+    let board = VirtualBoard::start(&system, &heddle_gpu::design(system.config())?, noise)
         .map_err(|error| InputError::new(error.to_string()))?;
     spinner.finish_and_clear();
 

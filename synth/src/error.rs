@@ -33,7 +33,7 @@ pub enum Error {
     /// A module or a file has a name that would mean something else in a tool's script.
     #[error("`{0}` cannot be given to Yosys: use only letters, digits, `_` and `.` in this name")]
     Name(String),
-    /// The design cannot be simulated as it was asked to be.
+    /// The design cannot be simulated or routed as it was asked to be.
     #[error("{0}")]
     Design(String),
     /// A file or folder could not be read or written.

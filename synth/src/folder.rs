@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Component, Path};
 
+use heddle_hdl::VerilogFile;
 use heddle_runtime::cleanup;
 use serde::de::DeserializeOwned;
 
@@ -16,6 +17,14 @@ pub fn in_temporary_folder<T>(work: impl FnOnce(&Path) -> Result<T, Error>) -> R
     let result = work(folder.path());
     folder.disable_cleanup(matches!(result, Err(Error::Logged { .. })));
     result
+}
+
+/// Writes `files` in a folder, and lists them there in `manifest`. It removes those of an earlier
+/// manifest, and refuses to replace any other.
+pub fn write_generated(path: &Path, manifest: &str, files: &[VerilogFile]) -> Result<(), Error> {
+    let names = Vec::from_iter(files.iter().map(|file| &*file.name));
+    let folder = Folder::claim(path, manifest, &names)?;
+    files.iter().try_for_each(|file| folder.write(&file.name, &file.text))
 }
 
 pub(crate) struct Folder<'a> {

@@ -8,7 +8,9 @@ mod flow;
 mod folder;
 mod formal;
 mod lint;
+mod registers;
 mod replace;
+mod soc;
 mod testbench;
 mod tool;
 mod verilator;
@@ -17,13 +19,14 @@ pub use area::{Area, ecp5_area};
 pub use error::Error;
 pub use export::{FILE_LIST, export, export_stub, export_with, verilog_ports};
 pub use flow::{
-    Cells, Clock, Implementation, Part, Placement, Sources, Step, Synthesis, Target, Unit, Usage,
-    implement, synthesize,
+    Cells, Clock, Implementation, Part, PinDelays, Placement, Sources, StandardCells, Step,
+    Synthesis, Target, Unit, Usage, implement, map_to_library, synthesize,
 };
-pub use folder::in_temporary_folder;
+pub use folder::{in_temporary_folder, write_generated};
 pub use formal::{Check, Counterexample, Findings, Reach, model_check};
 pub use heddle_runtime::tools::Tool;
 pub use lint::{compile_in_icarus, lint};
 pub use replace::{Replacement, replace};
+pub use soc::{DRIVER_FOLDER, export_core};
 pub use testbench::export_testbench;
 pub use verilator::{Verilated, VerilatorEngine, VerilatorOptions, simulate};

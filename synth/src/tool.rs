@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -42,13 +43,14 @@ pub(crate) trait Run: Copy + Into<Tool> {
         Err(self.failed(&format!("{text}({})", output.status)))
     }
 
-    /// Runs it in `folder`, and passes each line that it prints to the file `log` there and to `watch`.
+    /// Runs it in `folder`, and passes each line that it prints to the file `log` there and to `watch`,
+    /// which may stop it by breaking with a reason.
     fn run_logged(
         self,
         folder: &Path,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         log: &str,
-        watch: &mut dyn FnMut(&str),
+        watch: &mut dyn FnMut(&str) -> ControlFlow<String>,
     ) -> Result<(), Error> {
         let log = folder.join(log);
         let mut file = File::create(&log).at(&log)?;
@@ -59,10 +61,13 @@ pub(crate) trait Run: Copy + Into<Tool> {
         // The pipe ends only once the command's own copy of it is closed.
         drop(command);
 
-        let mut last = VecDeque::new();
+        let (mut last, mut stopped) = (VecDeque::new(), None);
         let copied = BufReader::new(reader).split(b'\n').try_for_each(|line| {
             let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
-            watch(&line);
+            if let ControlFlow::Break(reason) = watch(&line) {
+                stopped.get_or_insert(reason);
+                child.kill()?;
+            }
             file.write_all(format!("{line}\n").as_bytes())?;
             last.drain(..last.len().saturating_sub(LINES_KEPT - 1));
             last.push_back(line);
@@ -70,6 +75,9 @@ pub(crate) trait Run: Copy + Into<Tool> {
         });
         let status = child.wait().at(&program)?;
         copied.at(&log)?;
+        if let Some(cause) = stopped {
+            return Err(Error::Logged { tool: self.into(), cause, log });
+        }
         if status.success() {
             return Ok(());
         }

@@ -1,9 +1,9 @@
-//! `--engine board` on a virtual board, and what `heddle bitstream` refuses.
+//! `--engine board` on a virtual board.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
-use heddle_tiers::{full_test, sized_test};
+use heddle_tiers::sized_test;
 use serde_json::Value;
 
 use crate::support::{Finished, Folder, repository};
@@ -53,18 +53,11 @@ impl Drop for Board {
     }
 }
 
-#[sized_test(
-    with_three_kernels_in_block_ram = (&["bram"], &["vec_add", "collatz"]),
-    with_four_kernels_in_each_memory = (&["bram", "sdram"], &["vec_add", "collatz", "matmul_tiled"])
-)]
-fn recorded_kernels_pass_and_only_changed_memory_crosses_the_line(
-    (memories, first_kernels): (&[&str], &[&str]),
-) {
+#[sized_test(in_block_ram = &["bram"], in_each_memory = &["bram", "sdram"])]
+fn only_changed_memory_crosses_the_line(memories: &[&str]) {
     for memory in memories {
         let board = Board::start(&["--memory", memory]);
-        for kernel in first_kernels {
-            board.pass(kernel);
-        }
+        board.pass("vec_add");
         // Its 12,000 bytes of data go out for the first of two launches, and never come back.
         let link = board.pass("reduce");
         let bytes = |way: &str| link[way].as_u64().unwrap();
@@ -78,13 +71,18 @@ fn the_atomics_and_the_l2_of_a_small_machine_work_behind_the_shell() {
     Board::start(&[]).pass("histogram");
 }
 
-/// The real board has four banks.
-#[full_test]
-fn the_atomics_the_l2_and_the_sfu_of_ulx3s_work_behind_the_shell() {
-    for banks in ["banks=8", "banks=4"] {
-        let board = Board::with(&["--config", "ulx3s", "--set", banks], &[]);
-        board.pass("histogram");
-        board.pass("nbody");
+#[sized_test(on_the_ulx3s_25f = &["ulx3s-25f"], on_every_board = &Vec::from_iter(heddle_fpga::Board::names()))]
+fn four_recorded_kernels_pass_with_the_boards_own_machine_and_memory(boards: &[&str]) {
+    for name in boards {
+        let board = Board::with(&["--board", name], &[]);
+        for kernel in ["vec_add", "matmul_tiled", "collatz", "reduce"] {
+            board.pass(kernel);
+        }
+        if *name == "ulx3s-85f" {
+            // These need its atomics and its SFU.
+            board.pass("histogram");
+            board.pass("nbody");
+        }
     }
 }
 
@@ -150,16 +148,4 @@ fn the_board_engine_needs_a_port_and_nothing_that_only_a_simulator_has() {
     let job = folder.read("job.toml");
     run(&[&board[..], &["job.toml"]].concat()).fails(2, &["job.toml: cannot open the serial port"]);
     assert_eq!(folder.read("job.toml"), job);
-}
-
-#[test]
-fn a_bitstream_for_an_unknown_board_or_an_impossible_clock_is_refused() {
-    let folder = Folder::new();
-    let build = |board, options: &[&str]| {
-        folder.heddle(&[&["bitstream", "--out", "out", "--board", board], options].concat())
-    };
-    build("ulx3s", &[]).fails(2, &["ulx3s-85f"]);
-    build("ulx3s-85f", &["--mhz", "NaN"]).fails(2, &["from 16 to 100"]);
-    build("ulx3s-85f", &["--mhz", "80", "--memory", "sdram"]).fails(2, &["to 60 with SDRAM"]);
-    assert!(!folder.path("out").exists());
 }

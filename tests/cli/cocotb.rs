@@ -1,24 +1,10 @@
 //! The examples in `examples/cocotb`.
 
-use std::env;
-use std::path::PathBuf;
-use std::process::Command;
-
-use heddle_runtime::tools::{Tool, cache_folder};
-
 use crate::support::{Finished, Folder, repository};
 
-/// Runs a test on the export in `out`, with the Python that `heddle install-tools` installs.
+/// Runs a test on the export in `out`.
 fn cocotb(folder: &Folder, test: &str) -> Finished {
-    let python = cache_folder().unwrap().join("python/bin/python");
-    assert!(python.exists(), "cocotb is needed; run `heddle install-tools cocotb`");
-    let icarus = Tool::Icarus.find().unwrap_or_else(|error| panic!("{error}"));
-    let mut path = Vec::from_iter(icarus.parent().map(PathBuf::from));
-    path.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
-
-    let mut command = Command::new(python);
-    command.args([&repository("examples/cocotb/run.py"), test, "out"]);
-    Finished::of(command.env("PATH", env::join_paths(path).unwrap()).current_dir(folder.path("")))
+    folder.python(&[&repository("examples/cocotb/run.py"), test, "out"])
 }
 
 #[track_caller]
@@ -37,7 +23,7 @@ fn the_fma_passes_and_a_spoilt_one_does_not() {
 }
 
 #[test]
-fn the_gpu_passes_behind_cocotbext_axi_and_a_changed_word_does_not() {
+fn the_gpu_passes_behind_cocotbext_axi_even_after_aborts_and_a_changed_word_does_not() {
     let folder = Folder::new();
     let export = |job: &str| {
         folder
@@ -45,7 +31,7 @@ fn the_gpu_passes_behind_cocotbext_axi_and_a_changed_word_does_not() {
             .succeeds()
     };
     export(&repository("testbenches/silicon/kernels/vec_add/job.toml"));
-    says(cocotb(&folder, "test_gpu"), 0, "PASS=1");
+    says(cocotb(&folder, "test_gpu"), 0, "PASS=2");
     export("job.toml");
     folder.edit("out/images/expect1.hex", "00000009", "00000008");
     says(cocotb(&folder, "test_gpu"), 1, "out[2] is 9, expected 8");

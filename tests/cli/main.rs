@@ -3,6 +3,7 @@
 mod bad_input;
 #[cfg(unix)]
 mod board;
+mod board_files;
 mod bottleneck;
 mod cocotb;
 mod components;
@@ -27,6 +28,7 @@ mod replace;
 mod sanitize;
 #[cfg(target_os = "linux")]
 mod signals;
+mod soc;
 mod support;
 mod sweep;
 mod synth;

@@ -1,9 +1,9 @@
 //! A folder of files, and the command run in it.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use heddle_gpu::{Array, ElementType};
 use serde_json::Value;
@@ -135,6 +135,18 @@ impl Folder {
         let mut command = Command::new(nvcc);
         command.args(flags.split(' ')).arg(source).args(["-o", "program"]);
         Finished::of(command.current_dir(self.0.path())).fails(0, &[]);
+    }
+
+    /// Runs the Python that `heddle install-tools` installs, with the tools that it installs on `PATH`.
+    pub fn python(&self, arguments: &[&str]) -> Finished {
+        let cache = heddle_runtime::tools::cache_folder().unwrap();
+        let python = cache.join("python/bin/python");
+        assert!(python.exists(), "Python and its packages are needed; run `heddle install-tools`");
+        let mut path = ["tools", "python", "clang"].map(|it| cache.join(it).join("bin")).to_vec();
+        path.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+        let mut command = Command::new(python);
+        command.args(arguments).env("PATH", env::join_paths(path).unwrap());
+        Finished::of(command.current_dir(self.0.path()))
     }
 
     pub fn heddle(&self, arguments: &[&str]) -> Finished {

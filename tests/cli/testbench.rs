@@ -75,9 +75,9 @@ fn collatz_passes_in_verilator_on_tiny_and_changed_words_do_not() {
 }
 
 #[full_test]
-fn vec_add_passes_on_the_netlist_that_yosys_makes() {
+fn vec_add_passes_on_the_netlist_that_yosys_makes_of_pico() {
     let folder = Folder::new();
-    export(&folder, &recorded("vec_add"), "smallest.toml").succeeds();
+    export(&folder, &recorded("vec_add"), "pico").succeeds();
     passes(make(&folder, &["gates"]), 1024);
     let gates = folder.read("out/build/gates.v");
     assert!(gates.matches("LUT4").count() > 5000 && !gates.contains("heddle_fma32"));

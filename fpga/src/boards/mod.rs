@@ -1,81 +1,90 @@
-//! The boards. To add one, copy `ulx3s.rs` and list it in [`Board::ALL`].
+//! A board, as its TOML file describes it. Those that ship are in the repository's `boards/`.
 
-mod ulx3s;
+mod constraints;
+mod file;
+#[cfg(test)]
+mod tests;
 
+use std::path::{Path, PathBuf};
+
+use heddle_isa::Config;
+use heddle_runtime::{InputError, read_text};
 use heddle_synth::Part;
 
-/// An ECP5 board with a serial line and 3.3 V pins.
-#[derive(Debug)]
-pub struct Board {
-    /// Its name on the command line.
-    pub name: &'static str,
-    /// Its name to `openFPGALoader --board`.
-    pub loader_name: &'static str,
-    /// The preset of the GPU that suits it.
-    pub preset: &'static str,
-    /// What that needs to be routed there, each as `KEY=VALUE`.
-    pub settings: &'static [&'static str],
-    pub(crate) part: Part,
-    pub(crate) oscillator_hz: u64,
-    pub(crate) oscillator: &'static str,
-    pub(crate) serial_in: &'static str,
-    pub(crate) serial_out: &'static str,
-    pub(crate) leds: [&'static str; 4],
-    pub(crate) held_high: &'static [&'static str],
-    pub(crate) sdram: Option<SdramPins>,
+use self::file::BoardFile;
+use crate::MemoryKind;
+
+macro_rules! shipped {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../../boards/", $name, ".toml")))),*]
+    };
 }
 
-/// The pins of a 16-bit SDRAM with four banks of 8,192 rows, and 512 columns or more.
-#[derive(Debug)]
-pub(crate) struct SdramPins {
-    pub clock: &'static str,
-    pub clock_enable: &'static str,
-    pub select: &'static str,
-    /// WE, CAS and RAS.
-    pub command: [&'static str; 3],
-    pub bank: [&'static str; 2],
-    pub address: [&'static str; 13],
-    pub mask: [&'static str; 2],
-    pub data: [&'static str; 16],
+const SHIPPED: &[(&str, &str)] =
+    &shipped!["ulx3s-85f", "ulx3s-25f", "colorlight-i5", "tang-nano-20k", "basys3", "arty-a7-100t"];
+
+/// An FPGA board with a serial line and 3.3 V pins.
+#[derive(Clone, Debug)]
+pub struct Board {
+    name: String,
+    /// Where a file that it names is looked for.
+    folder: PathBuf,
+    pub(crate) file: BoardFile,
 }
 
 impl Board {
-    /// Every board.
-    pub const ALL: &[Self] = &[ulx3s::ULX3S_85F];
-
-    /// The board with this name.
-    pub fn find(name: &str) -> Option<&'static Self> {
-        Self::ALL.iter().find(|board| board.name == name)
+    /// The names of the boards that ship with Heddle.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        SHIPPED.iter().map(|&(name, _)| name)
     }
 
-    /// The pin constraints of the shell's top module, as LPF.
-    pub(crate) fn constraints(&self, sdram: Option<&SdramPins>) -> String {
-        let mut text = String::from("SYSCONFIG CONFIG_IOVOLTAGE=3.3 COMPRESS_CONFIG=ON;\n");
-        let mut place = |port: &str, sites: &[&str], options: &str| {
-            for (index, site) in sites.iter().enumerate() {
-                let port = if sites.len() == 1 { port.into() } else { format!("{port}[{index}]") };
-                text += &format!("LOCATE COMP \"{port}\" SITE \"{site}\";\n");
-                text += &format!("IOBUF PORT \"{port}\" IO_TYPE=LVCMOS33 {options};\n");
+    /// The shipped board of this name, or else the board in the file at this path.
+    pub fn find(name: impl AsRef<Path>) -> Result<Self, InputError> {
+        let path = name.as_ref();
+        let name = path.to_string_lossy().into_owned();
+        let text = match SHIPPED.iter().find(|(shipped, _)| *shipped == name) {
+            Some((_, text)) => text.to_string(),
+            None if path.extension().is_none() && !path.exists() => {
+                return Err(InputError::unknown("board", &name, Self::names()));
             }
+            None => read_text(path)?,
         };
-        let driven = "PULLMODE=NONE DRIVE=4";
-        place("oscillator", &[self.oscillator], "PULLMODE=NONE");
-        place("serial_in", &[self.serial_in], "PULLMODE=UP");
-        place("serial_out", &[self.serial_out], "PULLMODE=UP DRIVE=4");
-        place("leds", &self.leds, driven);
-        for (index, &site) in self.held_high.iter().enumerate() {
-            place(&format!("held_high${index}"), &[site], driven);
-        }
-        if let Some(sdram) = sdram {
-            place("sdram$clock", &[sdram.clock], driven);
-            place("sdram$clock_enable", &[sdram.clock_enable], driven);
-            place("sdram$select", &[sdram.select], driven);
-            place("sdram$command", &sdram.command, driven);
-            place("sdram$bank", &sdram.bank, driven);
-            place("sdram$address", &sdram.address, driven);
-            place("sdram$mask", &sdram.mask, driven);
-            place("sdram$data", &sdram.data, driven);
-        }
-        text + &format!("FREQUENCY PORT \"oscillator\" {} MHZ;\n", self.oscillator_hz as f64 / 1e6)
+        let file = BoardFile::parse(&text).map_err(|error| InputError::in_source(path, error))?;
+        Ok(Self { name, folder: path.parent().unwrap_or(path).to_owned(), file })
+    }
+
+    /// The name or the path by which it was found.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its FPGA.
+    pub fn part(&self) -> &Part {
+        &self.file.part.0
+    }
+
+    /// Its name to `openFPGALoader --board`, if its file gives one.
+    pub fn loader(&self) -> Option<&str> {
+        self.file.loader.as_deref()
+    }
+
+    /// The machine that suits it: the name of a preset, or the path of a file.
+    pub fn machine(&self) -> PathBuf {
+        let machine = &self.file.machine;
+        Config::preset(machine).map_or_else(|| self.folder.join(machine), |_| machine.into())
+    }
+
+    /// The clock rate that suits that machine.
+    pub fn mhz(&self) -> f64 {
+        *self.file.mhz.get_ref()
+    }
+
+    /// The memory that it uses unless another is chosen.
+    pub fn memory(&self) -> MemoryKind {
+        self.file.memory.default.as_ref().map_or(MemoryKind::BlockRam, |kind| *kind.get_ref())
+    }
+
+    pub(crate) fn oscillator_hz(&self) -> u64 {
+        (self.file.oscillator.mhz.get_ref() * 1e6).round() as u64
     }
 }

@@ -129,7 +129,7 @@ impl Engine for BoardEngine {
         }
         self.link.start(launch)?;
         let end = self.wait(max_cycles, progress)?;
-        let counters = self.link.counters()?;
+        let counters = self.link.counters(&self.description.config)?;
         if matches!(end, End::CycleLimit(_)) {
             self.write_back()?;
         }

@@ -91,7 +91,8 @@ interface! {
         arid: Bits<6>,
     }
     MemorySlave {
-        write_ready: Bit,
+        awready: Bit,
+        wready: Bit,
         bvalid: Bit,
         arready: Bit,
         rvalid: Bit,

@@ -47,7 +47,7 @@ impl Logic for Clocking {
     }
 }
 
-/// The ECP5's PLL. In rust-hdl's simulator it passes its input on.
+/// The FPGA's PLL. In rust-hdl's simulator it passes its input on.
 #[derive(LogicBlock)]
 struct PllCell {
     oscillator: Signal<In, Clock>,
@@ -68,22 +68,6 @@ impl Logic for PllCell {
     }
 
     fn hdl(&self) -> Verilog {
-        let Pll { input_divider, feedback_divider, output_divider, .. } = self._dividers;
-        // An output is in phase with the input when its coarse phase is one less than its divider.
-        let [feedback_phase, output_phase] = [feedback_divider - 1, output_divider - 1];
-        let code = format!(
-            r#"wire feedback;
-(* ICP_CURRENT="12", LPF_RESISTOR="8", MFG_ENABLE_FILTEROPAMP="1", MFG_GMCREF_SEL="2" *)
-EHXPLLL #(
-    .CLKI_DIV({input_divider}), .CLKFB_DIV(1), .FEEDBK_PATH("CLKOP"),
-    .CLKOP_ENABLE("ENABLED"), .CLKOP_DIV({feedback_divider}), .CLKOP_CPHASE({feedback_phase}),
-    .CLKOS_ENABLE("ENABLED"), .CLKOS_DIV({output_divider}), .CLKOS_CPHASE({output_phase})
-) pll (
-    .CLKI(oscillator), .CLKFB(feedback), .CLKOP(feedback), .CLKOS(clock), .LOCK(locked),
-    .RST(1'b0), .STDBY(1'b0), .PLLWAKESYNC(1'b0), .ENCLKOP(1'b0),
-    .PHASESEL0(1'b0), .PHASESEL1(1'b0), .PHASEDIR(1'b1), .PHASESTEP(1'b1), .PHASELOADREG(1'b1)
-);"#
-        );
-        Verilog::Wrapper(Wrapper { code, cores: String::new() })
+        Verilog::Wrapper(Wrapper { code: self._dividers.verilog(), cores: String::new() })
     }
 }

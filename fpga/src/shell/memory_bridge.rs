@@ -1,7 +1,7 @@
 //! The GPU's wide AXI4 port as word accesses, one a cycle and one transaction at a time.
 //!
-//! It serves only what `heddle_gpu` asks: a read is one line, a write is one beat, and responses are
-//! always taken. A write's data is read off the port, which holds it until the last word has gone.
+//! It serves only what `heddle_gpu` asks: a read is one line, a write is one sector, and responses are
+//! always taken. A write's data is read off the port, which holds each beat until its last word has gone.
 
 use heddle_isa::abi::{GLOBAL_START, LINE_BYTES};
 
@@ -17,6 +17,7 @@ enum Transfer {
     Reading,
     Draining,
     Writing,
+    /// The port is told that a beat has gone.
     Written,
 }
 
@@ -40,11 +41,13 @@ pub struct MemoryBridge {
     rvalid: DFF<Bit>,
     bvalid: DFF<Bit>,
     last_of_beat: Constant<Index>,
+    last_of_sector: Constant<Index>,
+    sector_is_written: Signal<Local, Bit>,
     first_word: Constant<Address>,
 }
 
 impl MemoryBridge {
-    pub fn new(beat_words: usize) -> Self {
+    pub fn new(beat_words: usize, sector_words: usize) -> Self {
         Self {
             clock: new(),
             reset: new(),
@@ -63,6 +66,8 @@ impl MemoryBridge {
             rvalid: new(),
             bvalid: new(),
             last_of_beat: constant(beat_words - 1),
+            last_of_sector: constant(sector_words - 1),
+            sector_is_written: new(),
             first_word: constant(GLOBAL_START as usize / 4),
         }
     }
@@ -76,7 +81,10 @@ impl Logic for MemoryBridge {
         self.axi.rvalid.next = self.rvalid.q.val();
         self.axi.rid.next = self.id.q.val();
         self.axi.rlast.next = self.answered.q.val() == 0;
-        self.axi.write_ready.next = self.state.q.val() == Transfer::Written;
+        self.sector_is_written.next = (self.state.q.val() == Transfer::Written)
+            & !(self.asked.q.val() & self.last_of_sector.val()).any();
+        self.axi.wready.next = self.state.q.val() == Transfer::Written;
+        self.axi.awready.next = self.sector_is_written.val();
         self.axi.bvalid.next = self.bvalid.q.val();
 
         self.bus.valid.next = self.state.q.val() == Transfer::Reading;
@@ -108,7 +116,7 @@ impl Logic for MemoryBridge {
         }
 
         self.arready.d.next = false;
-        self.bvalid.d.next = self.state.q.val() == Transfer::Written;
+        self.bvalid.d.next = self.sector_is_written.val();
         match self.state.q.val() {
             Transfer::Idle => {
                 self.asked.d.next = 0.into();
@@ -142,12 +150,17 @@ impl Logic for MemoryBridge {
                 self.bus.valid.next = self.bus.strobes.val().any();
                 if self.bus.ready.val() {
                     self.asked.d.next = self.asked.q.val() + 1;
-                    if self.asked.q.val() == self.last_of_beat.val() {
+                    if (self.asked.q.val() | !self.last_of_beat.val()).all() {
                         self.state.d.next = Transfer::Written;
                     }
                 }
             }
-            _ => self.state.d.next = Transfer::Idle,
+            _ => {
+                self.state.d.next = Transfer::Writing;
+                if self.sector_is_written.val() {
+                    self.state.d.next = Transfer::Idle;
+                }
+            }
         }
         if self.reset.val() {
             self.state.d.next = Transfer::Idle;

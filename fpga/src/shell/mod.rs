@@ -18,6 +18,7 @@ mod control_bridge;
 mod frame_receiver;
 mod frame_sender;
 mod gpu_cell;
+mod io_cells;
 mod journal;
 mod link;
 mod memory_bridge;
@@ -30,21 +31,28 @@ mod top;
 mod uart;
 
 use heddle_hdl::VerilogFile;
+use serde::Deserialize;
 
 use self::prelude::*;
+pub use self::sdram::BYTES as SDRAM_BYTES;
+pub use self::sdram_pads::pin_budget as sdram_pin_budget;
 use crate::pll::Pll;
 
 /// The name of the top module.
 pub const TOP: &str = "heddle_board";
 
+/// The most LEDs that it lights.
+pub const LEDS: usize = 4;
+
 /// Where a board keeps global memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub enum MemoryKind {
-    /// 128 KB of the FPGA's block RAM.
-    #[default]
+    /// As much of the FPGA's block RAM as the board's file says.
+    #[serde(rename = "bram")]
     BlockRam,
     /// 32 MB of the board's SDRAM.
+    #[serde(rename = "sdram")]
     Sdram,
 }
 
@@ -59,24 +67,21 @@ impl MemoryKind {
             Self::Sdram => "sdram",
         }
     }
-
-    /// Its size.
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::BlockRam => block_ram::BYTES,
-            Self::Sdram => sdram::BYTES,
-        }
-    }
 }
 
 pub struct Parameters {
     pub pll: Pll,
     pub cycles_a_bit: f64,
     pub memory: MemoryKind,
+    pub memory_bytes: usize,
     /// The width of the GPU's memory port.
     pub beat_words: usize,
+    /// The words in one of its writes.
+    pub sector_words: usize,
     pub description: Vec<u32>,
-    pub pins_held_high: usize,
+    pub leds: usize,
+    pub leds_active_low: bool,
+    pub pins_pulled_up: usize,
 }
 
 pub fn verilog(parameters: &Parameters) -> VerilogFile {

@@ -1,6 +1,6 @@
 //! Global memory in a 16-bit SDRAM: a word is a burst of two, and one row is open at a time.
 //!
-//! Accesses to that row take two cycles each, and a read is answered five cycles after it is taken.
+//! Accesses to that row take two cycles each, and a read is answered seven cycles after it is taken.
 //! rust-hdl's own controllers have no byte masks, which the GPU's stores need.
 
 use super::prelude::*;
@@ -19,14 +19,13 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// These suit the slowest grade of Micron's MT48LC16M16, with the longer power-up that other
-    /// makers' chips ask for.
+    /// These suit both ISSI's IS42S16160G-7, which most boards carry, and Micron's MT48LC16M16-75.
     pub const SAFE: Self = Self {
         power_up: 200_000,
         activate_to_access: 21,
         activate_to_precharge: 45,
         precharge: 21,
-        refresh: 66,
+        refresh: 70,
         between_refreshes: 7_500,
     };
 }
@@ -70,7 +69,7 @@ pub struct SdramController {
     pub mask: Signal<Out, Bits<2>>,
     pub drive: Signal<Out, Bit>,
     pub data_out: Signal<Out, Bits<16>>,
-    /// The data pins at the chip's last edge, which was half a cycle before the controller's next.
+    /// The data pins, two cycles later than a chip that was wired straight to the controller would drive them.
     pub data_in: Signal<In, Bits<16>>,
     state: DFF<Chip>,
     issued: DFF<Command>,
@@ -87,7 +86,7 @@ pub struct SdramController {
     unwritten: DFF<Word>,
     unwritten_mask: DFF<Bits<4>>,
     writing: DFF<Bits<2>>,
-    reading: DFF<Bits<5>>,
+    reading: DFF<Bits<7>>,
     answer: DFF<Word>,
     wanted_row: Signal<Local, Bits<15>>,
     power_up: Constant<Bits<15>>,
@@ -150,7 +149,7 @@ impl Logic for SdramController {
         self.mask.next = self.unwritten_mask.q.val().get_bits::<2>(0);
         self.drive.next = self.writing.q.val().get_bit(0);
         self.data_out.next = self.unwritten.q.val().get_bits::<16>(0);
-        self.bus.answered.next = self.reading.q.val().get_bit(4);
+        self.bus.answered.next = self.reading.q.val().get_bit(6);
         self.bus.answer.next = self.answer.q.val();
 
         self.issued.d.next = Command::Nothing;

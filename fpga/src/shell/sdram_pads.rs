@@ -2,10 +2,30 @@
 //!
 //! The chip's clock is the inverse of the shell's, and its data is sampled on the shell's falling
 //! edge. So what goes out has half a cycle to settle and half to hold, and what comes in has a whole
-//! cycle, less the pads' delays.
+//! cycle, less the pads' delays. Every pin has its register in its I/O cell.
 
+use heddle_synth::PinDelays;
+
+use super::io_cells::{DataPins, InvertedClockPin, PinRegisters};
 use super::prelude::*;
 use super::sdram::{SdramController, Timing};
+
+/// The longest that the chips take from their clock to their data, tAC, and the setup time of their inputs.
+const ACCESS_NS: f64 = 6.0;
+const SETUP_NS: f64 = 1.5;
+/// Allowances for what nextpnr has no model of: the way out through a pad and back in through another, with
+/// the board's traces, and the difference between any two ways out.
+const ROUND_TRIP_NS: f64 = 10.0;
+const SKEW_NS: f64 = 2.0;
+
+/// What a cycle leaves for the ways between the pads and their registers.
+pub fn pin_budget(mhz: f64) -> PinDelays {
+    let period = 1000.0 / mhz;
+    PinDelays {
+        input_ns: period - ROUND_TRIP_NS - ACCESS_NS,
+        output_ns: period / 2.0 - SKEW_NS - SETUP_NS,
+    }
+}
 
 #[derive(LogicInterface, Default)]
 pub struct SdramPort {
@@ -26,8 +46,15 @@ pub struct Sdram {
     pub bus: Target,
     pub pins: SdramPort,
     controller: SdramController,
-    clock_pad: InvertedClockPad,
-    data_pads: TristateBuffer<Bits<16>>,
+    clock_pin: InvertedClockPin,
+    enable_pin: PinRegisters<1>,
+    command_pins: PinRegisters<3>,
+    bank_pins: PinRegisters<2>,
+    address_pins: PinRegisters<13>,
+    mask_pins: PinRegisters<2>,
+    data_pins: DataPins,
+    /// nextpnr takes every register in an I/O cell to use the rising edge. With a second on the falling
+    /// edge, no path has less time than nextpnr believes.
     sampled: DFF<Bits<16>>,
 }
 
@@ -39,8 +66,13 @@ impl Sdram {
             bus: new(),
             pins: new(),
             controller: SdramController::new(Timing::SAFE, hz),
-            clock_pad: new(),
-            data_pads: new(),
+            clock_pin: new(),
+            enable_pin: new(),
+            command_pins: new(),
+            bank_pins: new(),
+            address_pins: new(),
+            mask_pins: new(),
+            data_pins: new(),
             sampled: new(),
         }
     }
@@ -49,44 +81,29 @@ impl Sdram {
 impl Logic for Sdram {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, controller, clock_pad);
+        clock!(self, clock, controller, clock_pin, enable_pin, data_pins);
+        clock!(self, clock, command_pins, bank_pins, address_pins, mask_pins);
         self.controller.reset.next = self.reset.val();
         Target::link(&mut self.bus, &mut self.controller.bus);
-        self.pins.clock.next = self.clock_pad.pin.val();
-        self.pins.clock_enable.next = !self.reset.val();
+
+        self.enable_pin.d.next = bit_cast::<1, 1>((!self.reset.val()).into());
+        self.command_pins.d.next = self.controller.command.val();
+        self.bank_pins.d.next = self.controller.bank.val();
+        self.address_pins.d.next = self.controller.address.val();
+        self.mask_pins.d.next = self.controller.mask.val();
+        self.pins.clock.next = self.clock_pin.pin.val();
+        self.pins.clock_enable.next = self.enable_pin.q.val().any();
         self.pins.select.next = false;
-        self.pins.command.next = self.controller.command.val();
-        self.pins.bank.next = self.controller.bank.val();
-        self.pins.address.next = self.controller.address.val();
-        self.pins.mask.next = self.controller.mask.val();
+        self.pins.command.next = self.command_pins.q.val();
+        self.pins.bank.next = self.bank_pins.q.val();
+        self.pins.address.next = self.address_pins.q.val();
+        self.pins.mask.next = self.mask_pins.q.val();
 
-        Signal::<InOut, Bits<16>>::link(&mut self.pins.data, &mut self.data_pads.bus);
-        self.data_pads.write_enable.next = self.controller.drive.val();
-        self.data_pads.write_data.next = self.controller.data_out.val();
+        Signal::<InOut, Bits<16>>::link(&mut self.pins.data, &mut self.data_pins.pins);
+        self.data_pins.drive.next = self.controller.drive.val();
+        self.data_pins.outgoing.next = self.controller.data_out.val();
         self.sampled.clock.next = !self.clock.val();
-        self.sampled.d.next = self.data_pads.read_data.val();
+        self.sampled.d.next = self.data_pins.sampled.val();
         self.controller.data_in.next = self.sampled.q.val();
-    }
-}
-
-/// The ECP5's double-rate output register, which puts a clock on a pin without leaving the clock tree.
-#[derive(LogicBlock, Default)]
-struct InvertedClockPad {
-    clock: Signal<In, Clock>,
-    pin: Signal<Out, Bit>,
-}
-
-impl Logic for InvertedClockPad {
-    fn update(&mut self) {
-        self.pin.next = !self.clock.val().clk;
-    }
-
-    fn connect(&mut self) {
-        self.pin.connect();
-    }
-
-    fn hdl(&self) -> Verilog {
-        let code = "ODDRX1F pad (.SCLK(clock), .RST(1'b0), .D0(1'b0), .D1(1'b1), .Q(pin));";
-        Verilog::Wrapper(Wrapper { code: code.to_owned(), cores: String::new() })
     }
 }

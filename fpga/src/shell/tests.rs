@@ -38,7 +38,8 @@ fn exercise(timing: Timing, mhz: u64) -> Result<(), String> {
     // Each differs from the first in one bit, so that a bit which is lost makes two of them one.
     let addresses: Vec<u64> = (0..=ADDRESS_BITS).map(|bit| 1 << bit >> 1).collect();
     let (mut words, mut expected) = (HashMap::<u64, u32>::new(), VecDeque::new());
-    let (mut taken, mut driven) = (0, None);
+    // What the chip drove, on its way through the pins' registers.
+    let (mut taken, mut driven) = (0, VecDeque::from([None; 3]));
     for _ in 0..100_000 {
         if !sdram.bus.valid.next && taken < ACCESSES && random.random_ratio(3, 4) {
             let address = addresses[random.random_range(0..addresses.len())];
@@ -49,15 +50,15 @@ fn exercise(timing: Timing, mhz: u64) -> Result<(), String> {
             sdram.bus.data.next = random.random::<u32>().to_bits();
             sdram.bus.strobes.next = if known { random.random_range(0..16) } else { 15 }.into();
         }
-        sdram.data_in.next = driven.unwrap_or(0xdead_u16).to_bits();
+        sdram.data_in.next = driven.pop_front().unwrap().unwrap_or(0xdead_u16).to_bits();
         settle(&mut sdram);
-        driven = chip.edge(Pins {
+        driven.push_back(chip.edge(Pins {
             command: sdram.command.val().to_u8(),
             bank: sdram.bank.val().index(),
             address: sdram.address.val().to_u16(),
             mask: sdram.mask.val().to_u8(),
             data: sdram.drive.val().then(|| sdram.data_out.val().to_u16()),
-        })?;
+        })?);
         if sdram.bus.answered.val() {
             assert_eq!(Some(sdram.bus.answer.val().to_u32()), expected.pop_front());
         }
@@ -85,7 +86,7 @@ fn exercise(timing: Timing, mhz: u64) -> Result<(), String> {
 
 #[test]
 fn the_sdram_controller_keeps_the_chips_timing_and_its_data_at_any_clock() {
-    for mhz in [16, 25, 40, 47, 50, 60] {
+    for mhz in [16, 25, 40, 45, 47, 50, 60] {
         exercise(Timing::SAFE, mhz).unwrap();
     }
 }
@@ -94,10 +95,10 @@ fn the_sdram_controller_keeps_the_chips_timing_and_its_data_at_any_clock() {
 fn the_chip_model_catches_each_time_that_is_cut() {
     let safe = Timing::SAFE;
     for (timing, rule) in [
-        (Timing { power_up: 90_000, ..safe }, "during power-up"),
+        (Timing { power_up: 190_000, ..safe }, "during power-up"),
         (Timing { activate_to_access: 1, ..safe }, "tRCD"),
         (Timing { precharge: 1, ..safe }, "tRP"),
-        (Timing { refresh: 40, ..safe }, "tRFC"),
+        (Timing { refresh: 66, ..safe }, "tRFC"),
         (Timing { between_refreshes: 9_000, ..safe }, "too few refreshes"),
     ] {
         let broken = exercise(timing, 60).unwrap_err();

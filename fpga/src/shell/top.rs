@@ -1,15 +1,16 @@
 //! The top module, for each kind of memory, and what the two share.
 
-use super::Parameters;
 use super::block_ram::BlockRam;
 use super::clocking::Clocking;
 use super::control_bridge::ControlBridge;
 use super::gpu_cell::GpuCell;
+use super::io_cells::PinRegisters;
 use super::link::Link;
 use super::memory_bridge::MemoryBridge;
 use super::prelude::*;
 use super::sdram_pads::{Sdram, SdramPort};
 use super::switch::Switch;
+use super::{LEDS, Parameters};
 
 #[derive(LogicBlock)]
 struct Shell {
@@ -18,7 +19,7 @@ struct Shell {
     serial_in: Signal<In, Bit>,
     serial_out: Signal<Out, Bit>,
     /// From the lowest: a heartbeat, the link is busy, the GPU is busy, the line is noisy.
-    leds: Signal<Out, Bits<4>>,
+    leds: Signal<Out, Bits<LEDS>>,
     memory: Initiator,
     link: Link,
     switch: Switch,
@@ -27,7 +28,8 @@ struct Shell {
     core: GpuCell,
     core_reset: DFF<Bit>,
     heartbeat: DFF<Bits<25>>,
-    lit: DFF<Bits<4>>,
+    lit: DFF<Bits<LEDS>>,
+    inverted_leds: Constant<Bits<LEDS>>,
 }
 
 impl Shell {
@@ -40,13 +42,14 @@ impl Shell {
             leds: new(),
             memory: new(),
             link: Link::new(parameters.cycles_a_bit),
-            switch: Switch::new(&parameters.description, parameters.memory.bytes()),
+            switch: Switch::new(&parameters.description, parameters.memory_bytes),
             control_bridge: new(),
-            memory_bridge: MemoryBridge::new(parameters.beat_words),
+            memory_bridge: MemoryBridge::new(parameters.beat_words, parameters.sector_words),
             core: GpuCell::new(parameters.beat_words),
             core_reset: new(),
             heartbeat: new(),
             lit: new(),
+            inverted_leds: constant(if parameters.leds_active_low { (1 << LEDS) - 1 } else { 0 }),
         }
     }
 }
@@ -83,7 +86,7 @@ impl Logic for Shell {
             .replace_bit(1, self.link.busy.val())
             .replace_bit(2, self.switch.gpu_runs.val() & !self.core.interrupt.val())
             .replace_bit(3, self.link.noisy.val());
-        self.leds.next = self.lit.q.val();
+        self.leds.next = self.lit.q.val() ^ self.inverted_leds.val();
     }
 }
 
@@ -92,8 +95,8 @@ pub struct BlockRamTop {
     oscillator: Signal<In, Clock>,
     serial_in: Signal<In, Bit>,
     serial_out: Signal<Out, Bit>,
-    leds: Signal<Out, Bits<4>>,
-    held_high: Vec<Signal<Out, Bit>>,
+    leds: Vec<Signal<Out, Bit>>,
+    pulled_up: Vec<Signal<In, Bit>>,
     timebase: Clocking,
     shell: Shell,
     memory: BlockRam,
@@ -105,11 +108,11 @@ impl BlockRamTop {
             oscillator: new(),
             serial_in: new(),
             serial_out: new(),
-            leds: new(),
-            held_high: several(parameters.pins_held_high),
+            leds: several(parameters.leds),
+            pulled_up: several(parameters.pins_pulled_up),
             timebase: Clocking::new(parameters.pll),
             shell: Shell::new(parameters),
-            memory: new(),
+            memory: BlockRam::new(parameters.memory_bytes),
         }
     }
 }
@@ -122,9 +125,8 @@ impl Logic for BlockRamTop {
         self.shell.reset.next = self.timebase.reset.val();
         self.shell.serial_in.next = self.serial_in.val();
         self.serial_out.next = self.shell.serial_out.val();
-        self.leds.next = self.shell.leds.val();
-        for pin in 0..self.held_high.len() {
-            self.held_high[pin].next = true;
+        for led in 0..self.leds.len() {
+            self.leds[led].next = self.shell.leds.val().get_bit(led);
         }
 
         self.memory.clock.next = self.timebase.clock.val();
@@ -132,17 +134,22 @@ impl Logic for BlockRamTop {
     }
 }
 
+/// Every pin here has its register in an I/O cell. So any path to a pin in nextpnr's report is a flaw, and
+/// counts against the SDRAM's timing.
 #[derive(LogicBlock)]
 pub struct SdramTop {
     oscillator: Signal<In, Clock>,
     serial_in: Signal<In, Bit>,
     serial_out: Signal<Out, Bit>,
-    leds: Signal<Out, Bits<4>>,
-    held_high: Vec<Signal<Out, Bit>>,
+    leds: Vec<Signal<Out, Bit>>,
+    pulled_up: Vec<Signal<In, Bit>>,
     sdram: SdramPort,
     timebase: Clocking,
     shell: Shell,
     memory: Sdram,
+    received: PinRegisters<1>,
+    sent: PinRegisters<1>,
+    lights: Vec<PinRegisters<1>>,
 }
 
 impl SdramTop {
@@ -151,12 +158,15 @@ impl SdramTop {
             oscillator: new(),
             serial_in: new(),
             serial_out: new(),
-            leds: new(),
-            held_high: several(parameters.pins_held_high),
+            leds: several(parameters.leds),
+            pulled_up: several(parameters.pins_pulled_up),
             sdram: new(),
             timebase: Clocking::new(parameters.pll),
             shell: Shell::new(parameters),
             memory: Sdram::new(parameters.pll.output_hz()),
+            received: new(),
+            sent: new(),
+            lights: several(parameters.leds),
         }
     }
 }
@@ -167,11 +177,17 @@ impl Logic for SdramTop {
         self.timebase.oscillator.next = self.oscillator.val();
         self.shell.clock.next = self.timebase.clock.val();
         self.shell.reset.next = self.timebase.reset.val();
-        self.shell.serial_in.next = self.serial_in.val();
-        self.serial_out.next = self.shell.serial_out.val();
-        self.leds.next = self.shell.leds.val();
-        for pin in 0..self.held_high.len() {
-            self.held_high[pin].next = true;
+
+        self.received.clock.next = self.timebase.clock.val();
+        self.received.d.next = bit_cast::<1, 1>(self.serial_in.val().into());
+        self.shell.serial_in.next = self.received.q.val().any();
+        self.sent.clock.next = self.timebase.clock.val();
+        self.sent.d.next = bit_cast::<1, 1>(self.shell.serial_out.val().into());
+        self.serial_out.next = self.sent.q.val().any();
+        for led in 0..self.leds.len() {
+            self.lights[led].clock.next = self.timebase.clock.val();
+            self.lights[led].d.next = self.shell.leds.val().get_bits::<1>(led);
+            self.leds[led].next = self.lights[led].q.val().any();
         }
 
         self.memory.clock.next = self.timebase.clock.val();

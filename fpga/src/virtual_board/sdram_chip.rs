@@ -1,17 +1,18 @@
-//! A model of Micron's MT48LC16M16, grade -75, that refuses any command which breaks its timing.
+//! A model of an SDRAM that refuses any command which breaks its timing. Each time is the longer of
+//! those of ISSI's IS42S16160G-7 and Micron's MT48LC16M16-75.
 //!
 //! It knows one mode: bursts of two, with data two cycles after a read.
 
 use std::collections::HashMap;
 
 /// Least times, in picoseconds.
-const POWER_UP: u64 = 100_000_000;
+const POWER_UP: u64 = 200_000_000;
 const T_RCD: u64 = 20_000;
 const T_RAS: u64 = 44_000;
 const T_RP: u64 = 20_000;
 const T_RC: u64 = 66_000;
 const T_RRD: u64 = 15_000;
-const T_RFC: u64 = 66_000;
+const T_RFC: u64 = 70_000;
 const T_WR: u64 = 15_000;
 const T_MRD_CYCLES: u64 = 2;
 /// 8,192 refreshes must come in 64 ms.
@@ -185,7 +186,7 @@ mod tests {
 
     /// Starts a chip at 200 MHz, and gives it each command so many cycles after the last.
     fn run(commands: &[(usize, u8, usize)]) -> Result<(), String> {
-        let start = [(20_000, PRECHARGE, 0), (4, REFRESH, 0), (14, REFRESH, 0), (14, LOAD_MODE, 0)];
+        let start = [(40_000, PRECHARGE, 0), (4, REFRESH, 0), (14, REFRESH, 0), (14, LOAD_MODE, 0)];
         let (mut chip, mut data) = (SdramChip::new(200_000_000), None);
         for (index, &(cycles, command, bank)) in start.iter().chain(commands).enumerate() {
             for _ in 1..cycles {

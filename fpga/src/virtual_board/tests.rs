@@ -9,7 +9,7 @@ use heddle_isa::control::{Control, STATUS_DONE};
 use super::*;
 use crate::host::Port;
 use crate::protocol::{self, Action, DAMAGED, FLAG, Header, MAX_WORDS, RESTARTED, Space};
-use crate::{Board, BoardEngine, DEFAULT_MHZ, MemoryKind};
+use crate::{Board, BoardEngine, MemoryKind};
 
 /// A host that sends exactly what it is told to.
 struct Host {
@@ -22,8 +22,8 @@ impl Host {
     fn new() -> Self {
         let mut config = Config::tiny();
         (config.fp64_lanes, config.sfu_lanes) = (0, 0);
-        let system =
-            System::new(&Board::ALL[0], &config, MemoryKind::BlockRam, DEFAULT_MHZ).unwrap();
+        let board = Board::find("ulx3s-85f").unwrap();
+        let system = System::new(&board, &config, MemoryKind::BlockRam, board.mhz()).unwrap();
         let board = VirtualBoard::start(&system, &heddle_rtl::gpu(&config).unwrap(), None).unwrap();
         Self { port: Port::open(board.port()).unwrap(), _board: board }
     }

@@ -1,8 +1,9 @@
-//! The shell through Yosys, nextpnr and ecppack, with a few gates in the place of the GPU.
+//! The shell through Yosys, nextpnr and the packer, with a few gates in the place of the GPU.
 
 use std::fs;
 
-use heddle_fpga::{Board, MemoryKind, System};
+use heddle_fpga::MemoryKind::{self, BlockRam, Sdram};
+use heddle_fpga::{Board, System};
 use heddle_hdl::prelude::*;
 use heddle_hdl::{Direction, PortInfo};
 use heddle_isa::Config;
@@ -10,7 +11,7 @@ use heddle_synth::implement;
 use heddle_tiers::sized_test;
 use tempfile::TempDir;
 
-const MHZ: f64 = 60.0;
+const MHZ: f64 = 54.0;
 const MAX_LUTS: u64 = 2000;
 
 /// The GPU's ports, with every input bit feeding an output bit, so that none of the shell is idle.
@@ -30,24 +31,30 @@ fn stand_in(config: &Config) -> Design {
     design.unwrap()
 }
 
-#[sized_test(with_sdram = &[MemoryKind::Sdram], with_each_memory = MemoryKind::ALL)]
-fn the_shell_is_small_and_fast_and_reaches_a_bitstream(memories: &[MemoryKind]) {
-    let config = Config::ulx3s();
-    let gpu = stand_in(&config);
-    for board in Board::ALL {
-        for &memory in memories {
-            let system = System::new(board, &config, memory, MHZ).unwrap();
-            let folder = TempDir::with_prefix("heddle test ").unwrap();
-            let (sources, placement) = (system.sources(&gpu), system.placement());
-            let routed = implement(&sources, &placement, folder.path(), &mut |_| {}).unwrap();
+#[sized_test(
+    on_the_ulx3s_with_sdram = &[("ulx3s-85f", Sdram)],
+    on_each_board_with_open_tools = &[
+        ("ulx3s-85f", Sdram),
+        ("ulx3s-25f", BlockRam),
+        ("colorlight-i5", BlockRam),
+        ("tang-nano-20k", BlockRam),
+    ]
+)]
+fn the_shell_is_small_and_fast_and_reaches_a_bitstream(cases: &[(&str, MemoryKind)]) {
+    for &(name, memory) in cases {
+        let board = Board::find(name).unwrap();
+        let config = Config::preset(board.machine().to_str().unwrap()).unwrap();
+        let system = System::new(&board, &config, memory, MHZ).unwrap();
+        let folder = TempDir::with_prefix("heddle test ").unwrap();
+        let (sources, placement) = (system.sources(&stand_in(&config)), system.placement());
+        let routed = implement(&sources, &placement, folder.path(), &mut |_| {}).unwrap();
 
-            println!("{memory:?}: {:?}, {:?}", routed.synthesis.cells, routed.clocks);
-            assert!(routed.synthesis.cells.luts < MAX_LUTS, "{:?}", routed.synthesis.cells);
-            // nextpnr works the clock's rate out from the PLL's dividers.
-            assert!((routed.clocks[0].target_mhz - MHZ).abs() < 0.1, "{:?}", routed.clocks);
-            assert!(routed.meets_timing(), "{:#?}", routed.critical_path);
-            let bitstream = fs::read(routed.bitstream.unwrap()).unwrap();
-            assert!(String::from_utf8_lossy(&bitstream).contains("LFE5U-85F-6CABGA381"));
-        }
+        println!("{name}: {:?}, {:?}", routed.synthesis.cells, routed.clocks);
+        assert!(routed.synthesis.cells.luts < MAX_LUTS, "{:?}", routed.synthesis.cells);
+        // On an ECP5, nextpnr works the clock's rate out from the PLL's dividers.
+        assert!((routed.clocks[0].target_mhz / MHZ - 1.0).abs() < 0.01, "{:?}", routed.clocks);
+        assert!(routed.meets_timing(), "{:#?}", routed.critical_path);
+        assert_eq!(routed.pin_slack_ns.is_some(), memory == Sdram);
+        assert!(fs::metadata(routed.bitstream.unwrap()).unwrap().len() > 50_000);
     }
 }

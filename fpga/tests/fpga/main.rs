@@ -3,6 +3,7 @@
 mod bench;
 mod bitstream;
 mod blocks;
+mod budgets;
 #[expect(dead_code, reason = "the example has a `main` of its own")]
 #[path = "../../examples/scheduler.rs"]
 mod example;

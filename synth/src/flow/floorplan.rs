@@ -19,8 +19,6 @@ use std::ops::Range;
 
 use serde_json::{Map, Value, json};
 
-use super::Part;
-
 /// A column and a row.
 type Tile = (u32, u32);
 
@@ -124,10 +122,10 @@ fn sites() -> Vec<Site> {
 }
 
 /// Holds the blocks among the `cells` of Yosys's JSON to their sites. Says whether it did, which it
-/// does only for a whole SM on this part.
-pub(super) fn apply(part: Part, cells: &mut Map<String, Value>) -> bool {
+/// does only for a whole SM on this `device`.
+pub(super) fn apply(device: &str, cells: &mut Map<String, Value>) -> bool {
     let has = |unit| cells.keys().any(|name| name.contains(unit));
-    if !(part.device.ends_with("85k") && has("register_file.") && has("load_store_unit.")) {
+    if !(device.ends_with("85k") && has("register_file.") && has("load_store_unit.")) {
         return false;
     }
     let mut free = sites();
@@ -183,7 +181,7 @@ mod tests {
             ("sm0.arithmetic.fma0.sum", "TRELLIS_FF"),
             ("shell.memory.0.3", "DP16KD"),
         ]);
-        assert!(apply(Part::LFE5U_85F, &mut cells));
+        assert!(apply("85k", &mut cells));
         let sites: Vec<_> =
             cells.values().filter_map(|it| it["attributes"]["BEL"].as_str()).collect();
         let expected = ["X49/Y22/EBR0", "X51/Y22/EBR1", "X84/Y70/EBR3", "X9/Y58/MULT18_5"];
@@ -201,7 +199,7 @@ mod tests {
     fn a_unit_alone_is_left_to_the_placer() {
         let mut cells = cells(&[("sm0.register_file.bank0.words.0.3", "DP16KD")]);
         let before = cells.clone();
-        assert!(!apply(Part::LFE5U_85F, &mut cells));
+        assert!(!apply("85k", &mut cells));
         assert_eq!(cells, before);
     }
 }

@@ -1,11 +1,15 @@
-//! From Verilog to area, a clock rate and a bitstream: Yosys, nextpnr and ecppack.
+//! From Verilog to area, a clock rate and a bitstream: Yosys, nextpnr and a packer.
 //!
 //! The tools work in one folder, where their inputs, scripts and logs stay for the user to read.
 
 mod floorplan;
+mod liberty;
+mod pairing;
+mod part;
 mod ports;
 mod report;
 mod route;
+mod router_log;
 mod statistics;
 mod target;
 mod yosys;
@@ -15,8 +19,10 @@ use std::path::Path;
 
 use heddle_hdl::{Design, VerilogFile, VerilogOptions};
 
-pub use report::{Clock, Step, Usage};
-pub use route::{Implementation, Part, Placement, implement};
+pub use liberty::{StandardCells, map_to_library};
+pub use part::Part;
+pub use report::{Clock, PinDelays, Step, Usage};
+pub use route::{Implementation, Placement, implement};
 pub use statistics::{Cells, Unit};
 pub use target::Target;
 pub(crate) use target::{SYNTH_ECP5, map_logic_to_ecp5};

@@ -38,7 +38,7 @@ pub(super) fn register(module: &mut Value) -> Option<()> {
 }
 
 /// The highest number that a net has. Those of 0 and 1 are never given out.
-fn last_net(names: &Value) -> Option<u64> {
+pub(super) fn last_net(names: &Value) -> Option<u64> {
     let nets = names.as_object()?.values().filter_map(|name| name["bits"].as_array()).flatten();
     Some(nets.filter_map(Value::as_u64).max().unwrap_or(1))
 }

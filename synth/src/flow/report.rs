@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use heddle_hdl::VerilogFile;
 use serde::Deserialize;
 
+/// What the report has in place of a clock's edge, where a path ends at a pin.
+const NO_CLOCK: &str = "<async>";
+
 /// How much of one of the part's resources is taken.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
-    /// nextpnr's name for it.
+    /// Such as `lut4`, `ff`, `bram` or `dsp`; for a rare one, nextpnr's name.
     pub resource: String,
     /// How many the design takes.
     pub used: u64,
@@ -27,6 +30,15 @@ pub struct Clock {
     pub fmax_mhz: f64,
     /// How fast it must run.
     pub target_mhz: f64,
+}
+
+/// The longest ways between a pin and a register, each 0 if all such registers are in I/O cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PinDelays {
+    /// From a pin to a register.
+    pub input_ns: f64,
+    /// From a register to a pin.
+    pub output_ns: f64,
 }
 
 /// A signal on the critical path.
@@ -88,7 +100,7 @@ impl Report {
     pub fn usage(&self) -> Vec<Usage> {
         let taken = self.utilization.iter().filter(|(_, amount)| amount.used > 0);
         let usage = |(name, &Amount { used, available }): (&String, &Amount)| Usage {
-            resource: name.clone(),
+            resource: resource(name).to_owned(),
             used,
             available,
         };
@@ -110,6 +122,14 @@ impl Report {
             target_mhz: rate.constraint,
         };
         self.rates().into_iter().map(clock).collect()
+    }
+
+    pub fn pin_delays(&self) -> PinDelays {
+        let longest = |end: fn(&CriticalPath) -> &str| {
+            let paths = self.critical_paths.iter().filter(|path| end(path) == NO_CLOCK);
+            paths.map(|it| it.path.iter().map(|segment| segment.delay).sum()).fold(0.0, f64::max)
+        };
+        PinDelays { input_ns: longest(|path| &path.from), output_ns: longest(|path| &path.to) }
     }
 
     /// The longest path of the first clock.
@@ -139,6 +159,21 @@ impl Report {
             Step { name, source: None, arrival_ns, routing_ns }
         }));
         steps
+    }
+}
+
+/// Heddle's name for one of nextpnr's resources, on an ECP5 or a Gowin part.
+fn resource(name: &str) -> &str {
+    match name {
+        "TRELLIS_COMB" | "LUT4" => "lut4",
+        "TRELLIS_FF" | "DFF" => "ff",
+        "TRELLIS_RAMW" | "RAM16SDP4" => "lut_ram",
+        "TRELLIS_IO" | "IOB" => "pins",
+        "DP16KD" | "BSRAM" => "bram",
+        "MULT18X18D" | "MULT18X18" => "dsp",
+        "EHXPLLL" | "rPLL" => "pll",
+        "DCCA" => "clock_buffers",
+        other => other,
     }
 }
 

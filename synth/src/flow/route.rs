@@ -1,12 +1,15 @@
-//! Places and routes a design on an ECP5 with nextpnr, and packs it with ecppack.
+//! Places and routes a design with nextpnr, and packs it into a bitstream.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::part::Family;
 use super::report::Report;
+use super::router_log::RouterLog;
 use super::yosys::{self, NETLIST};
-use super::{Clock, Sources, Step, Synthesis, Target, Usage, floorplan, ports};
+use super::{Clock, Part, PinDelays, Sources, Step, Synthesis, Usage, floorplan, pairing, ports};
 use crate::folder::Folder;
 use crate::tool::Run;
 use crate::{Error, Tool};
@@ -15,34 +18,40 @@ use crate::{Error, Tool};
 const NEXTPNR_FLAGS: &str = "--timing-allow-fail";
 /// For a design as large as the GPU. The default placer leaves it too congested to route.
 const FLOORPLAN_FLAGS: &str = "--placer static --router router2";
+/// The die of every Gowin part that Heddle knows.
+const GOWIN_DIE: &str = "GW2A-18C";
 
-/// What nextpnr calls a look-up table.
-const LUTS: &str = "TRELLIS_COMB";
-const LUTS_IN_A_RAM: u64 = 6;
+const LUTS: &str = "lut4";
 
-const CONSTRAINTS: &str = "constraints.lpf";
-/// The netlist with its floorplan, and with registers for any ports that have no pins.
+/// The netlist with what only the placer needs: its floorplan, registers for ports that have no pins, or pairing.
 const PREPARED: &str = "prepared.json";
 const ROUTE_LOG: &str = "route.log";
 const REPORT: &str = "route.json";
-const ROUTED: &str = "routed.config";
 const PACK_LOG: &str = "pack.log";
 
-/// An ECP5, in nextpnr's words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Part {
-    /// Such as `25k`, `85k` or `um5g-45k`.
-    pub device: &'static str,
-    /// Such as `CABGA381`.
-    pub package: &'static str,
-    /// From 6, the slowest, to 8.
-    pub speed: u8,
+/// The tools for a family of parts, and the files that pass between them.
+struct Chain {
+    router: Tool,
+    packer: Tool,
+    constraints: &'static str,
+    routed: &'static str,
+    bitstream_extension: &'static str,
 }
 
-impl Part {
-    /// The largest that the ULX3S carries.
-    pub const LFE5U_85F: Self = Self { device: "85k", package: "CABGA381", speed: 6 };
-}
+const ECP5: Chain = Chain {
+    router: Tool::Nextpnr,
+    packer: Tool::Ecppack,
+    constraints: "constraints.lpf",
+    routed: "routed.config",
+    bitstream_extension: "bit",
+};
+const GOWIN: Chain = Chain {
+    router: Tool::NextpnrGowin,
+    packer: Tool::GowinPack,
+    constraints: "constraints.cst",
+    routed: "routed.json",
+    bitstream_extension: "fs",
+};
 
 /// Where a design goes, and how fast it must run.
 #[derive(Clone, Debug)]
@@ -54,15 +63,18 @@ pub struct Placement {
     pub mhz: f64,
     /// The placer's seed.
     pub seed: u32,
-    /// The text of an LPF file that gives every port its pin. Without one, each port but `clk` ends
-    /// in a flip-flop instead of a pin, which is good for timing a module and not for a bitstream.
+    /// The text of an LPF or a CST file that gives every port its pin. Without one, which only an ECP5
+    /// allows, each port but `clk` ends in a flip-flop instead of a pin. That is good for timing a module,
+    /// and not for a bitstream.
     pub constraints: Option<String>,
+    /// The most that the ways between the pins and their registers may take.
+    pub pin_budget: Option<PinDelays>,
 }
 
 impl Placement {
     /// With seed 1, and no constraints.
     pub fn new(part: Part, mhz: f64) -> Self {
-        Self { part, mhz, seed: 1, constraints: None }
+        Self { part, mhz, seed: 1, constraints: None, pin_budget: None }
     }
 }
 
@@ -78,6 +90,10 @@ pub struct Implementation {
     pub clocks: Vec<Clock>,
     /// The longest path of the first clock, from one register to another.
     pub critical_path: Vec<Step>,
+    /// How many paths are so short that a register would take the next cycle's value.
+    pub hold_violations: u64,
+    /// What is left of the placement's budget for the pins, if it had one. Below 0, it is missed.
+    pub pin_slack_ns: Option<f64>,
     /// The file to load, if the placement had constraints and timing is met.
     pub bitstream: Option<PathBuf>,
 }
@@ -93,9 +109,11 @@ impl Implementation {
         self.clocks.first().map(|clock| clock.fmax_mhz)
     }
 
-    /// Whether every clock reaches its target.
+    /// Whether every clock reaches its target, with no hold violation and with the pins in time.
     pub fn meets_timing(&self) -> bool {
         self.clocks.iter().all(|clock| clock.fmax_mhz >= clock.target_mhz)
+            && self.hold_violations == 0
+            && self.pin_slack_ns.is_none_or(|slack| slack >= 0.0)
     }
 }
 
@@ -107,107 +125,106 @@ pub fn implement(
     folder: &Path,
     progress: &mut dyn FnMut(&str),
 ) -> Result<Implementation, Error> {
-    let packs = placement.constraints.is_some();
-    let tools = [Tool::Yosys, Tool::Nextpnr].into_iter().chain(packs.then_some(Tool::Ecppack));
+    let (part, packs) = (&placement.part, placement.constraints.is_some());
+    let chain = match part.family {
+        Family::Ecp5 { .. } => &ECP5,
+        Family::Gowin if packs => &GOWIN,
+        _ => return Err(Error::Design(format!("Heddle cannot route this design on a {part}"))),
+    };
+    let tools = [Tool::Yosys, chain.router].into_iter().chain(packs.then_some(chain.packer));
     tools.map(Tool::find).collect::<Result<Vec<_>, _>>()?;
-    let bitstream = format!("{}.bit", sources.top);
+    let bitstream = format!("{}.{}", sources.top, chain.bitstream_extension);
     let mut outputs = yosys::outputs();
-    outputs.extend([CONSTRAINTS, PREPARED, ROUTE_LOG, REPORT, ROUTED, PACK_LOG, &bitstream]);
+    outputs.extend([chain.constraints, PREPARED, ROUTE_LOG, REPORT, chain.routed, PACK_LOG]);
+    outputs.push(&bitstream);
     let folder = sources.write(folder, &outputs)?;
+    if let Some(constraints) = &placement.constraints {
+        folder.write(chain.constraints, constraints)?;
+    }
 
-    let synthesis = yosys::map(&folder, sources, Target::Ecp5, progress)?;
-    let luts = synthesis.cells.luts + LUTS_IN_A_RAM * synthesis.cells.lut_ram;
-    let (report, spacers) = route(&folder, (&sources.top, luts), placement, progress)?;
+    let synthesis = yosys::map(&folder, sources, part.target(), progress)?;
+    progress("nextpnr: reading the netlist");
+    let (options, spacers) = prepare(&folder, &sources.top, &synthesis, placement)?;
+    let log = route(&folder, chain.router, &options, placement, progress)?;
+    let report: Report = folder.read_json(chain.router, REPORT)?;
     let mut usage = report.usage();
     usage.iter_mut().filter(|it| it.resource == LUTS).for_each(|it| it.used -= spacers);
+    let pins = report.pin_delays();
     let mut implementation = Implementation {
         synthesis,
         usage,
         clocks: report.clocks(),
         critical_path: report.critical_path(&sources.files),
+        hold_violations: log.hold_violations,
+        pin_slack_ns: placement.pin_budget.map(|budget| {
+            f64::min(budget.input_ns - pins.input_ns, budget.output_ns - pins.output_ns)
+        }),
         bitstream: None,
     };
     if packs && implementation.meets_timing() {
-        progress("ecppack: writing the bitstream");
-        let arguments = ["--compress", ROUTED, &bitstream];
-        Tool::Ecppack.run_logged(folder.path, arguments, PACK_LOG, &mut |_| {})?;
+        progress(&format!("{}: writing the bitstream", chain.packer.name()));
+        let arguments = match part.family {
+            Family::Gowin => vec!["--device", GOWIN_DIE, chain.routed, "--output", &bitstream],
+            _ => vec!["--compress", chain.routed, &bitstream],
+        };
+        let go_on = &mut |_: &str| ControlFlow::Continue(());
+        chain.packer.run_logged(folder.path, arguments, PACK_LOG, go_on)?;
         implementation.bitstream = Some(folder.path.join(bitstream));
     }
     Ok(implementation)
 }
 
-/// Also gives the number of the floorplan's spacers, which the report takes for logic.
-fn route(
+/// Gives nextpnr's options for the part and its files, and the number of the floorplan's spacers, which
+/// the report takes for logic.
+fn prepare(
     folder: &Folder,
-    (top, luts): (&str, u64),
+    top: &str,
+    synthesis: &Synthesis,
     placement: &Placement,
-    progress: &mut dyn FnMut(&str),
-) -> Result<(Report, u64), Error> {
-    progress("nextpnr: reading the netlist");
+) -> Result<(String, u64), Error> {
+    let part = &placement.part;
     let mut netlist: Value = folder.read_json(Tool::Yosys, NETLIST)?;
     let lacking = || Tool::Yosys.failed("its netlist lacks the top module");
     let module = netlist.pointer_mut(&format!("/modules/{top}")).ok_or_else(lacking)?;
-    let pins = match &placement.constraints {
-        Some(constraints) => {
-            folder.write(CONSTRAINTS, constraints)?;
-            format!("--lpf {CONSTRAINTS} --textcfg {ROUTED}")
-        }
-        None => {
-            ports::register(module).ok_or_else(lacking)?;
-            "--lpf-allow-unconstrained".to_owned()
-        }
+    let Family::Ecp5 { device, package, speed } = &part.family else {
+        pairing::pair_flip_flops(module).ok_or_else(lacking)?;
+        folder.write(PREPARED, &netlist.to_string())?;
+        let Chain { constraints, routed, .. } = GOWIN;
+        let files = format!("--json {PREPARED} --vopt cst={constraints} --write {routed}");
+        return Ok((format!("--device {part} --vopt family={GOWIN_DIE} {files}"), 0));
+    };
+    let pins = if placement.constraints.is_some() {
+        format!("--lpf {} --textcfg {}", ECP5.constraints, ECP5.routed)
+    } else {
+        ports::register(module).ok_or_else(lacking)?;
+        "--lpf-allow-unconstrained".to_owned()
     };
     let cells = module["cells"].as_object_mut().ok_or_else(lacking)?;
-    let (method, spacers) = match floorplan::apply(placement.part, cells) {
+    let luts = synthesis.target.luts_with_ram(&synthesis.cells);
+    let (method, spacers) = match floorplan::apply(device, cells) {
         true => (FLOORPLAN_FLAGS, floorplan::add_spacers(luts, cells)),
         false => ("", 0),
     };
     folder.write(PREPARED, &{ netlist }.to_string())?;
+    let chip = format!("--{device} --package {package} --speed {speed}");
+    Ok((format!("{chip} {method} --json {PREPARED} {pins}"), spacers))
+}
 
-    let Placement { part: Part { device, package, speed }, mhz, seed, .. } = placement;
-    let arguments = format!(
-        "--{device} --package {package} --speed {speed} --freq {mhz} --seed {seed} \
-         {NEXTPNR_FLAGS} {method} --json {PREPARED} {pins} --report {REPORT}"
-    );
-
-    let mut shortages = String::new();
-    let arguments = arguments.split_whitespace();
-    let mut result = Tool::Nextpnr.run_logged(folder.path, arguments, ROUTE_LOG, &mut |line| {
-        shortages.extend(shortage(line));
-        if let Some(phase) = phase(line) {
-            progress(&format!("nextpnr: {phase}"));
-        }
-    });
+fn route(
+    folder: &Folder,
+    router: Tool,
+    options: &str,
+    Placement { mhz, seed, .. }: &Placement,
+    progress: &mut dyn FnMut(&str),
+) -> Result<RouterLog, Error> {
+    let arguments =
+        format!("{options} --freq {mhz} --seed {seed} {NEXTPNR_FLAGS} --report {REPORT}");
+    let mut log = RouterLog::default();
+    let follow = &mut |line: &str| log.follow(line, progress);
+    let mut result =
+        router.run_logged(folder.path, arguments.split_whitespace(), ROUTE_LOG, follow);
     if let Err(Error::Logged { cause, .. }) = &mut result {
-        cause.insert_str(0, &shortages);
+        cause.insert_str(0, &log.shortages);
     }
-    result?;
-    Ok((folder.read_json(Tool::Nextpnr, REPORT)?, spacers))
-}
-
-/// What a line of the log, such as `Info: DP16KD: 300/ 208 144%`, says that the part has too few of.
-fn shortage(line: &str) -> Option<String> {
-    let words: Vec<_> = line.split([' ', '\t', ':', '/']).filter(|word| !word.is_empty()).collect();
-    let ["Info", resource, used, available, _] = words[..] else { return None };
-    (used.parse::<u64>().ok()? > available.parse().ok()?).then(|| {
-        format!(
-            "the design does not fit: it needs {used} {resource}, and the part has {available}\n"
-        )
-    })
-}
-
-/// What a line of the log says of how far nextpnr has come.
-fn phase(line: &str) -> Option<String> {
-    let line = line.strip_prefix("Info:")?.trim();
-    if let Some(rest) = line.strip_prefix("at iteration #") {
-        let work = if rest.contains("temp =") { "refining the placement" } else { "placing" };
-        return Some(format!("{work}, round {}", rest.split([',', ':']).next()?));
-    }
-    if let Some((round, rest)) = line.strip_prefix("iter=").and_then(|it| it.split_once(' ')) {
-        let overused = rest.split(' ').find_map(|word| word.strip_prefix("overused="));
-        let routing = overused.map(|wires| format!("routing, {wires} wires overused"));
-        return Some(routing.unwrap_or_else(|| format!("placing, round {round}")));
-    }
-    let arcs: u64 = line.split('|').nth(3)?.trim().parse().ok()?;
-    Some(format!("routing, {arcs} arcs left"))
+    result.map(|()| log)
 }

@@ -40,6 +40,7 @@ module bench;
   `GPU gpu (
     .clk(clk), .reset(reset), .irq(irq),
     .s_axil_awvalid(s_axil_awvalid), .s_axil_awready(s_axil_awready), .s_axil_awaddr(s_axil_awaddr),
+    .s_axil_awprot(3'd0), .s_axil_arprot(3'd0),
     .s_axil_wvalid(s_axil_wvalid), .s_axil_wready(s_axil_wready),
     .s_axil_wdata(s_axil_wdata), .s_axil_wstrb(s_axil_wstrb),
     .s_axil_bvalid(s_axil_bvalid), .s_axil_bready(1'b1), .s_axil_bresp(s_axil_bresp),
@@ -48,11 +49,13 @@ module bench;
     .s_axil_rdata(s_axil_rdata), .s_axil_rresp(s_axil_rresp),
     .m_axi_awvalid(awvalid), .m_axi_awready(awready), .m_axi_awid(awid), .m_axi_awaddr(awaddr),
     .m_axi_awlen(awlen), .m_axi_awsize(awsize), .m_axi_awburst(awburst),
+    .m_axi_awlock(), .m_axi_awcache(), .m_axi_awprot(),
     .m_axi_wvalid(wvalid), .m_axi_wready(wready),
     .m_axi_wdata(wdata), .m_axi_wstrb(wstrb), .m_axi_wlast(wlast),
     .m_axi_bvalid(bvalid), .m_axi_bready(bready), .m_axi_bid(bid), .m_axi_bresp(bresp),
     .m_axi_arvalid(arvalid), .m_axi_arready(arready), .m_axi_arid(arid), .m_axi_araddr(araddr),
     .m_axi_arlen(arlen), .m_axi_arsize(arsize), .m_axi_arburst(arburst),
+    .m_axi_arlock(), .m_axi_arcache(), .m_axi_arprot(),
     .m_axi_rvalid(rvalid), .m_axi_rready(rready), .m_axi_rid(rid),
     .m_axi_rdata(rdata), .m_axi_rresp(rresp), .m_axi_rlast(rlast)
   );

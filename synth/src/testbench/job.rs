@@ -6,7 +6,7 @@ use heddle_isa::Config;
 use heddle_runtime::{DEFAULT_MAX_CYCLES, Expected, Plan, PlannedLaunch};
 use serde_json::{Value, json};
 
-use super::registers;
+use crate::registers;
 
 const JSON_VERSION: u32 = 1;
 
@@ -88,7 +88,7 @@ pub(super) fn verilog(top: &str, config: &Config, plan: &Plan) -> String {
          reg [63:0] expected [0:{largest}-1];\n\
          \n\
          task run_job;\n  begin\n{}  end\nendtask\n",
-        config.banks,
+        config.beat_bytes() / 4,
         (plan.memory_bytes / 4).max(1),
         config.memory_latency,
         lines.iter().map(|line| format!("    {line}\n")).collect::<String>(),

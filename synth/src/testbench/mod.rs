@@ -1,7 +1,6 @@
 //! Turns an export into a folder that runs a job, and checks it, without Rust.
 
 mod job;
-mod registers;
 
 use std::path::Path;
 
@@ -10,7 +9,7 @@ use heddle_runtime::Plan;
 
 use crate::flow::{SYNTH_ECP5, map_logic_to_ecp5, read_commands};
 use crate::folder::Folder;
-use crate::{Error, Target, Tool};
+use crate::{Error, Target, Tool, registers};
 
 /// The files that are the same for every machine and job.
 const FIXED: [(&str, &str); 5] = [
@@ -22,7 +21,7 @@ const FIXED: [(&str, &str); 5] = [
 ];
 
 /// Adds a self-checking bench of `plan` to `folder`, where [`export`](crate::export) has written
-/// the GPU for `config` as these `files`.
+/// the GPU for `config` as these `files`. Returns the names of the files that it adds.
 ///
 /// It replaces an earlier bench in the same folder, and refuses to replace anything else.
 pub fn export_testbench(
@@ -30,7 +29,7 @@ pub fn export_testbench(
     config: &Config,
     plan: &Plan,
     folder: &Path,
-) -> Result<(), Error> {
+) -> Result<Vec<String>, Error> {
     let top = files.first().map_or("", |file| file.trim_end_matches(".v"));
     let read = read_commands(files);
     let generated = [
@@ -47,7 +46,8 @@ pub fn export_testbench(
     let made = made.chain(images.iter().map(|(name, text)| (&**name, &**text)));
     let (names, texts): (Vec<_>, Vec<_>) = FIXED.into_iter().chain(made).unzip();
     let folder = Folder::claim(folder, ".heddle-testbench", &names)?;
-    names.iter().zip(texts).try_for_each(|(name, text)| folder.write(name, text))
+    names.iter().zip(texts).try_for_each(|(name, text)| folder.write(name, text))?;
+    Ok(names.into_iter().map(str::to_owned).collect())
 }
 
 /// The Makefile finds its tools as Heddle does, and has to do that where there is no Heddle.

@@ -1,6 +1,7 @@
 //! Yosys, nextpnr and ecppack, on designs that are quick to route.
 
 use std::fs;
+use std::process::Command;
 
 use heddle_hdl::VerilogFile;
 use heddle_hdl::prelude::*;
@@ -71,6 +72,25 @@ fn units_count_every_instance_and_the_total_is_optimised_across_them() {
 }
 
 #[test]
+fn wide_multiplexers_take_half_a_table_an_input_and_still_choose_rightly() {
+    let text = "module top (input [127:0] x, input [63:0] w, input [2:0] s, output [15:0] y, z);
+        wire [63:0] four = s[2] ? x[127:64] : x[63:0];
+        wire [31:0] two = s[1] ? four[63:32] : four[31:0], other = s[1] ? w[63:32] : w[31:0];
+        assign y = s[0] ? two[31:16] : two[15:0], z = s[0] ? other[31:16] : other[15:0];
+      endmodule";
+    let folder = TempDir::new().unwrap();
+    let mapped = synthesize(&verilog(text), Target::Ecp5, folder.path(), &mut |_| {}).unwrap();
+    assert_eq!(mapped.cells.luts, 16 * (4 + 2));
+
+    let proof = "read_json netlist.json; delete =A:blackbox; rename top mapped; read_verilog top.v; \
+        read_verilog -I +/lattice +/lattice/cells_sim_ecp5.v; setattr -mod -unset whitebox =*; \
+        miter -equiv -make_assert top mapped miter; prep -flatten -top miter; sat -verify -prove-asserts";
+    let mut yosys = Command::new(heddle_runtime::tools::Tool::Yosys.find().unwrap());
+    let proved = yosys.args(["-q", "-p", proof]).current_dir(folder.path()).output().unwrap();
+    assert!(proved.status.success(), "{}", String::from_utf8_lossy(&proved.stderr));
+}
+
+#[test]
 fn a_latch_is_refused_with_its_cause_and_a_log_that_stays() {
     let latch =
         "module top (input open, a, output reg held); always @* if (open) held = a; endmodule";
@@ -103,7 +123,7 @@ fn a_counter_becomes_a_bitstream_only_if_it_meets_timing() {
     });
     let sources = Sources::of(&design.unwrap());
     let folder = TempDir::with_prefix("heddle test ").unwrap();
-    let mut placement = Placement::new(Part::LFE5U_85F, 25.0);
+    let mut placement = Placement::new(Part::ecp5_85f(), 25.0);
     let pins = PINS.map(|(port, site)| format!("LOCATE COMP \"{port}\" SITE \"{site}\";\n"));
     placement.constraints = Some(pins.concat());
 
@@ -133,7 +153,7 @@ fn a_counter_becomes_a_bitstream_only_if_it_meets_timing() {
 fn a_module_with_more_ports_than_pins_and_no_clock_is_timed_between_registers() {
     let wide = verilog("module top (input [199:0] x, output [199:0] y); assign y = ~x; endmodule");
     let folder = TempDir::new().unwrap();
-    let mut placement = Placement::new(Part::LFE5U_85F, 25.0);
+    let mut placement = Placement::new(Part::ecp5_85f(), 25.0);
     let routed = implement(&wide, &placement, folder.path(), &mut |_| {}).unwrap();
     let names: Vec<_> = routed.critical_path.iter().map(|step| &step.name[..2]).collect();
     assert_eq!((names[0], names[names.len() - 1], routed.bitstream), ("x[", "y[", None));
@@ -152,7 +172,7 @@ fn a_design_that_does_not_fit_is_told_what_it_lacks() {
            for (i = 0; i < 30; i = i + 1) assign y[36*i +: 36] = a * b[18*i +: 18];
          endmodule",
     );
-    let placement = Placement::new(Part { device: "25k", ..Part::LFE5U_85F }, 25.0);
+    let placement = Placement::new("LFE5U-25F-6BG381C".parse().unwrap(), 25.0);
     let error = implement(&many, &placement, folder.path(), &mut |_| {}).unwrap_err().to_string();
     assert!(error.contains("it needs 30 MULT18X18D, and the part has 28"), "{error}");
 }
