@@ -179,7 +179,9 @@ impl Finished {
 
     #[track_caller]
     pub fn succeeds(self) -> Self {
-        assert!(self.status == Some(0) && self.stderr.is_empty(), "{self:#?}");
+        // A command that takes over a minute says how far it has come.
+        let is_progress = |line: &str| line.split_whitespace().nth(1) == Some("min");
+        assert!(self.status == Some(0) && self.stderr.lines().all(is_progress), "{self:#?}");
         self
     }
 

@@ -14,7 +14,10 @@ pub struct Switch {
     pub control: Initiator,
     pub memory: Initiator,
     pub gpu_runs: Signal<Out, Bit>,
-    description: SyncROM<Word, DESCRIPTION_ADDRESS_BITS>,
+    // Two halves, since nextpnr counts the clock's delay four times for a Gowin ROM of 32 bits, and
+    // then finds hold violations there.
+    description_low: SyncROM<Bits<16>, DESCRIPTION_ADDRESS_BITS>,
+    description_high: SyncROM<Bits<16>, DESCRIPTION_ADDRESS_BITS>,
     journal: Journal,
     running: DFF<Bit>,
     described: DFF<Bit>,
@@ -39,7 +42,8 @@ impl Switch {
             control: new(),
             memory: new(),
             gpu_runs: new(),
-            description: description.iter().map(|word| word.to_bits()).into(),
+            description_low: description.iter().map(|word| (word & 0xffff).to_bits()).into(),
+            description_high: description.iter().map(|word| (word >> 16).to_bits()).into(),
             journal: Journal::new(memory_bytes),
             running: new(),
             described: new(),
@@ -59,7 +63,7 @@ impl Switch {
 impl Logic for Switch {
     #[hdl_gen]
     fn update(&mut self) {
-        clock!(self, clock, description, journal);
+        clock!(self, clock, description_low, description_high, journal);
         dff_setup!(self, clock, running, described, valid, write, address, data, strobes);
         self.running.d.next = self.space.val() == self.control_space.val();
         self.gpu_runs.next = self.running.q.val();
@@ -103,7 +107,9 @@ impl Logic for Switch {
         self.journal.clear.next = self.host.write.val();
         self.journal.address.next = self.host.address.val();
 
-        self.description.address.next =
+        self.description_low.address.next =
+            self.host.address.val().get_bits::<DESCRIPTION_ADDRESS_BITS>(0);
+        self.description_high.address.next =
             self.host.address.val().get_bits::<DESCRIPTION_ADDRESS_BITS>(0);
         self.described.d.next = self.host.valid.val() & !self.host.write.val();
 
@@ -122,7 +128,8 @@ impl Logic for Switch {
         } else {
             self.host.ready.next = true;
             self.host.answered.next = self.described.q.val();
-            self.host.answer.next = self.description.data.val();
+            self.host.answer.next = bit_cast::<32, 16>(self.description_low.data.val())
+                | (bit_cast::<32, 16>(self.description_high.data.val()) << 16);
         }
     }
 }

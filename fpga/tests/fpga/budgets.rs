@@ -1,7 +1,7 @@
 //! What each unit may take of an ECP5. A whole route takes half an hour, so these fail first.
 //!
-//! A budget is about a twentieth above what the unit took when the board last met its clock. Before you
-//! raise one, build the bitstream.
+//! A budget is a twentieth more area and a tenth more depth than the unit took when the board last met
+//! its clock. Before you raise one, build the bitstream.
 
 use heddle_hdl::Design;
 use heddle_isa::Config;
@@ -13,27 +13,27 @@ type Budget = (&'static str, u64, f64);
 
 /// The units of `ulx3s` that every lane or warp multiplies, which are also quick to map.
 const SMALL: &[Budget] = &[
-    ("fma32", 0, 0.0),
-    ("integer_lane", 0, 0.0),
-    ("issue", 0, 0.0),
-    ("route", 0, 0.0),
-    ("atomic_unit", 0, 0.0),
+    ("fma32", 1220, 5.2),
+    ("integer_lane", 900, 5.0),
+    ("issue", 750, 7.0),
+    ("route", 1490, 3.8),
+    ("atomic_unit", 2270, 5.4),
 ];
 const LARGE: &[Budget] = &[
-    ("fetch", 0, 0.0),
-    ("divergence_unit", 0, 0.0),
-    ("arithmetic_collector", 0, 0.0),
-    ("memory_collector", 0, 0.0),
-    ("register_file", 0, 0.0),
-    ("narrow_lanes", 0, 0.0),
-    ("load_write_back", 0, 0.0),
-    ("load_store_unit", 0, 0.0),
-    ("barrier_unit", 0, 0.0),
-    ("block_slots", 0, 0.0),
-    ("slice", 0, 0.0),
-    ("axi_master", 0, 0.0),
-    ("counters", 0, 0.0),
-    ("control_registers", 0, 0.0),
+    ("fetch", 1470, 6.3),
+    ("divergence_unit", 2340, 4.6),
+    ("arithmetic_collector", 1210, 4.5),
+    ("memory_collector", 1310, 5.2),
+    ("register_file", 4320, 3.2),
+    ("narrow_lanes", 5120, 6.0),
+    ("load_write_back", 850, 5.5),
+    ("load_store_unit", 15920, 6.4),
+    ("barrier_unit", 670, 5.8),
+    ("block_slots", 180, 2.7),
+    ("slice", 7870, 5.4),
+    ("axi_master", 310, 3.7),
+    ("counters", 1050, 7.4),
+    ("control_registers", 310, 2.9),
 ];
 
 /// What a design takes, if that is past its budget.

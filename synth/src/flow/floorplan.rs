@@ -1,4 +1,4 @@
-//! Where the GPU's block RAMs and multipliers lie on an ECP5-85F. The logic gathers around them.
+//! Where the GPU's block RAMs and multipliers first lie on an ECP5-85F. The logic gathers around them.
 //!
 //! Left alone, nextpnr's placers heap these blocks in the middle of the chip and then push them far
 //! along their rows, and the wires grow too long to route. The plan is drawn for eight lanes, as
@@ -53,10 +53,12 @@ const UNITS: [(&str, Tile); 9] = [
 ];
 
 /// The columns and rows of the load/store unit. Its crossbars need more wires than logic at the
-/// usual density leaves room for, so every third row is kept empty.
+/// usual density leaves room for, so every third row starts empty.
 const CROWDED: (Range<u32>, Range<u32>) = (36..94, 63..91);
 /// A design with more look-up tables than this cannot spare those rows.
 const MOST_LUTS: u64 = 70_000;
+/// How the names of the cells that keep them empty begin.
+const SPACER: &str = "$spacer";
 
 /// A row of blocks has a run of four from each of these columns.
 const COLUMNS: [u32; 13] = [4, 13, 22, 31, 40, 49, 58, 69, 78, 87, 96, 105, 114];
@@ -72,6 +74,13 @@ struct Site {
     cell_type: &'static str,
     tile: Tile,
     name: String,
+}
+
+impl Site {
+    /// Its name to nextpnr.
+    fn full_name(&self) -> String {
+        format!("X{}/Y{}/{}", self.tile.0, self.tile.1, self.name)
+    }
 }
 
 fn anchors() -> Vec<Anchor> {
@@ -121,6 +130,10 @@ fn sites() -> Vec<Site> {
     rams.chain(multipliers).collect()
 }
 
+pub(super) fn site_names() -> Vec<String> {
+    sites().iter().map(Site::full_name).collect()
+}
+
 /// Holds the blocks among the `cells` of Yosys's JSON to their sites. Says whether it did, which it
 /// does only for a whole SM on this `device`.
 pub(super) fn apply(device: &str, cells: &mut Map<String, Value>) -> bool {
@@ -139,28 +152,30 @@ pub(super) fn apply(device: &str, cells: &mut Map<String, Value>) -> bool {
             let distance = |&n: &usize| free[n].tile.0.abs_diff(x) + 2 * free[n].tile.1.abs_diff(y);
             let suitable = (0..free.len()).filter(|&n| cell["type"] == free[n].cell_type);
             if let Some(nearest) = suitable.min_by_key(distance) {
-                let Site { tile: (x, y), name, .. } = free.remove(nearest);
-                cell["attributes"]["BEL"] = format!("X{x}/Y{y}/{name}").into();
+                cell["attributes"]["BEL"] = free.remove(nearest).full_name().into();
             }
         }
     }
     true
 }
 
-/// Adds the cells that keep those rows empty to a design of so many `luts`, and counts them. They
+/// Adds the cells that keep those rows empty to a design of so many `luts`. They
 /// are look-up tables with no wires, since nextpnr has no other way to reserve a site.
-pub(super) fn add_spacers(luts: u64, cells: &mut Map<String, Value>) -> u64 {
-    let (before, (columns, rows)) = (cells.len(), CROWDED);
+pub(super) fn add_spacers(luts: u64, cells: &mut Map<String, Value>) {
+    let (columns, rows) = CROWDED;
     for y in rows.step_by(3).filter(|_| luts <= MOST_LUTS) {
         for x in columns.clone() {
             for lut in ["A.K0", "A.K1", "B.K0", "B.K1", "C.K0", "C.K1", "D.K0", "D.K1"] {
                 let site = format!("X{x}/Y{y}/SLICE{lut}");
                 let cell = json!({ "type": "LUT4", "attributes": { "BEL": site }, "port_directions": {}, "connections": {} });
-                cells.insert(format!("$spacer_{x}_{y}_{lut}"), cell);
+                cells.insert(format!("{SPACER}_{x}_{y}_{lut}"), cell);
             }
         }
     }
-    (cells.len() - before) as u64
+}
+
+pub(super) fn remove_spacers(cells: &mut Map<String, Value>) {
+    cells.retain(|name, _| !name.starts_with(SPACER));
 }
 
 #[cfg(test)]
@@ -189,10 +204,14 @@ mod tests {
     }
 
     #[test]
-    fn spacers_are_counted_and_only_a_design_with_room_gets_them() {
-        let mut cells = Map::new();
-        assert_eq!(add_spacers(MOST_LUTS + 1, &mut cells), 0);
-        assert_eq!((add_spacers(MOST_LUTS, &mut cells), cells.len()), (4640, 4640));
+    fn only_a_design_with_room_gets_spacers_and_nothing_else_goes_with_them() {
+        let mut cells = cells(&[("sm0.spacer", "LUT4")]);
+        add_spacers(MOST_LUTS + 1, &mut cells);
+        assert_eq!(cells.len(), 1);
+        add_spacers(MOST_LUTS, &mut cells);
+        assert_eq!(cells.len(), 4641);
+        remove_spacers(&mut cells);
+        assert_eq!(Vec::from_iter(cells.keys()), ["sm0.spacer"]);
     }
 
     #[test]

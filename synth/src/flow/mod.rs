@@ -2,11 +2,13 @@
 //!
 //! The tools work in one folder, where their inputs, scripts and logs stay for the user to read.
 
+mod carries;
 mod floorplan;
 mod liberty;
 mod pairing;
 mod part;
 mod ports;
+mod refine;
 mod report;
 mod route;
 mod router_log;

@@ -9,7 +9,8 @@ use super::part::Family;
 use super::report::Report;
 use super::router_log::RouterLog;
 use super::yosys::{self, NETLIST};
-use super::{Clock, Part, PinDelays, Sources, Step, Synthesis, Usage, floorplan, pairing, ports};
+use super::{Clock, Part, PinDelays, Sources, Step, Synthesis, Usage};
+use super::{carries, floorplan, pairing, ports, refine};
 use crate::folder::Folder;
 use crate::tool::Run;
 use crate::{Error, Tool};
@@ -18,13 +19,20 @@ use crate::{Error, Tool};
 const NEXTPNR_FLAGS: &str = "--timing-allow-fail";
 /// For a design as large as the GPU. The default placer leaves it too congested to route.
 const FLOORPLAN_FLAGS: &str = "--placer static --router router2";
+/// Has the router go on until no path is too slow. Otherwise its last detours cost such a design several MHz.
+const INSIST_FLAG: &str = "--tmg-ripup";
 /// The die of every Gowin part that Heddle knows.
 const GOWIN_DIE: &str = "GW2A-18C";
 
 const LUTS: &str = "lut4";
 
-/// The netlist with what only the placer needs: its floorplan, registers for ports that have no pins, or pairing.
+/// The netlist as the placer gets it: with trimmed carry chains, a floorplan, registers for ports that have no
+/// pins, or pairing.
 const PREPARED: &str = "prepared.json";
+/// For a design with a floorplan: nextpnr's placement, its log, and that placement once improved.
+const PLACED: &str = "placed.json";
+const PLACE_LOG: &str = "place.log";
+const REFINED: &str = "refined.json";
 const ROUTE_LOG: &str = "route.log";
 const REPORT: &str = "route.json";
 const PACK_LOG: &str = "pack.log";
@@ -84,7 +92,7 @@ impl Placement {
 pub struct Implementation {
     /// What Yosys made.
     pub synthesis: Synthesis,
-    /// What that takes of the part, as nextpnr counts it, but without the floorplan's spacers.
+    /// What that takes of the part, as nextpnr counts it.
     pub usage: Vec<Usage>,
     /// Its clocks, the one with the least to spare first.
     pub clocks: Vec<Clock>,
@@ -136,7 +144,7 @@ pub fn implement(
     let bitstream = format!("{}.{}", sources.top, chain.bitstream_extension);
     let mut outputs = yosys::outputs();
     outputs.extend([chain.constraints, PREPARED, ROUTE_LOG, REPORT, chain.routed, PACK_LOG]);
-    outputs.push(&bitstream);
+    outputs.extend([PLACED, PLACE_LOG, REFINED, &bitstream]);
     let folder = sources.write(folder, &outputs)?;
     if let Some(constraints) = &placement.constraints {
         folder.write(chain.constraints, constraints)?;
@@ -144,15 +152,28 @@ pub fn implement(
 
     let synthesis = yosys::map(&folder, sources, part.target(), progress)?;
     progress("nextpnr: reading the netlist");
-    let (options, spacers) = prepare(&folder, &sources.top, &synthesis, placement)?;
-    let log = route(&folder, chain.router, &options, placement, progress)?;
+    let (options, has_floorplan) = prepare(&folder, &sources.top, &synthesis, placement, progress)?;
+    let options = format!("{options} --report {REPORT}");
+    let mut route = |flag: &str| {
+        nextpnr(
+            &folder,
+            chain.router,
+            (&format!("{options} {flag}"), ROUTE_LOG),
+            placement,
+            progress,
+        )
+    };
+    let (log, routed) = match route(if has_floorplan { INSIST_FLAG } else { "" }) {
+        // Only a finished route tells which path is too slow.
+        (log, _) if log.stopped && has_floorplan => route(""),
+        outcome => outcome,
+    };
+    routed?;
     let report: Report = folder.read_json(chain.router, REPORT)?;
-    let mut usage = report.usage();
-    usage.iter_mut().filter(|it| it.resource == LUTS).for_each(|it| it.used -= spacers);
     let pins = report.pin_delays();
     let mut implementation = Implementation {
         synthesis,
-        usage,
+        usage: report.usage(),
         clocks: report.clocks(),
         critical_path: report.critical_path(&sources.files),
         hold_violations: log.hold_violations,
@@ -174,14 +195,15 @@ pub fn implement(
     Ok(implementation)
 }
 
-/// Gives nextpnr's options for the part and its files, and the number of the floorplan's spacers, which
-/// the report takes for logic.
+/// Readies the netlist, and gives the options with which nextpnr finishes the work. Also says whether
+/// the design got a floorplan.
 fn prepare(
     folder: &Folder,
     top: &str,
     synthesis: &Synthesis,
     placement: &Placement,
-) -> Result<(String, u64), Error> {
+    progress: &mut dyn FnMut(&str),
+) -> Result<(String, bool), Error> {
     let part = &placement.part;
     let mut netlist: Value = folder.read_json(Tool::Yosys, NETLIST)?;
     let lacking = || Tool::Yosys.failed("its netlist lacks the top module");
@@ -191,40 +213,52 @@ fn prepare(
         folder.write(PREPARED, &netlist.to_string())?;
         let Chain { constraints, routed, .. } = GOWIN;
         let files = format!("--json {PREPARED} --vopt cst={constraints} --write {routed}");
-        return Ok((format!("--device {part} --vopt family={GOWIN_DIE} {files}"), 0));
+        return Ok((format!("--device {part} --vopt family={GOWIN_DIE} {files}"), false));
     };
-    let pins = if placement.constraints.is_some() {
-        format!("--lpf {} --textcfg {}", ECP5.constraints, ECP5.routed)
+    let (pins, output) = if placement.constraints.is_some() {
+        (format!("--lpf {}", ECP5.constraints), format!("--textcfg {}", ECP5.routed))
     } else {
         ports::register(module).ok_or_else(lacking)?;
-        "--lpf-allow-unconstrained".to_owned()
+        ("--lpf-allow-unconstrained".to_owned(), String::new())
     };
+    let ports = module["ports"].clone();
     let cells = module["cells"].as_object_mut().ok_or_else(lacking)?;
-    let luts = synthesis.target.luts_with_ram(&synthesis.cells);
-    let (method, spacers) = match floorplan::apply(device, cells) {
-        true => (FLOORPLAN_FLAGS, floorplan::add_spacers(luts, cells)),
-        false => ("", 0),
-    };
+    carries::trim(cells, &ports);
+    let has_floorplan = floorplan::apply(device, cells);
+    if has_floorplan {
+        floorplan::add_spacers(synthesis.target.luts_with_ram(&synthesis.cells), cells);
+    }
     folder.write(PREPARED, &{ netlist }.to_string())?;
     let chip = format!("--{device} --package {package} --speed {speed}");
-    Ok((format!("{chip} {method} --json {PREPARED} {pins}"), spacers))
+    if !has_floorplan {
+        return Ok((format!("{chip} --json {PREPARED} {pins} {output}"), false));
+    }
+
+    let options =
+        format!("{chip} {FLOORPLAN_FLAGS} --json {PREPARED} {pins} --no-route --write {PLACED}");
+    // This placement is only a start, and always the same one. The seed decides what is made of it.
+    let start = Placement { seed: 1, ..placement.clone() };
+    nextpnr(folder, Tool::Nextpnr, (&options, PLACE_LOG), &start, progress).1?;
+    let mut placed: Value = folder.read_json(Tool::Nextpnr, PLACED)?;
+    refine::improve(&mut placed, placement.seed, progress)
+        .ok_or_else(|| Tool::Nextpnr.failed("it did not place every cell"))?;
+    folder.write(REFINED, &{ placed }.to_string())?;
+    Ok((format!("{chip} {FLOORPLAN_FLAGS} --json {REFINED} --no-pack {output}"), true))
 }
 
-fn route(
+fn nextpnr(
     folder: &Folder,
     router: Tool,
-    options: &str,
+    (options, log_name): (&str, &str),
     Placement { mhz, seed, .. }: &Placement,
     progress: &mut dyn FnMut(&str),
-) -> Result<RouterLog, Error> {
-    let arguments =
-        format!("{options} --freq {mhz} --seed {seed} {NEXTPNR_FLAGS} --report {REPORT}");
+) -> (RouterLog, Result<(), Error>) {
+    let arguments = format!("{options} --freq {mhz} --seed {seed} {NEXTPNR_FLAGS}");
     let mut log = RouterLog::default();
     let follow = &mut |line: &str| log.follow(line, progress);
-    let mut result =
-        router.run_logged(folder.path, arguments.split_whitespace(), ROUTE_LOG, follow);
+    let mut result = router.run_logged(folder.path, arguments.split_whitespace(), log_name, follow);
     if let Err(Error::Logged { cause, .. }) = &mut result {
         cause.insert_str(0, &log.shortages);
     }
-    result.map(|()| log)
+    (log, result)
 }

@@ -7,12 +7,18 @@ const PATIENCE: u64 = 40;
 /// It always gets somewhat worse now and then, so only this much above half as bad again counts.
 const SLACK: u64 = 100;
 
+/// When it reroutes paths that are too slow, from each of these rounds on it may have only so many
+/// connections left on them.
+const LATE: [(u64, u64); 2] = [(6, 5000), (300, 0)];
+
 /// What the lines so far have said.
 #[derive(Default)]
 pub(super) struct RouterLog {
     /// A line for each resource that the part has too few of.
     pub shortages: String,
     pub hold_violations: u64,
+    /// Whether the router was told to give up.
+    pub stopped: bool,
     rounds: u64,
     /// The least work that the router has had left, and the round in which it did.
     best: Option<(u64, u64)>,
@@ -30,7 +36,16 @@ impl RouterLog {
         }
         if let Some((left, what)) = work_left(line) {
             progress(&format!("nextpnr: routing, {left} {what}"));
-            return self.judge(left, what);
+            let late = figure(line, "tmgfail=").unwrap_or(0);
+            let verdict = match LATE
+                .iter()
+                .any(|&(round, most)| self.rounds >= round && late > most)
+            {
+                true => ControlFlow::Break("the router could not reach the clock rate".to_owned()),
+                false => self.judge(left, what),
+            };
+            self.stopped |= verdict.is_break();
+            return verdict;
         }
         if let Some(round) = placing(line) {
             progress(&format!("nextpnr: {round}"));
@@ -67,10 +82,14 @@ fn shortage(line: &str) -> Option<String> {
 
 /// What either of nextpnr's routers has left to do after a round.
 fn work_left(line: &str) -> Option<(u64, &'static str)> {
-    match line.split(' ').find_map(|word| word.strip_prefix("overused=")) {
-        Some(wires) => Some((wires.parse().ok()?, "wires overused")),
+    match figure(line, "overused=") {
+        Some(wires) => Some((wires, "wires overused")),
         None => Some((line.split('|').nth(3)?.trim().parse().ok()?, "arcs left")),
     }
+}
+
+fn figure(line: &str, key: &str) -> Option<u64> {
+    line.split(' ').find_map(|word| word.strip_prefix(key))?.parse().ok()
 }
 
 fn placing(line: &str) -> Option<String> {
@@ -101,6 +120,19 @@ mod tests {
     fn a_router_that_wavers_near_its_end_or_relapses_briefly_goes_on() {
         assert_eq!(verdict((0..1000).map(|round| 1 + round % 30)), None);
         assert_eq!(verdict([900, 500].into_iter().chain([5000; 30]).chain([400, 0])), None);
+    }
+
+    #[test]
+    fn a_router_that_cannot_reach_the_clock_is_stopped_the_sooner_the_farther_it_is() {
+        let rounds = |late: u64| {
+            let mut log = RouterLog::default();
+            let line =
+                format!("Info:  iter=1 wires=9 overused=0 overuse=0 tmgfail={late} archfail=NA");
+            let rounds =
+                (0..1000).take_while(|_| log.follow(&line, &mut |_| {}).is_continue()).count();
+            (rounds, log.stopped)
+        };
+        assert_eq!([9000, 3, 0].map(rounds), [(6, true), (300, true), (1000, false)]);
     }
 
     #[test]

@@ -8,6 +8,7 @@ use heddle_hdl::prelude::*;
 use heddle_synth::{
     Error, Part, Placement, Sources, Synthesis, Target, implement, in_temporary_folder, synthesize,
 };
+use heddle_tiers::full_test;
 use tempfile::TempDir;
 
 const ONE_OF_EACH: &str = "
@@ -83,8 +84,8 @@ fn wide_multiplexers_take_half_a_table_an_input_and_still_choose_rightly() {
     assert_eq!(mapped.cells.luts, 16 * (4 + 2));
 
     let proof = "read_json netlist.json; delete =A:blackbox; rename top mapped; read_verilog top.v; \
-        read_verilog -I +/lattice +/lattice/cells_sim_ecp5.v; setattr -mod -unset whitebox =*; \
-        miter -equiv -make_assert top mapped miter; prep -flatten -top miter; sat -verify -prove-asserts";
+        read_verilog -DNO_INCLUDES -defer +/lattice/cells_sim_ecp5.v; miter -equiv -make_assert top mapped miter; \
+        hierarchy -top miter; setattr -mod -unset whitebox =*; prep -flatten -top miter; sat -verify -prove-asserts";
     let mut yosys = Command::new(heddle_runtime::tools::Tool::Yosys.find().unwrap());
     let proved = yosys.args(["-q", "-p", proof]).current_dir(folder.path()).output().unwrap();
     assert!(proved.status.success(), "{}", String::from_utf8_lossy(&proved.stderr));
@@ -175,4 +176,48 @@ fn a_design_that_does_not_fit_is_told_what_it_lacks() {
     let placement = Placement::new("LFE5U-25F-6BG381C".parse().unwrap(), 25.0);
     let error = implement(&many, &placement, folder.path(), &mut |_| {}).unwrap_err().to_string();
     assert!(error.contains("it needs 30 MULT18X18D, and the part has 28"), "{error}");
+}
+
+/// Every kind of cell that Heddle's placer moves, in two units that are named as given.
+fn two_units(first: &str, second: &str) -> Sources {
+    verilog(&format!(
+        "module unit (input clk, reset, input [15:0] x, output reg [15:0] y);
+           reg [15:0] large_ram [0:1023], small_ram [0:15], word, sum;
+           wire [127:0] all = {{x, y, word, sum, ~x, ~y, small_ram[y[3:0]], x ^ y}};
+           wire [63:0] four = x[2] ? all[127:64] : all[63:0];
+           wire [31:0] two = x[1] ? four[63:32] : four[31:0];
+           always @(posedge clk) begin
+             if (x[3]) large_ram[x[15:6]] <= y; else word <= large_ram[x[15:6]];
+             if (x[4]) small_ram[x[3:0]] <= word;
+             if (reset) sum <= 0; else if (x[5]) sum <= sum + word * x;
+             y <= x[0] ? two[31:16] : two[15:0];
+           end
+         endmodule
+         module top (input clk, reset, output [3:0] lights);
+           reg [15:0] count;
+           wire [15:0] between, last;
+           always @(posedge clk) count <= count + 1;
+           unit {first} (clk, reset, count, between), {second} (clk, reset, between, last);
+           assign lights = last[15:12];
+         endmodule"
+    ))
+}
+
+/// nextpnr checks each site that Heddle's placer chose.
+#[full_test]
+fn an_sm_goes_through_heddles_placer_and_keeps_its_unused_pins_tied_off() {
+    let mut placement = Placement::new(Part::ecp5_85f(), 25.0);
+    let pins = PINS.map(|(port, site)| format!("LOCATE COMP \"{port}\" SITE \"{site}\";\n"));
+    placement.constraints = Some(pins.concat());
+    let [plain, sm] = [two_units("one", "other"), two_units("register_file", "load_store_unit")]
+        .map(|sources| {
+            let (folder, mut was_improved) = (TempDir::new().unwrap(), false);
+            let follow = &mut |step: &str| was_improved |= step.starts_with("improving");
+            let routed = implement(&sources, &placement, folder.path(), follow).unwrap();
+            assert!(routed.bitstream.is_some(), "{routed:#?}");
+            let settings = fs::read_to_string(folder.path().join("routed.config")).unwrap();
+            (was_improved, settings.matches("enum: CIB.").count())
+        });
+    assert!(plain.1 > 100, "{plain:?}");
+    assert_eq!((plain.0, sm), (false, (true, plain.1)));
 }
