@@ -24,7 +24,7 @@ const RATES: std::ops::RangeInclusive<f64> = 1.0..=1000.0;
 #[derive(clap::Args)]
 #[command(mut_arg("board", |option| {
     let help = board::help("Synthesize the GPU in its shell, for the FPGA of this board");
-    option.help(help).conflicts_with_all(["module", "target", "route", "liberty", "replace"])
+    option.help(help).conflicts_with_all(["module", "target", "route", "liberty", "replacements"])
 }))]
 pub struct Arguments {
     /// Synthesize only this module and those inside it

@@ -38,7 +38,9 @@ fn export_writes_the_files_that_it_lists() {
         let list = folder.read("v/files.f");
         assert!(folder.read(&format!("v/{top}.v")).contains(&format!("module {top} (")));
         assert!(list.lines().all(|name| folder.path("v").join(name).exists()));
-        assert_eq!(std::fs::read_dir(folder.path("v")).unwrap().count(), list.lines().count() + 1);
+        let files = std::fs::read_dir(folder.path("v")).unwrap().map(|file| file.unwrap().path());
+        let verilog = files.filter(|path| path.extension().is_some_and(|it| it == "v"));
+        assert_eq!(verilog.count(), list.lines().count());
     }
     let command = ["export", "--config", "tiny", "--out", "v", "--module", "fma"];
     folder.heddle(&command).fails(2, &["unknown module `fma`", "register_file"]);

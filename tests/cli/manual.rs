@@ -10,7 +10,7 @@ use crate::support::{Folder, PTX, files, pages, repository};
 
 /// Commands that need a board or the network, take many minutes, or follow a step by hand. Only their options are
 /// checked here; other tests run them at a smaller size.
-const PARSED_ONLY: [&str; 14] = [
+const PARSED_ONLY: [&str; 16] = [
     "install-tools",
     "--port",
     "virtual-board",
@@ -18,6 +18,8 @@ const PARSED_ONLY: [&str; 14] = [
     "mutate",
     "prove",
     "synth --config ulx3s",
+    "synth --board",
+    "cells.lib",
     "campaign",
     "--shard",
     "--merge",

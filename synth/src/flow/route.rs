@@ -21,6 +21,8 @@ const NEXTPNR_FLAGS: &str = "--timing-allow-fail";
 const FLOORPLAN_FLAGS: &str = "--placer static --router router2";
 /// Has the router go on until no path is too slow. Otherwise its last detours cost such a design several MHz.
 const INSIST_FLAG: &str = "--tmg-ripup";
+/// It then aims so much above the clock rate, since it reckons delays a little short while it works.
+const AIM: f64 = 1.06;
 /// The die of every Gowin part that Heddle knows.
 const GOWIN_DIE: &str = "GW2A-18C";
 
@@ -170,11 +172,14 @@ pub fn implement(
     };
     routed?;
     let report: Report = folder.read_json(chain.router, REPORT)?;
-    let pins = report.pin_delays();
+    let (pins, mut clocks) = (report.pin_delays(), report.clocks());
+    if has_floorplan {
+        clocks.iter_mut().for_each(|clock| clock.target_mhz = placement.mhz);
+    }
     let mut implementation = Implementation {
         synthesis,
         usage: report.usage(),
-        clocks: report.clocks(),
+        clocks,
         critical_path: report.critical_path(&sources.files),
         hold_violations: log.hold_violations,
         pin_slack_ns: placement.pin_budget.map(|budget| {
@@ -237,7 +242,8 @@ fn prepare(
     let options =
         format!("{chip} {FLOORPLAN_FLAGS} --json {PREPARED} {pins} --no-route --write {PLACED}");
     // This placement is only a start, and always the same one. The seed decides what is made of it.
-    let start = Placement { seed: 1, ..placement.clone() };
+    // nextpnr keeps the clock rate in the file that it writes.
+    let start = Placement { seed: 1, mhz: AIM * placement.mhz, ..placement.clone() };
     nextpnr(folder, Tool::Nextpnr, (&options, PLACE_LOG), &start, progress).1?;
     let mut placed: Value = folder.read_json(Tool::Nextpnr, PLACED)?;
     refine::improve(&mut placed, placement.seed, progress)

@@ -9,8 +9,16 @@ const COPIES: [(&str, &str, &str); 12] = [
     ("{}% of its FP64 peak", "docs/chip.md", "| {}% of 515.2 |"),
     ("{}% of its memory bandwidth", "docs/chip.md", "| {}% of 148.8 |"),
     ("{}% of its peak on `sgemm`", "docs/sm.md", "{}% of the FP32 peak, in a matrix product"),
-    ("take {}% of an ECP5-85F, at {} MHz", "docs/fpga.md", "{}% | 152 | {} MHz | | With neither"),
-    ("they take {}%, at {} MHz", "docs/fpga.md", "{}% | 152 | {} MHz | | `ulx3s` itself"),
+    (
+        "takes {}% of an ECP5-85F, and reaches {} MHz",
+        "docs/fpga.md",
+        "or {}% | 40 MHz | {} MHz | Routed",
+    ),
+    (
+        "takes {}% of an ECP5-25F, and reaches {} MHz",
+        "docs/fpga.md",
+        "or {}% | 40 MHz | {} MHz | A bitstream",
+    ),
     ("is {} times as fast as Verilator on `fermi`", "docs/speed.md", "steadier {} on `fermi`"),
     ("and {} to {} times on", "docs/speed.md", "from {} to {} on `ulx3s`"),
     ("It builds `fermi` in {} s", "docs/speed.md", "`--set` on `fermi` | A simulator | {} s"),

@@ -50,11 +50,11 @@ const PORTS: [(&str, &str, &str); 9] = [
     ),
     (
         "gpu",
-        "s_axil_{awvalid,awaddr,wvalid,wdata,wstrb,bready,arvalid,araddr,rready} \
+        "s_axil_{awvalid,awaddr,awprot,wvalid,wdata,wstrb,bready,arvalid,araddr,arprot,rready} \
          m_axi_{awready,wready,bvalid,bresp,bid,arready,rvalid,rresp,rid,rlast,rdata}",
         "s_axil_{awready,wready,bvalid,bresp,arready,rvalid,rdata,rresp} irq \
-         m_axi_aw{id,addr,len,size,burst,valid} m_axi_w{data,strb,last,valid} m_axi_bready \
-         m_axi_ar{id,addr,len,size,burst,valid} m_axi_rready",
+         m_axi_aw{id,addr,len,size,burst,lock,cache,prot,valid} m_axi_w{data,strb,last,valid} m_axi_bready \
+         m_axi_ar{id,addr,len,size,burst,lock,cache,prot,valid} m_axi_rready",
     ),
 ];
 
