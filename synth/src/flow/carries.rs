@@ -141,7 +141,8 @@ mod tests {
         let cut = cells.values().filter(|cell| cell["connections"]["COUT"] == json!(["x"]));
         assert_eq!((before - cells.len(), cut.count()), (5 * 10, 5));
 
-        fs::write(path, netlist.to_string()).unwrap();
+        // To Yosys, a pin that is cut off has no nets at all.
+        fs::write(path, netlist.to_string().replace(r#""COUT":["x"]"#, r#""COUT":[]"#)).unwrap();
         let mut yosys = Command::new(Tool::Yosys.find().unwrap());
         let proved = yosys.args(["-q", "-p", PROOF]).current_dir(folder.path()).output().unwrap();
         assert!(proved.status.success(), "{}", String::from_utf8_lossy(&proved.stderr));
