@@ -17,7 +17,7 @@ const COPIES: [(&str, &str, &str); 12] = [
     (
         "takes {}% of an ECP5-25F, and reaches {} MHz",
         "docs/fpga.md",
-        "or {}% | 40 MHz | {} MHz | A bitstream",
+        "or {}% | 40 MHz | {} MHz | A bitstream | | `colorlight-i5`",
     ),
     ("is {} times as fast as Verilator on `fermi`", "docs/speed.md", "steadier {} on `fermi`"),
     ("and {} to {} times on", "docs/speed.md", "from {} to {} on `ulx3s`"),
