@@ -37,7 +37,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let mut stages = Stages::new("building the GPU");
     let mounted = board.mount(machine, mhz)?.expect("--board is required");
     let (system, board) = (&mounted.system, mounted.system.board());
-    if board.part().capacity().is_some() {
+    if board.part().needs_vivado() {
         return Err(InputError::new(format!(
             "Heddle has no open tools for the {} of {}; `heddle export --board` writes a project for Vivado",
             board.part(),
@@ -47,8 +47,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let sources = system.sources(&heddle_gpu::design(system.config())?);
     let mut placement = system.placement();
     placement.seed = seed;
-    let routed = heddle_synth::implement(&sources, &placement, out, &mut |step| stages.show(step))
-        .map_err(|error| InputError::new(error.to_string()))?;
+    let routed = heddle_synth::implement(&sources, &placement, out, &mut |step| stages.show(step))?;
 
     let (report, mut json) = area::implementation(&routed);
     let mut text = format!("{}\n\n{report}", mounted.title);

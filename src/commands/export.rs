@@ -62,8 +62,7 @@ pub fn run(
     let files = match module.as_deref().filter(|_| *stub) {
         Some(name) => heddle_synth::export_stub(&design, modules::plain(name), out, prefix),
         None => heddle_synth::export_with(&design, out, &options),
-    };
-    let files = files.map_err(refusal)?;
+    }?;
     let top = files[0].trim_end_matches(".v");
     let mut text = format!(
         "wrote {} and the {} it lists; the top module is {top}\n",
@@ -72,11 +71,11 @@ pub fn run(
     );
     let mut bench = Vec::new();
     if let Some(plan) = plan {
-        bench = heddle_synth::export_testbench(&files, &config, &plan, out).map_err(refusal)?;
+        bench = heddle_synth::export_testbench(&files, &config, &plan, out)?;
         text += &format!("wrote a bench of the job; run `make` in {}\n", out.display());
     }
     if module.is_none() {
-        let core = heddle_synth::export_core(&files, &bench, &config, out).map_err(refusal)?;
+        let core = heddle_synth::export_core(&files, &bench, &config, out)?;
         text += &format!(
             "wrote {core} for FuseSoC, and a driver in {}\n",
             out.join(DRIVER_FOLDER).display()
@@ -85,21 +84,16 @@ pub fn run(
     Ok(Reply::new(text, json!({ "top": top, "files": files })))
 }
 
-fn refusal(error: heddle_synth::Error) -> InputError {
-    InputError::new(error.to_string())
-}
-
 fn for_board(mounted: &Mounted, out: &Path) -> Result<Reply, InputError> {
     let Mounted { system, title } = mounted;
-    let files = system.export(&heddle_gpu::design(system.config())?, out);
-    let files = files.map_err(refusal)?;
+    let files = system.export(&heddle_gpu::design(system.config())?, out)?;
     let top = files[0].trim_end_matches(".v");
     let mut text = format!(
         "{title}, at {:.1} MHz\nwrote the Verilog and the pin constraints in {}; the top module is {top}\n",
         system.mhz(),
         out.display()
     );
-    if system.board().part().capacity().is_some() {
+    if system.board().part().needs_vivado() {
         let script = out.join(VIVADO_SCRIPT);
         let words = ["vivado", "-mode", "batch", "-source", &script.to_string_lossy()];
         text += &format!("build it with\n    {}\n", shlex::try_join(words).unwrap_or_default());

@@ -85,7 +85,7 @@ fn attempt(proof: Proof, machine: Option<&Config>, limit: Duration) -> Result<At
     let start = Instant::now();
     let harness = proof.harness(machine).map_err(|error| InputError::new(error.to_string()))?;
     let findings = model_check(&harness.design, limit);
-    let findings = findings.map_err(|error| InputError::new(error.to_string()))?;
+    let findings = findings?;
     Ok(Attempt { proof, sizes: harness.sizes, findings, seconds: start.elapsed().as_secs_f64() })
 }
 

@@ -140,5 +140,5 @@ fn in_folder<T>(
         Some(folder) => work(folder),
         None => in_temporary_folder(work),
     };
-    result.map_err(|error| InputError::new(error.to_string()))
+    Ok(result?)
 }

@@ -36,7 +36,7 @@ pub fn sources(measured: Measured, config: &Config) -> Result<Sources, InputErro
 
 fn area(sources: &Sources) -> Result<Point, InputError> {
     let found = in_temporary_folder(|it| synthesize(sources, Target::Ecp5, it, &mut |_| {}));
-    let cells = found.map_err(|error| InputError::new(error.to_string()))?.cells;
+    let cells = found?.cells;
     Ok(Point::new("done", String::new(), Target::Ecp5.figures(&cells)))
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use heddle_runtime::InputError;
 use heddle_runtime::tools::{MissingTool, Tool};
 
 /// Why an export or a tool failed.
@@ -47,6 +48,12 @@ pub enum Error {
     /// An export would overwrite a file that no export wrote.
     #[error("{}: this is not Heddle's own output, and would be lost; move it, or export elsewhere", .0.display())]
     Foreign(PathBuf),
+}
+
+impl From<Error> for InputError {
+    fn from(error: Error) -> Self {
+        Self::new(error.to_string())
+    }
 }
 
 /// Names the file in a failure.

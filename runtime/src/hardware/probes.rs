@@ -10,8 +10,7 @@ use crate::trace::Event;
 #[derive(Clone, Copy)]
 enum Kind {
     Sent,
-    /// Whether its columns are skewed.
-    Store(bool),
+    Store { is_skewed: bool },
     Atomic,
     Write,
     Predicate,
@@ -24,7 +23,7 @@ impl Kind {
     fn signals(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
             Self::Sent => (&[], &[]),
-            Self::Store(_) | Self::Atomic => {
+            Self::Store { .. } | Self::Atomic => {
                 let fields =
                     &["warp", "group", "mask", "bytes", "words_0", "words_1", "words_2", "words_3"];
                 (fields, &["address", "data"])
@@ -51,7 +50,7 @@ pub(super) struct Probe<Signal> {
 pub(super) fn probes(config: &Config) -> Vec<Probe<String>> {
     let mut in_each_sm = Vec::new();
     in_each_sm.push((
-        Kind::Store(config.moves_vectors()),
+        Kind::Store { is_skewed: config.moves_vectors() },
         "load_store_unit.trace_store".to_owned(),
         config.memory_lanes(),
     ));
@@ -163,7 +162,9 @@ impl Probe<Port> {
         tell(&match self.kind {
             Kind::Sent => Event::Sent { sm: self.home.0 },
             Kind::Atomic => return self.pass(simulator).atomics().try_for_each(|it| tell(&it)),
-            Kind::Store(_) => return self.pass(simulator).stores().try_for_each(|it| tell(&it)),
+            Kind::Store { .. } => {
+                return self.pass(simulator).stores().try_for_each(|it| tell(&it));
+            }
             Kind::Write => {
                 let [warp, beat, mask, register] = self.fields(simulator);
                 let mut data = [0; WARP_SIZE];
@@ -191,7 +192,7 @@ impl Probe<Port> {
         let threads = self.threads(simulator, group, threads, [&mut addresses]);
         let count = self.lanes[1].len();
         simulator.get_each(&self.lanes[1], u32::MAX, &mut columns[..count]);
-        let is_skewed = !matches!(self.kind, Kind::Store(false));
+        let is_skewed = !matches!(self.kind, Kind::Store { is_skewed: false });
         Pass { warp, threads, bytes, addresses, words, columns, count, is_skewed }
     }
 

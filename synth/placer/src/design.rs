@@ -6,9 +6,11 @@ use serde_json::{Map, Value};
 
 use crate::site::{OTHER, Site};
 
+/// The attribute in which nextpnr gives a cell's site.
 pub const SITE: &str = "NEXTPNR_BEL";
 /// Pins that have a wire of their own from a neighbour, which must therefore move with their cell.
-const TIED_PINS: [&str; 7] = ["FCI", "F1", "FXA", "FXB", "DI", "WD", "WAD"];
+const TIED_PINS: [&str; 10] =
+    ["FCI", "F1", "FXA", "FXB", "DI", "WD", "WAD0", "WAD1", "WAD2", "WAD3"];
 const MULTIPLEXER_PINS: [&str; 3] = ["F1", "FXA", "FXB"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,7 +104,7 @@ impl Design {
     /// Whether the pin's wire is not the router's, but joins two cells that lie side by side.
     pub fn is_tied(&self, sink: &Pin) -> bool {
         let is_logic = !matches!(self.cells[sink.cell].kind, Kind::BlockRam | Kind::Fixed);
-        is_logic && (TIED_PINS.contains(&&*sink.name) || sink.name.starts_with("WAD"))
+        is_logic && TIED_PINS.contains(&&*sink.name)
     }
 
     /// The sets of cells that can only move as one, such as carry chains. Most have one cell.

@@ -19,7 +19,8 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use anneal::Annealer;
-use design::{Design, Kind, SITE};
+pub use design::SITE;
+use design::{Design, Kind};
 use layout::Fabric;
 use site::Site;
 

@@ -96,8 +96,8 @@ impl Timing {
         Self { connections, nodes, links, wire_ns: std::array::from_fn(wire_ns) }
     }
 
-    fn between(&self, tiles: &[Tile], one: usize, other: usize) -> f32 {
-        self.wire_ns[usize::from(tiles[one].distance(tiles[other]))]
+    fn between(&self, one: Tile, other: Tile) -> f32 {
+        self.wire_ns[usize::from(one.distance(other))]
     }
 
     /// Finds the longest path, and shifts weight to the connections of those that are nearly as long. A path of
@@ -106,7 +106,7 @@ impl Timing {
         let nodes = &self.nodes;
         let mut latest = vec![0.0_f32; nodes.len()];
         let arrive = |it: &Connection| {
-            let wire = if it.is_routed { self.between(tiles, it.from, it.to) } else { 0.0 };
+            let wire = if it.is_routed { self.between(tiles[it.from], tiles[it.to]) } else { 0.0 };
             let arrival = wire + it.cells_ns + if it.starts { 0.0 } else { latest[nodes[it.from]] };
             if !it.ends {
                 latest[nodes[it.to]] = arrival.max(latest[nodes[it.to]]);
@@ -143,14 +143,13 @@ impl Timing {
 
     /// What the move that is being tried adds to the weighted delays.
     pub fn change(&self, layout: &Layout) -> f32 {
-        let wire_ns = |one: Tile, other| self.wire_ns[usize::from(one.distance(other))];
         let mut change = 0.0;
         for (cell, from, to) in layout.moves() {
             for &(other, weight) in &self.links[cell] {
                 let (before, now) = (layout.settled[other as usize], layout.tiles[other as usize]);
                 // A connection of which both ends move is met twice.
                 let weight = if now == before { weight } else { weight / 2.0 };
-                change += weight * (wire_ns(to, now) - wire_ns(from, before));
+                change += weight * (self.between(to, now) - self.between(from, before));
             }
         }
         change

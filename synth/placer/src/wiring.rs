@@ -19,7 +19,8 @@ const NET_CLASSES: usize = 1024;
 const VISIT: f32 = 3.0;
 /// The wire that a tile has room for, each way, before nextpnr's router struggles.
 const ROOM: Both = [72.0, 60.0];
-/// That suits a design whose mean is this. One that wants more everywhere, as a warm one does, gets room in proportion.
+/// `ROOM` suits a design that wants this much wire in the mean tile. Early rounds want more everywhere, and then
+/// the room grows in proportion, so that only the places that are worse than the rest get dearer.
 const MEAN: f32 = 55.0;
 /// A surcharge grows by this much in a round, for twice the wire that there is room for.
 const SURCHARGE_STEP: f32 = 0.15;

@@ -121,9 +121,7 @@ mod tests {
           assign t = a + (b ^ {10{s}}), u = (a & ~b) - c, v = a - (b | ~c), w = ~c + b;
           assign shared = a ^ c, x = shared + b, less = (b & c) < a;
         endmodule";
-    const PROOF: &str = "read_json netlist.json; delete =A:blackbox; rename top mapped; read_verilog top.v; \
-        read_verilog -DNO_INCLUDES -defer +/lattice/cells_sim_ecp5.v; miter -equiv -make_assert top mapped miter; \
-        hierarchy -top miter; setattr -mod -unset whitebox =*; prep -flatten -top miter; sat -verify -prove-asserts";
+    const PROOF: &str = include_str!("../../tests/engines/equivalent.ys");
 
     #[test]
     fn gates_move_into_the_carry_cells_and_the_sums_stay_right() {

@@ -50,7 +50,12 @@ impl Part {
         }
     }
 
-    /// What it holds, if it is a part that [`implement`](super::implement) cannot route.
+    /// Whether it is a part that [`implement`](super::implement) cannot route.
+    pub fn needs_vivado(&self) -> bool {
+        matches!(self.family, Family::Xilinx7 { .. })
+    }
+
+    /// What such a part holds. For the others, nextpnr tells.
     pub fn capacity(&self) -> Option<Cells> {
         match self.family {
             Family::Xilinx7 { capacity } => Some(capacity),

@@ -1,6 +1,6 @@
 //! Takes nextpnr's placement of a whole SM through Heddle's own placer, and readies it to go back.
 
-use heddle_placer::Round;
+use heddle_placer::{Round, SITE};
 use serde_json::{Value, json};
 
 use super::floorplan;
@@ -18,7 +18,7 @@ pub(super) fn improve(placed: &mut Value, seed: u32, progress: &mut dyn FnMut(&s
     for cell in cells.values_mut() {
         // nextpnr checks a site that it is asked for, and not one that it seems to have chosen.
         let attributes = cell["attributes"].as_object_mut()?;
-        let site = attributes.remove("NEXTPNR_BEL")?;
+        let site = attributes.remove(SITE)?;
         attributes.insert("BEL".to_owned(), site);
         // It forgets a pin with an empty list of nets, and would then not tie that pin off.
         let pins = cell["connections"].as_object_mut()?.values_mut();

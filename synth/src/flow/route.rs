@@ -239,8 +239,19 @@ fn prepare(
         return Ok((format!("{chip} --json {PREPARED} {pins} {output}"), false));
     }
 
+    place_whole_sm(folder, &format!("{chip} {pins}"), placement, progress)?;
+    Ok((format!("{chip} {FLOORPLAN_FLAGS} --json {REFINED} --no-pack {output}"), true))
+}
+
+/// Takes the prepared netlist through nextpnr's placer, and then through Heddle's own.
+fn place_whole_sm(
+    folder: &Folder,
+    options: &str,
+    placement: &Placement,
+    progress: &mut dyn FnMut(&str),
+) -> Result<(), Error> {
     let options =
-        format!("{chip} {FLOORPLAN_FLAGS} --json {PREPARED} {pins} --no-route --write {PLACED}");
+        format!("{options} {FLOORPLAN_FLAGS} --json {PREPARED} --no-route --write {PLACED}");
     // This placement is only a start, and always the same one. The seed decides what is made of it.
     // nextpnr keeps the clock rate in the file that it writes.
     let start = Placement { seed: 1, mhz: AIM * placement.mhz, ..placement.clone() };
@@ -248,8 +259,7 @@ fn prepare(
     let mut placed: Value = folder.read_json(Tool::Nextpnr, PLACED)?;
     refine::improve(&mut placed, placement.seed, progress)
         .ok_or_else(|| Tool::Nextpnr.failed("it did not place every cell"))?;
-    folder.write(REFINED, &{ placed }.to_string())?;
-    Ok((format!("{chip} {FLOORPLAN_FLAGS} --json {REFINED} --no-pack {output}"), true))
+    folder.write(REFINED, &{ placed }.to_string())
 }
 
 fn nextpnr(

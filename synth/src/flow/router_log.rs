@@ -4,12 +4,13 @@ use std::ops::ControlFlow;
 
 /// The router is given at least so many rounds to better its best.
 const PATIENCE: u64 = 40;
-/// It always gets somewhat worse now and then, so only this much above half as bad again counts.
-const SLACK: u64 = 100;
+/// The router always gets a little worse now and then. It counts as worse only with 1.5 times the work of its
+/// best round, plus this much.
+const NOISE: u64 = 100;
 
-/// When it reroutes paths that are too slow, from each of these rounds on it may have only so many
-/// connections left on them.
-const LATE: [(u64, u64); 2] = [(6, 5000), (300, 0)];
+/// Pairs of a round and a number of connections. From that round on, a router that still has more connections
+/// than that on paths that are too slow will not reach the clock rate.
+const MOST_LATE: [(u64, u64); 2] = [(6, 5000), (300, 0)];
 
 /// What the lines so far have said.
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl RouterLog {
         if let Some((left, what)) = work_left(line) {
             progress(&format!("nextpnr: routing, {left} {what}"));
             let late = figure(line, "tmgfail=").unwrap_or(0);
-            let verdict = match LATE
+            let verdict = match MOST_LATE
                 .iter()
                 .any(|&(round, most)| self.rounds >= round && late > most)
             {
@@ -57,7 +58,7 @@ impl RouterLog {
         self.rounds += 1;
         let now = (left, self.rounds);
         let (least, round) = *self.best.insert(self.best.map_or(now, |best| best.min(now)));
-        if self.rounds - round < PATIENCE.max(round) || left < least + least / 2 + SLACK {
+        if self.rounds - round < PATIENCE.max(round) || left < least + least / 2 + NOISE {
             return ControlFlow::Continue(());
         }
         ControlFlow::Break(format!(

@@ -86,7 +86,7 @@ fn parse(scratch: &Scratch, text: &str, folder: &Path) -> Result<(Tree, Files), 
 
 /// Verilator's first error as one in the user's file, with all else that it said.
 fn locate(error: Error, path: &Path) -> InputError {
-    let Error::Failed { output, .. } = &error else { return InputError::new(error.to_string()) };
+    let Error::Failed { output, .. } = &error else { return error.into() };
     let placed = |line: &str| {
         // `%Error-KIND: FILE:LINE:COLUMN: MESSAGE`, where the file's name may hold a colon.
         let (_, rest) = line.strip_prefix("%Error")?.split_once(": ")?;

@@ -4,12 +4,12 @@ mod job;
 
 use std::path::Path;
 
+use heddle_hdl::VerilogFile;
 use heddle_isa::Config;
 use heddle_runtime::Plan;
 
 use crate::flow::{SYNTH_ECP5, map_logic_to_ecp5, read_commands};
-use crate::folder::Folder;
-use crate::{Error, Target, Tool, registers};
+use crate::{Error, Target, Tool, registers, write_generated};
 
 /// The files that are the same for every machine and job.
 const FIXED: [(&str, &str); 5] = [
@@ -41,13 +41,13 @@ pub fn export_testbench(
         ("bench/registers.vh", registers::verilog()),
         ("bench/tool.sh", tool_script()),
     ];
-    let images = job::images(plan);
-    let made = generated.iter().map(|(name, text)| (*name, &**text));
-    let made = made.chain(images.iter().map(|(name, text)| (&**name, &**text)));
-    let (names, texts): (Vec<_>, Vec<_>) = FIXED.into_iter().chain(made).unzip();
-    let folder = Folder::claim(folder, ".heddle-testbench", &names)?;
-    names.iter().zip(texts).try_for_each(|(name, text)| folder.write(name, text))?;
-    Ok(names.into_iter().map(str::to_owned).collect())
+    let fixed = FIXED.map(|(name, text)| (name, text.to_owned()));
+    let named = fixed.into_iter().chain(generated).map(|(name, text)| (name.to_owned(), text));
+    let files = Vec::from_iter(
+        named.chain(job::images(plan)).map(|(name, text)| VerilogFile { name, text }),
+    );
+    write_generated(folder, ".heddle-testbench", &files)?;
+    Ok(files.into_iter().map(|file| file.name).collect())
 }
 
 /// The Makefile finds its tools as Heddle does, and has to do that where there is no Heddle.

@@ -83,9 +83,7 @@ fn wide_multiplexers_take_half_a_table_an_input_and_still_choose_rightly() {
     let mapped = synthesize(&verilog(text), Target::Ecp5, folder.path(), &mut |_| {}).unwrap();
     assert_eq!(mapped.cells.luts, 16 * (4 + 2));
 
-    let proof = "read_json netlist.json; delete =A:blackbox; rename top mapped; read_verilog top.v; \
-        read_verilog -DNO_INCLUDES -defer +/lattice/cells_sim_ecp5.v; miter -equiv -make_assert top mapped miter; \
-        hierarchy -top miter; setattr -mod -unset whitebox =*; prep -flatten -top miter; sat -verify -prove-asserts";
+    let proof = include_str!("equivalent.ys");
     let mut yosys = Command::new(heddle_runtime::tools::Tool::Yosys.find().unwrap());
     let proved = yosys.args(["-q", "-p", proof]).current_dir(folder.path()).output().unwrap();
     assert!(proved.status.success(), "{}", String::from_utf8_lossy(&proved.stderr));

@@ -1,6 +1,6 @@
 //! The RTL with every check on: its assertions, the rules of its ports, lockstep and the counters.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use heddle_hdl::Design;
@@ -74,7 +74,7 @@ pub struct Bench {
     /// The counters that this machine has a register for.
     counters: Vec<Counter>,
     /// What they start the next launch from, so that a short launch reaches their upper bits.
-    head_starts: HashMap<Counter, u64>,
+    head_starts: BTreeMap<Counter, u64>,
     /// A test's own windows. With any, nothing else is moved.
     pub windows: Vec<Window>,
     /// The L2 keeps its lines from one launch to the next. The driver cannot purge what has been moved, so
@@ -107,7 +107,7 @@ impl Bench {
             relay,
             places: Vec::new(),
             counters,
-            head_starts: HashMap::new(),
+            head_starts: BTreeMap::new(),
             windows: Vec::new(),
             keeps_l2: false,
             limit: 0,
