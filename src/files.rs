@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::InputError;
+use crate::{InputError, Wave};
 
 /// Refuses to write `output` if it is one of `inputs`.
 pub fn keep_inputs<'a>(
@@ -29,4 +29,21 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
     path.parent().map_or(Ok(()), create_folder)?;
     fs::write(path, bytes)
         .map_err(|error| InputError::in_file(path, format!("cannot write it: {error}")))
+}
+
+/// A waveform, once its folder is there and it is known to overwrite no input.
+pub fn prepare_wave(path: &Path, inputs: &[&Path]) -> Result<Wave, InputError> {
+    let wave = Wave::new(path);
+    wave.files().iter().try_for_each(|file| keep_inputs(file, inputs.iter().copied()))?;
+    path.parent().map_or(Ok(()), create_folder)?;
+    Ok(wave)
+}
+
+/// How to look at a waveform.
+pub fn wave_advice(wave: &Wave) -> String {
+    let [waveform, layout, _] = wave.files().map(|path| path.to_string_lossy().into_owned());
+    format!(
+        "open it with\n    {}",
+        shlex::try_join(["gtkwave", &waveform, &layout]).unwrap_or_default()
+    )
 }

@@ -25,8 +25,11 @@
 pub mod profiler;
 mod simulation;
 pub mod sweep;
+mod trigger;
 
 // The command uses these too. They are no part of the library's interface.
+#[doc(hidden)]
+pub mod debugger;
 #[doc(hidden)]
 pub mod files;
 #[doc(hidden)]
@@ -39,7 +42,7 @@ pub use heddle_fpga::{BoardEngine, Traffic};
 pub use heddle_isa::control::{Counter, FaultKind, WarpState};
 pub use heddle_isa::texture::{Addressing, Sampler};
 pub use heddle_isa::{Config, Preference};
-pub use heddle_runtime::hardware::{Injection, Wave};
+pub use heddle_runtime::hardware::{Injection, Wave, WaveEvent};
 pub use heddle_runtime::profile;
 pub use heddle_runtime::sanitize::{Finding, Mistake, Sanitizer};
 pub use heddle_runtime::{
@@ -50,3 +53,4 @@ pub use heddle_runtime::{
 };
 pub use heddle_synth::Replacement;
 pub use simulation::{EngineKind, Simulation, design};
+pub use trigger::{Fired, Trigger, When};

@@ -29,6 +29,8 @@ enum Command {
     Run(run::Arguments),
     /// Run a whole CUDA program
     Exec(exec::Arguments),
+    /// Stop a job or a program at a line, look at its threads, and step forwards or backwards
+    Debug(commands::debug::Arguments),
     /// Install NVIDIA's compiler, which `exec` needs for source; it takes no GPU and no root
     InstallNvcc,
     /// Install Verilator, Icarus, Yosys, nextpnr, clang and the other open tools in Heddle's cache; it takes no root
@@ -43,7 +45,7 @@ enum Command {
     Compile(compile::Arguments),
     /// Assemble Heddle assembly into a kernel image
     Asm(asm::Arguments),
-    /// Print the machine code of a kernel image or of PTX as assembly
+    /// Print the machine code of a job, a kernel image, PTX or CUDA as assembly
     Disasm(disasm::Arguments),
     /// List the components that stand alone, with their parameters, ports and latency
     Modules(commands::modules::Arguments),
@@ -92,6 +94,7 @@ fn main() -> ExitCode {
     let reply = match command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Exec(arguments) => exec::run(&arguments, json),
+        Command::Debug(arguments) => commands::debug::run(arguments, json),
         Command::InstallNvcc => exec::install_nvcc(),
         Command::InstallTools(arguments) => commands::install_tools::run(&arguments),
         Command::Profile(arguments) => commands::profile::run(&arguments),

@@ -7,7 +7,8 @@ use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_runtime::hardware::{Injection, RtlEngine, RtlOptions, Wave};
 use heddle_runtime::profile::Profile;
-use heddle_runtime::{Device, Engine, InputError};
+use heddle_runtime::trace::{Observer, Sampler};
+use heddle_runtime::{Device, Engine, InputError, Recording, Stop};
 use heddle_synth::{Replacement, VerilatorEngine};
 use heddle_verif::{Golden, Lockstep};
 
@@ -59,6 +60,13 @@ impl EngineKind {
     }
 }
 
+/// What the debugger or a trigger adds to an engine. The golden model tells only of starts and issues.
+#[derive(Default)]
+pub(crate) struct Watchers {
+    pub observer: Option<Box<dyn Observer>>,
+    pub samplers: Vec<Box<dyn Sampler>>,
+}
+
 /// An engine, and how to run it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -103,15 +111,20 @@ impl Simulation {
 
     /// Builds the machine. A board must already be that machine.
     pub fn open(&self, config: &Config) -> Result<Device, InputError> {
+        self.open_watched(config, Watchers::default())
+    }
+
+    pub(crate) fn open_watched(
+        &self,
+        config: &Config,
+        watchers: Watchers,
+    ) -> Result<Device, InputError> {
         config.check().map_err(refusal)?;
         self.check()?;
-        let engine: Box<dyn Engine> = match self.engine_in_use() {
-            EngineKind::Golden => Box::new(Golden::new(config)),
-            EngineKind::Rtl => Box::new(self.rtl(config)?),
-            EngineKind::Verilator => Box::new(self.verilator(config)?),
-            EngineKind::Board => return require_machine(self.open_board()?, config),
-        };
-        let mut device = Device::new(engine);
+        if self.engine == EngineKind::Board {
+            return require_machine(self.open_board()?, config);
+        }
+        let mut device = Device::new(self.simulator(config, watchers)?);
         if self.sanitize {
             device.sanitize();
         }
@@ -132,8 +145,52 @@ impl Simulation {
         rtl.map_or(&[], RtlEngine::profiles)
     }
 
-    fn options(&self, config: &Config) -> RtlOptions {
+    /// Runs the launches of a run again, for a waveform that names one launch and has an end.
+    pub(crate) fn replay(
+        &self,
+        config: &Config,
+        recording: &Recording,
+        wave: Wave,
+        stop: &Stop,
+    ) -> Result<(), InputError> {
+        let until = (wave.launch.unwrap_or(0), wave.trace.cycles.end);
+        let again = Self { wave: Some(wave), lockstep: false, profile: false, ..self.clone() };
+        let mut engine = again.simulator(config, Watchers::default())?;
+        engine.obey(stop.clone());
+        recording.replay(&mut *engine, until).map_err(refusal)
+    }
+
+    fn simulator(
+        &self,
+        config: &Config,
+        watchers: Watchers,
+    ) -> Result<Box<dyn Engine>, InputError> {
+        Ok(match (self.engine_in_use(), watchers) {
+            (EngineKind::Golden, Watchers { observer: Some(mut observer), .. }) => Box::new(
+                Golden::new(config)
+                    .telling(Box::new(move |time, event| _ = observer.event(time, event))),
+            ),
+            (EngineKind::Golden, _) => Box::new(Golden::new(config)),
+            (EngineKind::Rtl, watchers) => {
+                let engine =
+                    RtlEngine::new(&design(config)?, config, self.options(config, watchers));
+                Box::new(engine.map_err(refusal)?)
+            }
+            (_, watchers) => {
+                let design = heddle_synth::replace(&design(config)?, &self.replacements)?;
+                Box::new(VerilatorEngine::observed(
+                    &design,
+                    config,
+                    self.options(config, watchers),
+                )?)
+            }
+        })
+    }
+
+    fn options(&self, config: &Config, Watchers { observer, samplers }: Watchers) -> RtlOptions {
         let mut options = RtlOptions::default();
+        // It comes first, so that it hears of the event to which lockstep objects.
+        (options.observers, options.samplers) = (observer.into_iter().collect(), samplers);
         if self.lockstep {
             options.observers.push(Box::new(Lockstep::new(config)));
         }
@@ -144,16 +201,7 @@ impl Simulation {
         options
     }
 
-    fn rtl(&self, config: &Config) -> Result<RtlEngine, InputError> {
-        RtlEngine::new(&design(config)?, config, self.options(config)).map_err(refusal)
-    }
-
-    fn verilator(&self, config: &Config) -> Result<VerilatorEngine, InputError> {
-        let design = heddle_synth::replace(&design(config)?, &self.replacements)?;
-        VerilatorEngine::observed(&design, config, self.options(config)).map_err(refusal)
-    }
-
-    fn check(&self) -> Result<(), InputError> {
+    pub(crate) fn check(&self) -> Result<(), InputError> {
         let rtl = matches!(self.engine, EngineKind::Rtl | EngineKind::Verilator);
         let board = self.engine == EngineKind::Board;
         let unmet = [

@@ -6,6 +6,7 @@
 use heddle_isa::{Kernel, Predicate, SourceError, abi};
 
 use crate::allocate::{self, Allocation, Budget, RETURN_ADDRESS};
+use crate::debug::Placed;
 use crate::emit::{self, Code, Manner};
 use crate::ir::{Footprint, Function, Operand, Operation};
 use crate::lower::{Program, Routine};
@@ -30,13 +31,19 @@ struct Backend<'a> {
     frames_start: u32,
     /// What the frames on the stack are multiples of.
     stack_alignment: u32,
-    /// By the number of the routine, as are the next two.
+    /// By the number of the routine, as are the next three.
     footprints: Vec<Footprint>,
     extents: Vec<Extent>,
     code: Vec<Code>,
+    placed: Vec<Placed>,
 }
 
-pub fn compile(program: Program, budget: Budget, options: &Options) -> Result<Kernel, SourceError> {
+/// Also says where each routine has gone.
+pub fn compile(
+    program: Program,
+    budget: Budget,
+    options: &Options,
+) -> Result<(Kernel, Vec<Placed>), SourceError> {
     let Program { groups, mut kernel, stack_bytes, frames_start } = program;
     let order: Vec<usize> = groups.iter().flatten().map(|routine| routine.number).collect();
     let stacked = groups.iter().flatten().filter(|routine| routine.is_recursive);
@@ -51,6 +58,7 @@ pub fn compile(program: Program, budget: Budget, options: &Options) -> Result<Ke
         footprints: vec![Footprint::default(); order.len()],
         extents: vec![Extent::default(); order.len()],
         code: order.iter().map(|_| Code::default()).collect(),
+        placed: vec![Placed::default(); order.len()],
     };
     let location = groups[groups.len() - 1][0].function.location;
     groups.into_iter().try_for_each(|group| backend.group(group))?;
@@ -60,8 +68,9 @@ pub fn compile(program: Program, budget: Budget, options: &Options) -> Result<Ke
     kernel.registers = backend.footprints[backend.kernel].registers;
     kernel.literals = backend.literals.words;
     let stack_top = stack_bytes.map(|bytes| bytes - bytes % backend.stack_alignment);
-    link::link(backend.code, &order, stack_top, location, &mut kernel)?;
-    Ok(kernel)
+    let ranges = link::link(backend.code, &order, stack_top, location, &mut kernel)?;
+    backend.placed.iter_mut().zip(ranges).for_each(|(placed, pcs)| placed.pcs = pcs);
+    Ok((kernel, backend.placed))
 }
 
 impl Backend<'_> {
@@ -113,6 +122,7 @@ impl Backend<'_> {
             true => (Operand::Stack, Operand::Stack),
             false => (Operand::ZERO, Operand::Immediate(start)),
         };
+        self.placed[number].frame = (!is_recursive).then_some(start);
         frame.into_iter().for_each(|frame| function.preset(frame.base, address));
         let check =
             |function: &Function, bytes: u32| match abi::MAX_LOCAL_BYTES {

@@ -3,12 +3,13 @@
 //! Each loop ends in its only back edge. A thread that branched back early would have the lowest
 //! pc, and would run ahead of the rest of its warp instead of waiting for them.
 
+use heddle_isa::abi::STACK_POINTER;
 use heddle_isa::field;
 use heddle_isa::{
     Condition, Instruction, Location, Opcode, Predicate, Register, Slot, SourceError, abi,
 };
 
-use crate::allocate::{Allocation, RETURN_ADDRESS, STACK_POINTER};
+use crate::allocate::{Allocation, RETURN_ADDRESS};
 use crate::flow;
 use crate::ir::{Block, Edge, Footprint, Function, Link, Operand, Operation, Value};
 

@@ -22,6 +22,7 @@ mod backend;
 mod coalesce;
 mod converge;
 mod data;
+mod debug;
 mod emit;
 mod flow;
 mod ir;
@@ -38,6 +39,9 @@ mod schedule;
 mod select;
 mod ssa;
 
+use std::sync::{Arc, OnceLock};
+
+use debug::{Compiled, Dwarf};
 use heddle_isa::{Data, Kernel, Parameter, SourceError};
 pub use options::{MAX_STACK_BYTES, MIN_REGISTERS, Options};
 pub use pointers::Bounds;
@@ -47,6 +51,7 @@ pub use pointers::Bounds;
 pub struct Module {
     unit: ptx::Unit,
     layout: data::Layout,
+    dwarf: OnceLock<Dwarf>,
 }
 
 impl Module {
@@ -54,7 +59,7 @@ impl Module {
     pub fn parse(text: &str) -> Result<Self, SourceError> {
         let mut unit = ptx::parse(text)?;
         library::link(&mut unit)?;
-        Ok(Self { layout: data::Layout::new(&unit)?, unit })
+        Ok(Self { layout: data::Layout::new(&unit)?, unit, dwarf: OnceLock::new() })
     }
 
     /// The names of the kernels, in the order of the file.
@@ -100,7 +105,15 @@ impl Module {
         let index = self.kernel(name)?;
         let source = &self.unit.functions[index];
         options.check(source)?;
-        let program = lower::lower(&self.unit, &self.layout, index, options)?;
-        backend::compile(program, options.budget(source), options)
+        let Self { unit, layout, .. } = self;
+        let dwarf = options.debug.then(|| self.dwarf.get_or_init(|| Dwarf::read(unit)));
+        let options = match dwarf.is_some_and(Dwarf::has_variables) {
+            true => &Options { optimise: false, predicate: false, ..options.clone() },
+            false => options,
+        };
+        let (program, places) = lower::lower(unit, layout, dwarf, index, options)?;
+        let (kernel, placed) = backend::compile(program, options.budget(source), options)?;
+        let compiled = Compiled { unit, layout, kernel: &kernel, places: &places, placed: &placed };
+        Ok(Kernel { debug: dwarf.map(|dwarf| Arc::new(compiled.describe(dwarf))), ..kernel })
     }
 }

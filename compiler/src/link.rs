@@ -3,20 +3,22 @@
 //! A warp runs its threads of lowest pc first. Every callee lies below its callers, so threads that
 //! have returned wait for those that have not.
 
+use std::ops::Range;
+
 use heddle_isa::field;
 use heddle_isa::{Instruction, Kernel, Location, Opcode, Slot, SourceError, abi};
 
-use crate::allocate::STACK_POINTER;
 use crate::emit::{Code, aim};
 
-/// Fills in the kernel's code and locations. `order` has callees first and the kernel last.
+/// Fills in the kernel's code and locations, and gives each routine's instructions.
+/// `order` has callees first and the kernel last.
 pub fn link(
     routines: Vec<Code>,
     order: &[usize],
     stack_top: Option<u32>,
     location: Location,
     kernel: &mut Kernel,
-) -> Result<(), SourceError> {
+) -> Result<Vec<Range<u32>>, SourceError> {
     let main = order[order.len() - 1];
     let mut is_called = vec![false; routines.len()];
     let mut pending = vec![main];
@@ -27,8 +29,9 @@ pub fn link(
     }
     let order: Vec<usize> = order.iter().copied().filter(|&routine| is_called[routine]).collect();
 
-    let point =
-        |top| Instruction::new(Opcode::Movi).with(field::D, STACK_POINTER).with(field::WORD, top);
+    let point = |top| {
+        Instruction::new(Opcode::Movi).with(field::D, abi::STACK_POINTER).with(field::WORD, top)
+    };
     let mut code: Vec<_> = stack_top.map(|top| (point(top), location)).into_iter().collect();
     let jumps = order.len() > 1;
     let mut starts = vec![0; routines.len()];
@@ -57,5 +60,11 @@ pub fn link(
         }
     }
     (kernel.code, kernel.locations) = code.into_iter().unzip();
-    Ok(())
+    let length =
+        |routine: usize| usize::from(is_called[routine]) * routines[routine].instructions.len();
+    Ok(starts
+        .iter()
+        .enumerate()
+        .map(|(it, &start)| start as u32..(start + length(it)) as u32)
+        .collect())
 }

@@ -47,6 +47,9 @@ pub struct Options {
     pub stack_bytes: u32,
     /// Whether to keep what a sanitizer needs: every fence, and a `nop` for each `bar.warp.sync`.
     pub sanitize: bool,
+    /// Whether to fill in [`Kernel::debug`](heddle_isa::Kernel::debug). PTX that describes its variables is
+    /// then not optimised, and keeps them in memory. `brkpt` is left to the debugger, and does not trap.
+    pub debug: bool,
 }
 
 impl Default for Options {
@@ -62,6 +65,7 @@ impl Default for Options {
             fmad: true,
             stack_bytes: DEFAULT_STACK_BYTES,
             sanitize: false,
+            debug: false,
         }
     }
 }

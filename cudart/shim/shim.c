@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -110,6 +111,11 @@ static void after_fork(void) {
     if (server >= 0) close(server);
     server = -1, is_barred = has_begun;
     pthread_mutex_init(&lock, NULL);
+}
+
+// Under `heddle debug`, Ctrl-C brings the prompt back, and the program lives on.
+__attribute__((constructor)) static void heed_debugger(void) {
+    if (getenv("HEDDLE_DEBUGGED")) signal(SIGINT, SIG_IGN);
 }
 
 static int connection(void) {

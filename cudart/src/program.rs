@@ -32,6 +32,8 @@ pub struct Program {
     preload: Option<String>,
     /// Holds the shims, the socket and what nvcc builds.
     scratch: TempDir,
+    /// Whether Ctrl-C is for a debugger, and is not to end the program.
+    pub ignores_interrupts: bool,
 }
 
 impl Program {
@@ -61,12 +63,12 @@ impl Program {
         let preload = binary::check(&executable, &SHIMS.map(|(name, _)| name))
             .map_err(|error| InputError::in_file(path, error.message))?;
         let executable = path::absolute(executable).map_err(failed)?;
-        Ok(Self { name: path.to_owned(), executable, preload, scratch })
+        Ok(Self { name: path.to_owned(), executable, preload, scratch, ignores_interrupts: false })
     }
 
     /// Runs it on a device. `capture` keeps its standard output.
     pub fn run(
-        self,
+        &self,
         arguments: &[OsString],
         capture: bool,
         device: &mut Device,
@@ -75,12 +77,16 @@ impl Program {
     ) -> Result<Ended, InputError> {
         let failed = |error| InputError::in_file(&self.name, format!("cannot run it: {error}"));
         let (folder, socket) = (self.scratch.path(), self.scratch.path().join("socket"));
+        if socket.exists() {
+            fs::remove_file(&socket).map_err(failed)?;
+        }
         let mut command = Command::new(&self.executable);
         command.arg0(&self.name).args(arguments).env("HEDDLE_GPU", &socket);
         command.env("LD_LIBRARY_PATH", ahead(folder, "LD_LIBRARY_PATH").map_err(failed)?);
         if let Some(name) = &self.preload {
             command.env("LD_PRELOAD", ahead(&folder.join(name), "LD_PRELOAD").map_err(failed)?);
         }
+        command.envs(self.ignores_interrupts.then_some(("HEDDLE_DEBUGGED", "1")));
         command.stdout(if capture { Stdio::piped() } else { Stdio::inherit() });
         server::serve(&mut command, &socket, device, listener, interrupt).map_err(failed)
     }

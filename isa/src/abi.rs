@@ -13,6 +13,9 @@ pub const SHARED_UNIT: usize = 128;
 /// The bits that ECC stores above each word of an array.
 pub const CHECK_BITS: usize = 7;
 
+/// The register in which compiled code with recursion keeps the local address of its stack's top.
+pub const STACK_POINTER: crate::Register = crate::Register(0);
+
 /// Barriers a block. `barn` takes the number of one from bits 3:0 of its operand.
 pub const BARRIERS: usize = 16;
 /// The bits of `barn`'s operand that say for how many warps the barrier waits, or 0 for all of the

@@ -6,6 +6,7 @@ mod assembly;
 mod config;
 pub mod control;
 mod dataflow;
+pub mod debug;
 pub mod field;
 mod image;
 mod instruction;

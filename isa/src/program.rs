@@ -1,8 +1,11 @@
 //! Compiled kernels and the data that they share.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Instruction;
+use crate::debug::DebugInfo;
 
 /// Kernels and their variables: what the compiler and the assembler make.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,6 +46,9 @@ pub struct Kernel {
     /// The lines of inlined functions and of their calls, which [`Location::inlined`] counts.
     #[serde(skip)]
     pub inlined: Vec<InlinedLine>,
+    /// Its functions and variables, if it was compiled for a debugger.
+    #[serde(skip)]
+    pub debug: Option<Arc<DebugInfo>>,
 }
 
 impl Kernel {

@@ -105,6 +105,11 @@ impl Launch {
         self.block_threads.div_ceil(WARP_SIZE as u32)
     }
 
+    /// Where the local memory of the warp in a slot lies.
+    pub fn local_address_of(&self, slot: u32) -> u32 {
+        self.local_address + slot * self.local_bytes * WARP_SIZE as u32
+    }
+
     /// Blocks in the grid.
     pub fn blocks(&self) -> u64 {
         self.grid.iter().map(|&size| u64::from(size)).product()

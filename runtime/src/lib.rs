@@ -15,6 +15,7 @@ pub mod hardware;
 mod job;
 mod memory;
 pub mod profile;
+mod recording;
 pub mod sanitize;
 #[doc(hidden)]
 pub mod tools;
@@ -23,8 +24,8 @@ pub mod trace;
 pub use array::{Array, Element, ElementType};
 pub use cuda::compile_cuda;
 pub use device::{
-    AddressSpace, Argument, Buffer, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device, LoadedModule,
-    Module, Pointer, Printed, Report, Shape,
+    AddressSpace, Argument, Begun, Buffer, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device,
+    LoadedModule, Module, Pointer, Printed, Report, Shape, Witness,
 };
 pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Stop, Warp};
 pub use error::{Error, InputError};
@@ -33,3 +34,4 @@ pub use job::{
     BufferReport, Comparison, Difference, Expected, Job, JobReport, Plan, PlannedLaunch, Progress,
 };
 pub use memory::Memory;
+pub use recording::Recording;

@@ -119,3 +119,17 @@ pub trait Observer: Send {
     /// The launch has ended. Unless it completed, instructions and stores were cut off in flight.
     fn end(&mut self, outcome: &Outcome, memory: &Memory) -> Result<(), Mismatch>;
 }
+
+/// Reads some of the simulated RTL's signals in every cycle of a launch.
+pub trait Sampler: Send {
+    /// Their paths. Each has at most 64 bits.
+    fn signals(&self) -> Vec<String>;
+
+    /// Whether it is to be left out, instead of refused, if the design lacks one of them.
+    fn is_optional(&self) -> bool {
+        false
+    }
+
+    /// Takes their values, in that order.
+    fn sample(&mut self, cycle: u64, values: &[u64]);
+}

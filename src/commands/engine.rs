@@ -10,7 +10,7 @@ use serde_json::json;
 use super::machine::Machine;
 use super::replace::Replace;
 use super::reply::{Reply, Status};
-use super::wave::WaveOptions;
+use super::wave::{Awaited, WaveOptions};
 
 #[derive(clap::Args)]
 pub struct EngineOptions {
@@ -27,7 +27,7 @@ pub struct EngineOptions {
     /// Check every instruction of the RTL against the golden model
     #[arg(long)]
     lockstep: bool,
-    /// Report accesses outside an allocation, uninitialised reads, shared-memory races and leaks
+    /// Report accesses outside an allocation, uninitialised reads, races, misused barriers and shuffles, and leaks
     #[arg(long)]
     sanitize: bool,
     #[command(flatten)]
@@ -104,10 +104,15 @@ impl EngineOptions {
         &self,
         simulation: &Simulation,
         config: Option<&Config>,
+        awaited: Option<&Awaited>,
         max_cycles: u64,
     ) -> Result<Device, InputError> {
-        let mut device =
-            config.map_or_else(|| simulation.open_board(), |it| simulation.open(it))?;
+        let mut device = match (config, awaited) {
+            (Some(config), Some(awaited)) => awaited.open(simulation, config)?,
+            (Some(config), None) => simulation.open(config)?,
+            (None, Some(_)) => return Err(InputError::new("a board has no waveform")),
+            (None, None) => simulation.open_board()?,
+        };
         device.set_max_cycles(self.max_cycles.unwrap_or(max_cycles));
         Ok(device)
     }

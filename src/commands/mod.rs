@@ -5,6 +5,7 @@ pub mod bench;
 pub mod bitstream;
 mod board;
 pub mod compile;
+pub mod debug;
 pub mod disasm;
 pub mod exec;
 pub mod export;

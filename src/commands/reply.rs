@@ -70,6 +70,16 @@ impl Reply {
         self.status != Status::Success
     }
 
+    /// Its text, and then its errors.
+    pub fn into_text(self) -> String {
+        self.errors.iter().fold(self.text, |text, error| format!("{text}error: {error}\n"))
+    }
+
+    /// Ends with this status at least, for errors that the user has been shown.
+    pub fn worsen(&mut self, status: Status) {
+        self.status = self.status.max(status);
+    }
+
     /// Adds an error in the input.
     pub fn refuse(&mut self, error: &InputError) {
         let known = |number: u32| (number > 0).then_some(number);

@@ -29,8 +29,8 @@ pub struct Results<'a> {
     pub config: &'a Config,
     pub machine: String,
     pub simulation: &'a Simulation,
-    pub build: Duration,
-    pub simulate: Duration,
+    /// How long the machine took to build, and to run. None under the debugger, where the user sets the pace.
+    pub times: Option<[Duration; 2]>,
 }
 
 /// A launch that has counters, and the word for its result.
@@ -132,8 +132,8 @@ impl Results<'_> {
             "engine": self.simulation.engine.name(),
             "lockstep": self.simulation.lockstep,
             "config": self.config,
-            "build_seconds": self.build.as_secs_f64(),
-            "simulate_seconds": self.simulate.as_secs_f64(),
+            "build_seconds": self.times.map(|[build, _]| build.as_secs_f64()),
+            "simulate_seconds": self.times.map(|[_, run]| run.as_secs_f64()),
             "launches": rows.iter().map(Row::json).collect::<Value>(),
         });
         if let Some(job) = self.job {
@@ -170,13 +170,12 @@ impl Results<'_> {
 
     fn text(&self, rows: &[Row], show_counters: bool) -> String {
         let lockstep = if self.simulation.lockstep { " in lockstep" } else { "" };
-        let mut text = format!(
-            "{} on {}{lockstep}: built in {:.1} s, ran in {:.1} s\n",
-            self.machine,
-            self.simulation.engine.name(),
-            self.build.as_secs_f64(),
-            self.simulate.as_secs_f64(),
-        );
+        let seconds = self.times.map(|times| times.map(|it| it.as_secs_f64()));
+        let times =
+            seconds.map(|[build, run]| format!(": built in {build:.1} s, ran in {run:.1} s"));
+        let engine = self.simulation.engine.name();
+        let mut text =
+            format!("{} on {engine}{lockstep}{}\n", self.machine, times.unwrap_or_default());
         for comparison in self.comparisons().filter(|each| each.passed()) {
             text += &format!("{comparison}\n");
         }

@@ -40,11 +40,15 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     chosen.iter().try_for_each(|config| job.check(config))?;
     let inputs: Vec<_> = job.inputs().chain(options.inputs()).collect();
     let mut simulation = options.simulation(job.stress());
-    simulation.wave = options.wave.prepare(Some(job.launch_count()), &inputs)?;
+    if let Some((when, config)) = options.wave.wave_when.as_ref().zip(chosen.as_ref()) {
+        when.check(&job.kernels(config)?, job.module().path())?;
+    }
+    let awaited = options.wave.prepare(&mut simulation, Some(job.launch_count()), &inputs)?;
     prepare_outputs(arguments, &job, &inputs)?;
 
     spinner.set_message("building the GPU");
-    let mut device = options.open(&simulation, chosen.as_ref(), DEFAULT_MAX_CYCLES)?;
+    let mut device =
+        options.open(&simulation, chosen.as_ref(), awaited.as_ref(), DEFAULT_MAX_CYCLES)?;
     signals::stop_first(device.stop());
     let build = started.elapsed();
 
@@ -55,12 +59,13 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
         config: device.config(),
         machine: chosen.map_or(preset_of(device.config()).to_owned(), |_| machine.name()),
         simulation: &simulation,
-        build,
-        simulate: started.elapsed() - build,
+        times: Some([build, started.elapsed() - build]),
     };
     let mut reply = results.reply(options.counters);
     results::add_printed(&mut reply, &report);
     options.close(device, report.failure.is_none(), &mut reply)?;
+    drop(spinner);
+    awaited.inspect(|awaited| awaited.write(&simulation, &mut reply));
     if let Some(out) = &arguments.out {
         for buffer in &report.buffers {
             if let Err(error) = buffer.array.write(&buffer_path(out, &buffer.name)) {

@@ -23,6 +23,7 @@ mod linux {
 
     static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
     static STOP: OnceLock<Stop> = OnceLock::new();
+    static PAUSE: OnceLock<Stop> = OnceLock::new();
 
     /// Must come first in `main`.
     pub fn listen() {
@@ -37,6 +38,10 @@ mod linux {
         thread::spawn(move || {
             let mut first = None;
             for signal in signals.forever() {
+                if let Some(pause) = PAUSE.get().filter(|_| signal == SIGINT) {
+                    pause.set(true);
+                    continue;
+                }
                 let is_patient = first.get_or_insert_with(Instant::now).elapsed() < ECHO;
                 match STOP.get() {
                     Some(stop) if is_patient && signal != SIGQUIT => stop.set(true),
@@ -58,9 +63,15 @@ mod linux {
         _ = STOP.set(stop.clone());
     }
 
-    /// The last signal, if one has come.
+    /// From now on, Ctrl-C only sets this.
+    pub fn pause_on_interrupt(pause: &Stop) {
+        _ = PAUSE.set(pause.clone());
+    }
+
+    /// The last signal, if one has come that is to end the command.
     pub fn received() -> Option<i32> {
-        Some(RECEIVED.load(Ordering::SeqCst) as i32).filter(|&signal| signal != 0)
+        let ends = |&signal: &i32| signal != 0 && (signal != SIGINT || PAUSE.get().is_none());
+        Some(RECEIVED.load(Ordering::SeqCst) as i32).filter(ends)
     }
 
     /// Prints a command's reply, unless that only tells of a tool which the same signal ended.
@@ -86,6 +97,8 @@ mod elsewhere {
     pub fn listen() {}
 
     pub fn stop_first(_: &heddle_gpu::Stop) {}
+
+    pub fn pause_on_interrupt(_: &heddle_gpu::Stop) {}
 
     pub fn conclude<T>(print: impl FnOnce() -> T) -> T {
         print()

@@ -3,7 +3,11 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use heddle_gpu::{InputError, Wave, files};
+use heddle_gpu::{Config, Device, InputError, Simulation, Trigger, Wave, When, files};
+use serde_json::json;
+
+use super::progress;
+use super::reply::Reply;
 
 #[derive(clap::Args)]
 pub struct WaveOptions {
@@ -20,15 +24,54 @@ pub struct WaveOptions {
     /// Record only this instance and those within it, such as sm0.partition0
     #[arg(long, value_name = "PATH", requires = "wave")]
     wave_scope: Option<String>,
+    /// Record only the cycles around an event: `failure`, FILE:LINE, pc=N, or a condition on signals
+    #[arg(long, value_name = "EVENT", requires = "wave")]
+    pub wave_when: Option<When>,
+    /// How many cycles before that event
+    #[arg(long, value_name = "N", default_value_t = 200, requires = "wave_when")]
+    wave_before: u64,
+    /// How many cycles after it
+    #[arg(long, value_name = "N", default_value_t = 50, requires = "wave_when")]
+    wave_after: u64,
+}
+
+/// A waveform that waits for its event.
+pub struct Awaited(Trigger, String);
+
+impl Awaited {
+    pub fn open(&self, simulation: &Simulation, config: &Config) -> Result<Device, InputError> {
+        self.0.open(simulation, config)
+    }
+
+    /// Writes the waveform once the run is over, and says so.
+    pub fn write(&self, simulation: &Simulation, reply: &mut Reply) {
+        let _spinner = progress::spinner("running again, for the waveform");
+        let (text, json) = match self.0.write(simulation) {
+            Err(error) => return reply.refuse(&error),
+            Ok(None) => (
+                "the event of --wave-when never came, so no waveform was written\n".to_owned(),
+                json!(null),
+            ),
+            Ok(Some(fired)) => {
+                let (launch, cycle) = (fired.launch + 1, fired.cycle);
+                let text =
+                    format!("the waveform is of cycle {cycle} of launch {launch}; {}\n", self.1);
+                (text, json!({ "launch": launch, "cycle": cycle }))
+            }
+        };
+        reply.preface(&text, "wave_event", json);
+    }
 }
 
 impl WaveOptions {
-    /// The waveform asked for, if any. Only a job says how many `launches` there will be.
+    /// Gives a simulation the waveform asked for, unless that waits for an event. Only a job says how many
+    /// `launches` there will be.
     pub fn prepare(
         &self,
+        simulation: &mut Simulation,
         launches: Option<usize>,
         inputs: &[&Path],
-    ) -> Result<Option<Wave>, InputError> {
+    ) -> Result<Option<Awaited>, InputError> {
         let Some(path) = &self.wave else { return Ok(None) };
         let mut wave = prepare(path, self.wave_cycles.clone(), inputs)?;
         if let Some(scope) = &self.wave_scope {
@@ -44,20 +87,23 @@ impl WaveOptions {
             }
             wave.launch = Some(launch - 1);
         }
-        Ok(Some(wave))
+        let Some(when) = self.wave_when.clone() else {
+            simulation.wave = Some(wave);
+            return Ok(None);
+        };
+        let advice = files::wave_advice(&wave);
+        Ok(Some(Awaited(Trigger::new(when, wave, self.wave_before, self.wave_after), advice)))
     }
 }
 
-/// A waveform, once its folder is there and it is known to overwrite no input.
+/// A waveform of these cycles, or of all.
 pub fn prepare(
     path: &Path,
     cycles: Option<Range<u64>>,
     inputs: &[&Path],
 ) -> Result<Wave, InputError> {
-    let mut wave = Wave::new(path);
+    let mut wave = files::prepare_wave(path, inputs)?;
     wave.trace.cycles = cycles.unwrap_or(wave.trace.cycles);
-    wave.files().iter().try_for_each(|file| files::keep_inputs(file, inputs.iter().copied()))?;
-    path.parent().map_or(Ok(()), files::create_folder)?;
     Ok(wave)
 }
 

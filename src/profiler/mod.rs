@@ -13,6 +13,7 @@ mod units;
 
 use std::path::Path;
 
+pub(crate) use self::sources::{Sources, is_toolkits};
 use self::summary::Summary;
 use crate::profile::Profile;
 use crate::{Config, Report};

@@ -81,12 +81,21 @@ impl<'a> Sources<'a> {
         Self { module, files: HashMap::new() }
     }
 
-    pub fn place(&mut self, (file, line): (&'a str, u32)) -> Place {
-        let (path, lines) = self.files.entry(file).or_insert_with(|| {
+    fn read(&mut self, file: &'a str) -> &(Option<PathBuf>, Vec<String>) {
+        self.files.entry(file).or_insert_with(|| {
             let path = find(file, self.module);
             let text = path.as_deref().and_then(|path| read_text(path).ok()).unwrap_or_default();
             (path, text.lines().map(str::to_owned).collect())
-        });
+        })
+    }
+
+    /// Zero if the file is not found.
+    pub fn line_count(&mut self, file: &'a str) -> usize {
+        self.read(file).1.len()
+    }
+
+    pub fn place(&mut self, (file, line): (&'a str, u32)) -> Place {
+        let (path, lines) = self.read(file);
         let text = lines.get((line as usize).wrapping_sub(1)).cloned().unwrap_or_default();
         Place { file: file.to_owned(), line, text, path: path.clone() }
     }

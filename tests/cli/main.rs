@@ -8,6 +8,7 @@ mod bottleneck;
 mod cocotb;
 mod components;
 mod cuda;
+mod debug;
 #[cfg(target_os = "linux")]
 mod exec;
 mod failures;

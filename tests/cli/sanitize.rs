@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::{Folder, SHARED, repository};
 
 /// The argument of `mistakes.cu`, the kind, the mark of the line, and a part of the message.
-const MISTAKES: [[&str; 4]; 15] = [
+const MISTAKES: [[&str; 4]; 19] = [
     ["past", "out_of_bounds", "store", "byte 256 of the allocation at"],
     ["before", "out_of_bounds", "store", "byte -4 of the allocation at"],
     ["variable", "out_of_bounds", "index", "byte 32 of"],
@@ -20,6 +20,10 @@ const MISTAKES: [[&str; 4]; 15] = [
     ["race-in-warp", "race", "exchange", "races with a write"],
     ["race-of-warps", "race", "exchange", "races with a write"],
     ["race-with-read", "race", "reuse", "races with a read"],
+    ["race-of-blocks", "race", "shift", "races with a write"],
+    ["race-in-global", "race", "neighbour", "races with a write"],
+    ["barrier", "divergent_barrier", "halves", "thread (20, 0, 0) goes round it"],
+    ["shuffle", "shuffle_outside_mask", "sum", "lane 16"],
     ["leak", "leak", "allocate", "256-byte"],
 ];
 

@@ -4,7 +4,8 @@
 //! to the same model, event by event. The model shares only `heddle-isa` with the RTL.
 //! [`generate`] makes random kernels and machines to try them on, [`fuzz`] runs them, [`shrink`]
 //! reduces those that fail, and a [`campaign`] does all that for a range of seeds. Each component
-//! has a [`mod@bench`] of its own. Results that are worth keeping go in a [`store`].
+//! has a [`mod@bench`] of its own. Results that are worth keeping go in a [`store`]. A debugger goes
+//! over a launch with [`retrace`].
 
 pub mod bench;
 pub mod campaign;
@@ -17,9 +18,10 @@ mod lockstep;
 mod model;
 pub mod mutate;
 pub mod ptx;
+pub mod retrace;
 pub mod shrink;
 pub mod store;
 
 pub use evaluate::{evaluate, evaluate_double};
-pub use golden::Golden;
+pub use golden::{Golden, Listener};
 pub use lockstep::Lockstep;

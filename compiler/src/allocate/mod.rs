@@ -10,7 +10,7 @@ mod survey;
 mod vectors;
 
 use heddle_isa::{Predicate, SourceError};
-pub use pins::{RETURN_ADDRESS, STACK_POINTER};
+pub use pins::RETURN_ADDRESS;
 
 use crate::ir::{Class, Footprint, Function, Operand, Ranges, Value};
 

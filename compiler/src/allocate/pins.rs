@@ -8,8 +8,6 @@ use heddle_isa::Register;
 use super::spill::Spiller;
 use crate::ir::{Class, Footprint, Function, Link, Operand, Operation, Value};
 
-/// In a kernel without recursion it is an ordinary register.
-pub const STACK_POINTER: Register = Register(0);
 /// The arguments follow it, and so do the results.
 pub const RETURN_ADDRESS: Register = Register(1);
 

@@ -13,11 +13,13 @@ impl Lowering<'_, '_> {
             return self.warp_barrier();
         }
         self.modifiers.take("cta");
-        self.modifiers.take("aligned");
+        let is_aligned = self.modifiers.take("aligned") || self.modifiers.opcode == "bar";
+        // A sanitizer takes `bar` for a barrier that a warp must come to whole.
+        let needs_barn = self.context.sanitize && !is_aligned;
         let kind = self.modifiers.require(&["sync", "arrive", "red"])?;
         let given = self.statement.operands.len();
         if kind != "red" {
-            let wait = self.wait(0, given > 1 || kind == "arrive", false)?;
+            let wait = self.wait(0, given > 1 || kind == "arrive", needs_barn)?;
             self.code.push(if kind == "arrive" { wait.with(field::ARRIVE, true) } else { wait });
             return Ok(());
         }
@@ -37,14 +39,14 @@ impl Lowering<'_, '_> {
     }
 
     /// The instruction for the barrier that operand `index` names, and perhaps the next one counts.
-    fn wait(&mut self, index: usize, counts: bool, tallies: bool) -> Lowered<Operation> {
+    fn wait(&mut self, index: usize, counts: bool, needs_barn: bool) -> Lowered<Operation> {
         let number = self.source(index, Type::U32)?;
         let barriers = abi::BARRIERS as u64;
         let mut description = match number.known() {
             Some(number) if number >= barriers => {
                 return Err(self.expected(&format!("a barrier below {barriers}")));
             }
-            Some(number) if !counts && !tallies => {
+            Some(number) if !counts && !needs_barn => {
                 return Ok(Operation::of(Opcode::Bar, &[]).with(field::BARRIER, number as u32));
             }
             _ => number & (barriers - 1),

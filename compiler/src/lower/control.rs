@@ -74,6 +74,17 @@ impl<'a> Lowering<'a, '_> {
         Ok(())
     }
 
+    /// A debugger stops at the fence. With none, the launch fails, as it does on a card.
+    pub(super) fn breakpoint(&mut self) -> Lowered {
+        if !self.context.debug {
+            self.code.push(Operation::of(Opcode::Trap, &[]));
+            return Ok(());
+        }
+        self.context.symbols.common.places.breaks.insert(self.statement.position.line);
+        self.code.push(Operation::of(Opcode::Fence, &[]));
+        Ok(())
+    }
+
     /// PTX allows a sleep to take no time.
     pub(super) fn sleep(&mut self) -> Lowered {
         let ty = self.modifiers.ty(&[&["u32"]])?;

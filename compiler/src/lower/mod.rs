@@ -40,7 +40,7 @@ use heddle_isa::SourceError;
 use modifiers::Modifiers;
 use routine::Context;
 pub use routine::{Program, Routine, lower, reaches};
-pub use symbols::Common;
+pub use symbols::{Common, Places};
 
 use crate::ir::{Operand, Value};
 use crate::limits;
@@ -147,6 +147,7 @@ impl<'a> Lowering<'a, '_> {
             "ret" | "exit" | "trap" => self.stop(),
             "bar" | "barrier" => self.barrier(),
             "membar" | "fence" => self.fence(),
+            "brkpt" => self.breakpoint(),
             "nanosleep" => self.sleep(),
             "call" => self.call(),
             "alloca" | "stacksave" | "stackrestore" => self.allocate(),

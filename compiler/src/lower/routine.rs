@@ -11,9 +11,10 @@ use super::fuse::{self, Fusions, Role};
 use super::linkage::Linkage;
 use super::modifiers::Modifiers;
 use super::plan::{self, Plan};
-use super::symbols::{Common, Frame, Symbols};
+use super::symbols::{Common, Frame, Places, Symbols};
 use super::{Lowered, Lowering};
 use crate::data::Layout;
+use crate::debug::Dwarf;
 use crate::ir::{self, Class, Operand, Value};
 use crate::ptx::{Binding, Function, Library, Statement, Unit};
 use crate::{Options, limits};
@@ -50,6 +51,7 @@ pub struct Context<'a> {
     pub block: Option<[u32; 3]>,
     pub arena: Arena,
     pub sanitize: bool,
+    pub debug: bool,
     fuses: bool,
     /// Only in a survey: what each of its markers stands for.
     pub roles: Option<Vec<Role>>,
@@ -69,7 +71,14 @@ pub struct Body<'a> {
     pub call: Location,
 }
 
-pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> Lowered<Program> {
+/// `dwarf` is given for a debugger.
+pub fn lower(
+    unit: &Unit,
+    layout: &Layout,
+    dwarf: Option<&Dwarf>,
+    kernel: usize,
+    options: &Options,
+) -> Lowered<(Program, Places)> {
     let mut common = Common::new(&unit.functions[kernel])?;
     let plan = Plan::new(unit, kernel, options.optimise)?;
     let stack = options.stack_bytes.next_multiple_of(16);
@@ -86,7 +95,7 @@ pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> 
         let function = &unit.functions[index];
         let location = Location { line: function.position.line, ..Location::default() };
         let code = Builder::new(location, linkage.clone());
-        let context = Context {
+        let mut context = Context {
             code: &code,
             plan: &plan,
             symbols: Symbols::new(unit, layout, function, &code, &mut common),
@@ -95,15 +104,19 @@ pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> 
             block: options.block,
             arena,
             sanitize: options.sanitize,
+            debug: options.debug,
             fuses: options.fmad && !unit.is_debug,
             roles: None,
         };
+        let mut registers = dwarf.into_iter().flat_map(|dwarf| dwarf.registers(index));
+        registers.try_for_each(|name| context.symbols.keep_copy(name))?;
         let dynamic_shared = context.symbols.dynamic_shared;
         let frame = context.routine()?;
         lowered.push((code.finish(), frame, dynamic_shared));
     }
 
-    let kernel = common.finish();
+    let (kernel, mut places) = common.finish();
+    places.functions = plan.groups.concat();
     let own = |(function, number)| {
         vec![Routine { number, function, frame: None, is_recursive: false, library: None }]
     };
@@ -118,7 +131,7 @@ pub fn lower(unit: &Unit, layout: &Layout, kernel: usize, options: &Options) -> 
         };
         groups.push(group.iter().filter_map(routine).collect());
     }
-    Ok(Program { groups, kernel, stack_bytes, frames_start: linkage.area_end.get() })
+    Ok((Program { groups, kernel, stack_bytes, frames_start: linkage.area_end.get() }, places))
 }
 
 /// Whether a kernel can come to call a function. One that cannot be compiled calls none.
@@ -138,6 +151,7 @@ impl<'a> Context<'a> {
             block: None,
             arena: self.arena,
             sanitize: false,
+            debug: self.debug,
             fuses: false,
             roles: Some(Vec::new()),
         }
@@ -283,6 +297,7 @@ impl<'a> Context<'a> {
         let writes = lowering.writes;
         code.assign(&writes);
         for (register, source) in writes {
+            self.symbols.update_copy(register);
             match source {
                 Operand::Immediate(_) => self.body.known.insert(register, source),
                 _ => self.body.known.remove(&register),

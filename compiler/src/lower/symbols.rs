@@ -33,12 +33,34 @@ fn reserve(used: &mut u32, variable: &Variable, limit: u64, what: &str) -> Lower
     Ok(start as u32)
 }
 
+/// Where things have been put.
+#[derive(Default)]
+pub struct Places {
+    /// The addresses of the kernel's parameters and of shared variables, each in its own space.
+    addresses: HashMap<Key, u32>,
+    /// Where each local variable and each copy of a register lies in its routine's frame.
+    in_frames: HashMap<Key, u32>,
+    /// The function of the PTX that each routine is, but for the compiler's own, which follow.
+    pub functions: Vec<usize>,
+    /// The lines that have a `brkpt`.
+    pub breaks: HashSet<u32>,
+}
+
+impl Places {
+    pub fn address(&self, variable: &Variable, number: u32) -> Option<u32> {
+        self.addresses.get(&key(variable, number)).copied()
+    }
+
+    pub fn in_frame(&self, variable: &Variable, number: u32) -> Option<u32> {
+        self.in_frames.get(&key(variable, number)).copied()
+    }
+}
+
 /// What the routines of a kernel have in common.
 #[derive(Default)]
 pub struct Common {
     pub kernel: Kernel,
-    /// The addresses of the kernel's parameters and of shared variables, each in its own space.
-    addresses: HashMap<Key, u32>,
+    pub places: Places,
     dynamic_alignment: u64,
     pub sources: Sources,
     /// How many statements, branch-table entries and words of arguments have been lowered.
@@ -62,14 +84,16 @@ impl Common {
             kernel.parameters.push(Parameter { offset, size, float });
             addresses.insert(key(parameter, 0), u32::from(launch::PARAMETERS) + offset);
         }
-        Ok(Self { kernel, addresses, dynamic_alignment: 1, ..Self::default() })
+        let places = Places { addresses, ..Places::default() };
+        Ok(Self { kernel, places, dynamic_alignment: 1, ..Self::default() })
     }
 
     /// Describes the kernel, but for its code, registers and local memory.
-    pub fn finish(mut self) -> Kernel {
+    pub fn finish(mut self) -> (Kernel, Places) {
         let start = u64::from(self.kernel.shared_bytes).next_multiple_of(self.dynamic_alignment);
         self.kernel.shared_bytes = start as u32;
-        Kernel { files: self.sources.files, inlined: self.sources.inlined, ..self.kernel }
+        let Sources { files, inlined, .. } = self.sources;
+        (Kernel { files, inlined, ..self.kernel }, self.places)
     }
 }
 
@@ -126,6 +150,8 @@ pub struct Symbols<'a> {
     frames: Vec<Frame>,
     /// Where each local variable lies in its frame.
     offsets: HashMap<(usize, Key), u32>,
+    /// Where the words of registers are copied to in the frame, for a debugger.
+    copies: HashMap<Value, u32>,
     /// Where dynamic shared memory starts, which is known once all static variables are.
     pub dynamic_shared: Value,
 }
@@ -152,6 +178,7 @@ impl<'a> Symbols<'a> {
                 parent: 0,
             }],
             offsets: HashMap::new(),
+            copies: HashMap::new(),
             dynamic_shared: code.create(Class::Word),
         }
     }
@@ -181,6 +208,38 @@ impl<'a> Symbols<'a> {
         let class = if variable.ty == Type::PREDICATE { Class::Flag } else { Class::Word };
         let entry = self.instance.registers.entry((key(variable, number), lane));
         *entry.or_insert_with(|| [self.code.create(class), self.code.create(class)])
+    }
+
+    /// Gives the register with this name a copy in local memory, if it is a number.
+    pub fn keep_copy(&mut self, name: &str) -> Lowered {
+        let Some(Meaning::Variable(variable, number)) =
+            self.unit.look_up_in_body(self.function(), name)
+        else {
+            return Ok(());
+        };
+        let place = (0, key(variable, number));
+        if variable.space == StateSpace::Register
+            && variable.is_scalar()
+            && !self.offsets.contains_key(&place)
+        {
+            let copy =
+                Variable { bytes: 4 * variable.words() as u64, alignment: 4, ..variable.clone() };
+            let limit = abi::MAX_LOCAL_BYTES as u64;
+            let start = reserve(&mut self.frames[0].bytes, &copy, limit, "local memory")?;
+            self.offsets.insert(place, start);
+            let words = self.register(variable, number, 0).into_iter().take(variable.words());
+            self.copies.extend(words.zip([start, start + 4]));
+        }
+        Ok(())
+    }
+
+    /// Stores a word that has just been written, if it has such a copy.
+    pub fn update_copy(&self, word: Value) {
+        if let Some(&offset) = self.copies.get(&word) {
+            let address =
+                self.code.number(self.frames[0].base.into(), Type::U32) + u64::from(offset);
+            self.code.store_local(address.low, word.into());
+        }
     }
 
     /// One word of a parameter that is not in memory.
@@ -242,7 +301,7 @@ impl<'a> Symbols<'a> {
 
     /// The address of one of the kernel's parameters.
     pub fn launch_address(&self, parameter: &Variable) -> Option<u32> {
-        self.common.addresses.get(&key(parameter, 0)).copied()
+        self.common.places.address(parameter, 0)
     }
 
     /// The address of a parameter or a shared or local variable, and its space; of any other, none.
@@ -251,10 +310,10 @@ impl<'a> Symbols<'a> {
         variable: &Variable,
         number: u32,
     ) -> Lowered<Option<(Operand, StateSpace)>> {
-        if let Some(&address) = self.common.addresses.get(&key(variable, number)) {
+        if let Some(address) = self.common.places.address(variable, number) {
             return Ok(Some((Operand::Immediate(address), variable.space)));
         }
-        let Common { kernel, addresses, dynamic_alignment, .. } = &mut *self.common;
+        let Common { kernel, places, dynamic_alignment, .. } = &mut *self.common;
         Ok(Some(match variable.space {
             StateSpace::Shared if variable.external => {
                 // Programs keep vectors in dynamic shared memory that they declared as bytes.
@@ -264,7 +323,7 @@ impl<'a> Symbols<'a> {
             StateSpace::Shared => {
                 let used = &mut kernel.shared_bytes;
                 let address = reserve(used, variable, limits::SHARED_BYTES, "shared memory")?;
-                addresses.insert(key(variable, number), address);
+                places.addresses.insert(key(variable, number), address);
                 (Operand::Immediate(address), StateSpace::Shared)
             }
             StateSpace::Local | StateSpace::Parameter => {
@@ -281,6 +340,8 @@ impl<'a> Symbols<'a> {
     /// Lays the frames out as one, in which functions that never run together share memory. It
     /// must be called with the builder in the first block.
     pub fn finish(self) -> Frame {
+        let own = self.offsets.iter().filter(|((frame, _), _)| *frame == 0);
+        self.common.places.in_frames.extend(own.map(|(&(_, key), &offset)| (key, offset)));
         let mut whole = self.frames[0];
         let mut ends = vec![whole.bytes];
         for frame in &self.frames[1..] {

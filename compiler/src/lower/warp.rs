@@ -76,6 +76,42 @@ fn gather(mask: Number) {
     code.enter(ready);
 }
 
+/// Has the threads do something in turns, for a sanitizer. Each turn is for those with the same mask, who are
+/// all in it or all outside it.
+fn in_turns(mask: Number, work: impl FnOnce()) {
+    let code = mask.code;
+    let [again, turn, next] = [(); 3].map(|()| code.add_block());
+    let is_member = (mask >> code.hardware(Special::Lane)) & 1;
+    code.jump(again);
+    code.enter(again);
+    let leader = code.ballot(Operand::TRUE).last_lane();
+    let waits = ((mask.in_lane(leader) ^ mask) | (is_member.in_lane(leader) ^ is_member))
+        .is(Compare::Ne, 0);
+    code.branch(waits, next);
+    code.jump(turn);
+    code.enter(turn);
+    work();
+    code.jump(next);
+    code.enter(next);
+    code.branch(waits, again);
+}
+
+/// A shuffle in which no thread can read one outside its mask, so that a sanitizer sees any that tries.
+fn shuffled_within<'a>(
+    mask: Number<'a>,
+    mode: Shuffle,
+    sources: [Number<'a>; 3],
+) -> [Number<'a>; 2] {
+    let results = [(); 2].map(|()| mask.code.variable(Type::U32));
+    in_turns(mask, || {
+        results
+            .into_iter()
+            .zip(shuffled(mode, sources))
+            .for_each(|(it, word)| mask.code.set(it, word))
+    });
+    results
+}
+
 fn shuffled(mode: Shuffle, sources: [Number; 3]) -> [Number; 2] {
     let code = sources[0].code;
     let shuffle = Operation::of(Opcode::Shfl, &sources.map(|source| source.low));
@@ -184,10 +220,11 @@ impl<'a> Lowering<'a, '_> {
         let mode = Shuffle::NAMES.iter().position(|&each| each == name).unwrap_or(0);
         let mode = Shuffle::ALL[mode];
         let ty = self.modifiers.ty(&[&["b32"]])?;
-        let sources = self.sources(ty)?;
+        let (sources, sanitize) = (self.sources(ty)?, self.context.sanitize);
         let results = match self.modifiers.take("sync") {
-            true => self
-                .synchronised(&format!("shfl.{name}"), 4, sources, |_, all| shuffled(mode, all))?,
+            true => self.synchronised(&format!("shfl.{name}"), 4, sources, |mask, all| {
+                if sanitize { shuffled_within(mask, mode, all) } else { shuffled(mode, all) }
+            })?,
             false => shuffled(mode, sources),
         };
         self.results(results)
@@ -243,29 +280,17 @@ impl<'a> Lowering<'a, '_> {
         self.result(self.code.ballot(Operand::TRUE), ty)
     }
 
-    /// The `nop` keeps memory accesses on their own sides. It also tells a sanitizer which threads
-    /// have met, so for that, each trip of a loop serves one mask.
+    /// The `nop` keeps memory accesses on their own sides. It also tells a sanitizer which threads have met.
     pub(super) fn warp_barrier(&mut self) -> Lowered {
         self.modifiers.require(&["sync"])?;
         let sanitize = self.context.sanitize;
         let [] = self.synchronised("bar.warp", 0, [], |mask, []| {
-            let code = mask.code;
-            if !sanitize {
-                code.push(Operation::of(Opcode::Nop, &[]));
-                return [];
+            let meet = || mask.code.push(Operation::of(Opcode::Nop, &[]));
+            if sanitize {
+                in_turns(mask, meet)
+            } else {
+                meet()
             }
-            let [again, meet, next] = [(); 3].map(|()| code.add_block());
-            code.jump(again);
-            code.enter(again);
-            let differs =
-                mask.in_lane(code.ballot(Operand::TRUE).last_lane()).is(Compare::Ne, mask);
-            code.branch(differs, next);
-            code.jump(meet);
-            code.enter(meet);
-            code.push(Operation::of(Opcode::Nop, &[]));
-            code.jump(next);
-            code.enter(next);
-            code.branch(differs, again);
             []
         })?;
         Ok(())

@@ -26,7 +26,7 @@ fn signed(value: impl Into<i64>) -> Expression {
     Integer { bits: value.into() as u64, unsigned: false }
 }
 
-fn literal(text: &str) -> Option<Expression> {
+pub fn literal(text: &str) -> Option<Expression> {
     let (prefix, digits) = text.split_at(text.len().min(2));
     let integer = |digits: &str, radix| {
         let bits = u64::from_str_radix(digits.strip_suffix('U').unwrap_or(digits), radix).ok()?;

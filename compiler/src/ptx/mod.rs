@@ -6,6 +6,7 @@ mod function;
 mod lexer;
 mod names;
 mod parser;
+mod section;
 mod types;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use std::collections::HashMap;
 use heddle_isa::{InlinedLine, SourceError};
 pub use names::Meaning;
 pub use parser::{parse, parse_from_line};
+pub use section::Section;
 pub use types::{Kind, StateSpace, Type};
 
 /// A place in the text, counted from 1.
@@ -43,6 +45,8 @@ pub struct Unit {
     pub files: HashMap<u32, String>,
     /// What each `.loc` has said, with the file numbers of the PTX.
     pub lines: Vec<InlinedLine>,
+    /// By name, without the dot.
+    pub sections: HashMap<String, Section>,
 }
 
 /// An index into [`Unit::variables`] or [`Unit::functions`].

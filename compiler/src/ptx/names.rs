@@ -56,6 +56,15 @@ impl Unit {
         })
     }
 
+    /// What it means at the end of a function's outermost braces.
+    pub fn look_up_in_body<'a>(
+        &'a self,
+        function: &'a Function,
+        name: &str,
+    ) -> Option<Meaning<'a>> {
+        self.look_up(function, name, function.scopes.len().checked_sub(1)?.min(1), usize::MAX)
+    }
+
     /// The variables of the file and of all its functions.
     pub fn all_variables(&self) -> impl Iterator<Item = &Variable> {
         self.variables.iter().chain(self.functions.iter().flat_map(Function::variables))

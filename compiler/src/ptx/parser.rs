@@ -183,13 +183,7 @@ impl<'a> Parser<'a> {
             Token::Dotted("file") => self.file(unit),
             Token::Dotted("loc") => self.location(),
             Token::Dotted("pragma") => self.pragma().map(|it| unit.keeps_loops |= it),
-            Token::Dotted("section") => {
-                self.advance()?;
-                while let Token::Dotted(_) | Token::Name(_) = self.token {
-                    self.advance()?;
-                }
-                self.skip_group("{", "}")
-            }
+            Token::Dotted("section") => self.section(unit),
             Token::Dotted("alias") => {
                 self.advance()?;
                 let alias = self.name()?;

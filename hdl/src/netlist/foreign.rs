@@ -74,6 +74,14 @@ impl Design {
         Ok(Design { definitions, sources, scopes: self.scopes.clone(), top: self.top + added })
     }
 
+    /// The modules that are made of foreign Verilog, named as [`Design::modules`] does.
+    pub fn replaced(&self) -> Vec<String> {
+        let is_foreign = |it: &Instance| self.definitions[it.definition].foreign.is_some();
+        let is_shell =
+            |&(index, _): &(usize, _)| self.definitions[index].instances.iter().any(is_foreign);
+        self.named_definitions().into_iter().filter(is_shell).map(|(_, name)| name).collect()
+    }
+
     /// The foreign modules that are in use.
     pub fn foreign(&self) -> Vec<&Foreign> {
         let used = self.named_definitions().into_iter();

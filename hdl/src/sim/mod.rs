@@ -372,6 +372,11 @@ impl Simulator {
         }
     }
 
+    /// Gives one of [`Trace::captions`] its text, from this cycle on.
+    pub fn set_caption(&mut self, index: usize, text: &str) {
+        self.recorder.iter_mut().for_each(|recorder| recorder.set_caption(index, text));
+    }
+
     /// Forgets which covers have been hit.
     pub fn clear_covers(&mut self) {
         let state = &mut self.program.state;

@@ -114,6 +114,11 @@ impl Waveform {
         self.0.cycle = cycle;
     }
 
+    /// As [`crate::Simulator::set_caption`].
+    pub fn set_caption(&mut self, index: usize, text: &str) {
+        self.0.set_caption(index, text);
+    }
+
     /// Ends a cycle. `read` appends the value of the net with a given number, 64 bits at a time.
     pub fn edge(&mut self, read: impl Fn(usize, &mut Vec<u64>)) {
         self.0.edge(read);

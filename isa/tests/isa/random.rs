@@ -94,6 +94,7 @@ fn kernel(random: &mut ChaCha8Rng, name: &str) -> Kernel {
         Location { line: 0, source, inlined: source.and(one_of(random, count)) }
     };
     Kernel {
+        debug: None,
         name: name.to_owned(),
         locations: code.iter().map(&mut location).collect(),
         code,

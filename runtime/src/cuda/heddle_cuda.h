@@ -128,6 +128,7 @@ template <class A, class B> HEDDLE_FUNCTION auto max(A a, B b) -> decltype(a + b
 HEDDLE_FUNCTION int __syncthreads_count(int a) { return __nvvm_bar0_popc(a); }
 HEDDLE_FUNCTION int __syncthreads_and(int a) { return __nvvm_bar0_and(a); }
 HEDDLE_FUNCTION int __syncthreads_or(int a) { return __nvvm_bar0_or(a); }
+HEDDLE_FUNCTION void __brkpt() { asm volatile("brkpt;"); }
 HEDDLE_FUNCTION void __trap() { asm volatile("trap;"); }
 HEDDLE_FUNCTION void __syncwarp(unsigned mask = ~0u) { __nvvm_bar_warp_sync(mask); }
 HEDDLE_FUNCTION unsigned __ballot_sync(unsigned mask, int a) { return __nvvm_vote_ballot_sync(mask, a); }

@@ -12,9 +12,9 @@ const HEADER: &str = include_str!("heddle_cuda.h");
 const EMPTY_HEADERS: [&str; 4] =
     ["cuda.h", "cuda_runtime.h", "device_launch_parameters.h", "math.h"];
 
-const NVCC_FLAGS: &str = "-arch=sm_75 -lineinfo -ptx";
+const NVCC_FLAGS: &str = "-arch=sm_75 -ptx";
 const CLANG_FLAGS: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_75 --cuda-feature=+ptx64 \
-     -nocudainc -nocudalib -ffreestanding -std=c++17 -O2 -gline-tables-only -S \
+     -nocudainc -nocudalib -ffreestanding -std=c++17 -S \
      -Wno-unknown-cuda-version -include heddle_cuda.h";
 
 /// How many lines of a compiler's complaints an error shows.
@@ -23,22 +23,36 @@ const LINES_SHOWN: usize = 30;
 /// The PTX of a `.cu` file, with its line numbers. `HEDDLE_CUDA` may name the compiler. Without
 /// `fmad`, it fuses no multiplication with an addition.
 pub fn compile_cuda(path: &Path, fmad: bool) -> Result<String, InputError> {
-    let source = read_text(path)?;
-    let failed = |message: String| InputError::in_file(path, message);
-    let found = match env::var("HEDDLE_CUDA").unwrap_or_default().as_str() {
-        "" => compiler(&[Tool::Nvcc, Tool::Clang]),
-        "nvcc" => compiler(&[Tool::Nvcc]),
-        "clang" => compiler(&[Tool::Clang]),
-        other => Err(format!("HEDDLE_CUDA is `{other}`, not `nvcc` or `clang`")),
-    };
-    let (name, program) = found.map_err(failed)?;
-    match run(name, program, path, &source, fmad) {
-        Ok(Ok(ptx)) => Ok(ptx),
-        Ok(Err(complaints)) => {
-            let complaints: Vec<_> = complaints.lines().take(LINES_SHOWN).collect();
-            Err(failed(format!("{name} cannot compile it:\n{}", complaints.join("\n"))))
+    CudaBuild { fmad, describes_variables: false }.compile(path)
+}
+
+/// How to compile a `.cu` file.
+#[derive(Clone, Copy)]
+pub(crate) struct CudaBuild {
+    pub fmad: bool,
+    /// Whether to leave it unoptimised, with DWARF for a debugger.
+    pub describes_variables: bool,
+}
+
+impl CudaBuild {
+    pub fn compile(self, path: &Path) -> Result<String, InputError> {
+        let source = read_text(path)?;
+        let failed = |message: String| InputError::in_file(path, message);
+        let found = match env::var("HEDDLE_CUDA").unwrap_or_default().as_str() {
+            "" => compiler(&[Tool::Nvcc, Tool::Clang]),
+            "nvcc" => compiler(&[Tool::Nvcc]),
+            "clang" => compiler(&[Tool::Clang]),
+            other => Err(format!("HEDDLE_CUDA is `{other}`, not `nvcc` or `clang`")),
+        };
+        let (name, program) = found.map_err(failed)?;
+        match run(name, program, path, &source, self) {
+            Ok(Ok(ptx)) => Ok(ptx),
+            Ok(Err(complaints)) => {
+                let complaints: Vec<_> = complaints.lines().take(LINES_SHOWN).collect();
+                Err(failed(format!("{name} cannot compile it:\n{}", complaints.join("\n"))))
+            }
+            Err(error) => Err(failed(format!("cannot run {name}: {error}"))),
         }
-        Err(error) => Err(failed(format!("cannot run {name}: {error}"))),
     }
 }
 
@@ -62,7 +76,7 @@ fn run(
     program: PathBuf,
     path: &Path,
     source: &str,
-    fmad: bool,
+    CudaBuild { fmad, describes_variables }: CudaBuild,
 ) -> io::Result<Result<String, String>> {
     let scratch = cleanup::temporary_folder()?;
     let [copy, ptx] = ["source.cu", "source.ptx"].map(|name| scratch.path().join(name));
@@ -73,10 +87,16 @@ fn run(
     let mut command = cleanup::tool(path::absolute(program)?);
     if name == "nvcc" {
         command.args(NVCC_FLAGS.split_whitespace()).arg(format!("--fmad={fmad}"));
+        command.arg(if describes_variables { "-G" } else { "-lineinfo" });
     } else {
         fs::write(scratch.path().join("heddle_cuda.h"), HEADER)?;
         EMPTY_HEADERS.iter().try_for_each(|name| fs::write(scratch.path().join(name), ""))?;
         command.args(CLANG_FLAGS.split_whitespace()).arg("-fdebug-compilation-dir=.");
+        command.args(if describes_variables {
+            ["-O0", "-g"]
+        } else {
+            ["-O2", "-gline-tables-only"]
+        });
         command.arg("-I").arg(scratch.path()).args((!fmad).then_some("-ffp-contract=off"));
     }
     command.arg("-I.").arg(&copy).arg("-o").arg(&ptx).stdin(Stdio::null());

@@ -92,6 +92,7 @@ impl Device {
                 let most = self.engine.memory_bytes().map_or(u32::MAX, |all| (all / 8) as u32);
                 let capacity = bytes.min(most);
                 let start = self.allocate(area::CONTENTS as usize + capacity as usize)?;
+                self.sanitizer.iter_mut().for_each(|sanitizer| sanitizer.give_to_library(start));
                 self.write(start.offset(area::CAPACITY), &capacity.to_le_bytes())?;
                 if let Some(sanitizer) = &mut self.sanitizer {
                     sanitizer.name(start, name.to_owned());

@@ -14,6 +14,7 @@ pub(crate) mod report;
 mod shape;
 mod space;
 mod texture;
+mod witness;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -26,13 +27,14 @@ pub use argument::Argument;
 use argument::pack;
 pub use buffer::Buffer;
 use heddle_isa::abi::{self, launch as bank};
-use heddle_isa::{Config, Kernel, Preference, Segment, SegmentKind, WARP_SIZE};
+use heddle_isa::{Config, Kernel, Occupancy, Preference, Segment, SegmentKind, WARP_SIZE};
 pub use module::Module;
 pub use printed::Printed;
 pub use report::Report;
 pub use shape::Shape;
 pub use space::AddressSpace;
 pub(crate) use texture::describe as describe_texture;
+pub use witness::{Begun, Witness};
 
 use crate::sanitize::Sanitizer;
 use crate::{End, Engine, EngineError, Error, InputError, Launch, Memory, Stop};
@@ -65,6 +67,14 @@ impl LoadedModule {
     #[must_use]
     pub fn with_stack(&self, bytes: u32) -> Self {
         Self { module: self.module.with_stack(bytes), ..*self }
+    }
+
+    fn variables(&self) -> Vec<(heddle_isa::Symbol, Pointer)> {
+        let each = |(kind, segment): (_, &Segment)| {
+            let start = self.segment(kind);
+            Vec::from_iter(segment.symbols.iter().map(|it| (it.clone(), start.offset(it.offset))))
+        };
+        segments(&self.module).map(each).concat()
     }
 
     fn segment(&self, kind: SegmentKind) -> Pointer {
@@ -101,10 +111,12 @@ pub struct Device {
     allocations: Allocations,
     areas: area::Areas,
     sanitizer: Option<Sanitizer>,
+    pub(crate) witness: Option<Box<dyn Witness>>,
     max_cycles: u64,
     stop: Stop,
     preference: Preference,
     fmad: Option<bool>,
+    debug: bool,
     /// The cycles and the launches so far, which nothing sets back.
     clock: u64,
     launches: u64,
@@ -119,10 +131,12 @@ impl Device {
             allocations: Allocations::default(),
             areas: area::Areas::default(),
             sanitizer: None,
+            witness: None,
             max_cycles: DEFAULT_MAX_CYCLES,
             stop: Stop::default(),
             preference: Preference::None,
             fmad: None,
+            debug: false,
             clock: 0,
             launches: 0,
         };
@@ -176,6 +190,16 @@ impl Device {
         self.fmad = Some(fmad);
     }
 
+    /// Compiles every module that is loaded later [for a debugger](Module::for_debugger).
+    pub fn serve_debugger(&mut self) {
+        self.debug = true;
+    }
+
+    /// Tells `witness` of each later launch.
+    pub fn call_witness(&mut self, witness: Box<dyn Witness>) {
+        self.witness = Some(witness);
+    }
+
     /// Frees everything, and from then on checks the accesses of kernels. It needs the golden engine.
     pub fn sanitize(&mut self) {
         self.sanitizer = Some(Sanitizer::default());
@@ -195,6 +219,7 @@ impl Device {
 
     /// Allocates and initialises a module's variables.
     pub fn load(&mut self, module: &Module) -> Result<LoadedModule, InputError> {
+        let module = if self.debug { &module.for_debugger() } else { module };
         let loaded = LoadedModule {
             module: module.with_fmad(self.fmad.unwrap_or(module.fmad())),
             global: self.allocate(module.data().global.size as usize)?,
@@ -264,18 +289,32 @@ impl Device {
         let split = self.config().split(large_l1);
         let occupancy = shape.fit(&kernel, &split)?;
         let lent_bytes = self.config().shared_bytes - split.shared_bytes;
-        if self.config().lent_ways() > 0 {
-            self.engine.split(large_l1);
-        }
+        let large_l1 = (self.config().lent_ways() > 0).then_some(large_l1);
+        large_l1.inspect(|&large_l1| self.engine.split(large_l1));
         self.fill_launch_bank(module, &shape, &parameters);
         let launch = self.place(module, &kernel, &shape)?;
 
-        let started = Instant::now();
-        let (memory, max_cycles) = (&mut self.memory, self.max_cycles);
+        let (path, max_cycles) = (module.module.path().to_owned(), self.max_cycles);
+        let variables = if self.witness.is_some() { module.variables() } else { Vec::new() };
+        let begun = Begun { kernel, path, shape, variables, launch, large_l1, max_cycles };
+
+        self.witness.iter_mut().for_each(|witness| witness.begin(&begun, &self.memory));
+        let result = self.run(begun, (occupancy, lent_bytes), progress);
+        self.witness.iter_mut().for_each(|witness| witness.end(&result));
+        result
+    }
+
+    fn run(
+        &mut self,
+        Begun { kernel, path, shape, launch, max_cycles, .. }: Begun,
+        (occupancy, lent_bytes): (Occupancy, usize),
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Report, Error> {
+        let (started, memory) = (Instant::now(), &mut self.memory);
         let outcome = match &mut self.sanitizer {
             None => self.engine.launch(&launch, memory, max_cycles, progress),
             Some(sanitizer) => {
-                sanitizer.start(&kernel, module.module.path(), shape, &launch);
+                sanitizer.start(&kernel, &path, shape, &launch);
                 self.engine.launch_sanitized(&launch, memory, max_cycles, progress, sanitizer)
             }
         };
@@ -287,7 +326,6 @@ impl Device {
             self.empty_heap();
         }
 
-        let path = module.module.path().to_owned();
         let mut outcome = outcome.map_err(|error| {
             let place = match &error {
                 EngineError::Mismatch { mismatch, .. } | EngineError::Hang { mismatch, .. } => {

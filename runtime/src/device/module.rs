@@ -8,8 +8,9 @@ use heddle_compiler::{Bounds, MIN_REGISTERS, Options};
 use heddle_isa::{Config, Data, Instruction, Kernel, Opcode, Parameter, Program, Register, field};
 
 use super::{Argument, Shape, pack};
+use crate::InputError;
+use crate::cuda::CudaBuild;
 use crate::file::{read_bytes, read_text};
-use crate::{InputError, compile_cuda};
 
 /// The registers that a kernel may be asked to give up for another block, and what that may cost.
 const MOST_SQUEEZED: u32 = 4;
@@ -61,6 +62,7 @@ pub struct Module {
     predicate: bool,
     fmad: bool,
     sanitize: bool,
+    debug: bool,
     bounds: Option<Bounds>,
 }
 
@@ -86,22 +88,24 @@ impl Module {
     /// As [`read`](Self::read). Without `fmad`, neither the CUDA compiler nor Heddle's fuses a
     /// multiplication with an addition.
     pub fn read_with_fmad(path: &Path, fmad: bool) -> Result<Self, InputError> {
+        Self::read_as(path, CudaBuild { fmad, describes_variables: false })
+    }
+
+    pub(crate) fn read_as(path: &Path, build: CudaBuild) -> Result<Self, InputError> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let module = match extension.as_str() {
             "hasm" => Self::from_assembly(path, &read_text(path)?),
             "hbin" => Program::from_image(&read_bytes(path)?)
                 .map(|program| Self::from_program(path, program))
                 .map_err(|error| InputError::in_file(path, error)),
-            "cu" => {
-                Self::from_ptx(format!("{} (as PTX)", path.display()), &compile_cuda(path, fmad)?)
-            }
+            "cu" => Self::from_ptx(format!("{} (as PTX)", path.display()), &build.compile(path)?),
             "cubin" | "fatbin" => Err(InputError::in_file(
                 path,
                 "Heddle reads CUDA as source, or as the PTX of `nvcc -arch=sm_75 -lineinfo -ptx FILE.cu`",
             )),
             _ => Self::from_ptx(path, &read_text(path)?),
         };
-        Ok(module?.with_fmad(fmad))
+        Ok(module?.with_fmad(build.fmad))
     }
 
     /// Parses PTX. Messages call it `name`.
@@ -136,6 +140,7 @@ impl Module {
             predicate: true,
             fmad: true,
             sanitize: false,
+            debug: false,
             bounds: None,
         }
     }
@@ -170,6 +175,12 @@ impl Module {
     /// Whether its multiplications may be fused with additions.
     pub fn fmad(&self) -> bool {
         self.fmad
+    }
+
+    /// The same module, whose PTX is compiled [for a debugger](Options::debug).
+    #[must_use]
+    pub fn for_debugger(&self) -> Self {
+        Self { debug: true, ..self.clone() }
     }
 
     pub(super) fn sanitized(&self, sanitize: bool) -> Self {
@@ -249,6 +260,7 @@ impl Module {
                 let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
                 let mut key = (name.to_owned(), options.clone());
                 key.1.fmad &= self.fmad;
+                key.1.debug |= self.debug;
                 let ceiling = self.max_registers.unwrap_or(u32::MAX).max(MIN_REGISTERS);
                 key.1.max_registers = key.1.max_registers.min(ceiling);
                 if let Some(kernel) = cache.get(&key) {

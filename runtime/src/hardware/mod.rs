@@ -18,4 +18,4 @@ pub use inject::Injection;
 pub use probes::is_observable;
 pub use simulate::Simulate;
 pub use simulated::{RtlEngine, RtlOptions};
-pub use wave::Wave;
+pub use wave::{Wave, WaveEvent};

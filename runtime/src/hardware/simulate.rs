@@ -65,6 +65,9 @@ pub trait Simulate: Send {
     /// Gives the next edge this number in the waveform.
     fn set_trace_cycle(&mut self, cycle: u64);
 
+    /// Gives one of the waveform's captions its text.
+    fn set_caption(&mut self, index: usize, text: &str);
+
     /// Closes the waveform.
     fn finish_trace(&mut self) -> Result<(), Error>;
 }
@@ -121,6 +124,10 @@ impl Simulate for Simulator {
 
     fn set_trace_cycle(&mut self, cycle: u64) {
         self.set_trace_cycle(cycle);
+    }
+
+    fn set_caption(&mut self, index: usize, text: &str) {
+        self.set_caption(index, text);
     }
 
     fn finish_trace(&mut self) -> Result<(), Error> {

@@ -9,9 +9,10 @@ use heddle_isa::control::Counter;
 use super::inject::{Injection, Injector};
 use super::pins::{self, Beat, Input, MAX_BEAT_BYTES, Output, Pins};
 use super::probes::{Probe, Probes, has_signals, probes};
+use super::wave::Filming;
 use super::{DramOptions, Driver, Simulate, Wave, is_observable};
 use crate::profile::{self, Profile, Recorder};
-use crate::trace::Observer;
+use crate::trace::{Observer, Sampler};
 use crate::{Engine, EngineError, Launch, Memory, Outcome, Stop};
 
 /// How often observers hear that nothing is happening.
@@ -41,6 +42,8 @@ const HANDSHAKES: [(Output, &[Output]); 11] = {
 pub struct RtlOptions {
     /// Each is told of everything that the SMs do.
     pub observers: Vec<Box<dyn Observer>>,
+    /// Each is told the values of its signals.
+    pub samplers: Vec<Box<dyn Sampler>>,
     /// The waveform to write.
     pub wave: Option<Wave>,
     /// Seeds random contents for memories and unreset registers, which otherwise start at zero.
@@ -79,7 +82,7 @@ impl RtlEngine {
         start: impl FnOnce(&Design, Options) -> Result<Box<dyn Simulate>, E>,
         design: &Design,
         config: &Config,
-        options: RtlOptions,
+        mut options: RtlOptions,
     ) -> Result<Self, EngineError> {
         if !options.observers.is_empty() && !is_observable(design, config) {
             return Err(host_error(
@@ -99,12 +102,19 @@ impl RtlEngine {
                 "the profiler reads signals inside the module that is replaced",
             ));
         }
+        options.samplers.retain(|it| !it.is_optional() || has_signals(design, &it.signals()));
+        let mut filming = options.wave.take().map(|wave| Filming::new(wave, design, config));
+        let sampled = options
+            .samplers
+            .iter()
+            .map(|it| it.signals())
+            .chain(filming.as_ref().map(Filming::paths));
         let paths = probes.iter().flat_map(Probe::paths).chain(&options.deposits).chain(&profiled);
         let wanted = Options {
-            probes: paths.cloned().collect(),
+            probes: paths.cloned().chain(sampled.flatten()).collect(),
             seed: options.initial_state,
             covers: options.covers,
-            trace: options.wave.as_ref().map(|wave| wave.trace.clone()),
+            trace: filming.as_ref().map(|filming| filming.wave.trace.clone()),
         };
         let mut simulator = start(design, wanted).map_err(host_error)?;
         if let Some(own) = simulator.own() {
@@ -114,14 +124,17 @@ impl RtlEngine {
             Some(own) => Ok(Injector::new(injection, config, own)),
             None => Err(host_error("only the `rtl` engine can flip bits")),
         });
-        if let Some(wave) = &options.wave {
-            wave.write_layouts(design, config).map_err(host_error)?;
-        }
+        filming.iter_mut().try_for_each(|it| it.attach(&*simulator)).map_err(host_error)?;
+        let samplers = options.samplers.drain(..).map(|it| Sampling::attach(it, &*simulator));
+        let samplers = samplers.collect::<Result<_, _>>()?;
         let driver = Driver::new(config, &options.dram);
         let recorder = options.profile.then(|| Recorder::attach(&*simulator, config));
         let recorder = recorder.transpose().map_err(host_error)?;
         let chip = Chip::new(simulator, &probes, options).map_err(host_error)?;
-        Ok(Self { driver, chip: Chip { injector: injector.transpose()?, recorder, ..chip } })
+        Ok(Self {
+            driver,
+            chip: Chip { injector: injector.transpose()?, recorder, samplers, filming, ..chip },
+        })
     }
 
     /// Makes it as a new engine whose initial state and memory stress both come from `seed`, but
@@ -185,7 +198,7 @@ impl Engine for RtlEngine {
             observer.begin(launch, memory);
         }
         self.chip.recorder.iter_mut().for_each(Recorder::begin);
-        self.chip.launches += 1;
+        self.chip.filming.iter_mut().for_each(|filming| filming.begin(launch, memory));
         let outcome = self.driver.launch(&mut self.chip, launch, memory, max_cycles, progress)?;
         let cycle = outcome.counters.get(Counter::Cycles).unwrap_or(0);
         for observer in &mut self.chip.observers {
@@ -204,7 +217,32 @@ impl Engine for RtlEngine {
     }
 
     fn finish(&mut self) -> Result<(), EngineError> {
-        self.chip.simulator.finish_trace().map_err(host_error)
+        self.chip.simulator.finish_trace().map_err(host_error)?;
+        self.chip.filming.take().iter().try_for_each(Filming::write_layouts).map_err(host_error)
+    }
+}
+
+/// A sampler, with its signals and room for their values.
+struct Sampling(Box<dyn Sampler>, Vec<Port>, Vec<u64>);
+
+impl Sampling {
+    fn attach(sampler: Box<dyn Sampler>, simulator: &dyn Simulate) -> Result<Self, EngineError> {
+        let attach = |path: &String| match simulator.probe(path).map_err(host_error)? {
+            port if port.width() <= 64 => Ok(port),
+            port => Err(host_error(format!(
+                "`{path}` has {} bits, and at most 64 can be tested",
+                port.width()
+            ))),
+        };
+        let ports = sampler.signals().iter().map(attach).collect::<Result<_, _>>()?;
+        Ok(Self(sampler, ports, Vec::new()))
+    }
+
+    fn sample(&mut self, cycle: u64, simulator: &mut dyn Simulate) {
+        let Self(sampler, ports, values) = self;
+        values.clear();
+        values.extend(ports.iter().map(|&port| simulator.get(port)));
+        sampler.sample(cycle, values);
     }
 }
 
@@ -224,9 +262,8 @@ struct Chip {
     observers: Vec<Box<dyn Observer>>,
     /// Edges since the launch began or a probe last showed an event.
     quiet: u64,
-    /// The launches begun so far, and the only one that the waveform is to hold.
-    launches: usize,
-    recorded_launch: Option<usize>,
+    samplers: Vec<Sampling>,
+    filming: Option<Filming>,
     deposits: Vec<(Port, u64)>,
     injector: Option<Injector>,
     recorder: Option<Recorder>,
@@ -258,8 +295,8 @@ impl Chip {
             deposits: Vec::new(),
             injector: None,
             recorder: None,
-            launches: 0,
-            recorded_launch: options.wave.and_then(|wave| wave.launch),
+            samplers: Vec::new(),
+            filming: None,
             simulator,
         })
     }
@@ -320,10 +357,16 @@ impl Pins for Chip {
             self.quiet = 0;
             self.observers.iter_mut().try_for_each(|each| each.event(cycle, event))
         });
-        let recorded = self.recorded_launch.is_none_or(|launch| launch + 1 == self.launches);
-        self.simulator.set_trace_cycle(if recorded { cycle } else { u64::MAX });
+        for sampling in self.samplers.iter_mut().filter(|_| cycle > 0) {
+            sampling.sample(cycle, &mut *self.simulator);
+        }
+        self.filming.iter_mut().for_each(|filming| filming.cycle(cycle, &mut *self.simulator));
         // The edge runs even after a mismatch, so that the waveform holds the cycle at fault.
-        self.simulator.step().map_err(|message| EngineError::Hardware { cycle, message })?;
+        let stepped = self.simulator.step();
+        if stepped.is_err() || observed.is_err() {
+            self.filming.iter_mut().for_each(Filming::mark);
+        }
+        stepped.map_err(|message| EngineError::Hardware { cycle, message })?;
         if self.quiet % IDLE_INTERVAL == IDLE_INTERVAL - 1 {
             let waited = self.observers.iter_mut().try_for_each(|each| each.idle(self.quiet));
             waited.map_err(|mismatch| EngineError::Hang { cycle: cycle - self.quiet, mismatch })?;

@@ -31,7 +31,7 @@ impl Job {
 
     /// The code that its launches run on a machine, or why they cannot run there.
     pub fn machine_code(&self, config: &Config) -> Result<impl Hash, InputError> {
-        let kernels = self.compile(config)?;
+        let kernels = self.kernels(config)?;
         // A source file's name may hold that of the compiler's temporary folder.
         let nameless = |kernel: &Kernel| Kernel { files: Vec::new(), ..kernel.clone() };
         Ok(Vec::from_iter(kernels.iter().map(|kernel| nameless(kernel))))

@@ -198,6 +198,11 @@ impl JobReport {
 }
 
 impl Job {
+    /// Whether a file has the name of a job, which ends in `.toml`.
+    pub fn is_named(path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    }
+
     /// The files that it was read from, the job file among them.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         self.inputs.iter().map(PathBuf::as_path)
@@ -240,11 +245,11 @@ impl Job {
     /// Compiles every launch for this machine, and checks its arguments and that its block fits.
     /// This needs no engine, so a mistake in the last launch is found before the first one runs.
     pub fn check(&self, config: &Config) -> Result<(), InputError> {
-        self.compile(config).map(drop)
+        self.kernels(config).map(drop)
     }
 
-    /// The kernel of each launch, checked.
-    fn compile(&self, config: &Config) -> Result<Vec<Arc<Kernel>>, InputError> {
+    /// The machine code that each launch runs on this machine.
+    pub fn kernels(&self, config: &Config) -> Result<Vec<Arc<Kernel>>, InputError> {
         let mut kernels = Vec::new();
         for launch in &self.launches {
             let JobLaunch { kernel, shape, stack_bytes, .. } = launch;
@@ -335,6 +340,13 @@ impl Job {
         let pointer = pointer.map_err(|error| self.locate(buffer.offset, error))?;
         if let Some(sanitizer) = device.sanitizer_mut() {
             sanitizer.name(pointer, format!("buffer `{}`", buffer.name));
+        }
+        if let Some(witness) = &mut device.witness {
+            witness.name(
+                &buffer.name,
+                pointer,
+                (buffer.element_type, buffer.shape.iter().product()),
+            );
         }
         device.write(pointer, buffer.initial.as_ref().map_or(&[], Array::bytes))?;
         Ok(pointer)

@@ -12,6 +12,7 @@ use super::schema::{self, Dimensions, Table, Text, in_order};
 use super::texture::{self, JobTexture};
 use super::{Buffer, Expectation, Field, Job, JobArgument, JobLaunch, Variable};
 use crate::array::{Tolerance, byte_count};
+use crate::cuda::CudaBuild;
 use crate::device::{DEVICE_MEMORY_BYTES, check_room, describe_texture, find_symbol};
 use crate::error::unknown;
 use crate::{Argument, Array, ElementType, InputError, Module, Shape, read_text};
@@ -29,10 +30,25 @@ impl Job {
 
     /// As [`read`](Self::read), with `fmad`, if it is given, in the place of the job's own key.
     pub fn read_with_fmad(path: &Path, fmad: Option<bool>) -> Result<Self> {
+        Self::read_as(path, fmad, false)
+    }
+
+    /// As [`read_with_fmad`](Self::read_with_fmad), with its module [for a debugger](Module::for_debugger).
+    /// If `describes_variables`, a `.cu` file is compiled as by `nvcc -G`.
+    pub fn read_for_debugger(
+        path: &Path,
+        fmad: Option<bool>,
+        describes_variables: bool,
+    ) -> Result<Self> {
+        let job = Self::read_as(path, fmad, describes_variables)?;
+        Ok(Self { module: job.module.for_debugger(), ..job })
+    }
+
+    fn read_as(path: &Path, fmad: Option<bool>, describes_variables: bool) -> Result<Self> {
         let document = Document { path, text: &read_text(path)? };
         let reader =
             Reader { document, inputs: vec![path.to_owned()], names: HashMap::new(), bytes: 0 };
-        reader.job(document.parse()?, fmad)
+        reader.job(document.parse()?, fmad, describes_variables)
     }
 }
 
@@ -46,14 +62,19 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn job(mut self, job: schema::Job, fmad: Option<bool>) -> Result<Job> {
+    fn job(
+        mut self,
+        job: schema::Job,
+        fmad: Option<bool>,
+        describes_variables: bool,
+    ) -> Result<Job> {
         let document = self.document;
         let name = job.module.ok_or_else(|| {
             let advice = "start it with a line like `module = \"kernel.ptx\"`";
             document.error(0, format!("the job names no module; {advice}"))
         })?;
         let fmad = fmad.or(job.fmad).unwrap_or(true);
-        let module = Module::read_with_fmad(&self.path(&name), fmad);
+        let module = Module::read_as(&self.path(&name), CudaBuild { fmad, describes_variables });
         let module = self.at(&name, module)?;
 
         let Table(schema::Simulation { config, stress }) = job.simulation;

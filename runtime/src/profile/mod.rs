@@ -3,10 +3,13 @@
 mod load_store;
 mod partition;
 mod recorder;
+mod waits;
 
 use std::ops::AddAssign;
 
 pub(crate) use recorder::{Recorder, signals};
+#[doc(hidden)]
+pub use waits::Waits;
 
 /// The most instructions in the timelines of all of a device's launches together.
 pub const MAX_TIMELINE: usize = 2_000_000;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use heddle_isa::Config;
 
+use super::waits::Sets;
 use super::{Passage, Profile, STALLS, Stall};
 
 /// An instruction in a warp's buffer.
@@ -14,14 +15,6 @@ pub struct Buffered {
     /// Not an instruction, but a visit to the divergence unit to pick up waiting threads.
     pub rejoin: bool,
     pub decoded: u64,
-}
-
-/// Sets of warps, in one cycle.
-pub struct Sets {
-    pub resident: u64,
-    pub picked: u64,
-    /// For each [`Stall`]. The first that holds a warp is its reason.
-    pub stalled: [u64; STALLS],
 }
 
 #[derive(Clone, Default)]

@@ -4,7 +4,8 @@ use heddle_hdl::{Error, Port};
 use heddle_isa::Config;
 
 use super::load_store::{LoadStore, Pass, Target};
-use super::partition::{Buffered, Partition, Sets};
+use super::partition::{Buffered, Partition};
+use super::waits::{self, Sets, partitions};
 use super::{MAX_TIMELINE, Profile};
 use crate::hardware::Simulate;
 
@@ -27,7 +28,6 @@ macro_rules! signals {
 
 signals!(Pipeline {
     resident "resident",
-    at_barrier "at_barrier",
     started "trace_start_valid",
     started_warp "trace_start_warp",
     decoded "trace_decode_valid",
@@ -35,12 +35,6 @@ signals!(Pipeline {
     decoded_pc "trace_decode_pc",
     decoded_entry "trace_decode_entry",
     decoded_rejoin "trace_decode_rejoin",
-    awaiting_load "buffers.trace_awaiting_load",
-    awaiting_result "buffers.trace_awaiting_result",
-    ready "issue.trace_ready",
-    picked "issue.trace_picked",
-    held_by_lanes "issue.trace_held_by_lanes",
-    held_by_memory "issue.trace_held_by_memory",
     books_arithmetic "issue.trace_booking_0",
     books_memory "issue.trace_booking_1",
     arithmetic_collected "issue.trace_collected_0",
@@ -88,12 +82,6 @@ signals!(Atomics { passing "trace_atomic_valid", threads "trace_atomic_mask", })
 
 const RUNNING: &str = "running";
 
-/// Each partition's SM, its number there, and its path.
-fn partitions(config: &Config) -> impl Iterator<Item = (usize, usize, String)> {
-    let each = |sm| (0..config.partitions).map(move |n| (sm, n, format!("sm{sm}.partition{n}")));
-    (0..config.sms).flat_map(each)
-}
-
 fn load_store_units(config: &Config) -> impl Iterator<Item = String> {
     (0..config.sms).map(|sm| format!("sm{sm}.load_store_unit"))
 }
@@ -101,6 +89,7 @@ fn load_store_units(config: &Config) -> impl Iterator<Item = String> {
 /// The paths of all that a [`Recorder`] reads.
 pub fn signals(config: &Config) -> Vec<String> {
     let units = partitions(config).map(|(.., unit)| (unit, Pipeline::PATHS));
+    let units = units.chain(partitions(config).map(|(.., unit)| (unit, &waits::PATHS[..])));
     let units = units.chain(load_store_units(config).map(|unit| (unit, Memories::PATHS)));
     let with_atomics = load_store_units(config).filter(|_| config.atomics_in_flight > 0);
     let units = units.chain(with_atomics.map(|unit| (unit, Atomics::PATHS)));
@@ -113,7 +102,7 @@ pub fn signals(config: &Config) -> Vec<String> {
 pub struct Recorder {
     config: Config,
     running: Port,
-    pipelines: Vec<(Pipeline, Partition)>,
+    pipelines: Vec<(Pipeline, Vec<Port>, Partition)>,
     memories: Vec<(Memories, Option<Atomics>, LoadStore)>,
     cycle: u64,
     /// The SM that started the first warp.
@@ -126,7 +115,12 @@ pub struct Recorder {
 impl Recorder {
     pub fn attach(simulator: &dyn Simulate, config: &Config) -> Result<Self, Error> {
         let pipelines = partitions(config).map(|(_, index, unit)| {
-            Ok((Pipeline::attach(simulator, &unit)?, Partition::new(config, index)))
+            let sets = waits::PATHS.iter().map(|path| simulator.probe(&format!("{unit}.{path}")));
+            Ok((
+                Pipeline::attach(simulator, &unit)?,
+                sets.collect::<Result<_, _>>()?,
+                Partition::new(config, index),
+            ))
         });
         let memories = load_store_units(config).map(|unit| {
             let atomics = (config.atomics_in_flight > 0).then(|| Atomics::attach(simulator, &unit));
@@ -145,7 +139,7 @@ impl Recorder {
     }
 
     pub fn begin(&mut self) {
-        for ((_, index, _), (_, partition)) in partitions(&self.config).zip(&mut self.pipelines) {
+        for ((_, index, _), (.., partition)) in partitions(&self.config).zip(&mut self.pipelines) {
             *partition = Partition::new(&self.config, index);
         }
         self.memories.iter_mut().for_each(|(.., unit)| *unit = LoadStore::default());
@@ -158,12 +152,13 @@ impl Recorder {
         let Some(profile) = self.profiles.last_mut().filter(|_| get(self.running) != 0) else {
             return;
         };
-        for (number, (signals, partition)) in self.pipelines.iter_mut().enumerate() {
+        for (number, (signals, sets, partition)) in self.pipelines.iter_mut().enumerate() {
             let sm = number / self.config.partitions;
             let (shown, before) = (self.shown == Some(sm), profile.timeline.len());
             let recorded = shown && self.room > 0;
-            let picked = signals.sample(&mut get, self.cycle, recorded, partition, profile);
-            profile.truncated |= picked && shown && !recorded;
+            let sets = Sets::new(std::array::from_fn(|index| get(sets[index])));
+            signals.sample(&mut get, (self.cycle, &sets), recorded, partition, profile);
+            profile.truncated |= sets.picked != 0 && shown && !recorded;
             self.room -= profile.timeline.len() - before;
             if get(signals.started) != 0 {
                 self.shown.get_or_insert(sm);
@@ -171,7 +166,7 @@ impl Recorder {
                 partition.start(self.cycle, warp);
             }
         }
-        if self.pipelines.iter().all(|(signals, _)| get(signals.resident) == 0) {
+        if self.pipelines.iter().all(|(signals, ..)| get(signals.resident) == 0) {
             profile.idle += 1.0;
         }
         for (signals, atomics, unit) in &mut self.memories {
@@ -197,15 +192,14 @@ impl Recorder {
 }
 
 impl Pipeline {
-    /// Says whether a warp was picked.
     fn sample(
         &self,
         get: &mut impl FnMut(Port) -> u64,
-        cycle: u64,
+        (cycle, sets): (u64, &Sets),
         recorded: bool,
         partition: &mut Partition,
         profile: &mut Profile,
-    ) -> bool {
+    ) {
         if get(self.routed) != 0 {
             let fields = [self.routed_pc, self.active, self.executed];
             partition.route(fields.map(|it| get(it) as u32), profile);
@@ -233,22 +227,10 @@ impl Pipeline {
             profile.at(get(self.split_pc) as u32).splits += 1;
         }
 
-        let (picked, ready, at_barrier) = (get(self.picked), get(self.ready), get(self.at_barrier));
-        // No ready warp is passed over unless a fault has halted the SM.
-        let not_picked = if picked == 0 { 0 } else { ready };
-        let stalled = [
-            get(self.awaiting_load),
-            get(self.awaiting_result),
-            get(self.held_by_lanes),
-            get(self.held_by_memory),
-            at_barrier,
-            !not_picked,
-            not_picked,
-        ];
-        partition.wait(&Sets { resident: get(self.resident), picked, stalled }, profile);
-        if picked != 0 {
+        partition.wait(sets, profile);
+        if sets.picked != 0 {
             let collectors = [self.books_arithmetic, self.books_memory].map(|it| get(it) != 0);
-            let warp = picked.trailing_zeros() as usize;
+            let warp = sets.picked.trailing_zeros() as usize;
             partition.pick(cycle, (warp, collectors), recorded, profile);
         }
         if get(self.decoded) != 0 {
@@ -260,7 +242,6 @@ impl Pipeline {
             };
             partition.decode(get(self.decoded_warp) as usize, instruction, profile);
         }
-        picked != 0
     }
 }
 

@@ -1,6 +1,6 @@
 //! A vector clock: for each thread, the time before which all its accesses are known to be done.
 //!
-//! Times are those of the thread's own block. Threads that have met know the same, so they share one
+//! Threads that have met know the same, so they share one
 //! clock, and most joins end at a comparison of pointers.
 
 use std::collections::BTreeMap;
@@ -54,6 +54,11 @@ impl Clock {
             };
             Arc::make_mut(&mut self.0).insert(block, times);
         }
+    }
+
+    /// What it knows of one block.
+    pub fn of(&self, block: Block) -> Self {
+        Self(Arc::new(self.0.get(&block).map(|times| (block, times.clone())).into_iter().collect()))
     }
 
     /// Forgets every other block.

@@ -14,6 +14,8 @@ enum Byte {
     Outside,
     Unwritten,
     Written,
+    /// In the heap or the buffer of `printf`, whose own code keeps threads apart in ways that the sanitizer does not know.
+    Library,
 }
 
 struct Allocation {
@@ -31,7 +33,7 @@ pub(super) struct Shadow {
 
 impl Shadow {
     /// Where an address is, in terms of the nearest allocation.
-    fn describe(&self, address: u32) -> String {
+    pub fn describe(&self, address: u32) -> String {
         let below = self.allocations.range(..=address).next_back();
         let above = self.allocations.range(address..).next();
         let distance = |&(&start, it): &(&u32, &Allocation)| {
@@ -96,6 +98,12 @@ impl Sanitizer {
         self.global.set(range, Byte::Written);
     }
 
+    pub(crate) fn give_to_library(&mut self, start: Pointer) {
+        if let Some(allocation) = self.global.allocations.get(&start.address()) {
+            self.global.set(start.address()..allocation.end, Byte::Library);
+        }
+    }
+
     pub(crate) fn freed(&mut self, start: u32) {
         let Some(allocation) = self.global.allocations.get_mut(&start) else { return };
         allocation.is_freed = true;
@@ -112,7 +120,10 @@ impl Sanitizer {
     }
 
     pub(crate) fn written(&mut self, range: Range<usize>) {
-        self.global.bytes[range].fill(Byte::Written);
+        self.global.bytes[range]
+            .iter_mut()
+            .filter(|it| **it != Byte::Library)
+            .for_each(|it| *it = Byte::Written);
     }
 
     pub(crate) fn copied(&mut self, to: usize, from: Range<usize>) {
@@ -127,6 +138,7 @@ impl Sanitizer {
         if !(abi::DATA_SHARE..end).contains(&access.address) {
             return;
         }
+        self.follow_barriers(access);
         if access.is_strong {
             self.signal(access);
         }
@@ -140,10 +152,14 @@ impl Sanitizer {
                 )
             });
         };
+        if bytes[0] == Byte::Library {
+            return;
+        }
         let unwritten = first_unwritten(bytes).filter(|_| !matches!(access.deed, Deed::Write(_)));
         if access.deed != Deed::Read {
             bytes.fill(Byte::Written);
         }
+        self.find_race(access);
         if let Some(offset) = unwritten {
             self.blame(Mistake::Uninitialised, access, |this, _| {
                 let place = this.global.describe(access.address + offset as u32);

@@ -1,12 +1,14 @@
 //! Finds the mistakes that a GPU lets pass: an access outside its allocation, a read of what was
-//! never written, and a race in shared memory.
+//! never written, a race, a barrier that part of a warp goes round, and a shuffle from outside its mask.
 //!
 //! The golden engine tells a [`Sanitizer`] what each thread does, and its [`Device`](crate::Device)
 //! what the host does.
 
+mod barriers;
 mod clock;
 mod global;
 mod order;
+mod races;
 mod shared;
 
 use std::collections::HashMap;
@@ -28,10 +30,14 @@ pub enum Mistake {
     OutOfBounds,
     /// A read of what nothing has written.
     Uninitialised,
-    /// Two threads use a byte of shared memory with nothing to order them, and one writes.
+    /// Two threads use a byte of memory with nothing to order them, and one writes.
     Race,
     /// An allocation that the program never frees.
     Leak,
+    /// A barrier that some threads of a warp wait at, and others go round.
+    DivergentBarrier,
+    /// A shuffle from a lane that is outside its mask or not running, whose result is then used.
+    ShuffleOutsideMask,
 }
 
 impl Mistake {
@@ -42,6 +48,8 @@ impl Mistake {
             Self::Uninitialised => "uninitialised",
             Self::Race => "race",
             Self::Leak => "leak",
+            Self::DivergentBarrier => "divergent_barrier",
+            Self::ShuffleOutsideMask => "shuffle_outside_mask",
         }
     }
 }
@@ -135,12 +143,22 @@ struct Running {
     blocks: HashMap<[u32; 3], shared::Shadow>,
     /// Those in global memory.
     flags: order::Flags,
+    words: races::Shadow,
+    /// What each block has published through those flags, even if it has exited.
+    published: HashMap<[u32; 3], clock::Clock>,
+    /// It moves on whenever a thread tells others what it has done.
+    time: u32,
 }
 
 impl Running {
     fn line(&self, pc: u32) -> Option<Line> {
         let source = source_line(&self.kernel, pc).map(|(file, line)| (file.to_owned(), line));
         source.or_else(|| Some((self.path.display().to_string(), module_line(&self.kernel, pc)?)))
+    }
+
+    /// ` at kernel.cu:7`, if that is known.
+    fn at(&self, pc: u32) -> String {
+        self.line(pc).map(|(file, line)| format!(" at {file}:{line}")).unwrap_or_default()
     }
 
     fn thread(&self, thread: u32) -> String {
@@ -184,19 +202,48 @@ impl Sanitizer {
         launch: &Launch,
     ) {
         let (kernel, path, global_end) = (kernel.clone(), path.to_owned(), launch.global_end);
-        let (known, blocks, flags) = Default::default();
-        self.running = Some(Running { kernel, path, shape, global_end, known, blocks, flags });
+        let (known, blocks, flags, words, published) = Default::default();
+        self.running = Some(Running {
+            kernel,
+            path,
+            shape,
+            global_end,
+            known,
+            blocks,
+            flags,
+            words,
+            published,
+            time: 0,
+        });
     }
 
-    /// Counts a thread's mistake. Only the first at each instruction is put into words.
+    /// An access uses the result of the shuffle at `pc`, which read a `source` that took no part.
+    #[doc(hidden)]
+    pub fn use_shuffled(&mut self, access: &Access, pc: u32, source: usize) {
+        self.blame_thread(Mistake::ShuffleOutsideMask, (access.block, access.thread, pc), |_, running| {
+            let place = running.at(access.pc);
+            format!("a shuffle reads lane {source}, which is outside its mask or not running; the {access}{place} uses the result")
+        });
+    }
+
     fn blame(
         &mut self,
         mistake: Mistake,
         access: &Access,
         explain: impl FnOnce(&Self, &Running) -> String,
     ) {
+        self.blame_thread(mistake, (access.block, access.thread, access.pc), explain);
+    }
+
+    /// Counts a thread's mistake. Only the first at each instruction is put into words.
+    fn blame_thread(
+        &mut self,
+        mistake: Mistake,
+        (block, thread, pc): ([u32; 3], u32, u32),
+        explain: impl FnOnce(&Self, &Running) -> String,
+    ) {
         let Some(running) = &self.running else { return };
-        if let Some(&index) = running.known.get(&(mistake, access.pc)) {
+        if let Some(&index) = running.known.get(&(mistake, pc)) {
             self.findings[index].count += 1;
             return;
         }
@@ -204,12 +251,12 @@ impl Sanitizer {
             "{}\n  in kernel `{}`, block {}, {}",
             explain(self, running),
             running.kernel.name,
-            Index(access.block),
-            running.thread(access.thread)
+            Index(block),
+            running.thread(thread)
         );
-        let index = self.add(mistake, running.line(access.pc), message);
+        let index = self.add(mistake, running.line(pc), message);
         if let Some(running) = &mut self.running {
-            running.known.insert((mistake, access.pc), index);
+            running.known.insert((mistake, pc), index);
         }
     }
 }

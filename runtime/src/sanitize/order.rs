@@ -29,6 +29,9 @@ struct Knowledge {
     published: Clock,
     /// What came with the flags that it has read, which it knows after its next fence.
     observed: Clock,
+    /// When the latest of those flags was raised, and the same for those that it knows.
+    sighted: u32,
+    horizon: u32,
 }
 
 impl Knowledge {
@@ -36,29 +39,40 @@ impl Knowledge {
         self.known.join(&other.known);
         self.published.join(&other.published);
         self.observed.join(&other.observed);
+        self.sighted = self.sighted.max(other.sighted);
+        self.horizon = self.horizon.max(other.horizon);
     }
 
     /// The fence of threads that already know their own accesses.
     fn fence(&mut self) {
         self.known.join(&self.observed);
         self.published = self.known.clone();
+        self.horizon = self.sighted;
     }
 }
 
-/// What the flags in one memory carry, by their addresses, each with its size.
 #[derive(Default)]
-pub(super) struct Flags(BTreeMap<u32, (u32, Clock)>);
+struct Flag {
+    bytes: u32,
+    carries: Clock,
+    /// When it last took on more.
+    raised: u32,
+}
+
+/// The flags in one memory, by their addresses.
+#[derive(Default)]
+pub(super) struct Flags(BTreeMap<u32, Flag>);
 
 impl Flags {
     /// What the flag at an address carries.
     pub fn at(&mut self, address: u32) -> Option<&mut Clock> {
-        self.0.get_mut(&address).map(|(_, clock)| clock)
+        self.0.get_mut(&address).map(|flag| &mut flag.carries)
     }
 }
 
 pub(super) struct Order {
     block: Block,
-    /// It moves on whenever a thread tells others what it has done.
+    /// The launch's.
     pub time: u32,
     /// Every access before this time is ordered before all that follow.
     pub settled: u32,
@@ -80,6 +94,16 @@ impl Order {
         earlier == later || time < self.threads[later].known.time(self.block, earlier)
     }
 
+    /// When the latest flag that a thread knows of was raised.
+    pub fn horizon(&self, thread: u32) -> u32 {
+        self.threads[thread as usize].horizon
+    }
+
+    /// What a thread's flags carry.
+    pub fn published(&self, thread: u32) -> &Clock {
+        &self.threads[thread as usize].published
+    }
+
     /// All that some threads of a warp know together, their own accesses included.
     fn pool(&self, warp: u32, mask: u32) -> Knowledge {
         let mut pool = Knowledge::default();
@@ -93,7 +117,6 @@ impl Order {
     }
 
     pub fn meet(&mut self, warp: u32, meeting: Meeting) {
-        self.time = self.time.saturating_add(1);
         match meeting {
             Meeting::Warp(mask) => self.tell(warp, mask, &self.pool(warp, mask)),
             Meeting::Fence(mask) => {
@@ -112,7 +135,7 @@ impl Order {
                 let met = released | if counts_exits { self.exited } else { 0 };
                 // A barrier is a fence too, which tells the block nothing more if all of it has met.
                 if met.count_ones() as usize == self.threads.len() / WARP_SIZE {
-                    self.settled = self.time;
+                    (self.settled, pool.horizon) = (self.time, pool.sighted);
                 } else {
                     pool.fence();
                 }
@@ -124,17 +147,21 @@ impl Order {
     /// Notes a volatile or atomic access to a memory with these flags.
     pub fn signal(&mut self, access: &Access, Flags(flags): &mut Flags) {
         let Access { address, bytes, deed, thread, .. } = *access;
-        let Knowledge { published, observed, .. } = &mut self.threads[thread as usize];
+        let Knowledge { published, observed, sighted, .. } = &mut self.threads[thread as usize];
         if let Deed::Write(_) = deed {
             flags.remove(&address);
         } else {
             let near = flags.range(address.saturating_sub(WIDEST)..address + bytes);
-            let touched = near.filter(|(start, (size, _))| *start + size > address);
-            touched.for_each(|(_, (_, clock))| observed.join(clock));
+            for (_, flag) in near.filter(|(start, flag)| *start + flag.bytes > address) {
+                observed.join(&flag.carries);
+                *sighted = flag.raised.max(*sighted);
+            }
         }
         // An atomic operation adds to what its flag carries, so a counter can gather many threads' work.
         if deed != Deed::Read && !published.is_empty() {
-            flags.entry(address).or_insert_with(|| (bytes, Clock::default())).1.join(published);
+            let flag = flags.entry(address).or_insert_with(|| Flag { bytes, ..Flag::default() });
+            flag.carries.join(published);
+            flag.raised = self.time;
         }
     }
 }

@@ -3,7 +3,8 @@
 use heddle_isa::WARP_SIZE;
 
 use super::order::{Flags, Order, threads};
-use super::{Access, Deed, Meeting, Mistake, Running, Sanitizer};
+use super::{Access, Deed, Meeting, Mistake, Running, Sanitizer, barriers};
+use crate::device::report::Index;
 use crate::error::counted;
 
 /// Like accesses by some threads of a warp.
@@ -25,17 +26,20 @@ struct Byte {
     reads: Vec<Use>,
 }
 
+/// What is known of a block.
 pub(super) struct Shadow {
-    order: Order,
+    pub order: Order,
+    pub warps: Vec<barriers::Shadow>,
     flags: Flags,
     bytes: Vec<Byte>,
 }
 
 /// An earlier access that a later one races with.
-struct Rival {
-    deed: &'static str,
-    thread: u32,
-    pc: u32,
+pub(super) struct Rival {
+    pub deed: &'static str,
+    pub block: [u32; 3],
+    pub thread: u32,
+    pub pc: u32,
 }
 
 /// Adds a use, and drops those that no later access could race with alone.
@@ -71,7 +75,7 @@ impl Shadow {
             }
             let is_unordered = |&other: &usize| !order.precedes(other, it.time, thread as usize);
             let other = threads(it.warp, it.lanes).find(is_unordered)?;
-            Some(Rival { deed, thread: other as u32, pc: it.pc })
+            Some(Rival { deed, block: access.block, thread: other as u32, pc: it.pc })
         };
         // The thread's own atomic operation came after every strong write that it found.
         let is_own_update =
@@ -102,41 +106,63 @@ impl Running {
         (self.kernel.shared_bytes + self.shape.shared_bytes) as usize
     }
 
-    fn block(&mut self, block: [u32; 3]) -> &mut Shadow {
+    pub(super) fn block(&mut self, block: [u32; 3]) -> &mut Shadow {
         let (threads, bytes) = (self.shape.block_threads(), self.shared_bytes());
-        self.blocks.entry(block).or_insert_with(|| Shadow {
+        let shadow = self.blocks.entry(block).or_insert_with(|| Shadow {
             order: Order::new(block, threads),
+            warps: vec![Default::default(); (threads as usize).div_ceil(WARP_SIZE)],
             flags: Flags::default(),
             bytes: vec![Byte::default(); bytes],
-        })
+        });
+        shadow.order.time = self.time;
+        shadow
+    }
+
+    /// The end of a sentence about an access that races.
+    pub(super) fn race(
+        &self,
+        access: &Access,
+        &Rival { deed, block, thread, pc }: &Rival,
+    ) -> String {
+        let block = if block == access.block {
+            String::new()
+        } else {
+            format!(" of block {}", Index(block))
+        };
+        format!("races with a {deed} by {}{block}{}", self.thread(thread), self.at(pc))
     }
 }
 
 impl Sanitizer {
-    /// The launch, if it has shared memory in which its threads could race.
-    fn sharing(&mut self) -> Option<&mut Running> {
-        self.running.as_mut().filter(|running| running.shared_bytes() > 0)
-    }
-
     /// Forgets a block that has exited.
     #[doc(hidden)]
     pub fn retire(&mut self, block: [u32; 3]) {
-        self.sharing().map(|running| running.blocks.remove(&block));
+        self.running.as_mut().map(|running| running.blocks.remove(&block));
     }
 
     /// Notes what a warp has done to order accesses.
     #[doc(hidden)]
     pub fn meet(&mut self, block: [u32; 3], warp: u32, meeting: Meeting) {
-        if let Some(running) = self.sharing() {
-            running.block(block).order.meet(warp, meeting);
+        let Some(running) = &mut self.running else { return };
+        running.time = running.time.saturating_add(1);
+        let shadow = running.block(block);
+        shadow.order.meet(warp, meeting);
+        if let Meeting::Arrival(_) = meeting {
+            shadow.warps[warp as usize].arrive();
         }
     }
 
     /// Notes a volatile or atomic access to global memory, where a flag may lie too.
     pub(super) fn signal(&mut self, access: &Access) {
-        let Some(running) = self.sharing() else { return };
+        let Some(running) = &mut self.running else { return };
         let mut flags = std::mem::take(&mut running.flags);
-        running.block(access.block).order.signal(access, &mut flags);
+        let order = &mut running.block(access.block).order;
+        order.signal(access, &mut flags);
+        let published = order.published(access.thread);
+        if access.deed != Deed::Read && !published.is_empty() {
+            let own = published.of(access.block);
+            running.published.entry(access.block).or_default().join(&own);
+        }
         if let Some(clock) = flags.at(access.address) {
             clock.keep(|block| running.blocks.contains_key(block));
         }
@@ -146,6 +172,7 @@ impl Sanitizer {
     /// Checks an access to shared memory.
     #[doc(hidden)]
     pub fn shared(&mut self, access: &Access) {
+        self.follow_barriers(access);
         let Some(running) = &mut self.running else { return };
         let shadow = running.block(access.block);
         let (start, size) = (access.address as usize, shadow.bytes.len());
@@ -162,11 +189,9 @@ impl Sanitizer {
         if access.is_strong {
             shadow.order.signal(access, &mut shadow.flags);
         }
-        if let Some(Rival { deed, thread, pc }) = race {
+        if let Some(rival) = race {
             self.blame(Mistake::Race, access, |_, running| {
-                let line = running.line(pc).map(|(file, line)| format!(" at {file}:{line}"));
-                let (thread, line) = (running.thread(thread), line.unwrap_or_default());
-                format!("{access} {} races with a {deed} by {thread}{line}", place())
+                format!("{access} {} {}", place(), running.race(access, &rival))
             });
         } else if is_unwritten && !matches!(access.deed, Deed::Write(_)) {
             self.blame(Mistake::Uninitialised, access, |_, _| {

@@ -100,10 +100,10 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let inputs: Vec<_> = options.inputs().chain([&**path]).chain(sources).collect();
     outputs.prepare(&inputs)?;
     let mut simulation = options.simulation(None);
-    simulation.wave = options.wave.prepare(None, &inputs)?;
+    let awaited = options.wave.prepare(&mut simulation, None, &inputs)?;
     simulation.profile = arguments.profile || outputs.files().next().is_some();
     let spinner = progress::spinner("building the GPU");
-    let mut device = options.open(&simulation, config.as_ref(), u64::MAX)?;
+    let mut device = options.open(&simulation, config.as_ref(), awaited.as_ref(), u64::MAX)?;
     drop(spinner);
     arguments.fmad.fmad.inspect(|&fmad| device.set_fmad(fmad));
     let program = Program::prepare(path, &arguments.nvcc, arguments.fmad.fmad)?;
@@ -144,8 +144,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
         config: device.config(),
         machine: machine.clone(),
         simulation: &simulation,
-        build,
-        simulate: started.elapsed() - build,
+        times: Some([build, started.elapsed() - build]),
     };
     reply.absorb(results.reply(options.counters), options.counters);
     if simulation.profile {
@@ -154,6 +153,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
         reply.absorb(outputs.report(&subject, profiled, "profiles"), true);
     }
     options.close(device, is_whole, &mut reply)?;
+    awaited.inspect(|awaited| awaited.write(&simulation, &mut reply));
 
     let status = ended.status.code().or(ended.status.signal().map(|signal| 128 + signal));
     let status = status.unwrap_or(Status::Failure as i32) as u8;

@@ -40,22 +40,24 @@ pub struct Arguments {
     args: Vec<OsString>,
 }
 
-/// Marks as nvcc's each word of a `heddle exec` that follows the program and is not Heddle's own.
+/// Marks as nvcc's each word of a `heddle exec` or `debug` that follows the program and is not Heddle's own.
 ///
 /// clap can take unknown flags only by taking every word after them, Heddle's options included.
 pub fn mark_nvcc_flags(mut heddle: clap::Command, words: Vec<OsString>) -> Vec<OsString> {
     let name = words.iter().skip(1).find(|word| !word.as_encoded_bytes().starts_with(b"-"));
-    if name.is_none_or(|name| name != "exec") {
+    let Some(name) =
+        ["exec", "debug"].into_iter().find(|&known| name.is_some_and(|it| it == known))
+    else {
         return words;
-    }
+    };
     heddle.build();
-    let exec = heddle.find_subcommand("exec").expect("it is a command");
+    let exec = heddle.find_subcommand(name).expect("it is a command");
     let (mut words, mut marked, mut plain_words) = (words.into_iter(), Vec::new(), 0);
     while let Some(word) = words.next() {
         let text = word.to_string_lossy().into_owned();
         let long = text.strip_prefix("--").and_then(|rest| rest.split('=').next());
         let option = exec.get_arguments().find(|it| long.is_some() && it.get_long() == long);
-        // They are `heddle`, `exec` and the program.
+        // They are `heddle`, the command and the program.
         if plain_words >= 3 && option.is_none() && text != "--" && text != "-h" {
             marked.push("--nvcc".into());
         }

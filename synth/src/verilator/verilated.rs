@@ -204,6 +204,10 @@ impl Simulate for Verilated {
         }
     }
 
+    fn set_caption(&mut self, index: usize, text: &str) {
+        self.waveform.iter_mut().for_each(|(waveform, _)| waveform.set_caption(index, text));
+    }
+
     fn finish_trace(&mut self) -> Result<(), heddle_hdl::Error> {
         self.waveform.take().map_or(Ok(()), |(waveform, _)| waveform.finish())
     }

@@ -24,9 +24,39 @@ __global__ void reuse(int* p) {
     words[threadIdx.x] = threadIdx.x;
     __syncthreads();
     p[threadIdx.x] = words[63 - threadIdx.x];
-    words[threadIdx.x] = p[0];  // reuse
+    words[threadIdx.x] = 0;  // reuse
     __syncthreads();
     p[threadIdx.x] += words[threadIdx.x ^ 1];
+}
+
+// With `apart` of 0, two blocks use the same words.
+__global__ void shift(int* p, int apart) {
+    int* mine = p + blockIdx.x * apart;
+    mine[threadIdx.x] = blockIdx.x;  // shift
+}
+
+__global__ void neighbour(int* p, bool waits) {
+    p[threadIdx.x] = threadIdx.x;
+    if (waits) __syncthreads();
+    table[threadIdx.x % 8] = p[63 - threadIdx.x] < 64;  // neighbour
+}
+
+__global__ void halves(int* p, int n, bool returns) {
+    if (returns && threadIdx.x >= n) return;
+    if (threadIdx.x < n) __syncthreads();  // halves
+    p[threadIdx.x] = 1;
+}
+
+__global__ void sum(int* p, bool discards) {
+    if (threadIdx.x >= 16) return;
+    int above = __shfl_down_sync(0xffff, p[threadIdx.x], 8);  // sum
+    p[32 + threadIdx.x] = discards && threadIdx.x >= 8 ? 0 : above;
+}
+
+__global__ void maximum(int* p) {
+    int seen = *p, guess;
+    do seen = atomicCAS(p, guess = seen, max(seen, (int)threadIdx.x));
+    while (seen != guess);
 }
 
 int main(int, char** argv) {
@@ -39,6 +69,8 @@ int main(int, char** argv) {
         cudaMemcpy(next, p, 256, cudaMemcpyDeviceToDevice);
         load<<<1, 1>>>(next, 63), count<<<1, 64>>>(p), index<<<1, 1>>>(7), tap<<<1, 1>>>(3);
         cudaMemcpy(host, next, 256, cudaMemcpyDeviceToHost);
+        shift<<<2, 32>>>(p, 32), neighbour<<<1, 64>>>(p, true), halves<<<1, 32>>>(p, 20, true);
+        sum<<<1, 32>>>(p, true), maximum<<<2, 64>>>(p);
     }
     if (is("past")) store<<<1, 1>>>(p, 64);
     if (is("before")) store<<<1, 1>>>(next, -1);
@@ -55,6 +87,10 @@ int main(int, char** argv) {
     if (is("race-in-warp")) exchange<NONE><<<1, 32, 256>>>(p, 1);
     if (is("race-of-warps")) exchange<WARP><<<1, 64, 256>>>(p, 32);
     if (is("race-with-read")) reuse<<<1, 64>>>(p);
+    if (is("race-of-blocks")) shift<<<2, 32>>>(p, 0);
+    if (is("race-in-global")) cudaMemset(p, 0, 256), neighbour<<<1, 64>>>(p, false);
+    if (is("barrier")) halves<<<1, 32>>>(p, 20, false);
+    if (is("shuffle")) cudaMemset(p, 0, 256), sum<<<1, 32>>>(p, false);
     if (!is("leak")) cudaFree(p);
     cudaFree(next);
 }

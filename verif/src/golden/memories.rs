@@ -16,7 +16,17 @@ pub struct Memories<'a> {
     pub local: u32,
 }
 
-impl Memories<'_> {
+impl<'a> Memories<'a> {
+    /// Those of the warp in a slot, counted through each SM in turn.
+    pub fn of_slot(
+        launch: &'a Launch,
+        device: &'a mut Memory,
+        shared: &'a mut Memory,
+        slot: u32,
+    ) -> Self {
+        Self { launch, device, shared, local: launch.local_address_of(slot) }
+    }
+
     #[inline]
     fn resolve(&self, warp: &Warp, base: u32, access: Access, lane: usize) -> Result<Place, Fault> {
         let address = access.address(base);

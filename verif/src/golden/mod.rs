@@ -1,15 +1,20 @@
 //! The golden engine: runs a launch on the model, a warp at a time, with no notion of cycles.
 
+mod execute;
 mod memories;
+mod undefined;
 mod watch;
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Config, Opcode, Slot, WARP_SIZE};
+use heddle_isa::{Config, Opcode};
 use heddle_runtime::sanitize::{Meeting, Sanitizer};
+use heddle_runtime::trace::Event;
 use heddle_runtime::{End, Engine, EngineError, Fault, Launch, Memory, Outcome, Stop};
 
-use self::memories::Memories;
-use crate::model::{Action, Barriers, Code, Opening, Warp, block_at, vector};
+pub(crate) use self::execute::execute;
+pub(crate) use self::memories::Memories;
+use self::undefined::Undefined;
+use crate::model::{Action, Barriers, Code, Opening, Warp, block_at};
 
 /// Instructions in a warp's turn. Turns end so that a warp that spins on a flag lets another set it.
 const TURN: u64 = 64;
@@ -24,16 +29,26 @@ pub struct Golden {
     config: Config,
     large_l1: bool,
     stop: Stop,
+    listener: Option<Listener>,
 }
+
+/// Hears of each warp's start and each issue, with the number of instructions before it.
+pub type Listener = Box<dyn FnMut(u64, &Event) + Send>;
 
 impl Golden {
     /// A model of this machine.
     pub fn new(config: &Config) -> Self {
-        Self { config: config.clone(), large_l1: false, stop: Stop::default() }
+        Self { config: config.clone(), large_l1: false, stop: Stop::default(), listener: None }
+    }
+
+    /// The same model, which tells what its warps do.
+    #[must_use]
+    pub fn telling(self, listener: Listener) -> Self {
+        Self { listener: Some(listener), ..self }
     }
 
     fn run(
-        &self,
+        &mut self,
         launch: &Launch,
         memory: &mut Memory,
         max_cycles: u64,
@@ -45,6 +60,7 @@ impl Golden {
             stop: &self.stop,
             memory,
             sanitizer,
+            listener: self.listener.as_mut(),
             code: Code::new(&self.config),
             warp_instructions: 0,
             thread_instructions: 0,
@@ -117,6 +133,8 @@ struct Home {
 
 struct Block {
     warps: Vec<Warp>,
+    /// For each warp, if a sanitizer watches.
+    undefined: Vec<Undefined>,
     barriers: Barriers,
     shared: Memory,
     home: Home,
@@ -132,6 +150,7 @@ impl Block {
         };
         Self {
             warps: (0..launch.block_warps()).map(warp).collect(),
+            undefined: Vec::new(),
             barriers: Barriers::new(launch.block_warps()),
             shared: Memory::new(launch.shared_bytes),
             home,
@@ -153,6 +172,7 @@ struct Run<'a> {
     stop: &'a Stop,
     memory: &'a mut Memory,
     sanitizer: Option<&'a mut Sanitizer>,
+    listener: Option<&'a mut Listener>,
     code: Code,
     warp_instructions: u64,
     thread_instructions: u64,
@@ -172,10 +192,8 @@ impl Run<'_> {
             return Err(Fault { kind, block: [0; 3], thread: 0, pc: 0, address: 0 });
         }
         let mut waiting = 0..launch.blocks();
-        let mut resident: Vec<Block> = homes
-            .iter()
-            .map_while(|&home| Some(Block::new(launch, waiting.next()?, home)))
-            .collect();
+        let mut resident: Vec<Block> =
+            homes.iter().map_while(|&home| Some(self.start(waiting.next()?, home))).collect();
         let mut reported = 0;
         while !resident.is_empty() {
             if self.warp_instructions == limit || self.stop.is_set() {
@@ -192,7 +210,7 @@ impl Run<'_> {
                     sanitizer.retire(block.warps[0].block);
                 }
                 if let Some(number) = waiting.next() {
-                    *block = Block::new(launch, number, block.home);
+                    *block = self.start(number, block.home);
                 }
             }
             resident.retain(|block| !block.barriers.block_has_exited());
@@ -204,83 +222,77 @@ impl Run<'_> {
         Ok(End::Completed)
     }
 
+    fn start(&mut self, number: u64, home: Home) -> Block {
+        let started = Block::new(self.launch, number, home);
+        if let Some(tell) = &mut self.listener {
+            for &Warp { block, index, ref threads, .. } in &started.warps {
+                let (warp, mask) = (home.first_slot + index, threads.active());
+                tell(self.warp_instructions, &Event::Start { warp, block, index, mask });
+            }
+        }
+        started
+    }
+
     /// Runs a warp until it stops, or until the launch has run `until` instructions.
     fn turn(&mut self, block: &mut Block, index: usize, until: u64) -> Result<(), Fault> {
-        let Block { warps, barriers, shared, home } = block;
+        let Block { warps, undefined, barriers, shared, home } = block;
         let (launch, warp) = (self.launch, &mut warps[index]);
         if warp.threads.active() == 0 {
             return Ok(());
         }
-        let warp_bytes = launch.local_bytes * WARP_SIZE as u32;
-        let local = launch.local_address + (home.first_slot + warp.index) * warp_bytes;
-        let mut memories = Memories { launch, device: self.memory, shared, local };
+        let slot = home.first_slot + warp.index;
+        let mut memories = Memories::of_slot(launch, self.memory, shared, slot);
 
         while self.warp_instructions < until {
-            let active = warp.threads.active();
-            let decoded = self.code.fetch(warp.threads.pc(), launch, memories.device);
+            let (pc, active) = (warp.threads.pc(), warp.threads.active());
+            let decoded = self.code.fetch(pc, launch, memories.device);
             let executed = active & warp.condition(decoded.guard);
-            let lowest = |mask: u32| mask.trailing_zeros() as usize;
             if decoded.action != Action::Illegal {
+                if let Some(tell) = &mut self.listener {
+                    tell(
+                        self.warp_instructions,
+                        &Event::Issue { warp: slot, pc, active, executed },
+                    );
+                }
                 self.warp_instructions += 1;
                 self.thread_instructions += u64::from(active.count_ones());
             }
             let address = decoded.constant_address(launch);
             let constant = address.map_or(0, |address| memories.device.read_u32(address));
             if let Some(sanitizer) = &mut self.sanitizer {
-                watch::instruction(sanitizer, launch, warp, decoded, executed);
+                undefined.resize_with(launch.block_warps() as usize, Undefined::default);
+                watch::instruction(sanitizer, launch, (warp, &undefined[index]), decoded, executed);
+                undefined[index].follow(warp, decoded, executed, constant);
             }
-            match decoded.action {
-                Action::Illegal => {
-                    return Err(warp.fault(FaultKind::IllegalInstruction, lowest(active), 0));
-                }
-                // A warp that waits for another need not spend the rest of its turn on that.
-                Action::Control
-                    if executed == 0 && decoded.word.opcode() == Some(Opcode::Yield) =>
-                {
-                    warp.threads.advance();
-                    break;
-                }
-                _ if executed == 0 => {}
-                Action::Compute => {
-                    let clock = self.warp_instructions;
-                    let (values, predicate) = warp.compute(decoded, executed, constant, clock);
-                    warp.write(decoded.d, executed, &values);
-                    warp.write_predicate(decoded.pd, executed, predicate);
-                }
-                Action::ComputeDouble => {
-                    let (words, predicate) = warp.compute_double(decoded, executed, constant);
-                    for (word, values) in
-                        words[..decoded.word.registers_in(Slot::D)].iter().enumerate()
-                    {
-                        warp.write(vector(decoded.d, word), executed, values);
-                    }
-                    warp.write_predicate(decoded.pd, executed, predicate);
-                }
-                Action::Load(access) => memories.load(warp, decoded, access, executed)?,
-                Action::Store(access) => memories.store(warp, decoded, access, executed)?,
-                Action::Atomic(access) => memories.atomic(warp, decoded, access, executed)?,
-                Action::Sample => memories.sample(warp, decoded, executed),
-                Action::Fence => {}
-                Action::Fault(kind) => return Err(warp.fault(kind, lowest(executed), 0)),
-                Action::Control => {
-                    let taken = warp.control(decoded, executed, constant)?;
-                    self.divergent_branches += u64::from(taken != 0 && taken != active);
-                    if warp.threads.active() != 0 {
-                        continue;
-                    }
-                    let (block, index) = (warp.block, warp.index);
-                    let mut tell =
-                        |meeting| self.sanitizer.as_mut().map(|it| it.meet(block, index, meeting));
-                    tell(warp.arrival.map_or(Meeting::Exit, |it| Meeting::Arrival(it.number)));
-                    if let Some(opening) = barriers.stop(warp)? {
-                        let Opening { number, released, counts_exits, .. } = opening;
-                        tell(Meeting::Opening { number, released, counts_exits });
-                        warps.iter_mut().for_each(|warp| _ = opening.release(warp));
-                    }
-                    break;
-                }
+            if decoded.action != Action::Control {
+                execute(
+                    warp,
+                    &mut memories,
+                    decoded,
+                    executed,
+                    (constant, self.warp_instructions),
+                )?;
+                continue;
             }
-            warp.threads.advance();
+
+            let taken = warp.control(decoded, executed, constant)?;
+            self.divergent_branches += u64::from(taken != 0 && taken != active);
+            // A warp that waits for another need not spend the rest of its turn on that.
+            if executed == 0 && decoded.word.opcode() == Some(Opcode::Yield) {
+                break;
+            }
+            if warp.threads.active() == 0 {
+                let (block, index) = (warp.block, warp.index);
+                let mut tell =
+                    |meeting| self.sanitizer.as_mut().map(|it| it.meet(block, index, meeting));
+                tell(warp.arrival.map_or(Meeting::Exit, |it| Meeting::Arrival(it.number)));
+                if let Some(opening) = barriers.stop(warp)? {
+                    let Opening { number, released, counts_exits, .. } = opening;
+                    tell(Meeting::Opening { number, released, counts_exits });
+                    warps.iter_mut().for_each(|warp| _ = opening.release(warp));
+                }
+                break;
+            }
         }
         Ok(())
     }

@@ -4,12 +4,13 @@ use heddle_isa::{Opcode, field};
 use heddle_runtime::Launch;
 use heddle_runtime::sanitize::{Access, Deed, Meeting, Sanitizer};
 
+use super::undefined::{Origin, Undefined};
 use crate::model::{Action, Decoded, Region, Warp, lanes};
 
 pub fn instruction(
     sanitizer: &mut Sanitizer,
     launch: &Launch,
-    warp: &Warp,
+    (warp, undefined): (&Warp, &Undefined),
     decoded: &Decoded,
     executed: u32,
 ) {
@@ -19,6 +20,9 @@ pub fn instruction(
         return match word.opcode() {
             Some(Opcode::Fence) => sanitizer.meet(block, warp.index, Meeting::Fence(executed)),
             Some(Opcode::Nop) => sanitizer.meet(block, warp.index, Meeting::Warp(executed)),
+            Some(Opcode::Bar) if executed != 0 => {
+                sanitizer.wait(block, warp.index, warp.threads.pc(), executed)
+            }
             _ => {}
         };
     };
@@ -42,6 +46,11 @@ pub fn instruction(
                 _ => Deed::Update,
             },
         };
+        if place.region != Region::Local
+            && let Some(Origin { pc, source }) = undefined.origin(word.registers_read(), lane)
+        {
+            sanitizer.use_shuffled(&seen, pc, source);
+        }
         match place.region {
             Region::Device => sanitizer.global(&seen),
             Region::Shared => sanitizer.shared(&seen),

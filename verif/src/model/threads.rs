@@ -38,6 +38,11 @@ impl Threads {
         self.pc
     }
 
+    /// One thread's next instruction.
+    pub fn pc_of(&self, lane: usize) -> u32 {
+        if self.active >> lane & 1 != 0 { self.pc } else { self.pcs[lane] }
+    }
+
     /// None, when all are parked or have exited.
     #[inline]
     pub fn active(&self) -> u32 {

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use heddle_hdl::{Design, Trace};
+use heddle_hdl::Design;
 use heddle_isa::disassemble;
-use heddle_runtime::hardware::{RtlEngine, RtlOptions, is_observable};
+use heddle_runtime::hardware::{RtlEngine, RtlOptions, Wave, WaveEvent, is_observable};
 use heddle_runtime::{Array, Device, ElementType, InputError, Job, Shape};
 use heddle_synth::Replacement;
 
@@ -49,9 +49,10 @@ pub(crate) fn save_replaced(
 
     let (job, wave) = (folder.join("job.toml"), folder.join("failure.fst"));
     let cycles = failure.cycle().saturating_sub(WINDOW)..failure.cycle() + WINDOW;
-    let mut trace = Trace::new(&wave);
-    trace.cycles = cycles;
-    let what = match replay(&Job::read(&job)?, design, trial, trace, in_lockstep)? {
+    let mut filmed = Wave::new(&wave);
+    (filmed.trace.cycles, filmed.event) =
+        (cycles, Some(WaveEvent { cycle: failure.cycle(), sm: 0 }));
+    let what = match replay(&Job::read(&job)?, design, trial, filmed, in_lockstep)? {
         _ if !in_lockstep => failure.to_string(),
         Some(what) => what,
         None => format!("{failure}\n  but the saved job passes, which is a bug in Heddle"),
@@ -125,7 +126,7 @@ fn replay(
     job: &Job,
     design: &Design,
     trial: &Trial,
-    trace: Trace,
+    wave: Wave,
     in_lockstep: bool,
 ) -> Result<Option<String>, InputError> {
     let refusal = |error: heddle_runtime::EngineError| InputError::new(error.to_string());
@@ -134,9 +135,9 @@ fn replay(
         options.observers.push(Box::new(Lockstep::new(&trial.config)));
     }
     // Without lockstep, nothing else would end a hang.
-    let max_cycles = if in_lockstep { MAX_CYCLES } else { trace.cycles.end };
+    let max_cycles = if in_lockstep { MAX_CYCLES } else { wave.trace.cycles.end };
     (options.initial_state, options.dram.stress) = (job.stress(), job.stress());
-    options.wave = Some(trace.into());
+    options.wave = Some(wave);
     let engine = RtlEngine::on(heddle_synth::simulate, design, &trial.config, options);
     let mut device = Device::new(Box::new(engine.map_err(refusal)?));
     device.set_max_cycles(max_cycles);

@@ -14,12 +14,10 @@ use super::hierarchy::{Hierarchy, InstanceId, TOP};
 use crate::Error;
 use crate::netlist::{Labels, Signal};
 
-/// The length of a cycle in the waveform, in nanoseconds.
-const PERIOD: u64 = 10;
-
 /// The variables that every waveform starts with.
 const CLOCK: usize = 0;
 const CYCLE: usize = 1;
+const FIRST_CAPTION: usize = 2;
 
 /// Which signals to record, and where.
 #[derive(Clone, Debug)]
@@ -32,6 +30,9 @@ pub struct Trace {
     pub scope: String,
     /// Ways to show signals as text. The first that applies to a signal is used.
     pub formatters: Vec<Formatter>,
+    /// Variables of the top module that hold whatever text [`crate::Simulator::set_caption`] gives them. Each has
+    /// a name, and the most characters to expect.
+    pub captions: Vec<(String, usize)>,
 }
 
 /// Shows a signal `name` as text too, in a variable `name$label`, as an enum's variants are.
@@ -46,10 +47,13 @@ pub struct Formatter {
 }
 
 impl Trace {
+    /// The length of a cycle in the waveform, in nanoseconds.
+    pub const PERIOD: u64 = 10;
+
     /// Every named signal in every cycle.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let (cycles, scope) = (0..u64::MAX, String::new());
-        Trace { path: path.into(), cycles, scope, formatters: Vec::new() }
+        Trace { path: path.into(), cycles, scope, formatters: Vec::new(), captions: Vec::new() }
     }
 
     /// Whether the file is FST, where text is a vector of ASCII bytes and not a string.
@@ -186,6 +190,8 @@ pub(crate) struct Recorder {
     trace: Trace,
     file: WaveFile,
     values: Vec<Recorded>,
+    /// The text of each caption, and whether the file has yet to get it.
+    captions: Vec<(String, bool)>,
     /// The number of the next edge, which the window goes by.
     pub cycle: u64,
     /// When the next edge's cycle begins. Time never goes back, whatever `cycle` does.
@@ -210,6 +216,9 @@ impl Recorder {
         contents.header.push(Declaration::Scope(hierarchy.definition(TOP).name.clone()));
         contents.variable("clk".into(), Shape::Bits(1));
         contents.variable("clk$cycle".into(), Shape::Bits(64));
+        for (name, length) in &trace.captions {
+            contents.variable(name.clone(), Shape::Text(*length));
+        }
         let above = || trace.scope.split_terminator('.');
         contents.header.extend(above().map(|name| Declaration::Scope(name.into())));
         contents.instance(trace, hierarchy, scope, inside);
@@ -218,7 +227,9 @@ impl Recorder {
         let file = WaveFile::create(&trace.path, trace.is_fst(), &contents.header)
             .map_err(|source| Error::Waveform { path: trace.path.clone(), source })?;
         let (trace, values) = (trace.clone(), contents.values);
-        let recorder = Recorder { trace, file, values, cycle: 0, now: 0, end: 0, outcome: Ok(()) };
+        let captions = vec![Default::default(); trace.captions.len()];
+        let recorder =
+            Recorder { trace, file, values, captions, cycle: 0, now: 0, end: 0, outcome: Ok(()) };
         Ok((recorder, contents.sources))
     }
 
@@ -227,18 +238,29 @@ impl Recorder {
         self.outcome.is_ok() && self.trace.cycles.contains(&self.cycle)
     }
 
+    pub fn set_caption(&mut self, index: usize, text: &str) {
+        if self.captions[index].0 != text {
+            self.captions[index] = (text.to_owned(), true);
+        }
+    }
+
     /// Ends a cycle. If it is to be recorded, `read` appends the limbs of each numbered value.
     pub fn edge(&mut self, read: impl Fn(usize, &mut Vec<u64>)) {
         if self.is_open() {
             self.outcome = self.sample(read);
         }
-        (self.cycle, self.now) = (self.cycle.saturating_add(1), self.now + PERIOD);
+        (self.cycle, self.now) = (self.cycle.saturating_add(1), self.now + Trace::PERIOD);
     }
 
     fn sample(&mut self, read: impl Fn(usize, &mut Vec<u64>)) -> io::Result<()> {
         self.file.advance(self.now)?;
         self.file.bits(CLOCK, 1, &[1])?;
         self.file.bits(CYCLE, 64, &[self.cycle])?;
+        for (index, (text, is_new)) in self.captions.iter_mut().enumerate() {
+            if std::mem::take(is_new) {
+                self.file.text(FIRST_CAPTION + index, self.trace.captions[index].1, text)?;
+            }
+        }
         let mut limbs = Vec::new();
         for (value, Recorded { variable, width, texts, last }) in self.values.iter_mut().enumerate()
         {
@@ -253,14 +275,14 @@ impl Recorder {
                 self.file.text(*variable, wording.length(), &wording.text(last))?;
             }
         }
-        self.end = self.now + PERIOD;
-        self.file.advance(self.now + PERIOD / 2)?;
+        self.end = self.now + Trace::PERIOD;
+        self.file.advance(self.now + Trace::PERIOD / 2)?;
         self.file.bits(CLOCK, 1, &[0])
     }
 
     pub fn finish(mut self) -> Result<(), Error> {
         // Even a waveform with no cycle in it needs a length, or viewers refuse it.
-        let end = self.end.max(PERIOD);
+        let end = self.end.max(Trace::PERIOD);
         let outcome =
             self.outcome.and_then(|()| self.file.advance(end)).and_then(|()| self.file.finish());
         outcome.map_err(|source| Error::Waveform { path: self.trace.path, source })
