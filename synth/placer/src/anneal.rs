@@ -16,12 +16,12 @@ use crate::wiring::Wiring;
 /// Prices and weights are set anew for each round.
 const ROUNDS: u32 = 200;
 /// How often each group is tried in a round.
-const SWEEPS: u32 = 10;
+const SWEEPS: u32 = 30;
 /// Warm enough to rearrange a unit, but not to lose the plan of the chip that nextpnr found.
 const FIRST_TEMPERATURE: f32 = 10.0;
 const LAST_TEMPERATURE: f32 = 0.6;
 /// A nanosecond on the longest paths is worth this share of all wire.
-const NANOSECOND: f32 = 0.02;
+const NANOSECOND: f32 = 0.024;
 /// This share of a small group's moves go to a neighbour's side, which pays far more often than a move at random.
 const FOLLOWING: f32 = 0.6;
 /// The farthest neighbour that it goes to.

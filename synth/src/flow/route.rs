@@ -22,7 +22,7 @@ const FLOORPLAN_FLAGS: &str = "--placer static --router router2";
 /// Has the router go on until no path is too slow. Otherwise its last detours cost such a design several MHz.
 const INSIST_FLAG: &str = "--tmg-ripup";
 /// It then aims so much above the clock rate, since it reckons delays a little short while it works.
-const AIM: f64 = 1.06;
+const AIM: f64 = 1.05;
 /// The die of every Gowin part that Heddle knows.
 const GOWIN_DIE: &str = "GW2A-18C";
 
