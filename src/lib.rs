@@ -52,5 +52,5 @@ pub use heddle_runtime::{
     Shape, Stop, Warp,
 };
 pub use heddle_synth::Replacement;
-pub use simulation::{EngineKind, Simulation, design};
+pub use simulation::{EngineKind, Simulation, design, design_with};
 pub use trigger::{Fired, Trigger, When};

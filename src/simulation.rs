@@ -18,6 +18,13 @@ pub fn design(config: &Config) -> Result<Design, InputError> {
     heddle_rtl::gpu(config).map_err(refusal)
 }
 
+/// That netlist as it is simulated: with these replacements, and beside each a monitor of its protocol.
+pub fn design_with(config: &Config, replacements: &[Replacement]) -> Result<Design, InputError> {
+    let original = design(config)?;
+    let replaced = heddle_synth::replace(&original, replacements)?;
+    heddle_rtl::monitored(&replaced, &original, &replaced.replaced()).map_err(refusal)
+}
+
 fn refusal(error: impl ToString) -> InputError {
     InputError::new(error.to_string())
 }
@@ -89,7 +96,7 @@ pub struct Simulation {
     pub threads: usize,
     /// Check every access; see [`Device::sanitizer`]. For [`EngineKind::Golden`].
     pub sanitize: bool,
-    /// Verilog to put in the place of modules. For the RTL, which then runs under Verilator.
+    /// Verilog to put in the place of modules. For the RTL, in either simulator; Verilator builds them.
     pub replacements: Vec<Replacement>,
     /// The serial port. For [`EngineKind::Board`], which needs one.
     pub port: Option<PathBuf>,
@@ -99,14 +106,6 @@ impl Simulation {
     /// This engine, with nothing added.
     pub fn new(engine: EngineKind) -> Self {
         Self { engine, ..Self::default() }
-    }
-
-    /// What will run the kernels: only Verilator can run the RTL with a replacement in it.
-    pub fn engine_in_use(&self) -> EngineKind {
-        match self.engine {
-            EngineKind::Rtl if !self.replacements.is_empty() => EngineKind::Verilator,
-            chosen => chosen,
-        }
     }
 
     /// Builds the machine. A board must already be that machine.
@@ -165,25 +164,23 @@ impl Simulation {
         config: &Config,
         watchers: Watchers,
     ) -> Result<Box<dyn Engine>, InputError> {
-        Ok(match (self.engine_in_use(), watchers) {
+        let design = || design_with(config, &self.replacements);
+        Ok(match (self.engine, watchers) {
             (EngineKind::Golden, Watchers { observer: Some(mut observer), .. }) => Box::new(
                 Golden::new(config)
                     .telling(Box::new(move |time, event| _ = observer.event(time, event))),
             ),
             (EngineKind::Golden, _) => Box::new(Golden::new(config)),
             (EngineKind::Rtl, watchers) => {
-                let engine =
-                    RtlEngine::new(&design(config)?, config, self.options(config, watchers));
+                let options = self.options(config, watchers);
+                let engine = RtlEngine::on(heddle_synth::simulate, &design()?, config, options);
                 Box::new(engine.map_err(refusal)?)
             }
-            (_, watchers) => {
-                let design = heddle_synth::replace(&design(config)?, &self.replacements)?;
-                Box::new(VerilatorEngine::observed(
-                    &design,
-                    config,
-                    self.options(config, watchers),
-                )?)
-            }
+            (_, watchers) => Box::new(VerilatorEngine::observed(
+                &design()?,
+                config,
+                self.options(config, watchers),
+            )?),
         })
     }
 
@@ -210,13 +207,13 @@ impl Simulation {
                 self.sanitize && self.engine != EngineKind::Golden,
                 "the sanitizer needs the `golden` engine",
             ),
-            (
-                self.threads > 1 && self.engine_in_use() != EngineKind::Rtl,
-                "threads need the `rtl` engine",
-            ),
+            (self.threads > 1 && self.engine != EngineKind::Rtl, "threads need the `rtl` engine"),
             (self.lockstep && !rtl, "lockstep needs the `rtl` engine or `verilator`"),
             (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),
-            (!self.replacements.is_empty() && !rtl, "a replacement needs the `verilator` engine"),
+            (
+                !self.replacements.is_empty() && !rtl,
+                "a replacement needs the `rtl` engine or `verilator`",
+            ),
             (self.profile && !rtl, "a profile needs the `rtl` engine or `verilator`"),
             (self.stress.is_some() && !rtl, "stress needs the `rtl` or `verilator` engine"),
             (

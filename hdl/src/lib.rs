@@ -29,9 +29,13 @@ pub use netlist::{
     Collision, Design, Direction, Foreign, ModuleInfo, PortInfo, SignalInfo, VerilogFile,
     count_width, index_width,
 };
-pub use sim::{AssertionFailure, Cover, Formatter, MemoryInfo, Options, Port, Simulator, Trace};
+pub use sim::{
+    AssertionFailure, Cover, Formatter, Guest, Host, MemoryInfo, Options, Port, Simulator, Trace,
+};
 pub use stream::{Stream, StreamSource, arbitrate, round_robin};
-pub use verilog::{ObservedVerilog, Prefix, VerilogOptions, Waveform, verilog_name};
+pub use verilog::{
+    ObservedVerilog, Prefix, VerilogOptions, Waveform, verilog_comment, verilog_name,
+};
 
 /// Everything that a file of hardware needs.
 pub mod prelude {

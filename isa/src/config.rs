@@ -23,6 +23,11 @@ pub struct Config {
     pub fp64_lanes: usize,
     /// Special-function lanes: 0, or a power of two up to 64. See [`Config::lanes_of`].
     pub sfu_lanes: usize,
+    /// Lanes a partition for the instructions `custom0` to `custom3`: 0, or a power of two up to 32. No more
+    /// than `lanes` are built.
+    pub custom_lanes: usize,
+    /// Pipeline stages in each FP32 lane: 3 to 16.
+    pub fma_stages: usize,
     /// Warp slots: a multiple of `partitions`, up to 64.
     pub warps: usize,
     /// Block slots: 1 to 32.
@@ -60,6 +65,8 @@ pub struct Config {
     pub l1_misses: usize,
     /// Requests that can be waiting for those lines: a power of two, 2 to 64.
     pub l1_waiters: usize,
+    /// Whether the L1 has a prefetcher.
+    pub prefetcher: bool,
     /// The least shared memory that a launch is left with when it lends the rest to the L1, as whole
     /// ways, to 16 in all: a multiple of 1024. With 0, nothing is lent.
     pub small_shared_bytes: usize,
@@ -217,6 +224,8 @@ impl Config {
             convert_lanes: 8,
             fp64_lanes: 16,
             sfu_lanes: 4,
+            custom_lanes: 0,
+            fma_stages: 6,
             warps: 48,
             blocks: 8,
             registers: 32 * 1024,
@@ -234,6 +243,7 @@ impl Config {
             l1_ways: 4,
             l1_misses: 32,
             l1_waiters: 64,
+            prefetcher: false,
             small_shared_bytes: 16 * 1024,
             texture_cache_bytes: 8 * 1024,
             atomics_in_flight: 16,
@@ -355,6 +365,7 @@ impl Config {
             Unit::Texture => self.texture_cache_bytes.min(1),
             Unit::Convert | Unit::Warp if self.compact => 1,
             Unit::Convert | Unit::Warp => self.convert_lanes.min(self.lanes),
+            Unit::Custom => self.custom_lanes.min(self.lanes),
             Unit::Special => self.sfu_lanes.div_ceil(self.partitions).min(self.lanes),
             Unit::Double => self.fp64_lanes.div_ceil(self.partitions).min(self.lanes / 2),
         }
@@ -365,6 +376,7 @@ impl Config {
         match unit {
             Unit::Double if self.fp64_lanes == 0 => Some(("FP64 unit", "fp64_lanes")),
             Unit::Special if self.sfu_lanes == 0 => Some(("special-function unit", "sfu_lanes")),
+            Unit::Custom if self.custom_lanes == 0 => Some(("custom unit", "custom_lanes")),
             Unit::Atomic if self.atomics_in_flight == 0 => {
                 Some(("atomic unit", "atomics_in_flight"))
             }

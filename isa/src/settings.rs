@@ -144,6 +144,8 @@ impl Config {
         key!(convert_lanes).power_of_two(1..=32)?;
         key!(fp64_lanes).none_or_power_of_two(1..=64)?;
         key!(sfu_lanes).none_or_power_of_two(1..=64)?;
+        key!(custom_lanes).none_or_power_of_two(1..=32)?;
+        key!(fma_stages).within(3..=16)?;
         key!(warps).multiple(self.partitions, " (`partitions`)", 64)?;
         key!(blocks).within(1..=32)?;
         key!(registers).multiple(256 * self.partitions, " (256 for each partition)", 65_536)?;

@@ -29,6 +29,8 @@ pub enum Unit {
     Atomic,
     /// The texture unit, which a configuration may leave out.
     Texture,
+    /// Lanes for a user's own instructions, which a configuration may add.
+    Custom,
 }
 
 impl Unit {
@@ -128,6 +130,9 @@ impl Spec {
 }
 
 impl Opcode {
+    /// The instructions of [`Unit::Custom`]. The low bits of each one's encoding are its number.
+    pub const CUSTOM: [Self; 4] = [Self::Custom0, Self::Custom1, Self::Custom2, Self::Custom3];
+
     /// Whether `d` is a pair of registers, lower word first, from an even one.
     pub fn writes_pair(self) -> bool {
         self.spec().unit == Unit::Double && !matches!(self, Self::D2f | Self::D2i | Self::Dsetp)
@@ -241,6 +246,12 @@ instructions! {
     0x37 Brev "brev" Convert [D, B] [] "Reverses the bits.";
     0x38 Prmt "prmt" Convert [D, A, B, C] []
         "Nibble n of `b` picks byte n from the eight of `c:a`; its top bit spreads that byte's sign.";
+
+    0x3c Custom0 "custom0" Custom [D, A, B, C] []
+        "Whatever the module `custom_lane` makes of `a`, `b` and `c`, with a `function` of 0. Heddle's own adds all four.";
+    0x3d Custom1 "custom1" Custom [D, A, B, C] [] "The same, with a `function` of 1.";
+    0x3e Custom2 "custom2" Custom [D, A, B, C] [] "The same, with 2.";
+    0x3f Custom3 "custom3" Custom [D, A, B, C] [] "The same, with 3.";
 
     0x40 Dadd "dadd" Double [D, A, DOUBLE_B] [ROUNDING]
         "`d = a + b`. In these lanes a NaN result is the first NaN among `b`, `c` and `a`, made quiet and with its own sign; or else `0xfff8000000000000`.";

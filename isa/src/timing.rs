@@ -43,7 +43,7 @@ impl Config {
 
     /// The cycles from the issue of an arithmetic instruction to that of one which needs its result,
     /// if the partition does nothing else and no banks conflict. None for any other instruction. For the
-    /// narrow lanes of a compact machine it is only an estimate.
+    /// narrow lanes of a compact machine it is only an estimate, and so it is for a custom lane that has been replaced.
     pub fn latency(&self, opcode: Opcode, writes_predicate: bool) -> Option<usize> {
         let unit = opcode.spec().unit;
         let narrow = |in_lanes: usize| NARROW + WARP_SIZE / self.lanes_of(unit).max(1) + in_lanes;
@@ -55,7 +55,8 @@ impl Config {
             Unit::Convert if self.compact => WARP_SIZE * SERIAL_CONVERSION,
             Unit::Warp if opcode == Opcode::Shfl => self.beats() + narrow(6),
             Unit::Integer | Unit::Warp => wide(2),
-            Unit::Float => wide(6),
+            Unit::Float => wide(self.fma_stages),
+            Unit::Custom => narrow(3),
             Unit::Convert => narrow(6),
             Unit::Special => narrow(8),
             Unit::Double => 1 + narrow(6) + usize::from(opcode.writes_pair()),

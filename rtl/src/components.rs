@@ -79,7 +79,7 @@ impl Component {
         match self {
             Self::Scheduler => only(&["partitions", "warps", "scheduler"]),
             Self::RegisterFile => only(&["partitions", "lanes", "registers", "compact", "ecc"]),
-            Self::Fma => Vec::new(),
+            Self::Fma => only(&["fma_stages"]),
             Self::Crossbar => {
                 only(&["partitions", "lanes", "registers", "compact", "shared_bytes", "banks"])
             }
@@ -92,6 +92,7 @@ impl Component {
                 "l1_ways",
                 "l1_misses",
                 "l1_waiters",
+                "prefetcher",
                 "shared_bytes",
                 "small_shared_bytes",
                 "ecc",
@@ -110,12 +111,12 @@ impl Component {
     }
 
     /// The fewest cycles from a request to its answer, unless a kernel decides that.
-    pub fn latency(self) -> Option<usize> {
+    pub fn latency(self, config: &Config) -> Option<usize> {
         match self {
             Self::Scheduler | Self::Crossbar => Some(0),
             Self::RegisterFile => Some(1),
             Self::L1 => Some(2),
-            Self::Fma => Some(crate::float::STAGES),
+            Self::Fma => Some(config.fma_stages),
             Self::Sm | Self::Gpu => None,
         }
     }

@@ -14,6 +14,7 @@ const FEW: usize = 8;
 
 #[derive(Clone, Bundle)]
 pub struct CrossbarRequest<T: Bundle> {
+    /// The requester wants a port in this cycle.
     pub valid: Bit,
     /// The number of the port that it wants.
     pub port: Bits,

@@ -18,6 +18,7 @@ mod load_store;
 mod operands;
 mod pipeline;
 mod proofs;
+mod protocols;
 mod scheduler;
 mod sm;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use components::Component;
 use heddle_hdl::{Design, Error, elaborate};
 use heddle_isa::Config;
 pub use proofs::{Harness, Proof};
+pub use protocols::{Protocol, monitored};
 
 /// Builds the GPU for a configuration that has passed [`Config::check`].
 ///

@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["load_store"],
     &["sm"],
     &["chip"],
-    &["components", "proofs"],
+    &["components", "proofs", "protocols"],
 ];
 
 /// Every source file of the hardware, by its path below `src`, with its text.

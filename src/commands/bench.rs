@@ -18,7 +18,7 @@ const MAX_CYCLES: u64 = 1_000_000_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A component that `heddle modules` lists
+    /// A component that `heddle modules` lists, or custom_lane
     #[arg(value_name = "MODULE")]
     module: String,
     #[command(flatten)]
@@ -30,7 +30,7 @@ pub struct Arguments {
     #[arg(
         long,
         value_name = "N",
-        default_value_t = 10_000,
+        default_value_t = 100_000,
         value_parser = clap::value_parser!(u64).range(1..=MAX_CYCLES),
     )]
     cycles: u64,
@@ -48,8 +48,12 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let &Arguments { ref machine, ref replace, seed, cycles, .. } = arguments;
     let spinner = progress::spinner("building the GPU");
     let (name, config) = (modules::plain(&arguments.module), machine.config()?);
-    let gpu = replace.gpu(&config)?;
-    modules::component(&gpu, &arguments.module)?;
+    let gpu = replace.monitored(&config)?;
+    if name != bench::CUSTOM_LANE {
+        modules::component(&gpu, &arguments.module)?;
+    } else if config.custom_lanes == 0 {
+        return Err(InputError::new("this machine has no custom lane; add --set custom_lanes=1"));
+    }
     replace.extract(&gpu, name)?;
 
     let mut run = Run::new(seed, cycles);

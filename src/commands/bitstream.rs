@@ -10,6 +10,7 @@ use super::area;
 use super::board::Choice;
 use super::machine::Machine;
 use super::progress::Stages;
+use super::replace::Replace;
 use super::reply::{Reply, Status};
 
 #[derive(clap::Args)]
@@ -30,10 +31,13 @@ pub struct Arguments {
     seed: u32,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    replace: Replace,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
-    let &Arguments { ref board, ref out, mhz, seed, ref machine } = arguments;
+    let &Arguments { ref board, ref out, mhz, seed, ref machine, ref replace } = arguments;
+    replace.spare(out)?;
     let mut stages = Stages::new("building the GPU");
     let mounted = board.mount(machine, mhz)?.expect("--board is required");
     let (system, board) = (&mounted.system, mounted.system.board());
@@ -44,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
             board.name()
         )));
     }
-    let sources = system.sources(&heddle_gpu::design(system.config())?);
+    let sources = system.sources(&replace.gpu(system.config())?);
     let mut placement = system.placement();
     placement.seed = seed;
     let routed = heddle_synth::implement(&sources, &placement, out, &mut |step| stages.show(step))?;
@@ -65,6 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     json["load"] = json!(load);
 
     let mut reply = Reply::new(text, json);
+    replace.report(system.config(), &mut reply)?;
     if !routed.meets_timing() {
         let message = format!("timing is not met, so there is no bitstream: {}", miss(&routed));
         reply.fail(Status::Failure, message, json!({ "kind": "timing" }));

@@ -85,7 +85,6 @@ impl EngineOptions {
     pub fn simulation(&self, stress: Option<u64>) -> Simulation {
         let mut simulation = Simulation::new(self.kind());
         simulation.replacements.clone_from(&self.replace.replacements);
-        simulation.engine = simulation.engine_in_use();
         (simulation.lockstep, simulation.sanitize) = (self.lockstep, self.sanitize);
         simulation.injection = self.inject.map(|seed| {
             let mut injection = Injection::new(seed, self.inject_rate);

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use heddle_fpga::VIVADO_SCRIPT;
 use heddle_gpu::{InputError, Job};
 use heddle_hdl::{Prefix, VerilogOptions};
-use heddle_synth::{DRIVER_FOLDER, FILE_LIST};
+use heddle_rtl::Protocol;
+use heddle_synth::{DRIVER_FOLDER, FILE_LIST, Stub};
 use serde_json::json;
 
 use super::board::{self, Choice, Mounted};
 use super::machine::Machine;
+use super::replace::Replace;
 use super::reply::Reply;
 use super::{modules, progress};
 
@@ -32,7 +34,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TEXT", default_value = "heddle_")]
     prefix: Prefix,
     /// Write an empty module with the same ports, to fill in and give to --replace
-    #[arg(long, requires = "module")]
+    #[arg(long, requires = "module", conflicts_with = "replacements")]
     stub: bool,
     #[command(flatten)]
     board: Choice,
@@ -41,26 +43,30 @@ pub struct Arguments {
     mhz: Option<f64>,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    replace: Replace,
 }
 
 pub fn run(
-    Arguments { out, module, testbench, prefix, stub, board, mhz, machine }: &Arguments,
+    Arguments { out, module, testbench, prefix, stub, board, mhz, machine, replace }: &Arguments,
 ) -> Result<Reply, InputError> {
+    replace.spare(out)?;
     let _spinner = progress::spinner("building the GPU");
     if let Some(mounted) = board.mount(machine, *mhz)? {
-        return for_board(&mounted, out);
+        return for_board(&mounted, replace, out);
     }
     let job = testbench.as_deref().map(Job::read).transpose()?;
     let config = machine.or(job.as_ref().and_then(Job::config)).config()?;
     let plan = job.map(|job| job.plan(&config)).transpose()?;
-    let gpu = heddle_gpu::design(&config)?;
-    let design = match module {
-        Some(name) => modules::extract(&gpu, name)?,
-        None => gpu,
-    };
+    let design = replace.module(&config, module.as_deref())?;
     let options = VerilogOptions { prefix: prefix.clone(), ..VerilogOptions::default() };
     let files = match module.as_deref().filter(|_| *stub) {
-        Some(name) => heddle_synth::export_stub(&design, modules::plain(name), out, prefix),
+        Some(name) => {
+            let Protocol { ports, rules, .. } =
+                Protocol::of(&design).map_err(|it| InputError::new(it.to_string()))?;
+            let stub = Stub { name: modules::plain(name), ports: &ports, rules: &rules };
+            heddle_synth::export_stub(&design, &stub, out, prefix)
+        }
         None => heddle_synth::export_with(&design, out, &options),
     }?;
     let top = files[0].trim_end_matches(".v");
@@ -81,12 +87,14 @@ pub fn run(
             out.join(DRIVER_FOLDER).display()
         );
     }
-    Ok(Reply::new(text, json!({ "top": top, "files": files })))
+    let mut reply = Reply::new(text, json!({ "top": top, "files": files }));
+    replace.report(&config, &mut reply)?;
+    Ok(reply)
 }
 
-fn for_board(mounted: &Mounted, out: &Path) -> Result<Reply, InputError> {
+fn for_board(mounted: &Mounted, replace: &Replace, out: &Path) -> Result<Reply, InputError> {
     let Mounted { system, title } = mounted;
-    let files = system.export(&heddle_gpu::design(system.config())?, out)?;
+    let files = system.export(&replace.gpu(system.config())?, out)?;
     let top = files[0].trim_end_matches(".v");
     let mut text = format!(
         "{title}, at {:.1} MHz\nwrote the Verilog and the pin constraints in {}; the top module is {top}\n",
@@ -100,5 +108,7 @@ fn for_board(mounted: &Mounted, out: &Path) -> Result<Reply, InputError> {
     }
     let mut json = json!({ "top": top, "files": files });
     mounted.describe(&mut json);
-    Ok(Reply::new(text, json))
+    let mut reply = Reply::new(text, json);
+    replace.report(system.config(), &mut reply)?;
+    Ok(reply)
 }

@@ -81,7 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let replace = &arguments.replace;
     let replaced = match &config {
         _ if !replace.is_given() => None,
-        Some(config) => Some(replace.gpu(config)?),
+        Some(config) => Some(replace.monitored(config)?),
         None => {
             let why = "a module's ports depend on the machine";
             return Err(InputError::new(format!("--replace needs --config, since {why}")));

@@ -38,7 +38,7 @@ fn describe(component: Component, gpu: &Design, config: &Config) -> (String, Val
     let settings = keys.iter().map(|key| format!("{key}={}", values[key]).replace('"', ""));
     let settings =
         if keys.is_empty() { "none".to_owned() } else { Vec::from_iter(settings).join(" ") };
-    let latency = match component.latency() {
+    let latency = match component.latency(config) {
         Some(0) => "combinational".to_owned(),
         Some(1) => "1 cycle".to_owned(),
         Some(cycles) => format!("{cycles} cycles"),
@@ -64,7 +64,7 @@ fn describe(component: Component, gpu: &Design, config: &Config) -> (String, Val
     json["summary"] = json!(summary);
     json["parameters"] =
         Map::from_iter(keys.iter().map(|key| (key.clone(), values[key].clone()))).into();
-    json["latency"] = json!(component.latency());
+    json["latency"] = json!(component.latency(config));
     json["timing"] = json!(timing);
     json["other_sizes"] = sizes.into();
     (text, json)

@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Keep each verdict in this file, and skip the mutants that it holds already
     #[arg(long, value_name = "FILE")]
     journal: Option<PathBuf>,
+    /// Judge only by what `heddle fuzz --seeds 0..200` runs
+    #[arg(long)]
+    fuzzer: bool,
     #[command(flatten)]
     machine: Machine,
 }
@@ -46,7 +49,8 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     };
     sample.check(&design)?;
 
-    let suite = match Suite::new(&design, &config) {
+    let suite = if arguments.fuzzer { Suite::of_the_fuzzer } else { Suite::new };
+    let suite = match suite(&design, &config) {
         Ok(suite) => suite,
         Err(error) => {
             let mut reply = Reply::new(String::new(), json!({ "mutants": 0, "killed": 0 }));

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use heddle_gpu::table::Table;
 use heddle_gpu::{Config, InputError};
-use heddle_rtl::Proof;
-use heddle_synth::{Check, Counterexample, Findings, Reach, model_check};
+use heddle_rtl::{Harness, Proof};
+use heddle_synth::{Check, Counterexample, Findings, Reach, model_check, model_check_from_zero};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::machine::Machine;
 use super::progress;
+use super::replace::Replace;
 use super::reply::{Reply, Status};
 
 #[derive(clap::Args)]
@@ -36,6 +37,8 @@ pub struct Arguments {
     out: PathBuf,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    replace: Replace,
 }
 
 struct Attempt {
@@ -53,9 +56,10 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     }
 
     let spinner = progress::spinner("proving");
+    let proofs = harnesses(&proofs, machine.as_ref(), arguments)?;
     let limit = Duration::from_secs(arguments.time_limit.into());
-    let attempts = proofs.par_iter().with_max_len(1).map(|&proof| {
-        let attempt = attempt(proof, machine.as_ref(), limit);
+    let attempts = proofs.par_iter().with_max_len(1).map(|(proof, harness)| {
+        let attempt = attempt(*proof, harness, limit);
         spinner.inc(1);
         spinner.set_message(format!("proving: {} of {} done", spinner.position(), proofs.len()));
         attempt
@@ -81,12 +85,48 @@ fn list(proofs: &[Proof]) -> Reply {
     Reply::new(table.to_string(), json!({ "proofs": proofs.collect::<Vec<_>>() }))
 }
 
-fn attempt(proof: Proof, machine: Option<&Config>, limit: Duration) -> Result<Attempt, InputError> {
-    let start = Instant::now();
-    let harness = proof.harness(machine).map_err(|error| InputError::new(error.to_string()))?;
-    let findings = model_check(&harness.design, limit);
-    let findings = findings?;
-    Ok(Attempt { proof, sizes: harness.sizes, findings, seconds: start.elapsed().as_secs_f64() })
+/// With replacements, and no proof named, only those proofs that say something about them.
+fn harnesses(
+    proofs: &[Proof],
+    machine: Option<&Config>,
+    Arguments { names, replace, .. }: &Arguments,
+) -> Result<Vec<(Proof, Harness)>, InputError> {
+    if replace.is_given() && machine.is_none() {
+        return Err(InputError::new(
+            "--replace needs the --config that your Verilog has the ports of",
+        ));
+    }
+    let (mut harnesses, mut unproved) = (Vec::new(), replace.replacements.clone());
+    for &proof in proofs
+        .iter()
+        .filter(|it| !(it.is_of_one_policy() && replace.is_given() && names.is_empty()))
+    {
+        let mut harness =
+            proof.harness(machine).map_err(|error| InputError::new(error.to_string()))?;
+        let mut held = replace.replacements.clone();
+        held.retain(|it| harness.design.extract(&it.module).is_some());
+        if replace.is_given() && held.is_empty() && names.is_empty() {
+            continue;
+        }
+        unproved.retain(|it| !held.contains(it));
+        harness.design = heddle_synth::replace(&harness.design, &held)?;
+        harnesses.push((proof, harness));
+    }
+    unproved.first().map_or(Ok(harnesses), |it| {
+        let which = if names.is_empty() { "no proof" } else { "none of these proofs" };
+        Err(InputError::new(format!(
+            "{which} has a module `{}`; see `heddle prove --list`",
+            it.module
+        )))
+    })
+}
+
+fn attempt(proof: Proof, harness: &Harness, limit: Duration) -> Result<Attempt, InputError> {
+    let (start, sizes) = (Instant::now(), harness.sizes.clone());
+    let check = if harness.starts_at_zero { model_check_from_zero } else { model_check };
+    let mut findings = check(&harness.design, limit)?;
+    findings.covers.retain(|cover| !harness.covers_left_out.contains(&&*cover.name));
+    Ok(Attempt { proof, sizes, findings, seconds: start.elapsed().as_secs_f64() })
 }
 
 fn assertion_result(check: &Check) -> &'static str {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::modules;
 use super::reply::Reply;
 
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 pub struct Replace {
     /// Put the Verilog in FILE in the place of a module that `heddle modules` lists; may be repeated
     #[arg(long = "replace", value_name = "MODULE=FILE.v", value_parser = replacement)]
@@ -34,9 +34,24 @@ impl Replace {
         self.replacements.iter().map(|replacement| &*replacement.path)
     }
 
+    /// Refuses to write Verilog into a folder that holds a replacement, which it might overwrite.
+    pub fn spare(&self, out: &Path) -> Result<(), InputError> {
+        let Ok(folder) = out.canonicalize() else { return Ok(()) };
+        let is_there =
+            |file: &&Path| file.canonicalize().is_ok_and(|it| it.parent() == Some(&folder));
+        self.files().find(is_there).map_or(Ok(()), |file| {
+            Err(InputError::in_file(file, "it is in the folder of --out; choose another folder"))
+        })
+    }
+
     /// The GPU, with the replacements in it.
     pub fn gpu(&self, config: &Config) -> Result<Design, InputError> {
         heddle_synth::replace(&heddle_gpu::design(config)?, &self.replacements)
+    }
+
+    /// The same for a simulation, which also checks their protocols.
+    pub fn monitored(&self, config: &Config) -> Result<Design, InputError> {
+        heddle_gpu::design_with(config, &self.replacements)
     }
 
     /// That GPU, or one of its modules.

@@ -11,7 +11,7 @@ use super::fmad::Fmad;
 use super::machine::Machine;
 use super::replace::Replace;
 use super::reply::{Reply, Status};
-use super::{progress, stored};
+use super::{modules, progress, stored};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,6 +25,8 @@ pub struct Arguments {
     machine: Machine,
     #[command(flatten)]
     fmad: Fmad,
+    #[command(flatten)]
+    replace: Replace,
     /// Write results.csv and plot.svg in this folder, and skip what it already has
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -45,7 +47,7 @@ pub struct Arguments {
         long,
         value_name = "DIR",
         num_args = 1..,
-        conflicts_with_all = ["jobs", "axes", "config", "settings", "fmad", "area", "max_cycles", "shard", "threads"],
+        conflicts_with_all = ["jobs", "axes", "config", "settings", "fmad", "replacements", "area", "max_cycles", "shard", "threads"],
     )]
     merge: Vec<PathBuf>,
 }
@@ -65,10 +67,14 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     };
     let workloads = arguments.jobs.iter().map(read).collect::<Result<Vec<_>, InputError>>()?;
     let module = arguments.area.as_ref().and_then(Option::as_deref);
-    let measured = |config: &Config| Replace::default().module(config, module);
+    let measured = |config: &Config| {
+        let gpu = arguments.replace.gpu(config)?;
+        module.map_or_else(|| Ok(gpu.clone()), |name| modules::extract(&gpu, name))
+    };
 
     let mut sweep = Sweep::new(&workloads, &arguments.axes);
     sweep.area = arguments.area.is_some().then_some(&measured);
+    sweep.replacements = &arguments.replace.replacements;
     sweep.max_cycles = arguments.max_cycles;
     sweep.shard = arguments.shard.unwrap_or(Shard::WHOLE);
     sweep.threads = arguments.threads;

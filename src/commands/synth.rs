@@ -24,7 +24,7 @@ const RATES: std::ops::RangeInclusive<f64> = 1.0..=1000.0;
 #[derive(clap::Args)]
 #[command(mut_arg("board", |option| {
     let help = board::help("Synthesize the GPU in its shell, for the FPGA of this board");
-    option.help(help).conflicts_with_all(["module", "target", "route", "liberty", "replacements"])
+    option.help(help).conflicts_with_all(["module", "target", "route", "liberty"])
 }))]
 pub struct Arguments {
     /// Synthesize only this module and those inside it
@@ -73,6 +73,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
         let target = target.name();
         return Err(InputError::new(format!("--route needs the target `ecp5`, not `{target}`")));
     }
+    arguments.out.iter().try_for_each(|out| arguments.replace.spare(out))?;
     let mut stages = Stages::new("building the GPU");
     let tell = &mut |step: &str| stages.show(step);
     if let Some(mounted) = arguments.board.mount(machine, None)? {
@@ -110,7 +111,7 @@ fn for_board(
     tell: &mut dyn FnMut(&str),
 ) -> Result<Reply, InputError> {
     let (system, part) = (&mounted.system, mounted.system.board().part());
-    let sources = system.sources(&heddle_gpu::design(system.config())?);
+    let sources = system.sources(&arguments.replace.gpu(system.config())?);
     let synthesis =
         in_folder(arguments, |folder| synthesize(&sources, part.target(), folder, tell))?;
     let (mut text, mut json) = area::synthesis(&synthesis);
@@ -123,6 +124,7 @@ fn for_board(
         text += &format!("\n{table}");
     }
     let mut reply = Reply::new(format!("{}\n\n{text}", mounted.title), json);
+    arguments.replace.report(system.config(), &mut reply)?;
     if !lacking.is_empty() {
         let message =
             format!("the design does not fit: the {part} has too few {}", lacking.join(" and "));

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::board::{Choice, Mounted};
 use super::machine::Machine;
 use super::progress;
+use super::replace::Replace;
 use super::reply::{Reply, Status};
 
 #[derive(clap::Args)]
@@ -34,12 +35,14 @@ pub struct Arguments {
     seed: u64,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    replace: Replace,
 }
 
 /// It runs until it is interrupted, so it prints the port itself, and replies only if it fails.
 pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let spinner = progress::spinner("building the board");
-    let Arguments { board, machine, .. } = arguments;
+    let Arguments { board, machine, replace, .. } = arguments;
     let Mounted { system, .. } = match board.mount(machine, None)? {
         Some(mounted) => mounted,
         None => {
@@ -53,7 +56,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
         }
     };
     let noise = arguments.noise.map(|one_in| Noise::new(one_in, arguments.seed));
-    let board = VirtualBoard::start(&system, &heddle_gpu::design(system.config())?, noise)
+    let board = VirtualBoard::start(&system, &replace.monitored(system.config())?, noise)
         .map_err(|error| InputError::new(error.to_string()))?;
     spinner.finish_and_clear();
 

@@ -116,7 +116,9 @@ impl<'a> Summary<'a> {
         });
         let memory =
             |it: Memory| sum(report, profile, |word, tally| it.cycles(config, word, tally));
-        let at_work = lanes.into_iter().chain([
+        let is_listed =
+            |(name, _): &(&str, _)| *name != Lanes::Custom.name() || config.custom_lanes > 0;
+        let at_work = lanes.into_iter().filter(is_listed).chain([
             ("load_store", Memory::ALL.map(memory).iter().sum()),
             ("atomic", memory(Memory::Atomics)),
             ("texture", memory(Memory::Textures)),

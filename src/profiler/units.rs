@@ -13,15 +13,16 @@ pub enum Lanes {
     Fp64,
     Special,
     Convert,
+    Custom,
 }
 
 impl Lanes {
-    pub const ALL: [Self; 5] =
-        [Self::Integer, Self::Fp32, Self::Fp64, Self::Special, Self::Convert];
+    pub const ALL: [Self; 6] =
+        [Self::Integer, Self::Fp32, Self::Fp64, Self::Special, Self::Convert, Self::Custom];
     /// Those that take a beat in each cycle, straight from the operand collector.
     pub const WIDE: [Self; 2] = [Self::Integer, Self::Fp32];
     /// Those that take turns at a queue of their own, and work beside the others.
-    pub const NARROW: [Self; 3] = [Self::Fp64, Self::Special, Self::Convert];
+    pub const NARROW: [Self; 4] = [Self::Fp64, Self::Special, Self::Convert, Self::Custom];
 
     /// Its key in JSON.
     pub fn name(self) -> &'static str {
@@ -31,6 +32,7 @@ impl Lanes {
             Self::Fp64 => "fp64",
             Self::Special => "special",
             Self::Convert => "convert",
+            Self::Custom => "custom",
         }
     }
 
@@ -47,6 +49,7 @@ impl Lanes {
             | (Self::Fp32, Some(unit @ Unit::Float))
             | (Self::Fp64, Some(unit @ Unit::Double))
             | (Self::Special, Some(unit @ Unit::Special))
+            | (Self::Custom, Some(unit @ Unit::Custom))
             | (Self::Convert, Some(unit @ Unit::Convert)) => steps(unit),
             _ => 0,
         };
@@ -59,7 +62,9 @@ pub fn collector_cycles(config: &Config, word: Instruction, tally: &Tally) -> f6
     let visits = match unit(word) {
         _ if word.opcode() == Some(Opcode::Shfl) => 2,
         Some(Unit::Double) => 2,
-        Some(Unit::Integer | Unit::Float | Unit::Special | Unit::Convert | Unit::Warp) => 1,
+        Some(
+            Unit::Integer | Unit::Float | Unit::Special | Unit::Convert | Unit::Warp | Unit::Custom,
+        ) => 1,
         _ => 0,
     };
     (tally.issues * visits * config.beats() as u64) as f64 / schedulers(config)

@@ -1,6 +1,6 @@
 //! From jobs and axes to the rows of a sweep, and the tasks that fill them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
 use heddle_synth::Tool;
@@ -9,7 +9,7 @@ use heddle_verif::store::Key;
 use super::folder::{Plan, Row};
 use super::task::{Task, Work, sources};
 use super::{Measured, Sweep, Workload};
-use crate::{Config, InputError};
+use crate::{Config, InputError, Replacement};
 
 const MOST_ROWS: usize = 10_000;
 
@@ -58,7 +58,7 @@ fn combinations(axes: &[Axis]) -> Vec<Vec<String>> {
 }
 
 pub fn lay_out<'a>(build: Key, sweep: &Sweep<'a>) -> Result<(Plan, Vec<Task<'a>>), InputError> {
-    let &Sweep { workloads, axes, area, max_cycles, .. } = sweep;
+    let &Sweep { workloads, axes, replacements, area, max_cycles, .. } = sweep;
     let keys: Vec<_> = axes.iter().map(|axis| axis.key.clone()).collect();
     if let Some((_, key)) = keys.iter().enumerate().find(|(at, key)| keys[..*at].contains(key)) {
         return Err(InputError::new(format!(
@@ -80,8 +80,9 @@ pub fn lay_out<'a>(build: Key, sweep: &Sweep<'a>) -> Result<(Plan, Vec<Task<'a>>
         }
         key
     };
+    let mut verilog = HashMap::new();
     for Workload { name, job, base } in workloads {
-        // The build and the configuration decide the netlist.
+        // The build, the configuration and the replacements decide the netlist.
         let job_key = build.with((job.content(), max_cycles));
         let run_key = |config: &Config| {
             job_key.with((config, job.machine_code(config).map_err(|error| error.to_string())))
@@ -90,7 +91,12 @@ pub fn lay_out<'a>(build: Key, sweep: &Sweep<'a>) -> Result<(Plan, Vec<Task<'a>>
             let mut config = base.clone();
             let set = keys.iter().zip(&values).try_for_each(|(key, value)| config.set(key, value));
             let run = set.and_then(|()| config.check()).map_err(|error| error.to_string());
-            let run = run.map(|()| add(run_key(&config), &config, Work::Run(job)));
+            let run = run.and_then(|()| {
+                let verilog = verilog
+                    .entry(config.clone())
+                    .or_insert_with(|| replaced(&build, &config, replacements));
+                Ok(add(run_key(&config).with(verilog.clone()?), &config, Work::Run(job)))
+            });
             let area = area.filter(|_| run.is_ok()).map(|measured| {
                 let key = area_key(&build, &config, measured);
                 key.map(|key| add(key, &config, Work::Synthesize(measured)))
@@ -103,4 +109,17 @@ pub fn lay_out<'a>(build: Key, sweep: &Sweep<'a>) -> Result<(Plan, Vec<Task<'a>>
         return Err(InputError::new(format!("every configuration is impossible: {why}")));
     }
     Ok((Plan::new(build, keys, rows), tasks))
+}
+
+/// The key of what replaces modules of a machine, or why that does not fit it.
+fn replaced(
+    build: &Key,
+    config: &Config,
+    replacements: &[Replacement],
+) -> Result<Option<Key>, String> {
+    let key = || {
+        let gpu = heddle_synth::replace(&crate::design(config)?, replacements)?;
+        Ok(build.with((gpu.replaced(), gpu.foreign())))
+    };
+    (!replacements.is_empty()).then(key).transpose().map_err(|error: InputError| error.to_string())
 }

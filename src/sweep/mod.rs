@@ -19,7 +19,7 @@ use heddle_verif::store::{Key, Log};
 use self::folder::Folder;
 pub use self::grid::Axis;
 pub use self::report::{Failure, Results};
-use crate::{Config, DEFAULT_MAX_CYCLES, InputError, Job};
+use crate::{Config, DEFAULT_MAX_CYCLES, InputError, Job, Replacement};
 
 /// Gives the hardware whose area is wanted on a machine: the whole GPU, or a module of it.
 pub type Measured<'a> = &'a (dyn Fn(&Config) -> Result<Design, InputError> + Sync);
@@ -41,6 +41,8 @@ pub struct Sweep<'a> {
     pub workloads: &'a [Workload],
     /// Every combination of their values is run.
     pub axes: &'a [Axis],
+    /// Verilog to put in the place of modules. A machine whose ports it does not have is refused.
+    pub replacements: &'a [Replacement],
     /// What to synthesize for each machine, if anything.
     pub area: Option<Measured<'a>>,
     /// The most cycles that a launch may take.
@@ -55,7 +57,7 @@ impl<'a> Sweep<'a> {
     /// A sweep that makes every run, and synthesizes nothing.
     pub fn new(workloads: &'a [Workload], axes: &'a [Axis]) -> Self {
         let (max_cycles, shard) = (DEFAULT_MAX_CYCLES, Shard::WHOLE);
-        Self { workloads, axes, area: None, max_cycles, shard, threads: None }
+        Self { workloads, axes, replacements: &[], area: None, max_cycles, shard, threads: None }
     }
 
     /// Makes the runs that the folder `out` lacks, and writes its table and its plot. As each run
@@ -79,7 +81,7 @@ impl<'a> Sweep<'a> {
             let next = || queue.lock().expect("taking a task does not panic").next();
             std::iter::from_fn(next).try_for_each(|(number, task)| {
                 progress(number + 1, count);
-                log.add(&task.key, &task.carry_out(self.max_cycles)?)
+                log.add(&task.key, &task.carry_out(self)?)
             })
         };
         let threads = self.threads.or(thread::available_parallelism().ok());

@@ -3,8 +3,8 @@
 use heddle_synth::{Sources, Target, in_temporary_folder, synthesize};
 use heddle_verif::store::Key;
 
-use super::Measured;
 use super::folder::{LENT, Point};
+use super::{Measured, Sweep};
 use crate::{Config, EngineKind, Error, InputError, Job, Simulation};
 
 pub enum Work<'a> {
@@ -19,9 +19,9 @@ pub struct Task<'a> {
 }
 
 impl Task<'_> {
-    pub fn carry_out(&self, max_cycles: u64) -> Result<Point, InputError> {
+    pub fn carry_out(&self, sweep: &Sweep) -> Result<Point, InputError> {
         match self.work {
-            Work::Run(job) => Ok(run(job, &self.config, max_cycles)),
+            Work::Run(job) => Ok(run(job, &self.config, sweep)),
             Work::Synthesize(measured) => area(&sources(measured, &self.config)?),
         }
     }
@@ -40,13 +40,13 @@ fn area(sources: &Sources) -> Result<Point, InputError> {
     Ok(Point::new("done", String::new(), Target::Ecp5.figures(&cells)))
 }
 
-fn run(job: &Job, config: &Config, max_cycles: u64) -> Point {
+fn run(job: &Job, config: &Config, sweep: &Sweep) -> Point {
     // Each run has a new GPU, so that its cycles are those of `heddle run`.
     let mut simulation = Simulation::new(EngineKind::Rtl);
-    simulation.stress = job.stress();
+    (simulation.stress, simulation.replacements) = (job.stress(), sweep.replacements.to_vec());
     let report = job.check(config).and_then(|()| {
         let mut device = simulation.open(config)?;
-        device.set_max_cycles(max_cycles);
+        device.set_max_cycles(sweep.max_cycles);
         job.run(&mut device, &mut |_| {})
     });
     let report = match report {

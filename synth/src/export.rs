@@ -5,7 +5,8 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use heddle_hdl::{
-    Design, Direction, ModuleInfo, PortInfo, Prefix, VerilogFile, VerilogOptions, verilog_name,
+    Design, Direction, ModuleInfo, PortInfo, Prefix, VerilogFile, VerilogOptions, verilog_comment,
+    verilog_name,
 };
 use heddle_runtime::cleanup;
 use tempfile::TempDir;
@@ -17,6 +18,8 @@ use crate::error::AtPath;
 pub const FILE_LIST: &str = "files.f";
 
 const STUB_BANNER: &str = "// An empty module with the ports of Heddle's";
+const COPY_BANNER: &str =
+    "// Copied by Heddle from a replacement; change that file, not this one.\n";
 const STUB_BODY: &str = "\n  // Your logic goes here.\n\nendmodule\n";
 
 /// Writes one `.v` file for each module, and [`FILE_LIST`]. Returns the names in that list.
@@ -32,31 +35,64 @@ pub fn export_with(
     folder: &Path,
     options: &VerilogOptions,
 ) -> Result<Vec<String>, Error> {
-    let files = design.verilog(options);
+    let mut files = design.verilog(options);
+    let foreign = Vec::from_iter(design.foreign().into_iter().flat_map(|it| &it.files));
+    let copies = files.iter_mut().filter(|file| foreign.contains(&&**file));
+    copies.for_each(|file| file.text.insert_str(0, COPY_BANNER));
     write_over_earlier(&files, banner(&files), folder)
 }
 
+/// What the comments of an empty module say.
+pub struct Stub<'a> {
+    /// The module's name in the GPU.
+    pub name: &'a str,
+    /// Its ports beside the clock and reset, each with its meaning.
+    pub ports: &'a [(PortInfo, String)],
+    /// The rules that it must keep.
+    pub rules: &'a [String],
+}
+
 /// As [`export`], but of an empty module with the ports of `design`, for a replacement to start
-/// from. `name` is the module's in the GPU. Once it has been filled in, no export overwrites it.
+/// from. Once it has been filled in, no export overwrites it.
 pub fn export_stub(
     design: &Design,
-    name: &str,
+    stub: &Stub,
     folder: &Path,
     prefix: &Prefix,
 ) -> Result<Vec<String>, Error> {
+    let Stub { name, ports, rules } = *stub;
     let files = design.verilog(&VerilogOptions { prefix: prefix.clone(), initial_state: false });
     // The second size of a module is told from the first, so that both can be replaced at once.
     let size = name.strip_prefix(design.name()).unwrap_or_default();
     let top = format!("{}{size}", files[0].name.trim_end_matches(".v"));
-    let declare = |port: &PortInfo| {
+
+    let implicit =
+        verilog_ports(&design.modules()[0]).into_iter().filter_map(|port| match &*port.name {
+            "clk" => Some((port, String::new())),
+            "reset" => Some((port, "Synchronous, and active high.".to_owned())),
+            _ => None,
+        });
+    let (mut declarations, mut last) = (Vec::new(), String::new());
+    for (port, meaning) in implicit.chain(ports.iter().cloned()) {
         let direction = if port.direction == Direction::Input { "input " } else { "output" };
         let range =
             if port.width == 1 { String::new() } else { format!("[{}:0] ", port.width - 1) };
-        format!("  {direction} wire {range}{}", port.name)
-    };
-    let ports = Vec::from_iter(verilog_ports(&design.modules()[0]).iter().map(declare)).join(",\n");
+        let comment = if meaning == last || meaning.is_empty() {
+            String::new()
+        } else {
+            verilog_comment("  ", &meaning)
+        };
+        declarations
+            .push(format!("{comment}  {direction} wire {range}{}", verilog_name(&port.name)));
+        last = meaning;
+    }
+    let rules = (!rules.is_empty())
+        .then(|| format!("Heddle checks these rules:\n- {}", rules.join("\n- ")));
+    let paragraphs = design.comments().iter().copied().chain(rules.as_deref());
+    let about = String::from_iter(paragraphs.map(|it| format!("//\n{}", verilog_comment("", it))));
+    let ports = declarations.join(",\n");
     let text = format!(
-        "{STUB_BANNER} `{name}`, for `--replace {name}=FILE`.\nmodule {top} (\n{ports}\n);\n{STUB_BODY}"
+        "{STUB_BANNER} `{name}`, for `--replace {name}=FILE`.\n{about}module {top} (\n{ports}\n);\n{STUB_BODY}"
     );
     write_over_earlier(&[VerilogFile { name: format!("{top}.v"), text }], banner(&files), folder)
 }
@@ -79,7 +115,8 @@ fn banner(files: &[VerilogFile]) -> &str {
 }
 
 fn is_untouched_stub(text: &str) -> bool {
-    text.starts_with(STUB_BANNER) && text.split_once(");\n").is_some_and(|(_, it)| it == STUB_BODY)
+    text.starts_with(STUB_BANNER)
+        && text.split_once("\n);\n").is_some_and(|(_, it)| it == STUB_BODY)
 }
 
 fn write_over_earlier(
@@ -88,9 +125,10 @@ fn write_over_earlier(
     folder: &Path,
 ) -> Result<Vec<String>, Error> {
     fs::create_dir_all(folder).at(folder)?;
+    let is_generated = |text: &str| [banner, COPY_BANNER].iter().any(|it| text.starts_with(it));
     let replaceable = |name: &str| {
         let text = read_if_present(&folder.join(name))?;
-        Ok::<_, Error>(text.is_none_or(|text| text.starts_with(banner) || is_untouched_stub(&text)))
+        Ok::<_, Error>(text.is_none_or(|text| is_generated(&text) || is_untouched_stub(&text)))
     };
     for file in files {
         if !replaceable(&file.name)? {
@@ -100,7 +138,8 @@ fn write_over_earlier(
     let list = folder.join(FILE_LIST);
     let earlier = read_if_present(&list)?.unwrap_or_default();
     for name in earlier.lines() {
-        let plain = name.ends_with(".v") && Path::new(name).file_name() == Some(name.as_ref());
+        let plain = (name.ends_with(".v") || name.ends_with(".sv"))
+            && Path::new(name).file_name() == Some(name.as_ref());
         if !plain || !replaceable(name)? {
             return Err(Error::Foreign(list));
         }

@@ -17,13 +17,13 @@ mod verilator;
 
 pub use area::{Area, ecp5_area};
 pub use error::Error;
-pub use export::{FILE_LIST, export, export_stub, export_with, verilog_ports};
+pub use export::{FILE_LIST, Stub, export, export_stub, export_with, verilog_ports};
 pub use flow::{
     Cells, Clock, Implementation, Part, PinDelays, Placement, Sources, StandardCells, Step,
     Synthesis, Target, Unit, Usage, implement, map_to_library, synthesize,
 };
 pub use folder::{in_temporary_folder, write_generated};
-pub use formal::{Check, Counterexample, Findings, Reach, model_check};
+pub use formal::{Check, Counterexample, Findings, Reach, model_check, model_check_from_zero};
 pub use heddle_runtime::tools::Tool;
 pub use lint::{compile_in_icarus, lint};
 pub use replace::{Replacement, replace};

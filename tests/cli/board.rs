@@ -3,9 +3,10 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
-use heddle_tiers::sized_test;
+use heddle_tiers::{full_test, sized_test};
 use serde_json::Value;
 
+use crate::projects::CUSTOM;
 use crate::support::{Finished, Folder, repository};
 
 const MACHINE: [&str; 6] = ["--config", "tiny", "--set", "fp64_lanes=0", "--set", "sfu_lanes=0"];
@@ -64,6 +65,13 @@ fn only_changed_memory_crosses_the_line(memories: &[&str]) {
         assert!((12_000..22_000).contains(&bytes("bytes_sent")), "{link}");
         assert!(bytes("bytes_received") < 11_000, "{link}");
     }
+}
+
+#[full_test]
+fn a_custom_instruction_runs_on_a_board_that_was_built_with_it() {
+    let board = Board::with(&CUSTOM.options().each_ref().map(String::as_str), &[]);
+    let json = board.run(&CUSTOM.path("job.toml"), &[]).succeeds().json();
+    assert_eq!(json["launches"][1]["result"], "pass");
 }
 
 #[test]

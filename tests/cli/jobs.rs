@@ -118,7 +118,9 @@ fn structs_symbols_and_pointers_reach_an_assembly_kernel() {
 fn every_example_job_passes_on_the_golden_model() {
     let examples = std::fs::read_dir(repository("examples")).unwrap();
     let jobs = examples.map(|example| example.unwrap().path().join("job.toml"));
-    let jobs: Vec<_> = jobs.filter(|job| job.exists()).collect();
+    // The debugger's example has a bug to find.
+    let is_right = |job: &std::path::PathBuf| job.exists() && !job.ends_with("debug/job.toml");
+    let jobs: Vec<_> = jobs.filter(is_right).collect();
     assert!(jobs.len() >= 2);
     for job in jobs {
         let command = ["run", job.to_str().unwrap(), "--engine", "golden"];

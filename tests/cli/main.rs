@@ -22,6 +22,7 @@ mod mutate;
 mod pages;
 mod profile;
 mod programs;
+mod projects;
 mod prove;
 mod released;
 mod replace;
@@ -30,6 +31,7 @@ mod sanitize;
 #[cfg(target_os = "linux")]
 mod signals;
 mod soc;
+mod students_bugs;
 mod support;
 mod sweep;
 mod synth;

@@ -38,9 +38,12 @@ fn commands(page: &Path) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap().replace("\\\n", " ");
     let blocks = text.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
     let lines = blocks.flat_map(str::lines).filter_map(|line| line.split(['#', '>']).next());
-    let commands = lines.filter_map(|line| line.trim().strip_prefix("heddle "));
-    let example = "warp_scheduler=examples/replace/least_recently_issued.v";
-    commands.filter(|it| !it.contains('[')).map(|it| it.replace("$MINE", example)).collect()
+    let mut mine = "";
+    let commands = lines.map(str::trim).filter_map(|line| {
+        mine = line.strip_prefix("MINE=").map_or(mine, |value| value.trim_matches('"'));
+        Some(line.strip_prefix("heddle ")?.replace("$MINE", mine))
+    });
+    commands.filter(|it| !it.contains('[')).collect()
 }
 
 fn folder() -> Folder {

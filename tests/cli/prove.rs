@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use heddle_gpu::Config;
 use heddle_hdl::Change;
-use heddle_rtl::Proof;
-use heddle_synth::{Reach, model_check};
+use heddle_rtl::{Harness, Proof};
+use heddle_synth::{Reach, model_check, model_check_from_zero};
 use heddle_tiers::full_test;
 use serde_json::Value;
 
 use crate::support::{Finished, Folder};
 
-const SLOW: &[&str] = &["scoreboard", "divergence", "barrier", "l1-sets", "l1-ways"];
+const SLOW: &[&str] =
+    &["scoreboard", "divergence", "barrier", "l1-sets", "l1-ways", "l2-data", "l2-flow"];
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
@@ -43,11 +44,26 @@ fn the_slow_proofs_prove_every_assertion_and_reach_every_cover() {
 }
 
 #[test]
-fn each_proof_finds_a_fault_in_its_unit() {
+fn each_proof_but_those_of_the_l2_finds_a_fault_in_its_unit() {
+    find_faults(|name| !name.starts_with("l2"));
+}
+
+#[full_test]
+fn each_proof_of_the_l2_finds_a_fault_in_it() {
+    find_faults(|name| name.starts_with("l2"));
+}
+
+fn find_faults(is_chosen: fn(&str) -> bool) {
     // The proof, and the module, signal and bit that is stuck low.
     let faults = [
         ("round-robin", "warp_scheduler", "last", 0),
         ("greedy-then-oldest", "warp_scheduler", "older_than_1", 0),
+        ("two-level", "warp_scheduler", "current", 1),
+        ("links", "proof", "there2_back1_link_under_way", 0),
+        ("load-store", "proof", "served_before", 0),
+        ("atomic", "atomic_unit", "runs_waiting", 1),
+        ("l2-data", "l2_cache", "current_tags_0_dirty", 0),
+        ("l2-flow", "l2_cache", "lines_arrived", 0),
         ("issue", "issue", "memory_credit_0", 0),
         ("scoreboard", "instruction_buffers", "slot0_awaiting", 0),
         ("crossbar", "crossbar", "served", 1),
@@ -60,12 +76,13 @@ fn each_proof_finds_a_fault_in_its_unit() {
         ("axi-master", "axi_master", "address_sent", 0),
         ("axi-lite", "proof", "w_held", 0),
     ];
-    for proof in Proof::ALL {
+    for proof in Proof::ALL.iter().filter(|proof| is_chosen(proof.name)) {
         let fault = faults.iter().find(|fault| fault.0 == proof.name);
         let &(name, module, signal, bit) = fault.expect("every proof has a fault to find");
-        let design = proof.harness(None).unwrap().design;
+        let Harness { design, starts_at_zero, .. } = proof.harness(None).unwrap();
+        let check = if starts_at_zero { model_check_from_zero } else { model_check };
         let broken = design.plant(module, signal, Change::Stuck { bit, value: false }).unwrap();
-        let findings = model_check(&broken, Duration::from_secs(600)).unwrap();
+        let findings = check(&broken, Duration::from_secs(600)).unwrap();
 
         let failed = findings.assertions.iter().any(|check| check.reach == Reach::Reached);
         assert!(failed && !findings.hold(), "{name}: {findings:?}");

@@ -1,6 +1,4 @@
 //! `--replace`: a user's Verilog in the place of a component.
-//!
-//! A build of the whole GPU takes Verilator half a minute, so few of these need one.
 
 use heddle_tiers::{full_test, sized_test};
 use std::fs;
@@ -100,7 +98,7 @@ fn a_replacement_that_makes_no_sense_is_refused_before_any_build() {
         ("crossbar_1=my folder/my scheduler.v", &run, &["write_crossbar", "`granted` is missing"]),
         (REPLACE, &["run", "job.toml", "--replace", REPLACE], &["replaced twice"]),
         (REPLACE, &["run", "job.toml", "--replace", "sm=empty.v"], &["lies inside `sm`"]),
-        (REPLACE, &["run", "job.toml", "--engine", "golden"], &["needs the `verilator` engine"]),
+        (REPLACE, &["run", "job.toml", "--engine", "golden"], &["needs the `rtl` engine or"]),
         (REPLACE, &["run", "job.toml", "--wave", FILE], &["would be overwritten"]),
         (REPLACE, &["bench", "fma32"], &["not part of `fma32`"]),
         (REPLACE, &["fuzz", "--seeds", "0..1", "--ptx"], &["cannot be used with"]),
@@ -150,6 +148,42 @@ fn synth_takes_system_verilog_in_a_v_file_as_verilator_does() {
     let command = ["synth", "--module", "warp_scheduler", "--json"];
     let json = replacing(&folder, "warp_scheduler=mine.v", &command).succeeds().json();
     assert!(json["ff"] == 0 && json["lut4"].as_u64() > Some(0), "{json}");
+}
+
+#[test]
+fn a_sweep_and_a_profile_run_the_replacement_and_a_sweep_notices_an_edit() {
+    let folder = with_scheduler();
+    let heddle = |command: &[&str]| replacing(&folder, REPLACE, command);
+    let ran = heddle(&["run", "job.toml", "--json"]).succeeds().json();
+    let profiled = heddle(&["profile", "job.toml", "--json"]).succeeds().json();
+    assert_eq!(profiled["replaced"], ran["replaced"]);
+
+    let sweep = ["sweep", "job.toml", "--vary", "l1_ways=4,2", "--out", "grid", "--json"];
+    let swept = heddle(&sweep).succeeds().json();
+    assert_eq!(swept["rows"][0]["figures"]["cycles"], ran["launches"][0]["cycles"]);
+    folder.edit(FILE, "genvar w;", "genvar w; always @(posedge clk) if (taken && !reset) $stop;");
+    heddle(&sweep).fails(1, &[]);
+}
+
+#[test]
+fn a_proof_holds_for_the_example_and_fails_with_a_bug() {
+    let folder = with_scheduler();
+    let json = replacing(&folder, REPLACE, &["prove", "--json"]).succeeds().json();
+    assert_eq!(json["proofs"][0]["name"], "issue");
+    plant_bug(&folder);
+    replacing(&folder, REPLACE, &["prove"]).fails(1, &["never_idles_with_a_ready_warp"]);
+}
+
+#[test]
+fn an_export_has_the_replacement_in_it_and_never_overwrites_its_file() {
+    let folder = with_scheduler();
+    replacing(&folder, REPLACE, &["export", "--out", "v"]).succeeds();
+    let files = folder.read("v/files.f");
+    assert!(files.lines().any(|file| folder.read(&format!("v/{file}")).contains("genvar w;")));
+    let mut lint = std::process::Command::new("verilator");
+    lint.args(["--lint-only", "--top-module", "heddle_gpu", "-F"]).arg(folder.path("v/files.f"));
+    assert!(lint.output().unwrap().status.success());
+    replacing(&folder, REPLACE, &["export", "--out", "my folder"]).fails(2, &["another folder"]);
 }
 
 /// Only the top file is given, so the modules inside it are found in Heddle's own export.
@@ -227,11 +261,11 @@ fn a_register_without_a_reset_starts_at_random() {
     bench(&folder).fails(1, &["seed 0, cycle "]);
 }
 
-/// The waveform of a run in lockstep, which is on Verilator if there are any `options`.
+/// The waveform of a run in lockstep.
 fn wave(folder: &Folder, options: &[&str]) -> String {
     let run = ["run", "job.toml", "--config", "tiny", "--lockstep", "--wave", "w.vcd", "--json"];
     let json = folder.heddle(&[&run[..], options].concat()).succeeds().json();
-    assert_eq!(json["engine"], if options.is_empty() { "rtl" } else { "verilator" });
+    assert_eq!(json["engine"], if options.contains(&"verilator") { "verilator" } else { "rtl" });
     folder.read("w.vcd")
 }
 

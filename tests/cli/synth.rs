@@ -128,8 +128,7 @@ fn what_cannot_be_synthesized_is_refused_at_once() {
     synth(&folder, &["--route", "--target", "xilinx7"]).fails(2, &["needs the target `ecp5`"]);
     synth(&folder, &["--route", "--mhz", "nan"]).fails(2, &["a number from 1 to 1000"]);
     synth(&folder, &["--module", "fma3"]).fails(2, &["unknown module `fma3`"]);
-    synth(&folder, &["--board", "basys3", "--replace", "fma32=mine.v"])
-        .fails(2, &["cannot be used with"]);
+    synth(&folder, &["--board", "basys3", "--module", "fma32"]).fails(2, &["cannot be used with"]);
 
     let mut command = folder.command(&["synth", "--config", "tiny"]);
     command.env("PATH", folder.path("")).env("XDG_CACHE_HOME", folder.path("cache"));

@@ -10,6 +10,7 @@
 pub mod bench;
 pub mod campaign;
 pub mod coverage;
+mod directed;
 mod evaluate;
 pub mod fuzz;
 pub mod generate;

@@ -1,4 +1,5 @@
-//! The functions that CUDA's driver supplies to kernels: `vprintf`, `__assertfail`, `malloc` and `free`.
+//! The functions that CUDA's driver supplies to kernels: `vprintf`, `__assertfail`, `malloc` and `free`; and the
+//! intrinsics of Heddle's custom instructions.
 //!
 //! They are PTX, and run on the GPU like the rest of a kernel. [`heddle_isa::abi::area`] describes
 //! what they share with the host.
@@ -13,10 +14,11 @@ use heddle_isa::SourceError;
 use crate::ptx::{self, Item, Library, Position, Unit};
 
 /// Each may use those after it. A thread may call `malloc` again and again until another calls `free`.
-const LIBRARIES: [(&str, Library); 3] = [
-    (include_str!("assert.ptx"), Library { polls: false }),
-    (include_str!("output.ptx"), Library { polls: false }),
-    (include_str!("heap.ptx"), Library { polls: true }),
+const LIBRARIES: [(&str, Option<Library>); 4] = [
+    (include_str!("assert.ptx"), Some(Library { polls: false })),
+    (include_str!("output.ptx"), Some(Library { polls: false })),
+    (include_str!("heap.ptx"), Some(Library { polls: true })),
+    (include_str!("custom.ptx"), None),
 ];
 /// A variable is known by its position, so each library's lines are numbered past those of any file.
 const LINES_APART: u32 = 1 << 28;
@@ -41,7 +43,7 @@ pub fn link(unit: &mut Unit) -> Result<(), SourceError> {
                 None if unit.names.contains_key(&function.name) => continue,
                 None => first,
             };
-            (function.position, function.library) = (position, Some(traits));
+            (function.position, function.library) = (position, traits);
             function.statements.iter_mut().for_each(|statement| statement.position = position);
             unit.add_function(function)?;
         }

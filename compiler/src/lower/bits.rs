@@ -178,4 +178,14 @@ impl<'a> Lowering<'a, '_> {
         }
         self.result(a.permute(selector, b), ty)
     }
+
+    /// These are no part of PTX. Each has the name of the machine's instruction.
+    pub(super) fn custom(&mut self) -> Lowered {
+        let ty = self.modifiers.ty(&[&["b32"]])?;
+        let [a, b, c] = self.sources(ty)?;
+        let opcode =
+            Opcode::CUSTOM.into_iter().find(|it| it.spec().mnemonic == self.modifiers.opcode);
+        let operation = Operation::of(opcode.expect("it is one of them"), &[a.low, b.low, c.low]);
+        self.result(a.apply(operation), ty)
+    }
 }

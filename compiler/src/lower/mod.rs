@@ -129,6 +129,7 @@ impl<'a> Lowering<'a, '_> {
             "bfi" => self.insert_field(),
             "bmsk" | "szext" => self.mask(),
             "prmt" => self.permute(),
+            "custom0" | "custom1" | "custom2" | "custom3" => self.custom(),
 
             "set" | "setp" => self.set(),
             "selp" | "slct" => self.select(),

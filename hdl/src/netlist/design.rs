@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Definition, Op, Scope, Signal, Source, clocking};
+use super::{Definition, Note, Op, Scope, Signal, Source, clocking};
 use crate::names::Namespace;
 use crate::sim::Hierarchy;
 
@@ -80,6 +80,31 @@ impl Design {
     /// The ports of the top module.
     pub fn ports(&self) -> Vec<PortInfo> {
         ports(&self.definitions[self.top])
+    }
+
+    /// The same in the order of the Rust, each with the comments on its statement and on the fields that lead to it,
+    /// the outermost first.
+    pub fn documented_ports(&self) -> Vec<(PortInfo, Vec<&'static str>)> {
+        let source = &self.sources[self.top];
+        let mut ports = Vec::from_iter(
+            self.ports().into_iter().zip(source.inputs.iter().chain(&source.outputs)),
+        );
+        ports.sort_by_key(|(_, note)| note.origin.time);
+        let comments = |note: &Note| {
+            let around = Scope::chain(&self.scopes, note.origin.scope)
+                .take_while(|it| it.0 >= source.first_scope);
+            around
+                .filter_map(|(_, kind)| kind.remark())
+                .take(1)
+                .chain(note.docs.iter().copied())
+                .collect()
+        };
+        ports.into_iter().map(|(port, note)| (port, comments(note))).collect()
+    }
+
+    /// What the Rust's comments say that the top module does, in Markdown.
+    pub fn comments(&self) -> &[&'static str] {
+        &self.sources[self.top].docs
     }
 
     /// Every definition in use, the top first.

@@ -46,7 +46,7 @@ impl Foreign {
 
 impl Design {
     /// The design with each of these modules, named as [`Design::modules`] does, made of Verilog
-    /// that has the same ports. It can be written as Verilog, but a [`crate::Simulator`] refuses it.
+    /// that has the same ports. It can be written as Verilog, or run by [`crate::Simulator::with_guests`].
     pub fn replace(&self, replacements: Vec<(String, Foreign)>) -> Result<Design, Error> {
         let (named, clocking) = (self.named_definitions(), clocking(self));
         // The foreign definitions go first, since each must come before its shell.

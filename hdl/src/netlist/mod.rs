@@ -7,6 +7,7 @@ mod graph;
 mod liveness;
 mod simplify;
 mod source;
+mod watch;
 
 use std::sync::Arc;
 
@@ -141,7 +142,7 @@ pub enum Collision {
     /// The word as it is after the write.
     New,
     /// The design never uses the written part of such a read, so block RAM needs no bypass logic.
-    /// Simulators give the old word.
+    /// Simulators give the old word, or [garbage](crate::Options::collisions_are_garbage).
     Unused,
 }
 

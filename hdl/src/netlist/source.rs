@@ -147,6 +147,22 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// For a definition of which nothing more is known. It must have no memories.
+    pub fn unknown(definition: &Definition) -> Self {
+        let notes = |signals: &[Signal]| vec![Note::default(); signals.len()];
+        Self {
+            name: definition.name.clone(),
+            nodes: vec![Default::default(); definition.nodes.len()],
+            inputs: notes(&definition.inputs),
+            outputs: notes(&definition.outputs),
+            wires: notes(&definition.wires),
+            registers: vec![Default::default(); definition.registers.len()],
+            instances: vec![Default::default(); definition.instances.len()],
+            checks: vec![Default::default(); definition.checks.len()],
+            ..Self::default()
+        }
+    }
+
     /// The signals of `definition`, each before any that is a worse name for the same value.
     pub fn ranked<'a>(&'a self, definition: &'a Definition) -> Vec<(&'a Signal, &'a Note)> {
         let notes = self.inputs.iter().chain(&self.outputs).chain(&self.wires);

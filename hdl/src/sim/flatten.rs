@@ -6,6 +6,7 @@
 use num_bigint::BigUint;
 use smallvec::{SmallVec, smallvec};
 
+use super::Options;
 use super::hierarchy::{Hierarchy, InstanceId};
 use super::limbs::{self, LIMB, Limbs, assemble, extract, spans};
 use crate::netlist::{CheckKind, Collision, Graph, NodeId, Op};
@@ -78,9 +79,10 @@ struct Flattener<'a> {
     /// For each instance and memory; empty until it is read.
     columns: Vec<Vec<std::ops::Range<u32>>>,
     pending: Vec<Pending>,
+    collisions_are_garbage: bool,
 }
 
-pub(super) fn flatten(hierarchy: &Hierarchy, observed: &[Place], covers: bool) -> Flat {
+pub(super) fn flatten(hierarchy: &Hierarchy, observed: &[Place], options: &Options) -> Flat {
     let definitions = || hierarchy.instances.iter().map(|instance| instance.definition);
     let mut flattener = Flattener {
         hierarchy,
@@ -88,10 +90,11 @@ pub(super) fn flatten(hierarchy: &Hierarchy, observed: &[Place], covers: bool) -
         values: definitions().map(|it| vec![Limbs::new(); it.nodes.len()]).collect(),
         columns: definitions().map(|it| vec![0..0; it.memories.len()]).collect(),
         pending: Vec::new(),
+        collisions_are_garbage: options.collisions_are_garbage,
     };
     flattener.flat.observed = observed.iter().map(|&place| flattener.value(place)).collect();
     flattener.checks(CheckKind::Assert);
-    if covers {
+    if options.covers {
         flattener.checks(CheckKind::Cover);
     }
     while let Some(pending) = flattener.pending.pop() {
@@ -134,7 +137,8 @@ impl Flattener<'_> {
         let node = definition.node(id);
         let first_cell = self.flat.cells.len() as u32;
         let limbs = match node.op {
-            Op::Input(_) => {
+            // What a foreign module gives out comes in, as an input does.
+            _ if matches!(node.op, Op::Input(_)) || definition.foreign.is_some() => {
                 let Flat { graph, input_widths, .. } = &mut self.flat;
                 let limb = |(_, width)| {
                     input_widths.push(width);
@@ -231,8 +235,15 @@ impl Flattener<'_> {
         self.columns[instance][index as usize].clone()
     }
 
-    /// The enable, address and whole new contents of a write to a column, if there is a write port.
-    fn write(&mut self, instance: InstanceId, memory: u32, column: u32) -> Option<[NodeId; 3]> {
+    /// The enable, address and whole new contents of a write to a column, if there is a write port. If it is `spoiled`,
+    /// each bit that is written is inverted.
+    fn write(
+        &mut self,
+        instance: InstanceId,
+        memory: u32,
+        column: u32,
+        spoiled: bool,
+    ) -> Option<[NodeId; 3]> {
         let definition = self.hierarchy.definition(instance);
         let memory = &definition.memories[memory as usize];
         let port = memory.write.as_ref()?;
@@ -247,6 +258,7 @@ impl Flattener<'_> {
         let in_range = graph.not(past_end);
         let enable = graph.binary(Op::And, enable, in_range);
         let data = extract(graph, &data, low, width);
+        let data = if spoiled { graph.not(data) } else { data };
         let parts = low / part..=(low + width - 1) / part;
         if parts.start() == parts.end() {
             let selected = extract(graph, &mask, low / part, 1);
@@ -292,8 +304,13 @@ impl Flattener<'_> {
                 let [enable, address] =
                     [port.enable, port.address].map(|id| self.narrow(instance, id));
                 for (cell, column) in (first_cell..).zip(self.memory_columns(instance, index)) {
-                    let bypass = memory.collision == Collision::New;
-                    let write = bypass.then(|| self.write(instance, index, column)).flatten();
+                    let write = match memory.collision {
+                        Collision::New => self.write(instance, index, column, false),
+                        Collision::Unused if self.collisions_are_garbage => {
+                            self.write(instance, index, column, true)
+                        }
+                        _ => None,
+                    };
                     let mut word = self.read(column, address);
                     if let Some([writes, written, data]) = write {
                         let graph = &mut self.flat.graph;
@@ -306,7 +323,9 @@ impl Flattener<'_> {
             }
             Pending::Write { instance, memory } => {
                 for column in self.memory_columns(instance, memory) {
-                    if let Some([enable, address, data]) = self.write(instance, memory, column) {
+                    if let Some([enable, address, data]) =
+                        self.write(instance, memory, column, false)
+                    {
                         self.effect(instance, Target::Column(column), enable, &[address, data]);
                     }
                 }

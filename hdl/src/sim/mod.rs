@@ -1,12 +1,13 @@
 //! The simulator: compiles a design to machine code at start-up, and steps it.
 //!
 //! The passes, in order: `flatten` (with `limbs`), `tasks`, `guards` (with `implied`),
-//! `schedule`, `routine`, and `program` (with `codegen`, `operators` and `crew`).
+//! `schedule`, `routine`, and `program` (with `codegen`, `operators` and `crew`). Foreign modules are `guests`.
 
 mod codegen;
 mod crew;
 mod flatten;
 mod guards;
+mod guests;
 mod hierarchy;
 mod implied;
 mod limbs;
@@ -23,10 +24,12 @@ mod wave;
 
 use indexmap::IndexMap;
 
+pub use guests::{Guest, Host};
 pub use memories::MemoryInfo;
 pub use wave::{Formatter, Trace};
 
 pub(crate) use self::flatten::Place;
+use self::guests::Guests;
 pub(crate) use self::hierarchy::{Hierarchy, TOP};
 use self::program::Program;
 use self::schedule::{Stage, Step};
@@ -44,6 +47,9 @@ pub struct Options {
     pub probes: Vec<String>,
     /// Starts memories and unreset registers at random values instead of zero.
     pub seed: Option<u64>,
+    /// A read that collides with a write, in a memory of [`crate::Collision::Unused`], gives the opposite of what
+    /// is written instead of the old word. That shows a design that does use it.
+    pub collisions_are_garbage: bool,
     /// Whether covers are evaluated.
     pub covers: bool,
     /// The waveform to record.
@@ -109,6 +115,13 @@ struct Watched {
     phase: Phase,
 }
 
+/// Where a value of the waveform is read.
+enum Recorded {
+    Limbs(Vec<Slot>),
+    /// A guest's number, and that of its signal.
+    Guest(usize, usize),
+}
+
 /// A design, compiled to machine code, with its state. It starts as it is after reset, with every
 /// input zero.
 pub struct Simulator {
@@ -127,9 +140,11 @@ pub struct Simulator {
     settled: Phase,
     cycle: u64,
     recorder: Option<Recorder>,
-    /// The limbs of each value in the waveform.
-    recorded: Vec<Vec<Slot>>,
+    recorded: Vec<Recorded>,
     memories: Vec<memories::Located>,
+    guests: Guests,
+    /// The instance of each flag's check, and its index there.
+    flags: Vec<(usize, usize)>,
 }
 
 impl Simulator {
@@ -138,6 +153,11 @@ impl Simulator {
         if let Some(foreign) = design.foreign().first() {
             return Err(Error::Foreign(foreign.top.clone()));
         }
+        Self::with_guests(design, options, &mut |_| unreachable!("nothing is foreign"))
+    }
+
+    /// Compiles all of `design` but its foreign modules. `host` is asked for one guest for each instance of those.
+    pub fn with_guests(design: &Design, options: Options, host: Host) -> Result<Self, Error> {
         let hierarchy = Hierarchy::of(design);
         let top = hierarchy.definition(TOP);
         let mut observed = Vec::new();
@@ -157,19 +177,33 @@ impl Simulator {
         };
         let probes = options.probes.iter().map(probe).collect::<Result<_, Error>>()?;
         let self_reset = top.resets_itself().map(|node| watch("", TOP, node).1);
+        let mut guests = Guests::new(design, &hierarchy, host, |(instance, node)| {
+            watch("", instance, node).1.index()
+        });
         let watched_count = observed.len();
-        let start = |trace| Recorder::new(trace, &hierarchy, &|_| Vec::new());
+        let start = |trace| Recorder::new(trace, &hierarchy, &|instance| guests.inside(instance).1);
         let (recorder, sources) = options.trace.as_ref().map(start).transpose()?.unzip();
-        observed.extend(sources.into_iter().flatten().map(|source| match source {
-            Source::Node(place) => place,
-            Source::Foreign(..) => unreachable!("a foreign module was refused above"),
+        let sources = sources.unwrap_or_default();
+        observed.extend(sources.iter().filter_map(|source| match source {
+            Source::Node(place) => Some(place),
+            Source::Foreign(..) => None,
         }));
 
-        let flat = flatten::flatten(&hierarchy, &observed, options.covers);
+        let flat = flatten::flatten(&hierarchy, &observed, &options);
         let (mut program, mut watched) =
             compile(&flat, &hierarchy, watched_count, State::new(&flat, &hierarchy))?;
         program.state.power_up(options.seed);
-        let recorded = watched.drain(watched_count..).map(|signal| signal.limbs).collect();
+        guests.power_up(options.seed);
+        let mut nodes = watched.split_off(watched_count).into_iter();
+        let recorded = sources.into_iter().map(|source| match source {
+            Source::Node(_) => Recorded::Limbs(nodes.next().expect("it was observed").limbs),
+            Source::Foreign(instance, path) => {
+                let (guest, signals) = guests.inside(instance);
+                let signal = signals.iter().position(|(name, _)| *name == path);
+                Recorded::Guest(guest, signal.expect("the guest has listed it"))
+            }
+        });
+        let recorded = recorded.collect();
         let checks = flat
             .flags
             .iter()
@@ -193,6 +227,8 @@ impl Simulator {
             recorder,
             recorded,
             memories: memories::locate(&flat, &hierarchy),
+            guests,
+            flags: flat.flags.clone(),
         })
     }
 
@@ -305,26 +341,43 @@ impl Simulator {
             return;
         }
         for (index, phase) in RUNNING_PHASES.into_iter().enumerate() {
-            if self.settled < phase && phase <= through {
-                self.program.run(index);
+            match phase {
+                _ if phase <= self.settled || phase > through => {}
+                Phase::AfterInput if !self.guests.is_empty() => self.settle_with_guests(index),
+                _ => self.program.run(index),
             }
         }
         self.settled = through;
     }
 
+    fn settle_with_guests(&mut self, phase: usize) {
+        self.guests.take_outputs(&mut self.program.state, &self.watched);
+        for turn in 0.. {
+            self.program.run(phase);
+            if !self.guests.take_turn(turn, &mut self.program.state, &self.watched) {
+                break;
+            }
+        }
+    }
+
     /// Runs one clock edge. The edge happens even if an assertion fails, so a run may go on.
     pub fn step(&mut self) -> Result<(), AssertionFailure> {
         // Memories are written as the edge settles, so the waveform is sampled first.
+        if self.recorder.as_ref().is_some_and(Recorder::is_open) {
+            self.settle(Phase::AfterInput);
+            self.program.run_from(RUNNING_PHASES.len());
+        }
         if let Some(recorder) = &mut self.recorder {
-            if recorder.is_open() {
-                self.program.run_from(RUNNING_PHASES.len());
-            }
-            recorder.edge(|value, limbs| {
-                limbs.extend(self.recorded[value].iter().map(|&slot| self.program.state.read(slot)))
+            recorder.edge(|value, limbs| match &self.recorded[value] {
+                Recorded::Limbs(slots) => {
+                    limbs.extend(slots.iter().map(|&it| self.program.state.read(it)))
+                }
+                &Recorded::Guest(guest, signal) => self.guests.read(guest, signal, limbs),
             });
         }
         self.settle(Phase::AtEdge);
         let resets_itself = self.self_reset.is_some_and(|it| self.get(it) != 0);
+        self.guests.edge(resets_itself);
         self.program.commit();
         if resets_itself {
             self.program.state.reset_cells();
@@ -336,10 +389,22 @@ impl Simulator {
         if failed.iter().fold(0, |any, flag| any | flag) == 0 {
             return Ok(());
         }
-        let (path, _, name, line) =
-            self.checks[failed.iter().take_while(|&&flag| flag == 0).count()].clone();
+        let flag = failed.iter().take_while(|&&flag| flag == 0).count();
         failed.fill(0);
+        let ((path, _, name, line), (instance, check)) =
+            (self.checks[flag].clone(), self.flags[flag]);
+        if !self.guests.is_empty() {
+            // A guest's own copy of the assertion has failed too, and says less.
+            let own = self.guests.failure.take();
+            self.guests.failure = self.guests.blame(instance, check).or(own);
+        }
         Err(AssertionFailure { path, name, cycle, line })
+    }
+
+    /// Why a guest stopped in the last step, or what the guests had to do with the assertion that failed in it.
+    #[inline]
+    pub fn guest_failure(&mut self) -> Option<String> {
+        self.guests.failure.take()
     }
 
     /// Runs one clock edge with `reset` high, and starts counting cycles from zero again.
@@ -348,6 +413,7 @@ impl Simulator {
         let before = self.program.state.bytes[flags.clone()].to_vec();
         self.settle(Phase::AtEdge);
         self.program.state.bytes[flags].copy_from_slice(&before);
+        self.guests.edge(true);
         self.program.state.reset_cells();
         self.restart();
     }
@@ -356,6 +422,7 @@ impl Simulator {
     /// [`Options::seed`]. Covers stay hit, and a waveform goes on.
     pub fn randomise(&mut self, seed: u64) {
         self.program.state.power_up(Some(seed));
+        self.guests.power_up(Some(seed));
         self.restart();
     }
 
@@ -437,7 +504,8 @@ fn compile(
         watched.extend(tasks.observed.iter().map(|limbs| Watched {
             limbs: limbs.iter().map(|&limb| writer.slot(limb)).collect(),
             lowest: writer.slot(limbs[0]),
-            phase: limbs.iter().map(|&limb| tasks[limb].phase).fold(Phase::Given, Phase::max),
+            phase:
+                limbs.iter().map(|&limb| tasks[limb].known_from()).fold(Phase::Given, Phase::max),
         }));
         routines = writer.routines;
     }

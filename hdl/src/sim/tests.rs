@@ -26,7 +26,7 @@ fn measure(describe: impl FnOnce(&Module)) -> (usize, usize) {
     let design = elaborate("top", describe).unwrap();
     let hierarchy = Hierarchy::of(&design);
     let outputs = hierarchy.definition(TOP).outputs.iter().map(|port| (TOP, port.node));
-    let flat = flatten(&hierarchy, &outputs.collect::<Vec<_>>(), false);
+    let flat = flatten(&hierarchy, &outputs.collect::<Vec<_>>(), &Default::default());
     let (tasks, mut state) =
         (Tasks::of(&flat, &flat.observed, &flat.effects), State::new(&flat, &hierarchy));
     let nests = super::guards::nests(&tasks, &hierarchy);

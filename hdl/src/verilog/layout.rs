@@ -10,7 +10,7 @@ const DIRECTIVES: [&str; 8] =
     ["verilator", "synthesis", "synopsys", "pragma", "cadence", "ambit", "altera", "xilinx"];
 
 /// A doc comment as Verilog comments, without the marks that are there only for rustdoc.
-pub(super) fn comment(indent: &str, doc: &str) -> String {
+pub fn comment(indent: &str, doc: &str) -> String {
     let room = LINE_LENGTH - indent.len() - r#"// "" //"#.len();
     let mut text = String::new();
     for line in doc.trim_end().lines().filter(|line| !line.trim_start().starts_with("```")) {

@@ -5,7 +5,7 @@ use super::{Text, emit, part, port_list, range};
 use crate::netlist::{Collision, Memory, index_width};
 
 /// The names that a memory declares, apart from those of its ports.
-pub(super) const NAMES: [&str; 2] = ["words", "address"];
+pub(super) const NAMES: [&str; 3] = ["words", "address", "garbage"];
 
 /// The module for `memory`, with `mask_width` mask bits, and a read port for each of
 /// `clocked`.
@@ -68,9 +68,24 @@ pub(super) fn module(
         if memory.write.is_some() && memory.collision == Collision::New {
             text += &parts(&data, &format!("write_enable && write_address == {address}"), "    ");
         }
+        if memory.write.is_some() && memory.collision == Collision::Unused {
+            spoil(&mut text, memory, mask_width, port);
+        }
         emit!(text, "  end");
     }
     Text { summary: summary(memory, clocked), body: text }
+}
+
+/// `garbage` is never written, so it is zero unless the simulator starts its state at random.
+fn spoil(text: &mut String, memory: &Memory, mask_width: usize, port: usize) {
+    let (size, address) = (memory.width / mask_width, format!("read{port}_address"));
+    let spread = |index| format!("{{{size}{{{}}}}}", part("write_mask", mask_width, index, 1));
+    let written = Vec::from_iter((0..mask_width).rev().map(spread)).join(", ");
+    emit!(text, "`ifdef HEDDLE_STRESS");
+    emit!(text, "    if (write_enable && write_address == {address}) begin : spoiled{port}");
+    emit!(text, "      reg {}garbage;", range(memory.width));
+    emit!(text, "      read{port}_data <= words[{address}] ^ garbage & {{{written}}};");
+    emit!(text, "    end\n`endif");
 }
 
 fn summary(memory: &Memory, clocked: &[bool]) -> String {

@@ -15,6 +15,7 @@ mod state;
 
 use indexmap::{IndexMap, IndexSet};
 
+pub use self::layout::comment as verilog_comment;
 pub use keywords::verilog_name;
 pub use observed::{ObservedVerilog, Waveform};
 
@@ -111,7 +112,8 @@ impl Design {
     ///
     /// Assertions and covers are compiled in when `HEDDLE_CHECKS` or `FORMAL` is defined. With
     /// `HEDDLE_UNKNOWNS`, a four-state simulator stops at an X in a register that has a reset, or in
-    /// the enable of such a register or of a memory beside it.
+    /// the enable of such a register or of a memory beside it. With `HEDDLE_STRESS`, a simulator whose state
+    /// starts at random gives garbage for a collision in a memory of [`crate::Collision::Unused`].
     pub fn verilog(&self, options: &VerilogOptions) -> Vec<VerilogFile> {
         self.write_verilog(options).0
     }

@@ -96,6 +96,7 @@ fn no_number_may_be_huge_nor_zero_unless_it_leaves_a_unit_out() {
         let optional = [
             "fp64_lanes",
             "sfu_lanes",
+            "custom_lanes",
             "atomics_in_flight",
             "l1_bytes",
             "l2_bytes",

@@ -36,6 +36,7 @@ fn tables() -> Result<String, std::fmt::Error> {
         (Unit::Convert, "Conversion lanes"),
         (Unit::Special, "Special-function lanes"),
         (Unit::Double, "FP64 lanes"),
+        (Unit::Custom, "Custom lanes"),
         (Unit::Warp, "Across a warp"),
         (Unit::Memory, "Loads and stores"),
         (Unit::Atomic, "Atomics"),

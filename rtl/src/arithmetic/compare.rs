@@ -14,14 +14,23 @@ use crate::pipeline::combine;
 
 #[derive(Clone, Bundle)]
 pub struct CompareControl {
+    /// The values are floats, and not integers.
     float: Bit,
+    /// Integers are two's complement.
     signed: Bit,
+    /// Subnormals count as zeros.
     flush: Bit,
+    /// For each value, clear its sign.
     absolute: [Bit; 2],
+    /// For each value, then flip its sign.
     negate: [Bit; 2],
+    /// The outcomes that pass, from the lowest bit: less, equal, greater, unordered.
     test: Bits,
+    /// How the test meets the source predicate: and, or, xor, or chain.
     combine: Bits,
+    /// The source predicate picks the value, as in `sel`.
     by_predicate: Bit,
+    /// The greater value is picked, and not the lesser.
     greater: Bit,
 }
 

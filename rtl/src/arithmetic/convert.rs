@@ -15,7 +15,9 @@ const CONVERTER: Converter = Converter { wide: Format::SINGLE, narrow: Format::H
 #[derive(Clone, Copy, Bundle)]
 pub struct ConvertControl {
     conversion: Conversion,
+    /// It is `popc`.
     count_ones: Bit,
+    /// It is `brev`.
     reverse: Bit,
 }
 
@@ -47,6 +49,7 @@ impl ConvertControl {
 #[derive(Clone, Bundle)]
 pub struct ConvertInput {
     pub control: ConvertControl,
+    /// One thread's `x`, `y` and `z`.
     pub operands: [Bits; 3],
 }
 

@@ -31,6 +31,7 @@ enum Class {
 
 #[derive(Clone, Bundle)]
 pub struct DoubleControl {
+    /// Which part of the lane gives the result.
     class: Enum<Class>,
     signs: [SignChange; 3],
     comparison: compare::CompareControl,
@@ -82,12 +83,15 @@ pub struct DoubleInput {
     pub control: DoubleControl,
     /// The sources `a`, `b` and `c`. One that the instruction does not have is zero.
     pub operands: [Bits; 3],
+    /// The thread's source predicate.
     pub predicate: Bit,
 }
 
 #[derive(Clone, Bundle)]
 pub struct DoubleOutput {
+    /// The result's bits.
     pub data: Bits,
+    /// The result of a comparison.
     pub predicate: Bit,
 }
 
@@ -153,7 +157,7 @@ pub fn lane(parent: &Module, name: &str, input: Valid<DoubleInput>) -> DoubleOut
 
     let fuses = class(&[Class::Add, Class::Multiply, Class::MultiplyAdd]) & !by_nan;
     let (terms, _always_ready) = m.stream("terms", fuses, fma_operands(&control, operands));
-    let fused = fma(m, "fma", DOUBLE, terms);
+    let fused = fma(m, "fma", DOUBLE, LATENCY, terms);
     let invalid = quiet(high().append(Bits::zero(DOUBLE.bits() - 1)), DOUBLE, DOUBLE);
     let sum = DOUBLE.is_nan(fused.payload).select(invalid, fused.payload);
 

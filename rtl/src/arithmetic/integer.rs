@@ -14,12 +14,12 @@
 //! | A shift of `z:x` right by 8 | 0 | The low 8 bits of `z`, below the upper 24 of `x` | 8 |
 //!
 //! Stage 1 registers the product and the word, and stage 2 adds them. A `quick` result then leaves at once. Any
-//! other waits out the rest of [`LATENCY`], and leaves when an FMA's would. The lane never stalls.
+//! other waits, and leaves when an FMA's would. The lane never stalls.
 
 use heddle_isa::{Opcode, field};
 
+use super::QUICK;
 use super::compare::{self, Ordered};
-use super::{LATENCY, QUICK};
 use crate::common::*;
 use crate::float::Format;
 
@@ -38,15 +38,23 @@ enum Part {
 
 #[derive(Clone, Bundle)]
 pub struct IntegerControl {
+    /// Which part of the lane gives the result: the adder, the logic, the shifter or the comparator.
     part: Enum<Part>,
+    /// Integers are two's complement.
     signed: Bit,
     /// The factors are signed. That changes only a product's upper word, so the opcode need not be checked.
     signed_factors: Bit,
+    /// The upper word of the product is wanted.
     high: Bit,
+    /// The product is subtracted.
     invert_product: Bit,
+    /// `z` is subtracted.
     invert_addend: Bit,
+    /// The function of `lop3`.
     truth_table: Bits,
+    /// A shift goes left.
     left: Bit,
+    /// A shift's amount is taken modulo 32.
     wrap: Bit,
     compare: compare::CompareControl,
 }
@@ -81,6 +89,7 @@ pub struct IntegerInput {
     pub control: IntegerControl,
     /// The result leaves after two cycles, and not six.
     pub quick: Bit,
+    /// One thread's `x`, `y` and `z`.
     pub operands: [Bits; 3],
     /// The carry in, or what a comparison is combined with.
     pub predicate: Bit,
@@ -88,7 +97,9 @@ pub struct IntegerInput {
 
 #[derive(Clone, Bundle)]
 pub struct IntegerOutput {
+    /// The result's bits.
     pub data: Bits,
+    /// A carry, or the result of a comparison.
     pub predicate: Bit,
 }
 
@@ -182,23 +193,23 @@ fn add(IntegerTerms { product, word, right_by, carry, flip }: IntegerTerms) -> I
     IntegerOutput { data: sum.low(WORD_BITS), predicate: sum.top() ^ flip }
 }
 
-/// One integer lane: an operation in each cycle, with its result two or six cycles later.
+/// One integer lane: an operation in each cycle, with its result two cycles later if it is `quick`, and otherwise when an FMA's would come.
 #[hardware]
 pub fn lane(
     parent: &Module,
     name: &str,
-    always_quick: bool,
+    config: &Config,
     input: Valid<IntegerInput>,
 ) -> Valid<IntegerOutput> {
     let m = &parent.child("integer_lane", name);
     let input = m.input("input", input);
     let (valid, quick) = (input.valid, input.value.quick);
     let result = input.then(m, "terms", |input| prepare(&input)).then(m, "computed", add);
-    if always_quick {
+    if config.compact {
         return m.output("result", result);
     }
     let leaves_now = Valid { valid: valid & quick, value: () }.delayed(m, "quick", QUICK).valid;
     let waiting = Valid { valid: result.valid & !leaves_now, ..result.clone() };
-    let waited = waiting.delayed(m, "waiting", LATENCY - QUICK);
+    let waited = waiting.delayed(m, "waiting", config.fma_stages - QUICK);
     m.output("result", leaves_now.select(result, waited))
 }

@@ -6,13 +6,14 @@
 //! | Step | Enters in cycle | Leaves in cycle | Takes |
 //! | --- | --- | --- | --- |
 //! | `iadd` | 0 | 2 | [`QUICK`] cycles, since nothing is ahead of it |
-//! | `ffma` | 1 | 7 | [`LATENCY`] cycles |
-//! | `iadd` | 2 | 8 | [`LATENCY`] too, so as to stay behind the `ffma` |
+//! | `ffma` | 1 | 7 | `fma_stages` cycles, which is six in every preset |
+//! | `iadd` | 2 | 8 | As many, so as to stay behind the `ffma` |
 //!
 //! The operand collector decides whether a step is quick, and nothing here stalls.
 
 mod compare;
 mod convert;
+mod custom;
 pub mod double;
 mod inputs;
 mod integer;
@@ -30,9 +31,9 @@ use crate::common::*;
 use crate::float::{self, FmaOperands, Format, fma};
 use crate::pipeline::{ControlOperand, LaneWork, Lanes, NarrowResults, Step};
 
-/// The cycles from a step to its results.
-pub const LATENCY: usize = float::STAGES;
-/// The same, for an integer step that has no slower one ahead of it.
+/// The cycles from a step of the narrow lanes to its results.
+const LATENCY: usize = float::STAGES;
+/// The same for an integer step that has no slower one ahead of it.
 pub const QUICK: usize = 2;
 
 /// What the integer or the FMA lanes computed.
@@ -69,7 +70,7 @@ fn integer_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
             operands,
             predicate,
         });
-        integer::lane(m, &format!("integer{n}"), config.compact, input).value
+        integer::lane(m, &format!("integer{n}"), config, input).value
     });
     let (data, predicates): (_, Vec<_>) = lanes.map(|it| (it.data, it.predicate)).unzip();
     Results { data, predicates: Bits::pack(predicates) }
@@ -92,14 +93,14 @@ fn float_lanes(m: &Module, config: &Config, step: Valid<Step>) -> Results {
         };
         let name = format!("fma{n}");
         let (operands, _always_ready) = m.stream(&name, valid, operands);
-        let result = fma(m, &name, Format::SINGLE, operands);
+        let result = fma(m, &name, Format::SINGLE, config.fma_stages, operands);
         result.accept(high());
         result.payload
     });
     Results { data: lanes.collect(), predicates: Bits::zero(config.lanes) }
 }
 
-/// All the lanes of a partition. It takes a step in each cycle, and gives its results six cycles later, or two
+/// All the lanes of a partition. It takes a step in each cycle, and gives its results `fma_stages` cycles later, or two
 /// for a quick step. The results of the narrow lanes come later, and apart.
 #[hardware]
 pub fn arithmetic(parent: &Module, config: &Config, step: Valid<Step>) -> Computed {
@@ -112,7 +113,8 @@ pub fn arithmetic(parent: &Module, config: &Config, step: Valid<Step>) -> Comput
 
     let integers = integer_lanes(m, config, steps_of(&[Lanes::Integer]));
     let floats = float_lanes(m, config, steps_of(&[Lanes::Float]));
-    let floats_leave = steps_of(&[Lanes::Float]).map(|_| ()).delayed(m, "in_float", LATENCY).valid;
+    let floats_leave =
+        steps_of(&[Lanes::Float]).map(|_| ()).delayed(m, "in_float", config.fma_stages).valid;
     let computed = Computed {
         result: floats_leave.select(floats, integers),
         narrow: narrow::narrow_lanes(m, config, steps_of(&Lanes::NARROW)),

@@ -1,4 +1,4 @@
-//! The *narrow* lanes: those for conversions, special functions, FP64 and shuffles, of which there are only a few.
+//! The *narrow* lanes: those for conversions, special functions, FP64, shuffles and [custom instructions](custom), of which there are only a few.
 //!
 //! ```text
 //! steps ─► 1. join FP64's words ─► queue ─► 2. feed a few threads a cycle ─► lanes ─► results
@@ -14,7 +14,7 @@
 //! A compact machine has no queue. The collector holds each step until it has been written back, and the one
 //! conversion lane takes a thread only when it has finished the last.
 
-use super::{LATENCY, convert, double, shuffle, special, work};
+use super::{LATENCY, convert, custom, double, shuffle, special, work};
 use crate::common::*;
 use crate::pipeline::{LaneWork, Lanes, NarrowResult, NarrowResults, Step, narrow_beats};
 
@@ -73,7 +73,7 @@ fn feed(
     m: &Module,
     config: &Config,
     oldest: Stream<WholeStep>,
-    converter_is_busy: Bit,
+    must_wait: Bit,
 ) -> (Valid<WholeStep>, Bits) {
     let WholeStep { step, upper } = oldest.payload.clone();
     /// The first lane of the beat that has not been served yet.
@@ -92,8 +92,7 @@ fn feed(
     let is_late = Lanes::Special.are(step.lanes, config);
     /// For each of the last two cycles, whether the special-function lanes were fed.
     let recently_late = m.register("recently_late", LATE, 0);
-    let feeding =
-        oldest.valid.select((is_late | recently_late.value().none()) & !converter_is_busy, low());
+    let feeding = oldest.valid.select((is_late | recently_late.value().none()) & !must_wait, low());
     recently_late.load(recently_late.value().append(feeding.select(is_late, low())).low(LATE));
     next_lane.load_when(feeding, remainder(after, config.lanes));
     oldest.accept(feeding.select(after.top(), low()));
@@ -173,14 +172,39 @@ fn double_lanes(
     lanes.collect()
 }
 
+/// The custom lanes, whose results wait for those of every step that was `fed` to the others. Gives also whether
+/// the next step must wait for them.
+#[hardware]
+fn custom_turns(
+    m: &Module,
+    config: &Config,
+    fed: Valid<Step>,
+    served: Bits,
+) -> (Valid<NarrowResults>, Bit) {
+    let is_custom = fed.value.lanes.is(Lanes::Custom);
+    /// For each of the last eight cycles, whether other lanes were fed.
+    let recently_other = m.register("recently_other", LATENCY + LATE, 0);
+    recently_other.load(
+        recently_other.value().append(fed.valid.select(!is_custom, low())).low(LATENCY + LATE),
+    );
+    let step = Valid { valid: fed.valid.select(is_custom, low()), ..fed };
+    let custom::CustomLanes { result, has_room, is_busy } =
+        custom::custom_lanes(m, config, step, served, recently_other.value().any());
+    let results = result.map(|(served, words)| {
+        let values = Vec::from_iter(words.into_iter().map(|word| of_one_word(config, word, low())));
+        NarrowResults { served, values: values.repeat(config.lanes / values.len()) }
+    });
+    (results, is_custom.select(!has_room, is_busy))
+}
+
 /// The narrow lanes of a partition, behind their queue. The results of a step come a few threads at a time.
 #[hardware]
 pub fn narrow_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Valid<NarrowResults> {
     let m = &parent.child("narrow_lanes", "narrow");
     let oldest = waiting_steps(m, config, join_words(m, config, m.input("step", step)));
-    let converter_is_busy = m.forward("converter_is_busy", low());
+    let must_wait = m.forward("must_wait", low());
     let (Valid { valid, value: WholeStep { step, upper } }, served) =
-        feed(m, config, oldest, converter_is_busy.value());
+        feed(m, config, oldest, must_wait.value());
     let steps_of =
         |lanes| Valid { valid: valid.select(step.lanes.is(lanes), low()), value: step.clone() };
     let leaving = |name, lanes, cycles, values: Vec<NarrowResult>| {
@@ -203,13 +227,19 @@ pub fn narrow_lanes(parent: &Module, config: &Config, step: Valid<Step>) -> Vali
         let values = double_lanes(m, config, steps_of(Lanes::Double), upper);
         kinds.push(leaving("in_double", Lanes::Double, LATENCY, values));
     }
-    let (converted, busy) = if config.compact {
+    let (converted, mut busy) = if config.compact {
         serial_convert_lane(m, config, steps_of(Lanes::Convert), served)
     } else {
         let values = convert_lanes(m, config, steps_of(Lanes::Convert));
         (leaving("in_convert", Lanes::Convert, LATENCY, values), low())
     };
-    converter_is_busy.drive(busy);
+    if Lanes::Custom.count(config) > 0 {
+        let fed = Valid { valid, value: step.clone() };
+        let (results, is_not_its_turn) = custom_turns(&m.group("custom"), config, fed, served);
+        kinds.push(results);
+        busy |= is_not_its_turn;
+    }
+    must_wait.drive(busy);
     let results = first_of(kinds.into_iter().map(|it| (it.valid, it)), converted);
     m.output("result", delay_line(m, "later", results, config.lane_latency))
 }

@@ -19,7 +19,9 @@ const WORKING_STAGES: usize = 2;
 
 #[derive(Clone, Copy, Bundle)]
 pub struct ShuffleOutput {
+    /// The value that the thread has read.
     pub data: Bits,
+    /// The lane that it named lies in its segment.
     pub in_range: Bit,
 }
 

@@ -38,6 +38,7 @@ enum Function {
 
 #[derive(Clone, Copy, Bundle)]
 pub struct SpecialControl {
+    /// Which function to compute.
     function: Enum<Function>,
 }
 
@@ -61,6 +62,7 @@ impl SpecialControl {
 #[derive(Clone, Bundle)]
 pub struct SpecialInput {
     pub control: SpecialControl,
+    /// One thread's FP32 operand.
     pub operand: Bits,
 }
 

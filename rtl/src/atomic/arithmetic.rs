@@ -16,8 +16,9 @@ pub struct AtomicOperands {
     pub operands: Bits,
 }
 
+/// The new value of any function but a float's addition.
 #[hardware]
-fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> Bits {
+pub fn integer(AtomicOperands { function, wide, old, operands }: AtomicOperands) -> Bits {
     let [first, second] = [operands.low(PAIR_BITS), operands.high(PAIR_BITS)];
     let replacement = wide.select(second, first >> WORD_BITS);
     let [[x, x_upper], [c, c_upper]] =

@@ -12,7 +12,7 @@
 //! nothing changes. It takes five cycles if one such run is enough, or eleven for floats. Later requests stall
 //! from the read until the write.
 
-mod arithmetic;
+pub mod arithmetic;
 
 use heddle_isa::Unit;
 use heddle_isa::field::{self, Atomic as Function};
@@ -42,9 +42,13 @@ impl Atomic {
 /// A request to the memory, which is held steady until its last step is taken.
 #[derive(Clone, Bundle)]
 pub struct HeldRequest {
+    /// A request waits at the array.
     pub valid: Bit,
+    /// It is a store or an atomic operation.
     pub write: Bit,
+    /// What it stores, or its operands.
     pub data: Bits,
+    /// A bit for each byte that it changes.
     pub strobe: Bits,
     pub atomic: Option<Valid<Atomic>>,
 }
@@ -52,9 +56,13 @@ pub struct HeldRequest {
 /// What the memory is actually asked for: an ordinary read or write.
 #[derive(Clone, Bundle)]
 pub struct ArrayStep {
+    /// The array is to be used in this cycle.
     pub valid: Bit,
+    /// It is to be written, and not read.
     pub write: Bit,
+    /// The words to write.
     pub data: Bits,
+    /// A bit for each byte to write.
     pub strobe: Bits,
     /// The request is finished when this step is taken.
     pub last: Bit,

@@ -75,6 +75,7 @@ pub struct Command {
 /// What a store writes to a sector.
 #[derive(Clone, Copy, Bundle)]
 pub struct StoreData {
+    /// The words to write.
     pub data: Bits,
     /// A bit for each byte that it writes.
     pub strobe: Bits,

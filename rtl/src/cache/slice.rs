@@ -21,6 +21,7 @@ use crate::common::*;
 /// Who has asked for a read.
 #[derive(Clone, Copy, Bundle)]
 pub struct Requester {
+    /// The SM that has asked.
     pub sm: Bits,
     /// The id by which that SM knows the read.
     pub id: Bits,
@@ -29,9 +30,13 @@ pub struct Requester {
 /// A read of a line, or a write of some bytes of a sector, or an atomic operation on some of its words.
 #[derive(Clone, Bundle)]
 pub struct SliceRequest {
+    /// It is a store or an atomic operation.
     pub write: Bit,
+    /// The sector's number within its slice.
     pub sector: Bits,
+    /// What it stores, or its operands.
     pub data: Bits,
+    /// A bit for each byte that it changes.
     pub strobe: Bits,
     pub atomic: Option<Valid<Atomic>>,
     /// In place of all that, the L2 forgets the line. Of its dirty words, it first writes back the bytes in `strobe`.
@@ -63,6 +68,7 @@ pub struct Upkeep {
 /// One sector of the answer to a read, and where it goes.
 #[derive(Clone, Bundle)]
 pub struct Answer<To: Bundle> {
+    /// Who has asked for it.
     pub to: To,
     pub fill: Fill,
 }

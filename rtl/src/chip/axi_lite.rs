@@ -46,16 +46,27 @@ pub struct RegisterPort {
 /// What the host drives, under AXI's names.
 #[derive(Clone, Copy, Bundle)]
 pub struct FromHost {
+    /// A write's address is offered.
     pub awvalid: Bit,
+    /// The register to write.
     pub awaddr: Bits,
+    /// The write's privilege, which is ignored.
     pub awprot: Bits,
+    /// A write's data is offered.
     pub wvalid: Bit,
+    /// The word to write.
     pub wdata: Bits,
+    /// A bit for each of its bytes. All must be set.
     pub wstrb: Bits,
+    /// The host takes a write's response.
     pub bready: Bit,
+    /// A read's address is offered.
     pub arvalid: Bit,
+    /// The register to read.
     pub araddr: Bits,
+    /// The read's privilege, which is ignored.
     pub arprot: Bits,
+    /// The host takes a read's data.
     pub rready: Bit,
 }
 
@@ -80,13 +91,21 @@ impl FromHost {
 /// What the GPU drives.
 #[derive(Clone, Copy, Bundle)]
 pub struct ToHost {
+    /// A write's address is taken.
     pub awready: Bit,
+    /// A write's data is taken.
     pub wready: Bit,
+    /// A write's response is offered.
     pub bvalid: Bit,
+    /// That response: 0 for OKAY, or 2 for SLVERR.
     pub bresp: Bits,
+    /// A read's address is taken.
     pub arready: Bit,
+    /// A read's data is offered.
     pub rvalid: Bit,
+    /// The word that was read.
     pub rdata: Bits,
+    /// The read's response, which is always OKAY.
     pub rresp: Bits,
 }
 

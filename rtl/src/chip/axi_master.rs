@@ -37,16 +37,27 @@ pub struct MemoryStatus {
 /// What memory drives, under AXI's names.
 #[derive(Clone, Bundle)]
 pub struct FromMemory {
+    /// Memory takes a write's address.
     pub awready: Bit,
+    /// Memory takes a beat of its data.
     pub wready: Bit,
+    /// A write's response is offered.
     pub bvalid: Bit,
+    /// That response. With its upper bit set, it is an error.
     pub bresp: Bits,
+    /// The id of that write.
     pub bid: Bits,
+    /// Memory takes a read's address.
     pub arready: Bit,
+    /// A beat of a read's data is offered.
     pub rvalid: Bit,
+    /// Its response. With its upper bit set, it is an error.
     pub rresp: Bits,
+    /// The id of that read.
     pub rid: Bits,
+    /// It is the read's last beat.
     pub rlast: Bit,
+    /// The beat's data.
     pub rdata: Bits,
 }
 
@@ -73,7 +84,9 @@ impl FromMemory {
 /// What an address channel carries.
 #[derive(Clone, Bundle)]
 pub struct Burst {
+    /// The id that its answer will have.
     pub id: Bits,
+    /// The address of its first byte.
     pub address: Bits,
     /// How many beats follow the first.
     pub length: Bits,
@@ -95,8 +108,11 @@ impl Burst {
 /// What the write data channel carries.
 #[derive(Clone, Copy, Bundle)]
 pub struct WriteBeat {
+    /// One beat of a write's data.
     pub data: Bits,
+    /// A bit for each byte that it writes.
     pub strobe: Bits,
+    /// It is the write's last beat.
     pub last: Bit,
 }
 

@@ -19,6 +19,7 @@ const SPARE_BITS: usize = 7;
 
 #[derive(Clone, Copy, Bundle)]
 pub struct Totals {
+    /// The cycles since the launch began.
     pub cycles: Bits,
     /// The counter that the host asks for, or zero if there is no such counter.
     pub wanted: Bits,

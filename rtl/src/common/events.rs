@@ -49,11 +49,13 @@ impl Events {
 
 impl Bundle for Events {
     fn map_leaves(&self, path: &LeafPath<'_>, visit: &mut LeafVisitor<'_>) -> Self {
-        let amounts =
-            self.amounts.iter().map(|&(it, amount)| (it, visit(&path.field(it.name()), amount)));
+        let amounts = self.amounts.iter().map(|&(it, amount)| {
+            (it, visit(&path.documented_field(it.name(), it.description()), amount))
+        });
         let amounts = amounts.collect();
-        let alarms =
-            self.alarms.iter().map(|&(it, when)| (it, visit(&path.field(it.name()), when)));
+        let alarms = self.alarms.iter().map(|&(it, when)| {
+            (it, visit(&path.documented_field(it.name(), it.description()), when))
+        });
         Self { amounts, alarms: alarms.collect() }
     }
 }

@@ -29,8 +29,11 @@ pub struct Launch {
 /// A block's index in the grid, or the grid's size.
 #[derive(Clone, Copy, Bundle)]
 pub struct BlockIndex {
+    /// A block's place, or the grid's size, along x.
     pub x: Bits,
+    /// The same along y.
     pub y: Bits,
+    /// The same along z.
     pub z: Bits,
 }
 

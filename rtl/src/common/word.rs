@@ -11,6 +11,7 @@ use super::*;
 
 #[derive(Clone, Copy, Bundle)]
 pub struct Word {
+    /// The instruction's 64 bits.
     pub bits: Bits,
 }
 

@@ -17,8 +17,11 @@ use crate::common::*;
 /// A write to one row. `strobe` divides `data` into equal parts, and has a bit for each that is written.
 #[derive(Clone, Copy, Bundle)]
 pub struct ArrayWrite {
+    /// The row to write.
     pub row: Bits,
+    /// The words to write there.
     pub data: Bits,
+    /// A bit for each byte to write.
     pub strobe: Bits,
 }
 

@@ -106,7 +106,8 @@ mod tests {
                     flush: flush.into(),
                     saturate: low(),
                 };
-                let expected = fma(m, "fma", format, m.stream("operands", valid, operands).0);
+                let expected =
+                    fma(m, "fma", format, STAGES, m.stream("operands", valid, operands).0);
                 let sum = adder(m, format, Valid { valid, value: [a, c] }, flush);
                 m.output(
                     "agree",

@@ -1,7 +1,7 @@
 //! One lane's fused multiply-add: `a * b + c` with a single rounding, subnormals included.
 //!
-//! It takes an operation every cycle and answers [`STAGES`] cycles later. It stalls only when its
-//! result is refused.
+//! It takes an operation every cycle and answers [`STAGES`] cycles later, or as many as it is built for.
+//! It stalls only when its result is refused.
 //!
 //! The sum is formed in a window in which the product stays put and the addend slides right:
 //!
@@ -27,11 +27,17 @@ const GAP: usize = 2;
 
 #[derive(Clone, Bundle)]
 pub struct FmaOperands {
+    /// The first factor.
     pub a: Bits,
+    /// The second factor.
     pub b: Bits,
+    /// The addend.
     pub c: Bits,
+    /// The direction of rounding: to nearest, toward zero, down or up.
     pub rounding: Bits,
+    /// Subnormal operands and results become zeros.
     pub flush: Bit,
+    /// The result is limited to lie from 0 to 1.
     pub saturate: Bit,
 }
 
@@ -141,13 +147,27 @@ fn add(terms: Terms, rounding: Bits) -> Unrounded {
     Unrounded { sign, exponent, magnitude, special }
 }
 
-/// Computes `a * b + c` with a single rounding, in six stages: prepare, multiply and align, add, count the
-/// leading zeros, normalise, and round.
+trait Cut: Sized {
+    /// A stage's register, if it is `kept`.
+    #[track_caller]
+    fn stage_if(self, kept: bool, m: &Module, name: &str) -> Self;
+}
+
+impl<T: Bundle> Cut for Stream<T> {
+    fn stage_if(self, kept: bool, m: &Module, name: &str) -> Self {
+        if kept { self.stage(m, name) } else { self }
+    }
+}
+
+/// Computes `a * b + c` with a single rounding, in six steps: prepare, multiply and align, add, count the
+/// leading zeros, normalise, and round. With six `stages` each step has its own. With fewer, some share one, and with
+/// more, the result waits.
 #[hardware]
 pub fn fma(
     parent: &Module,
     name: &str,
     format: Format,
+    stages: usize,
     operands: Stream<FmaOperands>,
 ) -> Stream<Bits> {
     let m = &parent.child(&format!("fma{}", format.bits()), name);
@@ -158,7 +178,7 @@ pub fn fma(
             let FmaOperands { rounding, flush, saturate, .. } = operands;
             Staged { value: prepare(format, &operands), rounding, flush, saturate }
         })
-        .stage(m, "factors")
+        .stage_if(stages >= 4, m, "factors")
         .map(|staged| staged.map(|factors| multiply_and_align(format, factors)))
         .stage(m, "terms")
         .map(|staged| {
@@ -170,16 +190,19 @@ pub fn fma(
             let flush = staged.flush;
             staged.map(|sum| sum.measure(format, flush))
         })
-        .stage(m, "measured")
+        .stage_if(stages >= 6, m, "measured")
         .map(|staged| staged.map(|measured| measured.normalise(format)))
-        .stage(m, "normalised")
+        .stage_if(stages >= 5, m, "normalised")
         .map(|Staged { value, rounding, flush, saturate }| {
             let nan = value.special.nan;
             let rounded = format.flush(value.round(format, rounding), flush);
             saturate.select(format.saturate(rounded, nan), rounded)
         })
         .stage(m, "rounded");
-    m.output_stream("result", result)
+    m.output_stream(
+        "result",
+        (STAGES..stages).fold(result, |it, n| it.stage(m, &format!("waiting{n}"))),
+    )
 }
 
 /// Makes a top module of one lane.
@@ -188,5 +211,8 @@ pub fn fma_alone(m: &Module, format: Format) {
     let [number, rounding] = [format.bits(), ROUNDING.span.width].map(Bits::zero);
     let shape =
         FmaOperands { a: number, b: number, c: number, rounding, flush: low(), saturate: low() };
-    m.output_stream("result", fma(m, "lane", format, m.input_stream_port("operands", shape)));
+    m.output_stream(
+        "result",
+        fma(m, "lane", format, STAGES, m.input_stream_port("operands", shape)),
+    );
 }

@@ -15,6 +15,7 @@ use crate::pipeline::{Decoded, Fetched, Pipe};
 /// An instruction that has issued.
 #[derive(Clone, Bundle)]
 pub struct Buffered {
+    /// The warp that it belongs to.
     pub warp: WarpId,
     /// The scoreboard entry that it holds.
     pub entry: Bits,

@@ -11,6 +11,7 @@ use crate::pipeline::{PredicateWrite, reads_ps};
 /// The instruction whose predicates are wanted.
 #[derive(Clone, Copy, Bundle)]
 pub struct PredicateRead {
+    /// The warp whose predicates are read.
     pub warp: WarpId,
     pub word: Word,
 }

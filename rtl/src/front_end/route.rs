@@ -37,8 +37,11 @@ pub struct RouteInputs {
 /// An instruction of the program has issued, as the counters and the trace see it.
 #[derive(Clone, Bundle)]
 pub struct Issued {
+    /// An instruction issues.
     pub valid: Bit,
+    /// The warp that it belongs to.
     pub warp: WarpId,
+    /// Its address, counted in instructions.
     pub pc: Bits,
     /// The threads that the warp is running.
     pub active: ThreadMask,
@@ -57,6 +60,7 @@ pub struct RouteOutputs {
     /// An illegal instruction or a trap. Its warp is numbered within the partition.
     pub fault: Valid<Fault>,
     pub inspected_context: WarpContext,
+    /// The active threads of the warp that the host is looking at.
     pub inspected_active: ThreadMask,
 }
 

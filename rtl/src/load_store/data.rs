@@ -213,3 +213,19 @@ pub fn route(m: &Module, config: &Config, details: &Details, pass: &Pass, data: 
         },
     }
 }
+
+impl Tag {
+    pub fn shape(config: &Config) -> Self {
+        let columns = config.memory_lanes();
+        Self {
+            partition: index_of(config.partitions),
+            slot: index_of(config.loads_in_flight),
+            group: index_of(WARP_SIZE / columns),
+            size: Bits::zero(heddle_isa::field::SIZE.span.width),
+            words: [index_of(QUARTERS); QUARTERS],
+            columns: Bits::zero(columns),
+            banks: vec![index_of(config.banks); columns],
+            bytes: vec![index_of(WORD_BYTES); columns],
+        }
+    }
+}

@@ -18,6 +18,7 @@ mod conflicts;
 mod constant_port;
 mod data;
 mod deliver;
+mod prefetch;
 mod queues;
 mod shared_memory;
 mod store_buffer;
@@ -29,7 +30,8 @@ pub use self::cached_port::CachedPortInputs;
 use self::coalescer::{Memories, Pass, Plan};
 use self::conflicts::Conflicts;
 use self::data::Details;
-use self::queues::Queues;
+pub use self::data::Tag;
+pub use self::queues::Queues;
 use self::store_buffer::store_buffer;
 use crate::cache::l1::Response;
 use crate::cache::read_only::LineRead;
@@ -111,6 +113,60 @@ fn store_buffers(
     (partition.choose(&columns), has_room)
 }
 
+pub struct Pipeline {
+    pub queues: Queues,
+    /// The shape of the tags in those.
+    tag: Tag,
+    store_has_room: Vec<Bit>,
+    pub fault: Valid<Fault>,
+    events: Events,
+    /// An access has yet to make its last pass.
+    pub is_busy: Bit,
+}
+
+/// The pipeline: stages 1 to 4, from the partitions' `accesses` to the queues of the memories.
+#[hardware]
+pub fn pipeline(
+    m: &Module,
+    config: &Config,
+    launch: &Launch,
+    accesses: Vec<Stream<Access>>,
+    store_beats: Vec<Valid<StoreBeat>>,
+) -> Pipeline {
+    let depth = config.queue_depth(ACCESSES);
+    let credits = Credits::new(m, "accesses", depth);
+    let access = arbitrate(m, "partitions", accesses);
+    let entering = Valid { valid: access.accept(credits.any()), value: access.payload };
+    let addressed = address::generate(m, entering.clone());
+    let (plan, details) = examine(config, launch, addressed.value);
+    let plans = Valid { valid: addressed.valid, value: plan }.queue(m, "plans", depth);
+    let waiting = Valid { valid: addressed.valid, value: details }.queue(m, "details", depth);
+    // Stage 4 comes a cycle after stage 3, so there is time to read its part from a RAM into registers.
+    let waiting = if depth == 1 { waiting } else { waiting.stage(m, "oldest") };
+
+    let memory_credits = m.forward("has_credit", plans.payload.needs);
+    let formed = coalescer::coalesce(m, plans, memory_credits.value());
+    let pass = formed.clone().then(m, "pass", |pass| pass);
+    let finished = waiting.accept(pass.valid.select(pass.value.last, low()));
+    credits.update(entering.valid, finished);
+
+    let details = &waiting.payload;
+    let (data, store_has_room) = store_buffers(m, config, store_beats, details, &pass);
+    let routed = data::route(m, config, details, &pass.value, &data);
+    let events = trace::report(m, config, details, &pass, &data, &routed);
+    let queues = queues::queues(m, config, &formed, &pass, &details.header, &routed);
+    memory_credits.drive(queues.credits);
+    let fault = data::fault(config, details, &pass);
+    Pipeline {
+        queues,
+        tag: routed.tag,
+        store_has_room,
+        fault,
+        events,
+        is_busy: credits.outstanding(),
+    }
+}
+
 /// What the four memories give.
 struct Answers {
     responses: Vec<Stream<Response>>,
@@ -132,7 +188,7 @@ fn memories(m: &Module, config: &Config, inputs: LoadStoreInputs, queues: Queues
         .large_l1
         .zip(lent_data.as_ref())
         .map(|(valid, data)| Valid { valid, value: data.value() });
-    let cached = cached_port::cached_port(m, config, queues.cached, cached_inputs, loan);
+    let cached = cached_port::cached_port(m, config, queues.cached, cached_inputs, &launch, loan);
     let loan = launch.large_l1.zip(cached.borrowed).map(|(valid, value)| Valid { valid, value });
     let shared = shared_memory::shared_memory(m, config, queues.shared, loan);
     if let Some((wanted, data)) = lent_data.zip(shared.lent_data) {
@@ -178,33 +234,11 @@ pub fn load_store_unit(
     });
     let (accesses, store_beats): (Vec<_>, Vec<_>) = ports.unzip();
 
-    let depth = config.queue_depth(ACCESSES);
-    let credits = Credits::new(m, "accesses", depth);
-    let access = arbitrate(m, "partitions", accesses);
-    let entering = Valid { valid: access.accept(credits.any()), value: access.payload };
-    let addressed = address::generate(m, entering.clone());
-    let (plan, details) = examine(config, &inputs.launch, addressed.value);
-    let plans = Valid { valid: addressed.valid, value: plan }.queue(m, "plans", depth);
-    let waiting = Valid { valid: addressed.valid, value: details }.queue(m, "details", depth);
-    // Stage 4 comes a cycle after stage 3, so there is time to read its part from a RAM into registers.
-    let waiting = if depth == 1 { waiting } else { waiting.stage(m, "oldest") };
-
-    let memory_credits = m.forward("has_credit", plans.payload.needs);
-    let formed = coalescer::coalesce(m, plans, memory_credits.value());
-    let pass = formed.clone().then(m, "pass", |pass| pass);
-    let finished = waiting.accept(pass.valid.select(pass.value.last, low()));
-    credits.update(entering.valid, finished);
-
-    let details = &waiting.payload;
-    let (data, store_has_room) = store_buffers(m, config, store_beats, details, &pass);
-    let routed = data::route(m, config, details, &pass.value, &data);
-    let mut events = trace::report(m, config, details, &pass, &data, &routed);
-    let queues = queues::queues(m, config, &formed, &pass, details.header.word, &routed);
-    memory_credits.drive(queues.credits);
-
+    let Pipeline { queues, tag, store_has_room, fault, mut events, is_busy } =
+        pipeline(m, config, &inputs.launch, accesses, store_beats);
     let answers = memories(m, config, inputs, queues);
     events.include(answers.events);
-    let loaded = deliver::deliver(m, config, answers.responses, &routed.tag).into_iter();
+    let loaded = deliver::deliver(m, config, answers.responses, &tag).into_iter();
     let to_partitions = loaded
         .zip(store_has_room)
         .map(|(loaded, store_has_room)| FromLoadStore { loaded, store_has_room });
@@ -213,8 +247,8 @@ pub fn load_store_unit(
         memory: m.output_stream("memory", answers.memory),
         constant_read: m.output_stream("constant_read", answers.constant_read),
         texture_read: answers.texture_read.map(|read| m.output_stream("texture_read", read)),
-        fault: m.output("fault", data::fault(config, details, &pass)),
+        fault: m.output("fault", fault),
         events: m.output("event", events),
-        idle: m.output("idle", !credits.outstanding() & answers.idle),
+        idle: m.output("idle", !is_busy & answers.idle),
     }
 }

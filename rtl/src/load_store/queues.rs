@@ -10,10 +10,12 @@ use super::cached_port::CachedPass;
 use super::coalescer::{Memories, Pass};
 use super::constant_port::ConstantPass;
 use super::data::Routed;
+use super::prefetch::Origin;
 use super::shared_memory::SharedRequest;
 use crate::atomic::Atomic;
 use crate::cache::StoreData;
 use crate::common::*;
+use crate::pipeline::AccessHeader;
 use crate::texture::TextureRequest;
 
 /// Enough for a pass in every cycle.
@@ -49,6 +51,7 @@ struct DevicePass {
     address: Bits,
     atomic: Option<Valid<Atomic>>,
     tag: Bits,
+    origin: Option<Origin>,
 }
 
 /// The data of the oldest store in a queue. Loads take no entry here, which saves power and simulation time.
@@ -87,7 +90,7 @@ fn for_l1(
     m: &Module,
     config: &Config,
     entering: Bit,
-    word: Word,
+    &AccessHeader { word, warp, pc, .. }: &AccessHeader,
     routed: &Routed,
 ) -> Stream<CachedPass> {
     let Routed { write, address, atomic, tag, .. } = routed.clone();
@@ -99,12 +102,13 @@ fn for_l1(
         address,
         atomic,
         tag: tag.to_bits(),
+        origin: config.prefetcher.then_some(Origin { warp, pc }),
     };
     let depth = config.queue_depth(CACHED_DEPTH);
     let queue = Valid { valid: entering, value: pass }.queue(m, "passes", depth);
     let store_leaves = queue.fires().select(queue.payload.write, low());
     let store = stores(m, depth, entering, routed, store_leaves);
-    queue.map(|DevicePass { fence, write, volatile, address, atomic, tag }| CachedPass {
+    queue.map(|DevicePass { fence, write, volatile, address, atomic, tag, origin }| CachedPass {
         fence,
         write,
         volatile,
@@ -112,6 +116,7 @@ fn for_l1(
         atomic,
         store,
         tag,
+        origin,
     })
 }
 
@@ -140,23 +145,23 @@ pub fn queues(
     config: &Config,
     formed: &Valid<Pass>,
     pass: &Valid<Pass>,
-    word: Word,
+    header: &AccessHeader,
     routed: &Routed,
 ) -> Queues {
     let [spending, entering] =
         [formed, pass].map(|it| it.valid.select(it.value.target, it.value.target.zeroed()));
     let [depth, cached_depth] = [DEPTH, CACHED_DEPTH].map(|it| config.queue_depth(it));
     let shared = for_shared_memory(&m.group("to_shared"), depth, entering.shared, routed);
-    let cached = for_l1(&m.group("to_l1"), config, entering.cached, word, routed);
+    let cached = for_l1(&m.group("to_l1"), config, entering.cached, header, routed);
     let constant = ConstantPass {
         address: routed.address.low(field::B_CONSTANT.span.width),
         tag: routed.tag.to_bits(),
     };
     let constant =
         Valid { valid: entering.constant, value: constant }.queue(m, "to_constants", depth);
-    let texture = config
-        .has_textures()
-        .then(|| for_texture_unit(&m.group("to_texture"), depth, entering.texture, word, routed));
+    let texture = config.has_textures().then(|| {
+        for_texture_unit(&m.group("to_texture"), depth, entering.texture, header.word, routed)
+    });
 
     let mut waiting: Vec<Bit> = Vec::new();
     let mut has_credit = |name, depth, spending, returning| {

@@ -14,12 +14,16 @@ use crate::ecc::{self, ArrayAccess, ArrayWrite, Arrays};
 
 #[derive(Clone, Bundle)]
 pub struct SharedRequest {
+    /// It is a store or an atomic operation.
     pub write: Bit,
     pub atomic: Option<Valid<Atomic>>,
     /// For each bank. With ECC, one that no thread wants must not be read.
     pub rows: Vec<Valid<Bits>>,
+    /// A word for each bank: what it stores, or its operands.
     pub data: Bits,
+    /// A bit for each byte that it changes.
     pub strobe: Bits,
+    /// Returned with a load's data.
     pub tag: Bits,
 }
 

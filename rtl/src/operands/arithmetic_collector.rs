@@ -19,7 +19,7 @@ use heddle_isa::{Opcode, Predicate, Register as Architectural, Slot};
 
 use super::collector::{Collecting, collect};
 use super::register_file::{ReadReply, RegisterAddress};
-use crate::arithmetic::{LATENCY, QUICK, count_votes, uniform_inputs};
+use crate::arithmetic::{QUICK, count_votes, uniform_inputs};
 use crate::common::*;
 use crate::pipeline::*;
 
@@ -27,14 +27,17 @@ use crate::pipeline::*;
 #[derive(Clone, Bundle)]
 pub struct ResultDestination {
     pub instruction: Completion,
+    /// Which lanes compute it.
     pub lanes: Enum<Lanes>,
     /// It is an integer step whose results leave as soon as they are computed.
     pub quick: Bit,
     /// This is the instruction's last step.
     pub last: Bit,
+    /// The register that it writes, if any.
     pub register: Valid<RegisterAddress>,
     /// The result is 64 bits wide, and takes two registers.
     pub pair: Bit,
+    /// The predicate that it writes, if any.
     pub predicate: Valid<Bits>,
     /// The lanes whose threads execute the instruction.
     pub executed: Bits,
@@ -180,8 +183,9 @@ fn ask_banks(
         }
     });
 
-    /// For each of the last four cycles, whether a step left that takes as long as an FMA.
-    let recently_slow = m.register("recently_slow", LATENCY - QUICK, 0);
+    let slower_by = config.fma_stages - QUICK;
+    /// For each of the last few cycles, whether a step left that takes as long as an FMA.
+    let recently_slow = m.register("recently_slow", slower_by, 0);
     let quick = lanes.is(Lanes::Integer) & recently_slow.value().none();
     /// A step is in the narrow lanes, which read its operands from this collector's registers.
     let lends_operands = m.register("lends_operands", 1, 0);
@@ -189,7 +193,7 @@ fn ask_banks(
     let active = if config.compact { oldest.valid & !must_wait } else { oldest.valid };
     let collecting = collect(m, active, &wanted, replies);
     let slow_step_leaves = collecting.done & !quick & !lanes.is_any(&Lanes::NARROW);
-    recently_slow.load(recently_slow.value().append(slow_step_leaves).low(LATENCY - QUICK));
+    recently_slow.load(recently_slow.value().append(slow_step_leaves).low(slower_by));
     m.cover("integer_step_stayed_behind", oldest.valid & lanes.is(Lanes::Integer) & !quick);
     position.load_when(collecting.done, next_position);
     let finished = oldest.accept(collecting.done & is_last_step);

@@ -18,7 +18,7 @@
 
 use super::arithmetic_collector::ResultDestination;
 use super::register_file::{RegisterWrite, WarpWrite};
-use crate::arithmetic::{LATENCY, QUICK, Results};
+use crate::arithmetic::{QUICK, Results};
 use crate::common::*;
 use crate::pipeline::{Completion, PredicateWrite};
 
@@ -42,9 +42,9 @@ struct InFlight {
 #[hardware]
 impl InFlight {
     /// Delay each step's destination for as long as its lanes take.
-    fn new(m: &Module, entering: Valid<ResultDestination>) -> Self {
+    fn new(m: &Module, config: &Config, entering: Valid<ResultDestination>) -> Self {
         let mut steps: Vec<Valid<ResultDestination>> = vec![entering];
-        for age in 0..LATENCY {
+        for age in 0..config.fma_stages {
             let Valid { valid, value } = steps[age].clone();
             let stays = Valid { valid: valid & !(value.quick & Bits::from(age == QUICK)), value };
             steps.push(stays.then(m, &format!("destination{}", age + 1), |it| it));
@@ -54,7 +54,7 @@ impl InFlight {
 
     /// The step whose results leave the lanes `lead` cycles after the next, or sooner if it is only just entering them.
     fn ahead(&self, m: &Module, lead: usize) -> Valid<ResultDestination> {
-        let [quick, slow] = [QUICK, LATENCY].map(|cycles| {
+        let [quick, slow] = [QUICK, self.steps.len() - 1].map(|cycles| {
             let Valid { valid, value } = self.steps[cycles.saturating_sub(lead)].clone();
             Valid { valid: valid & value.quick.eq(u64::from(cycles == QUICK)), value }
         });
@@ -103,7 +103,7 @@ pub fn arithmetic_write_back(
     results: Results,
 ) -> ArithmeticWrites {
     let m = &parent.child("arithmetic_write_back", "arithmetic_write_back");
-    let in_flight = InFlight::new(m, m.input("destination", destination));
+    let in_flight = InFlight::new(m, config, m.input("destination", destination));
     let results = m.input("result", results);
     let Valid { valid, value: waking } = in_flight.ahead(m, config.issue_lead());
     let register_ready =

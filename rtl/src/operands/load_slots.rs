@@ -14,11 +14,13 @@ pub const WORD_COUNT_BITS: usize = 8;
 #[derive(Clone, Copy, Bundle)]
 pub struct PendingLoad {
     pub instruction: Completion,
+    /// Where the warp's registers begin.
     pub register_base: Bits,
     /// The first register that it writes.
     pub register: Bits,
     /// How many registers follow that one: 0, 1 or 3.
     pub more_words: Bits,
+    /// The threads that load.
     pub executed: ThreadMask,
     /// How many words it loads, over all its threads.
     pub words: Bits,

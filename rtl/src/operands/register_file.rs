@@ -41,12 +41,14 @@ pub struct RegisterWrite {
     pub address: RegisterAddress,
     /// A bit for each lane that is written.
     pub mask: Bits,
+    /// A word for each lane.
     pub data: Bits,
 }
 
 /// A write into the register file, and the warp that it is for.
 #[derive(Clone, Copy, Bundle)]
 pub struct WarpWrite {
+    /// The warp whose register it is.
     pub warp: WarpId,
     pub write: RegisterWrite,
 }
@@ -56,8 +58,13 @@ impl Bundle for RegisterWrite {
     fn map_leaves(&self, path: &LeafPath<'_>, visit: &mut LeafVisitor<'_>) -> Self {
         Self {
             address: self.address.map_leaves(&path.field("place"), visit),
-            mask: self.mask.map_leaves(&path.field("mask"), visit),
-            data: self.data.map_leaves(&path.field("data"), visit),
+            mask: self.mask.map_leaves(
+                &path.documented_field("mask", "A bit for each lane that is written."),
+                visit,
+            ),
+            data: self
+                .data
+                .map_leaves(&path.documented_field("data", "A word for each lane."), visit),
         }
     }
 }

@@ -44,12 +44,14 @@ pub enum Lanes {
     Shuffle,
     /// It takes no lanes, and its operand goes to the divergence unit.
     Leader,
+    Custom,
 }
 
 #[hardware]
 impl Lanes {
     /// Those of which a partition may have fewer than `lanes`.
-    pub const NARROW: [Self; 4] = [Self::Convert, Self::Special, Self::Double, Self::Shuffle];
+    pub const NARROW: [Self; 5] =
+        [Self::Convert, Self::Special, Self::Double, Self::Shuffle, Self::Custom];
 
     pub fn of(word: Word) -> Enum<Self> {
         let others = [
@@ -59,6 +61,7 @@ impl Lanes {
             (word.runs_on(Unit::Double), Self::Double),
             (word.is(Opcode::Shfl), Self::Shuffle),
             (word.runs_on(Unit::Control), Self::Leader),
+            (word.runs_on(Unit::Custom), Self::Custom),
         ];
         first_of(others.map(|(when, lanes)| (when, Enum::of(lanes))), Enum::of(Self::Integer))
     }
@@ -70,6 +73,7 @@ impl Lanes {
             Self::Convert => config.lanes_of(Unit::Convert),
             Self::Shuffle => config.lanes_of(Unit::Warp),
             Self::Special => config.lanes_of(Unit::Special),
+            Self::Custom => config.lanes_of(Unit::Custom),
             Self::Double => config.lanes_of(Unit::Double),
         }
     }
@@ -85,6 +89,7 @@ impl Lanes {
 pub struct OperandSource {
     /// The input is read from the register file. If this is low, it comes from the instruction.
     pub read: Bit,
+    /// The register that it is read from.
     pub register: Bits,
     /// The input is 64 bits wide, and lies in two registers.
     pub pair: Bit,
@@ -96,10 +101,12 @@ pub struct OperandSource {
 #[derive(Clone, Bundle)]
 pub struct ArithmeticOperation {
     pub word: Word,
+    /// Which lanes it takes.
     pub lanes: Enum<Lanes>,
     /// Operand `b`, when that is the same for every thread.
     pub uniform: Bits,
     pub sources: [OperandSource; 3],
+    /// The warp that it belongs to.
     pub warp: WarpId,
     /// The scoreboard entry that it holds.
     pub entry: Bits,
@@ -116,6 +123,7 @@ pub struct ArithmeticOperation {
 #[derive(Clone, Bundle)]
 pub struct Step {
     pub word: Word,
+    /// Which lanes it takes.
     pub lanes: Enum<Lanes>,
     /// It is an integer step whose results leave as soon as they are computed.
     pub quick: Bit,
@@ -129,8 +137,11 @@ pub struct Step {
     pub executed: Bits,
     /// Each lane's source predicate.
     pub predicates: Bits,
+    /// Each lane's first input.
     pub x: Vec<Bits>,
+    /// Each lane's second input.
     pub y: Vec<Bits>,
+    /// Each lane's third input.
     pub z: Vec<Bits>,
 }
 
@@ -166,9 +177,11 @@ pub struct NarrowResults {
 
 #[derive(Clone, Copy, Bundle)]
 pub struct NarrowResult {
+    /// The result, or its lower word.
     pub lower: Bits,
     /// The upper word of an FP64 result.
     pub upper: Option<Bits>,
+    /// The predicate that the instruction writes.
     pub predicate: Bit,
 }
 

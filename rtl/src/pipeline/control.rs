@@ -20,9 +20,13 @@ pub enum Action {
 /// An issued control instruction, or the start of a warp.
 #[derive(Clone, Bundle)]
 pub struct ControlOperation {
+    /// What it does to its threads.
     pub action: Enum<Action>,
+    /// The warp that it belongs to.
     pub warp: WarpId,
+    /// The slot of that warp's block.
     pub block_slot: Bits,
+    /// Its address, counted in instructions.
     pub pc: Bits,
     /// Where the executing threads go, if they jump.
     pub target: Bits,
@@ -83,7 +87,9 @@ impl BarrierRequest {
 /// The threads that a warp runs together, and where they are.
 #[derive(Clone, Copy, Bundle)]
 pub struct Path {
+    /// Where these threads go on.
     pub pc: Bits,
+    /// The threads that run there.
     pub active: ThreadMask,
     /// The lowest pc at which other runnable threads of the warp wait. It is one bit wider than a
     /// pc, and all ones if no thread waits.
@@ -107,6 +113,7 @@ pub struct Jump {
 /// The divergence unit's answer to a control operation: what the warp runs from now on.
 #[derive(Clone, Copy, Bundle)]
 pub struct Redirect {
+    /// The warp that goes on.
     pub warp: WarpId,
     pub path: Path,
     /// The warp's threads that have not exited.

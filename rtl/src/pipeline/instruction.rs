@@ -57,6 +57,7 @@ pub struct Fetched {
 /// An instruction's results are ready for any that issues from now on, which frees its scoreboard entry.
 #[derive(Clone, Copy, Bundle)]
 pub struct Completion {
+    /// The warp that the instruction belongs to.
     pub warp: WarpId,
     /// Which of the warp's scoreboard entries the instruction holds.
     pub entry: Bits,
@@ -65,6 +66,7 @@ pub struct Completion {
 /// A new value for one predicate of a whole warp.
 #[derive(Clone, Copy, Bundle)]
 pub struct PredicateWrite {
+    /// The warp whose predicate it is.
     pub warp: WarpId,
     /// The predicate's number.
     pub predicate: Bits,

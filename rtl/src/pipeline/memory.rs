@@ -16,7 +16,9 @@ pub fn memory_queue_depth(config: &Config) -> usize {
 #[derive(Clone, Bundle)]
 pub struct MemoryOperation {
     pub word: Word,
+    /// Its address, counted in instructions.
     pub pc: Bits,
+    /// The warp that it belongs to.
     pub warp: WarpId,
     /// The scoreboard entry that it holds, if it loads.
     pub entry: Bits,
@@ -32,7 +34,9 @@ pub struct MemoryOperation {
 #[derive(Clone, Bundle)]
 pub struct AccessHeader {
     pub word: Word,
+    /// The instruction's address, counted in instructions.
     pub pc: Bits,
+    /// The slot of its warp in the SM.
     pub warp: WarpId,
     /// The line at which the block's shared memory begins.
     pub shared_base: Bits,
@@ -48,6 +52,7 @@ pub struct Access {
     pub header: AccessHeader,
     /// A bit for each thread of the group, set if it takes part.
     pub threads: Bits,
+    /// For each thread, the value of its address register.
     pub addresses: Vec<Bits>,
 }
 
@@ -58,6 +63,7 @@ pub struct StoreBeat {
     pub word: Bits,
     /// Which beat of its group it is.
     pub part: Bits,
+    /// A word for each lane.
     pub data: Vec<Bits>,
 }
 
@@ -66,11 +72,13 @@ pub struct StoreBeat {
 pub struct LoadData {
     /// The load's slot in its partition.
     pub slot: Bits,
+    /// Which group of the warp's threads it is for.
     pub group: Bits,
     /// For each quarter of the columns, which word of a vector it carries.
     pub words: ColumnWords,
     /// A bit for each column, set if it carries a word.
     pub columns: Bits,
+    /// A word for each column.
     pub data: Vec<Bits>,
 }
 

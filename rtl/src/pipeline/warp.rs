@@ -26,6 +26,7 @@ pub struct WarpContext {
 /// A new warp, and the slot that it is given.
 #[derive(Clone, Bundle)]
 pub struct WarpStart {
+    /// The slot that the new warp takes.
     pub warp: WarpId,
     /// The threads that exist. Only a block's last warp can have fewer than 32.
     pub threads: ThreadMask,
@@ -35,7 +36,9 @@ pub struct WarpStart {
 /// A warp has exited, or has arrived at a barrier.
 #[derive(Clone, Bundle)]
 pub struct WarpEvent {
+    /// The warp that has stopped.
     pub warp: WarpId,
+    /// The slot of its block.
     pub block_slot: Bits,
     /// The warp has exited. If this is low, it has arrived at `barrier`.
     pub exited: Bit,

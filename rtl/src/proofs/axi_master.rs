@@ -1,14 +1,14 @@
 //! The memory port, between caches that ask for anything and any legal AXI4 slave.
 
 use super::Proof;
-use super::ghost::{any_constant, free_index, holds_until_taken, same, tally};
+use super::ghost::{any_constant, finishes, free_index, holds_until_taken, same, tally};
 use crate::cache::{Command, MemoryRequest};
 use crate::chip::axi_master::{Burst, FromMemory, ToMemory, axi_master};
 use crate::common::*;
 
 pub const PROOF: Proof = Proof {
     name: "axi-master",
-    claim: "keeps AXI4's handshakes, sends each request once, and lets no read pass a write",
+    claim: "keeps AXI4's handshakes, sends each request once, lets no read pass a write, and finishes",
     small: |config| {
         (config.l1_misses, config.l2_misses, config.writes_in_flight, config.banks) = (2, 2, 2, 8)
     },
@@ -129,9 +129,15 @@ fn harness(m: &Module, config: &Config) -> String {
     m.assert("no_read_passes_a_write", reads_line.implies(owed.value().none()));
     m.cover("read_another_line_meanwhile", to.read.valid & owed.value().any());
 
-    let unsent = check_transfers(m, config, taken, &to, &from);
+    let unsent = check_transfers(m, config, taken.clone(), &to, &from);
     let quiet = !unsent & addresses.none() & data.none() & in_use.value().none();
     m.assert("idle_exactly_when_nothing_is_owed", memory.idle.eq(quiet));
+
+    let takes_all = from.awready & from.wready & from.arready;
+    let answers_all =
+        may_answer.value().implies(from.bvalid) & reading.value().any().implies(from.rvalid);
+    let longest = depth + (ids + 1) * config.line_sectors() + 8;
+    finishes(m, longest, (asks | !memory.idle) & !taken.valid, takes_all & answers_all);
 
     let arriving = (from.rid.low(id.width()), beat, from.rlast);
     let (arrived, expected) = m.delay("arrived", (from.rvalid, (arriving, from.rdata)));

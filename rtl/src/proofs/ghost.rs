@@ -45,6 +45,15 @@ pub fn tally(m: &Module, name: &str, most: usize, up: Bit, down: Bit) -> Bits {
     count.value()
 }
 
+/// Asserts that a unit is never `stuck` for so many `cycles` on end in which all around it `cooperates`. Whatever
+/// came before, it thus finishes its work once it is let.
+#[hardware]
+pub fn finishes(m: &Module, cycles: usize, stuck: Bit, cooperates: Bit) {
+    let waited = m.register("waited", count_width(cycles), 0);
+    waited.load((waited.value() + 1).gate(stuck & cooperates));
+    m.assert("finishes_once_it_is_let", waited.value().lt(cycles as u64));
+}
+
 /// Asserts that an offer stays as it is until it is taken.
 #[hardware]
 pub fn holds_until_taken<T: Bundle>(m: &Module, offer: &Valid<T>, ready: Bit) {

@@ -4,6 +4,7 @@
 //! they do is legal; so a proof assumes nothing that is not built here. *Ghost* registers remember
 //! what the unit ought to do, assertions compare, and covers show that something happens at all.
 
+mod atomic;
 mod axi_lite;
 mod axi_master;
 mod barrier;
@@ -12,6 +13,9 @@ mod divergence;
 mod ghost;
 mod issue;
 mod l1;
+mod l2;
+mod links;
+mod load_store;
 mod scheduler;
 mod scoreboard;
 mod streams;
@@ -37,8 +41,12 @@ pub struct Proof {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Harness {
-    /// Unreset registers and memories must be taken to start with any value.
+    /// The harness, around its unit.
     pub design: Design,
+    /// Unreset registers and memories may be taken to start with zeros. Otherwise they have any value.
+    pub starts_at_zero: bool,
+    /// Covers inside the unit that the harness makes no attempt to reach.
+    pub covers_left_out: &'static [&'static str],
     /// The sizes of the unit in it, in words.
     pub sizes: String,
 }
@@ -48,18 +56,31 @@ impl Proof {
     pub const ALL: &[Self] = &[
         scheduler::ROUND_ROBIN,
         scheduler::GREEDY_THEN_OLDEST,
+        scheduler::TWO_LEVEL,
         issue::PROOF,
         scoreboard::PROOF,
         crossbar::PROOF,
         streams::QUEUES,
         streams::ARBITER,
+        links::PROOF,
         divergence::PROOF,
         barrier::PROOF,
+        load_store::PROOF,
+        atomic::PROOF,
         l1::SETS,
         l1::WAYS,
+        l2::DATA,
+        l2::FLOW,
         axi_master::PROOF,
         axi_lite::PROOF,
     ];
+
+    /// Whether it is about how one scheduler chooses, which another need not share.
+    pub fn is_of_one_policy(&self) -> bool {
+        [scheduler::ROUND_ROBIN, scheduler::GREEDY_THEN_OLDEST, scheduler::TWO_LEVEL]
+            .iter()
+            .any(|it| it.name == self.name)
+    }
 
     /// Builds it at the sizes of a machine that has passed [`Config::check`], or else small.
     pub fn harness(&self, machine: Option<&Config>) -> Result<Harness, Error> {
@@ -68,10 +89,13 @@ impl Proof {
             (self.small)(&mut config);
             config
         });
-        // The harnesses' data is too narrow for check bits, and there is no array to borrow.
+        // Check bits would tie the one bit that a harness watches to all the others, and there is no array to borrow.
         (config.ecc, config.small_shared_bytes) = (false, 0);
         let mut sizes = String::new();
-        let design = elaborate("proof", |m| sizes = (self.harness)(m, &config))?;
-        Ok(Harness { design, sizes })
+        let proof = if machine.is_some() { l1::at_full_width(*self) } else { *self };
+        let design = elaborate("proof", |m| sizes = (proof.harness)(m, &config))?;
+        let starts_at_zero = [l2::DATA.name, l2::FLOW.name].contains(&self.name);
+        let covers_left_out = l2::covers_out_of_reach(self).unwrap_or_default();
+        Ok(Harness { design, starts_at_zero, covers_left_out, sizes })
     }
 }

@@ -21,6 +21,13 @@ pub const GREEDY_THEN_OLDEST: Proof = Proof {
     harness: greedy_then_oldest,
 };
 
+pub const TWO_LEVEL: Proof = Proof {
+    name: "two-level",
+    claim: "picks one ready warp: keeps to a group while it can, and gives warps and groups their turns",
+    small: |config| config.warps = 12,
+    harness: two_level,
+};
+
 /// The scheduler's free inputs, and the warp that it issues.
 #[hardware]
 fn schedule(m: &Module, config: &Config, policy: SchedulerPolicy) -> (Candidates, Bits) {
@@ -68,5 +75,46 @@ fn greedy_then_oldest(m: &Module, config: &Config) -> String {
     m.assert("stays_with_its_last_warp", (greedy & issued.any()).implies(issued.eq(last.value())));
     m.assert("only_greed_passes_an_older_warp", overtaken.implies(greedy));
     m.cover("passed_an_older_warp", overtaken);
+    format!("warps {warps}")
+}
+
+#[hardware]
+fn two_level(m: &Module, config: &Config) -> String {
+    const GROUP_WARPS: usize = 4;
+    let warps = config.warps_per_partition();
+    let (Candidates { ready, started, .. }, issued) =
+        schedule(m, config, SchedulerPolicy::TwoLevel);
+    let groups = |set: Bits| {
+        those(set.extend(warps.next_multiple_of(GROUP_WARPS)).chunks(GROUP_WARPS), Bits::any)
+    };
+
+    /// The group that has the turn. It loses that when one of its warps starts or yields.
+    let turn = m.register_of("turn", groups(ready).zeroed());
+    turn.load(issued.any().select(groups(issued), turn.value()) & !groups(started));
+    let stays = (turn.value() & groups(ready)).any();
+    let begun = groups(issued).gate(!stays);
+
+    let watched = one_hot(any_index(m, "watched_warp", warps), warps);
+    let waits = (ready & watched & !issued).any();
+    let has_the_turn = (turn.value() & groups(watched)).any();
+    let warps_ahead = m.register("warps_ahead", warps, 0);
+    warps_ahead.load((warps_ahead.value() | issued).gate(waits & has_the_turn));
+    let group_waits = (groups(ready) & groups(watched) & !groups(issued)).any();
+    let groups_ahead = m.register_of("groups_ahead", begun.zeroed());
+    groups_ahead.load((groups_ahead.value() | begun).gate(group_waits));
+
+    m.assert("keeps_to_its_group", (stays & issued.any()).implies(groups(issued).eq(turn.value())));
+    m.assert(
+        "no_warp_issues_twice_while_one_of_its_group_waits",
+        (waits & has_the_turn).implies((warps_ahead.value() & issued).none()),
+    );
+    m.assert(
+        "no_group_has_two_turns_while_one_waits",
+        group_waits.implies((groups_ahead.value() & begun).none()),
+    );
+    m.cover(
+        "waited_for_every_other_group",
+        begun.any() & groups_ahead.value().any() & (groups_ahead.value() | begun).all(),
+    );
     format!("warps {warps}")
 }

@@ -32,6 +32,7 @@ const FOUR: usize = 4;
 pub struct TextureRequest {
     /// What kind of [`Coordinates`] it has.
     pub kind: Bits,
+    /// Where to sample, along x and y.
     pub coordinates: [Bits; 2],
     /// The texture object, which describes the whole texture.
     pub handle: Bits,

@@ -1,6 +1,6 @@
 //! What an engine or a bench asks of a simulator, be it Heddle's own or Verilator.
 
-use heddle_hdl::{Cover, Error, Port, Simulator};
+use heddle_hdl::{AssertionFailure, Cover, Error, Port, Simulator};
 
 /// A running design. Each method does what [`Simulator`]'s of the same name does.
 pub trait Simulate: Send {
@@ -104,10 +104,15 @@ impl Simulate for Simulator {
     }
 
     fn step(&mut self) -> Result<(), String> {
-        self.step().map_err(|failure| {
-            let (name, path, line) = (failure.name, failure.path, failure.line);
-            format!("assertion `{name}` failed in `{path}` ({}:{})", line.file(), line.line())
-        })
+        let Err(AssertionFailure { name, path, line, .. }) = self.step() else {
+            return self.guest_failure().map_or(Ok(()), Err);
+        };
+        let blame = self.guest_failure().map(|it| format!(": {it}")).unwrap_or_default();
+        Err(format!(
+            "assertion `{name}` failed in `{path}` ({}:{}){blame}",
+            line.file(),
+            line.line()
+        ))
     }
 
     fn reset(&mut self) {

@@ -46,7 +46,8 @@ pub struct RtlOptions {
     pub samplers: Vec<Box<dyn Sampler>>,
     /// The waveform to write.
     pub wave: Option<Wave>,
-    /// Seeds random contents for memories and unreset registers, which otherwise start at zero.
+    /// Seeds random contents for memories and unreset registers, which otherwise start at zero. With a seed, a read
+    /// that collides with a write gives garbage wherever the design has promised not to care.
     pub initial_state: Option<u64>,
     /// Whether to evaluate cover points, for [`RtlEngine::covers`].
     pub covers: bool,
@@ -113,6 +114,7 @@ impl RtlEngine {
         let wanted = Options {
             probes: paths.cloned().chain(sampled.flatten()).collect(),
             seed: options.initial_state,
+            collisions_are_garbage: options.initial_state.is_some(),
             covers: options.covers,
             trace: filming.as_ref().map(|filming| filming.wave.trace.clone()),
         };
@@ -155,6 +157,15 @@ impl RtlEngine {
         &mut self.chip
     }
 
+    /// Tells the observers and the waveform of a launch, as such a test must before it starts one.
+    pub fn begin(&mut self, launch: &Launch, memory: &Memory) {
+        for observer in &mut self.chip.observers {
+            observer.begin(launch, memory);
+        }
+        self.chip.recorder.iter_mut().for_each(Recorder::begin);
+        self.chip.filming.iter_mut().for_each(|filming| filming.begin(launch, memory));
+    }
+
     /// Overwrites a register in the first cycle of the next launch, to reach a state that would
     /// take too many cycles. The value must fit.
     pub fn deposit(&mut self, path: &str, value: u64) -> Result<(), EngineError> {
@@ -194,11 +205,7 @@ impl Engine for RtlEngine {
         max_cycles: u64,
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, EngineError> {
-        for observer in &mut self.chip.observers {
-            observer.begin(launch, memory);
-        }
-        self.chip.recorder.iter_mut().for_each(Recorder::begin);
-        self.chip.filming.iter_mut().for_each(|filming| filming.begin(launch, memory));
+        self.begin(launch, memory);
         let outcome = self.driver.launch(&mut self.chip, launch, memory, max_cycles, progress)?;
         let cycle = outcome.counters.get(Counter::Cycles).unwrap_or(0);
         for observer in &mut self.chip.observers {

@@ -64,6 +64,11 @@ fn words_for(lanes: Lanes, blame: Option<Blame>) -> (Cause, &'static str, &'stat
             "compute fewer reciprocals, roots, exponentials, logarithms and sines, by reusing results \
              or with a short polynomial",
         ),
+        Lanes::Custom => (
+            ("custom", "the custom lanes"),
+            "custom instructions",
+            "raise `custom_lanes`, or do more in each instruction",
+        ),
         Lanes::Convert if blame.is_some_and(|it| it.word.opcode() == Some(Opcode::Shfl)) => (
             ("convert", "shuffles"),
             "shuffles and conversions",

@@ -70,9 +70,18 @@ impl Findings {
 /// Checks `design` from one cycle of reset on, with any inputs, and with any values at first in
 /// memories and unreset registers. The assertions get `limit`, and so do the covers.
 pub fn model_check(design: &Design, limit: Duration) -> Result<Findings, Error> {
+    check(design, limit, false)
+}
+
+/// The same with zeros there. That shows less, but lets the model checker treat a wide mask as a few bits.
+pub fn model_check_from_zero(design: &Design, limit: Duration) -> Result<Findings, Error> {
+    check(design, limit, true)
+}
+
+fn check(design: &Design, limit: Duration, starts_at_zero: bool) -> Result<Findings, Error> {
     Tool::Yosys.find().and(Tool::Abc.find())?;
     let scratch = Scratch::new(design)?;
-    model::build(&scratch, design)?;
+    model::build(&scratch, design, starts_at_zero)?;
     let seconds = limit.as_secs().clamp(1, i32::MAX as u64);
 
     // A search that stops at the first failure gives no verdict if simplifying has settled every

@@ -45,7 +45,7 @@ fn wrapper(design: &Design, module: &str) -> String {
 }
 
 /// Writes [`MODEL`], and a graph with its map for each of [`ASSERTIONS`] and [`COVERS`].
-pub fn build(scratch: &Scratch, design: &Design) -> Result<(), Error> {
+pub fn build(scratch: &Scratch, design: &Design, starts_at_zero: bool) -> Result<(), Error> {
     scratch.add("formal.v", &wrapper(design, scratch.top()))?;
     scratch.add("cover.v", COVER_AS_ASSERTION)?;
     let files: Vec<_> = scratch.files.iter().map(|file| &*file.name).collect();
@@ -56,10 +56,11 @@ pub fn build(scratch: &Scratch, design: &Design) -> Result<(), Error> {
         )
     };
     let (assertions, covers) = (write(ASSERTIONS), write(COVERS));
+    let first_values = if starts_at_zero { "setundef -zero -init" } else { "" };
     // No pass here optimises: one that did would pick a value for state that starts undefined, and
     // drop a cover that is constant.
     let script = format!(
-        "read_verilog -formal formal.v {files}
+        "read_verilog -sv -formal formal.v {files}
          hierarchy -check -top {TOP}
          proc -norom -noopt
          flatten
@@ -67,8 +68,10 @@ pub fn build(scratch: &Scratch, design: &Design) -> Result<(), Error> {
          chformal -lower
          opt_clean
          memory_map -formal -keepdc
+         {first_values}
          write_rtlil {MODEL}
          techmap
+         opt_clean
          setundef -undriven -anyseq
          design -save checks
          chformal -cover -remove

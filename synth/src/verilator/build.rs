@@ -33,11 +33,12 @@ const BYTES_IN_A_UNIT: u64 = 2 << 20;
 pub(super) struct Effort(&'static str, &'static str);
 
 impl Effort {
-    pub const CHECKED: Self = Self("-DHEDDLE_CHECKS", "-O1");
+    pub const CHECKED: Self = Self("-DHEDDLE_CHECKS -DHEDDLE_STRESS", "-O1");
     pub const FASTEST: Self = Self("--x-initial fast --no-assert", "-O2 -march=native");
 }
 
 /// What the bridge must know of a top module.
+#[derive(Clone)]
 pub(super) struct Top {
     /// Those beside the clock and reset.
     pub ports: Vec<PortInfo>,

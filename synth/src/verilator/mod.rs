@@ -1,10 +1,12 @@
 //! The exported Verilog as Verilator builds it, and the engine that runs it.
 
 mod build;
+mod guest;
 mod model;
 mod verilated;
 
-use heddle_hdl::{Design, Options, Simulator};
+pub use guest::simulate;
+use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_runtime::hardware::{DramOptions, RtlEngine, RtlOptions, Simulate};
 use heddle_runtime::{Engine, EngineError, Launch, Memory, Outcome, Stop};
@@ -12,14 +14,6 @@ pub use verilated::Verilated;
 
 use self::build::Effort;
 use crate::Error;
-
-/// Starts `design` in Heddle's own simulator, or under Verilator if some of it has been replaced.
-pub fn simulate(design: &Design, options: Options) -> Result<Box<dyn Simulate>, Error> {
-    if !design.foreign().is_empty() {
-        return Ok(Box::new(Verilated::new(design, options)?));
-    }
-    Ok(Box::new(Simulator::new(design, options).map_err(|it| Error::Design(it.to_string()))?))
-}
 
 /// How a [`VerilatorEngine`] starts, and what memory it has.
 #[derive(Clone, Debug, Default)]

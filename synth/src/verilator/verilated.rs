@@ -1,6 +1,7 @@
 //! Any design under Verilator, behind the interface of Heddle's own simulator.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use heddle_hdl::{
     Design, Direction, ObservedVerilog, Options, Port, PortInfo, VerilogFile, Waveform,
@@ -16,6 +17,7 @@ use crate::{Error, Tool};
 /// every input zero, and evaluates no cover points.
 pub struct Verilated {
     model: Model,
+    library: PathBuf,
     top: Top,
     /// The numbers of the nets `clk` and `reset`, if the design has them.
     clock: Option<usize>,
@@ -57,12 +59,7 @@ impl Verilated {
         };
         let mut verilated = Self::build(verilog.files().to_vec(), top, options.seed, effort)?;
 
-        let nets = verilated.model.nets().iter().enumerate();
-        let nets: HashMap<&str, Port> = nets
-            .filter_map(|(index, net)| {
-                Some((net.name.split_once('.')?.1, Port::new(index, net.width)))
-            })
-            .collect();
+        let nets: HashMap<&str, Port> = verilated.nets().collect();
         let find = |names: Vec<String>| -> Result<Vec<Port>, Error> {
             let lost = |name| Tool::Verilator.failed(&format!("it has not kept the net `{name}`"));
             names.iter().map(|name| nets.get(&**name).copied().ok_or_else(|| lost(name))).collect()
@@ -91,7 +88,15 @@ impl Verilated {
         seed: Option<u64>,
         effort: Effort,
     ) -> Result<Self, Error> {
-        let library = build::library(files, &top, effort)?;
+        Self::load(build::library(files, &top, effort)?, top, seed)
+    }
+
+    /// A new copy of the same build, with no probes and no waveform.
+    pub(super) fn another(&self) -> Result<Self, Error> {
+        Self::load(self.library.clone(), self.top.clone(), None)
+    }
+
+    fn load(library: PathBuf, top: Top, seed: Option<u64>) -> Result<Self, Error> {
         let model = Model::load(&library, seed).map_err(|error| {
             let advice = format!("delete {} to build it again", library.display());
             Tool::Verilator.failed(&format!("its build cannot be loaded: {error}; {advice}"))
@@ -99,9 +104,28 @@ impl Verilated {
         let [clock, reset] =
             ["clk", "reset"].map(|name| model.nets().iter().position(|net| net.name == name));
         let (probes, waveform, settled, failure) = Default::default();
-        let mut verilated = Self { model, top, clock, reset, probes, waveform, settled, failure };
+        let mut verilated =
+            Self { model, library, top, clock, reset, probes, waveform, settled, failure };
         verilated.start();
         Ok(verilated)
+    }
+
+    /// The nets within the top module, by their paths below it.
+    pub(super) fn nets(&self) -> impl Iterator<Item = (&str, Port)> {
+        let nets = self.model.nets().iter().enumerate();
+        nets.filter_map(|(index, net)| {
+            Some((net.name.split_once('.')?.1, Port::new(index, net.width)))
+        })
+    }
+
+    /// The value of one of those, when the design was last evaluated.
+    pub(super) fn read(&self, net: Port) -> impl Iterator<Item = u64> {
+        self.model.read(net.index())
+    }
+
+    pub(super) fn power_up(&mut self, seed: Option<u64>) {
+        self.model.power_up(seed);
+        self.start();
     }
 
     fn start(&mut self) {
@@ -194,8 +218,7 @@ impl Simulate for Verilated {
     }
 
     fn randomise(&mut self, seed: u64) {
-        self.model.power_up(Some(seed));
-        self.start();
+        self.power_up(Some(seed));
     }
 
     fn set_trace_cycle(&mut self, cycle: u64) {

@@ -12,7 +12,7 @@ const COPIES: [(&str, &str, &str); 12] = [
     (
         "takes {}% of an ECP5-85F, and reaches {} MHz",
         "docs/fpga.md",
-        "or {}% | 40 MHz | {} MHz | Routed",
+        "or {}% | 40 MHz | {} MHz | Bitstreams at",
     ),
     (
         "takes {}% of an ECP5-25F, and reaches {} MHz",

@@ -5,6 +5,7 @@ mod double;
 mod fma;
 mod lane;
 mod pages;
+mod protocols;
 mod special;
 
 use heddle_hdl::Change;
@@ -67,6 +68,17 @@ fn crossbar_loses_and_copies_nothing(cycles: u64) {
 #[sized_test(for_60_000_cycles = 60_000, for_1_200_000_cycles = 1_200_000)]
 fn l1_load_sees_exactly_the_stores_before_it(cycles: u64) {
     passes_everywhere(Component::L1, cycles);
+}
+
+#[test]
+fn the_bench_of_a_custom_lane_passes_heddles_own_and_notices_one_that_repeats_a_result() {
+    let config = pages::units::with_every_box();
+    let gpu = heddle_rtl::gpu(&config).unwrap();
+    let check = |gpu| bench::check(gpu, bench::CUSTOM_LANE, &config, &Run::new(1, 10_000));
+    check(&gpu).unwrap();
+    let faulty = gpu.plant("custom_lane", "result_ready", Change::Stuck { bit: 0, value: false });
+    let failure = check(&faulty.unwrap()).unwrap_err().to_string();
+    assert!(failure.contains("no result is due"), "{failure}");
 }
 
 #[test]

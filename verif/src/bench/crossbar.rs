@@ -4,7 +4,7 @@
 use heddle_isa::Config;
 use rand::Rng;
 
-use super::harness::{Bench, Checked, expect};
+use super::harness::{Bench, Checked, expect_words};
 
 #[derive(Clone)]
 struct Request {
@@ -56,21 +56,23 @@ pub fn check(bench: &mut Bench, _: &Config) -> Checked {
             let rivals =
                 waiting.iter().enumerate().filter_map(|(n, slot)| Some((n, slot.as_ref()?)));
             let rivals: Vec<_> = rivals.filter(|(_, request)| request.port == port).collect();
-            expect(
-                format_args!("port {port}'s valid"),
-                bench.is(&format!("port_{port}_valid")),
-                !rivals.is_empty(),
-            )?;
+            bench.expect(&format!("port_{port}_valid"), !rivals.is_empty())?;
             let Some(&(first, winner)) = rivals.first() else { continue };
             let payload: Vec<_> =
                 leaves.iter().map(|leaf| bench.get_bytes(&format!("port_{port}{leaf}"))).collect();
-            expect(format_args!("port {port}'s payload"), &payload, &winner.payload)?;
+            for ((leaf, got), expected) in leaves.iter().zip(&payload).zip(&winner.payload) {
+                expect_words(
+                    format_args!("`port_{port}{leaf}`, which request {first} has won,"),
+                    got,
+                    expected,
+                )?;
+            }
             for (n, request) in rivals {
                 let served = n == first || broadcasts && request.payload == payload;
                 granted |= (u64::from(served) & ready >> port) << n;
             }
         }
-        expect("the granted set", bench.get("granted"), granted)?;
+        bench.expect("granted", granted)?;
 
         for (n, slot) in waiting.iter_mut().enumerate() {
             slot.take_if(|_| granted >> n & 1 == 1);

@@ -7,13 +7,11 @@ use heddle_isa::{Config, Instruction, Opcode};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
-use super::harness::{Bench, Checked, expect};
+use super::harness::{Bench, Checked, expect, require};
 
 const FRACTION_BITS: u32 = 23;
 const FRACTION: u32 = (1 << FRACTION_BITS) - 1;
 const BIAS: i32 = 127;
-/// The GPU counts on this, since its other lanes take as long.
-const LATENCY: u64 = 6;
 
 /// Runs of ones and zeros make long carries and exact ties, which random bits almost never do.
 fn fraction(random: &mut impl Rng) -> u32 {
@@ -28,9 +26,44 @@ fn float(random: &mut impl Rng, exponent: i32) -> u32 {
         | fraction(random)
 }
 
+/// Two fractions whose product's lowest one, at bit `position`, has 22 zeros above it.
+fn factors_with_a_lone_bit(random: &mut impl Rng, position: u32) -> [u32; 2] {
+    let odd = (random.random::<u32>() & FRACTION | !FRACTION) >> position | 1;
+    let odd = odd & u32::MAX >> (31 - FRACTION_BITS + position);
+    // Each step of Newton's method doubles the bits of the inverse that are right.
+    let step = |inverse: u32, _| inverse.wrapping_mul(2u32.wrapping_sub(odd.wrapping_mul(inverse)));
+    [odd << position, (0..4).fold(odd, step)]
+}
+
+/// Operands for which one bit alone, anywhere in the product or in the addend, decides the rounding.
+fn sparse_operands(random: &mut impl Rng) -> [u32; 3] {
+    const LAST: i32 = FRACTION_BITS as i32;
+    let position = random.random_range(0..LAST);
+    let bit = 1 << position;
+    // The fractions, and how far the addend lies above the product.
+    let ([a, b], c, above) = match random.random_range(0..5) {
+        // The addend pushes a factor's bit out of the result, or one of the product's lower half.
+        0 => ([bit, 0], 0, random.random_range(position..=LAST + 3)),
+        1 => {
+            let factors = factors_with_a_lone_bit(random, position as u32);
+            (factors, 0, random.random_range(-2..=position + 1))
+        }
+        // The product pushes out a bit of the addend, or all of it, or a subnormal one.
+        2 => ([0, 0], bit, random.random_range(-LAST - 2..=-position)),
+        3 => ([0, 0], 0, random.random_range(-60..30)),
+        _ => ([0, 0], bit, -BIAS),
+    };
+    [(a, 0), (b, 0), (c, above)].map(|(fraction, exponent)| {
+        float(random, BIAS + exponent) & !FRACTION | fraction & FRACTION
+    })
+}
+
 /// FP32 operands of a multiply-add whose product lands anywhere, the ends of the range above all, with an addend that
 /// overlaps it or cancels it.
 pub fn fma_operands(random: &mut impl Rng) -> [u32; 3] {
+    if random.random() {
+        return sparse_operands(random);
+    }
     let mut exponent = || match random.random_range(0..4) {
         0 => random.random_range(-26..3),
         1 => random.random_range(252..258),
@@ -50,7 +83,9 @@ pub fn fma_operands(random: &mut impl Rng) -> [u32; 3] {
     if random.random() { [a, b, c] } else { [b, a, c] }
 }
 
-pub fn check(bench: &mut Bench, _: &Config) -> Checked {
+pub fn check(bench: &mut Bench, config: &Config) -> Checked {
+    // The GPU counts on this, since its integer lanes wait as long.
+    let latency = config.fma_stages as u64;
     let mut offered = None;
     let mut in_flight = VecDeque::new();
     let mut last_refusal = None;
@@ -82,23 +117,24 @@ pub fn check(bench: &mut Bench, _: &Config) -> Checked {
             && last_refusal < Some(accepted)
         {
             let age = bench.cycle() - accepted;
-            let what = format_args!("whether the result is valid after {age} of {LATENCY} cycles");
-            expect(what, bench.is("result_valid"), age == LATENCY)?;
+            let what = format_args!("`result_valid`, after {age} of {latency} cycles,");
+            expect(what, bench.get("result_valid"), (age == latency).into())?;
         }
         last_refusal = if taking { last_refusal } else { Some(bench.cycle()) };
         if bench.is("result_valid") {
-            expect("whether a result is due", !in_flight.is_empty(), true)?;
+            require(!in_flight.is_empty(), "`result_valid` is high, but no result is due")?;
             let ((instruction, sources), _) = in_flight[0];
             let (expected, _) = crate::evaluate(instruction, sources, false, false);
+            let [a, b, c] = sources;
             expect(
-                format_args!("`{instruction}` of {sources:08x?}"),
+                format_args!("`{instruction}` of {a:#010x}, {b:#010x} and {c:#010x}"),
                 bench.get("result"),
                 expected.into(),
             )?;
             in_flight.drain(..usize::from(taking));
         }
         let ready = bench.is("operands_ready");
-        expect("whether it stalls without cause", taking && !ready, false)?;
+        require(ready || !taking, "`operands_ready` is low, though `result_ready` is high")?;
         in_flight.extend(offered.take_if(|_| ready).map(|operation| (operation, bench.cycle())));
         bench.step()?;
         bench.expect_progress()?;

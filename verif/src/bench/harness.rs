@@ -1,7 +1,7 @@
 //! What every bench is made of: a simulator with its ports by name, and seeded randomness.
 
 use std::collections::HashMap;
-use std::fmt::{self, Debug};
+use std::fmt::Display;
 
 use heddle_hdl::{Design, Options, Port};
 use heddle_isa::Config;
@@ -13,13 +13,28 @@ use super::{Failure, Passed, Run};
 
 pub type Checked = Result<(), Failure>;
 
-pub fn expect<T: PartialEq + Debug>(what: impl fmt::Display, got: T, expected: T) -> Checked {
-    if got == expected {
-        return Ok(());
-    }
-    Err(Failure::new(format!("{what} is {got:x?}, but should be {expected:x?}")))
+pub fn require(holds: bool, otherwise: impl Display) -> Checked {
+    if holds { Ok(()) } else { Err(Failure::new(otherwise)) }
 }
 
+pub fn expect(what: impl Display, got: u64, expected: u64) -> Checked {
+    require(got == expected, format_args!("{what} is {got:#x}, but should be {expected:#x}"))
+}
+
+/// Names the first 32-bit word that differs.
+pub fn expect_words(what: impl Display, got: &[u8], expected: &[u8]) -> Checked {
+    let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+    let words = got.chunks(4).map(word).zip(expected.chunks(4).map(word));
+    words.enumerate().try_for_each(|(at, (got, expected))| {
+        require(
+            got == expected,
+            format_args!("{what} has {got:#010x} in word {at}, but should have {expected:#010x}"),
+        )
+    })
+}
+
+/// More than any component needs to answer what it has taken.
+const PATIENCE: u64 = 100_000;
 /// Cycles for which the rates of [`Bench::sometimes`] hold.
 const WEATHER_CYCLES: u64 = 64;
 
@@ -38,7 +53,8 @@ pub struct Bench {
 impl Bench {
     pub fn new(design: &Design, name: &str, run: &Run) -> Result<Self, Failure> {
         let mut options = Options::default();
-        (options.seed, options.covers) = (Some(run.seed), true);
+        (options.seed, options.covers, options.collisions_are_garbage) =
+            (Some(run.seed), true, true);
         options.trace = run.wave.as_ref().map(|wave| wave.trace.clone());
         let simulator = heddle_synth::simulate(design, options).map_err(Failure::of_host)?;
         let ports =
@@ -80,7 +96,19 @@ impl Bench {
 
     /// Fails once the component has had ample time to answer the last of the stimulus.
     pub fn expect_progress(&self) -> Checked {
-        expect("whether it has drained in time", self.cycle() < self.run.cycles + 100_000, true)
+        self.expect_progress_since(self.run.cycles)
+    }
+
+    pub fn expect_progress_since(&self, cycle: u64) -> Checked {
+        require(
+            self.cycle() < cycle + PATIENCE,
+            format_args!("it has not finished its work since cycle {cycle}"),
+        )
+    }
+
+    /// Compares an output with what it should be.
+    pub fn expect(&mut self, port: &str, expected: impl Into<u64>) -> Checked {
+        expect(format_args!("`{port}`"), self.get(port), expected.into())
     }
 
     /// A coin whose bias changes every so often, to give both bursts and lulls.

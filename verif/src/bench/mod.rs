@@ -8,6 +8,7 @@
 //! because this crate must not depend on the RTL: an edit there would then rebuild it.
 
 mod crossbar;
+mod custom;
 mod fma;
 mod harness;
 mod kernels;
@@ -23,6 +24,9 @@ use heddle_isa::Config;
 use heddle_runtime::hardware::Wave;
 
 use self::harness::Bench;
+
+/// The one module that has a bench without being a component. It is there only to be replaced.
+pub const CUSTOM_LANE: &str = "custom_lane";
 
 /// How to run a bench.
 #[derive(Clone, Debug)]
@@ -53,7 +57,7 @@ pub struct Passed {
     pub cycles: u64,
     /// The kernels that it ran, if it runs any.
     pub kernels: Option<u64>,
-    /// The module's cover points. Verilator evaluates none.
+    /// The module's cover points. A replacement has none.
     pub covers: Vec<Cover>,
 }
 
@@ -96,6 +100,7 @@ pub fn check(gpu: &Design, name: &str, config: &Config, run: &Run) -> Result<Pas
         "warp_scheduler" => scheduler::check,
         "register_file" => register_file::check,
         "fma32" => fma::check,
+        CUSTOM_LANE => custom::check,
         "crossbar" => crossbar::check,
         "l1_cache" => l1::check,
         "sm" | "gpu" => return kernels::check(gpu, name, config, run),

@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use heddle_isa::{Config, Register, WARP_SIZE};
 use rand::Rng;
 
-use super::harness::{Bench, Checked, expect};
+use super::harness::{Bench, Checked, expect_words};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Place {
     base: usize,
     register: Register,
@@ -68,15 +68,18 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
     // A byte is unknown until it is written.
     let mut contents: HashMap<Place, Vec<Option<u8>>> = HashMap::new();
     let mut known = Vec::new();
-    let mut due: Vec<(usize, Vec<Option<u8>>)> = Vec::new();
+    let mut due: Vec<(usize, Place, Vec<Option<u8>>)> = Vec::new();
 
     bench.scrub(config)?;
     while bench.stimulating() {
-        for (n, expected) in due.drain(..) {
+        for (n, Place { base, register, beat }, expected) in due.drain(..) {
             let data = bench.get_bytes(&format!("reply_{n}_data"));
-            let got =
-                data.iter().zip(&expected).map(|(&byte, known)| known.and(Some(byte))).collect();
-            expect(format_args!("reader {n}'s data"), got, expected)?;
+            let expected =
+                Vec::from_iter(data.iter().zip(expected).map(|(&got, known)| known.unwrap_or(got)));
+            let what = format_args!(
+                "`reply_{n}_data`, for beat {beat} of {register} of the warp at base {base},"
+            );
+            expect_words(what, &data, &expected)?;
         }
 
         // As the scoreboard does, keep reads and writes of one place apart.
@@ -107,14 +110,10 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
         for (n, slot) in reads.iter_mut().enumerate() {
             let granted =
                 slot.take_if(|place| *served[place.bank()].get_or_insert(*place) == *place);
-            expect(
-                format_args!("reader {n}'s grant"),
-                bench.is(&format!("reply_{n}_granted")),
-                granted.is_some(),
-            )?;
-            due.extend(granted.map(|place| (n, contents[&place].clone())));
+            bench.expect(&format!("reply_{n}_granted"), granted.is_some())?;
+            due.extend(granted.map(|place| (n, place, contents[&place].clone())));
         }
-        let (mut busy, mut written) = ([false; Register::BANKS], 0);
+        let (mut busy, mut written) = ([false; Register::BANKS], 0_u64);
         for (n, slot) in writes.iter_mut().enumerate() {
             let granted =
                 slot.take_if(|write| !std::mem::replace(&mut busy[write.place.bank()], true));
@@ -128,7 +127,7 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
             known.push(place);
             written |= 1 << n;
         }
-        expect("the written set", bench.get("written"), written)?;
+        bench.expect("written", written)?;
         bench.step()?;
     }
     Ok(())

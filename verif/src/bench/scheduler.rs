@@ -47,7 +47,7 @@ pub fn check(bench: &mut Bench, config: &Config) -> Checked {
             _ => any_policy,
         };
         expect(
-            format_args!("the grant, with {ready:x} ready,"),
+            format_args!("the grant, with {ready:#x} ready,"),
             grant,
             expected.map_or(0, |warp| 1 << warp),
         )?;

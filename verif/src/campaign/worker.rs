@@ -6,10 +6,12 @@ use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_isa::control::Counter;
 use heddle_runtime::InputError;
+use heddle_runtime::hardware::RtlOptions;
 
 use super::{Campaign, Elaborate, Finding, Results, SEEDS_PER_MACHINE};
 use crate::coverage::{Coverage, Executed};
-use crate::fuzz::{MAX_CYCLES, Rig, Trial};
+use crate::directed::Bench;
+use crate::fuzz::{MAX_CYCLES, Trial, directed};
 use crate::generate::random_config;
 use crate::{ptx, shrink};
 
@@ -23,7 +25,7 @@ pub(super) struct Worker<'a> {
 struct Built {
     config: Config,
     design: Design,
-    rig: Rig,
+    bench: Bench,
 }
 
 impl<'a> Worker<'a> {
@@ -69,8 +71,19 @@ impl<'a> Worker<'a> {
         let trial = Trial::new(seed, &built.config);
         let code = &trial.case.kernel.code;
         let executed = Executed::new(code);
-        let outcome = built.rig.run_watched(&trial, MAX_CYCLES, Some(Box::new(executed.clone())));
-        results.coverage = Coverage::of(&built.rig.covers(), code, &executed);
+        let outcome =
+            built.bench.rig.run_watched(&trial, MAX_CYCLES, Some(Box::new(executed.clone())));
+        let beside = outcome.is_ok().then(|| directed::run(&mut built.bench, seed));
+        results.coverage = Coverage::of(&built.bench.rig.covers(), code, &executed);
+        if let Some(Err(failure)) = beside {
+            let folder = failed();
+            let report = failure.save(&folder, &built.design, &built.config, seed)?;
+            return Ok(Some(Finding {
+                kind: "directed".into(),
+                report,
+                folder: folder.display().to_string(),
+            }));
+        }
         match outcome {
             Ok(report) => {
                 let count = |counter| report.outcome.counters.get(counter).unwrap_or(0);
@@ -82,7 +95,7 @@ impl<'a> Worker<'a> {
             // The rig is not kept, since what shrinking covers is not the campaign's to count.
             Err(failure) => {
                 let folder = failed();
-                let (trial, failure) = shrink::shrink(&mut built.rig, trial, failure);
+                let (trial, failure) = shrink::shrink(&mut built.bench.rig, trial, failure);
                 let replacements = &self.campaign.replacements;
                 let report =
                     shrink::save_replaced(&folder, &built.design, replacements, &trial, &failure)?;
@@ -94,8 +107,14 @@ impl<'a> Worker<'a> {
 
     fn build(&self, config: Config) -> Result<Built, InputError> {
         let design = (self.elaborate)(&config)?;
-        let rig = Rig::with_covers(&design, &config);
-        Ok(Built { rig: rig.map_err(|error| InputError::new(error.to_string()))?, design, config })
+        let mut options = RtlOptions::default();
+        options.covers = true;
+        let bench = Bench::new(&design, &config, options);
+        Ok(Built {
+            bench: bench.map_err(|error| InputError::new(error.to_string()))?,
+            design,
+            config,
+        })
     }
 }
 

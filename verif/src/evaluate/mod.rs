@@ -21,7 +21,7 @@ use heddle_isa::field::{self, Combine, Rounding};
 use heddle_isa::{Instruction, Opcode};
 pub(crate) use texture::evaluate_texture;
 
-/// One thread's result and predicate, for any Integer, Float, Convert or Special instruction but
+/// One thread's result and predicate, for any Integer, Float, Convert, Special or Custom instruction but
 /// `s2r` and `adr`.
 ///
 /// `sources` are the values of `a`, `b` and `c` as assembly writes them, before any `-` or `|x|`;
@@ -153,6 +153,10 @@ pub(crate) fn evaluate_lanes<const N: usize>(
         Opcode::Clz => inputs.map(|_, b, _| b.leading_zeros()),
         Opcode::Brev => inputs.map(|_, b, _| b.reverse_bits()),
         Opcode::Prmt => inputs.map(|a, b, c| permute(pair(c, a), b)),
+        Opcode::Custom0 | Opcode::Custom1 | Opcode::Custom2 | Opcode::Custom3 => {
+            let function = opcode as u32 - Opcode::Custom0 as u32;
+            inputs.map(|a, b, c| a.wrapping_add(b).wrapping_add(c).wrapping_add(function))
+        }
 
         Opcode::I2f => match word.get(field::ROUNDING) {
             Rounding::Nearest => inputs.map(|_, b, _| host::from_integer(b, signed)),

@@ -5,6 +5,8 @@
 //!
 //! Lockstep cannot see into a replaced SM or GPU, so only the buffers that it leaves are checked.
 
+pub(crate) mod directed;
+
 use std::fmt;
 
 use heddle_hdl::{Cover, Design};
@@ -127,17 +129,9 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// Compiles `design`, which is the GPU for `machine` or a mutant of it. One with a replaced
-    /// module runs under Verilator.
+    /// Compiles `design`, which is the GPU for `machine` or a mutant of it.
     pub fn new(design: &Design, machine: &Config) -> Result<Self, EngineError> {
         Self::with_options(design, machine, RtlOptions::default())
-    }
-
-    /// The same, with the cover points evaluated.
-    pub(crate) fn with_covers(design: &Design, machine: &Config) -> Result<Self, EngineError> {
-        let mut options = RtlOptions::default();
-        options.covers = true;
-        Self::with_options(design, machine, options)
     }
 
     pub(crate) fn with_options(
@@ -149,12 +143,22 @@ impl Rig {
         if is_in_lockstep {
             options.observers.push(Box::new(Lockstep::new(machine)));
         }
+        // Each trial gives it another seed.
+        options.initial_state = Some(0);
         let engine = RtlEngine::on(heddle_synth::simulate, design, machine, options)?;
         Ok(Self { device: Device::new(Box::new(engine)), machine: machine.clone(), is_in_lockstep })
     }
 
     pub(crate) fn is_in_lockstep(&self) -> bool {
         self.is_in_lockstep
+    }
+
+    pub(crate) fn machine(&self) -> &Config {
+        &self.machine
+    }
+
+    pub(crate) fn engine(&mut self) -> &mut RtlEngine {
+        self.device.engine_mut().expect("a rig runs the RTL")
     }
 
     /// Runs the trial of a seed.
@@ -189,8 +193,7 @@ impl Rig {
         max_cycles: u64,
         observers: Vec<Box<dyn Observer>>,
     ) -> Result<Run, Error> {
-        let engine = self.device.engine_mut::<RtlEngine>().expect("a rig runs the RTL");
-        engine.restart(&trial.config, trial.stress, observers);
+        self.engine().restart(&trial.config, trial.stress, observers);
         self.device.set_max_cycles(max_cycles);
         trial.case.run(&mut self.device)
     }

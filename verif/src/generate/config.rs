@@ -1,6 +1,7 @@
 //! Random machines.
 
-use heddle_isa::{Config, SchedulerPolicy, abi};
+use heddle_isa::SchedulerPolicy::{GreedyThenOldest, RoundRobin, TwoLevel};
+use heddle_isa::{Config, abi};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -14,8 +15,7 @@ use super::values::pick;
 pub fn random_config(seed: u64) -> Config {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let mut config = Config::tiny();
-    config.scheduler =
-        pick(&mut random, &[SchedulerPolicy::RoundRobin, SchedulerPolicy::GreedyThenOldest]);
+    config.scheduler = pick(&mut random, &[RoundRobin, GreedyThenOldest, TwoLevel]);
     let extreme = seed % 10 == 9;
     let usually = |usual: u32, limit: u32| if extreme { limit } else { usual };
     let most_partitions = usually(pick(&mut random, &[0, 0, 1]), 2);
@@ -72,6 +72,9 @@ pub fn random_config(seed: u64) -> Config {
     (config.shared_latency, config.l1_latency) = (latency(20), latency(usually(20, 80)));
     config.atomic_lanes = pick(&mut random, &[1, 1, 2, 4, usually(4, 32) as usize]);
     narrow(&mut config, &mut random);
+    config.custom_lanes = pick(&mut random, &[0, 0, 1, 2, 8]);
+    config.fma_stages = pick(&mut random, &[3, 4, 5, 6, 6, 6, 7, 16]);
+    config.prefetcher = random.random_ratio(1, 3);
     config
 }
 

@@ -221,6 +221,7 @@ fn units(random: &mut ChaCha8Rng, config: &Config) -> Vec<Unit> {
         (Unit::Warp, pick(random, &[1, 1, 1, 6])),
         (Unit::Special, pick(random, &[0, 1, 1, 5])),
         (Unit::Double, pick(random, &[0, 2, 2, 10])),
+        (Unit::Custom, 4),
     ];
     let present = shares.into_iter().filter(|&(unit, _)| config.lacks(unit).is_none());
     present.flat_map(|(unit, share)| std::iter::repeat_n(unit, share)).collect()

@@ -137,6 +137,8 @@ impl Shadow {
                 Special::Tally => self.tally_defined,
                 _ => true,
             }),
+            // Only the hardware knows what these mean.
+            Some(opcode) if Opcode::CUSTOM.contains(&opcode) => 0,
             Some(Opcode::Vote) => all_if(others == executed),
             Some(Opcode::Shfl) => lanes(others).fold(0, |known, lane| {
                 let b = self.warp.b(decoded, lane, constant);

@@ -3,27 +3,22 @@
 //! A [`Suite`] first passes on the healthy design, which tells it how long each test should take.
 //! Then it gives a [`Verdict`] on any mutant, or on a [`Sample`] of them.
 
-mod bench;
-mod port;
-mod suite;
-mod tally;
-
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use heddle_hdl::{Design, Mutation};
 use heddle_isa::Config;
-use heddle_runtime::{Device, InputError};
+use heddle_runtime::InputError;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use self::bench::Bench;
-use self::suite::{Test, bench_of};
+use crate::campaign::SEEDS_PER_MACHINE;
+use crate::directed::{Bench, Test};
+use crate::fuzz::directed;
 use crate::store::{self, Entry, Key, Kind, Log, Record};
 
 /// No test starts on a mutant after this long.
@@ -146,13 +141,28 @@ impl Suite {
 
     /// Runs every test on `design`, which is the GPU for `config`.
     pub fn new(design: &Design, config: &Config) -> Result<Self, Unhealthy> {
-        let bench = Bench::new(design, config).map_err(|error| Unhealthy(error.to_string()))?;
-        let device = &mut Device::new(Box::new(bench));
+        Self::of(design, config, Test::all())
+    }
+
+    /// The same with just the tests that `heddle fuzz --seeds 0..200` runs.
+    pub fn of_the_fuzzer(design: &Design, config: &Config) -> Result<Self, Unhealthy> {
+        let of_seed = |seed| std::iter::once(Test::plain(seed)).chain(directed::tests_of(seed));
+        Self::of(design, config, (0..SEEDS_PER_MACHINE).flat_map(of_seed))
+    }
+
+    fn of(
+        design: &Design,
+        config: &Config,
+        tests: impl Iterator<Item = Test>,
+    ) -> Result<Self, Unhealthy> {
+        let bench = Bench::new(design, config, Default::default());
+        let bench = &mut bench.map_err(|error| Unhealthy(error.to_string()))?;
+        let tests = Vec::from_iter(tests.filter(|&test| bench.suits(test)));
         let healthy = |test: Test| {
             let failure = |why| Unhealthy(format!("{} {}: {why}", test.family, test.seed));
-            Ok((test, run(test, device, config, HEALTHY_LIMIT).map_err(failure)?))
+            Ok((test, test.run(bench, HEALTHY_LIMIT).map_err(failure)?))
         };
-        let mut tests: Vec<_> = Test::all().map(healthy).collect::<Result<_, _>>()?;
+        let mut tests: Vec<_> = tests.into_iter().map(healthy).collect::<Result<_, _>>()?;
 
         // A family's first cycles kill far more than its last. So each family runs its cheapest
         // tests first, and the one that will have had the fewest cycles goes next.
@@ -172,20 +182,19 @@ impl Suite {
     /// Runs the tests on a changed copy of the design, until one fails.
     pub fn judge(&self, mutant: &Design) -> Result<Verdict, InputError> {
         let started = Instant::now();
-        let bench = Bench::new(mutant, &self.config);
-        let bench = bench.map_err(|error| InputError::new(error.to_string()))?;
-        let device = &mut Device::new(Box::new(bench));
+        let bench = Bench::new(mutant, &self.config, Default::default());
+        let bench = &mut bench.map_err(|error| InputError::new(error.to_string()))?;
         let mut verdict = Verdict::Survived;
         for &(test, healthy) in &self.tests {
             if started.elapsed() > TIME_LIMIT {
                 return Ok(Verdict::OutOfTime);
             }
-            match run(test, device, &self.config, cycle_limit(healthy)) {
+            match test.run(bench, cycle_limit(healthy)) {
                 Ok(cycles) if cycles == healthy => {}
                 Ok(_) => verdict = Verdict::Timing,
                 Err(why) => {
                     let message = why.lines().next().unwrap_or_default().to_owned();
-                    let (seed, hung) = (test.seed, bench_of(device).hung);
+                    let (seed, hung) = (test.seed, bench.hung);
                     return Ok(Verdict::Killed { test: test.family.into(), seed, hung, message });
                 }
             }
@@ -201,7 +210,8 @@ impl Suite {
     ) -> Result<Findings, InputError> {
         let all = self.design.mutations();
         let (faults, drawn) = sample.draw(&all)?;
-        let key = Key::of_build()?.with((&self.design, &self.config));
+        let tests = Vec::from_iter(self.tests.iter().map(|(test, _)| (test.family, test.seed)));
+        let key = Key::of_build()?.with((&self.design, &self.config, tests));
         let (current, stale): (Vec<_>, Vec<_>) =
             sample.read_journal()?.into_iter().partition(|entry| entry.key == key);
         let journal = sample.journal.as_deref().map(Log::open).transpose()?;
@@ -266,13 +276,4 @@ impl Sample {
         numbers.truncate(self.count);
         Ok((faults, numbers))
     }
-}
-
-/// Runs a test, and gives the cycles that it took.
-fn run(test: Test, device: &mut Device, config: &Config, limit: u64) -> Result<u64, String> {
-    let bench = bench_of(device);
-    (bench.limit, bench.edges) = (limit, 0);
-    // A checker that meets nonsense and panics has failed its test, as it would in `cargo test`.
-    let outcome = catch_unwind(AssertUnwindSafe(|| test.run(device, config)));
-    outcome.unwrap_or_else(|_| Err("a checker panicked".into())).map(|()| bench_of(device).edges)
 }

@@ -91,6 +91,10 @@ const ROWS: &[Row] = &[
     ("popc r0, r0", [0, 0xf0f, 0], false, 8, false),
     ("clz r0, r0", [0, 0, 0], false, 32, false),
     ("brev r0, r0", [0, 3, 0], false, 0xc000_0000, false),
+    ("custom0 r0, r0, r0, r0", [100, 20, u32::MAX], false, 119, false),
+    ("custom1 r0, r0, r0, r0", [100, 20, u32::MAX], false, 120, false),
+    ("custom2 r0, r0, r0, r0", [100, 20, u32::MAX], false, 121, false),
+    ("custom3 r0, r0, r0, r0", [100, 20, u32::MAX], false, 122, false),
     ("prmt r0, r0, r0, r0", [0x4433_2211, 0x8f41, 0x8877_6655], false, 0x00ff_5522, false),
     // Silicon flushes what is tiny after rounding with an unbounded exponent.
     ("fmul r0, r0, r0", [0x3f7f_ffff, 0x0080_0000, 0], false, 0x0080_0000, false),

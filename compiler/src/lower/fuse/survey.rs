@@ -28,7 +28,7 @@ const PLAIN: &[&str] = &[
 /// The other instructions that only compute.
 const INTRICATE: &[&str] = &[
     "div", "rem", "rcp", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2", "tanh", "bfind", "fns",
-    "cvta", "isspacep",
+    "cvta", "isspacep", "custom0", "custom1", "custom2", "custom3",
 ];
 const CONTROL: &[&str] = &["bra", "brx", "ret", "exit", "trap"];
 

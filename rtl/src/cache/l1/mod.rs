@@ -29,10 +29,15 @@ use crate::ecc::{self, ArrayAccess, ArrayWrite, Arrays};
 
 #[derive(Clone, Bundle)]
 pub struct L1Request {
+    /// It is a store.
     pub write: Bit,
+    /// A load fetches its line afresh, and a store evicts it.
     pub uncached: Bit,
+    /// The address divided by the size of a sector, which is `banks` words.
     pub sector: Bits,
+    /// A store's data.
     pub data: Bits,
+    /// A bit for each byte that it writes.
     pub strobe: Bits,
     /// Returned with a load's data.
     pub tag: Bits,
@@ -40,7 +45,9 @@ pub struct L1Request {
 
 #[derive(Clone, Bundle)]
 pub struct Response {
+    /// The sector that was loaded.
     pub data: Bits,
+    /// The tag of the load that it answers.
     pub tag: Bits,
 }
 
@@ -63,8 +70,11 @@ struct Intent {
 /// What became of a load in this cycle.
 #[derive(Clone, Copy, Bundle)]
 pub struct LoadOutcome {
+    /// A load has found its data.
     pub hit: Bit,
+    /// A load has started a fetch.
     pub miss: Bit,
+    /// A load has joined a fetch that is under way.
     pub merge: Bit,
 }
 

@@ -32,8 +32,11 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Bundle)]
 pub struct Conversion {
+    /// What is converted to what.
     pub kind: Enum<Kind>,
+    /// An integer is two's complement.
     pub signed: Bit,
+    /// The direction of rounding: to nearest, toward zero, down or up.
     pub rounding: Bits,
     /// Whether a subnormal of the wide format is read as zero.
     pub flush: Bit,

@@ -5,6 +5,7 @@
 mod diagram;
 mod scenes;
 mod tutorial;
+pub mod units;
 
 use std::fs;
 use std::path::{Path, PathBuf};

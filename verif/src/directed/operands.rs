@@ -1,0 +1,104 @@
+//! Keeps the texture unit and the atomic units full of operands that differ from thread to thread.
+
+use heddle_isa::field::{ATOMIC, Atomic, COORDINATES, FieldValue};
+use heddle_isa::texture::{ALIGNMENT, Addressing, MAX_SIDE, Sampler, Texture};
+use heddle_isa::{Unit, WARP_SIZE};
+use rand::Rng;
+
+use super::setup::{DATA, DATA_BYTES, Setup, restart};
+use super::{Bench, Checked, Random};
+use crate::generate::values::{pick, two_words, word};
+
+const THREADS: u32 = 2 * WARP_SIZE as u32;
+/// Each thread has four words of operands at `DATA` for each round. What they work on comes after.
+const ROUND_BYTES: u32 = 16 * THREADS;
+const TARGETS: u32 = DATA + 32 * ROUND_BYTES;
+
+/// Runs each of `rounds` with its operands in r4 to r7, and a place of the thread's own in r0 and r1.
+fn run(bench: &mut Bench, random: &mut Random, rounds: &[String], operands: Vec<u32>) -> Checked {
+    let mut assembly = format!("s2r r1, thread \n shl r1, r1, 4 \n iadd r0, r1, {DATA}\n");
+    for (offset, round) in (0..).step_by(ROUND_BYTES as usize).zip(rounds) {
+        assembly += &format!("ld.global.b128 r4, [r0 + {offset}] \n {round}\n");
+    }
+    let mut setup = Setup::new(THREADS, &(assembly + "exit"));
+    setup.launch.shared_bytes = ROUND_BYTES;
+    setup.write(DATA, operands);
+    setup.write(TARGETS, (TARGETS..DATA + DATA_BYTES).step_by(4).map(|_| word(random)));
+    restart(bench, random);
+    setup.complete(bench).map(drop)
+}
+
+fn sample(random: &mut Random, floats: bool) -> [u32; 4] {
+    let sampler = Sampler {
+        linear: random.random_ratio(3, 4),
+        normalized: random.random(),
+        as_float: random.random_ratio(3, 4),
+        addressing: [(); 2].map(|()| pick(random, &Addressing::ALL)),
+    };
+    let longest =
+        pick(random, &[[5, 5], [40, 40], [40, 40], [MAX_SIDE, 1], [2, 2000], [MAX_SIDE; 2]]);
+    let texture = Texture {
+        address: TARGETS + ALIGNMENT * random.random_range(0..64),
+        size: longest.map(|most| random.random_range(1..=most)),
+        channels: pick(random, &[1, 2, 4, 4]),
+        narrow: random.random_ratio(1, 3),
+        signed: random.random(),
+        sampler,
+    };
+    let [x, y] = texture.size.map(|side| {
+        let share = pick(random, &[1.0, 1.0, 3.0]) * random.random_range(-0.2..1.2f32);
+        match floats {
+            _ if random.random_ratio(1, 10) => word(random),
+            true if sampler.normalized => share.to_bits(),
+            true => (share * side as f32).to_bits(),
+            false => (share * side as f32) as i32 as u32,
+        }
+    });
+    [x, y, texture.handle() as u32, (texture.handle() >> u32::BITS) as u32]
+}
+
+pub fn samples(bench: &mut Bench, random: &mut Random) -> Checked {
+    if bench.config().lacks(Unit::Texture).is_some() {
+        return Ok(());
+    }
+    let kinds = [0, 0, 0, 0, 1, 2];
+    let rounds = kinds.map(|kind| format!("tex.{}.xyzw r8, r4", COORDINATES.span.names[kind]));
+    let operands = kinds.iter().flat_map(|&kind| [kind == 0; THREADS as usize]);
+    let operands = operands.flat_map(|floats| sample(random, floats)).collect();
+    run(bench, random, &rounds, operands)
+}
+
+/// Each function changes a value by r4 on, and r6 on is what it was. So a compare is often equal.
+pub fn atomics(bench: &mut Bench, random: &mut Random) -> Checked {
+    let config = bench.config();
+    if config.lacks(Unit::Atomic).is_some() {
+        return Ok(());
+    }
+    let wide = random.random::<bool>() && config.lacks(Unit::Double).is_none();
+    let (size, offset) = if wide { ("b64", 8) } else { ("b32", 4) };
+    let mut rounds = Vec::new();
+    for &function in Atomic::ALL.iter().chain(&[Atomic::FloatAdd; 8]) {
+        let name = ATOMIC.span.names[function.to_bits() as usize].to_owned()
+            + if wide { ".b64" } else { "" };
+        let offset = offset * random.random_range(0..16 / offset);
+        let access = |space, place: String| {
+            format!(
+                "st.{space}.{size} {place}, r6 \n atom.{space}.{name} r8, {place}, r4 \n ld.{space}.{size} r10, {place}\n"
+            )
+        };
+        rounds.push(
+            access("shared", format!("[r1 + {offset}]"))
+                + &access("global", format!("[r0 + {}]", TARGETS - DATA + offset)),
+        );
+    }
+    let operands = (0..rounds.len() as u32 * THREADS).flat_map(|_| {
+        let operand = two_words(random);
+        let near = operand
+            ^ (random.random::<u64>() >> random.random_range(8..64))
+            ^ pick(random, &[0, 1 << 31, 1 << 63]);
+        let others = [operand, near, near, two_words(random)];
+        [operand, pick(random, &others)].map(|pair| [pair as u32, (pair >> u32::BITS) as u32])
+    });
+    let operands = operands.flatten().collect();
+    run(bench, random, &rounds, operands)
+}
