@@ -26,8 +26,11 @@ fn lab(arguments: &[&str], paths: &[&Path]) -> Output {
 fn solutions_pass_and_starters_fail(numbers: Range<usize>, compiler: &str) {
     let folders = fs::read_dir(labs()).unwrap().map(|entry| entry.unwrap().path());
     let mut folders: Vec<_> = folders.filter(|folder| folder.join("starter").is_dir()).collect();
-    folders.sort();
-    assert_eq!(folders.len(), 9);
+    folders.sort_by_key(|folder| {
+        let name = folder.file_name().unwrap().to_str().unwrap();
+        name.split_once('-').unwrap().0.parse::<usize>().unwrap()
+    });
+    assert_eq!(folders.len(), 13);
     for folder in numbers.map(|number| &folders[number - 1]) {
         assert!(folder.join("README.md").is_file());
         let verilog = Some(("solution/verilog", 0)).filter(|it| folder.join(it.0).is_dir());
@@ -44,11 +47,13 @@ fn solutions_pass_and_starters_fail(numbers: Range<usize>, compiler: &str) {
 #[test]
 fn solutions_of_the_cuda_labs_pass_and_starters_fail_with_clang() {
     solutions_pass_and_starters_fail(1..5, "clang");
+    solutions_pass_and_starters_fail(10..11, "clang");
 }
 
 #[full_test]
 fn solutions_of_the_cuda_labs_pass_and_starters_fail_with_nvcc() {
     solutions_pass_and_starters_fail(1..5, "nvcc");
+    solutions_pass_and_starters_fail(10..11, "nvcc");
 }
 
 /// They share one build of Heddle, so they take turns.
@@ -60,6 +65,38 @@ fn solutions_of_the_labs_that_rebuild_heddle_pass_and_starters_fail() {
 #[full_test]
 fn solutions_of_the_bug_and_bitstream_labs_pass_and_starters_fail() {
     solutions_pass_and_starters_fail(8..10, "nvcc");
+}
+
+#[full_test]
+fn solutions_of_the_term_projects_pass_and_starters_fail() {
+    solutions_pass_and_starters_fail(11..14, "nvcc");
+}
+
+#[full_test]
+fn neither_a_built_in_scheduler_nor_one_that_starves_a_warp_gets_full_marks() {
+    let mine = tempfile::tempdir().unwrap();
+    let check = |missed: &str| {
+        let output = lab(&["check", "5"], &[mine.path()]);
+        let marks = String::from_utf8_lossy(&output.stdout);
+        let is_missed = |line: &str| line.trim_start().starts_with("0/") && line.contains(missed);
+        assert!(output.status.code() == Some(1) && marks.lines().any(is_missed), "{output:?}");
+    };
+    let fixed_priority =
+        "module mine (input clk, reset, taken, input [7:0] ready, started, output [7:0] grant);
+           for (genvar w = 0; w < 8; w++) assign grant[w] = (ready >> w) == 1;
+         endmodule";
+    fs::write(mine.path().join("policy.v"), fixed_priority).unwrap();
+    check("starves");
+
+    for policy in ["round-robin", "greedy-then-oldest", "two-level"] {
+        let out = mine.path().join(policy);
+        let mut export = Command::new(env!("CARGO_BIN_EXE_heddle"));
+        export.args(["export", "--config", "tiny", "--module", "warp_scheduler", "--set"]);
+        export.arg(format!("scheduler={policy}")).arg("--out").arg(&out);
+        assert!(export.output().unwrap().status.success());
+        fs::copy(out.join("heddle_warp_scheduler.v"), mine.path().join("policy.v")).unwrap();
+        check("cycles");
+    }
 }
 
 #[test]

@@ -39,6 +39,9 @@ def prepare_scheduler(folder: Path) -> None:
     out = [value + 40 * (1 + index // 32) for index, value in enumerate(values)]
     call = launch("relay", [1], [256], "values", "out")
     write_job(folder, {"values": values}, {"out": out}, [call], "kernel.hasm", "tiny")
+    copy_kernel("5-scheduler", "patience.hasm", folder)
+    calls = [launch("patience", [1], [256], "flags", who) for who in range(8)]
+    write_job(folder, {}, {"flags": [20] * 8}, calls, "patience.hasm", "tiny", "patience")
 
 
 def check_scheduler(bench: Bench) -> list[Check]:
@@ -47,11 +50,15 @@ def check_scheduler(bench: Bench) -> list[Check]:
     mine = f"--config tiny {mine or '--set scheduler=custom:lowest_slot'}"
     run = bench.run(f"--lockstep {mine}")
     area = bench.heddle(f"synth --module warp_scheduler {mine}") if run["ok"] else run
+    policies = ("round-robin", "greedy-then-oldest", "two-level")
+    built_in = [bench.run(f"--set scheduler={it}") for it in policies]
+    best = min((counter("cycles")(it) for it in built_in if it["ok"]), default=0)
     return [
-        succeeds(15, "it keeps the protocol", bench.heddle(f"bench warp_scheduler {mine}")),
-        succeeds(15, "the job passes in lockstep", run),
-        measures(50, "cycles", run, counter("cycles"), (0, 19_500)),
-        measures(20, "LUT4", area, lut4, (0, 60)),
+        succeeds(10, "it keeps the protocol", bench.heddle(f"bench warp_scheduler {mine}")),
+        succeeds(10, "the job passes in lockstep", run),
+        succeeds(25, "it starves no warp", bench.heddle(f"run patience.toml --max-cycles 100000 {mine}")),
+        measures(40, "cycles, fewer than any built-in policy's,", run, counter("cycles"), (0, best - 1)),
+        measures(15, "LUT4", area, lut4, (0, 60)),
     ]
 
 
@@ -125,7 +132,7 @@ def check_bug(bench: Bench) -> list[Check]:
     return [
         succeeds(40, "random kernels pass", bench.heddle(f"fuzz --seeds 0..40 {mine}")),
         succeeds(40, "the crossbar's bench passes", bench.heddle(f"bench crossbar_2 {mine}")),
-        bench.answer(20, "bit", 4),
+        bench.answer(20, "lowest_address", 256),
     ]
 
 

@@ -33,12 +33,13 @@ def write_job(
     launches: list[str],
     module: str = "kernel.cu",
     config: str = "fermi",
+    name: str = "job",
 ) -> None:
     lines = [f'module = "{module}"', "", "[simulation]", f'config = "{config}"', "", "[buffers]"]
-    for name, words in inputs.items():
-        write_array(folder / f"{name}.npy", words)
-        lines.append(f'{name} = {{ file = "{name}.npy" }}')
-    for name, words in outputs.items():
-        write_array(folder / f"{name}.expect.npy", words)
-        lines.append(f'{name} = {{ type = "u32", count = {len(words)}, expect = "{name}.expect.npy" }}')
-    (folder / "job.toml").write_text("\n".join([*lines, "", *launches]))
+    for buffer, words in inputs.items():
+        write_array(folder / f"{buffer}.npy", words)
+        lines.append(f'{buffer} = {{ file = "{buffer}.npy" }}')
+    for buffer, words in outputs.items():
+        write_array(folder / f"{buffer}.expect.npy", words)
+        lines.append(f'{buffer} = {{ type = "u32", count = {len(words)}, expect = "{buffer}.expect.npy" }}')
+    (folder / f"{name}.toml").write_text("\n".join([*lines, "", *launches]))

@@ -29,7 +29,9 @@ def prepare_indexing(folder: Path) -> None:
 
 def check_indexing(bench: Bench) -> list[Check]:
     run = run_kernel(bench)
-    stores = int(counter("store_requests")(run)) if run["ok"] else None
+    # Four threads store at a time, and take a cycle for each sector of four words that they touch.
+    words = [lane // 16 * 50 + lane % 16 for lane in range(32)]
+    stores = len({(lane // 4, word // 4) for lane, word in enumerate(words)})
     return [
         succeeds(60, "the image is right", run),
         bench.answer(20, "edge_mask", sum(1 << lane for lane in range(32) if 48 + lane % 16 < 50)),
@@ -106,10 +108,30 @@ def check_tiling(bench: Bench) -> list[Check]:
     ]
 
 
+def prepare_debugger(folder: Path) -> None:
+    # Only one value is large enough to show the wrong index.
+    values = random_words(200, 900)
+    values[171] = 999
+    out = [sum(value * 64 // 1000 < each for value in values) for each in range(64)]
+    call = launch("starts", [1], [64], "values", "out", 200)
+    write_job(folder, {"values": values}, {"out": out}, [call], config="tiny")
+
+
+def check_debugger(bench: Bench) -> list[Check]:
+    run = run_kernel(bench)
+    return [
+        succeeds(30, "the starts are right", run),
+        succeeds(30, "the sanitizer finds nothing", bench.run("--sanitize")),
+        bench.answer(20, "element", 171),
+        bench.answer(20, "bin", 999 // (1000 // 64)),
+    ]
+
+
 FILES = ["kernel.cu", "answers.toml"]
 LABS = [
     Lab("1-indexing", FILES, prepare_indexing, check_indexing),
     Lab("2-divergence", FILES, prepare_divergence, check_divergence),
     Lab("3-memory", FILES, prepare_memory, check_memory),
     Lab("4-tiling", FILES, prepare_tiling, check_tiling),
+    Lab("10-debugger", FILES, prepare_debugger, check_debugger),
 ]

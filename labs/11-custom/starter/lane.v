@@ -1,0 +1,1 @@
+// Start from `heddle export --config machine.toml --module custom_lane --stub --out stub`.

@@ -1,0 +1,1 @@
+// Start from `heddle export --config machine.toml --module prefetcher --stub --out stub`.
