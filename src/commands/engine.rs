@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use heddle_gpu::{BoardEngine, Config, Device, EngineKind, InputError, Simulation, Traffic};
 use heddle_runtime::hardware::{Injection, RtlEngine};
+use heddle_verif::bench::CUSTOM_LANE;
 use indicatif::HumanCount;
 use serde_json::json;
 
@@ -126,6 +127,9 @@ impl EngineOptions {
         self.replace.report(device.config(), reply)?;
         if let Some(traffic) = device.engine().map(BoardEngine::traffic) {
             report_traffic(reply, traffic);
+        } else if device.config().custom_lanes > 0 && !self.replace.has(CUSTOM_LANE) {
+            let text = "the custom lanes are Heddle's own, which only add; `--replace custom_lane=FILE.v` puts yours there\n";
+            reply.preface(text, "own_custom_lanes", json!(true));
         }
         if let Some(hits) = device.engine().and_then(RtlEngine::injected) {
             let text = format!("flipped bits in {} words\n", HumanCount(hits));

@@ -34,6 +34,10 @@ impl Replace {
         self.replacements.iter().map(|replacement| &*replacement.path)
     }
 
+    pub fn has(&self, module: &str) -> bool {
+        self.replacements.iter().any(|replacement| replacement.module == module)
+    }
+
     /// Refuses to write Verilog into a folder that holds a replacement, which it might overwrite.
     pub fn spare(&self, out: &Path) -> Result<(), InputError> {
         let Ok(folder) = out.canonicalize() else { return Ok(()) };

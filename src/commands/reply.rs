@@ -65,6 +65,10 @@ impl Reply {
         self.status = self.status.max(status);
     }
 
+    pub fn into_json(self) -> Value {
+        self.json
+    }
+
     /// Whether an error has been added.
     pub fn has_failed(&self) -> bool {
         self.status != Status::Success

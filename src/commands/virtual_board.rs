@@ -61,13 +61,12 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     spinner.finish_and_clear();
 
     let port = board.port().to_string_lossy();
-    let line = if json {
-        json!({ "ok": true, "port": port }).to_string()
-    } else {
-        format!(
-            "the board is running until Ctrl-C; use it with\n    heddle run JOB.toml --engine board --port {port}"
-        )
-    };
+    let text = format!(
+        "the board is running until Ctrl-C; use it with\n    heddle run JOB.toml --engine board --port {port}"
+    );
+    let mut started = Reply::new(text, json!({ "ok": true, "port": port }));
+    replace.report(system.config(), &mut started)?;
+    let line = if json { started.into_json().to_string() } else { started.into_text() };
     writeln!(io::stdout(), "{line}")
         .map_err(|error| InputError::new(format!("cannot write the output: {error}")))?;
 

@@ -53,6 +53,32 @@ fn the_custom_instruction_passes_every_check_and_gains_what_the_manual_says() {
 }
 
 #[test]
+fn a_custom_lane_may_loop_and_may_take_operands_while_its_result_waits() {
+    Project("custom", "custom_lane", "loop.v").heddle(&["fuzz", "--seeds", "0..10"]);
+    let queue = "module mine (input clk, reset, operands_valid, result_ready, input [1:0] operands_function,
+                   input [31:0] operands_a, operands_b, operands_c,
+                   output operands_ready, result_valid, output [31:0] result);
+           reg [31:0] results [0:3];
+           reg [1:0] head, tail;
+           assign {operands_ready, result_valid, result} = {tail + 2'd1 != head, head != tail, results[head]};
+           always @(posedge clk) begin
+             if (operands_valid && operands_ready) {results[tail], tail} <= {operands_a ^ operands_b, tail + 2'd1};
+             if (result_valid && result_ready) head <= head + 2'd1;
+             if (reset) {head, tail} <= 0;
+           end
+         endmodule";
+    let bench =
+        ["bench", "custom_lane", "--set", "custom_lanes=1", "--replace", "custom_lane=mine.v"];
+    Folder::new().write("mine.v", queue).heddle(&bench).succeeds();
+}
+
+#[test]
+fn a_run_says_when_the_custom_lanes_were_not_replaced() {
+    let said = Folder::new().heddle(&["run", &CUSTOM.path("job.toml")]).fails(1, &["wrong"]).stdout;
+    assert!(said.contains("--replace custom_lane=FILE.v"), "{said}");
+}
+
+#[test]
 fn a_custom_lane_that_does_not_wait_is_blamed_by_name() {
     let (waits, moves) = ("!result_valid || result_ready;", "1'b1;");
     CUSTOM.broken(waits, moves, &["bench", "custom_lane"]).fails(1, &["`custom_lane`, seed 0"]);

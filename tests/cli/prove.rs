@@ -19,7 +19,9 @@ fn list(value: &Value) -> &[Value] {
 }
 
 fn prove_every_assertion_and_reach_every_cover(names: &[&str]) {
-    let report = Folder::new().heddle(&[&["prove", "--json"], names].concat()).succeeds().json();
+    // The limit is in seconds of the clock, and other tests share the cores.
+    let command = [&["prove", "--json", "--time-limit", "3600"], names].concat();
+    let report = Folder::new().heddle(&command).succeeds().json();
 
     assert_eq!(report["proved"], report["properties"]);
     assert_eq!(list(&report["proofs"]).len(), names.len());

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use bitvec::prelude::*;
 use heddle_hdl::Cover;
 use heddle_isa::field::{self, OperandKind, Space, Span};
-use heddle_isa::{Instruction, Opcode};
+use heddle_isa::{Config, Instruction, Opcode};
 use heddle_runtime::trace::{Event, Mismatch, Observer};
 use heddle_runtime::{Launch, Memory, Outcome};
 use serde::{Deserialize, Serialize};
@@ -102,23 +102,33 @@ pub struct Coverage {
     pub modifiers: Points,
 }
 
+/// For a machine without custom lanes, and for one with them.
+static UNTOUCHED: LazyLock<[Coverage; 2]> = LazyLock::new(|| [false, true].map(untouched));
+
 /// Every opcode and modifier, with none hit.
-static UNTOUCHED: LazyLock<Coverage> = LazyLock::new(|| {
-    let opcodes = Opcode::ALL.iter().map(|opcode| (opcode.spec().mnemonic.to_owned(), false));
-    let choices = Opcode::ALL.iter().flat_map(|&opcode| {
+fn untouched(with_custom: bool) -> Coverage {
+    let all = Opcode::ALL.iter().filter(|it| with_custom || !Opcode::CUSTOM.contains(it));
+    let opcodes = all.clone().map(|opcode| (opcode.spec().mnemonic.to_owned(), false));
+    let choices = all.flat_map(|&opcode| {
         modifiers(opcode).flat_map(move |span| {
             values(opcode, span).iter().map(move |value| (choice(opcode, span, value), false))
         })
     });
     let (opcodes, modifiers) = (Points::new(opcodes), Points::new(choices));
     Coverage { covers: Points::default(), opcodes, modifiers }
-});
+}
 
 impl Coverage {
     /// The coverage of one run.
-    pub(crate) fn of(covers: &[Cover], code: &[Instruction], marks: &Executed) -> Self {
+    pub(crate) fn of(
+        config: &Config,
+        covers: &[Cover],
+        code: &[Instruction],
+        marks: &Executed,
+    ) -> Self {
         let covers = covers.iter().map(|it| (format!("{}.{}", it.module, it.name), it.hit));
-        let mut coverage = Self { covers: Points::new(covers), ..UNTOUCHED.clone() };
+        let untouched = UNTOUCHED[usize::from(config.custom_lanes > 0)].clone();
+        let mut coverage = Self { covers: Points::new(covers), ..untouched };
         let mut seen = HashSet::new();
         for pc in marks.issued.iter_ones() {
             let Some(opcode) = code[pc].opcode() else { continue };
@@ -231,8 +241,9 @@ mod tests {
         for (pc, executed) in [(0, 1), (1, 0)] {
             marks.event(0, &Event::Issue { warp: 0, pc, active: 1, executed }).unwrap();
         }
-        let coverage = Coverage::of(&[], &code, &marks);
-        assert_eq!((coverage.opcodes.hit(), coverage.opcodes.total()), (1, Opcode::ALL.len()));
+        let coverage = Coverage::of(&Config::tiny(), &[], &code, &marks);
+        let opcodes = Opcode::ALL.len() - Opcode::CUSTOM.len();
+        assert_eq!((coverage.opcodes.hit(), coverage.opcodes.total()), (1, opcodes));
         let holes: Vec<&str> = coverage.modifiers.holes().collect();
         assert!(holes.contains(&"fadd rounding=rz") && holes.contains(&"fadd ftz=on"));
         assert!(!holes.contains(&"fadd rounding=rp") && !holes.contains(&"fadd ftz=off"));

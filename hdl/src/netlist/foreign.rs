@@ -8,8 +8,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Check, CheckKind, Clocking, Definition, Design, Instance, Node, NodeId, Op, Signal, Source,
-    clocking,
+    Check, CheckKind, Clocking, Definition, Design, Instance, Node, NodeId, Op, STAGE_CHECK,
+    Signal, Source, clocking,
 };
 use crate::Error;
 
@@ -149,6 +149,7 @@ fn shell(original: &Definition, black_box: usize) -> Definition {
     }
     let assertions = original.checks.iter().filter(|check| check.kind == CheckKind::Assert);
     shell.checks = assertions
+        .filter(|it| !it.name.ends_with(STAGE_CHECK))
         .filter_map(|it| Some(Check { condition: *copies.get(&it.condition)?, ..it.clone() }))
         .collect();
     shell

@@ -27,6 +27,9 @@ pub(crate) use source::{
 use crate::SourceLine;
 
 /// A node's position in its graph. Operands come before their users.
+/// The assertion of a pipeline stage. It is about how a module is built, even where the stage's signals are all ports.
+pub(crate) const STAGE_CHECK: &str = "overwrites_nothing";
+
 pub(crate) type NodeId = u32;
 
 /// What a node computes. Operands have the node's width unless the variant says otherwise.

@@ -2,6 +2,7 @@
 
 use super::Stream;
 use crate::build::{CallSite, require};
+use crate::netlist::STAGE_CHECK;
 use crate::{
     Bit, Bits, Bundle, Collision, MAX_ASYNC_DEPTH, Module, count_width, hardware, index_width,
 };
@@ -22,7 +23,7 @@ impl<T: Bundle> Stream<T> {
         valid.load_when(has_room, self.valid);
         payload.load_when(enters, self.payload);
 
-        m.assert("overwrites_nothing", (enters & valid.value()).implies(ready.value()));
+        m.assert(STAGE_CHECK, (enters & valid.value()).implies(ready.value()));
         Stream { valid: valid.value(), payload: payload.value(), ready }
     }
 

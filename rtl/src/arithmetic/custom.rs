@@ -1,12 +1,4 @@
 //! The lanes of the instructions `custom0` to `custom3`, which are there to be replaced.
-//!
-//! ```text
-//! steps ─► a register for each lane ─► the lanes ─► a queue for each ─► join ─► results
-//!      └──────────────────► which threads each step had ──────────────────┘
-//! ```
-//!
-//! A lane may take any time, and may refuse operands. It answers in order, and the join waits for the slowest.
-//! All the narrow lanes' results must stay in order too, so these lanes and the others take turns.
 
 use heddle_isa::{Opcode, Unit};
 
@@ -59,6 +51,14 @@ pub struct CustomLanes {
 }
 
 /// Feeds a `step` to the lanes, and joins their results. Those wait while `others_are_due`.
+///
+/// ```text
+/// steps ─► a register for each lane ─► the lanes ─► a queue for each ─► join ─► results
+///      └──────────────────► which threads each step had ──────────────────┘
+/// ```
+///
+/// A lane may take any time, and may refuse operands. It answers in order, and the join waits for the slowest.
+/// All the narrow lanes' results must stay in order too, so these lanes and the others take turns.
 #[hardware]
 pub fn custom_lanes(
     m: &Module,

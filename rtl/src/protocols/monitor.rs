@@ -135,7 +135,10 @@ impl<'a> Monitor<'a> {
     pub fn is_prompt(&self, is_owed: Bit, answer: &str) {
         let silent = self.m.register("silent", count_width(PATIENCE), 0);
         silent.load((silent.value() + 1).gate(is_owed & !self.port(&format!("{answer}_valid"))));
-        self.m.assert(&format!("{answer}_comes_in_time"), silent.value().lt(PATIENCE as u64));
+        self.m.assert(
+            &format!("{answer}_comes_for_all_that_was_taken"),
+            silent.value().lt(PATIENCE as u64),
+        );
         self.say(format!("While it owes a `{answer}`, it offers one within {PATIENCE} cycles."));
     }
 

@@ -34,7 +34,7 @@ fn each_kind_of_rule_catches_a_fault() {
         ("grid_walker", "block_valid", true, "block_valid_is_low_after_reset"),
         ("l1_cache", "memory_ready", true, "memory_stays_until_it_is_taken"),
         ("custom_lane", "operands_valid", true, "result_was_asked_for"),
-        ("custom_lane", "operands_valid", false, "result_comes_in_time"),
+        ("custom_lane", "operands_valid", false, "result_comes_for_all_that_was_taken"),
     ] {
         let broken = gpu.plant(module, signal, Change::Stuck { bit: 0, value }).unwrap();
         let failure = first_failure(&broken, &config, 12).unwrap_or_default();

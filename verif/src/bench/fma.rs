@@ -8,6 +8,7 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use super::harness::{Bench, Checked, expect, require};
+use crate::generate::lone_bits::Float;
 
 const FRACTION_BITS: u32 = 23;
 const FRACTION: u32 = (1 << FRACTION_BITS) - 1;
@@ -26,43 +27,11 @@ fn float(random: &mut impl Rng, exponent: i32) -> u32 {
         | fraction(random)
 }
 
-/// Two fractions whose product's lowest one, at bit `position`, has 22 zeros above it.
-fn factors_with_a_lone_bit(random: &mut impl Rng, position: u32) -> [u32; 2] {
-    let odd = (random.random::<u32>() & FRACTION | !FRACTION) >> position | 1;
-    let odd = odd & u32::MAX >> (31 - FRACTION_BITS + position);
-    // Each step of Newton's method doubles the bits of the inverse that are right.
-    let step = |inverse: u32, _| inverse.wrapping_mul(2u32.wrapping_sub(odd.wrapping_mul(inverse)));
-    [odd << position, (0..4).fold(odd, step)]
-}
-
-/// Operands for which one bit alone, anywhere in the product or in the addend, decides the rounding.
-fn sparse_operands(random: &mut impl Rng) -> [u32; 3] {
-    const LAST: i32 = FRACTION_BITS as i32;
-    let position = random.random_range(0..LAST);
-    let bit = 1 << position;
-    // The fractions, and how far the addend lies above the product.
-    let ([a, b], c, above) = match random.random_range(0..5) {
-        // The addend pushes a factor's bit out of the result, or one of the product's lower half.
-        0 => ([bit, 0], 0, random.random_range(position..=LAST + 3)),
-        1 => {
-            let factors = factors_with_a_lone_bit(random, position as u32);
-            (factors, 0, random.random_range(-2..=position + 1))
-        }
-        // The product pushes out a bit of the addend, or all of it, or a subnormal one.
-        2 => ([0, 0], bit, random.random_range(-LAST - 2..=-position)),
-        3 => ([0, 0], 0, random.random_range(-60..30)),
-        _ => ([0, 0], bit, -BIAS),
-    };
-    [(a, 0), (b, 0), (c, above)].map(|(fraction, exponent)| {
-        float(random, BIAS + exponent) & !FRACTION | fraction & FRACTION
-    })
-}
-
 /// FP32 operands of a multiply-add whose product lands anywhere, the ends of the range above all, with an addend that
 /// overlaps it or cancels it.
 pub fn fma_operands(random: &mut impl Rng) -> [u32; 3] {
     if random.random() {
-        return sparse_operands(random);
+        return Float::SINGLE.multiply_add(random).map(|it| it as u32);
     }
     let mut exponent = || match random.random_range(0..4) {
         0 => random.random_range(-26..3),

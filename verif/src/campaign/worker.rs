@@ -74,7 +74,7 @@ impl<'a> Worker<'a> {
         let outcome =
             built.bench.rig.run_watched(&trial, MAX_CYCLES, Some(Box::new(executed.clone())));
         let beside = outcome.is_ok().then(|| directed::run(&mut built.bench, seed));
-        results.coverage = Coverage::of(&built.bench.rig.covers(), code, &executed);
+        results.coverage = Coverage::of(&built.config, &built.bench.rig.covers(), code, &executed);
         if let Some(Err(failure)) = beside {
             let folder = failed();
             let report = failure.save(&folder, &built.design, &built.config, seed)?;

@@ -7,6 +7,7 @@ use rand::Rng;
 
 use super::setup::{DATA, Setup, restart};
 use super::{Bench, Checked, Random};
+use crate::generate::lone_bits::Float;
 use crate::generate::values::{self, pick};
 
 /// Random instructions for each record of four operands.
@@ -40,8 +41,14 @@ fn record(random: &mut Random, unit: Unit) -> Vec<u32> {
             let mut record = values::doubles(random);
             if random.random_ratio(1, 6) {
                 record[0] = values::long(random);
+            } else if random.random_ratio(1, 3) {
+                record[..3].copy_from_slice(&Float::DOUBLE.multiply_add(random));
             }
             record.into_iter().flat_map(|double| [double as u32, (double >> 32) as u32]).collect()
+        }
+        Unit::Float if random.random_ratio(1, 3) => {
+            let [a, b, c] = Float::SINGLE.multiply_add(random).map(|it| it as u32);
+            vec![a, b, c, values::float(random)]
         }
         Unit::Float | Unit::Special => floats(random).into(),
         _ if random.random_ratio(1, 4) => floats(random).into(),

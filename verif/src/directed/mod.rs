@@ -9,6 +9,7 @@ mod control_port;
 mod crowds;
 mod faults;
 mod launches;
+mod lines;
 mod operands;
 mod port;
 mod setup;
@@ -56,9 +57,9 @@ const FAMILIES: &[(&str, Body, u64, Needs, &str)] = &[
     ("integer_corners", Directed(arithmetic::integer_corners), 4, ANY, "the integer lanes are kept full of operands that carry far"),
     ("conversion_corners", Directed(arithmetic::conversion_corners), 8, ANY, "numbers at the edges of their types are converted"),
     ("double_corners", Directed(arithmetic::double_corners), 16, ANY, "the FP64 lanes are kept full of operands that cancel, underflow and carry far"),
-    ("special_corners", Directed(arithmetic::special_corners), 6, ANY, "the special functions get operands from all over their range"),
+    ("special_corners", Directed(arithmetic::special_corners), 12, ANY, "the special functions get operands from all over their range"),
     ("shuffles_and_votes", Directed(arithmetic::shuffles_and_votes), 4, ANY, "threads shuffle and vote in every mode"),
-    ("samples", Directed(operands::samples), 8, FAR, "each thread samples a texture of its own"),
+    ("samples", Directed(operands::samples), 32, FAR, "each thread samples a texture of its own"),
     ("atomics", Directed(operands::atomics), 6, ANY, "every atomic function meets operands that are equal, or nearly so"),
     ("indirect_branches", Directed(warps::indirect_branches), 2, ANY, "the threads at a `brx` have targets that differ in one bit"),
     ("lone_threads", Directed(warps::lone_threads), 1, ANY, "each thread in turn is alone at a `yield`, a barrier and a vote"),
@@ -75,10 +76,11 @@ const FAMILIES: &[(&str, Body, u64, Needs, &str)] = &[
     ("residents", Directed(launches::residents), 32, ONE_SM, "blocks that never end fill the SM, and the host looks at each warp"),
     ("one_after_another", Directed(launches::one_after_another), 4, ANY, "the host changes every line of every cache between two launches"),
     ("kept_lines", Directed(launches::kept_lines), 2, ANY, "the host changes some of the lines that the L2 keeps between launches"),
+    ("partial_lines", Directed(lines::partial_lines), 4, ANY, "one word of a line is written, or all but one, and the line is then read or evicted"),
     ("far_global_memory", Directed(addresses::far_global_memory), 3, FAR, "each thread uses two addresses that differ in one bit"),
     ("far_local_memory", Directed(addresses::far_local_memory), 12, FAR, "each thread stores to a large local memory at a far address"),
     ("load_behind_a_store", Directed(addresses::load_behind_a_store), 3, FAR, "a load follows a store to its line, which memory is slow to answer"),
-    ("barriers_in_every_slot", Directed(crowds::barriers_in_every_slot), 1, ANY, "blocks fill the SM, and each passes every barrier"),
+    ("barriers_in_every_slot", Directed(crowds::barriers_in_every_slot), 2, ANY, "blocks fill the SM, and each passes every barrier"),
     ("constant_memory", Directed(addresses::all_of_constant_memory), 1, ANY, "constants are read in pairs whose addresses differ in one bit"),
     ("counters", Directed(launches::counters), 1, COUNTERS, "a warp repeats an instruction whose effect on the counters is known"),
     ("spread_kernel", Kernel { spread: true }, 2, ANY, "a random kernel is spread over all pcs"),

@@ -7,12 +7,34 @@ use rand::Rng;
 
 use super::setup::{DATA, DATA_BYTES, Setup, restart};
 use super::{Bench, Checked, Random};
+use crate::generate::lone_bits::Float;
 use crate::generate::values::{pick, two_words, word};
 
 const THREADS: u32 = 2 * WARP_SIZE as u32;
 /// Each thread has four words of operands at `DATA` for each round. What they work on comes after.
 const ROUND_BYTES: u32 = 16 * THREADS;
-const TARGETS: u32 = DATA + 32 * ROUND_BYTES;
+const TARGETS: u32 = DATA + 48 * ROUND_BYTES;
+/// So many bytes of that are of one kind.
+const RUN_BYTES: usize = 4096;
+
+/// A word of the memory that is worked on. Among random words, the largest of four floats hides the others.
+fn target(random: &mut Random, kind: u32) -> u32 {
+    let sign = u32::from(random.random::<bool>()) << 31;
+    match kind {
+        0 => word(random),
+        1 => sign | random.random_range(0.25..4.0f32).to_bits(),
+        2 => {
+            sign | pick(
+                random,
+                &[0, 0, 1, 1.0f32.to_bits(), 2.0f32.to_bits(), f32::INFINITY.to_bits()],
+            )
+        }
+        _ => u32::from_le_bytes([(); 4].map(|()| {
+            let any = random.random();
+            pick(random, &[0, 1, 0x7f, 0x80, 0x81, 0xff, any, any])
+        })),
+    }
+}
 
 /// Runs each of `rounds` with its operands in r4 to r7, and a place of the thread's own in r0 and r1.
 fn run(bench: &mut Bench, random: &mut Random, rounds: &[String], operands: Vec<u32>) -> Checked {
@@ -23,7 +45,10 @@ fn run(bench: &mut Bench, random: &mut Random, rounds: &[String], operands: Vec<
     let mut setup = Setup::new(THREADS, &(assembly + "exit"));
     setup.launch.shared_bytes = ROUND_BYTES;
     setup.write(DATA, operands);
-    setup.write(TARGETS, (TARGETS..DATA + DATA_BYTES).step_by(4).map(|_| word(random)));
+    for start in (TARGETS..DATA + DATA_BYTES).step_by(RUN_BYTES) {
+        let kind = random.random_range(0..4);
+        setup.write(start, (0..RUN_BYTES / 4).map(|_| target(random, kind)));
+    }
     restart(bench, random);
     setup.complete(bench).map(drop)
 }
@@ -35,10 +60,14 @@ fn sample(random: &mut Random, floats: bool) -> [u32; 4] {
         as_float: random.random_ratio(3, 4),
         addressing: [(); 2].map(|()| pick(random, &Addressing::ALL)),
     };
-    let longest =
-        pick(random, &[[5, 5], [40, 40], [40, 40], [MAX_SIDE, 1], [2, 2000], [MAX_SIDE; 2]]);
+    let longest = pick(
+        random,
+        &[[5, 5], [40, 40], [40, 40], [MAX_SIDE, 1], [1, MAX_SIDE], [2, 2000], [MAX_SIDE; 2]],
+    );
+    // One that lies outside memory is all zeros, unless a bit of its address is lost.
+    let far = u32::from(random.random_ratio(1, 8)) << random.random_range(17..32);
     let texture = Texture {
-        address: TARGETS + ALIGNMENT * random.random_range(0..64),
+        address: (TARGETS + ALIGNMENT * random.random_range(0..64)) ^ far,
         size: longest.map(|most| random.random_range(1..=most)),
         channels: pick(random, &[1, 2, 4, 4]),
         narrow: random.random_ratio(1, 3),
@@ -49,6 +78,9 @@ fn sample(random: &mut Random, floats: bool) -> [u32; 4] {
         let share = pick(random, &[1.0, 1.0, 3.0]) * random.random_range(-0.2..1.2f32);
         match floats {
             _ if random.random_ratio(1, 10) => word(random),
+            false if random.random_ratio(1, 4) => {
+                1 << random.random_range(0..32) | random.random_range(0..4)
+            }
             true if sampler.normalized => share.to_bits(),
             true => (share * side as f32).to_bits(),
             false => (share * side as f32) as i32 as u32,
@@ -77,7 +109,7 @@ pub fn atomics(bench: &mut Bench, random: &mut Random) -> Checked {
     let wide = random.random::<bool>() && config.lacks(Unit::Double).is_none();
     let (size, offset) = if wide { ("b64", 8) } else { ("b32", 4) };
     let mut rounds = Vec::new();
-    for &function in Atomic::ALL.iter().chain(&[Atomic::FloatAdd; 8]) {
+    for &function in Atomic::ALL.iter().chain(&[Atomic::FloatAdd; 24]) {
         let name = ATOMIC.span.names[function.to_bits() as usize].to_owned()
             + if wide { ".b64" } else { "" };
         let offset = offset * random.random_range(0..16 / offset);
@@ -91,13 +123,17 @@ pub fn atomics(bench: &mut Bench, random: &mut Random) -> Checked {
                 + &access("global", format!("[r0 + {}]", TARGETS - DATA + offset)),
         );
     }
-    let operands = (0..rounds.len() as u32 * THREADS).flat_map(|_| {
+    let operands = (0..rounds.len() as u32 * THREADS).flat_map(|number| {
         let operand = two_words(random);
         let near = operand
             ^ (random.random::<u64>() >> random.random_range(8..64))
             ^ pick(random, &[0, 1 << 31, 1 << 63]);
         let others = [operand, near, near, two_words(random)];
-        [operand, pick(random, &others)].map(|pair| [pair as u32, (pair >> u32::BITS) as u32])
+        let is_nearly_tied = number / THREADS >= Atomic::ALL.len() as u32 && random.random();
+        let format = if wide { Float::DOUBLE } else { Float::SINGLE };
+        let both =
+            if is_nearly_tied { format.sum(random) } else { [operand, pick(random, &others)] };
+        both.map(|pair| [pair as u32, (pair >> u32::BITS) as u32])
     });
     let operands = operands.flatten().collect();
     run(bench, random, &rounds, operands)

@@ -15,6 +15,7 @@ mod config;
 mod control;
 mod doubles;
 mod layout;
+pub(crate) mod lone_bits;
 mod memory;
 mod plan;
 mod statement;
