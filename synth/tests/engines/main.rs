@@ -1,5 +1,6 @@
 //! Both RTL engines, and the export, on a design that is quick to build.
 
+mod collisions;
 mod copier;
 mod flow;
 
