@@ -54,14 +54,7 @@ pub fn accesses_in_flight(bench: &mut Bench, random: &mut Random) -> Checked {
 /// Blocks of two warps fill the SM, and each passes every barrier.
 pub fn barriers_in_every_slot(bench: &mut Bench, random: &mut Random) -> Checked {
     let barriers = (0..1 << field::BARRIER.span.width).map(|number| format!("bar {number}\n"));
-    // At the end the first warp waits at a barrier, which opens when the second exits.
-    let assembly = format!(
-        "s2r r0, thread \n {} isetp.lt p0, r0, {WARP_SIZE} \n @p0 bra wait \n mov r1, 8
-         dawdle: isub r1, r1, 1 \n isetp.ne p0, r1, 0 \n @p0 bra dawdle \n exit
-         wait: bar {} \n exit",
-        barriers.collect::<String>(),
-        random.random_range(0..1 << field::BARRIER.span.width),
-    );
+    let assembly = format!("mov r0, 0\n{}exit", barriers.collect::<String>());
     let mut setup = Setup::new(2 * WARP_SIZE as u32, &assembly);
     setup.launch.grid[0] = 2 * bench.config().blocks as u32;
     restart(bench, random);

@@ -77,6 +77,23 @@ pub fn counted_barriers(bench: &mut Bench, random: &mut Random) -> Checked {
     setup.complete(bench).map(drop)
 }
 
+/// The first warp waits for the whole block. The others meet at another barrier, and then exit, which lets it go on.
+pub fn barrier_opened_by_exits(bench: &mut Bench, random: &mut Random) -> Checked {
+    let warps = random.random_range(1..=bench.config().warps.min(4) as u32);
+    let whole = random.random_range(0..BARRIERS as u32);
+    let other = (whole + random.random_range(1..BARRIERS as u32)) % BARRIERS as u32;
+    let assembly = format!(
+        "s2r r0, thread \n isetp.lt p0, r0, {WARP} \n @p0 bra wait \n mov r1, 8
+         dawdle: isub r1, r1, 1 \n isetp.ne p0, r1, 0 \n @p0 bra dawdle \n barn {}, p0 \n exit
+         wait: bar {whole} \n exit",
+        other + WARP * (warps - 1),
+    );
+    let mut setup = Setup::new(WARP * warps, &assembly);
+    setup.launch.grid[0] = 2 * bench.config().blocks as u32;
+    restart(bench, random);
+    setup.complete(bench).map(drop)
+}
+
 pub fn clock_and_sm(bench: &mut Bench, random: &mut Random) -> Checked {
     let assembly = format!(
         "s2r r4, clock_high \n s2r r5, sm \n s2r r0, lane \n iscadd r0, r0, {DATA}, 3
