@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use heddle_hdl::Design;
-use heddle_isa::Config;
 use heddle_isa::abi::LINE_BYTES;
 use heddle_isa::control::{COUNTER_BITS, Counter, FaultKind};
+use heddle_isa::{Config, WARP_SIZE};
 use heddle_runtime::hardware::pins::Pins;
 use heddle_runtime::hardware::{DramOptions, Driver, RtlOptions};
 use heddle_runtime::trace::{Event, Mismatch, Observer};
@@ -138,9 +138,10 @@ impl Bench {
         self.rig.machine()
     }
 
-    /// Every test reads the trace, which a replaced SM does not have.
+    /// Every test reads the trace, which a replaced SM does not have, and may launch a small block of two warps.
     pub fn suits(&self, test: Test) -> bool {
-        self.rig.is_in_lockstep() && (test.needs)(self)
+        let has_room = self.config().occupancy(2 * WARP_SIZE as u32, 24, 1024).blocks > 0;
+        self.rig.is_in_lockstep() && has_room && (test.needs)(self)
     }
 
     /// Starts afresh in a random state, in lockstep, before a memory under stress.

@@ -127,6 +127,7 @@ impl Suite {
             (config.pc_bits >= 16, "pc_bits=16"),
             (config.address_bits == 32, "address_bits=32"),
             (config.counters, "counters=true"),
+            (config.occupancy(64, 24, 1024).blocks > 0, "warps=8 --set registers=8192"),
             (config.moves_vectors(), "banks=4"),
         ];
         let unmet = needs.iter().filter(|(met, _)| !met);
@@ -135,7 +136,7 @@ impl Suite {
             return Ok(());
         }
         Err(InputError::new(format!(
-            "the mutation tests use long kernels, far addresses, every counter and whole vectors; add{settings}"
+            "the mutation tests use long kernels, several warps, far addresses, every counter and whole vectors; add{settings}"
         )))
     }
 

@@ -8,6 +8,7 @@ use std::path::Path;
 use heddle_hdl::Change;
 use heddle_isa::Config;
 use heddle_runtime::InputError;
+use heddle_tiers::full_test;
 use heddle_verif::campaign::{Campaign, Results, Settings};
 use heddle_verif::fuzz::Rig;
 
@@ -41,6 +42,22 @@ fn a_slice_of_the_campaign_finds_nothing_wrong() {
     let coverage = &results.coverage;
     assert_eq!(coverage.opcodes.holes().chain(coverage.modifiers.holes()).next(), None);
     assert!(10 * coverage.covers.hit() >= 9 * coverage.covers.total(), "{:?}", coverage.covers);
+}
+
+#[full_test]
+fn the_directed_tests_raise_no_false_alarm_on_the_smallest_machines() {
+    for settings in
+        ["warps=1", "warps=2 registers=1536 shared_bytes=1024 blocks=1 link_latency=300"]
+    {
+        let (folder, mut config) = (tempfile::tempdir().unwrap(), Config::tiny());
+        for (key, value) in settings.split(' ').filter_map(|setting| setting.split_once('=')) {
+            config.set(key, value).unwrap();
+        }
+        let mut directed = campaign(100..200, folder.path());
+        directed.settings.config = Some(config);
+        let failures = run(&directed).unwrap().failures;
+        assert_eq!(failures.values().next().map(|it| &it.report), None, "{settings}");
+    }
 }
 
 #[test]
