@@ -213,6 +213,11 @@ impl Bench {
         self.limit = self.limit.min(UNWATCHED_LIMIT);
     }
 
+    /// Until the next restart, nothing is moved, so every far address reads as zeros.
+    pub fn leave_in_place(&mut self) {
+        self.places.clear();
+    }
+
     pub fn pins(&mut self) -> &mut impl Pins {
         self.rig.engine().pins()
     }

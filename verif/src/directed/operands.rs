@@ -50,6 +50,8 @@ fn run(bench: &mut Bench, random: &mut Random, rounds: &[String], operands: Vec<
         setup.write(start, (0..RUN_BYTES / 4).map(|_| target(random, kind)));
     }
     restart(bench, random);
+    // A far texture could otherwise lie just where the code has been moved to.
+    bench.leave_in_place();
     setup.complete(bench).map(drop)
 }
 

@@ -61,6 +61,13 @@ fn the_directed_tests_raise_no_false_alarm_on_the_smallest_machines() {
 }
 
 #[test]
+fn a_far_texture_is_zeros_even_where_another_test_would_put_its_code() {
+    let folder = tempfile::tempdir().unwrap();
+    let failures = run(&campaign(1399..1400, folder.path())).unwrap().failures;
+    assert_eq!(failures.values().next().map(|it| &it.report), None);
+}
+
+#[test]
 fn a_seed_runs_the_same_whatever_ran_before_it() {
     let config = Config::tiny();
     let mut rig = Rig::new(&heddle_rtl::gpu(&config).unwrap(), &config).unwrap();
