@@ -83,8 +83,8 @@ module heddle_sorter (
 
 `ifdef FORMAL
   always @* if (!reset) begin
-    assert_waiting_head_is_in_range: assert (1'b1);                                      // buffer.rs:92
-    assert_waiting_tail_is_count_past_head: assert (waiting_wrapped == {2'd0, waiting_tail}); // buffer.rs:93
+    assert_waiting_head_is_in_range: assert (1'b1);                                      // buffer.rs:93
+    assert_waiting_tail_is_count_past_head: assert (waiting_wrapped == {2'd0, waiting_tail}); // buffer.rs:94
     assert_waiting_count_is_within_depth: assert (~(waiting_count > 2'd2));              // sorter.rs:25
   end
 `elsif HEDDLE_CHECKS
