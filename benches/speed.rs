@@ -1,10 +1,11 @@
 //! How fast the engines run, beside Verilator at its best, as JSON. `docs/speed.md` has the method.
 //!
-//! Arguments choose among the parts `scaling`, `threads`, `ulx3s` and `fermi`. With none, all run.
+//! Arguments choose among the parts `scaling`, `idle`, `threads`, `ulx3s` and `fermi`. With none, all run.
 
 mod memory;
 
 use std::path::Path;
+use std::thread;
 use std::time::Instant;
 
 use cpu_time::ProcessTime;
@@ -16,7 +17,7 @@ use serde_json::{Value, json};
 
 const KERNELS: [&str; 4] = ["sgemm", "mandelbrot", "bfs", "nbody"];
 /// A job is repeated until a sample has lasted this long.
-const SHORTEST_SAMPLE_SECONDS: f64 = 3.0;
+const SHORTEST_SAMPLE_SECONDS: f64 = 0.5; //TEMP3
 
 const COUNTED: [Counter; 3] =
     [Counter::Cycles, Counter::WarpInstructions, Counter::ThreadInstructions];
@@ -149,13 +150,48 @@ fn engines(config: &Config) -> Result<Value, Error> {
     }))
 }
 
+/// One thread follows pointers through so many lines, each of which comes from DRAM.
+fn chase(device: &mut Device, lines: u32) -> Result<Counts, Error> {
+    const CHASE: &str = ".kernel chase \n .param first, ptr \n mov r0, c[first]
+        next: ld.global r0, [r0] \n isetp.ne p0, r0, 0 \n @p0 bra next \n exit";
+    let module = device.load(&Module::from_assembly("chase.hasm", CHASE)?)?;
+    let chain = device.allocate(128 * lines as usize)?;
+    for line in 1..lines {
+        device.write(
+            chain.offset(128 * (line - 1)),
+            &chain.offset(128 * line).address().to_le_bytes(),
+        )?;
+    }
+    let report = device.launch(&module, "chase", Shape::linear(1, 32), &[chain.into()])?;
+    Ok(COUNTED.map(|counter| report.outcome.counters.get(counter).unwrap_or(0)))
+}
+
+/// What a chip costs when it has next to nothing to do.
+fn idle() -> Result<Value, Error> {
+    let open = |config| timed(|| Simulation::new(EngineKind::Rtl).open(&config));
+    let ((one_sm, one_sm_seconds), (chip, chip_seconds)) =
+        (open(Config::fermi()), open(Config::m2070()));
+    let (one_sm, chip) = (&mut [one_sm?], &mut [chip?]);
+    let [waiting] = measure(&|device| chase(device, 1000), chip)?;
+    let [full] = measure(&|device| fill(device, "fp32", 56), chip)?;
+    let [launch] = measure(&|device| chase(device, 1), one_sm)?;
+    let [waiting, full] = [waiting, full].map(|it| it.counts[0] as f64 / it.cpu_seconds);
+    Ok(json!({
+        "waiting_cycles_per_second": waiting.round(),
+        "full_cycles_per_second": full.round(),
+        "times_full": waiting / full,
+        "start_seconds": [one_sm_seconds, chip_seconds],
+        "launch_seconds": launch.cpu_seconds,
+    }))
+}
+
 fn threads() -> Result<Value, Error> {
     let open = |threads| {
         let mut simulation = Simulation::new(EngineKind::Rtl);
         simulation.threads = threads;
         simulation.open(&Config::m2070())
     };
-    let mut devices = [open(1)?, open(2)?];
+    let (mut devices, mut apart) = ([open(1)?, open(2)?], [[open(1)?], [open(1)?]]);
     let kernels = [("fp32", 56), ("fp64", 56), ("copy", 256)];
     for (name, blocks) in kernels {
         agree(name, &|device| fill(device, name, blocks), &mut devices)?;
@@ -165,11 +201,21 @@ fn threads() -> Result<Value, Error> {
         let [one, two] = measure(&|device| fill(device, name, blocks), &mut devices)?;
         let speedup = one.wall_seconds / two.wall_seconds;
         product *= speedup;
+        // Two simulators that share nothing show what two cores can give.
+        let side_by_side = thread::scope(|scope| {
+            let start = |device| scope.spawn(move || measure(&|it| fill(it, name, blocks), device));
+            apart.each_mut().map(start).map(|it| it.join().expect("a run does not panic"))
+        });
+        let mut independent = 0.0;
+        for sample in side_by_side {
+            independent += one.wall_seconds / sample?[0].wall_seconds;
+        }
         rows.push(json!({
             "kernel": name,
             "cycles": one.counts[0],
             "cycles_per_second": (one.counts[0] as f64 / one.wall_seconds).round(),
             "speedup": speedup,
+            "independent_speedup": independent,
         }));
     }
     Ok(json!({ "speedup": f64::cbrt(product), "kernels": rows }))
@@ -188,11 +234,12 @@ fn scaling() -> Result<Value, Error> {
 
 fn main() -> Result<(), Error> {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all = ["scaling", "threads", "ulx3s", "fermi"].map(String::from).to_vec();
+    let all = ["scaling", "idle", "threads", "ulx3s", "fermi"].map(String::from).to_vec();
     let mut results = json!({});
     for part in if chosen.is_empty() { all } else { chosen } {
         results[&part] = match (part.as_str(), Config::preset(&part)) {
             ("scaling", _) => scaling()?,
+            ("idle", _) => idle()?,
             ("threads", _) => threads()?,
             (_, Some(config)) => engines(&config)?,
             _ => panic!("there is no part called `{part}`"),

@@ -19,8 +19,8 @@ mod verilog;
 pub use build::naming;
 pub use build::{
     Bit, Bits, Bundle, Encoded, Enum, Forward, LeafPath, LeafVisitor, MAX_ASYNC_DEPTH, Memory,
-    Module, Operand, Register, ShiftAmount, Table, all_of, any_of, elaborate, lowest_one, one_hot,
-    one_hot_select,
+    Module, Operand, Register, ShiftAmount, Table, Twins, all_of, any_of, elaborate, lowest_one,
+    one_hot, one_hot_select,
 };
 pub use error::{Error, SourceLine};
 pub use heddle_hdl_derive::{Bundle, Encoded, hardware};
@@ -41,8 +41,8 @@ pub use verilog::{
 pub mod prelude {
     pub use crate::{
         Bit, Bits, Bundle, Collision, Design, Encoded, Enum, Forward, Memory, Module, Operand,
-        Register, Stream, StreamSource, Table, all_of, any_of, arbitrate, count_width, elaborate,
-        hardware, index_width, lowest_one, one_hot, one_hot_select, round_robin,
+        Register, Stream, StreamSource, Table, Twins, all_of, any_of, arbitrate, count_width,
+        elaborate, hardware, index_width, lowest_one, one_hot, one_hot_select, round_robin,
     };
 }
 

@@ -28,6 +28,8 @@ pub(super) struct Draft {
     /// The instantiating draft, and this one's position among its children.
     pub parent: Option<(usize, u32)>,
     pub children: Vec<usize>,
+    /// The draft that describes this one too, and the line that says so.
+    pub twin_of: Option<(usize, SourceLine)>,
     pub graph: Graph,
     /// Where each node was made; the last few may be missing.
     pub origins: Vec<Origin>,

@@ -16,15 +16,16 @@ use crate::netlist::{
 use crate::{Design, Error};
 
 pub(super) fn finish(mut builder: Builder) -> Result<Design, Error> {
-    for index in TOP..builder.drafts.len() {
-        check_driven(&builder, index)?;
-    }
+    (TOP..builder.drafts.len()).try_for_each(|index| builder.check_twin(index))?;
+    let described =
+        Vec::from_iter((TOP..builder.drafts.len()).filter(|&it| builder.original(it) == it));
+    described.iter().try_for_each(|&index| check_driven(&builder, index))?;
     loops::check(&builder)?;
 
     let mut shared = IndexMap::<_, (Source, Vec<Let>), FxBuildHasher>::default();
     let mut definition_of = vec![0; builder.drafts.len()];
     // A child is made after its parent, so going backwards finishes it first.
-    for index in (TOP..builder.drafts.len()).rev() {
+    for index in described.into_iter().rev() {
         let (source, lets) =
             (take(&mut builder.drafts[index].source), take(&mut builder.drafts[index].lets));
         let (definition, source, lets) = define(&builder, index, &definition_of, source, lets);
@@ -153,7 +154,7 @@ fn define(
     for &child in &draft.children {
         definition.instances.push(Instance {
             name: drafts[child].instance_name.clone(),
-            definition: definition_of[child],
+            definition: definition_of[builder.original(child)],
             inputs: drafts[child].connections.iter().map(|&node| resolver.copy(node)).collect(),
         });
     }

@@ -1,5 +1,7 @@
 //! Finds combinational loops, through any number of instances.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::context::Builder;
 use crate::Error;
 use crate::netlist::{NodeId, Op};
@@ -21,11 +23,23 @@ pub(super) fn check(builder: &Builder) -> Result<(), Error> {
     let drivers = builder.drafts.iter().enumerate().flat_map(|(index, draft)| {
         draft.forwards.iter().filter_map(move |forward| Some((index, forward.driver?.0)))
     });
+    let mut followed = FxHashMap::default();
     for start in drivers {
         let mut path = vec![(start, 0)];
         while let Some((place, position)) = path.last_mut() {
             visits[place.0][place.1 as usize] = Visit::Open;
-            let Some(next) = source(builder, *place, *position) else {
+            let next = match twin_output(builder, *place) {
+                Some((twin, port)) => {
+                    let key = (builder.original(twin), port);
+                    let inputs =
+                        followed.entry(key).or_insert_with(|| inputs_followed(builder, key));
+                    inputs
+                        .get(*position)
+                        .map(|&input| (twin, builder.drafts[twin].inputs[input].node))
+                }
+                None => source(builder, *place, *position),
+            };
+            let Some(next) = next else {
                 visits[place.0][place.1 as usize] = Visit::Done;
                 path.pop();
                 continue;
@@ -42,6 +56,35 @@ pub(super) fn check(builder: &Builder) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// The twin and the port that a node comes out of, if it does.
+fn twin_output(builder: &Builder, (index, node): Place) -> Option<(usize, usize)> {
+    let Op::InstanceOutput { instance, port } = builder.drafts[index].graph[node].op else {
+        return None;
+    };
+    let child = builder.drafts[index].children[instance as usize];
+    builder.drafts[child].twin_of.map(|_| (child, port as usize))
+}
+
+/// The inputs of a draft that one of its outputs depends on within a cycle.
+fn inputs_followed(builder: &Builder, (index, port): (usize, usize)) -> Vec<usize> {
+    let mut pending = vec![(index, builder.drafts[index].outputs[port].node)];
+    let (mut seen, mut inputs) = (FxHashSet::default(), Vec::new());
+    while let Some(place) = pending.pop() {
+        match (&builder.drafts[place.0].graph[place.1].op, twin_output(builder, place)) {
+            _ if !seen.insert(place) => {}
+            (&Op::Input(input), _) if place.0 == index => inputs.push(input as usize),
+            (_, Some((twin, port))) => {
+                let inner = inputs_followed(builder, (builder.original(twin), port));
+                pending.extend(
+                    inner.into_iter().map(|it| (twin, builder.drafts[twin].inputs[it].node)),
+                );
+            }
+            _ => pending.extend((0..).map_while(|position| source(builder, place, position))),
+        }
+    }
+    inputs
 }
 
 /// One of the values that a node depends on within a cycle.

@@ -14,6 +14,7 @@ pub mod naming;
 mod operators;
 mod provenance;
 mod register;
+mod twins;
 
 pub use bits::{Bit, Bits};
 pub use bundle::{Bundle, LeafPath, LeafVisitor};
@@ -25,3 +26,4 @@ pub use memory::{MAX_ASYNC_DEPTH, Memory, Table};
 pub use module::{Forward, Module};
 pub use operators::{Operand, ShiftAmount};
 pub use register::Register;
+pub use twins::Twins;

@@ -110,7 +110,12 @@ impl Module {
         self.declare(name, &inner, |builder, draft, path, inner| {
             let name = path.to_string();
             claim_port(builder, draft, &name);
-            let signal = builder.signal(draft, name, inner);
+            // A twin is handed the values of its original, which only give their shape.
+            let is_twin = builder.drafts[draft].twin_of.is_some();
+            let stand_in = is_twin.then(|| {
+                builder.add_in(draft, Op::Constant(Default::default()), inner.width(), &[])
+            });
+            let signal = builder.signal(draft, name, stand_in.unwrap_or(inner));
             let port = builder.drafts[draft].outputs.len() as u32;
             builder.drafts[draft].outputs.push(signal);
             let note = builder.port_note(draft, path);

@@ -16,12 +16,15 @@ use smallvec::SmallVec;
 
 use super::operators::{Operators, Word, type_for};
 use super::routine::{Access, Instruction, Local, Reference};
+use super::state::VECTOR;
 use super::tasks::Test;
 
 /// Enough for the constants that follow a function's code.
 pub(super) const ALIGNMENT: u64 = 32;
 
 const WORD: Type = types::I64;
+const VECTOR_TYPE: Type = types::I8X16;
+const VECTORS_A_TURN: usize = 4;
 
 /// An offset into the state, plus one of the record's bases if it differs from use to use.
 pub(super) struct Binding {
@@ -130,6 +133,7 @@ impl<'a> Emitter<'a> {
                 let pointer = self.builder.ins().iadd(self.state, offset);
                 (self.load(width, pointer, 0), width)
             }
+            Instruction::Copy { to, from, vectors } => (self.copy(to, from, vectors), VECTOR),
             _ => {
                 self.statement(instruction);
                 return None;
@@ -140,13 +144,8 @@ impl<'a> Emitter<'a> {
 
     fn statement(&mut self, instruction: &Instruction) {
         match *instruction {
-            Instruction::Store { access, value, condition } => {
-                let (pointer, offset) = self.locate(access);
-                let mut value = self.local(value).value;
-                if let Some(condition) = condition.map(|it| self.local(it).value) {
-                    let old = self.load(access.width, pointer, offset);
-                    value = self.builder.ins().select(condition, value, old);
-                }
+            Instruction::Store { access, value } => {
+                let ((pointer, offset), value) = (self.locate(access), self.local(value).value);
                 let (ins, flags) = (self.builder.ins(), MemFlagsData::new().with_notrap());
                 match access.width {
                     ..=8 => ins.istore8(flags, value, pointer, offset),
@@ -176,6 +175,8 @@ impl<'a> Emitter<'a> {
                     ),
                 };
                 self.builder.ins().brif(condition, if_set, &[], if_clear, &[]);
+                // Most branches are not taken, and what is left of a routine without them lies in few cache lines.
+                self.builder.set_cold_block(inside);
                 self.builder.switch_to_block(inside);
                 self.branches.push(after);
             }
@@ -202,6 +203,47 @@ impl<'a> Emitter<'a> {
             }
             _ => unreachable!("{instruction:?} has a value"),
         }
+    }
+
+    /// Copies one vector, and gives those of the places in `alike` at which the byte was the same.
+    fn copy_vector(&mut self, to: (Value, i32), from: (Value, i32), alike: Option<Value>) -> Value {
+        let flags = MemFlagsData::new().with_notrap();
+        let [old, new] =
+            [to, from].map(|it| self.builder.ins().load(VECTOR_TYPE, flags, it.0, it.1));
+        let same = self.builder.ins().icmp(IntCC::Equal, new, old);
+        self.builder.ins().store(flags, new, to.0, to.1);
+        alike.map_or(same, |earlier| self.builder.ins().band(earlier, same))
+    }
+
+    fn copy(&mut self, to: Reference, from: Reference, vectors: usize) -> Value {
+        let [to, from] = [to, from].map(|it| self.address(it));
+        let further =
+            |(pointer, offset), vectors: usize| (pointer, offset + (vectors * VECTOR) as i32);
+        // The first few come before the loop, so that it has whole turns left.
+        let first = (vectors - 1) % VECTORS_A_TURN + 1;
+        let copy_some = |own: &mut Self, [to, from]: [_; 2], count: usize, alike| {
+            let copy = |alike, n| Some(own.copy_vector(further(to, n), further(from, n), alike));
+            (0..count).fold(alike, copy).expect("there is a vector")
+        };
+        let mut alike = copy_some(self, [to, from], first, None);
+        if vectors > first {
+            let [turn, after] = [(); 2].map(|()| self.builder.create_block());
+            let [done, earlier] =
+                [WORD, VECTOR_TYPE].map(|kind| self.builder.append_block_param(turn, kind));
+            let start = self.builder.ins().iconst(WORD, (first * VECTOR) as i64);
+            self.builder.ins().jump(turn, &[start.into(), alike.into()]);
+            self.builder.switch_to_block(turn);
+            let places = [to, from]
+                .map(|(pointer, offset)| (self.builder.ins().iadd(pointer, done), offset));
+            alike = copy_some(self, places, VECTORS_A_TURN, Some(earlier));
+            let done = self.builder.ins().iadd_imm_u(done, (VECTORS_A_TURN * VECTOR) as i64);
+            let goes_on =
+                self.builder.ins().icmp_imm_u(IntCC::NotEqual, done, (vectors * VECTOR) as i64);
+            self.builder.ins().brif(goes_on, turn, &[done.into(), alike.into()], after, &[]);
+            self.builder.switch_to_block(after);
+        }
+        let kept = self.builder.ins().vhigh_bits(types::I32, alike);
+        self.builder.ins().bxor_imm_u(kept, (1 << VECTOR) - 1)
     }
 
     fn address(&mut self, reference: Reference) -> (Value, i32) {

@@ -1,78 +1,136 @@
-//! Threads that do one short job together, many thousand times a second.
+//! Threads that work through a few short jobs together, many thousand times a second.
+//!
+//! Each member has jobs of its own, whose data stays in its core's cache. A member that has done those takes what the
+//! others have not begun. So a helper that has no core holds nobody up, unless it loses its core in the middle of a
+//! job. When that happens the cores are busy, and the caller works alone for a while.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
-/// How often a waiting thread looks before it gives up its core, and before it sleeps.
-const SPINS: u32 = 2_000;
-const YIELDS: u32 = 2_000;
+/// With fewer jobs than this, handing them over costs more than it saves.
+const FEWEST_JOBS: usize = 4;
+/// How long a thread waits for another before it sleeps.
+const PATIENCE: Duration = Duration::from_micros(100);
+/// No job takes this long on a thread that has a core.
+const STALL: Duration = Duration::from_millis(1);
+/// After a stall, the caller works alone for so many times its length.
+const PENALTY: u32 = 16;
 
+/// Stands for the number of a round.
 const DISMISSED: usize = usize::MAX;
 
-/// A job's number plus one, or 0 when it is done. It has a cache line to itself.
+/// The place of one job's data, with a cache line to itself.
 #[derive(Default)]
 #[repr(align(128))]
-struct Mailbox(AtomicUsize);
+struct Tray<T> {
+    is_waiting: AtomicBool,
+    item: Mutex<T>,
+}
+
+impl<T> Tray<T> {
+    fn item(&self) -> MutexGuard<'_, T> {
+        self.item.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct Shared<T> {
+    trays: Vec<Tray<T>>,
+    work: fn(&mut T),
+    members: usize,
+    round: AtomicUsize,
+    /// The jobs of this round that are not done.
+    left: AtomicUsize,
+}
+
+impl<T> Shared<T> {
+    fn take_part(&self, member: usize) {
+        let own = self.trays.iter().skip(member).step_by(self.members);
+        for tray in own.chain(self.trays.iter().rev()) {
+            if tray.is_waiting.load(Ordering::Relaxed)
+                && tray.is_waiting.swap(false, Ordering::Acquire)
+            {
+                (self.work)(&mut tray.item());
+                self.left.fetch_sub(1, Ordering::Release);
+            }
+        }
+    }
+
+    fn help(&self, member: usize) {
+        let (mut done, mut since) = (0, Instant::now());
+        loop {
+            match self.round.load(Ordering::Acquire) {
+                DISMISSED => return,
+                round if round != done => {
+                    self.take_part(member);
+                    (done, since) = (round, Instant::now());
+                }
+                _ if since.elapsed() > PATIENCE => thread::park(),
+                _ => std::hint::spin_loop(),
+            }
+        }
+    }
+}
 
 /// The caller is member 0, and each helper another.
-pub(super) struct Crew {
-    work: Arc<dyn Fn(usize, usize) + Send + Sync>,
-    helpers: Vec<(Arc<Mailbox>, JoinHandle<()>)>,
+pub(super) struct Crew<T> {
+    shared: Arc<Shared<T>>,
+    helpers: Vec<JoinHandle<()>>,
+    alone_until: Option<Instant>,
 }
 
-fn wait(mut is_over: impl FnMut() -> bool, at_last: fn()) {
-    let mut looks = 0u32;
-    while !is_over() {
-        looks = looks.saturating_add(1);
-        match looks {
-            ..SPINS => std::hint::spin_loop(),
-            _ if looks < SPINS + YIELDS => thread::yield_now(),
-            _ => at_last(),
-        }
-    }
-}
-
-impl Crew {
-    /// `work` takes a job and a member.
-    pub fn new(members: usize, work: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
-        let work = Arc::new(work);
+impl<T: Default + Send + 'static> Crew<T> {
+    /// A crew that does `work` on some of so many `items` at a time.
+    pub fn new(members: usize, items: usize, work: fn(&mut T)) -> Self {
+        let trays = (0..items).map(|_| Tray::default()).collect();
+        let shared = Arc::new(Shared { trays, work, members, round: 0.into(), left: 0.into() });
         let hire = |member| {
-            let (mailbox, work) = (Arc::new(Mailbox::default()), work.clone());
-            let own = mailbox.clone();
-            let serve = move || loop {
-                wait(|| own.0.load(Ordering::Acquire) != 0, thread::park);
-                match own.0.load(Ordering::Acquire) {
-                    DISMISSED => return,
-                    job => work(job - 1, member),
-                }
-                own.0.store(0, Ordering::Release);
-            };
-            (mailbox, thread::spawn(serve))
+            let shared = shared.clone();
+            thread::spawn(move || shared.help(member))
         };
-        Self { helpers: (1..members).map(hire).collect(), work }
+        Self { helpers: (1..members).map(hire).collect(), shared, alone_until: None }
     }
 
-    fn post(&self, message: usize) {
-        for (mailbox, helper) in &self.helpers {
-            mailbox.0.store(message, Ordering::Release);
-            helper.thread().unpark();
+    /// Returns once the `chosen` items have been worked on.
+    pub fn run(&mut self, items: &mut [T], chosen: &[usize]) {
+        let shared = &*self.shared;
+        if chosen.len() < FEWEST_JOBS
+            || self.alone_until.is_some_and(|until| Instant::now() < until)
+        {
+            return chosen.iter().for_each(|&number| (shared.work)(&mut items[number]));
         }
-    }
+        shared.left.store(chosen.len(), Ordering::Relaxed);
+        for &number in chosen {
+            std::mem::swap(&mut items[number], &mut shared.trays[number].item());
+            shared.trays[number].is_waiting.store(true, Ordering::Release);
+        }
+        shared.round.fetch_add(1, Ordering::Release);
+        self.helpers.iter().for_each(|helper| helper.thread().unpark());
+        shared.take_part(0);
 
-    /// Returns once every member has done the job.
-    pub fn run(&mut self, job: usize) {
-        self.post(job + 1);
-        (self.work)(job, 0);
-        for (mailbox, _) in &self.helpers {
-            wait(|| mailbox.0.load(Ordering::Acquire) == 0, thread::yield_now);
+        let (started, mut waited) = (Instant::now(), Duration::ZERO);
+        while shared.left.load(Ordering::Acquire) != 0 {
+            if waited > PATIENCE {
+                thread::sleep(PATIENCE)
+            } else {
+                std::hint::spin_loop()
+            }
+            waited = started.elapsed();
+        }
+        self.alone_until = (waited > STALL).then(|| started + PENALTY * waited);
+        for &number in chosen {
+            std::mem::swap(&mut items[number], &mut shared.trays[number].item());
         }
     }
 }
 
-impl Drop for Crew {
+impl<T> Drop for Crew<T> {
     fn drop(&mut self) {
-        self.post(DISMISSED);
-        self.helpers.drain(..).for_each(|(_, helper)| drop(helper.join()));
+        self.shared.round.store(DISMISSED, Ordering::Release);
+        for helper in self.helpers.drain(..) {
+            helper.thread().unpark();
+            drop(helper.join());
+        }
     }
 }

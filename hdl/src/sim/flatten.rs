@@ -1,4 +1,5 @@
-//! Flattens the hierarchy into one graph of values of at most 64 bits, and the effects of an edge.
+//! Flattens one part, or all that is outside the parts, into a graph of values of at most 64 bits and the effects of
+//! an edge.
 //!
 //! Work starts from what is observed, so logic and state that nothing can see are left out. In
 //! the flat graph, `Input` and `Register` number cells and `AsyncRead` numbers columns.
@@ -44,14 +45,14 @@ pub(super) struct Effect {
     pub target: Target,
     pub enable: NodeId,
     pub operands: SmallVec<[NodeId; 2]>,
-    pub lane: InstanceId,
+    pub owner: InstanceId,
 }
 
 #[derive(Default)]
 pub(super) struct Flat {
     pub graph: Graph,
-    /// The repeated instance that each node belongs to.
-    pub lanes: Vec<InstanceId>,
+    /// The instance that each node belongs to.
+    pub owners: Vec<InstanceId>,
     pub input_widths: Vec<usize>,
     pub cells: Vec<Cell>,
     pub columns: Vec<Column>,
@@ -73,6 +74,8 @@ enum Pending {
 
 struct Flattener<'a> {
     hierarchy: &'a Hierarchy<'a>,
+    /// The part that is being flattened, or the top.
+    root: InstanceId,
     flat: Flat,
     /// For each instance and node; empty until it is lowered.
     values: Vec<Vec<Limbs>>,
@@ -82,13 +85,22 @@ struct Flattener<'a> {
     collisions_are_garbage: bool,
 }
 
-pub(super) fn flatten(hierarchy: &Hierarchy, observed: &[Place], options: &Options) -> Flat {
-    let definitions = || hierarchy.instances.iter().map(|instance| instance.definition);
+pub(super) fn flatten(
+    hierarchy: &Hierarchy,
+    root: InstanceId,
+    observed: &[Place],
+    options: &Options,
+) -> Flat {
+    let definitions =
+        || hierarchy.instances.iter().map(|it| (it.part == root).then_some(it.definition));
     let mut flattener = Flattener {
         hierarchy,
+        root,
         flat: Flat::default(),
-        values: definitions().map(|it| vec![Limbs::new(); it.nodes.len()]).collect(),
-        columns: definitions().map(|it| vec![0..0; it.memories.len()]).collect(),
+        values: definitions()
+            .map(|it| vec![Limbs::new(); it.map_or(0, |it| it.nodes.len())])
+            .collect(),
+        columns: definitions().map(|it| vec![0..0; it.map_or(0, |it| it.memories.len())]).collect(),
         pending: Vec::new(),
         collisions_are_garbage: options.collisions_are_garbage,
     };
@@ -104,6 +116,10 @@ pub(super) fn flatten(hierarchy: &Hierarchy, observed: &[Place], options: &Optio
 }
 
 impl Flattener<'_> {
+    fn has(&self, instance: InstanceId) -> bool {
+        self.hierarchy.instances[instance].part == self.root
+    }
+
     fn value(&mut self, root: Place) -> Limbs {
         let mut stack: SmallVec<[Place; 8]> = smallvec![root];
         while let Some(&(instance, id)) = stack.last() {
@@ -113,7 +129,7 @@ impl Flattener<'_> {
                 stack.pop();
                 continue;
             }
-            let alias = self.hierarchy.through_port((instance, id));
+            let alias = self.hierarchy.through_port((instance, id)).filter(|it| self.has(it.0));
             let operands = &self.hierarchy.definition(instance).node(id).operands;
             let sources = operands.iter().rev().map(|&operand| (instance, operand)).chain(alias);
             let waiting = stack.len();
@@ -137,8 +153,10 @@ impl Flattener<'_> {
         let node = definition.node(id);
         let first_cell = self.flat.cells.len() as u32;
         let limbs = match node.op {
-            // What a foreign module gives out comes in, as an input does.
-            _ if matches!(node.op, Op::Input(_)) || definition.foreign.is_some() => {
+            // What a part or a foreign module gives out comes in, as an input does.
+            _ if matches!(node.op, Op::Input(_) | Op::InstanceOutput { .. })
+                || definition.foreign.is_some() =>
+            {
                 let Flat { graph, input_widths, .. } = &mut self.flat;
                 let limb = |(_, width)| {
                     input_widths.push(width);
@@ -174,18 +192,17 @@ impl Flattener<'_> {
         limbs
     }
 
-    /// Gives the newest nodes to this instance's lane. Those of `results` that a twin lane had
+    /// Gives the newest nodes to this instance. Those of `results` that a twin lane had
     /// computed already are the same in every lane, and move out to where the lanes share them.
     fn claim(&mut self, instance: InstanceId, results: &[NodeId]) {
-        let (hierarchy, Flat { graph, lanes, .. }) = (self.hierarchy, &mut self.flat);
-        let lane = hierarchy.instances[instance].lane;
-        lanes.resize(graph.len(), lane);
+        let (instances, Flat { graph, owners, .. }) = (&self.hierarchy.instances, &mut self.flat);
+        let lane = instances[instance].lane;
+        owners.resize(graph.len(), instance);
         let mut shared: SmallVec<[NodeId; 8]> = results.into();
         while let Some(id) = shared.pop() {
-            let twin = lanes[id as usize];
-            if twin != lane && std::ptr::eq(hierarchy.definition(twin), hierarchy.definition(lane))
-            {
-                lanes[id as usize] = hierarchy.enclosing_lane(twin);
+            let twin = instances[owners[id as usize]].lane;
+            if twin != lane && instances[twin].index == instances[lane].index {
+                owners[id as usize] = instances[twin].parent.expect("a lane has a parent").0;
                 shared.extend(graph[id].operands.iter().copied());
             }
         }
@@ -284,8 +301,8 @@ impl Flattener<'_> {
     ) {
         self.claim(instance, &[enable]);
         if !self.flat.graph.is_zero(enable) {
-            let lane = self.hierarchy.instances[instance].lane;
-            self.flat.effects.push(Effect { target, enable, operands: operands.into(), lane });
+            let (operands, owner) = (operands.into(), instance);
+            self.flat.effects.push(Effect { target, enable, operands, owner });
         }
     }
 
@@ -334,7 +351,8 @@ impl Flattener<'_> {
     }
 
     fn checks(&mut self, kind: CheckKind) {
-        for instance in 0..self.hierarchy.instances.len() {
+        let (instances, root) = (&self.hierarchy.instances, self.root);
+        for instance in (0..instances.len()).filter(|&id| instances[id].part == root) {
             let checks = self.hierarchy.definition(instance).checks.iter().enumerate();
             for (index, check) in checks.filter(|(_, check)| check.kind == kind) {
                 let holds = self.narrow(instance, check.condition);

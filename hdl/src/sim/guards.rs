@@ -7,7 +7,8 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::hierarchy::{Hierarchy, InstanceId};
+use super::flatten::Target;
+use super::hierarchy::{Hierarchy, Instance, InstanceId};
 use super::implied::{Implications, WIDEST_SET};
 use super::tasks::{Fact, Phase, TaskId, Tasks, Test, Work};
 use crate::netlist::Op;
@@ -23,7 +24,6 @@ const SMALLEST_DATA_REGION: usize = 24;
 /// One level of the nest of regions that a task belongs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Region {
-    Part(InstanceId),
     When(Fact),
     Lane(InstanceId),
 }
@@ -42,6 +42,19 @@ impl Nests {
 
     pub fn of(&self, task: TaskId) -> &[Region] {
         self.of_task[task as usize].map_or(&[], |nest| &self.nests[nest as usize])
+    }
+
+    /// The tasks that must run before this one, but for those that its first `depth` regions test.
+    pub fn needs(&self, tasks: &Tasks, id: TaskId, depth: usize) -> impl Iterator<Item = TaskId> {
+        let facts = self.of(id)[depth..].iter().filter_map(|region| match region {
+            Region::When(fact) => Some(fact.task),
+            Region::Lane(_) => None,
+        });
+        let reads: &[TaskId] = match tasks[id].work {
+            Work::Effect(Target::Column(column), _) => &tasks.reads[column as usize],
+            _ => &[],
+        };
+        facts.chain(tasks[id].sources()).chain(reads.iter().copied())
     }
 }
 
@@ -148,10 +161,15 @@ pub(super) fn nests(tasks: &Tasks, hierarchy: &Hierarchy) -> Nests {
         }
     }
     // Facts from outside a lane go around it, so that one branch skips every lane.
-    let nest = |guard: &FactSet, lane: InstanceId, phase: Phase| {
+    let lane_of = |owner: InstanceId| {
+        let Instance { lane, unit, is_in_a_row, .. } = hierarchy.instances[owner];
+        // A lane that holds a whole unit has a routine for each cluster anyway.
+        (lane > unit || lane == unit && is_in_a_row).then_some(lane)
+    };
+    let nest = |guard: &FactSet, lane: Option<InstanceId>, phase: Phase| {
         let fact = |index: u32| guards.facts[index as usize];
-        let part = hierarchy.instances[lane].part;
-        let is_inside = |index: u32| lane != part && tasks[fact(index).task].lane == lane;
+        let is_inside =
+            |index: u32| lane.is_some() && lane_of(tasks[fact(index).task].owner) == lane;
         let mut kept = guard.clone();
         kept.retain(|&mut it| {
             weights[it as usize] >= least[it as usize] && tasks[fact(it).task].known_from() <= phase
@@ -167,18 +185,17 @@ pub(super) fn nests(tasks: &Tasks, hierarchy: &Hierarchy) -> Nests {
         });
         kept.sort_by_key(|&it| (is_inside(it), std::cmp::Reverse(weights[it as usize]), fact(it)));
         let mut nest: Vec<_> = kept.iter().map(|&index| Region::When(fact(index))).collect();
-        if lane != part {
+        if let Some(lane) = lane {
             nest.insert(kept.partition_point(|&index| !is_inside(index)), Region::Lane(lane));
         }
-        nest.insert(0, Region::Part(part));
         nest
     };
     let mut nests = Vec::new();
     let mut known = FxHashMap::default();
     let of_task = tasks.list.iter().zip(&guards.of_task).map(|(task, guard)| {
-        let guard = guard.as_ref()?;
-        Some(*known.entry((guard, task.lane, task.phase)).or_insert_with(|| {
-            nests.push(nest(guard, task.lane, task.phase));
+        let (guard, lane) = (guard.as_ref()?, lane_of(task.owner));
+        Some(*known.entry((guard, lane, task.phase)).or_insert_with(|| {
+            nests.push(nest(guard, lane, task.phase));
             nests.len() as u32 - 1
         }))
     });

@@ -9,8 +9,8 @@ use rustc_hash::FxHashSet;
 
 use super::flatten::Place;
 use super::hierarchy::{Hierarchy, InstanceId};
-use super::state::State;
-use super::{Design, Watched};
+use super::islands::{Islands, Watched};
+use crate::Design;
 use crate::netlist::Op;
 
 /// No path of a real design crosses between guests and the rest so often in one cycle.
@@ -113,18 +113,14 @@ impl Guests {
     }
 
     /// Copies outputs to the design, and says whether any has changed.
-    pub fn take_outputs(&mut self, state: &mut State, watched: &[Watched]) -> bool {
+    pub fn take_outputs(&mut self, islands: &mut Islands, watched: &[Watched]) -> bool {
         let mut has_changed = false;
         for seated in self.seated.iter_mut().filter(|it| it.is_ahead) {
             seated.is_ahead = false;
             for (output, &signal) in seated.outputs.iter().enumerate() {
-                let limbs = &watched[signal].limbs;
-                self.words.resize(limbs.len(), 0);
+                self.words.resize(watched[signal].signal.limbs.len(), 0);
                 seated.guest.get(output, &mut self.words);
-                for (&slot, &word) in limbs.iter().zip(&self.words) {
-                    has_changed |= state.read(slot) != word;
-                    state.write(slot, word);
-                }
+                has_changed |= islands.drive(&watched[signal], &self.words);
             }
         }
         has_changed
@@ -132,10 +128,10 @@ impl Guests {
 
     /// Copies inputs from the design, which has settled, and then outputs back. Says whether the design needs
     /// another turn.
-    pub fn take_turn(&mut self, turn: usize, state: &mut State, watched: &[Watched]) -> bool {
+    pub fn take_turn(&mut self, turn: usize, islands: &mut Islands, watched: &[Watched]) -> bool {
         for seated in &mut self.seated {
             for (input, (signal, held)) in seated.inputs.iter_mut().enumerate() {
-                let words = watched[*signal].limbs.iter().map(|&slot| state.read(slot));
+                let words = islands.read(&watched[*signal]);
                 if !words.clone().eq(held.iter().copied()) {
                     held.iter_mut().zip(words).for_each(|(held, word)| *held = word);
                     seated.guest.set(input, held);
@@ -148,7 +144,7 @@ impl Guests {
             self.failure.get_or_insert(format!("{} {advice}", restless.name()));
             return false;
         }
-        self.take_outputs(state, watched)
+        self.take_outputs(islands, watched)
     }
 
     pub fn edge(&mut self, reset: bool) {

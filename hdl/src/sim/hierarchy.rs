@@ -1,8 +1,8 @@
-//! The tree of instances in a design, and which of them are lanes and parts.
+//! The tree of instances in a design, and which of them are lanes, units and parts.
 //!
-//! A *lane* is an instance of a module that is repeated. The simulator keeps a lane's work
-//! together, so that one piece of machine code serves all of them. A *part* is a large lane of the top
-//! module, and may have a thread to itself.
+//! A *lane* is an instance of a module that is repeated. The simulator keeps a lane's work together, so that one
+//! piece of machine code serves all of them. A *unit* is logic that tends to be busy or idle as a whole: one module,
+//! or a row of small lanes. The *parts* are the copies of the top module's largest repeated module, such as SMs.
 
 use super::flatten::Place;
 use crate::Design;
@@ -10,7 +10,10 @@ use crate::netlist::{Definition, Op, Signal};
 
 /// A smaller module is cheaper to inline than to call.
 const SMALLEST_LANE: usize = 48;
-/// In nodes, with those of the instances inside.
+/// So many small lanes side by side are a row, and work in step.
+const SHORTEST_ROW: usize = 4;
+/// These two are in nodes, with those of the instances inside.
+const LARGEST_IN_A_ROW: usize = 3000;
 const SMALLEST_PART: usize = 1000;
 
 pub(crate) type InstanceId = usize;
@@ -28,6 +31,10 @@ pub(crate) struct Instance<'a> {
     pub children: Vec<InstanceId>,
     /// The innermost lane that holds this instance, or the top.
     pub lane: InstanceId,
+    /// The first instance of its unit.
+    pub unit: InstanceId,
+    /// Whether that unit is a row.
+    pub is_in_a_row: bool,
     /// The part that holds it, or the top.
     pub part: InstanceId,
 }
@@ -37,69 +44,116 @@ pub(crate) struct Hierarchy<'a> {
     pub instances: Vec<Instance<'a>>,
 }
 
+/// What is known of a definition from the design as a whole.
+#[derive(Clone, Copy, Default)]
+struct Census {
+    copies: usize,
+    /// These two count the instances inside it too.
+    nodes: usize,
+    has_state: bool,
+}
+
+fn census(design: &Design) -> Vec<Census> {
+    let mut all = vec![Census::default(); design.definitions.len()];
+    for (index, definition) in design.definitions.iter().enumerate().take(design.top + 1) {
+        let inside = || definition.instances.iter().map(|child| all[child.definition]);
+        all[index] = Census {
+            copies: usize::from(index == design.top),
+            nodes: definition.size() + inside().map(|it| it.nodes).sum::<usize>(),
+            has_state: !definition.registers.is_empty()
+                || !definition.memories.is_empty()
+                || inside().any(|it| it.has_state),
+        };
+    }
+    for index in (0..=design.top).rev() {
+        for child in &design.definitions[index].instances {
+            all[child.definition].copies += all[index].copies;
+        }
+    }
+    all
+}
+
 impl<'a> Hierarchy<'a> {
     pub fn of(design: &'a Design) -> Self {
-        let mut copies = vec![0usize; design.definitions.len()];
-        copies[design.top] = 1;
-        for index in (0..=design.top).rev() {
-            for child in &design.definitions[index].instances {
-                copies[child.definition] += copies[index];
-            }
-        }
-        let mut hierarchy = Hierarchy { instances: Vec::new() };
-        hierarchy.add(design, &copies, design.top, None, String::new(), TOP);
-        hierarchy.find_parts();
+        let (census, top) = (census(design), &design.definitions[design.top]);
+        let kinds = || top.instances.iter().map(|child| child.definition);
+        let repeated = kinds().filter(|&kind| kinds().filter(|&it| it == kind).nth(1).is_some());
+        let largest = repeated.max_by_key(|&kind| census[kind].nodes);
+        let of_parts = largest.filter(|&kind| census[kind].nodes >= SMALLEST_PART);
+        let root = Instance {
+            definition: top,
+            index: design.top,
+            prefix: String::new(),
+            parent: None,
+            children: Vec::new(),
+            lane: TOP,
+            unit: TOP,
+            is_in_a_row: false,
+            part: TOP,
+        };
+        let mut hierarchy = Hierarchy { instances: vec![root] };
+        hierarchy.add_children(design, &census, of_parts, TOP);
         hierarchy
     }
 
-    fn find_parts(&mut self) {
-        let children = self.instances[TOP].children.clone();
-        let ends = children.iter().copied().skip(1).chain([self.instances.len()]);
-        for (&child, end) in children.iter().zip(ends) {
-            let inside = &mut self.instances[child..end];
-            let nodes: usize = inside.iter().map(|it| it.definition.size()).sum();
-            if inside[0].lane == child && nodes >= SMALLEST_PART {
-                inside.iter_mut().for_each(|instance| instance.part = child);
-            }
+    /// Children of the definition `of_parts` are parts.
+    fn add_children(
+        &mut self,
+        design: &'a Design,
+        census: &[Census],
+        of_parts: Option<usize>,
+        parent: InstanceId,
+    ) {
+        let siblings = &self.definition(parent).instances;
+        for (position, child) in siblings.iter().enumerate() {
+            let (id, above, index) =
+                (self.instances.len(), &self.instances[parent], child.definition);
+            let (definition, Census { copies, nodes, has_state }) =
+                (&design.definitions[index], census[index]);
+            let is_small = definition.size() < SMALLEST_LANE;
+            let is_part = of_parts == Some(index);
+            let twins = || (0..siblings.len()).filter(|&it| siblings[it].definition == index);
+            let is_in_a_row =
+                !is_part && nodes <= LARGEST_IN_A_ROW && twins().count() >= SHORTEST_ROW;
+            let first_twin = twins().next().and_then(|it| above.children.get(it)).copied();
+            let (unit, is_in_a_row) = match is_in_a_row {
+                _ if above.is_in_a_row || !has_state && !is_part && (is_small || is_in_a_row) => {
+                    (above.unit, above.is_in_a_row)
+                }
+                true => (first_twin.unwrap_or(id), true),
+                false => (id, false),
+            };
+            let is_lane = copies > census[above.index].copies && !is_small;
+            self.instances.push(Instance {
+                definition,
+                index,
+                prefix: format!("{}{}.", above.prefix, child.name),
+                parent: Some((parent, position)),
+                children: Vec::new(),
+                lane: if is_lane || is_part { id } else { above.lane },
+                unit,
+                is_in_a_row,
+                part: if is_part { id } else { above.part },
+            });
+            self.instances[parent].children.push(id);
+            self.add_children(design, census, None, id);
         }
     }
 
-    fn add(
-        &mut self,
-        design: &'a Design,
-        copies: &[usize],
-        index: usize,
-        parent: Option<(InstanceId, usize)>,
-        prefix: String,
-        lane: InstanceId,
-    ) {
-        let (id, definition) = (self.instances.len(), &design.definitions[index]);
-        self.instances.push(Instance {
-            definition,
-            index,
-            prefix,
-            parent,
-            children: Vec::new(),
-            lane,
-            part: TOP,
-        });
-        for (position, child) in definition.instances.iter().enumerate() {
-            let child_id = self.instances.len();
-            self.instances[id].children.push(child_id);
-            let is_lane = copies[child.definition] > copies[index]
-                && design.definitions[child.definition].size() >= SMALLEST_LANE;
-            let prefix = format!("{}{}.", self.instances[id].prefix, child.name);
-            let lane = if is_lane { child_id } else { lane };
-            self.add(design, copies, child.definition, Some((id, position)), prefix, lane);
-        }
+    /// The parts, in order. The instances inside each follow it, in the same order in all.
+    pub fn parts(&self) -> impl Iterator<Item = InstanceId> {
+        self.instances[TOP].children.iter().copied().filter(|&id| self.instances[id].part == id)
     }
 
     pub fn definition(&self, instance: InstanceId) -> &'a Definition {
         self.instances[instance].definition
     }
 
-    pub fn enclosing_lane(&self, lane: InstanceId) -> InstanceId {
-        self.instances[lane].parent.map_or(TOP, |(parent, _)| self.instances[parent].lane)
+    /// Whether a unit is a lane, or lies in one, that is neither its part nor one of its own row.
+    pub fn has_twins(&self, unit: InstanceId) -> bool {
+        let Instance { parent, is_in_a_row, part, .. } = self.instances[unit];
+        let whole = parent.filter(|_| is_in_a_row).map_or(unit, |(parent, _)| parent);
+        self.instances[whole].lane != part
     }
 
     /// What drives a node from the other side of a port.

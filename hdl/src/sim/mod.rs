@@ -1,8 +1,12 @@
 //! The simulator: compiles a design to machine code at start-up, and steps it.
 //!
-//! The passes, in order: `flatten` (with `limbs`), `tasks`, `guards` (with `implied`),
-//! `schedule`, `routine`, and `program` (with `codegen`, `operators` and `crew`). Foreign modules are `guests`.
+//! The design is first cut into `islands`. The passes for each `island`, in order: `flatten` (with `limbs`), `tasks`,
+//! `guards` (with `implied`), `clusters` (with `schedule`), `readers`, `state`, `writer` (with `routine` and `bells`), and
+//! `program` (with `codegen` and `operators`). A `crew` of threads shares the islands. Foreign modules are `guests`.
 
+mod bells;
+mod checks;
+mod clusters;
 mod codegen;
 mod crew;
 mod flatten;
@@ -10,10 +14,13 @@ mod guards;
 mod guests;
 mod hierarchy;
 mod implied;
+mod island;
+mod islands;
 mod limbs;
 mod memories;
 mod operators;
 mod program;
+mod readers;
 mod routine;
 mod schedule;
 mod state;
@@ -21,23 +28,27 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod wave;
+mod writer;
+
+use std::ops::Range;
 
 use indexmap::IndexMap;
 
+pub use checks::{AssertionFailure, Cover};
 pub use guests::{Guest, Host};
 pub use memories::MemoryInfo;
 pub use wave::{Formatter, Trace};
 
+use self::checks::Checks;
 pub(crate) use self::flatten::Place;
 use self::guests::Guests;
 pub(crate) use self::hierarchy::{Hierarchy, TOP};
-use self::program::Program;
-use self::schedule::{Stage, Step};
-use self::state::{Slot, State, mask};
-use self::tasks::{Phase, RUNNING_PHASES, Tasks};
+use self::island::{Island, Limb};
+use self::islands::{Islands, Watched};
+use self::state::{Slot, mask};
+use self::tasks::Phase;
 pub(crate) use self::wave::{Recorder, Source};
-use crate::netlist::CheckKind;
-use crate::{Design, Error, SourceLine};
+use crate::{Design, Error};
 
 /// What a [`Simulator`] keeps, and how it starts.
 #[derive(Clone, Debug, Default)]
@@ -70,6 +81,7 @@ impl Port {
     }
 
     /// Its number in its simulator.
+    #[inline]
     pub fn index(self) -> usize {
         self.index as usize
     }
@@ -80,52 +92,10 @@ impl Port {
     }
 }
 
-/// An assertion in the design that did not hold.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("assertion `{name}` failed in `{path}` at cycle {cycle} ({}:{})", line.file(), line.line())]
-pub struct AssertionFailure {
-    /// The dotted path of the instance, from the top module's name down.
-    pub path: String,
-    /// The assertion's name.
-    pub name: String,
-    /// The cycle at whose end it did not hold.
-    pub cycle: u64,
-    /// Where it is written.
-    pub line: SourceLine,
-}
-
-/// A cover point of one instance.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cover {
-    /// The dotted path of the instance, from the top module's name down.
-    pub path: String,
-    /// The author's name for the instance's module.
-    pub module: String,
-    /// The cover's name.
-    pub name: String,
-    /// Whether its condition has held at some edge.
-    pub hit: bool,
-}
-
-struct Watched {
-    limbs: Vec<Slot>,
-    /// The first of those, which is read many times a cycle.
-    lowest: Slot,
-    /// The last phase that must have run for the limbs to be right.
-    phase: Phase,
-}
-
-/// Where a value of the waveform is read.
-enum Recorded {
-    Limbs(Vec<Slot>),
-    /// A guest's number, and that of its signal.
-    Guest(usize, usize),
-}
-
 /// A design, compiled to machine code, with its state. It starts as it is after reset, with every
 /// input zero.
 pub struct Simulator {
-    program: Program,
+    islands: Islands,
     /// The inputs, then the outputs.
     ports: IndexMap<String, Port>,
     input_count: usize,
@@ -133,18 +103,17 @@ pub struct Simulator {
     /// The register with which the design resets itself.
     self_reset: Option<Port>,
     watched: Vec<Watched>,
-    /// The path, module, name and line of each flag's check, assertions first.
-    checks: Vec<(String, String, String, SourceLine)>,
-    assertion_count: usize,
-    /// The last phase whose results are up to date.
-    settled: Phase,
+    checks: Checks,
+    /// Whether what follows from the inputs is up to date.
+    is_settled: bool,
+    /// The islands that ran the last edge.
+    awake: Vec<usize>,
     cycle: u64,
     recorder: Option<Recorder>,
-    recorded: Vec<Recorded>,
+    /// The number of each value of the waveform that is in a guest, and those of the guest and of its signal.
+    in_guests: Vec<(u64, usize, usize)>,
     memories: Vec<memories::Located>,
     guests: Guests,
-    /// The instance of each flag's check, and its index there.
-    flags: Vec<(usize, usize)>,
 }
 
 impl Simulator {
@@ -177,65 +146,51 @@ impl Simulator {
         };
         let probes = options.probes.iter().map(probe).collect::<Result<_, Error>>()?;
         let self_reset = top.resets_itself().map(|node| watch("", TOP, node).1);
-        let mut guests = Guests::new(design, &hierarchy, host, |(instance, node)| {
+        let guests = Guests::new(design, &hierarchy, host, |(instance, node)| {
             watch("", instance, node).1.index()
         });
-        let watched_count = observed.len();
         let start = |trace| Recorder::new(trace, &hierarchy, &|instance| guests.inside(instance).1);
         let (recorder, sources) = options.trace.as_ref().map(start).transpose()?.unzip();
-        let sources = sources.unwrap_or_default();
-        observed.extend(sources.iter().filter_map(|source| match source {
-            Source::Node(place) => Some(place),
-            Source::Foreign(..) => None,
-        }));
-
-        let flat = flatten::flatten(&hierarchy, &observed, &options);
-        let (mut program, mut watched) =
-            compile(&flat, &hierarchy, watched_count, State::new(&flat, &hierarchy))?;
-        program.state.power_up(options.seed);
-        guests.power_up(options.seed);
-        let mut nodes = watched.split_off(watched_count).into_iter();
-        let recorded = sources.into_iter().map(|source| match source {
-            Source::Node(_) => Recorded::Limbs(nodes.next().expect("it was observed").limbs),
-            Source::Foreign(instance, path) => {
-                let (guest, signals) = guests.inside(instance);
-                let signal = signals.iter().position(|(name, _)| *name == path);
-                Recorded::Guest(guest, signal.expect("the guest has listed it"))
+        let (mut recorded, mut in_guests) = (Vec::new(), Vec::new());
+        for (value, source) in (0..).zip(sources.unwrap_or_default()) {
+            match source {
+                Source::Node(place) => recorded.push((value, place)),
+                Source::Foreign(instance, path) => {
+                    let (guest, signals) = guests.inside(instance);
+                    let signal = signals.iter().position(|(name, _)| *name == path);
+                    in_guests.push((value, guest, signal.expect("the guest has listed it")));
+                }
             }
-        });
-        let recorded = recorded.collect();
-        let checks = flat
-            .flags
-            .iter()
-            .map(|&(instance, index)| (instance, &hierarchy.definition(instance).checks[index]));
-        let describe = |(instance, check): (usize, &crate::netlist::Check)| {
-            let path = format!("{}.{}", top.name, hierarchy.path(instance));
-            let module = hierarchy.definition(instance).name.clone();
-            (path.trim_end_matches('.').to_owned(), module, check.name.clone(), check.line)
-        };
-        Ok(Simulator {
-            program,
+        }
+        let (islands, flats, watched) = Islands::new(&hierarchy, &observed, &recorded, &options)?;
+        let netlists =
+            || islands.all.iter().zip([&flats[0]].into_iter().chain(flats[1..].iter().cycle()));
+        let (checks, memories) =
+            (Checks::new(&hierarchy, netlists()), memories::locate(&hierarchy, netlists()));
+        let mut simulator = Simulator {
+            islands,
             ports,
             input_count: top.inputs.len(),
             probes,
             self_reset,
             watched,
-            assertion_count: checks.clone().filter(|(_, it)| it.kind == CheckKind::Assert).count(),
-            checks: checks.map(describe).collect(),
-            settled: Phase::Given,
+            checks,
+            is_settled: false,
+            awake: Vec::new(),
             cycle: 0,
             recorder,
-            recorded,
-            memories: memories::locate(&flat, &hierarchy),
+            in_guests,
+            memories,
             guests,
-            flags: flat.flags.clone(),
-        })
+        };
+        simulator.power_up(options.seed);
+        Ok(simulator)
     }
 
-    /// Shares the large, repeated instances of the top module among up to so many threads, and gives
-    /// the number used. No result changes. The threads spin as they wait for each other, so each needs a core.
+    /// Shares the copies of the top module's largest repeated module among up to so many threads, and gives
+    /// the number used. No result changes. While the cores are busy with other work, one thread does it all.
     pub fn set_threads(&mut self, threads: usize) -> usize {
-        self.program.set_threads(threads)
+        self.islands.set_threads(threads)
     }
 
     /// The top-level port called `name`.
@@ -267,22 +222,16 @@ impl Simulator {
     pub fn set_words(&mut self, port: Port, words: &[u64]) {
         let index = port.index as usize;
         assert!(index < self.input_count, "only an input can be set");
-        let limbs = &self.watched[index].limbs;
+        let limbs = &self.watched[index].signal.limbs;
         let fits =
-            |(at, &word): (usize, &u64)| word <= limbs.get(at).map_or(0, |it| mask(it.width));
+            |(at, &word): (usize, &u64)| word <= limbs.get(at).map_or(0, |it| mask(it.slot.width));
         assert!(
             words.iter().enumerate().all(fits),
             "{words:#x?} does not fit the {} bits of `{}`",
             port.width,
             self.ports.keys()[index]
         );
-        for (at, &slot) in limbs.iter().enumerate() {
-            let word = words.get(at).copied().unwrap_or(0);
-            if self.program.state.read(slot) != word {
-                self.program.state.write(slot, word);
-                self.settled = self.settled.min(Phase::AfterEdge);
-            }
-        }
+        self.is_settled &= !self.islands.drive(&self.watched[index], words);
     }
 
     /// The value of a port or probe in this cycle, given the inputs as they are now.
@@ -293,11 +242,17 @@ impl Simulator {
     #[track_caller]
     pub fn get(&mut self, port: Port) -> u64 {
         assert!(port.width <= 64, "a {}-bit signal must be read with `get_words`", port.width);
-        let Watched { lowest, phase, .. } = self.watched[port.index as usize];
-        if self.settled < phase {
-            self.settle(phase);
+        let Watched { island, signal } = self.up_to_date(port);
+        let (island, slot) = (*island, signal.limbs[0].slot);
+        self.islands.all[island].state.read(slot)
+    }
+
+    #[inline]
+    fn up_to_date(&mut self, port: Port) -> &Watched {
+        if !self.is_settled && self.watched[port.index()].signal.phase == Phase::AfterInput {
+            self.settle();
         }
-        self.program.state.read(lowest)
+        &self.watched[port.index()]
     }
 
     /// Fills `words` with the value of a port or probe, the lowest word first.
@@ -312,11 +267,9 @@ impl Simulator {
             words.len(),
             port.width
         );
-        self.settle(self.watched[port.index as usize].phase);
-        let limbs = &self.watched[port.index as usize].limbs;
-        for (at, word) in words.iter_mut().enumerate() {
-            *word = limbs.get(at).map_or(0, |&slot| self.program.state.read(slot));
-        }
+        self.up_to_date(port);
+        let mut limbs = self.islands.read(&self.watched[port.index()]);
+        words.fill_with(|| limbs.next().unwrap_or(0));
     }
 
     /// Overwrites a probed register now, to reach a state that would take too many cycles.
@@ -325,36 +278,38 @@ impl Simulator {
     /// If the probe is not a register of up to 64 bits, or the value does not fit.
     #[track_caller]
     pub fn deposit(&mut self, probe: Port, value: u64) {
-        let state = &mut self.program.state;
-        let slot = match self.watched[probe.index as usize].limbs[..] {
-            [slot] if slot.offset < state.cell_bytes => slot,
+        let Watched { island, ref signal } = self.watched[probe.index()];
+        let cell_bytes = self.islands.all[island].state.cell_bytes;
+        let slot = match signal.limbs[..] {
+            [Limb { slot, .. }] if slot.offset < cell_bytes => slot,
             _ => panic!("only a register of up to 64 bits takes a deposit"),
         };
         assert!(value <= mask(slot.width), "{value:#x} does not fit {} bits", slot.width);
-        state.write(slot, value);
-        state.write(Slot { offset: slot.offset + state.cell_bytes, ..slot }, value);
-        self.settled = Phase::Given;
+        self.disturb(island..island + 1, |Island { state, .. }| {
+            state.write(slot, value);
+            state.write(Slot { offset: slot.offset + cell_bytes, ..slot }, value);
+        });
     }
 
-    fn settle(&mut self, through: Phase) {
-        if self.settled >= through {
+    fn disturb(&mut self, islands: Range<usize>, change: impl FnMut(&mut Island)) {
+        self.islands.disturb(islands, change);
+        self.is_settled = false;
+    }
+
+    fn disturb_all(&mut self, change: impl FnMut(&mut Island)) {
+        self.disturb(0..self.islands.all.len(), change);
+    }
+
+    fn settle(&mut self) {
+        if std::mem::replace(&mut self.is_settled, true) {
             return;
+        } else if self.guests.is_empty() {
+            return self.islands.settle();
         }
-        for (index, phase) in RUNNING_PHASES.into_iter().enumerate() {
-            match phase {
-                _ if phase <= self.settled || phase > through => {}
-                Phase::AfterInput if !self.guests.is_empty() => self.settle_with_guests(index),
-                _ => self.program.run(index),
-            }
-        }
-        self.settled = through;
-    }
-
-    fn settle_with_guests(&mut self, phase: usize) {
-        self.guests.take_outputs(&mut self.program.state, &self.watched);
+        self.guests.take_outputs(&mut self.islands, &self.watched);
         for turn in 0.. {
-            self.program.run(phase);
-            if !self.guests.take_turn(turn, &mut self.program.state, &self.watched) {
+            self.islands.settle();
+            if !self.guests.take_turn(turn, &mut self.islands, &self.watched) {
                 break;
             }
         }
@@ -362,43 +317,38 @@ impl Simulator {
 
     /// Runs one clock edge. The edge happens even if an assertion fails, so a run may go on.
     pub fn step(&mut self) -> Result<(), AssertionFailure> {
-        // Memories are written as the edge settles, so the waveform is sampled first.
-        if self.recorder.as_ref().is_some_and(Recorder::is_open) {
-            self.settle(Phase::AfterInput);
-            self.program.run_from(RUNNING_PHASES.len());
-        }
+        self.settle();
         if let Some(recorder) = &mut self.recorder {
-            recorder.edge(|value, limbs| match &self.recorded[value] {
-                Recorded::Limbs(slots) => {
-                    limbs.extend(slots.iter().map(|&it| self.program.state.read(it)))
+            recorder.edge(|words| {
+                self.islands.log(words);
+                for &(value, guest, signal) in &self.in_guests {
+                    words.push(value);
+                    self.guests.read(guest, signal, words);
                 }
-                &Recorded::Guest(guest, signal) => self.guests.read(guest, signal, limbs),
             });
         }
-        self.settle(Phase::AtEdge);
         let resets_itself = self.self_reset.is_some_and(|it| self.get(it) != 0);
         self.guests.edge(resets_itself);
-        self.program.commit();
+        self.islands.edge(&mut self.awake);
         if resets_itself {
-            self.program.state.reset_cells();
+            self.disturb_all(|island| island.state.reset_cells());
         }
-        let (state, cycle) = (&mut self.program.state, self.cycle);
-        (self.settled, self.cycle) = (Phase::Given, cycle + 1);
-
-        let failed = &mut state.bytes[state.flags.start..][..self.assertion_count];
-        if failed.iter().fold(0, |any, flag| any | flag) == 0 {
-            return Ok(());
+        let (cycle, mut first) = (self.cycle, None);
+        (self.is_settled, self.cycle) = (false, cycle + 1);
+        for &number in &self.awake {
+            if let Some(failure) =
+                self.checks.take_failure(number, &mut self.islands.all[number], cycle)
+            {
+                first.get_or_insert(failure);
+            }
         }
-        let flag = failed.iter().take_while(|&&flag| flag == 0).count();
-        failed.fill(0);
-        let ((path, _, name, line), (instance, check)) =
-            (self.checks[flag].clone(), self.flags[flag]);
+        let Some((failure, (instance, check))) = first else { return Ok(()) };
         if !self.guests.is_empty() {
             // A guest's own copy of the assertion has failed too, and says less.
             let own = self.guests.failure.take();
             self.guests.failure = self.guests.blame(instance, check).or(own);
         }
-        Err(AssertionFailure { path, name, cycle, line })
+        Err(failure)
     }
 
     /// Why a guest stopped in the last step, or what the guests had to do with the assertion that failed in it.
@@ -409,25 +359,32 @@ impl Simulator {
 
     /// Runs one clock edge with `reset` high, and starts counting cycles from zero again.
     pub fn reset(&mut self) {
-        let flags = self.program.state.flags.clone();
-        let before = self.program.state.bytes[flags.clone()].to_vec();
-        self.settle(Phase::AtEdge);
-        self.program.state.bytes[flags].copy_from_slice(&before);
+        self.settle();
         self.guests.edge(true);
-        self.program.state.reset_cells();
+        self.disturb_all(|island| {
+            let flags = island.state.flags.clone();
+            let before = island.state.bytes[flags.clone()].to_vec();
+            island.edge();
+            island.state.bytes[flags].copy_from_slice(&before);
+            island.state.reset_cells();
+        });
         self.restart();
     }
 
     /// Starts afresh without compiling again, in the very state of a new simulator with this
     /// [`Options::seed`]. Covers stay hit, and a waveform goes on.
     pub fn randomise(&mut self, seed: u64) {
-        self.program.state.power_up(Some(seed));
-        self.guests.power_up(Some(seed));
+        self.power_up(Some(seed));
+    }
+
+    fn power_up(&mut self, seed: Option<u64>) {
+        self.disturb_all(|island| island.state.power_up(seed, island.further));
+        self.guests.power_up(seed);
         self.restart();
     }
 
     fn restart(&mut self) {
-        (self.settled, self.cycle) = (Phase::Given, 0);
+        self.cycle = 0;
         self.set_trace_cycle(0);
     }
 
@@ -446,8 +403,7 @@ impl Simulator {
 
     /// Forgets which covers have been hit.
     pub fn clear_covers(&mut self) {
-        let state = &mut self.program.state;
-        state.bytes[state.flags.clone()].fill(0);
+        self.disturb_all(|Island { state, .. }| state.bytes[state.flags.clone()].fill(0));
     }
 
     /// The number of edges since reset.
@@ -457,57 +413,11 @@ impl Simulator {
 
     /// Every cover point of every instance; none unless [`Options::covers`] is set.
     pub fn covers(&self) -> Vec<Cover> {
-        let flags = &self.program.state.bytes[self.program.state.flags.clone()];
-        let covers = self.checks.iter().zip(flags).skip(self.assertion_count);
-        covers
-            .map(|((path, module, name, _), &flag)| Cover {
-                path: path.clone(),
-                module: module.clone(),
-                name: name.clone(),
-                hit: flag != 0,
-            })
-            .collect()
+        self.checks.covers(&self.islands.all)
     }
 
     /// Stops recording and closes the waveform, reporting any failure to write it.
     pub fn finish_trace(&mut self) -> Result<(), Error> {
         self.recorder.take().map_or(Ok(()), Recorder::finish)
     }
-}
-
-/// The first `watched` of the observed signals are computed in every cycle. The rest are for the
-/// waveform, and get phases of their own after the others, so that only recorded cycles pay.
-fn compile(
-    flat: &flatten::Flat,
-    hierarchy: &Hierarchy,
-    watched: usize,
-    mut state: State,
-) -> Result<(Program, Vec<Watched>), Error> {
-    let (always, recorded) = flat.observed.split_at(watched);
-    let mut sets = vec![Tasks::of(flat, always, &flat.effects)];
-    sets.extend((!recorded.is_empty()).then(|| Tasks::of(flat, recorded, &[])));
-
-    let (mut routines, mut phases, mut watched) = (Default::default(), Vec::new(), Vec::new());
-    for tasks in &sets {
-        let nests = guards::nests(tasks, hierarchy);
-        let steps = RUNNING_PHASES.map(|phase| schedule::schedule(tasks, &nests, phase));
-        let mut writer = routine::Writer::new(
-            tasks,
-            &mut state,
-            steps.iter().flatten().flatten().map(|(_, steps)| steps),
-        );
-        writer.routines = routines;
-        let mut write = |stage: &Stage<Vec<Step>>| {
-            stage.iter().map(|(part, steps)| (*part, writer.piece(steps))).collect()
-        };
-        phases.extend(steps.iter().map(|stages| stages.iter().map(&mut write).collect()));
-        watched.extend(tasks.observed.iter().map(|limbs| Watched {
-            limbs: limbs.iter().map(|&limb| writer.slot(limb)).collect(),
-            lowest: writer.slot(limbs[0]),
-            phase:
-                limbs.iter().map(|&limb| tasks[limb].known_from()).fold(Phase::Given, Phase::max),
-        }));
-        routines = writer.routines;
-    }
-    Ok((Program::compile(state, &routines, &phases)?, watched))
 }

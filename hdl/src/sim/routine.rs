@@ -1,4 +1,4 @@
-//! Turns steps into routines: straight lists of instructions that name no address.
+//! Routines: straight lists of instructions that name no address.
 //!
 //! Addresses are kept beside each use of a routine, so twin lanes give the very same routine.
 
@@ -6,17 +6,16 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::flatten::Target;
-use super::schedule::Step;
-use super::state::{CACHE_LINE, Slot, State};
-use super::tasks::{Fact, Phase, TaskId, Tasks, Test, Work};
+use super::bells::Bells;
+use super::readers::Interests;
+use super::state::Slot;
+use super::tasks::{TaskId, Test};
 use crate::netlist::Op;
 
-/// A choice among more items than this is an indexed load.
-const MOST_SELECTED: usize = 3;
-
-/// A value that was loaded longer ago than this is loaded again, to spare registers.
-const RELOAD_DISTANCE: usize = 24;
+/// Each change that waits to be told holds a register.
+const MOST_NEWS: usize = 5;
+/// Register allocation takes more than linear time, so a sequence is cut after so many instructions.
+const LONGEST_SEQUENCE: usize = 6000;
 
 /// The position of the instruction that made a value.
 pub(super) type Local = u32;
@@ -49,11 +48,15 @@ pub(super) enum Instruction {
         offset: Local,
         width: usize,
     },
-    /// Stores `value`, if there is no condition or it is set.
     Store {
         access: Access,
         value: Local,
-        condition: Option<Local>,
+    },
+    /// Copies so many vectors, and gives the set of the places in a vector at which a byte has changed.
+    Copy {
+        to: Reference,
+        from: Reference,
+        vectors: usize,
     },
     /// Runs the instructions up to the matching `End` if the test passes.
     If(Local, Test),
@@ -81,281 +84,169 @@ pub(super) struct Use {
 /// Each routine, after those that it calls, with the addresses of each of its uses.
 pub(super) type Routines = IndexMap<Vec<Instruction>, Vec<Vec<Address>>, FxBuildHasher>;
 
-/// The routine being written.
-#[derive(Default)]
-struct Body {
-    instructions: Vec<Instruction>,
-    addresses: Vec<Address>,
-    /// Values that the branches now open have computed or loaded.
-    computed: FxHashMap<TaskId, Local>,
-    loaded: FxHashMap<TaskId, Local>,
+/// Changes that readers have yet to hear of. The local is not zero if there are any, and has so many bits.
+struct News {
+    readers: Interests,
+    change: (Local, usize),
 }
 
-impl Body {
-    fn push(&mut self, instruction: Instruction) -> Local {
+/// The routine being written.
+pub(super) struct Body<'a> {
+    bells: &'a Bells,
+    pub instructions: Vec<Instruction>,
+    addresses: Vec<Address>,
+    /// Values that the branches now open have computed or loaded.
+    pub computed: FxHashMap<TaskId, Local>,
+    pub loaded: FxHashMap<TaskId, Local>,
+    news: Vec<News>,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(bells: &'a Bells) -> Self {
+        let (instructions, addresses, computed, loaded, news) = Default::default();
+        Self { bells, instructions, addresses, computed, loaded, news }
+    }
+
+    pub fn finish(mut self, routines: &mut Routines) -> Use {
+        self.tell_all();
+        let entry = routines.entry(self.instructions);
+        let (routine, uses) = (entry.index(), entry.or_default());
+        uses.push(self.addresses);
+        Use { routine, index: uses.len() - 1 }
+    }
+
+    pub fn push(&mut self, instruction: Instruction) -> Local {
         self.instructions.push(instruction);
         self.instructions.len() as Local - 1
     }
 
-    fn refer(&mut self, address: Address) -> Reference {
+    pub fn refer(&mut self, address: Address) -> Reference {
         self.addresses.push(address);
         self.addresses.len() as Reference - 1
     }
 
-    fn access(&mut self, slot: Slot, index: Option<(Local, usize)>) -> Access {
+    pub fn access(&mut self, slot: Slot, index: Option<(Local, usize)>) -> Access {
         Access { reference: self.refer(Address::State(slot.offset)), width: slot.width, index }
     }
 
-    fn compute(&mut self, op: Op, width: usize, operands: &[Local]) -> Local {
+    pub fn load(&mut self, slot: Slot) -> Local {
+        let access = self.access(slot, None);
+        self.push(Instruction::Load(access))
+    }
+
+    pub fn compute(&mut self, op: Op, width: usize, operands: &[Local]) -> Local {
         self.push(Instruction::Compute { op, width, operands: operands.into() })
     }
-}
 
-pub(super) struct Writer<'a> {
-    tasks: &'a Tasks,
-    state: &'a mut State,
-    /// Whether each task's value is needed where it is no longer at hand.
-    is_stored: Vec<bool>,
-    slots: Vec<Option<Slot>>,
-    tables: FxHashMap<&'a [TaskId], Slot>,
-    /// The facts of the branches now open.
-    holding: Vec<Fact>,
-    pub routines: Routines,
-}
-
-impl<'a> Writer<'a> {
-    pub fn new<'s>(
-        tasks: &'a Tasks,
-        state: &'a mut State,
-        pieces: impl Iterator<Item = &'s Vec<Step>>,
-    ) -> Self {
-        let mut writer = Writer {
-            tasks,
-            state,
-            is_stored: vec![false; tasks.list.len()],
-            slots: vec![None; tasks.list.len()],
-            tables: FxHashMap::default(),
-            holding: Vec::new(),
-            routines: Routines::default(),
-        };
-        tasks.observed.iter().flatten().for_each(|&limb| writer.is_stored[limb as usize] = true);
-        let mut at_hand = vec![None; tasks.list.len()];
-        pieces.for_each(|steps| writer.find_stored(steps, 0, &mut at_hand));
-        writer
+    pub fn constant(&mut self, value: u64, width: usize) -> Local {
+        self.push(Instruction::Constant { value, width })
     }
 
-    /// `at_hand` has the call depth of each value whose branch is still open.
-    fn find_stored(&mut self, steps: &[Step], calls: usize, at_hand: &mut [Option<usize>]) {
-        for step in steps {
-            match step {
-                &Step::Run(id) => {
-                    let task = &self.tasks[id];
-                    let items = self.indexed_items(id).unwrap_or_default();
-                    let read = task
-                        .operands
-                        .iter()
-                        .copied()
-                        .chain(self.untested(id).map(|fact| fact.task));
-                    let distant = read.filter(|&source| at_hand[source as usize] != Some(calls));
-                    let stored: SmallVec<[_; 8]> = distant.chain(items.iter().copied()).collect();
-                    stored.into_iter().for_each(|source| self.is_stored[source as usize] = true);
-                    at_hand[id as usize] = Some(calls);
+    /// Stores `value`, if there is no condition or it is set. If that changes anything, the readers will hear of it.
+    pub fn store(
+        &mut self,
+        access: Access,
+        mut value: Local,
+        condition: Option<Local>,
+        readers: &Interests,
+    ) {
+        let old = (condition.is_some() || !readers.is_empty())
+            .then(|| self.push(Instruction::Load(access)));
+        if let Some((condition, old)) = condition.zip(old) {
+            value = self.compute(Op::Select, access.width, &[condition, value, old]);
+        }
+        self.push(Instruction::Store { access, value });
+        if let Some(old) = old.filter(|_| !readers.is_empty()) {
+            let change = self.compute(Op::Xor, access.width, &[old, value]);
+            self.announce(readers, (change, access.width));
+        }
+    }
+
+    /// Combines what a slot holds with `operand`, in place.
+    pub fn update(&mut self, slot: Slot, op: Op, operand: Local) {
+        let access = self.access(slot, None);
+        let old = self.push(Instruction::Load(access));
+        let value = self.compute(op, slot.width, &[old, operand]);
+        self.push(Instruction::Store { access, value });
+    }
+
+    /// Has the readers' bells rung if `change` is not zero. That waits a while, since more news often has the same readers.
+    pub fn announce(&mut self, readers: &Interests, mut change: (Local, usize)) {
+        if let Some(at) = self.news.iter().position(|news| news.readers == *readers) {
+            let (earlier, width) = self.news.remove(at).change;
+            let width = width.max(change.1);
+            change = (self.compute(Op::Or, width, &[earlier, change.0]), width);
+        } else if self.news.len() == MOST_NEWS {
+            let oldest = self.news.remove(0);
+            self.tell(oldest);
+        }
+        self.news.extend((!readers.is_empty()).then(|| News { readers: readers.clone(), change }));
+    }
+
+    fn tell(&mut self, News { readers, change: (change, width) }: News) {
+        let bit = if width == 1 { change } else { self.compute(Op::Any, 1, &[change]) };
+        for (cluster, topics) in readers {
+            let bell = self.bells.whole(cluster);
+            let rung = match topics {
+                1 => bit,
+                _ => {
+                    let topics = self.constant(topics.into(), bell.width);
+                    self.compute(Op::Multiply, bell.width, &[bit, topics])
                 }
-                Step::If(fact, body) => {
-                    self.is_stored[fact.task as usize] |=
-                        at_hand[fact.task as usize] != Some(calls);
-                    self.holding.push(*fact);
-                    self.find_stored(body, calls, at_hand);
-                    self.holding.pop();
-                }
-                Step::Call(body) => self.find_stored(body, calls + 1, at_hand),
-            }
-        }
-        for step in steps {
-            if let &Step::Run(id) = step {
-                at_hand[id as usize] = None;
-            }
-        }
-    }
-
-    /// The items of a choice that is made by an indexed load.
-    fn indexed_items(&self, id: TaskId) -> Option<&'a [TaskId]> {
-        let task = &self.tasks[id];
-        let items = task.operands.get(1..)?;
-        (matches!(task.work, Work::Compute(Op::Choose)) && items.len() > MOST_SELECTED)
-            .then_some(items)
-    }
-
-    /// The conditions of an effect that no branch around it has tested.
-    fn untested(&self, id: TaskId) -> impl Iterator<Item = Fact> {
-        let facts: &[Fact] =
-            if let Work::Effect(_, facts) = &self.tasks[id].work { facts } else { &[] };
-        facts.iter().copied().filter(|fact| !self.holding.contains(fact))
-    }
-
-    fn constant(&self, id: TaskId) -> Option<u64> {
-        let Work::Compute(Op::Constant(value)) = &self.tasks[id].work else { return None };
-        value.try_into().ok()
-    }
-
-    /// Where a value is kept.
-    pub fn slot(&mut self, id: TaskId) -> Slot {
-        let slot = match (&self.tasks[id].work, self.slots[id as usize]) {
-            (&Work::Compute(Op::Input(index)), _) => self.state.inputs[index as usize],
-            (&Work::Compute(Op::Register(index)), _) => self.state.cells[index as usize],
-            (_, Some(slot)) => slot,
-            (_, None) => {
-                let slot = self.state.slot(self.tasks[id].width);
-                self.state.write(slot, self.constant(id).unwrap_or(0));
-                slot
-            }
-        };
-        *self.slots[id as usize].insert(slot)
-    }
-
-    /// The routine for a piece of a part.
-    pub fn piece(&mut self, steps: &[Step]) -> Use {
-        self.state.allocate(0, CACHE_LINE);
-        self.routine(steps)
-    }
-
-    fn routine(&mut self, steps: &[Step]) -> Use {
-        let mut body = Body::default();
-        self.state.allocate(0, 8);
-        self.steps(&mut body, steps);
-        let entry = self.routines.entry(body.instructions);
-        let (routine, uses) = (entry.index(), entry.or_default());
-        uses.push(body.addresses);
-        Use { routine, index: uses.len() - 1 }
-    }
-
-    fn steps(&mut self, body: &mut Body, steps: &[Step]) {
-        for step in steps {
-            match step {
-                &Step::Run(id) => match &self.tasks[id].work {
-                    Work::Compute(op) => self.compute(body, id, op),
-                    &Work::Effect(target, _) => self.effect(body, id, target),
-                },
-                Step::If(fact, steps) => {
-                    let tested = self.value(body, fact.task);
-                    body.push(Instruction::If(tested, fact.test));
-                    self.holding.push(*fact);
-                    self.steps(body, steps);
-                    self.holding.pop();
-                    body.push(Instruction::End);
-                    body.loaded.clear();
-                }
-                Step::Call(steps) => {
-                    let callee = self.routine(steps);
-                    let record = body.refer(Address::Record(callee));
-                    body.push(Instruction::Call { routine: callee.routine, record });
-                    body.loaded.clear();
-                }
-            }
-        }
-        for step in steps {
-            if let Step::Run(id) = step {
-                body.computed.remove(id);
-            }
-        }
-    }
-
-    fn value(&mut self, body: &mut Body, id: TaskId) -> Local {
-        if let Some(value) = self.constant(id) {
-            return body.push(Instruction::Constant { value, width: self.tasks[id].width });
-        }
-        let is_stored = self.is_stored[id as usize] || self.tasks[id].phase == Phase::Given;
-        let is_usable = |&&local: &&Local| {
-            !is_stored || body.instructions.len() - local as usize <= RELOAD_DISTANCE
-        };
-        if let Some(&local) = body.loaded.get(&id).or(body.computed.get(&id)).filter(is_usable) {
-            return local;
-        }
-        let access = body.access(self.slot(id), None);
-        let local = body.push(Instruction::Load(access));
-        body.loaded.insert(id, local);
-        local
-    }
-
-    fn column(&mut self, body: &mut Body, column: u32, address: TaskId) -> Access {
-        let (place, address) = (self.state.columns[column as usize], self.value(body, address));
-        body.access(place.first, Some((address, place.stride)))
-    }
-
-    fn compute(&mut self, body: &mut Body, id: TaskId, op: &Op) {
-        let task = &self.tasks[id];
-        let local = if let &Op::AsyncRead(column) = op {
-            let access = self.column(body, column, task.operands[0]);
-            body.push(Instruction::Load(access))
-        } else if let Some(items) = self.indexed_items(id) {
-            self.indexed_choice(body, task.operands[0], items)
-        } else {
-            let operands: SmallVec<[_; 4]> =
-                task.operands.iter().map(|&it| self.value(body, it)).collect();
-            body.compute(op.clone(), task.width, &operands)
-        };
-        body.computed.insert(id, local);
-        if self.is_stored[id as usize] {
-            let access = body.access(self.slot(id), None);
-            body.push(Instruction::Store { access, value: local, condition: None });
-        }
-    }
-
-    /// Looks the index up in a table: of the items if they are constants, else of their offsets.
-    fn indexed_choice(&mut self, body: &mut Body, index: TaskId, items: &'a [TaskId]) -> Local {
-        let width = self.tasks[items[0]].width;
-        let is_constant = items.iter().all(|&item| self.constant(item).is_some());
-        let entry_width = if is_constant { width } else { 32 };
-        let stride = super::state::bytes_for(entry_width);
-        if !self.tables.contains_key(items) {
-            let entry = |&item: &TaskId| match self.constant(item) {
-                Some(value) if is_constant => value,
-                _ => self.slot(item).offset as u64,
             };
-            let mut entries: Vec<u64> = items.iter().map(entry).collect();
-            entries.resize(items.len().next_power_of_two(), entries[items.len() - 1]);
-            let first = self.state.allocate(entries.len() * stride, stride);
-            for (position, entry) in entries.into_iter().enumerate() {
-                self.state
-                    .write(Slot { offset: first + position * stride, width: entry_width }, entry);
-            }
-            self.tables.insert(items, Slot { offset: first, width: entry_width });
+            self.update(bell, Op::Or, rung);
         }
-        let index = self.value(body, index);
-        let access = body.access(self.tables[items], Some((index, stride)));
-        let entry = body.push(Instruction::Load(access));
-        if is_constant { entry } else { body.push(Instruction::LoadAt { offset: entry, width }) }
     }
 
-    fn effect(&mut self, body: &mut Body, id: TaskId, target: Target) {
-        let mut condition = None;
-        for fact in self.untested(id).collect::<SmallVec<[_; 4]>>() {
-            let bit = self.value(body, fact.task);
-            let holds =
-                if fact.test == Test::Is(0) { body.compute(Op::Not, 1, &[bit]) } else { bit };
-            condition =
-                Some(condition.map_or(holds, |rest| body.compute(Op::And, 1, &[rest, holds])));
+    fn tell_all(&mut self) {
+        std::mem::take(&mut self.news).into_iter().for_each(|news| self.tell(news));
+    }
+
+    /// Starts instructions that run only if the test passes.
+    pub fn begin(&mut self, tested: Local, test: Test) {
+        self.tell_all();
+        self.push(Instruction::If(tested, test));
+    }
+
+    pub fn end(&mut self) {
+        self.tell_all();
+        self.push(Instruction::End);
+        self.loaded.clear();
+    }
+
+    pub fn call(&mut self, callee: Use) {
+        self.tell_all();
+        let record = self.refer(Address::Record(callee));
+        self.push(Instruction::Call { routine: callee.routine, record });
+        self.loaded.clear();
+    }
+}
+
+/// A routine of many independent pieces, which is cut into several when it grows long.
+pub(super) struct Sequence<'a> {
+    whole: Body<'a>,
+    last: Body<'a>,
+}
+
+impl<'a> Sequence<'a> {
+    pub fn new(bells: &'a Bells) -> Self {
+        Self { whole: Body::new(bells), last: Body::new(bells) }
+    }
+
+    /// Where to write the next piece.
+    pub fn body(&mut self, routines: &mut Routines) -> &mut Body<'a> {
+        if self.last.instructions.len() > LONGEST_SEQUENCE {
+            let full = std::mem::replace(&mut self.last, Body::new(self.whole.bells));
+            self.whole.call(full.finish(routines));
         }
-        let operands = &self.tasks[id].operands;
-        let (access, value) = match target {
-            Target::Cell(cell) => {
-                let current = self.state.cells[cell as usize];
-                let next = Slot { offset: current.offset + self.state.cell_bytes, ..current };
-                (body.access(next, None), self.value(body, operands[0]))
-            }
-            Target::Column(column) => {
-                (self.column(body, column, operands[0]), self.value(body, operands[1]))
-            }
-            Target::Flag(flag) => {
-                let slot = Slot { offset: self.state.flags.start + flag as usize, width: 1 };
-                // A conditional store writes in every cycle, and all threads share the flags' lines.
-                let branch = condition.map(|it| body.push(Instruction::If(it, Test::AtLeast(1))));
-                let access = body.access(slot, None);
-                let value = body.push(Instruction::Constant { value: 1, width: 1 });
-                body.push(Instruction::Store { access, value, condition: None });
-                return body.instructions.extend(branch.map(|_| Instruction::End));
-            }
-        };
-        body.push(Instruction::Store { access, value, condition });
+        &mut self.last
+    }
+
+    pub fn finish(mut self, routines: &mut Routines) -> Use {
+        if self.whole.instructions.is_empty() {
+            return self.last.finish(routines);
+        }
+        self.whole.call(self.last.finish(routines));
+        self.whole.finish(routines)
     }
 }

@@ -1,11 +1,9 @@
-//! Orders tasks into nested branches and functions, keeping each region in few pieces.
+//! Orders a cluster's tasks into nested branches and functions, keeping each region in few pieces.
 
 use rustc_hash::FxHashMap;
 
-use super::flatten::Target;
 use super::guards::{Nests, Region, SMALLEST_REGION};
-use super::hierarchy::InstanceId;
-use super::tasks::{Fact, Phase, TaskId, Tasks, Work};
+use super::tasks::{Fact, TaskId, Tasks};
 
 /// The least work of a lane that is worth a call.
 const SMALLEST_CALL: usize = 32;
@@ -19,44 +17,26 @@ pub(super) enum Step {
     Call(Vec<Step>),
 }
 
-/// Pieces of different parts, none of which needs another.
-pub(super) type Stage<T> = Vec<(InstanceId, T)>;
-
 /// Tasks that run together: a piece of a region, or one task outside any.
 struct Piece {
     region: Option<Region>,
-    level: u32,
     tasks: Vec<TaskId>,
 }
 
-struct Scheduler<'a> {
+pub(super) struct Scheduler<'a> {
     tasks: &'a Tasks,
     nests: &'a Nests,
     /// Each task's position in the set being ordered, where it is in it.
     positions: Vec<u32>,
 }
 
-pub(super) fn schedule(tasks: &Tasks, nests: &Nests, phase: Phase) -> Vec<Stage<Vec<Step>>> {
-    let all = 0..tasks.list.len() as TaskId;
-    let members: Vec<_> =
-        all.filter(|&id| tasks[id].phase == phase && nests.is_needed(id)).collect();
-    let mut scheduler = Scheduler { tasks, nests, positions: vec![0; tasks.list.len()] };
-    let needs = scheduler.dependencies(&members, 0);
-    let (mut pieces, _) = scheduler.cut(&members, 0, &needs);
-    pieces.sort_by_key(|piece| std::cmp::Reverse(piece.level));
-    let mut order = |piece: &Piece| match piece.region {
-        Some(Region::Part(part)) => (part, scheduler.order(&piece.tasks, 1)),
-        _ => unreachable!("every nest starts with a part"),
-    };
-    pieces
-        .chunk_by(|a, b| a.level == b.level)
-        .map(|stage| stage.iter().map(&mut order).collect())
-        .collect()
-}
+impl<'a> Scheduler<'a> {
+    pub fn new(tasks: &'a Tasks, nests: &'a Nests) -> Self {
+        Self { tasks, nests, positions: vec![0; tasks.list.len()] }
+    }
 
-impl Scheduler<'_> {
     /// Orders `members`, which are ascending and share the first `depth` regions of their nests.
-    fn order(&mut self, members: &[TaskId], depth: usize) -> Vec<Step> {
+    pub fn order(&mut self, members: &[TaskId], depth: usize) -> Vec<Step> {
         let needs = self.dependencies(members, depth);
         let (pieces, piece_of) = self.cut(members, depth, &needs);
         let mut sources = vec![Vec::new(); pieces.len()];
@@ -102,15 +82,7 @@ impl Scheduler<'_> {
             self.positions[task as usize] = position;
         }
         let needs = |&id: &TaskId| {
-            let facts = self.nests.of(id)[depth..].iter().filter_map(|region| match region {
-                Region::When(fact) => Some(fact.task),
-                _ => None,
-            });
-            let reads: &[TaskId] = match self.tasks[id].work {
-                Work::Effect(Target::Column(column), _) => &self.tasks.reads[column as usize],
-                _ => &[],
-            };
-            let all = facts.chain(self.tasks[id].sources()).chain(reads.iter().copied());
+            let all = self.nests.needs(self.tasks, id, depth);
             all.map(|task| (task, self.positions[task as usize]))
                 .filter(|(task, position)| members.get(*position as usize) == Some(task))
                 .map(|(_, position)| position)
@@ -149,7 +121,7 @@ impl Scheduler<'_> {
             let piece =
                 region.map_or(new, |it| *known.entry((it, levels[position])).or_insert(new));
             if piece == new {
-                pieces.push(Piece { region, level: levels[position], tasks: Vec::new() });
+                pieces.push(Piece { region, tasks: Vec::new() });
             }
             pieces[piece].tasks.push(members[position]);
             piece
@@ -168,7 +140,6 @@ impl Scheduler<'_> {
         for (region, &level) in regions.iter_mut().zip(levels) {
             *region = region.filter(|&region| {
                 let least = match region {
-                    Region::Part(_) => 0,
                     Region::Lane(_) => SMALLEST_CALL,
                     Region::When(_) => SMALLEST_REGION,
                 };

@@ -1,20 +1,25 @@
-//! The simulator's one block of memory, and where each thing lies in it.
+//! An island's one block of memory, and where each thing lies in it.
 //!
 //! Registers are kept twice. An edge reads the current copy and loads the next, which is then
 //! copied over the current one; so a register that is not loaded keeps its value in both.
 
+use std::cmp::Reverse;
 use std::iter::repeat;
 use std::ops::Range;
 
+use indexmap::IndexMap;
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rustc_hash::FxBuildHasher;
 
 use super::flatten::{Flat, Origin};
-use super::hierarchy::{Hierarchy, InstanceId, TOP};
+use super::hierarchy::{Hierarchy, InstanceId};
+use super::readers::{Interest, Interests, Users};
 use crate::index_width;
 
-/// Parts share none, since they may be on different threads.
 pub(super) const CACHE_LINE: usize = 64;
+/// The bytes that the host copies and compares at once.
+pub(super) const VECTOR: usize = 16;
 
 /// The place of a value of up to 64 bits, whose unused high bits are always zero.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,7 +44,15 @@ pub(super) struct ColumnPlace {
     pub stride: usize,
 }
 
-#[derive(Default)]
+/// The cells that one branch of a cluster loads. They lie together, in whole vectors.
+pub(super) struct Batch {
+    pub writer: Interest,
+    pub bytes: Range<usize>,
+    /// Runs of those bytes, in order, each with those who read it.
+    pub runs: Vec<(Range<usize>, Interests)>,
+}
+
+#[derive(Clone, Default)]
 pub(super) struct State {
     pub bytes: Vec<u8>,
     pub inputs: Vec<Slot>,
@@ -49,14 +62,13 @@ pub(super) struct State {
     pub cell_bytes: usize,
     pub columns: Vec<ColumnPlace>,
     pub flags: Range<usize>,
-    /// Each part, the top first, and the bytes of its current copies.
-    pub parts: Vec<(InstanceId, Range<usize>)>,
     resets: Vec<(Slot, u64)>,
     unreset: Vec<(Slot, Origin)>,
     /// What each column holds at power-up.
     contents: Vec<Contents>,
 }
 
+#[derive(Clone)]
 enum Contents {
     /// A word for every address.
     Given(Vec<u64>),
@@ -67,25 +79,34 @@ enum Contents {
 }
 
 impl State {
-    /// A place for everything, which [`State::power_up`] fills.
-    pub fn new(flat: &Flat, hierarchy: &Hierarchy) -> Self {
+    /// A place for everything, which [`State::power_up`] fills. The batches are in the order of their writers' `ranks`.
+    pub fn new(
+        flat: &Flat,
+        hierarchy: &Hierarchy,
+        users: &Users,
+        ranks: &[usize],
+    ) -> (Self, Vec<Batch>) {
         let mut state = State::default();
-        state.place_cells(flat, hierarchy);
+        let batches = state.place_cells(flat, users, ranks);
         state.inputs = flat.input_widths.iter().map(|&width| state.slot(width)).collect();
         let flags = state.allocate(flat.flags.len(), 8);
         state.flags = flags..flags + flat.flags.len();
         state.place_columns(flat, hierarchy);
-        state
+        (state, batches)
     }
 
-    /// State as it is after power-up and reset. What reset leaves alone is random, given a seed.
-    pub fn power_up(&mut self, seed: Option<u64>) {
+    /// State as it is after power-up and reset. What reset leaves alone is random, given a seed. The instances lie
+    /// `further` on in the hierarchy than those for which the state was laid out.
+    pub fn power_up(&mut self, seed: Option<u64>, further: InstanceId) {
+        let noise = |kind, (instance, index, low): Origin| {
+            noise(seed, kind, (instance + further, index, low))
+        };
         for index in 0..self.inputs.len() {
             self.write(self.inputs[index], 0);
         }
         for index in 0..self.unreset.len() {
             let (slot, origin) = self.unreset[index];
-            let value = noise(seed, 0, origin).next().unwrap_or(0);
+            let value = noise(0, origin).next().unwrap_or(0);
             self.write(Slot { offset: slot.offset + self.cell_bytes, ..slot }, value);
         }
         for index in 0..self.columns.len() {
@@ -93,7 +114,7 @@ impl State {
             let words: Vec<u64> = match self.contents[index] {
                 Contents::Given(ref words) => words.clone(),
                 Contents::Unknown { origin, depth } => {
-                    noise(seed, 1, origin).chain(repeat(0)).take(depth).collect()
+                    noise(1, origin).chain(repeat(0)).take(depth).collect()
                 }
             };
             for (address, word) in words.into_iter().enumerate() {
@@ -103,37 +124,50 @@ impl State {
         self.reset_cells();
     }
 
-    fn place_cells(&mut self, flat: &Flat, hierarchy: &Hierarchy) {
-        let instances = &hierarchy.instances;
-        let mut order: Vec<usize> = (0..flat.cells.len()).collect();
-        order.sort_by_key(|&index| flat.cells[index].origin);
+    fn place_cells(&mut self, flat: &Flat, users: &Users, ranks: &[usize]) -> Vec<Batch> {
+        let mut order = Vec::from_iter(0..flat.cells.len());
+        let writer = |cell: usize| {
+            users.cell_writers[cell].map(|(cluster, topic)| (ranks[cluster as usize], topic))
+        };
+        order.sort_by_key(|&cell| (writer(cell), flat.cells[cell].origin));
         self.cells = vec![Slot::default(); flat.cells.len()];
-        for part in (TOP..instances.len()).filter(|&id| instances[id].part == id) {
-            let own =
-                order.iter().copied().filter(|&it| instances[flat.cells[it].origin.0].part == part);
+        let mut batches = Vec::new();
+        for cells in order.chunk_by(|&a, &b| writer(a) == writer(b)) {
+            let mut by_readers = IndexMap::<_, Vec<usize>, FxBuildHasher>::default();
+            cells
+                .iter()
+                .for_each(|&cell| by_readers.entry(&users.cells[cell]).or_default().push(cell));
             let start = self.bytes.len();
-            self.place_part(flat, &Vec::from_iter(own));
-            let end = self.allocate(0, CACHE_LINE);
-            self.parts.push((part, start..end));
+            let runs = by_readers
+                .into_iter()
+                .map(|(readers, cells)| (self.place_run(flat, cells), readers.clone()));
+            let (runs, bytes) = (runs.collect(), start..self.allocate(0, VECTOR));
+            batches.extend(users.cell_writers[cells[0]].map(|writer| Batch {
+                writer,
+                bytes,
+                runs,
+            }));
         }
-        self.cell_bytes = self.bytes.len();
+        self.cell_bytes = self.allocate(0, CACHE_LINE);
         self.bytes.extend_from_within(..);
+        batches
     }
 
-    fn place_part(&mut self, flat: &Flat, cells: &[usize]) {
-        for instance in cells.chunk_by(|&a, &b| flat.cells[a].origin.0 == flat.cells[b].origin.0) {
-            // Starting each instance aligned gives twin lanes the same layout.
-            self.allocate(0, 8);
-            for &index in instance {
-                let cell = &flat.cells[index];
-                let slot = self.slot(cell.width);
-                self.cells[index] = slot;
-                match cell.reset {
-                    Some(value) => self.resets.push((slot, value)),
-                    None => self.unreset.push((slot, cell.origin)),
-                }
+    fn place_run(&mut self, flat: &Flat, mut cells: Vec<usize>) -> Range<usize> {
+        // Each instance's widest come first, which gives twin lanes the same layout.
+        cells
+            .sort_by_key(|&it| (flat.cells[it].origin.0, Reverse(bytes_for(flat.cells[it].width))));
+        let start = self.bytes.len();
+        for index in cells {
+            let cell = &flat.cells[index];
+            let slot = self.slot(cell.width);
+            self.cells[index] = slot;
+            match cell.reset {
+                Some(value) => self.resets.push((slot, value)),
+                None => self.unreset.push((slot, cell.origin)),
             }
         }
+        start..self.bytes.len()
     }
 
     fn place_columns(&mut self, flat: &Flat, hierarchy: &Hierarchy) {
@@ -172,18 +206,11 @@ impl State {
         Slot { offset: self.allocate(bytes_for(width), bytes_for(width)), width }
     }
 
+    /// The slot must not be among the last eight bytes.
     #[inline]
     pub fn read(&self, slot: Slot) -> u64 {
-        fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
-            *bytes.first_chunk().expect("a slot lies within the state")
-        }
-        let bytes = &self.bytes[slot.offset..];
-        match slot.width {
-            ..=8 => bytes[0].into(),
-            9..=16 => u16::from_ne_bytes(first(bytes)).into(),
-            17..=32 => u32::from_ne_bytes(first(bytes)).into(),
-            _ => u64::from_ne_bytes(first(bytes)),
-        }
+        let bytes = self.bytes[slot.offset..].first_chunk().expect("the state ends in spare bytes");
+        u64::from_le_bytes(*bytes) & mask(slot.width)
     }
 
     /// Stores the low bits of `value`.
@@ -191,9 +218,9 @@ impl State {
         let (bytes, value) = (&mut self.bytes[slot.offset..], value & mask(slot.width));
         match slot.width {
             ..=8 => bytes[0] = value as u8,
-            9..=16 => bytes[..2].copy_from_slice(&(value as u16).to_ne_bytes()),
-            17..=32 => bytes[..4].copy_from_slice(&(value as u32).to_ne_bytes()),
-            _ => bytes[..8].copy_from_slice(&value.to_ne_bytes()),
+            9..=16 => bytes[..2].copy_from_slice(&(value as u16).to_le_bytes()),
+            17..=32 => bytes[..4].copy_from_slice(&(value as u32).to_le_bytes()),
+            _ => bytes[..8].copy_from_slice(&value.to_le_bytes()),
         }
     }
 

@@ -44,9 +44,10 @@ pub(super) enum Work {
 }
 
 /// When a task runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Hash, PartialOrd, Ord)]
 pub(super) enum Phase {
     /// Never: it is a constant or state, which is simply there.
+    #[default]
     Given,
     /// After an edge, for what is observed and depends on no input.
     AfterEdge,
@@ -62,7 +63,7 @@ pub(super) struct Task {
     pub work: Work,
     pub width: usize,
     pub operands: SmallVec<[TaskId; 4]>,
-    pub lane: InstanceId,
+    pub owner: InstanceId,
     pub phase: Phase,
 }
 
@@ -141,7 +142,7 @@ impl Tasks {
             let facts = if always { Facts::new() } else { tasks.conjuncts(enable, true) };
             let operands = effect.operands.iter().map(|&node| add(&mut tasks, node)).collect();
             let work = Work::Effect(effect.target, facts);
-            last.push(Task { work, width: 0, operands, lane: effect.lane, phase: Phase::AtEdge });
+            last.push(Task { work, width: 0, operands, owner: effect.owner, phase: Phase::AtEdge });
         }
         tasks.list.extend(last);
         tasks
@@ -176,8 +177,8 @@ impl Tasks {
                 self.reads[column as usize].push(task);
             }
             let phase = if sources.is_empty() { Phase::Given } else { Phase::AtEdge };
-            let (work, lane) = (Work::Compute(node.op.clone()), flat.lanes[id as usize]);
-            self.list.push(Task { work, width: node.width, operands, lane, phase });
+            let (work, owner) = (Work::Compute(node.op.clone()), flat.owners[id as usize]);
+            self.list.push(Task { work, width: node.width, operands, owner, phase });
             ids[id as usize] = Some(task);
         }
         ids[root as usize].expect("the root was added last")

@@ -1,12 +1,12 @@
-//! The simulator's two savings, which no value that it computes can show.
+//! The simulator's savings, which no value that it computes can show.
 
+use super::clusters::clusters;
 use super::flatten::flatten;
 use super::hierarchy::{Hierarchy, TOP};
-use super::routine::Writer;
-use super::schedule::{Step, schedule};
-use super::state::State;
-use super::tasks::{RUNNING_PHASES, Tasks};
-use crate::{Bits, Module, elaborate};
+use super::island::Draft;
+use super::schedule::Step;
+use super::tasks::Tasks;
+use crate::{Bits, Module, Options, Simulator, elaborate};
 
 /// About 100 operations that nothing else uses.
 fn scramble(value: Bits) -> Bits {
@@ -21,23 +21,17 @@ fn count_unconditional(steps: &[Step]) -> usize {
     steps.iter().map(count).sum()
 }
 
-/// The steps that every cycle runs, and the instructions that are compiled.
+/// The steps that a cycle runs if every cluster is woken, and the instructions that are compiled.
 fn measure(describe: impl FnOnce(&Module)) -> (usize, usize) {
     let design = elaborate("top", describe).unwrap();
     let hierarchy = Hierarchy::of(&design);
     let outputs = hierarchy.definition(TOP).outputs.iter().map(|port| (TOP, port.node));
-    let flat = flatten(&hierarchy, &outputs.collect::<Vec<_>>(), &Default::default());
-    let (tasks, mut state) =
-        (Tasks::of(&flat, &flat.observed, &flat.effects), State::new(&flat, &hierarchy));
-    let nests = super::guards::nests(&tasks, &hierarchy);
-    let phases = RUNNING_PHASES.map(|phase| schedule(&tasks, &nests, phase));
-    let pieces = || phases.iter().flatten().flatten().map(|(_, steps)| steps);
-    let mut writer = Writer::new(&tasks, &mut state, pieces());
-    for steps in pieces() {
-        writer.piece(steps);
-    }
-    let unconditional = pieces().map(|steps| count_unconditional(steps)).sum();
-    (unconditional, writer.routines.keys().map(Vec::len).sum())
+    let flat = flatten(&hierarchy, TOP, &outputs.collect::<Vec<_>>(), &Default::default());
+    let tasks = Tasks::of(&flat, &flat.observed, &flat.effects);
+    let clusters = clusters(&tasks, &super::guards::nests(&tasks, &hierarchy), &hierarchy);
+    let unconditional = clusters.iter().map(|it| count_unconditional(&it.steps)).sum();
+    let draft = Draft::new(&flat, &hierarchy, flat.observed.len(), &[]);
+    (unconditional, draft.routines.keys().map(Vec::len).sum())
 }
 
 fn lanes(m: &Module, count: usize) {
@@ -62,7 +56,7 @@ fn idle_lanes_cost_one_branch() {
 
 #[test]
 fn another_lane_adds_only_a_call() {
-    assert_eq!(measure(|m| lanes(m, 32)).1, measure(|m| lanes(m, 2)).1 + 30);
+    assert_eq!(measure(|m| lanes(m, 32)).1, measure(|m| lanes(m, 8)).1 + 24);
 }
 
 #[test]
@@ -74,4 +68,28 @@ fn unselected_arms_are_skipped() {
     });
     // The three arms whose index is not zero share an outer branch.
     assert_eq!(unconditional, 4 + 2, "two branches and a multiplexer for each choice");
+}
+
+#[test]
+fn only_a_part_whose_inputs_matter_runs_an_edge() {
+    let design = elaborate("top", |m| {
+        let (valid, data) = (m.input("valid", Bits::zero(3)), m.input("data", Bits::zero(32)));
+        let part = |valid| {
+            let m = m.child("part", "part");
+            let mixed = (0..12).fold(m.input("data", data), |mixed, _| scramble(mixed));
+            m.output("result", m.capture("held", m.input("valid", valid), mixed))
+        };
+        m.output("result", Vec::from_iter(valid.bits().into_iter().map(part)));
+    });
+    let mut simulator = Simulator::new(&design.unwrap(), Options::default()).unwrap();
+    let [valid, data] = ["valid", "data"].map(|name| simulator.port(name).unwrap());
+    let parts_awake = |(valid_bits, word)| {
+        simulator.set(valid, valid_bits);
+        simulator.set(data, word);
+        simulator.step().unwrap();
+        Vec::from_iter(simulator.awake.iter().filter_map(|island| island.checked_sub(1)))
+    };
+    let inputs = [(0, 1), (0, 2), (0b010, 3), (0b010, 3), (0b010, 4), (0, 4), (0, 5)];
+    let expected: [&[usize]; 7] = [&[0, 1, 2], &[], &[1], &[], &[1], &[1], &[]];
+    assert_eq!(inputs.map(parts_awake), expected);
 }

@@ -80,7 +80,10 @@ impl Module {
         let payload = self.output(name, inner.payload);
         let ready_name = join(name, "ready");
         let ready = self.outside().map(|outside| outside.forward(&ready_name, Bit::zero(1)));
-        inner.ready.drive(self.input(&ready_name, ready.map_or(Bit::zero(1), |it| it.value())));
+        let inner_ready = self.input(&ready_name, ready.map_or(Bit::zero(1), |it| it.value()));
+        if !self.is_twin() {
+            inner.ready.drive(inner_ready);
+        }
         Stream { valid, payload, ready: ready.unwrap_or(inner.ready) }
     }
 }

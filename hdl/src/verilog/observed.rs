@@ -121,7 +121,13 @@ impl Waveform {
 
     /// Ends a cycle. `read` appends the value of the net with a given number, 64 bits at a time.
     pub fn edge(&mut self, read: impl Fn(usize, &mut Vec<u64>)) {
-        self.0.edge(read);
+        let values = 0..self.0.values;
+        self.0.edge(|log| {
+            for value in values {
+                log.push(value as u64);
+                read(value, log);
+            }
+        });
     }
 
     /// Closes the file, reporting any failure to write it.

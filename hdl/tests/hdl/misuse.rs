@@ -118,3 +118,22 @@ fn state_has_only_the_shapes_that_hardware_has() {
 fn other_panics_pass_through() {
     let _ = elaborate("top", |_| panic!("the author's own"));
 }
+
+/// Two instances, each of which passes its input on. The second's input has `width` bits.
+fn twins(m: &Module, first: Bits, width: usize) -> Bits {
+    let mut twins = Twins::default();
+    [8, width].into_iter().fold(first, |value, width| {
+        let m = m.child("wire", "wire");
+        let value = m.input("a", value.resize(width));
+        m.output("y", twins.describe(&m, || !value))
+    })
+}
+
+#[test]
+fn a_twin_has_the_ports_and_the_paths_of_its_original() {
+    fails("describe", "the same ports", |m| twins(m, input(m, "a", 8), 9));
+    fails("drive", "combinational loop", |m| {
+        let back = m.forward("back", Bits::zero(8));
+        back.drive(twins(m, back.value(), 8));
+    });
+}

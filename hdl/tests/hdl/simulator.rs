@@ -180,3 +180,19 @@ fn deposit_shows_at_once_and_stays_until_the_register_is_loaded() {
     bench.step();
     assert_eq!(bench.get("count_0"), 7);
 }
+
+#[test]
+fn an_assertion_fails_at_every_edge_and_a_cover_is_hit_again_though_nothing_changes() {
+    let design = elaborate("top", |m| {
+        let high = m.input("high", Bits::zero(1));
+        m.assert("is_high", high);
+        m.cover("is_low", !high);
+    });
+    let mut sim =
+        Simulator::new(&design.unwrap(), Options { covers: true, ..Options::default() }).unwrap();
+    for cycle in 0..3 {
+        sim.clear_covers();
+        assert_eq!(sim.step().unwrap_err().cycle, cycle);
+        assert!(sim.covers()[0].hit);
+    }
+}

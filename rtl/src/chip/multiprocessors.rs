@@ -55,6 +55,7 @@ pub fn multiprocessors(
     let turn = if config.sms == 1 { high() } else { turn.value() };
     let blocks = fork(m, "block_for_sm", blocks, &turn.bits());
 
+    let mut twins = Twins::default();
     let build = |(n, (blocks, fill)): (usize, _)| {
         let mut launch = launch.clone();
         // Each SM's warps have their local memory after that of the SMs before it.
@@ -73,7 +74,7 @@ pub fn multiprocessors(
             unacknowledged: (config.sms > 1 && config.link_latency > 0).then(|| unacknowledged[n]),
             inspected_warp: WarpId::of(inspected_warp.low(SM_WARP_BITS)),
         };
-        sm::sm(m, &format!("sm{n}"), config, inputs, blocks)
+        sm::sm(m, &format!("sm{n}"), &mut twins, config, inputs, blocks)
     };
     let (sms, requests): (Vec<_>, Vec<Stream<_>>) =
         blocks.into_iter().zip(fills).enumerate().map(build).unzip();

@@ -159,20 +159,14 @@ fn line_reads(
     reads.into_iter().map(command).collect()
 }
 
-/// A streaming multiprocessor. It takes blocks while it has room for them, and runs their warps to
-/// the end. All its caches share one port to memory. The first fault halts it until reset.
+/// The SM's units, wired together.
 #[hardware]
-pub fn sm(
-    parent: &Module,
-    name: &str,
+fn units(
+    m: &Module,
     config: &Config,
     inputs: SmInputs,
     blocks: Stream<BlockIndex>,
 ) -> (SmOutputs, Stream<MemoryRequest>) {
-    let m = &parent.child("sm", name);
-    let inputs = m.input("", inputs);
-    /// A block of the grid, which the SM takes if it has a free slot.
-    let blocks = m.input_stream("block", blocks);
     let count = config.partitions;
 
     let fault = m.register_of("fault", Valid::never(Fault::of_launch(FaultKind::Trap).zeroed()));
@@ -224,5 +218,24 @@ pub fn sm(
         events: m.delay("event", events),
         inspection: remainder(inputs.inspected_warp.bits, count).choose(&inspections),
     };
+    (outputs, memory)
+}
+
+/// A streaming multiprocessor. It takes blocks while it has room for them, and runs their warps to
+/// the end. All its caches share one port to memory. The first fault halts it until reset.
+#[hardware]
+pub fn sm(
+    parent: &Module,
+    name: &str,
+    twins: &mut Twins<(SmOutputs, Stream<MemoryRequest>)>,
+    config: &Config,
+    inputs: SmInputs,
+    blocks: Stream<BlockIndex>,
+) -> (SmOutputs, Stream<MemoryRequest>) {
+    let m = &parent.child("sm", name);
+    let inputs = m.input("", inputs);
+    /// A block of the grid, which the SM takes if it has a free slot.
+    let blocks = m.input_stream("block", blocks);
+    let (outputs, memory) = twins.describe(m, || units(m, config, inputs, blocks));
     (m.output("", outputs), m.output_stream("memory", memory))
 }

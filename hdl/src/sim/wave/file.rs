@@ -1,17 +1,12 @@
 //! The two waveform formats behind one interface: first the names, then their values over time.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 use std::path::Path;
 
-use fst_writer::{
-    FstBodyWriter, FstFileType, FstHeaderWriter, FstInfo, FstScopeType, FstSignalId, FstSignalType,
-    FstVarDirection, FstVarType,
-};
 use vcd::{IdCode, TimescaleUnit, VarType};
 
-/// FST changes are held in memory until they take this many bytes.
-const FST_BLOCK_BYTES: usize = 32 << 20;
+use super::fst::Fst;
 
 /// What a variable holds.
 #[derive(Clone, Copy)]
@@ -20,6 +15,16 @@ pub(super) enum Shape {
     Bits(usize),
     /// Up to so many ASCII characters.
     Text(usize),
+}
+
+impl Shape {
+    /// In FST, where text is a vector of bytes, as it is in Verilog.
+    pub fn width(self) -> usize {
+        match self {
+            Self::Bits(width) => width,
+            Self::Text(length) => 8 * length,
+        }
+    }
 }
 
 /// One line of a file's header.
@@ -32,13 +37,17 @@ pub(super) enum Declaration {
 
 pub(super) enum WaveFile {
     Vcd(vcd::Writer<BufWriter<File>>, Vec<IdCode>),
-    Fst(Box<FstBodyWriter<BufWriter<File>>>, Vec<FstSignalId>),
+    Fst(Fst),
 }
 
 impl WaveFile {
     pub fn create(path: &Path, is_fst: bool, header: &[Declaration]) -> io::Result<Self> {
-        let file = BufWriter::new(File::create(path)?);
-        if is_fst { Self::fst(file, header).map_err(fst_error) } else { Self::vcd(file, header) }
+        let file = File::create(path)?;
+        if is_fst {
+            Fst::new(file, header).map(Self::Fst)
+        } else {
+            Self::vcd(BufWriter::new(file), header)
+        }
     }
 
     fn vcd(file: BufWriter<File>, header: &[Declaration]) -> io::Result<Self> {
@@ -64,48 +73,16 @@ impl WaveFile {
         Ok(Self::Vcd(writer, codes))
     }
 
-    fn fst(file: BufWriter<File>, header: &[Declaration]) -> fst_writer::Result<Self> {
-        let info = FstInfo {
-            start_time: 0,
-            timescale_exponent: -9,
-            version: "Heddle".into(),
-            date: String::new(),
-            file_type: FstFileType::Verilog,
-        };
-        let (mut writer, mut ids) = (FstHeaderWriter::new(file, &info)?, Vec::new());
-        for declaration in header {
-            match declaration {
-                Declaration::Scope(name) => writer.scope(name, "", FstScopeType::Module)?,
-                Declaration::EndScope => writer.up_scope()?,
-                Declaration::Name(name, variable, shape) => {
-                    // The writer has no strings, so text is a vector of bytes, as in Verilog.
-                    let bits = FstSignalType::bit_vec(match *shape {
-                        Shape::Bits(width) => width as u32,
-                        Shape::Text(length) => 8 * length as u32,
-                    });
-                    let (known, way) = (ids.get(*variable).copied(), FstVarDirection::Implicit);
-                    let id = writer.var(name, bits, FstVarType::Wire, way, known)?;
-                    ids.extend(known.is_none().then_some(id));
-                }
-            }
-        }
-        Ok(Self::Fst(Box::new(writer.finish()?), ids))
-    }
-
     /// Moves on to a later time, in nanoseconds.
     pub fn advance(&mut self, time: u64) -> io::Result<()> {
         match self {
             Self::Vcd(writer, _) => writer.timestamp(time),
-            Self::Fst(writer, _) => {
-                if writer.size() > FST_BLOCK_BYTES {
-                    writer.flush().map_err(fst_error)?;
-                }
-                writer.time_change(time).map_err(fst_error)
-            }
+            Self::Fst(fst) => fst.advance(time),
         }
     }
 
     /// `limbs` hold 64 bits each, the lowest first.
+    #[inline]
     pub fn bits(&mut self, variable: usize, width: usize, limbs: &[u64]) -> io::Result<()> {
         let bits = (0..width).rev().map(|index| limbs[index / 64] >> (index % 64) & 1 == 1);
         match self {
@@ -113,9 +90,9 @@ impl WaveFile {
                 writer.change_scalar(codes[variable], limbs[0] == 1)
             }
             Self::Vcd(writer, codes) => writer.change_vector(codes[variable], bits.map(Into::into)),
-            Self::Fst(writer, ids) => {
-                let digits: Vec<u8> = bits.map(|bit| b'0' + u8::from(bit)).collect();
-                writer.signal_change(ids[variable], &digits).map_err(fst_error)
+            Self::Fst(fst) => {
+                fst.change(variable, limbs);
+                Ok(())
             }
         }
     }
@@ -138,14 +115,7 @@ impl WaveFile {
     pub fn finish(self) -> io::Result<()> {
         match self {
             Self::Vcd(mut writer, _) => writer.flush(),
-            Self::Fst(writer, _) => writer.finish().map_err(fst_error)?.flush(),
+            Self::Fst(fst) => fst.finish(),
         }
-    }
-}
-
-fn fst_error(error: fst_writer::FstWriteError) -> io::Error {
-    match error {
-        fst_writer::FstWriteError::Io(error) => error,
-        other => io::Error::other(other),
     }
 }

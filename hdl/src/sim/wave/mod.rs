@@ -1,14 +1,16 @@
 //! Records named signals in a waveform, one sample for each cycle.
 
 mod file;
+mod fst;
+mod scribe;
 
-use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
 use self::file::{Declaration, Shape, WaveFile};
+use self::scribe::{Heading, Scribe};
 use super::flatten::Place;
 use super::hierarchy::{Hierarchy, InstanceId, TOP};
 use crate::Error;
@@ -92,8 +94,9 @@ struct Recorded {
     width: usize,
     /// The variables that show it as text.
     texts: Vec<(usize, Wording)>,
-    /// Empty before the first sample.
-    last: Vec<u64>,
+    /// Where its limbs lie among those of all the values.
+    place: usize,
+    is_written: bool,
 }
 
 /// Where a recorded value is read.
@@ -164,7 +167,8 @@ impl Contents {
 
     fn value(&mut self, name: String, width: usize, source: Source) {
         let variable = self.variable(name, Shape::Bits(width));
-        self.values.push(Recorded { variable, width, texts: Vec::new(), last: Vec::new() });
+        let place = self.values.last().map_or(0, |it| it.place + it.width.div_ceil(64));
+        self.values.push(Recorded { variable, width, texts: Vec::new(), place, is_written: false });
         self.sources.push(source);
     }
 
@@ -188,17 +192,15 @@ impl Contents {
 
 pub(crate) struct Recorder {
     trace: Trace,
-    file: WaveFile,
-    values: Vec<Recorded>,
+    scribe: Scribe,
+    /// How many values there are.
+    pub values: usize,
     /// The text of each caption, and whether the file has yet to get it.
     captions: Vec<(String, bool)>,
     /// The number of the next edge, which the window goes by.
     pub cycle: u64,
     /// When the next edge's cycle begins. Time never goes back, whatever `cycle` does.
     now: u64,
-    /// When the last recorded cycle ends.
-    end: u64,
-    outcome: io::Result<()>,
 }
 
 impl Recorder {
@@ -226,16 +228,16 @@ impl Recorder {
 
         let file = WaveFile::create(&trace.path, trace.is_fst(), &contents.header)
             .map_err(|source| Error::Waveform { path: trace.path.clone(), source })?;
-        let (trace, values) = (trace.clone(), contents.values);
+        let (values, scribe) = (contents.values.len(), Scribe::new(file, contents.values, trace));
         let captions = vec![Default::default(); trace.captions.len()];
         let recorder =
-            Recorder { trace, file, values, captions, cycle: 0, now: 0, end: 0, outcome: Ok(()) };
+            Recorder { trace: trace.clone(), scribe, values, captions, cycle: 0, now: 0 };
         Ok((recorder, contents.sources))
     }
 
     /// Whether this cycle is to be recorded.
     pub fn is_open(&self) -> bool {
-        self.outcome.is_ok() && self.trace.cycles.contains(&self.cycle)
+        self.scribe.is_writing() && self.trace.cycles.contains(&self.cycle)
     }
 
     pub fn set_caption(&mut self, index: usize, text: &str) {
@@ -244,47 +246,25 @@ impl Recorder {
         }
     }
 
-    /// Ends a cycle. If it is to be recorded, `read` appends the limbs of each numbered value.
-    pub fn edge(&mut self, read: impl Fn(usize, &mut Vec<u64>)) {
+    /// Ends a cycle. If it is to be recorded, `log` appends the number and then the limbs of each value that may have
+    /// changed since the last one that was.
+    pub fn edge(&mut self, log: impl FnOnce(&mut Vec<u64>)) {
         if self.is_open() {
-            self.outcome = self.sample(read);
+            log(&mut self.scribe.page.words);
+            let captions = self.captions.iter_mut().enumerate();
+            let captions = captions.filter_map(|(index, (text, is_new))| {
+                std::mem::take(is_new).then(|| (index, text.clone()))
+            });
+            self.scribe.end_cycle(Heading {
+                time: self.now,
+                cycle: self.cycle,
+                captions: captions.collect(),
+            });
         }
         (self.cycle, self.now) = (self.cycle.saturating_add(1), self.now + Trace::PERIOD);
     }
 
-    fn sample(&mut self, read: impl Fn(usize, &mut Vec<u64>)) -> io::Result<()> {
-        self.file.advance(self.now)?;
-        self.file.bits(CLOCK, 1, &[1])?;
-        self.file.bits(CYCLE, 64, &[self.cycle])?;
-        for (index, (text, is_new)) in self.captions.iter_mut().enumerate() {
-            if std::mem::take(is_new) {
-                self.file.text(FIRST_CAPTION + index, self.trace.captions[index].1, text)?;
-            }
-        }
-        let mut limbs = Vec::new();
-        for (value, Recorded { variable, width, texts, last }) in self.values.iter_mut().enumerate()
-        {
-            limbs.clear();
-            read(value, &mut limbs);
-            if limbs == *last {
-                continue;
-            }
-            last.clone_from(&limbs);
-            self.file.bits(*variable, *width, last)?;
-            for (variable, wording) in texts {
-                self.file.text(*variable, wording.length(), &wording.text(last))?;
-            }
-        }
-        self.end = self.now + Trace::PERIOD;
-        self.file.advance(self.now + Trace::PERIOD / 2)?;
-        self.file.bits(CLOCK, 1, &[0])
-    }
-
     pub fn finish(mut self) -> Result<(), Error> {
-        // Even a waveform with no cycle in it needs a length, or viewers refuse it.
-        let end = self.end.max(Trace::PERIOD);
-        let outcome =
-            self.outcome.and_then(|()| self.file.advance(end)).and_then(|()| self.file.finish());
-        outcome.map_err(|source| Error::Waveform { path: self.trace.path, source })
+        self.scribe.finish().map_err(|source| Error::Waveform { path: self.trace.path, source })
     }
 }

@@ -18,7 +18,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::tools::Export;
 use circuit::Circuit;
 
-const CYCLES: usize = 40;
+const CYCLES: usize = 60;
 
 /// A failing case shrinks to the smallest size that still fails with its seed.
 #[derive(Clone, Debug)]
@@ -45,6 +45,22 @@ struct Cycle {
     outputs: Vec<BigUint>,
 }
 
+/// At first every input changes in each cycle, and later few do, so that logic comes to rest and is woken.
+fn next_inputs(
+    random: &mut ChaCha8Rng,
+    time: usize,
+    widths: &[usize],
+    held: &mut Vec<BigUint>,
+) -> Vec<BigUint> {
+    held.resize(widths.len(), BigUint::ZERO);
+    for (value, &width) in held.iter_mut().zip(widths) {
+        if time < CYCLES / 3 || random.random_ratio(1, 2 * widths.len() as u32) {
+            *value = generate::number(random, width);
+        }
+    }
+    held.clone()
+}
+
 impl Case {
     fn expand(&self) -> (Circuit, Design, Vec<Cycle>) {
         let mut random = ChaCha8Rng::seed_from_u64(self.seed);
@@ -57,9 +73,9 @@ impl Case {
             );
         });
         let mut state = reference::State::new(&circuit);
-        let cycle = |_| {
-            let inputs: Vec<_> =
-                circuit.inputs.iter().map(|&it| generate::number(&mut random, it)).collect();
+        let mut held = Vec::new();
+        let cycle = |time| {
+            let inputs = next_inputs(&mut random, time, &circuit.inputs, &mut held);
             let reset = random.random_ratio(1, 30);
             Cycle { reset, outputs: state.cycle(&circuit, &inputs, reset), inputs }
         };
@@ -153,17 +169,21 @@ fn skipping_changes_nothing_in_many_small_random_circuits(cases: u64) {
     check(4, cases, 40, simulator_agrees as fn(Case));
 }
 
-/// Three copies of a circuit each take some inputs from the one before, within the cycle.
+/// Five twins of a circuit each take some inputs from the one before, within the cycle.
 #[sized_test(in_10_cases = 10, in_200_cases = 200)]
-fn threads_change_nothing(cases: u64) {
+fn parts_and_threads_change_nothing(cases: u64) {
     fn property(seed: u64) {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let circuit = generate::circuit(&mut random, 1500, 1);
         let widths = &circuit.inputs;
-        let design = elaborate("three", |m| {
+        let design = elaborate("five", |m| {
             let mut inputs = m.input("in", Vec::from_iter(widths.iter().map(|&it| Bits::zero(it))));
-            let copies = [(); 3].map(|()| {
-                let outputs = build::build(&m.child("copy", "copy"), &circuit, inputs.clone());
+            let mut twins = Twins::default();
+            let copies = [(); 5].map(|()| {
+                let m = m.child("twin", "twin");
+                let own = m.input("in", inputs.clone());
+                let inside = || build::build(&m.child("copy", "copy"), &circuit, own);
+                let outputs = m.output("out", twins.describe(&m, inside));
                 inputs[0] = outputs[0].resize(widths[0]);
                 outputs
             });
@@ -171,10 +191,10 @@ fn threads_change_nothing(cases: u64) {
         });
         let mut sim = Simulator::new(&design.unwrap(), Options::default()).unwrap();
         assert_eq!(sim.set_threads(2), 2, "the copies are too small to share out");
-        let mut states = [(); 3].map(|()| reference::State::new(&circuit));
+        let (mut states, mut held) =
+            ([(); 5].map(|()| reference::State::new(&circuit)), Vec::new());
         for time in 0..CYCLES {
-            let mut inputs =
-                Vec::from_iter(widths.iter().map(|&it| generate::number(&mut random, it)));
+            let mut inputs = next_inputs(&mut random, time, widths, &mut held);
             for (index, value) in inputs.iter().enumerate() {
                 sim.set_words(sim.port(&format!("in_{index}")).unwrap(), &value.to_u64_digits());
             }
