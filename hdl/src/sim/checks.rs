@@ -91,12 +91,7 @@ impl Checks {
         // It may fail again, with nothing changed.
         island.wake_all();
         Some((
-            AssertionFailure {
-                path: cover.path.clone(),
-                name: cover.name.clone(),
-                cycle,
-                line: *line,
-            },
+            AssertionFailure { path: cover.path.clone(), name: cover.name.clone(), cycle, line },
             *origin,
         ))
     }

@@ -1,22 +1,24 @@
 //! Threads that work through a few short jobs together, many thousand times a second.
 //!
 //! Each member has jobs of its own, whose data stays in its core's cache. A member that has done those takes what the
-//! others have not begun. So a helper that has no core holds nobody up, unless it loses its core in the middle of a
-//! job. When that happens the cores are busy, and the caller works alone for a while.
+//! others have not begun. A *stall* is a round for which the helpers had no core: they did nothing, or one lost its core
+//! in the middle of a job. When stalls are frequent the cores are busy, and the caller works alone for a while.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-/// With fewer jobs than this, handing them over costs more than it saves.
-const FEWEST_JOBS: usize = 4;
+/// After a shorter round than this, handing jobs over would cost more than it saves.
+const SHORTEST_ROUND: Duration = Duration::from_micros(4);
 /// How long a thread waits for another before it sleeps.
 const PATIENCE: Duration = Duration::from_micros(100);
 /// No job takes this long on a thread that has a core.
 const STALL: Duration = Duration::from_millis(1);
-/// After a stall, the caller works alone for so many times its length.
+/// A stall is paid for by so many times its length without one. The caller works alone while it owes more than the
+/// credit, so a rare stall costs nothing, and stalls never take much of the time.
 const PENALTY: u32 = 16;
+const CREDIT: Duration = Duration::from_millis(250);
 
 /// Stands for the number of a round.
 const DISMISSED: usize = usize::MAX;
@@ -45,7 +47,9 @@ struct Shared<T> {
 }
 
 impl<T> Shared<T> {
-    fn take_part(&self, member: usize) {
+    /// Gives the number of jobs that it has done.
+    fn take_part(&self, member: usize) -> usize {
+        let mut done = 0;
         let own = self.trays.iter().skip(member).step_by(self.members);
         for tray in own.chain(self.trays.iter().rev()) {
             if tray.is_waiting.load(Ordering::Relaxed)
@@ -53,8 +57,10 @@ impl<T> Shared<T> {
             {
                 (self.work)(&mut tray.item());
                 self.left.fetch_sub(1, Ordering::Release);
+                done += 1;
             }
         }
+        done
     }
 
     fn help(&self, member: usize) {
@@ -77,7 +83,8 @@ impl<T> Shared<T> {
 pub(super) struct Crew<T> {
     shared: Arc<Shared<T>>,
     helpers: Vec<JoinHandle<()>>,
-    alone_until: Option<Instant>,
+    last_round: Duration,
+    paid_by: Instant,
 }
 
 impl<T: Default + Send + 'static> Crew<T> {
@@ -89,17 +96,28 @@ impl<T: Default + Send + 'static> Crew<T> {
             let shared = shared.clone();
             thread::spawn(move || shared.help(member))
         };
-        Self { helpers: (1..members).map(hire).collect(), shared, alone_until: None }
+        Self {
+            helpers: (1..members).map(hire).collect(),
+            shared,
+            last_round: Duration::MAX,
+            paid_by: Instant::now(),
+        }
     }
 
     /// Returns once the `chosen` items have been worked on.
     pub fn run(&mut self, items: &mut [T], chosen: &[usize]) {
-        let shared = &*self.shared;
-        if chosen.len() < FEWEST_JOBS
-            || self.alone_until.is_some_and(|until| Instant::now() < until)
+        let started = Instant::now();
+        if chosen.len() > 1 && self.last_round > SHORTEST_ROUND && started + CREDIT >= self.paid_by
         {
-            return chosen.iter().for_each(|&number| (shared.work)(&mut items[number]));
+            self.share(items, chosen);
+        } else {
+            chosen.iter().for_each(|&number| (self.shared.work)(&mut items[number]));
         }
+        self.last_round = started.elapsed();
+    }
+
+    fn share(&mut self, items: &mut [T], chosen: &[usize]) {
+        let shared = &*self.shared;
         shared.left.store(chosen.len(), Ordering::Relaxed);
         for &number in chosen {
             std::mem::swap(&mut items[number], &mut shared.trays[number].item());
@@ -107,7 +125,7 @@ impl<T: Default + Send + 'static> Crew<T> {
         }
         shared.round.fetch_add(1, Ordering::Release);
         self.helpers.iter().for_each(|helper| helper.thread().unpark());
-        shared.take_part(0);
+        let was_alone = shared.take_part(0) == chosen.len();
 
         let (started, mut waited) = (Instant::now(), Duration::ZERO);
         while shared.left.load(Ordering::Acquire) != 0 {
@@ -118,7 +136,10 @@ impl<T: Default + Send + 'static> Crew<T> {
             }
             waited = started.elapsed();
         }
-        self.alone_until = (waited > STALL).then(|| started + PENALTY * waited);
+        let lost = if was_alone { self.last_round.min(STALL) } else { waited };
+        if was_alone || waited > STALL {
+            self.paid_by = self.paid_by.max(started) + PENALTY * lost;
+        }
         for &number in chosen {
             std::mem::swap(&mut items[number], &mut shared.trays[number].item());
         }
