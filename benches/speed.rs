@@ -1,6 +1,7 @@
 //! How fast the engines run, beside Verilator at its best, as JSON. `docs/speed.md` has the method.
 //!
-//! Arguments choose among the parts `scaling`, `idle`, `threads`, `ulx3s` and `fermi`. With none, all run.
+//! Arguments choose among the parts `scaling`, `idle`, `threads`, `golden`, `waveform`, `ulx3s` and `fermi`.
+//! With none, all run.
 
 mod memory;
 
@@ -10,14 +11,14 @@ use std::time::Instant;
 
 use cpu_time::ProcessTime;
 use heddle_gpu::{
-    Config, Counter, Device, EngineKind, Error, Job, Module, Shape, Simulation, design,
+    Config, Counter, Device, EngineKind, Error, Job, Module, Shape, Simulation, Wave, design,
 };
 use heddle_synth::{VerilatorEngine, VerilatorOptions};
 use serde_json::{Value, json};
 
 const KERNELS: [&str; 4] = ["sgemm", "mandelbrot", "bfs", "nbody"];
 /// A job is repeated until a sample has lasted this long.
-const SHORTEST_SAMPLE_SECONDS: f64 = 0.5; //TEMP3
+const SHORTEST_SAMPLE_SECONDS: f64 = 1.0;
 
 const COUNTED: [Counter; 3] =
     [Counter::Cycles, Counter::WarpInstructions, Counter::ThreadInstructions];
@@ -118,18 +119,17 @@ fn engines(config: &Config) -> Result<Value, Error> {
     let design = design(config)?;
     let (verilator, verilator_build) = timed(|| VerilatorEngine::new(&design, config, options));
     let verilator = Device::new(Box::new(verilator.expect("Verilator builds the GPU")));
-    let golden = Simulation::new(EngineKind::Golden).open(config)?;
-    let mut devices = [own?, verilator, rtl.open(config)?, golden];
+    let mut devices = [own?, verilator, rtl.open(config)?];
 
     for kernel in KERNELS {
         let job = job(kernel)?;
-        agree(kernel, &|it| run(&job, it), &mut devices[..3])?;
+        agree(kernel, &|it| run(&job, it), &mut devices)?;
     }
     let (mut rows, mut product) = (Vec::new(), 1.0);
     for kernel in KERNELS {
         let job = job(kernel)?;
-        let [own, verilator, lockstep, golden] = measure(&|it| run(&job, it), &mut devices)?;
-        let [cycles, warp_instructions, thread_instructions] = own.counts.map(|it| it as f64);
+        let [own, verilator, lockstep] = measure(&|it| run(&job, it), &mut devices)?;
+        let [cycles, _, thread_instructions] = own.counts.map(|it| it as f64);
         product *= verilator.cpu_seconds / own.cpu_seconds;
         rows.push(json!({
             "kernel": kernel,
@@ -139,7 +139,6 @@ fn engines(config: &Config) -> Result<Value, Error> {
             "verilator_cycles_per_second": (cycles / verilator.cpu_seconds).round(),
             "times_verilator": verilator.cpu_seconds / own.cpu_seconds,
             "lockstep_cost": lockstep.cpu_seconds / own.cpu_seconds - 1.0,
-            "golden_warp_instructions_per_second": (warp_instructions / golden.cpu_seconds).round(),
         }));
     }
     Ok(json!({
@@ -182,6 +181,39 @@ fn idle() -> Result<Value, Error> {
         "times_full": waiting / full,
         "start_seconds": [one_sm_seconds, chip_seconds],
         "launch_seconds": launch.cpu_seconds,
+    }))
+}
+
+/// The golden model on one thread and on two.
+fn golden() -> Result<Value, Error> {
+    let open = |threads| {
+        let mut simulation = Simulation::new(EngineKind::Golden);
+        simulation.threads = threads;
+        simulation.open(&Config::fermi())
+    };
+    let job = job("sgemm")?;
+    let samples = measure(&|it| run(&job, it), &mut [open(1)?, open(2)?])?;
+    Ok(
+        json!({ "warp_instructions_per_second": samples.map(|it| (it.counts[1] as f64 / it.wall_seconds).round()) }),
+    )
+}
+
+/// The cost of a waveform of every signal.
+fn waveform() -> Result<Value, Error> {
+    let (folder, mut simulation) = (
+        tempfile::tempdir().expect("there is room for a folder"),
+        Simulation::new(EngineKind::Rtl),
+    );
+    let (job, path) = (job("mandelbrot")?, folder.path().join("all.fst"));
+    let [plain] = measure(&|it| run(&job, it), &mut [simulation.open(&Config::fermi())?])?;
+    simulation.wave = Some(Wave::new(&path));
+    let (mut device, cpu) = (simulation.open(&Config::fermi())?, ProcessTime::now());
+    let (closed, seconds) = timed(|| run(&job, &mut device).map(|_| device.close()));
+    closed?.expect("the waveform can be written");
+    Ok(json!({
+        "times_the_run": seconds / plain.wall_seconds,
+        "times_its_processor_time": cpu.elapsed().as_secs_f64() / plain.cpu_seconds,
+        "bytes_per_cycle": path.metadata().map_or(0, |it| it.len()) / plain.counts[0],
     }))
 }
 
@@ -234,12 +266,16 @@ fn scaling() -> Result<Value, Error> {
 
 fn main() -> Result<(), Error> {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all = ["scaling", "idle", "threads", "ulx3s", "fermi"].map(String::from).to_vec();
+    let all = ["scaling", "idle", "threads", "golden", "waveform", "ulx3s", "fermi"]
+        .map(String::from)
+        .to_vec();
     let mut results = json!({});
     for part in if chosen.is_empty() { all } else { chosen } {
         results[&part] = match (part.as_str(), Config::preset(&part)) {
             ("scaling", _) => scaling()?,
             ("idle", _) => idle()?,
+            ("golden", _) => golden()?,
+            ("waveform", _) => waveform()?,
             ("threads", _) => threads()?,
             (_, Some(config)) => engines(&config)?,
             _ => panic!("there is no part called `{part}`"),

@@ -22,6 +22,7 @@
 //! # Ok::<(), heddle_gpu::Error>(())
 //! ```
 
+mod choice;
 pub mod profiler;
 mod simulation;
 pub mod sweep;
@@ -37,6 +38,7 @@ pub mod names;
 #[doc(hidden)]
 pub mod table;
 
+pub use choice::{Choice, KernelName};
 pub use heddle_compiler::Options as CompileOptions;
 pub use heddle_fpga::{BoardEngine, Traffic};
 pub use heddle_isa::control::{Counter, FaultKind, WarpState};
@@ -48,8 +50,8 @@ pub use heddle_runtime::sanitize::{Finding, Mistake, Sanitizer};
 pub use heddle_runtime::{
     Argument, Array, Buffer, BufferReport, Comparison, Counters, DEFAULT_MAX_CYCLES,
     DEVICE_MEMORY_BYTES, Device, Difference, Element, ElementType, End, EngineError, Error, Fault,
-    InputError, Job, JobReport, LoadedModule, Module, Outcome, Pointer, Printed, Progress, Report,
-    Shape, Stop, Warp,
+    InputError, Job, JobReport, LoadedModule, Module, Outcome, Pointer, Printed, Progress, RanOn,
+    Report, Sample, Shape, Stop, Warp,
 };
 pub use heddle_synth::Replacement;
 pub use simulation::{EngineKind, Simulation, design, design_with};

@@ -12,6 +12,8 @@ use heddle_runtime::{Device, Engine, InputError, Recording, Stop};
 use heddle_synth::{Replacement, VerilatorEngine};
 use heddle_verif::{Golden, Lockstep};
 
+use crate::Choice;
+
 /// The GPU's netlist.
 pub fn design(config: &Config) -> Result<Design, InputError> {
     config.check().map_err(refusal)?;
@@ -91,9 +93,11 @@ pub struct Simulation {
     pub injection: Option<Injection>,
     /// Record [`Simulation::profiles`]. For the RTL, in either simulator.
     pub profile: bool,
-    /// The threads to share a machine's SMs among, if more than one. No result or cycle count
-    /// changes. For [`EngineKind::Rtl`].
+    /// The threads to share a machine's SMs among, or the golden model's blocks, if more than one. No result or
+    /// cycle count changes. For [`EngineKind::Rtl`] and [`EngineKind::Golden`].
     pub threads: usize,
+    /// Which launches run on the engine. Without it all do, even after `cudaProfilerStop`.
+    pub choice: Option<Choice>,
     /// Check every access; see [`Device::sanitizer`]. For [`EngineKind::Golden`].
     pub sanitize: bool,
     /// Verilog to put in the place of modules. For the RTL, in either simulator; Verilator builds them.
@@ -127,7 +131,29 @@ impl Simulation {
         if self.sanitize {
             device.sanitize();
         }
+        self.routed(device)
+    }
+
+    fn golden(&self, config: &Config) -> Box<dyn Engine> {
+        Box::new(Golden::new(config).on_threads(self.threads))
+    }
+
+    fn routed(&self, mut device: Device) -> Result<Device, InputError> {
+        let Some(choice) = &self.choice else { return Ok(device) };
+        let is_unknown = device.config().custom_lanes > 0
+            && (!self.replacements.is_empty() || self.engine == EngineKind::Board);
+        if is_unknown && (Choice { capture: None, ..choice.clone() }).is_made() {
+            return Err(InputError::new(
+                "the golden model does not know what your custom lanes compute, so launches cannot be chosen or sampled",
+            ));
+        }
+        let has_stand_in = self.engine != EngineKind::Golden && !is_unknown;
+        device.route(choice.routing(has_stand_in.then(|| self.golden(device.config()))));
         Ok(device)
+    }
+
+    fn samples(&self) -> bool {
+        self.choice.as_ref().is_some_and(|choice| choice.sample)
     }
 
     /// Connects to the board at [`Self::port`], whatever machine it is.
@@ -135,10 +161,10 @@ impl Simulation {
         self.check()?;
         let advice = "the `board` engine needs a serial port, such as `--port /dev/ttyUSB0`";
         let port = self.port.as_ref().ok_or_else(|| InputError::new(advice))?;
-        Ok(Device::new(Box::new(BoardEngine::open(port).map_err(refusal)?)))
+        self.routed(Device::new(Box::new(BoardEngine::open(port).map_err(refusal)?)))
     }
 
-    /// A profile of each launch that a device has made, if [`Self::profile`] was set.
+    /// A profile of each launch that a device has made on the RTL, if [`Self::profile`] was set.
     pub fn profiles(device: &Device) -> &[Profile] {
         let rtl = device.engine().or(device.engine().map(VerilatorEngine::rtl));
         rtl.map_or(&[], RtlEngine::profiles)
@@ -170,7 +196,7 @@ impl Simulation {
                 Golden::new(config)
                     .telling(Box::new(move |time, event| _ = observer.event(time, event))),
             ),
-            (EngineKind::Golden, _) => Box::new(Golden::new(config)),
+            (EngineKind::Golden, _) => self.golden(config),
             (EngineKind::Rtl, watchers) => {
                 let options = self.options(config, watchers);
                 let engine = RtlEngine::on(heddle_synth::simulate, &design()?, config, options);
@@ -192,7 +218,7 @@ impl Simulation {
             options.observers.push(Box::new(Lockstep::new(config)));
         }
         (options.injection, options.profile) = (self.injection, self.profile);
-        options.threads = self.threads;
+        (options.threads, options.pace) = (self.threads, self.samples());
         options.wave.clone_from(&self.wave);
         (options.initial_state, options.dram.stress) = (self.stress, self.stress);
         options
@@ -207,7 +233,11 @@ impl Simulation {
                 self.sanitize && self.engine != EngineKind::Golden,
                 "the sanitizer needs the `golden` engine",
             ),
-            (self.threads > 1 && self.engine != EngineKind::Rtl, "threads need the `rtl` engine"),
+            (
+                self.threads > 1 && !matches!(self.engine, EngineKind::Rtl | EngineKind::Golden),
+                "threads need the `rtl` engine or `golden`",
+            ),
+            (self.samples() && !rtl, "a sample needs the `rtl` engine or `verilator`"),
             (self.lockstep && !rtl, "lockstep needs the `rtl` engine or `verilator`"),
             (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),
             (

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use elf::abi::{DT_NEEDED, DT_RPATH, SHT_DYNAMIC};
+use elf::abi::{DT_NEEDED, DT_RPATH, SHF_ALLOC, SHT_DYNAMIC, SHT_NOTE};
 use elf::endian::AnyEndian;
-use elf::{ElfStream, ParseError};
+use elf::{ElfBytes, ElfStream, ParseError};
 use heddle_runtime::InputError;
 
 use crate::fatbin;
@@ -52,6 +52,32 @@ fn read(file: File) -> Result<Facts, ParseError> {
         }
     }
     Ok(facts)
+}
+
+/// Whether a file starts as a binary or a script does.
+pub fn is_executable(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let is_read =
+        path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    is_read && matches!(&start, [b'#', b'!', ..] | b"\x7fELF")
+}
+
+/// A script's text, or the sections that a binary loads. Its other sections name the compiler's temporary files.
+pub fn content(path: &Path) -> Result<Vec<u8>, InputError> {
+    let bytes = std::fs::read(path)
+        .map_err(|error| InputError::in_file(path, format!("cannot read it: {error}")))?;
+    let loaded = ElfBytes::<AnyEndian>::minimal_parse(&bytes).ok().and_then(|elf| {
+        let sections = elf.section_headers()?.iter();
+        let loaded =
+            sections.filter(|it| it.sh_flags & u64::from(SHF_ALLOC) != 0 && it.sh_type != SHT_NOTE);
+        Some(
+            loaded
+                .map(|it| Some(elf.section_data(&it).ok()?.0))
+                .collect::<Option<Vec<_>>>()?
+                .concat(),
+        )
+    });
+    Ok(loaded.unwrap_or(bytes))
 }
 
 /// Gives the library to preload, if the program would look for it in a place of its own. A script,

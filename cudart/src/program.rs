@@ -36,7 +36,21 @@ pub struct Program {
     pub ignores_interrupts: bool,
 }
 
+fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"))
+}
+
 impl Program {
+    /// Whether a file is CUDA source, a binary or a script.
+    pub fn is_at(path: &Path) -> bool {
+        is_source(path) || binary::is_executable(path)
+    }
+
+    /// The bytes that decide what it does. Two builds of one source give the same.
+    pub fn content(&self) -> Result<Vec<u8>, InputError> {
+        binary::content(&self.executable)
+    }
+
     /// Builds a `.cu` file with these further flags of nvcc and this `--fmad`, or checks an
     /// executable.
     pub fn prepare(
@@ -50,7 +64,7 @@ impl Program {
             fs::write(scratch.path().join(name), bytes).map_err(failed)?;
         }
         let mut executable = path.to_owned();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu")) {
+        if is_source(path) {
             let fmad = fmad.map(|fmad| format!("--fmad={fmad}").into());
             executable = build(path, flags.iter().cloned().chain(fmad).collect(), scratch.path())?;
         } else if let Some(flag) = flags.first() {

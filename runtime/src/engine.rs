@@ -47,6 +47,23 @@ pub trait Engine: Any + Send {
         Err(EngineError::Host("the sanitizer needs the `golden` engine".to_owned()))
     }
 
+    /// As [`launch`](Self::launch), but only the blocks from number `first` on. Only the golden model can.
+    fn launch_from(
+        &mut self,
+        _launch: &Launch,
+        _first: u64,
+        _memory: &mut Memory,
+        _max_cycles: u64,
+        _progress: &mut dyn FnMut(u64),
+    ) -> Result<Outcome, EngineError> {
+        Err(EngineError::Host("only the `golden` engine can finish a grid".to_owned()))
+    }
+
+    /// How far the last launch had come at some of its cycles, in order, if it was built to note that.
+    fn pace(&self) -> &[Pace] {
+        &[]
+    }
+
     /// Says whether shared memory lends to the L1 in later launches. Only a machine that can is told.
     fn split(&mut self, _large_l1: bool) {}
 
@@ -57,6 +74,15 @@ pub trait Engine: Any + Send {
     fn finish(&mut self) -> Result<(), EngineError> {
         Ok(())
     }
+}
+
+/// A moment of a launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pace {
+    /// Its cycle.
+    pub cycle: u64,
+    /// The warp instructions until then.
+    pub instructions: u64,
 }
 
 /// A switch by which any thread can end a running launch. Its clones are the same switch.
@@ -201,6 +227,11 @@ impl Counters {
     pub fn ratio(&self, numerator: Counter, denominator: Counter) -> Option<f64> {
         let denominator = self.get(denominator).filter(|&count| count > 0)?;
         Some(self.get(numerator)? as f64 / denominator as f64)
+    }
+
+    /// Adds the counts of another launch.
+    pub fn include(&mut self, other: &Self) {
+        other.iter().for_each(|(counter, count)| *self.0.entry(counter).or_default() += count);
     }
 
     /// Every count that the engine keeps.

@@ -25,9 +25,9 @@ pub use array::{Array, Element, ElementType};
 pub use cuda::compile_cuda;
 pub use device::{
     AddressSpace, Argument, Begun, Buffer, DEFAULT_MAX_CYCLES, DEVICE_MEMORY_BYTES, Device,
-    LoadedModule, Module, Pointer, Printed, Report, Shape, Witness,
+    LoadedModule, Module, Pointer, Printed, RanOn, Report, Routing, Sample, Shape, Witness,
 };
-pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Stop, Warp};
+pub use engine::{Counters, End, Engine, EngineError, Fault, Launch, Outcome, Pace, Stop, Warp};
 pub use error::{Error, InputError};
 pub use file::{MAX_FILE_BYTES, read_bytes, read_text};
 pub use job::{

@@ -13,16 +13,22 @@ use memmap2::MmapMut;
 /// zero and ignores writes, so that all engines agree on what a wild access finds.
 pub struct Memory {
     store: Store,
+    size: usize,
+    /// For each page, whether it may hold anything but zeros. A copy or a comparison costs nothing for the others.
+    is_used: Vec<bool>,
     /// The addresses that a host program may use while a kernel runs.
     host_visible: Range<u32>,
 }
 
+const PAGE_BYTES: usize = 1 << 16;
+
+/// The memory is the start of it.
 enum Store {
+    /// The rest is zeros. The system lends those without touching them, however many they are.
     Private(Vec<u8>),
-    /// The first `size` bytes of a file, of which none from `untouched` on has been in use.
+    /// A file, of which no byte from `untouched` on has been in use.
     Shared {
         file: MmapMut,
-        size: usize,
         untouched: usize,
         /// The set of the bytes that have been written, while that is wanted.
         noted: Option<BitVec>,
@@ -32,7 +38,13 @@ enum Store {
 impl Memory {
     /// `size` bytes of zeros.
     pub fn new(size: u32) -> Self {
-        Self { store: Store::Private(vec![0; size as usize]), host_visible: 0..0 }
+        let (size, host_visible) = (size as usize, 0..0);
+        Self {
+            store: Store::Private(vec![0; size]),
+            size,
+            is_used: vec![false; size.div_ceil(PAGE_BYTES)],
+            host_visible,
+        }
     }
 
     /// No bytes, with room to grow in a file of zeros that another process may map too.
@@ -41,10 +53,7 @@ impl Memory {
         // SAFETY: the file keeps its length. The other process writes its own data there, which
         // races with a kernel only where it would on a GPU, and any bytes are valid.
         let file = unsafe { MmapMut::map_mut(file)? };
-        Ok(Self {
-            store: Store::Shared { file, size: 0, untouched: 0, noted: None },
-            host_visible: 0..0,
-        })
+        Ok(Self { store: Store::Shared { file, untouched: 0, noted: None }, ..Self::default() })
     }
 
     /// The addresses that a host program may use while a kernel runs.
@@ -66,9 +75,9 @@ impl Memory {
     }
 
     pub(crate) fn note_writes(&mut self, notes: bool) {
-        if let Store::Shared { size, noted, .. } = &mut self.store {
-            // The system lends these zeros without touching them, however many they are.
-            *noted = notes.then(|| BitVec::from_vec(vec![0; size.div_ceil(usize::BITS as usize)]));
+        if let Store::Shared { noted, .. } = &mut self.store {
+            *noted =
+                notes.then(|| BitVec::from_vec(vec![0; self.size.div_ceil(usize::BITS as usize)]));
         }
     }
 
@@ -86,36 +95,86 @@ impl Memory {
 
     /// The first address that it does not hold.
     pub fn size(&self) -> u32 {
-        self.bytes().len() as u32
+        self.size as u32
     }
 
     /// Drops the bytes from `size` on, or adds zeros up to there.
     pub fn resize(&mut self, size: u32) {
-        let new = size as usize;
+        let (old, new) = (self.size, size as usize);
+        let used = Vec::from_iter(self.used_pages(new.min(old)..old));
         match &mut self.store {
-            Store::Private(bytes) => bytes.resize(new, 0),
-            Store::Shared { file, size, untouched, .. } => {
-                file[new.min(*size)..new.min(*untouched)].fill(0);
-                (*size, *untouched) = (new, new.max(*untouched));
+            Store::Private(bytes) if new > bytes.len() => {
+                let room = new.max(2 * bytes.len()).min(u32::MAX as usize);
+                self.store = Store::Private(self.copy_into(vec![0; room]));
+            }
+            Store::Private(bytes) => used.into_iter().for_each(|page| bytes[page].fill(0)),
+            Store::Shared { file, untouched, .. } => {
+                file[new.min(old)..new.min(*untouched)].fill(0);
+                *untouched = new.max(*untouched);
             }
         }
+        self.size = new;
+        self.is_used.resize(new.div_ceil(PAGE_BYTES), false);
+    }
+
+    /// The parts of a range that lie in used pages.
+    fn used_pages(&self, Range { start, end }: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let pages =
+            (start / PAGE_BYTES..end.div_ceil(PAGE_BYTES)).filter(|&page| self.is_used[page]);
+        pages.map(move |page| (page * PAGE_BYTES).max(start)..((page + 1) * PAGE_BYTES).min(end))
+    }
+
+    fn copy_into(&self, mut zeros: Vec<u8>) -> Vec<u8> {
+        self.used_pages(0..self.size)
+            .for_each(|page| zeros[page.clone()].copy_from_slice(&self.bytes()[page]));
+        zeros
+    }
+
+    /// Ranges of addresses, in order, outside which two memories are alike. Each starts at a multiple of a line.
+    pub fn unlike_parts(&self, other: &Self) -> impl Iterator<Item = Range<u32>> {
+        let size = self.size.max(other.size);
+        let pages = (0..size.div_ceil(PAGE_BYTES)).filter(move |&page| {
+            [self, other].iter().any(|it| it.is_used.get(page) == Some(&true))
+        });
+        let ranges = pages.map(move |page| page * PAGE_BYTES..size.min((page + 1) * PAGE_BYTES));
+        ranges
+            .filter(move |it| self.bytes().get(it.clone()) != other.bytes().get(it.clone()))
+            .map(|it| it.start as u32..it.end as u32)
     }
 
     /// All of it, from address zero.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.store {
-            Store::Private(bytes) => bytes,
-            Store::Shared { file, size, .. } => &file[..*size],
+            Store::Private(bytes) => &bytes[..self.size],
+            Store::Shared { file, .. } => &file[..self.size],
         }
     }
 
     /// All of it, from address zero.
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
+        self.part_mut(0..self.size)
+    }
+
+    /// Some of it, which may then be changed, by the caller or by a host program.
+    #[inline]
+    pub(crate) fn part_mut(&mut self, range: Range<usize>) -> &mut [u8] {
+        for page in range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES) {
+            self.is_used[page] = true;
+        }
         match &mut self.store {
-            Store::Private(bytes) => bytes,
-            Store::Shared { file, size, .. } => &mut file[..*size],
+            Store::Private(bytes) => &mut bytes[..self.size][range],
+            Store::Shared { file, .. } => &mut file[..self.size][range],
+        }
+    }
+
+    /// Copies some bytes to another address.
+    pub(crate) fn copy_within(&mut self, from: Range<usize>, to: usize) {
+        self.part_mut(to..to + from.len());
+        match &mut self.store {
+            Store::Private(bytes) => bytes.copy_within(from, to),
+            Store::Shared { file, .. } => file.copy_within(from, to),
         }
     }
 
@@ -135,9 +194,12 @@ impl Memory {
     /// Stores `bytes` from `address` on.
     #[inline]
     pub fn write(&mut self, address: u32, bytes: &[u8]) {
-        let held = self.bytes_mut().get_mut(address as usize..).unwrap_or_default();
-        let count = bytes.len().min(held.len());
-        held[..count].copy_from_slice(&bytes[..count]);
+        let start = self.size.min(address as usize);
+        let count = bytes.len().min(self.size - start);
+        match self.part_mut(start..start + count) {
+            whole if count == bytes.len() => whole.copy_from_slice(bytes),
+            part => part.copy_from_slice(&bytes[..count]),
+        }
         if let Store::Shared { noted: Some(noted), .. } = &mut self.store
             && let Some(noted) = noted.get_mut(address as usize..address as usize + count)
         {
@@ -183,13 +245,19 @@ impl Default for Memory {
 /// A clone is never shared.
 impl Clone for Memory {
     fn clone(&self) -> Self {
-        Self { store: Store::Private(self.bytes().to_vec()), host_visible: self.host_visible() }
+        let store = Store::Private(self.copy_into(vec![0; self.size]));
+        Self {
+            store,
+            size: self.size,
+            is_used: self.is_used.clone(),
+            host_visible: self.host_visible(),
+        }
     }
 }
 
 impl PartialEq for Memory {
     fn eq(&self, other: &Self) -> bool {
-        self.bytes() == other.bytes()
+        self.size == other.size && self.unlike_parts(other).next().is_none()
     }
 }
 
@@ -213,6 +281,21 @@ mod tests {
         assert_eq!(memory.bytes(), [0, 0, 0, 0, 1, 2]);
         assert_eq!(memory.read_u32(4), 0x0201);
         assert_eq!(memory.read_u64(u32::MAX), 0);
+    }
+
+    #[test]
+    fn only_used_pages_are_copied_and_compared_and_none_is_missed() {
+        let (mut memory, page) = (Memory::new(10), PAGE_BYTES as u32);
+        memory.write(8, &[1, 2]);
+        memory.resize(1000 * page);
+        memory.write(500 * page - 1, &[3, 4]);
+        let mut copy = memory.clone();
+        assert!(copy.bytes() == memory.bytes() && copy.used_pages(0..copy.size).count() == 3);
+        copy.copy_within(8..10, 700 * PAGE_BYTES);
+        assert!(memory.unlike_parts(&copy).eq(std::iter::once(700 * page..701 * page)));
+        copy.resize(9);
+        copy.resize(1000 * page);
+        assert_eq!([8, 500 * page, 700 * page].map(|at| copy.read_u32(at)), [1, 0, 0]);
     }
 
     #[test]

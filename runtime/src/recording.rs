@@ -35,10 +35,14 @@ impl Recording {
     /// Adds a launch that is about to start.
     pub fn add(&mut self, begun: &Begun, memory: &Memory) {
         self.latest.resize(memory.size());
-        let lines = memory.bytes().chunks(LINE_BYTES).zip(self.latest.bytes().chunks(LINE_BYTES));
+        let line = |address: u32| {
+            address as usize..memory.bytes().len().min(address as usize + LINE_BYTES)
+        };
+        let lines = memory.unlike_parts(&self.latest).flat_map(|part| part.step_by(LINE_BYTES));
         let mut changes = Vec::<(u32, Vec<u8>)>::new();
-        for (address, (new, _)) in (0..).step_by(LINE_BYTES).zip(lines).filter(|(_, (a, b))| a != b)
+        for address in lines.filter(|&it| memory.bytes()[line(it)] != self.latest.bytes()[line(it)])
         {
+            let new = &memory.bytes()[line(address)];
             match changes.last_mut() {
                 Some((start, run)) if *start + run.len() as u32 == address => run.extend(new),
                 _ => changes.push((address, new.to_vec())),

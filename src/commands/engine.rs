@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use heddle_gpu::{BoardEngine, Config, Device, EngineKind, InputError, Simulation, Traffic};
+use heddle_gpu::{BoardEngine, Config, Device, EngineKind, InputError, Simulation, Traffic, files};
 use heddle_runtime::hardware::{Injection, RtlEngine};
 use heddle_verif::bench::CUSTOM_LANE;
 use indicatif::HumanCount;
 use serde_json::json;
 
+use super::choice::ChoiceOptions;
 use super::machine::Machine;
 use super::replace::Replace;
 use super::reply::{Reply, Status};
@@ -37,9 +38,14 @@ pub struct EngineOptions {
     /// for `run`, and no limit for `exec`]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_cycles: Option<u64>,
-    /// Share the SMs among so many threads, which each need a core; no result changes
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
-    threads: u16,
+    #[command(flatten)]
+    choice: ChoiceOptions,
+    /// Write each chosen launch as a job, with its memory and its results, in DIR/launch-N
+    #[arg(long, value_name = "DIR")]
+    capture: Option<PathBuf>,
+    /// Share the SMs, or the golden model's blocks, among so many threads; no result changes [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    threads: Option<u16>,
     /// Start the RTL in a random state, and make memory stall and reorder at random
     #[arg(long, value_name = "SEED")]
     stress: Option<u64>,
@@ -59,6 +65,19 @@ pub struct EngineOptions {
 
 fn chance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).ok_or("it must be from 0 to 1")
+}
+
+/// Makes the folder, unless it has the jobs of an earlier run.
+fn prepare_capture(folder: &Path) -> Result<(), InputError> {
+    files::create_folder(folder)?;
+    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    match entries.find(|entry| entry.file_name().as_encoded_bytes().starts_with(b"launch-")) {
+        Some(earlier) => Err(InputError::in_file(
+            &earlier.path(),
+            "this is from an earlier capture; remove it, or choose another folder",
+        )),
+        None => Ok(()),
+    }
 }
 
 impl EngineOptions {
@@ -92,7 +111,10 @@ impl EngineOptions {
             injection.double = self.inject_bits == 2;
             injection
         });
-        simulation.threads = self.threads.into();
+        let can_share = matches!(self.kind(), EngineKind::Rtl | EngineKind::Golden);
+        let cores = std::thread::available_parallelism().ok().filter(|_| can_share);
+        simulation.threads = self.threads.map_or(cores.map_or(1, usize::from), usize::from);
+        simulation.choice.insert(self.choice.choice()).capture.clone_from(&self.capture);
         simulation.port.clone_from(&self.port);
         let takes_stress = matches!(self.kind(), EngineKind::Rtl | EngineKind::Verilator);
         simulation.stress = self.stress.or(stress.filter(|_| takes_stress));
@@ -107,6 +129,7 @@ impl EngineOptions {
         awaited: Option<&Awaited>,
         max_cycles: u64,
     ) -> Result<Device, InputError> {
+        self.capture.iter().try_for_each(|folder| prepare_capture(folder))?;
         let mut device = match (config, awaited) {
             (Some(config), Some(awaited)) => awaited.open(simulation, config)?,
             (Some(config), None) => simulation.open(config)?,

@@ -24,6 +24,7 @@ pub mod synth;
 pub mod virtual_board;
 
 mod area;
+mod choice;
 mod engine;
 mod fmad;
 mod machine;
@@ -33,5 +34,6 @@ mod progress;
 mod replace;
 pub mod reply;
 mod results;
+mod row;
 mod stored;
 mod wave;

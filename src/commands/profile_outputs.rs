@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use heddle_gpu::profile::Profile;
-use heddle_gpu::profiler::Analysis;
+use heddle_gpu::profiler::{Analysis, MOST_LISTED, by_kernel};
 use heddle_gpu::{Config, InputError, Report, files};
 use serde_json::json;
 
@@ -49,11 +49,15 @@ impl Outputs {
         launches: impl Iterator<Item = (u32, (&'a Report, &'a Profile))>,
         key: &str,
     ) -> Reply {
-        let analysis = Analysis::new(config, launches);
-        let mut reply = Reply::new(analysis.text(machine), json!({ key: analysis.json() }));
+        let launches = Vec::from_iter(launches);
+        let analysis = Analysis::new(config, launches.iter().copied());
+        let kernels = (launches.len() > MOST_LISTED).then(|| by_kernel(launches));
+        let summed = kernels.as_ref().map(|kernels| Analysis::of_kernels(config, kernels));
+        let for_people = summed.as_ref().unwrap_or(&analysis);
+        let mut reply = Reply::new(for_people.text(machine), json!({ key: analysis.json() }));
 
         let title = format!("{} on {machine}", path.display());
-        let page = self.html.as_ref().map(|path| (path, analysis.html(&title)));
+        let page = self.html.as_ref().map(|path| (path, for_people.html(&title)));
         let trace = self.perfetto.as_ref().map(|path| (path, analysis.perfetto()));
         for (path, contents) in page.into_iter().chain(trace) {
             let kept = files::keep_inputs(path, analysis.sources());

@@ -1,26 +1,17 @@
 //! What `run` and `exec` print: a row for each launch, the buffers, and what went wrong.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
-use heddle_gpu::names::demangled;
+use heddle_gpu::profiler::MOST_LISTED;
 use heddle_gpu::table::Table;
 use heddle_gpu::{
-    BufferReport, Comparison, Config, Counter, End, EngineError, Error, JobReport, Report,
-    Simulation,
+    BufferReport, Comparison, Config, End, EngineError, Error, JobReport, RanOn, Report, Simulation,
 };
-use indicatif::HumanCount;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::reply::{Reply, Status};
-
-/// Ratios that show how well a kernel suits the machine.
-const RATIOS: [(&str, Counter, Counter); 5] = [
-    ("threads_per_instruction", Counter::ThreadInstructions, Counter::WarpInstructions),
-    ("shared_passes_per_access", Counter::SharedPasses, Counter::SharedAccesses),
-    ("load_requests_per_access", Counter::LoadRequests, Counter::LoadAccesses),
-    ("store_requests_per_access", Counter::StoreRequests, Counter::StoreAccesses),
-    ("l1_hit_rate", Counter::L1Hits, Counter::LoadRequests),
-];
+use super::row::{Row, by_kernel};
 
 /// The launches of a job or a program, and how they were run.
 pub struct Results<'a> {
@@ -33,98 +24,6 @@ pub struct Results<'a> {
     pub times: Option<[Duration; 2]>,
 }
 
-/// A launch that has counters, and the word for its result.
-struct Row<'a> {
-    launch: &'a Report,
-    result: &'static str,
-    sms: f64,
-    warp_slots: f64,
-}
-
-impl Row<'_> {
-    fn count(&self, counter: Counter) -> Option<u64> {
-        self.launch.outcome.counters.get(counter)
-    }
-
-    fn per_cycle(&self, counter: Counter) -> Option<f64> {
-        self.launch.outcome.counters.ratio(counter, Counter::Cycles)
-    }
-
-    fn occupancy(&self) -> f64 {
-        f64::from(self.launch.occupancy.warps) / self.warp_slots
-    }
-
-    fn achieved_occupancy(&self) -> Option<f64> {
-        Some(self.per_cycle(Counter::WarpCycles)? / (self.sms * self.warp_slots))
-    }
-
-    fn ratios(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        let counters = &self.launch.outcome.counters;
-        RATIOS
-            .into_iter()
-            .filter_map(|(name, above, below)| Some((name, counters.ratio(above, below)?)))
-    }
-
-    fn cells(&self, number: usize) -> [String; 9] {
-        let count = |counter| self.count(counter).map(|count| HumanCount(count).to_string());
-        let percent = |share: f64| format!("{:.0}%", 100.0 * share);
-        [
-            Some(number.to_string()),
-            Some(demangled(&self.launch.kernel.name)),
-            count(Counter::Cycles),
-            count(Counter::WarpInstructions),
-            self.per_cycle(Counter::WarpInstructions).map(|ipc| format!("{ipc:.2}")),
-            Some(self.launch.kernel.registers.to_string()),
-            Some(percent(self.occupancy())),
-            self.achieved_occupancy().map(percent),
-            Some(self.result.replace('_', " ")),
-        ]
-        .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
-    }
-
-    fn counter_table(&self, number: usize) -> Table {
-        let heading = format!("launch {number}: {}", demangled(&self.launch.kernel.name));
-        let mut table = Table::new(&[&heading, ">"]);
-        for (counter, count) in self.launch.outcome.counters.iter() {
-            table.row([format!("  {}", counter.name()), HumanCount(count).to_string()]);
-        }
-        table.row([
-            "  lent_bytes".to_owned(),
-            HumanCount(self.launch.lent_bytes as u64).to_string(),
-        ]);
-        for (name, ratio) in self.ratios() {
-            table.row([format!("  {name}"), format!("{ratio:.2}")]);
-        }
-        table
-    }
-
-    fn json(&self) -> Value {
-        let Report { kernel, shape, occupancy, outcome, .. } = self.launch;
-        let counts = outcome.counters.iter().map(|(counter, count)| (counter.name(), json!(count)));
-        let ratios = self.ratios().map(|(name, ratio)| (name, json!(ratio)));
-        let counters: Map<_, _> =
-            counts.chain(ratios).map(|(name, value)| (name.to_owned(), value)).collect();
-        json!({
-            "kernel": kernel.name,
-            "demangled": demangled(&kernel.name),
-            "grid": shape.grid,
-            "block": shape.block,
-            "result": self.result,
-            "cycles": self.count(Counter::Cycles),
-            "warp_instructions": self.count(Counter::WarpInstructions),
-            "thread_instructions": self.count(Counter::ThreadInstructions),
-            "ipc": self.per_cycle(Counter::WarpInstructions),
-            "registers": kernel.registers,
-            "spill_bytes": kernel.spill_bytes,
-            "occupancy": self.occupancy(),
-            "occupancy_limit": occupancy.limit.key(),
-            "achieved_occupancy": self.achieved_occupancy(),
-            "lent_bytes": self.launch.lent_bytes,
-            "counters": counters,
-        })
-    }
-}
-
 impl Results<'_> {
     pub fn reply(&self, show_counters: bool) -> Reply {
         let rows = self.rows();
@@ -135,6 +34,7 @@ impl Results<'_> {
             "build_seconds": self.times.map(|[build, _]| build.as_secs_f64()),
             "simulate_seconds": self.times.map(|[_, run]| run.as_secs_f64()),
             "launches": rows.iter().map(Row::json).collect::<Value>(),
+            "kernels": by_kernel(&rows).iter().map(Row::sum_json).collect::<Value>(),
         });
         if let Some(job) = self.job {
             json["buffers"] = job.buffers.iter().map(buffer_json).collect();
@@ -158,8 +58,15 @@ impl Results<'_> {
                 _ if self.comparisons().next().is_some() => "pass",
                 End::Completed => "done",
             };
+            let engine = match launch.ran_on {
+                RanOn::Engine => self.simulation.engine.name(),
+                RanOn::StandIn => "golden",
+                _ => "sampled",
+            };
             Row {
-                launch,
+                number: index + 1,
+                launch: Cow::Borrowed(launch),
+                engine,
                 result,
                 sms: self.config.sms as f64,
                 warp_slots: self.config.warps as f64,
@@ -179,8 +86,20 @@ impl Results<'_> {
         for comparison in self.comparisons().filter(|each| each.passed()) {
             text += &format!("{comparison}\n");
         }
-        let mut table = Table::new(&[
-            ">#",
+        let mut jobs = self.launches.iter().filter_map(|launch| launch.job.as_ref());
+        if let Some(first) = jobs.next() {
+            let others =
+                Some(jobs.count()).filter(|&it| it > 0).map(|count| format!(" and {count} more"));
+            text += &format!("captured {}{}\n", first.display(), others.unwrap_or_default());
+        }
+        if !rows.is_empty() && self.launches.iter().all(|launch| launch.ran_on == RanOn::StandIn) {
+            text += "no launch was chosen, so the golden model ran them all\n";
+        }
+        let sums = (rows.len() > MOST_LISTED).then(|| by_kernel(rows));
+        let is_mixed = rows.iter().any(|row| row.engine != engine);
+        let first = if sums.is_some() { ">launches" } else { ">#" };
+        let headings = [
+            first,
             "kernel",
             ">cycles",
             ">instructions",
@@ -189,12 +108,17 @@ impl Results<'_> {
             ">occupancy",
             ">achieved",
             "result",
-        ]);
-        for (number, row) in (1..).zip(rows) {
-            table.row(row.cells(number));
-            if show_counters {
-                text += &format!("\n{}", row.counter_table(number));
-            }
+        ];
+        let mut table =
+            Table::new(&Vec::from_iter(headings.into_iter().chain(is_mixed.then_some("engine"))));
+        for row in sums.as_deref().unwrap_or(rows) {
+            table.row(row.cells().into_iter().chain(is_mixed.then(|| row.engine.to_owned())));
+            let which = match (&sums, row.number) {
+                (None, number) => format!("launch {number}"),
+                (Some(_), 1) => "1 launch".to_owned(),
+                (Some(_), count) => format!("{count} launches"),
+            };
+            text.extend(show_counters.then(|| format!("\n{}", row.counter_table(&which))));
         }
         if rows.is_empty() { text } else { format!("{text}\n{table}") }
     }

@@ -1,12 +1,14 @@
-//! `heddle sweep`: jobs over a grid of settings.
+//! `heddle sweep`: jobs and programs over a grid of settings.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use heddle_gpu::sweep::{self, Axis, Results, Shard, Sweep, Workload};
+use heddle_gpu::sweep::{self, Axis, Results, Runnable, Shard, Sweep, Workload};
 use heddle_gpu::{Config, DEFAULT_MAX_CYCLES, InputError};
 use serde_json::json;
 
+use super::choice::ChoiceOptions;
 use super::fmad::Fmad;
 use super::machine::Machine;
 use super::replace::Replace;
@@ -15,8 +17,8 @@ use super::{modules, progress, stored};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The job files
-    #[arg(value_name = "JOB.toml", required_unless_present = "merge")]
+    /// Job files, and CUDA programs as `heddle exec` takes them
+    #[arg(value_name = "JOB.toml|PROGRAM", required_unless_present = "merge")]
     jobs: Vec<PathBuf>,
     /// Try each of these values of a key; with several, every combination
     #[arg(long = "vary", value_name = "KEY=A,B,...")]
@@ -27,6 +29,11 @@ pub struct Arguments {
     fmad: Fmad,
     #[command(flatten)]
     replace: Replace,
+    #[command(flatten)]
+    choice: ChoiceOptions,
+    /// Give nvcc this flag as it builds a .cu file, as in --nvcc=-DSIZE=64
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    nvcc: Vec<OsString>,
     /// Write results.csv and plot.svg in this folder, and skip what it already has
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -47,9 +54,12 @@ pub struct Arguments {
         long,
         value_name = "DIR",
         num_args = 1..,
-        conflicts_with_all = ["jobs", "axes", "config", "settings", "fmad", "replacements", "area", "max_cycles", "shard", "threads"],
+        conflicts_with_all = ["jobs", "axes", "config", "settings", "fmad", "replacements", "area", "max_cycles", "shard", "threads", "ChoiceOptions", "nvcc", "args"],
     )]
     merge: Vec<PathBuf>,
+    /// The programs' own arguments
+    #[arg(last = true)]
+    args: Vec<OsString>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
@@ -61,9 +71,24 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     }
     let spinner = progress::spinner("compiling the kernels");
     let read = |path: &PathBuf| {
+        let name = path.to_string_lossy().into();
+        #[cfg(target_os = "linux")]
+        if sweep::Program::is_at(path) {
+            let program = sweep::Program::prepare(
+                path,
+                &arguments.nvcc,
+                &arguments.args,
+                arguments.fmad.fmad,
+            )?;
+            return Ok(Workload {
+                name,
+                runnable: Runnable::Program(Box::new(program)),
+                base: arguments.machine.unchecked()?,
+            });
+        }
         let job = arguments.fmad.read_job(path)?;
         let base = arguments.machine.or(job.config()).unchecked()?;
-        Ok(Workload { name: path.to_string_lossy().into(), job, base })
+        Ok(Workload { name, runnable: Runnable::Job(Box::new(job)), base })
     };
     let workloads = arguments.jobs.iter().map(read).collect::<Result<Vec<_>, InputError>>()?;
     let module = arguments.area.as_ref().and_then(Option::as_deref);
@@ -75,7 +100,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let mut sweep = Sweep::new(&workloads, &arguments.axes);
     sweep.area = arguments.area.is_some().then_some(&measured);
     sweep.replacements = &arguments.replace.replacements;
-    sweep.max_cycles = arguments.max_cycles;
+    (sweep.max_cycles, sweep.choice) = (arguments.max_cycles, arguments.choice.choice());
     sweep.shard = arguments.shard.unwrap_or(Shard::WHOLE);
     sweep.threads = arguments.threads;
     let show = |number, count| spinner.set_message(format!("run {number} of {count}"));

@@ -61,6 +61,8 @@ fn launch(launch: &Summary) -> Value {
     });
     json!({
         "summary": launch,
+        "heading": launch.heading(),
+        "timeline_cycles": launch.timeline_cycles,
         "figures": text::figures(launch),
         "time": launch.stalls.0,
         "places": launch.lines.iter().map(|line| line.place.name()).collect::<Value>(),

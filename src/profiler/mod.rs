@@ -3,6 +3,7 @@
 
 mod advice;
 mod html;
+mod kernels;
 mod legend;
 mod lines;
 mod perfetto;
@@ -13,6 +14,7 @@ mod units;
 
 use std::path::Path;
 
+pub use self::kernels::{MOST_LISTED, Summed, by_kernel};
 pub(crate) use self::sources::{Sources, is_toolkits};
 use self::summary::Summary;
 use crate::profile::Profile;
@@ -31,6 +33,16 @@ impl<'a> Analysis<'a> {
     ) -> Self {
         let summarise = |(number, (report, profile))| Summary::new(number, report, profile, config);
         Self { launches: launches.into_iter().map(summarise).collect() }
+    }
+
+    /// Analyses [sums](by_kernel) of launches, each as if it were one launch.
+    pub fn of_kernels(config: &'a Config, kernels: &'a [Summed]) -> Self {
+        let summarise =
+            |Summed { longest: (number, cycles), launches, report, profile }: &'a Summed| {
+                let summary = Summary::new(*number, report, profile, config);
+                Summary { launches: *launches, timeline_cycles: *cycles, ..summary }
+            };
+        Self { launches: kernels.iter().map(summarise).collect() }
     }
 
     /// The report for a terminal, which calls the machine by this name.

@@ -59,6 +59,11 @@ pub struct Summary<'a> {
     /// The first is the bottleneck.
     #[serde(flatten, serialize_with = "serialize_advice")]
     pub advice: Vec<Advice>,
+    /// How many launches it is the sum of. The timeline is that of the one with its number, and has so many cycles.
+    #[serde(skip)]
+    pub launches: usize,
+    #[serde(skip)]
+    pub timeline_cycles: u64,
     #[serde(skip)]
     pub report: &'a Report,
     #[serde(skip)]
@@ -173,6 +178,8 @@ impl<'a> Summary<'a> {
             },
             lines: lines::gather(report, profile),
             advice: Vec::new(),
+            launches: 1,
+            timeline_cycles: cycles,
             report,
             profile,
             config,
@@ -180,6 +187,18 @@ impl<'a> Summary<'a> {
         };
         summary.advice = advice::advise(&summary);
         summary
+    }
+
+    /// What it is the figures of.
+    pub fn heading(&self) -> String {
+        let Self { launch, launches, demangled, report, .. } = self;
+        let part = if report.sample().is_some() { " (only the sampled blocks)" } else { "" };
+        match launches {
+            1 => format!("launch {launch}: {demangled}{part}"),
+            _ => format!(
+                "{launches} launches of {demangled}{part}, of which launch {launch} is the longest"
+            ),
+        }
     }
 
     /// So many cycles, as a share of the launch's.

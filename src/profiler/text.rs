@@ -143,7 +143,7 @@ fn line_cells(launch: &Summary, name: String, place: &Place, tally: Option<&Tall
 
 pub fn render(machine: &str, launches: &[Summary]) -> String {
     let render = |launch: &Summary| {
-        let mut text = format!("launch {}: {}, on {machine}\n\n", launch.launch, launch.demangled);
+        let mut text = format!("{}, on {machine}\n\n", launch.heading());
         text.extend(figures(launch).map(|(name, figure)| format!("{name:<15}{figure}\n")));
         text += &format!("\n{}\n{}\n", stall_table(launch), line_table(launch));
         for (number, advice) in launch.advice.iter().enumerate() {

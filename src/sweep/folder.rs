@@ -22,6 +22,8 @@ pub const TABLE: &str = "results.csv";
 pub const PLOT: &str = "plot.svg";
 /// The figure for the most bytes that shared memory lent to the L1 in any launch of a run.
 pub const LENT: &str = "lent_bytes";
+/// The figure for the launches that were sampled, which add to no other.
+pub const ESTIMATED: &str = "estimated_cycles";
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -54,20 +56,25 @@ impl Record for Point {
 }
 
 impl Point {
-    /// Figures of one name are added up.
     pub fn new<'a>(
         result: &str,
         message: String,
         counts: impl IntoIterator<Item = (&'a str, u64)>,
     ) -> Self {
-        let mut figures: Vec<(String, u64)> = Vec::new();
+        let mut point = Self { result: result.into(), message, figures: Vec::new() };
+        point.add(counts);
+        point
+    }
+
+    /// Figures of one name are added up, but for the loan, of which the largest is kept.
+    pub fn add<'a>(&mut self, counts: impl IntoIterator<Item = (&'a str, u64)>) {
         for (name, count) in counts {
-            match figures.iter_mut().find(|(known, _)| known == name) {
+            match self.figures.iter_mut().find(|(known, _)| known == name) {
+                Some((_, most)) if name == LENT => *most = count.max(*most),
                 Some((_, total)) => *total += count,
-                None => figures.push((name.into(), count)),
+                None => self.figures.push((name.into(), count)),
             }
         }
-        Self { result: result.into(), message, figures }
     }
 
     pub fn figure(&self, name: &str) -> Option<u64> {

@@ -8,7 +8,7 @@ use heddle_verif::store::Key;
 
 use super::folder::{Plan, Row};
 use super::task::{Task, Work, sources};
-use super::{Measured, Sweep, Workload};
+use super::{Measured, Runnable, Sweep, Workload};
 use crate::{Config, InputError, Replacement};
 
 const MOST_ROWS: usize = 10_000;
@@ -81,11 +81,20 @@ pub fn lay_out<'a>(build: Key, sweep: &Sweep<'a>) -> Result<(Plan, Vec<Task<'a>>
         key
     };
     let mut verilog = HashMap::new();
-    for Workload { name, job, base } in workloads {
+    for Workload { name, runnable, base } in workloads {
         // The build, the configuration and the replacements decide the netlist.
-        let job_key = build.with((job.content(), max_cycles));
-        let run_key = |config: &Config| {
-            job_key.with((config, job.machine_code(config).map_err(|error| error.to_string())))
+        let own_key = build.with((max_cycles, &sweep.choice));
+        let own_key = match runnable {
+            Runnable::Job(job) => own_key.with(job.content()),
+            #[cfg(target_os = "linux")]
+            Runnable::Program(program) => own_key.with(program.content()),
+        };
+        let run_key = |config: &Config| match runnable {
+            Runnable::Job(job) => {
+                own_key.with((config, job.machine_code(config).map_err(|error| error.to_string())))
+            }
+            #[cfg(target_os = "linux")]
+            Runnable::Program(_) => own_key.with(config),
         };
         for values in combinations(axes) {
             let mut config = base.clone();
@@ -95,7 +104,7 @@ pub fn lay_out<'a>(build: Key, sweep: &Sweep<'a>) -> Result<(Plan, Vec<Task<'a>>
                 let verilog = verilog
                     .entry(config.clone())
                     .or_insert_with(|| replaced(&build, &config, replacements));
-                Ok(add(run_key(&config).with(verilog.clone()?), &config, Work::Run(job)))
+                Ok(add(run_key(&config).with(verilog.clone()?), &config, Work::Run(runnable)))
             });
             let area = area.filter(|_| run.is_ok()).map(|measured| {
                 let key = area_key(&build, &config, measured);

@@ -1,9 +1,11 @@
-//! Runs jobs on every machine of a grid, and keeps the results in a folder. `heddle sweep` is its
+//! Runs jobs and programs on every machine of a grid, and keeps the results in a folder. `heddle sweep` is its
 //! command, and `docs/sweeps.md` is the guide.
 
 mod folder;
 mod grid;
 mod plot;
+#[cfg(target_os = "linux")]
+mod program;
 mod report;
 mod task;
 
@@ -18,18 +20,30 @@ use heddle_verif::store::{Key, Log};
 
 use self::folder::Folder;
 pub use self::grid::Axis;
+#[cfg(target_os = "linux")]
+pub use self::program::Program;
 pub use self::report::{Failure, Results};
-use crate::{Config, DEFAULT_MAX_CYCLES, InputError, Job, Replacement};
+use crate::{Choice, Config, DEFAULT_MAX_CYCLES, InputError, Job, Replacement};
 
 /// Gives the hardware whose area is wanted on a machine: the whole GPU, or a module of it.
 pub type Measured<'a> = &'a (dyn Fn(&Config) -> Result<Design, InputError> + Sync);
 
-/// A job of a sweep.
+/// What a sweep can run.
+#[non_exhaustive]
+pub enum Runnable {
+    /// It passes if its buffers are as expected.
+    Job(Box<Job>),
+    /// It passes if it exits with 0.
+    #[cfg(target_os = "linux")]
+    Program(Box<Program>),
+}
+
+/// A job or a program of a sweep.
 pub struct Workload {
     /// What the results call it.
     pub name: String,
-    /// The job itself.
-    pub job: Job,
+    /// The job or the program itself.
+    pub runnable: Runnable,
     /// The machine to which each combination of settings is applied.
     pub base: Config,
 }
@@ -47,6 +61,8 @@ pub struct Sweep<'a> {
     pub area: Option<Measured<'a>>,
     /// The most cycles that a launch may take.
     pub max_cycles: u64,
+    /// Which launches run on the RTL. The figures are theirs alone.
+    pub choice: Choice,
     /// The share of the runs to make here.
     pub shard: Shard,
     /// How many runs to make at once. Without it, one for each core.
@@ -57,7 +73,20 @@ impl<'a> Sweep<'a> {
     /// A sweep that makes every run, and synthesizes nothing.
     pub fn new(workloads: &'a [Workload], axes: &'a [Axis]) -> Self {
         let (max_cycles, shard) = (DEFAULT_MAX_CYCLES, Shard::WHOLE);
-        Self { workloads, axes, replacements: &[], area: None, max_cycles, shard, threads: None }
+        Self {
+            workloads,
+            axes,
+            replacements: &[],
+            area: None,
+            max_cycles,
+            choice: Choice::default(),
+            shard,
+            threads: None,
+        }
+    }
+
+    fn threads(&self) -> usize {
+        self.threads.or(thread::available_parallelism().ok()).map_or(1, usize::from)
     }
 
     /// Makes the runs that the folder `out` lacks, and writes its table and its plot. As each run
@@ -84,9 +113,8 @@ impl<'a> Sweep<'a> {
                 log.add(&task.key, &task.carry_out(self)?)
             })
         };
-        let threads = self.threads.or(thread::available_parallelism().ok());
         thread::scope(|scope| {
-            let workers = (0..threads.map_or(1, usize::from).min(count)).map(|_| scope.spawn(work));
+            let workers = (0..self.threads().min(count)).map(|_| scope.spawn(work));
             Vec::from_iter(workers)
                 .into_iter()
                 .try_for_each(|it| it.join().expect("a run does not panic"))

@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 use serde_json::{Map, Value, json};
 
-use super::folder::{Folder, LENT, PLOT, Point, Row, TABLE};
+use super::folder::{ESTIMATED, Folder, LENT, PLOT, Point, Row, TABLE};
 use super::plot::{self, Panel};
 use crate::InputError;
 use crate::table::Table;
@@ -93,7 +93,10 @@ fn panels(keys: &[String], lines: &[Line]) -> Vec<Panel> {
             let settings =
                 keys.iter().zip(&row.values).map(|(key, value)| format!("{key}={value}"));
             let is_sound = matches!(&*point.result, "pass" | "done");
-            let value = point.figure(figure).filter(|_| figure != "cycles" || is_sound);
+            let estimate = point.figure(ESTIMATED).filter(|_| figure == "cycles");
+            let value = point.figure(figure).into_iter().chain(estimate).reduce(|a, b| a + b);
+            let value = value.filter(|_| figure != "cycles" || is_sound);
+            let loan = loan.into_iter().chain(estimate.map(|_| "estimated".to_owned()));
             let reason = if is_sound { "waiting" } else { &point.result };
             (Vec::from_iter(settings.chain(loan)).join(", "), value.ok_or(reason.to_owned()))
         };
@@ -115,6 +118,9 @@ pub fn write(folder: &Folder, ran: usize) -> Result<Results, InputError> {
     let has_area = lines.iter().any(|line| line.0.area.is_some());
     let has_loan = lines.iter().any(|line| line.lent().is_some());
     let mut shown = vec![">cycles", ">warp_instructions"];
+    shown.extend(
+        lines.iter().any(|line| line.1.figure(ESTIMATED).is_some()).then_some(">estimated_cycles"),
+    );
     shown.extend(has_loan.then_some(">lent_bytes").into_iter().chain(has_area.then_some(">lut4")));
     let settings = Vec::from_iter(keys.iter().map(String::as_str));
     let mut table = Table::new(&[&["job"], &settings[..], &shown, &["result"]].concat());

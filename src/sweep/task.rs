@@ -3,12 +3,12 @@
 use heddle_synth::{Sources, Target, in_temporary_folder, synthesize};
 use heddle_verif::store::Key;
 
-use super::folder::{LENT, Point};
-use super::{Measured, Sweep};
-use crate::{Config, EngineKind, Error, InputError, Job, Simulation};
+use super::folder::{ESTIMATED, LENT, Point};
+use super::{Measured, Runnable, Sweep};
+use crate::{Config, Device, EngineKind, Error, InputError, Job, RanOn, Report, Simulation};
 
 pub enum Work<'a> {
-    Run(&'a Job),
+    Run(&'a Runnable),
     Synthesize(Measured<'a>),
 }
 
@@ -21,7 +21,15 @@ pub struct Task<'a> {
 impl Task<'_> {
     pub fn carry_out(&self, sweep: &Sweep) -> Result<Point, InputError> {
         match self.work {
-            Work::Run(job) => Ok(run(job, &self.config, sweep)),
+            Work::Run(Runnable::Job(job)) => Ok(run(job, &self.config, sweep)),
+            // Programs run one at a time, so each may have every thread.
+            #[cfg(target_os = "linux")]
+            Work::Run(Runnable::Program(program)) => {
+                match open(&self.config, sweep, None, sweep.threads()) {
+                    Ok(mut device) => program.run(&mut device),
+                    Err(error) => Ok(Point::new("refused", error.to_string(), [])),
+                }
+            }
             Work::Synthesize(measured) => area(&sources(measured, &self.config)?),
         }
     }
@@ -40,15 +48,37 @@ fn area(sources: &Sources) -> Result<Point, InputError> {
     Ok(Point::new("done", String::new(), Target::Ecp5.figures(&cells)))
 }
 
-fn run(job: &Job, config: &Config, sweep: &Sweep) -> Point {
-    // Each run has a new GPU, so that its cycles are those of `heddle run`.
+/// Each run has a new GPU, so that its cycles are those of `heddle run` or `exec`.
+fn open(
+    config: &Config,
+    sweep: &Sweep,
+    stress: Option<u64>,
+    threads: usize,
+) -> Result<Device, InputError> {
     let mut simulation = Simulation::new(EngineKind::Rtl);
-    (simulation.stress, simulation.replacements) = (job.stress(), sweep.replacements.to_vec());
-    let report = job.check(config).and_then(|()| {
-        let mut device = simulation.open(config)?;
-        device.set_max_cycles(sweep.max_cycles);
-        job.run(&mut device, &mut |_| {})
-    });
+    (simulation.stress, simulation.replacements) = (stress, sweep.replacements.to_vec());
+    (simulation.choice, simulation.threads) = (Some(sweep.choice.clone()), threads);
+    let mut device = simulation.open(config)?;
+    device.set_max_cycles(sweep.max_cycles);
+    Ok(device)
+}
+
+/// What a launch adds to its run's figures.
+pub fn figures(launch: &Report) -> Vec<(&'static str, u64)> {
+    let counts = launch.outcome.counters.iter().map(|(counter, count)| (counter.name(), count));
+    match &launch.ran_on {
+        RanOn::Engine => counts.chain([(LENT, launch.lent_bytes as u64)]).collect(),
+        RanOn::Both(sample) => {
+            vec![(ESTIMATED, sample.estimated_cycles), (LENT, launch.lent_bytes as u64)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn run(job: &Job, config: &Config, sweep: &Sweep) -> Point {
+    let report = job
+        .check(config)
+        .and_then(|()| job.run(&mut open(config, sweep, job.stress(), 1)?, &mut |_| {}));
     let report = match report {
         Ok(report) => report,
         Err(error) => return Point::new("refused", error.to_string(), []),
@@ -61,7 +91,5 @@ fn run(job: &Job, config: &Config, sweep: &Sweep) -> Point {
         (None, None) if report.comparisons().next().is_none() => ("done", String::new()),
         (None, None) => ("pass", String::new()),
     };
-    let counts = report.started().flat_map(|launch| launch.outcome.counters.iter());
-    let lent = report.started().map(|launch| (LENT, launch.lent_bytes as u64)).max();
-    Point::new(result, message, counts.map(|(counter, count)| (counter.name(), count)).chain(lent))
+    Point::new(result, message, report.started().flat_map(figures))
 }

@@ -5,6 +5,8 @@ mod bad_input;
 mod board;
 mod board_files;
 mod bottleneck;
+#[cfg(target_os = "linux")]
+mod choice;
 mod cocotb;
 mod components;
 mod cuda;

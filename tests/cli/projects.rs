@@ -53,6 +53,14 @@ fn the_custom_instruction_passes_every_check_and_gains_what_the_manual_says() {
 }
 
 #[test]
+fn no_launch_is_left_to_the_golden_model_when_the_custom_lanes_are_replaced() {
+    let command = ["run", &CUSTOM.path("job.toml"), "--launch-skip", "1"];
+    CUSTOM
+        .broken("endmodule", "endmodule", &command)
+        .fails(2, &["does not know what your custom lanes compute"]);
+}
+
+#[test]
 fn a_custom_lane_may_loop_and_may_take_operands_while_its_result_waits() {
     Project("custom", "custom_lane", "loop.v").heddle(&["fuzz", "--seeds", "0..10"]);
     let queue = "module mine (input clk, reset, operands_valid, result_ready, input [1:0] operands_function,

@@ -99,7 +99,10 @@ impl Runtime<'_> {
             "cudaDeviceSetCacheConfig" => preference(a).map(|_| self.context.cache = a as u32),
             "cudaDeviceGetCacheConfig" => self.host.write_int(a, self.context.cache),
             // Hints, which this GPU has no way to take.
-            "cudaProfilerStart" | "cudaProfilerStop" => Ok(()),
+            "cudaProfilerStart" | "cudaProfilerStop" => {
+                self.device.set_profiler(name == "cudaProfilerStart");
+                Ok(())
+            }
             "cudaDeviceSetSharedMemConfig" => require(a as u32 <= 2),
             "cudaFuncSetSharedMemConfig" => self.kernel(a).and_then(|_| require(b as u32 <= 2)),
             "cudaStreamAttachMemAsync" => self.attach(a, b, c, d as u32),

@@ -163,8 +163,8 @@ impl Runtime<'_> {
     /// A transfer takes the time that the device's memory would.
     fn spend(&mut self, extent: Extent) {
         let config = self.device.config();
-        self.lasting.cycles += config.memory_latency as f64;
-        self.lasting.cycles += extent.bytes() as f64 / config.memory_bytes_per_cycle();
+        self.lasting.time.cycles += config.memory_latency as f64;
+        self.lasting.time.cycles += extent.bytes() as f64 / config.memory_bytes_per_cycle();
     }
 
     pub(super) fn copy(

@@ -78,7 +78,7 @@ impl Runtime<'_> {
         self.refresh_textures();
         self.context.launched.insert(stub);
         self.device.prefer(wish.unwrap_or(preference));
-        self.device.wait_until(self.lasting.cycles as u64);
+        self.device.wait_until(self.lasting.time.cycles as u64);
         let result = self.run(&module, &kernel, shape, &values);
         match &result {
             Ok(report) => self.account(report),
@@ -195,7 +195,7 @@ impl Runtime<'_> {
 
     fn account(&mut self, report: &Report) {
         let Report { outcome, printed, kernel, .. } = report;
-        self.lasting.cycles += outcome.counters.time() as f64;
+        self.lasting.time.pass(report);
         let assertions = printed.assertions.iter().map(|line| format!("{line}\n"));
         let texts = [
             (Stream::Output, printed.output.clone()),

@@ -8,6 +8,7 @@ use heddle_runtime::{AddressSpace, Device};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
+use super::streams::Time;
 use super::{Code, Context, Event, Listener, Runtime, modules};
 use crate::host::Host;
 use crate::lines::Lines;
@@ -29,8 +30,7 @@ pub(super) struct Lasting {
     /// The strings that it has been given.
     pub kept: HashMap<String, u64>,
     pub lines: Lines,
-    /// Simulated time.
-    pub cycles: f64,
+    pub time: Time,
 }
 
 pub struct Process {
@@ -65,7 +65,7 @@ impl Process {
             last_errors: HashMap::new(),
             kept: HashMap::new(),
             lines: Lines::new(host.executable()?),
-            cycles: 0.0,
+            time: Time::default(),
         };
         let (context, modules) = Default::default();
         let process = Self { host, version: version as u32, space, context, modules, lasting };

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use heddle_runtime::{RanOn, Report};
+
 use super::code::require;
 use super::{Called, Code, Runtime};
 
@@ -10,9 +12,25 @@ const DEFAULT_STREAMS: u64 = 3;
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
 
+/// Simulated time, and how many of the launches in it were not timed as a whole.
+#[derive(Clone, Copy, Default)]
+pub struct Time {
+    pub cycles: f64,
+    untimed: u64,
+    estimated: u64,
+}
+
+impl Time {
+    pub fn pass(&mut self, launch: &Report) {
+        self.cycles += launch.time() as f64;
+        self.untimed += u64::from(launch.ran_on == RanOn::StandIn);
+        self.estimated += u64::from(launch.sample().is_some());
+    }
+}
+
 pub struct Event {
     is_timed: bool,
-    recorded: Option<f64>,
+    recorded: Option<Time>,
 }
 
 #[derive(Default)]
@@ -70,7 +88,7 @@ impl Runtime<'_> {
 
     pub(super) fn record(&mut self, event: u64, stream: u64) -> Called {
         self.stream(stream)?;
-        self.event(event)?.recorded = Some(self.lasting.cycles);
+        self.event(event)?.recorded = Some(self.lasting.time);
         Ok(())
     }
 
@@ -79,7 +97,19 @@ impl Runtime<'_> {
             let event = self.event(handle)?;
             event.recorded.filter(|_| event.is_timed).ok_or(Code::INVALID_HANDLE)
         };
-        let cycles = time(end)? - time(start)?;
+        let (end, start) = (time(end)?, time(start)?);
+        let mut cycles = end.cycles - start.cycles;
+        if end.untimed != start.untimed {
+            cycles = f64::NAN;
+            self.warn(
+                "`cudaEventElapsedTime` gives NaN across a launch that ran on the golden model"
+                    .into(),
+            );
+        } else if end.estimated != start.estimated {
+            self.warn(
+                "`cudaEventElapsedTime` gives an estimate across a launch that was sampled".into(),
+            );
+        }
         let milliseconds = cycles / (self.device.config().clock_mhz * 1000) as f64;
         self.host.write(out, &(milliseconds as f32).to_le_bytes())
     }

@@ -1,18 +1,16 @@
 //! Allocating and freeing device memory, and copying within what is allocated.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use heddle_isa::abi;
 
+use super::ledger::{ALIGNMENT, Ledger};
 use super::{Device, LINE};
 use crate::InputError;
 
 /// The upper half of every pointer, unless a host program shares the memory. It is not zero, so that
 /// a kernel which drops it is wrong here as it is on silicon.
 const POINTER_HIGH: u32 = 0x7f00;
-/// What `cudaMalloc` promises.
-const ALIGNMENT: u32 = 256;
 /// The bytes around an allocation that the sanitizer keeps free, to catch an access there.
 const MARGIN: u64 = 512;
 
@@ -32,6 +30,16 @@ impl Pointer {
         self.address
     }
 
+    /// The pointer with these [bits](Self::bits), on a device that is yet to be told of their upper half.
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self { high: (bits >> 32) as u32, address: bits as u32 }
+    }
+
+    /// As [`Self::ANY`], with the upper half of this one.
+    pub(crate) fn any_alike(self) -> Self {
+        Self { high: self.high, ..Self::ANY }
+    }
+
     pub(crate) fn high(self) -> u32 {
         self.high
     }
@@ -49,39 +57,12 @@ impl Pointer {
 
 pub(super) struct Allocations {
     pub high: u32,
-    /// The size of each, by its address.
-    sizes: BTreeMap<u32, u32>,
-    /// It is not worth searching for a gap of this many bytes.
-    too_large_for_a_gap: u64,
+    ledger: Ledger,
 }
 
 impl Default for Allocations {
     fn default() -> Self {
-        Self { high: POINTER_HIGH, sizes: BTreeMap::new(), too_large_for_a_gap: 0 }
-    }
-}
-
-/// Where an allocation ends. An empty one still has an address of its own.
-fn end((&start, &size): (&u32, &u32)) -> u64 {
-    u64::from(start) + u64::from(size.max(1))
-}
-
-impl Allocations {
-    /// The first place from `floor` on, and below another allocation, with room for `bytes`.
-    fn gap(&mut self, floor: u32, bytes: u64, alignment: u64, margin: u64) -> Option<u64> {
-        if bytes >= self.too_large_for_a_gap {
-            return None;
-        }
-        let mut free = u64::from(floor);
-        for allocation in self.sizes.range(floor..) {
-            let start = (free + margin).next_multiple_of(alignment);
-            if start.saturating_add(bytes).saturating_add(margin) <= u64::from(*allocation.0) {
-                return Some(start);
-            }
-            free = end(allocation);
-        }
-        self.too_large_for_a_gap = bytes;
-        None
+        Self { high: POINTER_HIGH, ledger: Ledger::default() }
     }
 }
 
@@ -110,19 +91,49 @@ impl Device {
     pub fn free_and_total_bytes(&self) -> (u64, u64) {
         let reach = self.config().device_bytes() as u64;
         let total = self.engine.memory_bytes().map_or(reach, |size| size.min(reach));
-        let taken = self.allocations.sizes.values().map(|&size| u64::from(size));
-        (
-            total
-                .saturating_sub(taken.sum::<u64>() + u64::from(self.config().first_free_address())),
-            total,
-        )
+        let taken = self.allocations.ledger.total() + u64::from(self.config().first_free_address());
+        (total.saturating_sub(taken), total)
+    }
+
+    /// The start and the size of each allocation, in order.
+    pub(super) fn allocated(&self) -> impl Iterator<Item = (Pointer, usize)> {
+        self.allocations.ledger.iter().map(|(start, size)| (self.at(start), size as usize))
+    }
+
+    /// Frees everything, and gives later pointers the upper half of this one.
+    pub(crate) fn start_afresh_like(&mut self, pointer: Pointer) {
+        self.allocations.high = pointer.high;
+        self.free_all();
+    }
+
+    /// Allocates zeros at this very place.
+    pub(crate) fn allocate_at(
+        &mut self,
+        start: Pointer,
+        bytes: usize,
+    ) -> Result<Pointer, InputError> {
+        let (address, used) = (start.address, self.memory.size());
+        let end = u64::from(address) + bytes.max(1) as u64;
+        if address < abi::DATA_SHARE {
+            let least = self.at(abi::DATA_SHARE).bits();
+            return Err(InputError::new(format!("no buffer can lie below {least:#x}")));
+        }
+        self.check_room(end, bytes as u64, "data")?;
+        if self.allocations.ledger.end_before(end as u32).is_some_and(|it| it > address.into()) {
+            return Err(InputError::new(format!(
+                "the {bytes} bytes at {:#x} overlap another buffer",
+                start.bits()
+            )));
+        }
+        self.memory.resize(used.max(end.next_multiple_of(LINE) as u32));
+        Ok(self.take(address, bytes, used))
     }
 
     /// Allocates zeros in the data share, at a multiple of 16 bytes.
     pub fn allocate_in_data_share(&mut self, bytes: usize) -> Result<Pointer, InputError> {
         let size = self.config().data_share_bytes;
-        let last = self.allocations.sizes.range(..self.config().first_free_address()).next_back();
-        let start = last.map_or(abi::DATA_SHARE, |last| end(last).next_multiple_of(16) as u32);
+        let last = self.allocations.ledger.end_before(self.config().first_free_address());
+        let start = last.map_or(abi::DATA_SHARE, |end| end.next_multiple_of(16) as u32);
         let needed = ((start - abi::DATA_SHARE) as usize).saturating_add(bytes.max(1));
         if needed > size {
             return Err(InputError::new(format!(
@@ -147,14 +158,14 @@ impl Device {
         alignment: u32,
     ) -> Result<Pointer, InputError> {
         let (size, alignment) = (bytes.max(1) as u64, u64::from(alignment));
-        let (floor, used) = (self.config().first_free_address(), self.memory.size());
+        let used = self.memory.size();
         let margin = if self.sanitizer.is_some() { MARGIN } else { 0 };
         let start = u64::from(used).next_multiple_of(alignment);
         let end = start.saturating_add(size).saturating_add(margin);
         let room = self.check_room(end, bytes as u64, "data");
         // The sanitizer catches a use of freed memory only until that is allocated again.
         if (self.sanitizer.is_none() || room.is_err())
-            && let Some(start) = self.allocations.gap(floor, size, alignment, margin)
+            && let Some(start) = self.allocations.ledger.find(size, alignment, margin)
         {
             return Ok(self.take(start as u32, bytes, used));
         }
@@ -169,8 +180,8 @@ impl Device {
     /// Records an allocation, and clears the part that lies below `used`.
     fn take(&mut self, start: u32, bytes: usize, used: u32) -> Pointer {
         let range = start..start + bytes as u32;
-        self.memory.bytes_mut()[start.min(used) as usize..range.end.min(used) as usize].fill(0);
-        self.allocations.sizes.insert(start, bytes as u32);
+        self.memory.part_mut(start.min(used) as usize..range.end.min(used) as usize).fill(0);
+        self.allocations.ledger.set(start, Some(bytes as u32));
         if let Some(sanitizer) = &mut self.sanitizer {
             sanitizer.allocated(range);
         }
@@ -199,10 +210,17 @@ impl Device {
     /// Frees the allocation that starts here: that of a [`Pointer`] or of a [`Buffer`](super::Buffer).
     pub fn free(&mut self, allocation: impl Into<Pointer>) -> Result<(), InputError> {
         let start = allocation.into().address;
-        if self.allocations.sizes.remove(&start).is_none() {
+        let Some(size) = self
+            .allocations
+            .ledger
+            .around(start)
+            .filter(|it| it.start == start)
+            .and_then(|_| self.allocations.ledger.set(start, None))
+        else {
             return Err(InputError::new(format!("no allocation starts at {start:#x}")));
-        }
-        self.allocations.too_large_for_a_gap = u64::MAX;
+        };
+        // A host program may have written to it unseen.
+        self.memory.part_mut(start as usize..(start + size) as usize);
         match &mut self.sanitizer {
             Some(sanitizer) => sanitizer.freed(start),
             None => _ = self.trim(),
@@ -212,7 +230,7 @@ impl Device {
 
     /// Gives back what lies past the last allocation, and says whether there was any.
     fn trim(&mut self) -> bool {
-        let last = self.allocations.sizes.last_key_value().map_or(0, end);
+        let last = self.allocations.ledger.end_before(u32::MAX).unwrap_or(0);
         let margin = if self.sanitizer.is_some() { MARGIN } else { 0 };
         let size =
             ((last + margin).next_multiple_of(LINE) as u32).max(self.config().first_free_address());
@@ -225,7 +243,7 @@ impl Device {
     pub fn free_all(&mut self) {
         self.memory.resize(0);
         self.memory.resize(self.config().first_free_address());
-        self.allocations = Allocations { high: self.allocations.high, ..Allocations::default() };
+        self.allocations.ledger = Ledger::new(self.config().first_free_address());
         self.areas.forget();
         if let Some(sanitizer) = &mut self.sanitizer {
             sanitizer.forget_allocations();
@@ -238,7 +256,7 @@ impl Device {
         if let Some(sanitizer) = &mut self.sanitizer {
             sanitizer.written(range.clone());
         }
-        self.memory.bytes_mut()[range].copy_from_slice(bytes);
+        self.memory.part_mut(range).copy_from_slice(bytes);
         Ok(())
     }
 
@@ -253,15 +271,15 @@ impl Device {
         if let Some(sanitizer) = &mut self.sanitizer {
             sanitizer.copied(to, from.clone());
         }
-        self.memory.bytes_mut().copy_within(from, to);
+        self.memory.copy_within(from, to);
         Ok(())
     }
 
     fn range(&self, pointer: Pointer, bytes: usize) -> Result<Range<usize>, InputError> {
         let address = pointer.address;
         let range = address as usize..(address as usize).saturating_add(bytes);
-        match self.allocations.sizes.range(..=address).next_back() {
-            Some((&start, &size)) if range.end <= (start + size) as usize => Ok(range),
+        match self.allocations.ledger.around(address) {
+            Some(allocation) if range.end <= allocation.end as usize => Ok(range),
             _ => Err(InputError::new(format!(
                 "the {bytes} bytes at {address:#x} are not within one allocation"
             ))),

@@ -40,6 +40,11 @@ impl Default for Areas {
 }
 
 impl Areas {
+    /// Whether one of them starts here.
+    pub fn has(&self, start: Pointer) -> bool {
+        [&self.output, &self.heap, &self.assertions].iter().any(|area| area.start == Some(start))
+    }
+
     pub fn forget(&mut self) {
         for pick in PICKS {
             let area = pick(self);
@@ -75,6 +80,11 @@ impl Device {
     pub(super) fn attach_areas(&mut self, module: &LoadedModule) -> Result<(), InputError> {
         for pick in PICKS {
             if let Ok((variable, _)) = module.symbol(pick(&mut self.areas).variable) {
+                // The variables of a captured launch already point at its areas.
+                let earlier = self.pointer(self.memory.read_u64(variable.address()));
+                let earlier = earlier.filter(|&it| self.read(it, area::CONTENTS as usize).is_ok());
+                let area = pick(&mut self.areas);
+                area.start = area.start.or(earlier);
                 self.attach(variable, pick)?;
             }
         }
@@ -122,9 +132,10 @@ impl Device {
             [area::CAPACITY, area::USED].map(|at| self.memory.read_u32(start.address() + at));
         self.clear_header(start);
         // A wild store may have changed the header too.
-        let contents = &mut self.memory.bytes_mut()[(start.address() + area::CONTENTS) as usize..];
-        let length = contents.len().min(used.min(capacity).min(bytes) as usize);
-        (contents[..length].iter_mut().map(std::mem::take).collect(), used > capacity)
+        let first = start.address() + area::CONTENTS;
+        let length = (self.memory.size() - first).min(used.min(capacity).min(bytes));
+        let contents = self.memory.part_mut(first as usize..(first + length) as usize);
+        (contents.iter_mut().map(std::mem::take).collect(), used > capacity)
     }
 
     /// Empties the areas of `printf` and `assert`.

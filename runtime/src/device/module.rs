@@ -74,8 +74,15 @@ struct Contents {
 
 #[derive(Debug)]
 enum Code {
-    Ptx { ptx: Box<heddle_compiler::Module>, cache: Mutex<HashMap<(String, Options), Arc<Kernel>>> },
-    Machine { kernels: Vec<Arc<Kernel>>, data: Data },
+    Ptx {
+        text: String,
+        ptx: Box<heddle_compiler::Module>,
+        cache: Mutex<HashMap<(String, Options), Arc<Kernel>>>,
+    },
+    Machine {
+        kernels: Vec<Arc<Kernel>>,
+        data: Data,
+    },
 }
 
 impl Module {
@@ -113,7 +120,7 @@ impl Module {
         let path = name.as_ref().to_owned();
         let ptx = heddle_compiler::Module::parse(text)
             .map_err(|error| InputError::in_source(&path, error))?;
-        let code = Code::Ptx { ptx: Box::new(ptx), cache: Mutex::default() };
+        let code = Code::Ptx { text: text.to_owned(), ptx: Box::new(ptx), cache: Mutex::default() };
         Ok(Self::new(path, code))
     }
 
@@ -191,6 +198,22 @@ impl Module {
         matches!(self.contents.code, Code::Ptx { .. })
     }
 
+    /// The name and the contents of a file that holds it.
+    pub(super) fn as_file(&self) -> (&'static str, Vec<u8>) {
+        match &self.contents.code {
+            Code::Ptx { text, .. } => ("module.ptx", text.clone().into()),
+            Code::Machine { kernels, data } => {
+                let kernels = kernels.iter().map(|kernel| Kernel::clone(kernel)).collect();
+                ("module.hbin", Program { kernels, data: data.clone() }.to_image())
+            }
+        }
+    }
+
+    /// What a job must say to have it compiled alike: `fmad`, `max_registers` and `stack`.
+    pub(super) fn settings(&self) -> (bool, Option<u32>, Option<u32>) {
+        (self.fmad, self.max_registers, self.stack_bytes.filter(|_| self.is_ptx()))
+    }
+
     /// What messages call it.
     pub fn path(&self) -> &Path {
         &self.contents.path
@@ -256,7 +279,7 @@ impl Module {
         let index = self.kernel_index(name)?;
         match &self.contents.code {
             Code::Machine { kernels, .. } => Ok(kernels[index].clone()),
-            Code::Ptx { ptx, cache } => {
+            Code::Ptx { ptx, cache, .. } => {
                 let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
                 let mut key = (name.to_owned(), options.clone());
                 key.1.fmad &= self.fmad;

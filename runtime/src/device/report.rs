@@ -10,7 +10,7 @@ use heddle_isa::control::FaultKind;
 use heddle_isa::field::{SPACE, Space};
 use heddle_isa::{Kernel, Occupancy, Opcode, abi};
 
-use super::{Printed, Shape};
+use super::{Printed, RanOn, Sample, Shape};
 use crate::error::counted;
 use crate::{End, Fault, Launch, Outcome, Warp};
 
@@ -30,6 +30,10 @@ pub struct Report {
     pub lent_bytes: usize,
     /// How it ended, and its counters.
     pub outcome: Outcome,
+    /// What ran it. Unless that was the device's own engine alone, it has only the counters of a stand-in.
+    pub ran_on: RanOn,
+    /// The job file that it was [captured](super::Routing::capture) as.
+    pub job: Option<PathBuf>,
     /// What its threads printed.
     pub printed: Printed,
     /// The host's time in the engine.
@@ -41,6 +45,34 @@ pub struct Report {
 }
 
 impl Report {
+    /// Its first blocks, if only those ran on the device's engine.
+    pub fn sample(&self) -> Option<&Sample> {
+        if let RanOn::Both(sample) = &self.ran_on { Some(sample) } else { None }
+    }
+
+    /// How far it has moved the clock: by its estimate if it has one, or as [`crate::Counters::time`] says.
+    pub fn time(&self) -> u64 {
+        self.sample().map_or(self.outcome.counters.time(), |sample| sample.estimated_cycles)
+    }
+
+    /// The report on as much of it as the device's own engine ran.
+    pub fn on_engine(&self) -> Option<Self> {
+        let mut own = (self.ran_on != RanOn::StandIn).then(|| self.clone())?;
+        self.sample().inspect(|sample| own.outcome.counters.clone_from(&sample.counters));
+        Some(own)
+    }
+
+    /// Adds the counts of another launch, which ran on the same engines.
+    pub fn include(&mut self, other: &Self) {
+        self.outcome.counters.include(&other.outcome.counters);
+        if let (RanOn::Both(own), Some(other)) = (&mut self.ran_on, other.sample()) {
+            own.counters.include(&other.counters);
+            own.blocks += other.blocks;
+            own.estimated_cycles += other.estimated_cycles;
+            own.spread += other.spread;
+        }
+    }
+
     /// The file and line of PTX or assembly that an instruction came from, if that is known.
     pub fn module_line(&self, pc: u32) -> Option<(&Path, u32)> {
         Some((&self.path, module_line(&self.kernel, pc)?))

@@ -45,6 +45,8 @@ impl Device {
         let ranges = allocations
             .into_iter()
             .map(|(start, bytes)| start.address()..start.address() + bytes as u32);
+        let ranges =
+            ranges.inspect(|it| _ = self.memory.part_mut(it.start as usize..it.end as usize));
         let around_all = ranges.reduce(|all, it| all.start.min(it.start)..all.end.max(it.end));
         self.memory.set_host_visible(around_all.unwrap_or_default());
     }

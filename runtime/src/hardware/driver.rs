@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use heddle_isa::control::{Control, START_KEEPS_L2, STATUS_FAULTED};
+use heddle_isa::control::{Control, Counter, START_KEEPS_L2, STATUS_FAULTED};
 use heddle_isa::{Config, abi};
 
 use super::control_port::ControlPort;
 use super::dram::{Dram, DramOptions};
 use super::pins::{Input, Output, Pins};
-use crate::{End, EngineError, Launch, Memory, Outcome, Stop};
+use crate::{End, EngineError, Launch, Memory, Outcome, Pace, Stop};
 
 /// The cycles for which the control port may leave an access unanswered.
 const CONTROL_PATIENCE: u64 = 10_000;
@@ -17,6 +17,7 @@ const STOP_PATIENCE: u64 = 1000;
 /// The cycles for which the memory port may stay busy after a launch.
 const DRAIN_PATIENCE: u64 = 1_000_000;
 const CYCLES_BETWEEN_PROGRESS: u64 = 1024;
+const CYCLES_BETWEEN_PACES: u64 = 64;
 
 /// The host and the memory around a simulated `heddle_gpu`. Every RTL engine uses it, so they all
 /// count the same cycles.
@@ -30,6 +31,8 @@ pub struct Driver {
     empties_l2: bool,
     large_l1: Option<bool>,
     pub(super) stop: Stop,
+    /// That of the last launch, if it is wanted.
+    pub(super) pace: Option<Vec<Pace>>,
 }
 
 impl Driver {
@@ -44,6 +47,7 @@ impl Driver {
             empties_l2: false,
             large_l1: None,
             stop: Stop::default(),
+            pace: None,
         }
     }
 
@@ -93,7 +97,7 @@ impl Driver {
         }
         bus.start_with(launch, if changed.is_some() { 1 | START_KEEPS_L2 } else { 1 })?;
         bus.started = Some(bus.edges);
-        if !bus.wait(max_cycles, &self.stop, progress)? {
+        if !bus.wait(max_cycles, &self.stop, self.pace.as_mut(), progress)? {
             let counters = bus.counters(&self.config)?;
             let end = End::CycleLimit(bus.warps(self.config.selectable_slots())?);
             bus.write_back(&self.config)?;
@@ -203,14 +207,24 @@ impl<P: Pins> Bus<'_, P> {
         &mut self,
         max_cycles: u64,
         stop: &Stop,
+        mut pace: Option<&mut Vec<Pace>>,
         progress: &mut dyn FnMut(u64),
     ) -> Result<bool, EngineError> {
+        let interval = if pace.is_some() { CYCLES_BETWEEN_PACES } else { CYCLES_BETWEEN_PROGRESS };
+        pace.iter_mut().for_each(|pace| pace.clear());
         while self.cycle() < max_cycles && !stop.is_set() {
-            for _ in 0..CYCLES_BETWEEN_PROGRESS.min(max_cycles - self.cycle()) {
+            for _ in 0..interval.min(max_cycles - self.cycle()) {
                 self.clock()?;
                 if self.pins.is_high(Output::Interrupt) {
                     return Ok(true);
                 }
+            }
+            if let Some(pace) = &mut pace {
+                // The lower word is enough to tell how much it has grown by.
+                let (mut low, earlier) = ([0], pace.last().map_or(0, |it| it.instructions));
+                self.read(Counter::WarpInstructions.address(), &mut low)?;
+                let instructions = earlier + u64::from(low[0].wrapping_sub(earlier as u32));
+                pace.push(Pace { cycle: self.cycle(), instructions });
             }
             progress(self.cycle());
         }

@@ -13,7 +13,7 @@ use super::wave::Filming;
 use super::{DramOptions, Driver, Simulate, Wave, is_observable};
 use crate::profile::{self, Profile, Recorder};
 use crate::trace::{Observer, Sampler};
-use crate::{Engine, EngineError, Launch, Memory, Outcome, Stop};
+use crate::{Engine, EngineError, Launch, Memory, Outcome, Pace, Stop};
 
 /// How often observers hear that nothing is happening.
 const IDLE_INTERVAL: u64 = 1024;
@@ -59,6 +59,8 @@ pub struct RtlOptions {
     pub injection: Option<Injection>,
     /// Whether to record [`RtlEngine::profiles`].
     pub profile: bool,
+    /// Whether to note each launch's [pace](Engine::pace). That changes no cycle count.
+    pub pace: bool,
     /// How many threads Heddle's own simulator may share the SMs among.
     pub threads: usize,
 }
@@ -129,7 +131,8 @@ impl RtlEngine {
         filming.iter_mut().try_for_each(|it| it.attach(&*simulator)).map_err(host_error)?;
         let samplers = options.samplers.drain(..).map(|it| Sampling::attach(it, &*simulator));
         let samplers = samplers.collect::<Result<_, _>>()?;
-        let driver = Driver::new(config, &options.dram);
+        let mut driver = Driver::new(config, &options.dram);
+        driver.pace = options.pace.then(Vec::new);
         let recorder = options.profile.then(|| Recorder::attach(&*simulator, config));
         let recorder = recorder.transpose().map_err(host_error)?;
         let chip = Chip::new(simulator, &probes, options).map_err(host_error)?;
@@ -213,6 +216,10 @@ impl Engine for RtlEngine {
             ended.map_err(|mismatch| EngineError::Mismatch { cycle, mismatch })?;
         }
         Ok(outcome)
+    }
+
+    fn pace(&self) -> &[Pace] {
+        self.driver.pace.as_deref().unwrap_or_default()
     }
 
     fn split(&mut self, large_l1: bool) {

@@ -101,7 +101,7 @@ impl<'a> Checker<'a> {
         let size = self.buffer.element_type.size();
         let elements = self.contents.chunks(size).zip(contents.chunks(size));
         for (changed_by, (before, after)) in self.changed_by.iter_mut().zip(elements) {
-            if before != after {
+            if before.iter().ne(after) {
                 *changed_by = launch as u32 + 1;
             }
         }
@@ -113,7 +113,10 @@ impl<'a> Checker<'a> {
         let Expectation { array, tolerance } = self.expectation;
         let (mut wrong, mut first, mut suspects) = (0, Vec::new(), BTreeSet::new());
         let mut any_unchanged = false;
-        for (index, (got, expected)) in result.elements().zip(array.elements()).enumerate() {
+        let doubtful = if result.bytes() == array.bytes() { 0 } else { usize::MAX };
+        for (index, (got, expected)) in
+            result.elements().zip(array.elements()).enumerate().take(doubtful)
+        {
             if tolerance.accepts(got, expected) {
                 continue;
             }

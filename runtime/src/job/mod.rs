@@ -31,6 +31,8 @@ pub struct Job {
     inputs: Vec<PathBuf>,
     module: Module,
     fmad: bool,
+    /// Stands for any of its pointers.
+    any_pointer: Pointer,
     config: Option<PathBuf>,
     stress: Option<u64>,
     buffers: Vec<Buffer>,
@@ -44,6 +46,9 @@ struct Buffer {
     name: String,
     offset: usize,
     in_data_share: bool,
+    address: Option<Pointer>,
+    /// Which of the module's segments it holds: the global one, or the constant one.
+    variables: Option<usize>,
     element_type: ElementType,
     shape: Vec<u64>,
     initial: Option<Array>,
@@ -255,9 +260,9 @@ impl Job {
             let JobLaunch { kernel, shape, stack_bytes, .. } = launch;
             let module = stack_bytes.map_or(self.module.clone(), |it| self.module.with_stack(it));
             module.parameters(kernel).map_err(|error| self.locate(launch.kernel_offset, error))?;
-            let arguments = launch.arguments(|_| Pointer::ANY.into());
+            let arguments = launch.arguments(|_| self.any_pointer.into());
             let bounded =
-                module.bounded(kernel, shape.grid, &arguments, (config, Pointer::ANY.high()));
+                module.bounded(kernel, shape.grid, &arguments, (config, self.any_pointer.high()));
             let (module, _) =
                 bounded.map_err(|error| self.locate(launch.arguments_offset, error))?;
             let compiled = module.compile_for(kernel, config, shape);
@@ -273,12 +278,23 @@ impl Job {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<JobReport, InputError> {
         self.check(device.config())?;
-        device.free_all();
-        let module = device.load(&self.module).map_err(|error| self.locate(0, error))?;
+        device.start_afresh_like(self.any_pointer);
+        // Those that say where they lie come first, so that nothing takes their place.
+        let placed =
+            self.buffers.iter().map(|it| it.address.map(|_| self.allocate(device, it)).transpose());
+        let placed = placed.collect::<Result<Vec<_>, _>>()?;
+        let present = [0, 1]
+            .map(|segment| self.buffers.iter().find(|it| it.variables == Some(segment))?.address);
+        let module =
+            device.load_around(&self.module, present).map_err(|error| self.locate(0, error))?;
         for variable in &self.variables {
             device.write(module.symbol(&variable.name)?.0, variable.array.bytes())?;
         }
-        let pointers = self.buffers.iter().map(|buffer| self.allocate(device, buffer));
+        let pointers = self
+            .buffers
+            .iter()
+            .zip(placed)
+            .map(|(it, placed)| placed.map_or_else(|| self.allocate(device, it), Ok));
         let pointers = pointers.collect::<Result<Vec<_>, _>>()?;
         let mut named: Vec<Argument> = pointers.iter().map(|&pointer| pointer.into()).collect();
         for texture in &self.textures {
@@ -332,10 +348,10 @@ impl Job {
     }
 
     fn allocate(&self, device: &mut Device, buffer: &Buffer) -> Result<Pointer, InputError> {
-        let pointer = if buffer.in_data_share {
-            device.allocate_in_data_share(buffer.bytes())
-        } else {
-            device.allocate(buffer.bytes())
+        let pointer = match buffer.address {
+            Some(start) => device.allocate_at(start, buffer.bytes()),
+            None if buffer.in_data_share => device.allocate_in_data_share(buffer.bytes()),
+            None => device.allocate(buffer.bytes()),
         };
         let pointer = pointer.map_err(|error| self.locate(buffer.offset, error))?;
         if let Some(sanitizer) = device.sanitizer_mut() {

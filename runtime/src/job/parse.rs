@@ -15,7 +15,7 @@ use crate::array::{Tolerance, byte_count};
 use crate::cuda::CudaBuild;
 use crate::device::{DEVICE_MEMORY_BYTES, check_room, describe_texture, find_symbol};
 use crate::error::unknown;
-use crate::{Argument, Array, ElementType, InputError, Module, Shape, read_text};
+use crate::{Argument, Array, ElementType, InputError, Module, Pointer, Shape, read_text};
 
 type Result<T> = std::result::Result<T, InputError>;
 
@@ -46,8 +46,14 @@ impl Job {
 
     fn read_as(path: &Path, fmad: Option<bool>, describes_variables: bool) -> Result<Self> {
         let document = Document { path, text: &read_text(path)? };
-        let reader =
-            Reader { document, inputs: vec![path.to_owned()], names: HashMap::new(), bytes: 0 };
+        let reader = Reader {
+            document,
+            inputs: vec![path.to_owned()],
+            names: HashMap::new(),
+            bytes: 0,
+            first_address: None,
+            has_variables: [false; 2],
+        };
         reader.job(document.parse()?, fmad, describes_variables)
     }
 }
@@ -59,6 +65,9 @@ struct Reader<'a> {
     names: HashMap<String, usize>,
     /// The size of the buffers so far.
     bytes: u64,
+    first_address: Option<Pointer>,
+    /// Whether a buffer holds the global variables, and the constant ones.
+    has_variables: [bool; 2],
 }
 
 impl Reader<'_> {
@@ -75,11 +84,12 @@ impl Reader<'_> {
         })?;
         let fmad = fmad.or(job.fmad).unwrap_or(true);
         let module = Module::read_as(&self.path(&name), CudaBuild { fmad, describes_variables });
-        let module = self.at(&name, module)?;
+        let module = self.at(&name, module)?.with_max_registers(job.max_registers);
 
         let Table(schema::Simulation { config, stress }) = job.simulation;
         let config = config.map(|name| self.config(&name)).transpose()?;
-        let buffers = in_order(job.buffers).map(|(name, buffer)| self.buffer(&name, buffer));
+        let buffers =
+            in_order(job.buffers).map(|(name, buffer)| self.buffer(&name, buffer, &module));
         let buffers = buffers.collect::<Result<_>>()?;
         let textures = in_order(job.textures).map(|(name, texture)| self.texture(&name, &texture));
         let textures = textures.collect::<Result<_>>()?;
@@ -96,6 +106,7 @@ impl Reader<'_> {
             inputs: self.inputs,
             module,
             fmad,
+            any_pointer: self.first_address.map_or(Pointer::ANY, Pointer::any_alike),
             config,
             stress,
             buffers,
@@ -138,7 +149,7 @@ impl Reader<'_> {
         self.at(name, array)
     }
 
-    fn buffer(&mut self, key: &Text, buffer: schema::Buffer) -> Result<Buffer> {
+    fn buffer(&mut self, key: &Text, buffer: schema::Buffer, module: &Module) -> Result<Buffer> {
         let name = key.get_ref();
         if name.is_empty() || name.contains(|each: char| each.is_control() || r"/\:".contains(each))
         {
@@ -170,6 +181,8 @@ impl Reader<'_> {
             check_room(self.bytes, DEVICE_MEMORY_BYTES, bytes, &format!("buffer `{name}`")),
         )?;
 
+        let (address, variables) =
+            (self.address(&buffer)?, self.variables(&buffer, bytes, module)?);
         let tolerance = self.tolerance(&buffer)?;
         let expectation = buffer.expect.map(|file| {
             let (array, count) = (self.array(&file)?, bytes / element_type.size() as u64);
@@ -181,11 +194,60 @@ impl Reader<'_> {
             name: name.clone(),
             offset: key.span().start,
             in_data_share: buffer.in_data_share,
+            address,
+            variables,
             element_type,
             shape,
             initial,
             expectation: expectation.transpose()?,
         })
+    }
+
+    fn address(&mut self, buffer: &schema::Buffer) -> Result<Option<Pointer>> {
+        let Some(address) = &buffer.address else { return Ok(None) };
+        let start = Pointer::from_bits(*address.get_ref());
+        let high = self.first_address.get_or_insert(start).high();
+        let unit = if buffer.variables.is_some() { 256 } else { 16 };
+        match start.high() == high {
+            _ if buffer.in_data_share => {
+                self.refuse(address, "a buffer has either an `address` or `in_data_share`")
+            }
+            _ if !start.address().is_multiple_of(unit) => {
+                self.refuse(address, format!("this address must be a multiple of {unit}"))
+            }
+            true => Ok(Some(start)),
+            false => self.refuse(
+                address,
+                format!("the upper 32 bits of every address must be alike, here {high:#x}"),
+            ),
+        }
+    }
+
+    /// Which of the module's segments a buffer of so many bytes holds.
+    fn variables(
+        &mut self,
+        buffer: &schema::Buffer,
+        bytes: u64,
+        module: &Module,
+    ) -> Result<Option<usize>> {
+        let Some(kind) = &buffer.variables else { return Ok(None) };
+        let index = self.document.choice("variables", kind, &[("global", 0), ("constant", 1)])?;
+        let needed = [&module.data().global, &module.data().constant][index].size;
+        if std::mem::replace(&mut self.has_variables[index], true) || buffer.address.is_none() {
+            self.refuse(
+                kind,
+                format!("only one buffer can hold the {kind} variables, and it needs an `address`"),
+            )
+        } else if bytes < needed.into() {
+            self.refuse(
+                kind,
+                format!(
+                    "the module's {kind} variables take {needed} bytes, and the buffer has {bytes}"
+                ),
+            )
+        } else {
+            Ok(Some(index))
+        }
     }
 
     fn element_type(&self, name: &Text) -> Result<ElementType> {

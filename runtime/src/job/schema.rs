@@ -16,6 +16,7 @@ pub(super) type Text = Spanned<String>;
 pub(super) struct Job {
     pub module: Option<Text>,
     pub fmad: Option<bool>,
+    pub max_registers: Option<u32>,
     #[serde(default)]
     pub buffers: BTreeMap<Text, Table<Buffer>>,
     #[serde(default)]
@@ -39,6 +40,8 @@ pub(super) struct Buffer {
     pub atol: Option<Spanned<f64>>,
     #[serde(default)]
     pub in_data_share: bool,
+    pub address: Option<Spanned<u64>>,
+    pub variables: Option<Text>,
 }
 
 #[derive(Deserialize)]

@@ -194,6 +194,14 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// Adds the cycles of another launch of the same code, but not its timeline.
+    pub fn include(&mut self, other: &Self) {
+        (0..).zip(&other.instructions).for_each(|(pc, tally)| *self.at(pc) += tally);
+        self.empty += other.empty;
+        self.idle += other.idle;
+        self.out_of_load_slots += other.out_of_load_slots;
+    }
+
     fn at(&mut self, pc: u32) -> &mut Tally {
         let pc = pc as usize;
         self.instructions.resize_with(self.instructions.len().max(pc + 1), Tally::default);

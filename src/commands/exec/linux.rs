@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::Instant;
 
 use heddle_cudart::{Event, Program};
-use heddle_gpu::{End, Error, InputError, Report, Simulation};
+use heddle_gpu::{Choice, End, Error, InputError, RanOn, Report, Simulation};
 use indicatif::HumanCount;
 use serde_json::json;
 use signal_hook::consts::SIGSEGV;
@@ -32,6 +32,8 @@ struct Watcher {
     is_strict: bool,
     status_line: StatusLine,
     count: usize,
+    /// How many of those the golden model has stood in for.
+    skipped: usize,
     /// Whether no process has died in the middle of a launch.
     is_whole: bool,
     /// Only if they are to be shown, since a program may make millions.
@@ -61,6 +63,8 @@ impl Watcher {
             Event::Launched(result) => {
                 self.count += usize::from(!matches!(result, Err(Error::Input(_))));
                 let report = result.map_or_else(|error| self.explain(error), |it| Some(*it));
+                self.skipped +=
+                    usize::from(report.as_ref().is_some_and(|it| it.ran_on == RanOn::StandIn));
                 self.launches.iter_mut().for_each(|launches| launches.extend(report.clone()));
             }
         }
@@ -109,14 +113,17 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let program = Program::prepare(path, &arguments.nvcc, arguments.fmad.fmad)?;
     let build = started.elapsed();
 
+    let shows_launches =
+        options.counters || simulation.choice.as_ref().is_some_and(Choice::is_made);
     let mut watcher = Watcher {
         reply: Reply::new(String::new(), json!({})),
         unit: options.unit(),
         is_strict: simulation.sanitize,
         status_line: StatusLine::new(),
         count: 0,
+        skipped: 0,
         is_whole: true,
-        launches: (json || options.counters || simulation.profile).then(Vec::new),
+        launches: (json || shows_launches || simulation.profile).then(Vec::new),
         warnings: Vec::new(),
     };
     signals::stop_first(device.stop());
@@ -124,6 +131,12 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let ended = program.run(&arguments.args, json, &mut device, listener, signals::received)?;
     if !ended.used_cuda && ended.status.success() {
         watcher.warn("the program made no call to a shared CUDA runtime".to_owned());
+    }
+    if watcher.skipped > 0 && !shows_launches {
+        let Watcher { skipped, count, .. } = watcher;
+        watcher.warn(format!(
+            "after `cudaProfilerStop`, {skipped} of the {count} launches ran on the golden model"
+        ));
     }
     if let Some(signal) = signals::received() {
         let message = format!("interrupted by {}", signal_name(signal).unwrap_or("a signal"));
@@ -146,9 +159,15 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
         simulation: &simulation,
         times: Some([build, started.elapsed() - build]),
     };
-    reply.absorb(results.reply(options.counters), options.counters);
+    reply.absorb(results.reply(options.counters), shows_launches);
     if simulation.profile {
-        let profiled = (1..).zip(launches.iter().zip(Simulation::profiles(&device)));
+        let timed = Vec::from_iter(
+            (1..).zip(&launches).filter_map(|(number, it)| Some((number, it.on_engine()?))),
+        );
+        let profiled = timed
+            .iter()
+            .zip(Simulation::profiles(&device))
+            .map(|((number, it), profile)| (*number, (it, profile)));
         let subject = Subject { path, machine: &machine, config: device.config() };
         reply.absorb(outputs.report(&subject, profiled, "profiles"), true);
     }

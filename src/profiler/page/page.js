@@ -15,9 +15,9 @@ async function showLaunch(from = 0, to = Infinity) {
 }
 
 document.title = byId("title").textContent = data.title;
-for (const { summary: { launch, demangled } } of data.launches) {
+for (const { summary: { launch }, heading } of data.launches) {
   const selected = wanted.get("launch") === String(launch);
-  byId("launch").append(new Option(`${launch}: ${demangled}`, launch, selected, selected));
+  byId("launch").append(new Option(heading, launch, selected, selected));
 }
 showLegend("legend", STATES);
 showLegend("stages", STAGES);

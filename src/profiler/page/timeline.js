@@ -52,7 +52,7 @@ class Timeline {
   }
 
   show(from, span) {
-    const { cycles } = this.launch.summary;
+    const cycles = this.launch.timeline_cycles;
     this.span = Math.min(Math.max(span, 16), Math.max(cycles, 1));
     this.from = Math.max(0, Math.min(from, cycles - this.span));
     const cut = this.launch.truncated ? "; its end was not recorded" : "";

@@ -9,7 +9,7 @@ pub use guest::simulate;
 use heddle_hdl::Design;
 use heddle_isa::Config;
 use heddle_runtime::hardware::{DramOptions, RtlEngine, RtlOptions, Simulate};
-use heddle_runtime::{Engine, EngineError, Launch, Memory, Outcome, Stop};
+use heddle_runtime::{Engine, EngineError, Launch, Memory, Outcome, Pace, Stop};
 pub use verilated::Verilated;
 
 use self::build::Effort;
@@ -84,6 +84,10 @@ impl Engine for VerilatorEngine {
         progress: &mut dyn FnMut(u64),
     ) -> Result<Outcome, EngineError> {
         self.0.launch(launch, memory, max_cycles, progress)
+    }
+
+    fn pace(&self) -> &[Pace] {
+        self.0.pace()
     }
 
     fn split(&mut self, large_l1: bool) {

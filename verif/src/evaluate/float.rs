@@ -20,6 +20,13 @@ pub fn evaluate<const N: usize>(
     inputs: &Inputs<N>,
 ) -> ([u32; N], u32) {
     let flushes = word.get(field::FLUSH);
+    // Most floating-point instructions are plain multiply-adds, which need none of what follows.
+    let any = |[a, b, c]: [_; 3]| word.get(a) | word.get(b) | word.get(c);
+    let is_modified =
+        flushes | word.get(field::SATURATE) | any(field::ABSOLUTE) | any(field::NEGATE);
+    if opcode == Opcode::Ffma && word.get(field::ROUNDING) == Rounding::Nearest && !is_modified {
+        return (multiply_add(inputs), 0);
+    }
     let signed_sources = opcode.spec().signed_sources();
     let mut changed = [None; 3];
     for (index, source) in inputs.sources.iter().enumerate() {
@@ -76,7 +83,13 @@ fn arithmetic<const N: usize>(opcode: Opcode, rounding: Rounding, inputs: &Input
     }
 }
 
-fn multiply_add<const N: usize>(inputs: &Inputs<N>) -> [u32; N] {
+/// It is compiled a second time for processors with a fused multiply-add of their own, and that is used where it can be.
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+fn multiply_add<const N: usize>(inputs: &Inputs<'_, N>) -> [u32; N] {
+    if multiversion::target::target_cfg_f!(target_feature = "fma") {
+        let float = f32::from_bits;
+        return inputs.map(|a, b, c| canonical(float(a).mul_add(float(b), float(c)).to_bits()));
+    }
     let [a, b, c] = inputs.sources;
     let (mut results, mut doubts) = ([0; N], 0);
     for lane in 0..N {

@@ -4,14 +4,14 @@ use heddle_isa::Slot;
 use heddle_isa::control::FaultKind;
 use heddle_runtime::Fault;
 
-use super::Memories;
+use super::memories::{DeviceMemory, Memories};
 use crate::model::{Action, Decoded, Warp, vector};
 
 /// `constant` is the value of the instruction's constant operand.
 #[inline(always)]
 pub fn execute(
     warp: &mut Warp,
-    memories: &mut Memories,
+    memories: &mut Memories<impl DeviceMemory>,
     decoded: &Decoded,
     executed: u32,
     (constant, clock): (u32, u64),

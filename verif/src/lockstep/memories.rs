@@ -55,19 +55,11 @@ impl Device {
 
     pub fn compare(&self, hardware: &Memory) -> Result<(), Mismatch> {
         const LISTED: usize = 8;
-        let (model, size) = (&self.memory, self.memory.size().max(hardware.size()));
-        let [start, end] = [self.local_area.start, self.local_area.end].map(|edge| edge as usize);
-        let same = |part: fn(&[u8], usize) -> Option<&[u8]>, edge| {
-            part(model.bytes(), edge).is_some_and(|own| Some(own) == part(hardware.bytes(), edge))
-        };
-        if same(|bytes, edge| bytes.get(..edge), start)
-            && same(|bytes, edge| bytes.get(edge..), end)
-        {
-            return Ok(());
-        }
-        let mut differing = (0..size).step_by(4).filter(|&address| {
-            self.held(address).is_some_and(|word| word != hardware.read_u32(address))
-        });
+        let model = &self.memory;
+        let mut differing =
+            model.unlike_parts(hardware).flat_map(|part| part.step_by(4)).filter(|&address| {
+                self.held(address).is_some_and(|word| word != hardware.read_u32(address))
+            });
         let lines: Vec<String> = (differing.by_ref().take(LISTED))
             .map(|address| {
                 let [hardware, model] = [hardware, model].map(|memory| memory.read_u32(address));

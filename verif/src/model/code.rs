@@ -1,7 +1,7 @@
 //! Instructions, each fetched and decoded once.
 
 use heddle_isa::control::FaultKind;
-use heddle_isa::field::{self, Size, Space};
+use heddle_isa::field::{self, Size, Space, Special};
 use heddle_isa::{
     Condition, Config, Instruction, Opcode, Operand, Predicate, Register, Slot, Unit,
 };
@@ -104,6 +104,18 @@ impl Decoded {
         decoded
     }
 
+    /// Whether it may wait for another block, or can tell where or when it runs.
+    fn is_bound_to_its_turn(&self) -> bool {
+        use Special::{BlockSlot, Clock, ClockHigh, Sm};
+        match (self.action, self.word.opcode()) {
+            (Action::Atomic(access), _) => access.space != Some(Space::Shared),
+            (_, Some(Opcode::S2r)) => {
+                matches!(self.word.get(field::SPECIAL), Clock | ClockHigh | Sm | BlockSlot)
+            }
+            (_, opcode) => opcode == Some(Opcode::Yield),
+        }
+    }
+
     /// The device address of the constant operand, if there is one.
     #[inline]
     pub fn constant_address(&self, launch: &Launch) -> Option<u32> {
@@ -118,18 +130,31 @@ impl Decoded {
 pub struct Code {
     config: Config,
     decoded: Vec<Decoded>,
+    is_bound: bool,
 }
 
 impl Code {
     pub fn new(config: &Config) -> Self {
-        Self { config: config.clone(), decoded: Vec::new() }
+        Self { config: config.clone(), decoded: Vec::new(), is_bound: false }
+    }
+
+    /// Whether an instruction so far may wait for another block, or can tell where or when it runs.
+    pub fn is_bound_to_its_turn(&self) -> bool {
+        self.is_bound
+    }
+
+    /// Those of the constant operands so far.
+    pub fn constant_addresses(&self, launch: &Launch) -> impl Iterator<Item = u32> {
+        self.decoded.iter().filter_map(|decoded| decoded.constant_address(launch))
     }
 
     #[inline]
     pub fn fetch(&mut self, pc: u32, launch: &Launch, memory: &Memory) -> &Decoded {
         for next in self.decoded.len() as u32..=pc {
             let word = memory.read_u64(launch.code_address.wrapping_add(8 * next));
-            self.decoded.push(Decoded::new(Instruction(word), launch.registers, &self.config));
+            let decoded = Decoded::new(Instruction(word), launch.registers, &self.config);
+            self.is_bound |= decoded.is_bound_to_its_turn();
+            self.decoded.push(decoded);
         }
         &self.decoded[pc as usize]
     }

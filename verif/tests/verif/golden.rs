@@ -1,7 +1,10 @@
 //! The golden engine: divergence, barriers, memories, faults and limits.
 
+use heddle_isa::Config;
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_runtime::{End, Fault};
+use heddle_runtime::{Device, End, Engine, Fault};
+use heddle_verif::Golden;
+use heddle_verif::generate::run_seed;
 
 use crate::rig::{DATA, GLOBAL_END, Rig, results};
 
@@ -140,5 +143,46 @@ fn fp64_operands_are_pairs_or_upper_words() {
         let mut rig = Rig::new(&format!("{operands}; {code}; st.b64 [DATA], r2; exit"), 1, 1);
         assert_eq!(rig.golden(100).end, End::Completed);
         assert_eq!(f64::from_bits(rig.memory.read_u64(DATA)), expected, "{code}");
+    }
+}
+
+#[test]
+fn threads_change_no_result_whether_or_not_blocks_meet() {
+    // Each block wastes some time first, so that both threads get blocks.
+    let start = "s2r r0, block_x; s2r r1, thread; iscadd r2, r0, r1, 5; shl r3, r2, 2; mov r4, 300
+                 idle: isub r4, r4, 1; isetp.ne p0, r4, 0; @p0 bra idle";
+    for (code, limit) in [
+        ("ld.global r4, [r3 + DATA]; iadd r4, r4, r2; st.global [r3 + DATA], r4", 1_000_000),
+        ("st.global.u8 [r2 + DATA], r0; ld.global.u16 r4, [DATA + 2048]", 1_000_000),
+        ("iscadd r4, r1, r0, 4; st.global.u8 [r4 + DATA], r0", 1_000_000),
+        ("ld.global r4, [r3 + DATA + 128]; iadd r4, r4, 1; st.global [r3 + DATA], r4", 1_000_000),
+        ("ld.global r4, [r3 + DATA]; iadd r4, r4, 1; st.global [r3 + DATA + 128], r4", 1_000_000),
+        ("st.global [DATA], r2", 1_000_000),
+        ("mov r4, c[1][0]; iadd r4, r4, 1; st.global [r3 + DATA], r4", 1_000_000),
+        ("atom.global.add r4, [DATA], r2; st.global [r3 + DATA + 4], r4", 1_000_000),
+        ("s2r r4, clock; st.global [r3 + DATA], r4", 1_000_000),
+        ("st.local [4], r2; ld.local r4, [4]; st.global [r3 + DATA], r4", 1_000_000),
+        ("st.global [r3 + DATA], r2; isetp.eq p0, r0, 9; @p0 st.global [0], r0", 1_000_000),
+        ("st.global [r3 + DATA], r2", 9000),
+    ] {
+        let [alone, together] = [1, 2].map(|threads| {
+            let mut rig = Rig::new(&format!("{start}; {code}; exit"), 16, 32);
+            let mut engine = Golden::new(&rig.config).on_threads(threads);
+            (engine.launch(&rig.launch, &mut rig.memory, limit, &mut |_| {}), rig.words(1024))
+        });
+        assert_eq!(alone, together, "{code}");
+    }
+}
+
+#[test]
+fn threads_change_no_result_of_a_random_kernel() {
+    let open = |threads| Device::new(Box::new(Golden::new(&Config::tiny()).on_threads(threads)));
+    let mut devices = [1, 2].map(open);
+    for seed in 0..200 {
+        let [alone, together] = devices.each_mut().map(|device| run_seed(device, seed).unwrap());
+        assert!(
+            alone.buffers == together.buffers && alone.report.outcome == together.report.outcome,
+            "seed {seed}"
+        );
     }
 }
