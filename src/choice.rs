@@ -32,11 +32,12 @@ impl Hash for KernelName {
 }
 
 impl KernelName {
-    /// `image::blur<3>` also goes by `image::blur`, by `blur`, and by its mangled name.
+    /// `image::blur<3>` also goes by `image::blur`, by `blur<3>`, by `blur`, and by its mangled name.
     fn matches(&self, mangled: &str) -> bool {
         let whole = demangled(mangled);
         let plain = whole.split('<').next().unwrap_or_default();
-        let names = [mangled, &whole, plain, plain.rsplit("::").next().unwrap_or_default()];
+        let own = plain.rfind("::").map_or(0, |at| at + 2);
+        let names = [mangled, &whole, plain, &whole[own..], &plain[own..]];
         match &self.pattern {
             Some(pattern) => names[1..].iter().any(|name| pattern.is_match(name)),
             None => names.contains(&&*self.text),
@@ -102,6 +103,7 @@ mod tests {
             "_ZN5image4blurILi3EEEvPf",
             "image::blur<3>",
             "image::blur",
+            "blur<3>",
             "blur",
             "regex:^bl",
             "regex:age",

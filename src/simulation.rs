@@ -237,6 +237,10 @@ impl Simulation {
                 self.threads > 1 && !matches!(self.engine, EngineKind::Rtl | EngineKind::Golden),
                 "threads need the `rtl` engine or `golden`",
             ),
+            (
+                self.samples() && self.sanitize,
+                "the sanitizer has no cycles to sample, so `--sample` needs the `rtl` engine",
+            ),
             (self.samples() && !rtl, "a sample needs the `rtl` engine or `verilator`"),
             (self.lockstep && !rtl, "lockstep needs the `rtl` engine or `verilator`"),
             (self.wave.is_some() && !rtl, "a waveform needs the `rtl` engine or `verilator`"),

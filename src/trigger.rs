@@ -181,14 +181,18 @@ impl Trigger {
         let mut wave = state.wave.clone();
         (wave.trace.cycles, wave.launch, wave.event) = (cycles.clone(), Some(launch), Some(event));
         simulation.replay(&state.config, &state.recording, wave, &Stop::default())?;
-        Ok(Some(Fired { launch, cycle, cycles }))
+        Ok(Some(Fired { launch: state.recording.launch(launch).number, cycle, cycles }))
     }
 }
 
 impl State {
     fn see(&mut self, cycle: u64, sm: usize) {
-        let is_searched =
-            self.wave.launch.is_none_or(|launch| launch + 1 == self.recording.count());
+        let is_searched = self.wave.launch.is_none_or(|launch| {
+            self.recording
+                .count()
+                .checked_sub(1)
+                .is_some_and(|last| self.recording.launch(last).number == launch)
+        });
         if is_searched && self.wave.trace.cycles.contains(&cycle) {
             self.seen.get_or_insert(WaveEvent { cycle, sm });
         }

@@ -64,6 +64,9 @@ pub trait Engine: Any + Send {
         &[]
     }
 
+    /// Says that another engine has run a launch, which counts when launches are numbered.
+    fn pass_over(&mut self) {}
+
     /// Says whether shared memory lends to the L1 in later launches. Only a machine that can is told.
     fn split(&mut self, _large_l1: bool) {}
 

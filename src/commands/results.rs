@@ -92,8 +92,8 @@ impl Results<'_> {
                 Some(jobs.count()).filter(|&it| it > 0).map(|count| format!(" and {count} more"));
             text += &format!("captured {}{}\n", first.display(), others.unwrap_or_default());
         }
-        if !rows.is_empty() && self.launches.iter().all(|launch| launch.ran_on == RanOn::StandIn) {
-            text += "no launch was chosen, so the golden model ran them all\n";
+        if !rows.is_empty() && self.launches.iter().all(|launch| !launch.is_chosen) {
+            text += "no launch was chosen; check the kernel's name and the number to skip against these\n";
         }
         let sums = (rows.len() > MOST_LISTED).then(|| by_kernel(rows));
         let is_mixed = rows.iter().any(|row| row.engine != engine);
@@ -118,7 +118,9 @@ impl Results<'_> {
                 (Some(_), 1) => "1 launch".to_owned(),
                 (Some(_), count) => format!("{count} launches"),
             };
-            text.extend(show_counters.then(|| format!("\n{}", row.counter_table(&which))));
+            text.extend(
+                show_counters.then(|| format!("\n{}", row.sampled().counter_table(&which))),
+            );
         }
         if rows.is_empty() { text } else { format!("{text}\n{table}") }
     }

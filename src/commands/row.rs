@@ -60,7 +60,7 @@ impl Row<'_> {
         [
             Some(self.number.to_string()),
             Some(demangled(&self.launch.kernel.name)),
-            count(Counter::Cycles).or(self.launch.sample().map(|sample| {
+            count(Counter::Cycles).or(self.launch.estimate().map(|sample| {
                 let spread = 100.0 * sample.spread as f64 / sample.estimated_cycles as f64;
                 format!("about {} ± {spread:.0}%", HumanCount(sample.estimated_cycles))
             })),
@@ -74,8 +74,30 @@ impl Row<'_> {
         .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
     }
 
+    /// Only its sample, if it has one.
+    pub fn sampled(&self) -> Self {
+        let own = self.launch.sample().and_then(|_| self.launch.on_engine());
+        Self { launch: own.map_or_else(|| self.launch.clone(), Cow::Owned), ..self.clone() }
+    }
+
+    fn counters_json(&self) -> Map<String, Value> {
+        let counts = self
+            .launch
+            .outcome
+            .counters
+            .iter()
+            .map(|(counter, count)| (counter.name(), json!(count)));
+        let ratios = self.ratios().map(|(name, ratio)| (name, json!(ratio)));
+        counts.chain(ratios).map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
     pub fn counter_table(&self, which: &str) -> Table {
-        let heading = format!("{which}: {}", demangled(&self.launch.kernel.name));
+        let part = self
+            .launch
+            .sample()
+            .map(|it| format!(", in the {} sampled blocks", HumanCount(it.blocks)));
+        let heading =
+            format!("{which}: {}{}", demangled(&self.launch.kernel.name), part.unwrap_or_default());
         let mut table = Table::new(&[&heading, ">"]);
         for (counter, count) in self.launch.outcome.counters.iter() {
             table.row([format!("  {}", counter.name()), HumanCount(count).to_string()]);
@@ -111,12 +133,8 @@ impl Row<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let (Report { kernel, shape, occupancy, outcome, job, .. }, sample) =
+        let (Report { kernel, shape, occupancy, job, .. }, sample) =
             (&*self.launch, self.launch.sample());
-        let counts = outcome.counters.iter().map(|(counter, count)| (counter.name(), json!(count)));
-        let ratios = self.ratios().map(|(name, ratio)| (name, json!(ratio)));
-        let counters: Map<_, _> =
-            counts.chain(ratios).map(|(name, value)| (name.to_owned(), value)).collect();
         json!({
             "kernel": kernel.name,
             "demangled": demangled(&kernel.name),
@@ -125,9 +143,10 @@ impl Row<'_> {
             "result": self.result,
             "engine": self.engine,
             "cycles": self.count(Counter::Cycles),
-            "estimated_cycles": sample.map(|it| it.estimated_cycles),
-            "estimated_spread": sample.map(|it| it.spread),
+            "estimated_cycles": self.launch.estimate().map(|it| it.estimated_cycles),
+            "estimated_spread": self.launch.estimate().map(|it| it.spread),
             "sampled_blocks": sample.map(|it| it.blocks),
+            "sampled_counters": sample.map(|_| self.sampled().counters_json()),
             "job": job.as_ref().map(|path| path.to_string_lossy()),
             "warp_instructions": self.count(Counter::WarpInstructions),
             "thread_instructions": self.count(Counter::ThreadInstructions),
@@ -138,7 +157,7 @@ impl Row<'_> {
             "occupancy_limit": occupancy.limit.key(),
             "achieved_occupancy": self.achieved_occupancy(),
             "lent_bytes": self.launch.lent_bytes,
-            "counters": counters,
+            "counters": self.counters_json(),
         })
     }
 }

@@ -22,7 +22,7 @@ pub const TABLE: &str = "results.csv";
 pub const PLOT: &str = "plot.svg";
 /// The figure for the most bytes that shared memory lent to the L1 in any launch of a run.
 pub const LENT: &str = "lent_bytes";
-/// The figure for the launches that were sampled, which add to no other.
+/// The figure for the launches that were sampled, which add nothing to `cycles`.
 pub const ESTIMATED: &str = "estimated_cycles";
 
 #[derive(PartialEq, Serialize, Deserialize)]

@@ -20,6 +20,16 @@ pub struct Task<'a> {
 
 impl Task<'_> {
     pub fn carry_out(&self, sweep: &Sweep) -> Result<Point, InputError> {
+        let point = self.point(sweep)?;
+        let is_empty = point.figures.is_empty() && matches!(&*point.result, "pass" | "done");
+        Ok(if is_empty {
+            Point::new("refused", "no launch was chosen, so none ran on the RTL".into(), [])
+        } else {
+            point
+        })
+    }
+
+    fn point(&self, sweep: &Sweep) -> Result<Point, InputError> {
         match self.work {
             Work::Run(Runnable::Job(job)) => Ok(run(job, &self.config, sweep)),
             // Programs run one at a time, so each may have every thread.
@@ -69,7 +79,9 @@ pub fn figures(launch: &Report) -> Vec<(&'static str, u64)> {
     match &launch.ran_on {
         RanOn::Engine => counts.chain([(LENT, launch.lent_bytes as u64)]).collect(),
         RanOn::Both(sample) => {
-            vec![(ESTIMATED, sample.estimated_cycles), (LENT, launch.lent_bytes as u64)]
+            let estimate =
+                [(ESTIMATED, sample.estimated_cycles), ("estimated_spread", sample.spread)];
+            counts.chain(estimate).chain([(LENT, launch.lent_bytes as u64)]).collect()
         }
         _ => Vec::new(),
     }

@@ -51,6 +51,13 @@ fn only_the_chosen_launches_run_on_the_rtl_and_only_they_have_times() {
         .fails(0, &["1 of the 12 launches ran on the golden model"]);
     heddle(&folder, "exec program --config tiny --kernel-name wlak")
         .fails(0, &["no launch was chosen"]);
+    heddle(&folder, "exec program --engine golden --launch-skip 99 --capture none")
+        .fails(0, &["no launch was chosen"]);
+    heddle(&folder, "sweep program --config tiny --kernel-name wlak --out none")
+        .fails(2, &["no job can run"]);
+    let wave =
+        "exec program --config tiny --launch-skip 2 --wave-launch 4 --wave w.fst --wave-when pc=1";
+    heddle(&folder, wave).fails(0, &["of launch 4"]);
     heddle(&folder, "exec program --kernel-name regex:(").fails(2, &["--kernel-name"]);
     heddle(&folder, "exec program --sample --engine golden").fails(2, &["a sample needs"]);
 }
@@ -102,6 +109,7 @@ fn a_captured_launch_replays_on_other_machines_with_its_pointers_variables_and_o
             "{json}"
         );
     }
+    assert!(std::fs::metadata(folder.path("taken/launch-2/printf.npy")).unwrap().len() < 1000);
     folder.edit("taken/launch-2/job.toml", "0.001]", "1.001]");
     heddle(&folder, "run taken/launch-2/job.toml --engine golden").fails(1, &["buffer4"]);
 }
@@ -116,6 +124,38 @@ fn a_captured_job_takes_the_same_cycles_and_a_fault_is_captured_too() {
     let faults = ["job.toml --capture b", "b/launch-1/job.toml"]
         .map(|line| run(line).fails(1, &["illegal address"]).json());
     assert_eq!(faults[0]["error"]["address"], faults[1]["error"]["address"]);
+}
+
+#[test]
+fn a_captured_buffer_takes_a_tolerance_only_once_it_has_its_true_type() {
+    let (folder, job) = (Folder::new(), "a/launch-1/job.toml");
+    folder.run(&["--capture", "a"]).succeeds();
+    folder
+        .edit(job, "expect = \"buffer2", "atol = 1e-30, expect = \"buffer2")
+        .edit(job, ", 0]", ", 1]");
+    let run = || heddle(&folder, &format!("run {job} --engine golden"));
+    run().fails(2, &["its true `type`"]);
+    folder.edit(job, "\"u32\", count = 8, atol", "\"f32\", count = 8, atol");
+    run().succeeds();
+}
+
+#[test]
+fn a_fault_after_the_sample_is_reported_with_no_estimate_and_no_waveform() {
+    let folder = Folder::new();
+    folder
+        .write("late.hasm", ".kernel late\ns2r r0, block_x\nisetp.eq p0, r0, 9000\n@p0 trap\nexit");
+    folder.write(
+        "job.toml",
+        "module = \"late.hasm\"\n[[launch]]\nkernel = \"late\"\ngrid = 9999\nblock = 32",
+    );
+    let line = "run job.toml --config tiny --sample --wave w.fst --wave-when failure --json";
+    let json = heddle(&folder, line).fails(1, &["block (9000, 0, 0)"]).json();
+    let launch = &json["launches"][0];
+    assert!(launch["engine"] == "sampled" && launch["estimated_cycles"].is_null(), "{launch}");
+    assert!(
+        launch["sampled_counters"]["cycles"].is_u64() && json["wave_event"].is_null(),
+        "{json}"
+    );
 }
 
 #[test]

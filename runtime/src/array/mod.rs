@@ -23,6 +23,16 @@ impl Array {
         })
     }
 
+    /// Its bytes as `count` elements of another type, with zeros after them. If they do not fit, it stays as it is.
+    pub(crate) fn recast(mut self, element_type: ElementType, count: u64) -> Self {
+        let size = byte_count(element_type, &[count]);
+        if (self.bytes.len() as u64..=crate::DEVICE_MEMORY_BYTES).contains(&size) {
+            self.bytes.resize(size as usize, 0);
+            (self.element_type, self.shape) = (element_type, vec![count]);
+        }
+        self
+    }
+
     /// The type of its elements.
     pub fn element_type(&self) -> ElementType {
         self.element_type

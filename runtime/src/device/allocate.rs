@@ -118,7 +118,7 @@ impl Device {
             let least = self.at(abi::DATA_SHARE).bits();
             return Err(InputError::new(format!("no buffer can lie below {least:#x}")));
         }
-        self.check_room(end, bytes as u64, "data")?;
+        self.check_room(end, bytes as u64, &format!("data, {} KiB into memory,", address >> 10))?;
         if self.allocations.ledger.end_before(end as u32).is_some_and(|it| it > address.into()) {
             return Err(InputError::new(format!(
                 "the {bytes} bytes at {:#x} overlap another buffer",

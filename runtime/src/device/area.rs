@@ -40,9 +40,10 @@ impl Default for Areas {
 }
 
 impl Areas {
-    /// Whether one of them starts here.
-    pub fn has(&self, start: Pointer) -> bool {
-        [&self.output, &self.heap, &self.assertions].iter().any(|area| area.start == Some(start))
+    /// What a capture calls the one that starts here, if one does.
+    pub fn name_of(&self, start: Pointer) -> Option<&'static str> {
+        let all = [(&self.output, "printf"), (&self.heap, "heap"), (&self.assertions, "assert")];
+        all.into_iter().find(|(area, _)| area.start == Some(start)).map(|(_, name)| name)
     }
 
     pub fn forget(&mut self) {

@@ -37,8 +37,12 @@ fn write(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
 }
 
 /// The device does not know a buffer's type.
+fn kind(bytes: usize) -> ElementType {
+    if bytes.is_multiple_of(4) { ElementType::U32 } else { ElementType::U8 }
+}
+
 fn array(bytes: &[u8]) -> Array {
-    let kind = if bytes.len().is_multiple_of(4) { ElementType::U32 } else { ElementType::U8 };
+    let kind = kind(bytes.len());
     Array::new(kind, &[(bytes.len() / kind.size()) as u64], bytes.to_vec())
         .expect("it has whole elements")
 }
@@ -87,19 +91,28 @@ impl Capture {
             let kinds = [(SegmentKind::Global, "global"), (SegmentKind::Constant, "constant")];
             let variables =
                 kinds.into_iter().find(|it| module.segment(it.0) == start).map(|it| it.1);
+            let area = device.areas.name_of(start);
             let name = variables
+                .or(area)
                 .map_or_else(|| format!("buffer{}", numbers.next().unwrap_or(0)), str::to_owned);
-            let array = array(device.read(start, bytes)?);
-            let (kind, count) = (array.element_type(), array.shape()[0]);
-            let initial = Some(array).filter(|it| it.bytes().iter().any(|&byte| byte != 0));
-            let mut keys = format!("address = {:#x}, ", start.bits());
-            match &initial {
-                Some(array) => {
-                    array.write(&folder.join(format!("{name}.npy")))?;
-                    keys += &format!("file = \"{name}.npy\"");
-                }
-                None => keys += &format!("type = \"{}\", count = {count}", kind.name()),
+            let (contents, mut keys) =
+                (device.read(start, bytes)?, format!("address = {:#x}, ", start.bits()));
+            // An area is large, and mostly zeros.
+            let used = contents
+                .iter()
+                .rposition(|&byte| byte != 0)
+                .map(|last| (last + 1).next_multiple_of(4).min(bytes));
+            let initial =
+                used.map(|used| array(&contents[..if area.is_some() { used } else { bytes }]));
+            if let Some(array) = &initial {
+                array.write(&folder.join(format!("{name}.npy")))?;
+                keys += &format!("file = \"{name}.npy\", ");
             }
+            keys += &format!(
+                "type = \"{}\", count = {}",
+                kind(bytes).name(),
+                bytes / kind(bytes).size()
+            );
             keys.extend(variables.map(|kind| format!(", variables = \"{kind}\"")));
             buffers.push(Captured { name, start, bytes, keys, initial });
         }
@@ -148,7 +161,7 @@ impl Capture {
             let result = device.read(*start, *bytes)?;
             Ok(match initial {
                 // Which thread gets which part of the heap depends on the machine.
-                _ if !has_completed || device.areas.has(*start) => None,
+                _ if !has_completed || device.areas.name_of(*start).is_some() => None,
                 Some(initial) if initial.bytes() == result => Some(format!("{name}.npy")),
                 _ => {
                     let file = format!("{name}.expect.npy");

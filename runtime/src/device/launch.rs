@@ -80,8 +80,16 @@ impl Device {
 
         let (path, max_cycles) = (module.module.path().to_owned(), self.max_cycles);
         let variables = if self.witness.is_some() { module.variables() } else { Vec::new() };
-        let begun =
-            Begun { kernel: kernel.clone(), path, shape, variables, launch, large_l1, max_cycles };
+        let begun = Begun {
+            number: self.launches as usize,
+            kernel: kernel.clone(),
+            path,
+            shape,
+            variables,
+            launch,
+            large_l1,
+            max_cycles,
+        };
         let grid = match route {
             Route::Whole => Some(shape.grid),
             Route::First(grid, _) => Some(grid),
@@ -94,13 +102,20 @@ impl Device {
             );
         }
         let mut result = self.run(begun, &route, (occupancy, lent_bytes), progress);
-        self.witness.iter_mut().filter(|_| grid.is_some()).for_each(|witness| witness.end(&result));
+        match (&mut self.witness, &result) {
+            _ if grid.is_none() => self.engine.pass_over(),
+            // A failure after the sample is none of the engine's.
+            (Some(witness), Err(Error::Stopped(report))) if report.sample().is_some() => {
+                witness.end(&Ok(report.on_engine().expect("the engine ran the sample")));
+            }
+            (witness, _) => witness.iter_mut().for_each(|witness| witness.end(&result)),
+        }
 
         let job = capture.map(|capture| capture.finish(self, result.is_ok())).transpose();
         let job = job.map_err(|error| host_failure(&kernel, &error))?;
         match &mut result {
-            Ok(report) => report.job = job,
-            Err(Error::Stopped(report)) => report.job = job,
+            Ok(report) => (report.is_chosen, report.job) = (is_chosen, job),
+            Err(Error::Stopped(report)) => (report.is_chosen, report.job) = (is_chosen, job),
             Err(_) => {}
         }
         result
@@ -134,7 +149,7 @@ impl Device {
             let place = place.map(|pc| report::place(&kernel, &path, pc)).unwrap_or_default();
             Error::Engine { kernel: kernel.name.clone(), error, place }
         })?;
-        let max_cycles = if ran_on == RanOn::StandIn { self.stand_ins_limit() } else { max_cycles };
+        let max_cycles = if ran_on == RanOn::Engine { max_cycles } else { self.stand_ins_limit() };
         self.launches += 1;
         if let End::CycleLimit(warps) = &mut outcome.end {
             // Fetch runs ahead of issue, even past the end of the code, where no line is known.
@@ -151,6 +166,7 @@ impl Device {
             lent_bytes,
             outcome,
             ran_on,
+            is_chosen: true,
             job: None,
             printed,
             elapsed,

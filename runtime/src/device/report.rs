@@ -32,6 +32,8 @@ pub struct Report {
     pub outcome: Outcome,
     /// What ran it. Unless that was the device's own engine alone, it has only the counters of a stand-in.
     pub ran_on: RanOn,
+    /// Whether it was [chosen](super::Routing::chooses).
+    pub is_chosen: bool,
     /// The job file that it was [captured](super::Routing::capture) as.
     pub job: Option<PathBuf>,
     /// What its threads printed.
@@ -50,6 +52,11 @@ impl Report {
         if let RanOn::Both(sample) = &self.ran_on { Some(sample) } else { None }
     }
 
+    /// The same, if it has completed, so that the estimate is of the whole launch.
+    pub fn estimate(&self) -> Option<&Sample> {
+        self.sample().filter(|_| self.outcome.end == End::Completed)
+    }
+
     /// How far it has moved the clock: by its estimate if it has one, or as [`crate::Counters::time`] says.
     pub fn time(&self) -> u64 {
         self.sample().map_or(self.outcome.counters.time(), |sample| sample.estimated_cycles)
@@ -58,7 +65,9 @@ impl Report {
     /// The report on as much of it as the device's own engine ran.
     pub fn on_engine(&self) -> Option<Self> {
         let mut own = (self.ran_on != RanOn::StandIn).then(|| self.clone())?;
-        self.sample().inspect(|sample| own.outcome.counters.clone_from(&sample.counters));
+        self.sample().inspect(|sample| {
+            own.outcome = Outcome { end: End::Completed, counters: sample.counters.clone() }
+        });
         Some(own)
     }
 

@@ -119,9 +119,7 @@ impl Device {
                     self.engine.pace(),
                     &rest.counters,
                 );
-                let ran_on =
-                    if rest.end == End::Completed { RanOn::Both(sample) } else { RanOn::StandIn };
-                Ok((Outcome { end: rest.end, counters: known }, ran_on))
+                Ok((Outcome { end: rest.end, counters: known }, RanOn::Both(sample)))
             }
             (_, _, Some(sanitizer)) => Ok((
                 self.engine.launch_sanitized(launch, memory, max_cycles, progress, sanitizer)?,

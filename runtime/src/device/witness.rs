@@ -24,6 +24,8 @@ pub trait Witness: Send {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Begun {
+    /// How many launches the device made before it, those on a stand-in included.
+    pub number: usize,
     /// Its machine code.
     pub kernel: Arc<Kernel>,
     /// What messages call the kernel's module.

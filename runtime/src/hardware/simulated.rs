@@ -222,6 +222,10 @@ impl Engine for RtlEngine {
         self.driver.pace.as_deref().unwrap_or_default()
     }
 
+    fn pass_over(&mut self) {
+        self.chip.filming.iter_mut().for_each(|filming| filming.launches += 1);
+    }
+
     fn split(&mut self, large_l1: bool) {
         self.driver.split(large_l1);
     }

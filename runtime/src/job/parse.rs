@@ -159,6 +159,16 @@ impl Reader<'_> {
         let element_type = buffer.r#type.as_ref().map(|it| self.element_type(it)).transpose()?;
         let initial = buffer.file.as_ref().map(|file| self.array(file)).transpose()?;
 
+        // A capture knows only bytes, so its files are read as whatever `type` the user has put in.
+        let recast = |array: Array| match element_type
+            .zip(buffer.count)
+            .filter(|_| buffer.address.is_some())
+        {
+            Some((kind, count)) => array.recast(kind, count),
+            None => array,
+        };
+        let initial = initial.map(recast);
+
         let (element_type, shape) = match (&initial, element_type, buffer.count) {
             (Some(array), _, count) => {
                 let stated = (
@@ -184,9 +194,15 @@ impl Reader<'_> {
         let (address, variables) =
             (self.address(&buffer)?, self.variables(&buffer, bytes, module)?);
         let tolerance = self.tolerance(&buffer)?;
-        let expectation = buffer.expect.map(|file| {
-            let (array, count) = (self.array(&file)?, bytes / element_type.size() as u64);
-            self.at(&file, agree(name, (element_type, count), &array, "expected file"))?;
+        if address.is_some()
+            && tolerance != Tolerance::Exact
+            && matches!(element_type, ElementType::U32 | ElementType::U8)
+        {
+            return self.refuse(key, format!("a tolerance would compare the bits of `{name}`; give it its true `type`, such as \"f32\""));
+        }
+        let expectation = buffer.expect.as_ref().map(|file| {
+            let (array, count) = (recast(self.array(file)?), bytes / element_type.size() as u64);
+            self.at(file, agree(name, (element_type, count), &array, "expected file"))?;
             Ok(Expectation { array, tolerance })
         });
         self.names.insert(name.clone(), self.names.len());
@@ -233,11 +249,10 @@ impl Reader<'_> {
         let Some(kind) = &buffer.variables else { return Ok(None) };
         let index = self.document.choice("variables", kind, &[("global", 0), ("constant", 1)])?;
         let needed = [&module.data().global, &module.data().constant][index].size;
-        if std::mem::replace(&mut self.has_variables[index], true) || buffer.address.is_none() {
-            self.refuse(
-                kind,
-                format!("only one buffer can hold the {kind} variables, and it needs an `address`"),
-            )
+        if std::mem::replace(&mut self.has_variables[index], true) {
+            self.refuse(kind, format!("only one buffer can hold the {kind} variables"))
+        } else if buffer.address.is_none() {
+            self.refuse(kind, "a buffer of variables needs an `address`")
         } else if bytes < needed.into() {
             self.refuse(
                 kind,

@@ -90,6 +90,10 @@ impl Engine for VerilatorEngine {
         self.0.pace()
     }
 
+    fn pass_over(&mut self) {
+        self.0.pass_over();
+    }
+
     fn split(&mut self, large_l1: bool) {
         self.0.split(large_l1);
     }

@@ -77,7 +77,7 @@ pub(super) struct Filming {
     stages: Option<Stages>,
     items: Vec<Item>,
     /// The launches begun so far, and the clock edges.
-    launches: usize,
+    pub launches: usize,
     edges: u64,
     /// The edges of the first recorded cycle, and of the event.
     first: Option<u64>,
