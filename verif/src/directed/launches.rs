@@ -1,7 +1,7 @@
 //! Launches as a whole: how many blocks fit, large grids, one after another, and their counters.
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Register, WARP_SIZE, abi};
+use heddle_isa::{Register, SchedulerPolicy, WARP_SIZE, abi};
 use heddle_runtime::{End, Fault, Warp};
 use rand::Rng;
 
@@ -16,6 +16,7 @@ const WARP: u32 = WARP_SIZE as u32;
 /// Blocks that never end fill the SM, and the warp window shows each of their warps. A block that
 /// cannot fit is refused.
 pub fn residents(bench: &mut Bench, random: &mut Random) -> Checked {
+    const MOST_SPINNERS: u32 = 4;
     let config = bench.config().clone();
     let mut amount = |most: usize, beyond: usize| {
         match random.random_range(0..12) {
@@ -75,7 +76,18 @@ pub fn residents(bench: &mut Bench, random: &mut Random) -> Checked {
             false => Warp { block, index, state: WarpState::AtBarrier, pc: after_barrier, mask },
         }
     };
-    expect_end(&end, &End::CycleLimit((0..blocks * warps).map(warp).collect()))
+    let expected = Vec::from_iter((0..blocks * warps).map(warp));
+    // Under a policy with favourites, enough warps that spin keep the later ones from getting anywhere.
+    if let End::CycleLimit(found) = &mut end
+        && config.scheduler != SchedulerPolicy::RoundRobin
+    {
+        for (found, expected) in
+            found.iter_mut().zip(&expected).skip((MOST_SPINNERS * warps) as usize)
+        {
+            *found = Warp { block: found.block, index: found.index, ..*expected };
+        }
+    }
+    expect_end(&end, &End::CycleLimit(expected))
 }
 
 /// The last few blocks along one axis of a huge grid run, and the very last can be blamed.

@@ -18,7 +18,7 @@ mod warps;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use heddle_isa::Instruction;
+use heddle_isa::{Instruction, WARP_SIZE};
 use heddle_runtime::hardware::DramOptions;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng as Random;
@@ -46,7 +46,12 @@ type Needs = fn(&Bench) -> bool;
 const ANY: Needs = |_| true;
 const FAR: Needs = |bench| bench.config().address_bits == 32;
 const ONE_SM: Needs = |bench| bench.config().sms == 1;
+/// With more SMs, any of them may get the block.
+const FAR_ON_ONE_SM: Needs = |bench| FAR(bench) && ONE_SM(bench);
 const COUNTERS: Needs = |bench| bench.config().counters;
+/// Each thread has a row of shared memory.
+const COUNTERS_AND_ROWS: Needs =
+    |bench| COUNTERS(bench) && bench.config().shared_bytes >= 4 * bench.config().banks * WARP_SIZE;
 const GRID_WALKER: Needs = |bench| bench.can_skip;
 
 /// Each family of tests: its name, what it does, how many seeds it runs, what it needs, and what a report says of it.
@@ -79,11 +84,11 @@ const FAMILIES: &[(&str, Body, u64, Needs, &str)] = &[
     ("kept_lines", Directed(launches::kept_lines), 2, ANY, "the host changes some of the lines that the L2 keeps between launches"),
     ("partial_lines", Directed(lines::partial_lines), 4, ANY, "a byte of a line is written, or one word, or all but one, and the line is then read or evicted"),
     ("far_global_memory", Directed(addresses::far_global_memory), 3, FAR, "each thread uses two addresses that differ in one bit"),
-    ("far_local_memory", Directed(addresses::far_local_memory), 12, FAR, "each thread stores to a large local memory at a far address"),
+    ("far_local_memory", Directed(addresses::far_local_memory), 12, FAR_ON_ONE_SM, "each thread stores to a large local memory at a far address"),
     ("load_behind_a_store", Directed(addresses::load_behind_a_store), 3, FAR, "a load follows a store to its line, which memory is slow to answer"),
     ("barriers_in_every_slot", Directed(crowds::barriers_in_every_slot), 1, ANY, "blocks fill the SM, and each passes every barrier"),
     ("constant_memory", Directed(addresses::all_of_constant_memory), 1, ANY, "constants are read in pairs whose addresses differ in one bit"),
-    ("counters", Directed(launches::counters), 1, COUNTERS, "a warp repeats an instruction whose effect on the counters is known"),
+    ("counters", Directed(launches::counters), 1, COUNTERS_AND_ROWS, "a warp repeats an instruction whose effect on the counters is known"),
     ("spread_kernel", Kernel { spread: true }, 2, ANY, "a random kernel is spread over all pcs"),
     ("huge_grids", Directed(launches::huge_grids), 12, GRID_WALKER, "the last few blocks of a huge grid run"),
     ("nothing_counted", Directed(launches::nothing_counted), 16, ANY, "a grid has no blocks"),

@@ -41,7 +41,10 @@ pub struct Spread {
 
 impl Spread {
     pub fn new(config: &Config, code: &[Instruction], pieces: usize, random: &mut Random) -> Self {
-        let room = (config.max_instructions() - code.len() - pieces - LINE_BYTES) as u32;
+        // The code takes at most half of what the addresses reach.
+        let most =
+            config.max_instructions().min(config.device_bytes() / 2 / size_of::<Instruction>());
+        let room = (most - code.len() - pieces - LINE_BYTES) as u32;
         let mut gaps: Vec<u32> = (0..pieces).map(|_| random.random_range(0..room)).collect();
         gaps.sort_unstable();
         let length = code.len().div_ceil(pieces);

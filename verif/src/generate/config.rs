@@ -86,7 +86,7 @@ fn narrow(config: &mut Config, random: &mut ChaCha8Rng) {
         config.banks = pick(random, &[1, 2]);
         (config.atomics_in_flight, config.texture_cache_bytes) = (0, 0);
     }
-    // The least of these hold every random kernel and its buffers.
+    // The least of these hold nearly every random kernel, and its buffers.
     let (address_bits, pc_bits) = (random.random_range(23..32), random.random_range(12..20));
     config.address_bits = pick(random, &[32, 32, address_bits]);
     config.pc_bits = pick(random, &[20, 20, pc_bits]);

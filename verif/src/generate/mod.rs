@@ -38,6 +38,10 @@ pub fn run_seed(device: &mut Device, seed: u64) -> Result<Run, Error> {
     Case::new(seed, device.config()).run(device)
 }
 
+/// A kernel that is too long for the machine is drawn again. It must leave room for the directed tests to spread it out.
+const MOST_DRAWS: u64 = 16;
+const SPARE_INSTRUCTIONS: usize = 256;
+
 /// A random kernel, with its launch and its buffers.
 #[derive(Clone)]
 pub struct Case {
@@ -62,7 +66,16 @@ impl Case {
     /// The case of a seed, for a machine that has passed [`Config::check`]. It fits that machine,
     /// and uses no unit that it lacks.
     pub fn new(seed: u64, config: &Config) -> Self {
-        let mut generator = Generator::new(ChaCha8Rng::seed_from_u64(seed), config);
+        let fits =
+            |case: &Self| case.kernel.code.len() + SPARE_INSTRUCTIONS <= config.max_instructions();
+        let draw = |stream| Self::draw(seed, stream, config);
+        (0..MOST_DRAWS).map(draw).find(fits).unwrap_or_else(|| draw(0))
+    }
+
+    fn draw(seed: u64, stream: u64, config: &Config) -> Self {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        random.set_stream(stream);
+        let mut generator = Generator::new(random, config);
         let statements = generator.kernel();
         let Generator { mut random, plan, stack_bytes, .. } = generator;
         let mut contents = |bytes: u32| -> Vec<u8> {

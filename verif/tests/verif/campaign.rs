@@ -61,10 +61,14 @@ fn the_directed_tests_raise_no_false_alarm_on_the_smallest_machines() {
 }
 
 #[test]
-fn a_far_texture_is_zeros_even_where_another_test_would_put_its_code() {
-    let folder = tempfile::tempdir().unwrap();
-    let failures = run(&campaign(1399..1400, folder.path())).unwrap().failures;
-    assert_eq!(failures.values().next().map(|it| &it.report), None);
+fn the_directed_tests_raise_no_false_alarm_on_odd_machines() {
+    // A texture where code might lie; few rows of shared memory; a block on a later SM; more pcs than addresses;
+    // warps that starve; few pcs.
+    for seed in [1399, 3370, 3553, 5525, 8709, 9648] {
+        let folder = tempfile::tempdir().unwrap();
+        let failures = run(&campaign(seed..seed + 1, folder.path())).unwrap().failures;
+        assert_eq!(failures.values().next().map(|it| &it.report), None);
+    }
 }
 
 #[test]
