@@ -65,7 +65,7 @@ fn find_faults(is_chosen: fn(&str) -> bool) {
         ("load-store", "proof", "served_before", 0),
         ("atomic", "atomic_unit", "runs_waiting", 1),
         ("l2-data", "l2_cache", "current_tags_0_dirty", 0),
-        ("l2-flow", "l2_cache", "waiting_sets", 0),
+        ("l2-flow", "l2_cache", "waiting_head", 0),
         ("issue", "issue", "memory_credit_0", 0),
         ("scoreboard", "instruction_buffers", "slot0_awaiting", 0),
         ("crossbar", "crossbar", "served", 1),

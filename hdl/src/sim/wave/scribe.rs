@@ -41,6 +41,8 @@ struct Desk {
     values: Vec<Recorded>,
     /// The limbs that the file last got for each value, where it has got any.
     last: Vec<u64>,
+    /// The numbers of the values that have changed in this cycle.
+    changed: Vec<usize>,
     caption_lengths: Vec<usize>,
     end: u64,
 }
@@ -58,15 +60,22 @@ impl Desk {
             self.file.text(FIRST_CAPTION + index, self.caption_lengths[index], &text)?;
         }
         while let Some(&value) = words.split_off_first() {
-            let Recorded { variable, width, texts, place, is_written } =
-                &mut self.values[value as usize];
+            let Recorded { width, place, is_written, .. } = &mut self.values[value as usize];
             let limbs = words.split_off(..width.div_ceil(64)).expect("the log has a value's limbs");
             let last = self.last[*place..].iter_mut().zip(limbs);
             let changes = last
                 .fold(0, |changes, (last, &limb)| changes | (std::mem::replace(last, limb) ^ limb));
-            if std::mem::replace(is_written, true) && changes == 0 {
-                continue;
+            if !std::mem::replace(is_written, true) || changes != 0 {
+                self.changed.push(value as usize);
             }
+        }
+        // So every engine writes the same text, which `diff` can compare.
+        if matches!(self.file, WaveFile::Vcd(..)) {
+            self.changed.sort_unstable();
+        }
+        for value in self.changed.drain(..) {
+            let Recorded { variable, width, texts, place, .. } = &mut self.values[value];
+            let limbs = &self.last[*place..][..width.div_ceil(64)];
             self.file.bits(*variable, *width, limbs)?;
             for (variable, wording) in texts {
                 self.file.text(*variable, wording.length(), &wording.text(limbs))?;
@@ -94,7 +103,7 @@ impl Scribe {
         let last = vec![0; values.last().map_or(0, |it| it.place + it.width.div_ceil(64))];
         let caption_lengths = trace.captions.iter().map(|&(_, length)| length).collect();
         // Even a waveform with no cycle in it needs a length, or viewers refuse it.
-        let desk = Desk { file, values, last, caption_lengths, end: Trace::PERIOD };
+        let desk = Desk { file, values, last, changed: Vec::new(), caption_lengths, end: Trace::PERIOD };
         let (pages, received) = sync_channel(MOST_PAGES);
         let thread = thread::spawn(move || desk.copy(received.into_iter()));
         Self { page: Page::default(), pages: Some(pages), thread: Some(thread) }
