@@ -103,7 +103,8 @@ impl Scribe {
         let last = vec![0; values.last().map_or(0, |it| it.place + it.width.div_ceil(64))];
         let caption_lengths = trace.captions.iter().map(|&(_, length)| length).collect();
         // Even a waveform with no cycle in it needs a length, or viewers refuse it.
-        let desk = Desk { file, values, last, changed: Vec::new(), caption_lengths, end: Trace::PERIOD };
+        let desk =
+            Desk { file, values, last, changed: Vec::new(), caption_lengths, end: Trace::PERIOD };
         let (pages, received) = sync_channel(MOST_PAGES);
         let thread = thread::spawn(move || desk.copy(received.into_iter()));
         Self { page: Page::default(), pages: Some(pages), thread: Some(thread) }
