@@ -27,12 +27,23 @@ struct CommandLine {
 enum Command {
     /// Run a job's launches and check its buffers
     Run(run::Arguments),
-    /// Run a whole CUDA program
+    /// Run a whole CUDA, Numba or Triton program
     Exec(exec::Arguments),
     /// Stop a job or a program at a line, look at its threads, and step forwards or backwards
     Debug(commands::debug::Arguments),
     /// Install NVIDIA's compiler, which `exec` needs for source; it takes no GPU and no root
     InstallNvcc,
+    /// Install Numba and Triton for `exec`, in a virtual environment in Heddle's cache
+    InstallPython,
+    /// Print the commands after which a project's own build makes programs for Heddle: eval "$(heddle env)"
+    Env,
+    /// What the `nvcc` of `heddle env` runs
+    #[command(hide = true)]
+    Nvcc {
+        toolkit: std::path::PathBuf,
+        #[arg(last = true)]
+        words: Vec<std::ffi::OsString>,
+    },
     /// Install Verilator, Icarus, Yosys, nextpnr, clang and the other open tools in Heddle's cache; it takes no root
     InstallTools(commands::install_tools::Arguments),
     /// Run a job, and show where its cycles go
@@ -96,6 +107,9 @@ fn main() -> ExitCode {
         Command::Exec(arguments) => exec::run(&arguments, json),
         Command::Debug(arguments) => commands::debug::run(arguments, json),
         Command::InstallNvcc => exec::install_nvcc(),
+        Command::InstallPython => exec::install_python(),
+        Command::Env => exec::environment(),
+        Command::Nvcc { toolkit, words } => exec::nvcc(toolkit, &words),
         Command::InstallTools(arguments) => commands::install_tools::run(&arguments),
         Command::Profile(arguments) => commands::profile::run(&arguments),
         Command::Sweep(arguments) => commands::sweep::run(&arguments),

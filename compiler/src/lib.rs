@@ -45,6 +45,7 @@ use debug::{Compiled, Dwarf};
 use heddle_isa::{Data, Kernel, Parameter, SourceError};
 pub use options::{MAX_STACK_BYTES, MIN_REGISTERS, Options};
 pub use pointers::Bounds;
+pub use ptx::link;
 
 /// A parsed PTX file.
 #[derive(Debug)]
@@ -111,7 +112,8 @@ impl Module {
             true => &Options { optimise: false, predicate: false, ..options.clone() },
             false => options,
         };
-        let (program, places) = lower::lower(unit, layout, dwarf, index, options)?;
+        let lowered = lower::lower(unit, layout, dwarf, index, options);
+        let (program, places) = lowered.map_err(|error| unit.locate(error))?;
         let (kernel, placed) = backend::compile(program, options.budget(source), options)?;
         let compiled = Compiled { unit, layout, kernel: &kernel, places: &places, placed: &placed };
         Ok(Kernel { debug: dwarf.map(|dwarf| Arc::new(compiled.describe(dwarf))), ..kernel })

@@ -22,7 +22,7 @@ fn latency(operation: &Operation, machine: &Config) -> u32 {
     match (opcode, machine.latency(opcode, operation.flag.is_some())) {
         (_, Some(cycles)) => cycles as u32,
         (Opcode::Ld | Opcode::Atom, _) if operation.get(field::SPACE) != Space::Shared => 200,
-        (Opcode::Tex, _) => 200,
+        (Opcode::Tex | Opcode::Tex3 | Opcode::Tld4, _) => 200,
         _ => machine.shared_load_latency() as u32,
     }
 }

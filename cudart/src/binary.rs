@@ -10,19 +10,18 @@ use elf::{ElfBytes, ElfStream, ParseError};
 use heddle_runtime::InputError;
 
 use crate::fatbin;
+use crate::libraries::{CLOSED, STAND_INS, needs_closed};
 
-/// What a program must be built with.
-pub const FLAGS: [&str; 3] = ["-arch=compute_75", "-cudart", "shared"];
+/// How to get a program that Heddle can run.
+pub const REMEDY: &str = "rebuild it with `nvcc -arch=compute_75 -cudart shared`, or in any way after `eval \"$(heddle env)\"`";
 
 /// What an executable says of itself.
 #[derive(Default)]
 struct Facts {
-    /// The name of the runtime library that it loads.
-    library: Option<String>,
+    /// The names of the libraries that it loads.
+    libraries: Vec<String>,
     has_own_search_path: bool,
     has_kernels: bool,
-    /// Whether its device code was compiled in pieces, with `-rdc`.
-    is_relocatable: bool,
     /// For each of its fat binaries, whether that has PTX.
     has_ptx: Vec<bool>,
 }
@@ -35,20 +34,20 @@ fn read(file: File) -> Result<Facts, ParseError> {
     if let Some(names) = names {
         let names = elf.section_data_as_strtab(&names)?;
         let needed = entries.iter().filter(|entry| entry.d_tag == DT_NEEDED);
-        let mut needed = needed.filter_map(|entry| names.get(entry.d_val() as usize).ok());
-        facts.library = needed.find(|name| name.starts_with("libcudart.so")).map(str::to_owned);
+        facts.libraries = needed
+            .filter_map(|it| names.get(it.d_val() as usize).ok())
+            .map(str::to_owned)
+            .collect();
     }
     facts.has_own_search_path = entries.iter().any(|entry| entry.d_tag == DT_RPATH);
     if let Some((symbols, names)) = elf.dynamic_symbol_table()? {
         let mut names = symbols.iter().filter_map(|it| names.get(it.st_name as usize).ok());
         facts.has_kernels = names.any(|name| name == "__cudaRegisterFunction");
     }
-    facts.is_relocatable = elf.section_header_by_name("__nv_relfatbin")?.is_some();
-    if let Some(section) = elf.section_header_by_name(".nv_fatbin")?.copied() {
-        let (mut rest, _) = elf.section_data(&section)?;
-        while let Some(fatbin) = fatbin::length(rest).and_then(|length| rest.split_off(..length)) {
-            facts.has_ptx.push(fatbin::best_ptx(fatbin).is_some());
-            rest = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
+    for name in [".nv_fatbin", "__nv_relfatbin"] {
+        if let Some(section) = elf.section_header_by_name(name)?.copied() {
+            let fatbins = fatbin::all_in(elf.section_data(&section)?.0);
+            facts.has_ptx.extend(fatbins.map(|fatbin| fatbin::best_ptx(fatbin).is_some()));
         }
     }
     Ok(facts)
@@ -80,9 +79,9 @@ pub fn content(path: &Path) -> Result<Vec<u8>, InputError> {
     Ok(loaded.unwrap_or(bytes))
 }
 
-/// Gives the library to preload, if the program would look for it in a place of its own. A script,
+/// Gives the libraries to preload, if the program would look for them in a place of its own. A script,
 /// or a program whose CUDA is all in its libraries, passes.
-pub fn check(path: &Path, libraries: &[&str]) -> Result<Option<String>, InputError> {
+pub fn check(path: &Path) -> Result<Vec<String>, InputError> {
     let wrong = |message: String| InputError::in_file(path, message);
     let unreadable = |error| wrong(format!("cannot read it: {error}"));
     if !path.metadata().map_err(unreadable)?.is_file() {
@@ -94,23 +93,28 @@ pub fn check(path: &Path, libraries: &[&str]) -> Result<Option<String>, InputErr
         [b'#', b'!', ..] => Facts::default(),
         b"\x7fELF" => read(file).map_err(|error| wrong(format!("it is damaged: {error}")))?,
         _ => {
-            let advice =
-                "it is neither a `.cu` file nor a program; `heddle run` takes jobs and PTX";
+            let advice = "it is neither a `.cu` or `.py` file nor a program; `heddle run` takes jobs and PTX";
             return Err(wrong(advice.into()));
         }
     };
-    let fault = match &facts.library {
-        Some(name) if !libraries.contains(&name.as_str()) => {
+    let needs =
+        |stem: &str| facts.libraries.iter().find(|it| it.starts_with(&format!("lib{stem}.so")));
+    if let Some((name, ..)) = CLOSED.iter().find(|closed| needs(closed.1).is_some()) {
+        return Err(wrong(needs_closed(name)));
+    }
+    let fault = match needs("cudart") {
+        Some(name) if STAND_INS.iter().all(|it| it.0 != name) => {
             format!("it needs {name}, and Heddle stands in for CUDA 12 and 13")
         }
         None if !facts.has_ptx.is_empty() => "it has the CUDA runtime linked statically".into(),
-        _ if facts.is_relocatable => {
-            return Err(wrong("Heddle cannot link device code; rebuild it without `-rdc`".into()));
-        }
         _ if facts.has_kernels && !facts.has_ptx.contains(&true) => {
             "it has no PTX, only code for NVIDIA's GPUs".into()
         }
-        _ => return Ok(facts.library.filter(|_| facts.has_own_search_path)),
+        runtime => {
+            let ours =
+                runtime.into_iter().chain(needs("cuda")).filter(|_| facts.has_own_search_path);
+            return Ok(ours.cloned().collect());
+        }
     };
-    Err(wrong(format!("{fault}; rebuild it with `nvcc {}`", FLAGS.join(" "))))
+    Err(wrong(format!("{fault}; {REMEDY}")))
 }

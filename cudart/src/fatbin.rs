@@ -5,7 +5,7 @@
 use std::io::Read;
 
 pub const HEADER_BYTES: usize = 16;
-const MAGIC: u64 = 0xba55_ed50;
+pub const MAGIC: [u8; 4] = 0xba55_ed50u32.to_le_bytes();
 const PTX: u64 = 1;
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
@@ -13,11 +13,6 @@ const ZSTD: u64 = 0x8000;
 const MAX_PTX_BYTES: u64 = 32 << 20;
 /// PTX for this architecture has no instruction that is newer than those Heddle supports.
 pub const ARCHITECTURE: u64 = 75;
-/// Of ptxas 13.0's options, these drop kernels, bound launches, add checks, change barriers or the
-/// order of atomic sums, or could hold any other.
-const UNSUPPORTED_OPTIONS: &str = "e entry maxntid minnctapersm override-directive-values sanitize \
-     sp-bounds-check device-stack-protector legacy-bar-warp-wide-behavior opt-fp-atomics \
-     optimize-float-atomics optf options-file";
 
 fn number(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
     let digits = bytes.get(offset..offset + size)?.iter().rev();
@@ -27,7 +22,19 @@ fn number(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
 /// The bytes in all of the fat binary that starts with this header.
 pub fn length(header: &[u8]) -> Option<usize> {
     let length = number(header, 8, 8)?.checked_add(HEADER_BYTES as u64)?;
-    (number(header, 0, 4)? == MAGIC && length < 1 << 32).then_some(length as usize)
+    (header.starts_with(&MAGIC) && length < 1 << 32).then_some(length as usize)
+}
+
+/// The fat binaries that lie anywhere in some bytes.
+pub fn all_in(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        loop {
+            if let Some(fatbin) = length(bytes).and_then(|length| bytes.split_off(..length)) {
+                return Some(fatbin);
+            }
+            bytes.split_off_first()?;
+        }
+    })
 }
 
 /// One architecture's PTX.
@@ -52,53 +59,19 @@ pub fn best_ptx(fatbin: &[u8]) -> Option<Entry<'_>> {
 
 impl Entry<'_> {
     /// Such as 75 for `compute_75`.
-    pub fn architecture(&self) -> u64 {
+    fn architecture(&self) -> u64 {
         number(self.header, 28, 4).unwrap_or(0)
     }
 
-    /// What nvcc would have given to ptxas, each as a name without its dashes, and what follows it.
-    pub fn options(&self) -> Vec<(&str, &str)> {
+    /// What nvcc would have given to ptxas.
+    pub fn options(&self) -> &str {
         let text = || {
             let place = number(self.header, 20, 4).filter(|&place| place != 0)? as usize;
             let (start, length) =
                 (number(self.header, place, 4)?, number(self.header, place + 4, 4)?);
             str::from_utf8(self.header.get(start as usize..(start + length) as usize)?).ok()
         };
-        let words = text().unwrap_or_default().split([' ', '=']).filter(|word| !word.is_empty());
-        let values = words.clone().skip(1).chain([""]);
-        let named = words.zip(values).filter(|(word, _)| word.starts_with('-'));
-        named.map(|(word, value)| (word.trim_start_matches('-'), value)).collect()
-    }
-
-    /// Whether ptxas would fuse multiplications with additions. It does not unless it optimises.
-    pub fn fmad(&self) -> bool {
-        let options = self.options();
-        let last = options.iter().rfind(|(name, _)| *name == "fmad");
-        let stops_the_optimiser = |option: &(&str, &str)| {
-            matches!(
-                option,
-                ("g" | "device-debug" | "O0", _)
-                    | ("O" | "opt-level", "0")
-                    | ("Ofc" | "Ofast-compile", "max")
-            )
-        };
-        last.is_none_or(|(_, value)| *value != "false") && !options.iter().any(stops_the_optimiser)
-    }
-
-    /// The ceiling that `-maxrregcount` puts on a thread's registers.
-    pub fn max_registers(&self) -> Option<u32> {
-        match self.options().into_iter().rfind(|(name, _)| *name == "maxrregcount")?.1 {
-            "archmin" => Some(0),
-            count => count.parse().ok(),
-        }
-    }
-
-    /// An option of ptxas that changes what a kernel does, and that Heddle does not follow.
-    pub fn unsupported_option(&self) -> Option<&str> {
-        let is_unsupported = |&(name, value): &(&str, &str)| {
-            UNSUPPORTED_OPTIONS.split_whitespace().any(|it| it == name) && value != "false"
-        };
-        self.options().into_iter().find(is_unsupported).map(|(name, _)| name)
+        text().unwrap_or_default()
     }
 
     /// None if it is damaged or too large.
@@ -144,23 +117,6 @@ mod tests {
         assert_eq!(best(&[code.clone(), old, fit, new.clone()]).unwrap(), "70");
         assert_eq!(best(&[entry(1, 90, 0, "90"), new]).unwrap(), "80");
         assert_eq!(best(&[code]), None);
-    }
-
-    #[test]
-    fn the_recorded_options_of_ptxas_say_whether_it_fuses() {
-        let fuses = |options: &str| {
-            let mut header = vec![0; 72];
-            (header[20], header[64], header[68]) = (64, 72, options.len() as u8);
-            header.extend(options.bytes());
-            Entry { header: &header, contents: &[] }.fmad()
-        };
-        for options in ["", "-O1 -dlcm=cg  -maxrregcount=32 ", "--fmad false --fmad=true  "] {
-            assert!(fuses(options), "{options}");
-        }
-        for options in [" --fmad false ", "-fmad=false  --generate-line-info ", "-O0  ", " -g --x"]
-        {
-            assert!(!fuses(options), "{options}");
-        }
     }
 
     #[test]

@@ -1,8 +1,9 @@
-//! What the user gives `heddle exec` for nvcc, made fit for nvcc.
+//! nvcc's command line, made fit for Heddle, and what the user gives `heddle exec` for it, made fit for nvcc.
 //!
 //! nvcc pastes paths into the commands of a shell. So a path that could mean something there gets a
 //! stand-in with a plain name: a file that includes it, or a link to it.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
@@ -10,6 +11,8 @@ use std::path::{self, Path, PathBuf};
 use std::{fs, io};
 
 use heddle_runtime::cleanup::is_plain;
+
+use crate::fatbin::ARCHITECTURE;
 
 const OUTPUT: [&str; 2] = ["-o", "--output-file"];
 /// The flags that a path may be joined to.
@@ -30,6 +33,94 @@ const SOURCES: [&str; 8] = ["cu", "c", "cc", "cpp", "cxx", "h", "hpp", "cuh"];
 const OTHER_GOALS: &str = "-c --compile -dc --device-c -dw --device-w -dlink --device-link -lib --lib \
      -shared --shared -ptx --ptx -cubin --cubin -fatbin --fatbin -cuda --cuda -E --preprocess -M -MM \
      -run --run -dryrun --dryrun";
+
+/// The flags that choose the GPUs or the runtime, each with a value; and those of optimising across files.
+const TARGETS: [&str; 10] = [
+    "-arch",
+    "--gpu-architecture",
+    "-gencode",
+    "--generate-code",
+    "-code",
+    "--gpu-code",
+    "-cudart",
+    "--cudart",
+    "-cudadevrt",
+    "--cudadevrt",
+];
+const LINK_TIME: [&str; 4] = ["-dlto", "--dlink-time-opt", "-lto", "--lto"];
+/// The first architecture that has BF16, `cp.async` and `mbarrier`.
+const AMPERE: u32 = 80;
+
+/// The numbers of the architectures in a value such as `arch=compute_86,code=sm_86`.
+fn architectures(value: &str) -> impl Iterator<Item = u32> {
+    let numbers =
+        value.split('_').skip(1).map(|rest| rest.split(|it: char| !it.is_ascii_digit()).next());
+    numbers.filter_map(|number| number?.parse().ok())
+}
+
+/// Whether a source, or one that it includes from beside itself, declares a texture reference.
+fn has_texture_references(source: &Path, seen: &mut HashSet<PathBuf>) -> bool {
+    let is_new = source.canonicalize().is_ok_and(|real| real.is_file() && seen.insert(real));
+    let text = is_new.then(|| heddle_runtime::read_text(source).ok()).flatten().unwrap_or_default();
+    text.lines().map(str::trim_start).any(|line| {
+        let declared = ["static ", "extern "].into_iter().fold(line, str::trim_start_matches);
+        let included =
+            line.strip_prefix('#').and_then(|it| it.trim_start().strip_prefix("include"));
+        declared.strip_prefix("texture").is_some_and(|rest| rest.trim_start().starts_with('<'))
+            || (included.and_then(|rest| rest.split(['"', '<', '>']).nth(1)))
+                .is_some_and(|name| has_texture_references(&source.with_file_name(name), seen))
+    })
+}
+
+/// The words, with those of each `--options-file` in its place. nvcc complains of one that cannot be read.
+fn with_options_files(words: &[OsString]) -> Vec<OsString> {
+    let (mut rest, mut all) = (words, Vec::new());
+    while let [word, later @ ..] = rest {
+        let file = later.first().filter(|_| word == "--options-file" || word == "-optf");
+        let inner = file.and_then(|file| shlex::split(&fs::read_to_string(file).ok()?));
+        rest = &later[usize::from(inner.is_some())..];
+        match inner {
+            Some(inner) => all.extend(inner.into_iter().map(OsString::from)),
+            None => all.push(word.clone()),
+        }
+    }
+    all
+}
+
+/// A command line that makes PTX and links the shared runtime, whatever it asked for. The PTX is for compute
+/// capability 7.5, or for 8.0 if the build names no GPU that is older than that.
+pub fn for_heddle(words: &[OsString]) -> Vec<OsString> {
+    let words = with_options_files(words);
+    let (mut rest, mut kept, mut asked) = (words.iter(), Vec::new(), Vec::new());
+    while let Some(word) = rest.next() {
+        let text = word.to_string_lossy();
+        let (flag, value) =
+            text.split_once('=').map_or((&*text, None), |(flag, value)| (flag, Some(value)));
+        if TARGETS.contains(&flag) {
+            let value = value.map(Into::into).or_else(|| Some(rest.next()?.to_string_lossy()));
+            asked.extend(architectures(&value.unwrap_or_default()));
+        } else if matches!(flag, "-cubin" | "--cubin") {
+            // The driver loads either.
+            kept.push("-fatbin".into());
+        } else if !LINK_TIME.contains(&flag) && !text.ends_with("/libcudart_static.a") {
+            kept.push(word.clone());
+            // What follows is for another tool.
+            kept.extend(
+                (flag.starts_with("-X") && value.is_none()).then(|| rest.next().cloned()).flatten(),
+            );
+        }
+    }
+    let is_new = asked.iter().min().is_some_and(|&oldest| oldest >= AMPERE);
+    let architecture =
+        format!("-arch=compute_{}", if is_new { AMPERE.into() } else { ARCHITECTURE });
+    let mut sources =
+        words.iter().map(Path::new).filter(|it| it.extension().is_some_and(|it| it == "cu"));
+    let references = sources.any(|source| has_texture_references(source, &mut HashSet::new()));
+    let ours = [&architecture, "-cudart=shared", "-cudadevrt=none"]
+        .into_iter()
+        .chain(references.then_some("-DHEDDLE_TEXTURE_REFERENCES"));
+    ours.map(OsString::from).chain(kept).collect()
+}
 
 /// Whether the user has given one of these flags.
 pub fn has(flags: &[OsString], names: &[&str]) -> bool {
@@ -99,4 +190,32 @@ pub fn harmless(word: &OsStr, number: usize, scratch: &Path) -> io::Result<OsStr
         symlink(real, &stand_in)?
     }
     Ok([flag.as_ref(), stand_in.as_os_str()].into_iter().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_of_naming_a_gpu_becomes_ptx_and_other_tools_keep_their_flags() {
+        let rewritten = |line: &str| {
+            let words = Vec::from_iter(line.split(' ').map(OsString::from));
+            for_heddle(&words)
+                .join(" ".as_ref())
+                .into_string()
+                .unwrap()
+                .replace(" -cudart=shared -cudadevrt=none", "")
+        };
+        assert_eq!(rewritten("-arch sm_20 -O3 -cudart static"), "-arch=compute_75 -O3");
+        assert_eq!(
+            rewritten("-arch=native -Xptxas -arch -cubin"),
+            "-arch=compute_75 -Xptxas -arch -fatbin"
+        );
+        let several = "-gencode arch=compute_86,code=sm_86 --generate-code=arch=compute_90a,code=[sm_90a] -dlto";
+        assert_eq!(rewritten(several), "-arch=compute_80");
+        assert_eq!(
+            rewritten(&format!("{several} -gencode=arch=compute_61,code=sm_61")),
+            "-arch=compute_75"
+        );
+    }
 }

@@ -6,44 +6,44 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
-use heddle_runtime::{Device, InputError, cleanup};
+use heddle_runtime::{Device, InputError, cleanup, tools};
 use tempfile::TempDir;
 
 use crate::api::Listener;
 use crate::host::Interrupt;
 use crate::server::{self, Ended};
-use crate::{binary, flags, nvcc};
-
-macro_rules! shim {
-    ($name:literal) => {
-        ($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))
-    };
-}
-
-const SHIMS: [(&str, &[u8]); 2] = [shim!("libcudart.so.12"), shim!("libcudart.so.13")];
-/// Without it, a program could pass Heddle by, to a real GPU or to none.
-const DRIVER: (&str, &[u8]) = shim!("libcuda.so.1");
+use crate::{binary, flags, libraries, nvcc, python};
 
 /// A CUDA program that is ready to run.
 pub struct Program {
-    /// As the user gave it.
+    /// As the user gave it, or as it was found on `PATH`.
     name: PathBuf,
     executable: PathBuf,
-    preload: Option<String>,
+    /// What runs that, if it is a Python script.
+    interpreter: Option<PathBuf>,
+    preload: Vec<String>,
     /// Holds the shims, the socket and what nvcc builds.
     scratch: TempDir,
     /// Whether Ctrl-C is for a debugger, and is not to end the program.
     pub ignores_interrupts: bool,
 }
 
-fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"))
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// The file that a command's name stands for, if no file here has that name.
+fn command(name: &Path) -> Result<Option<PathBuf>, InputError> {
+    match name.to_str().filter(|text| !text.contains('/') && !name.exists()) {
+        Some("python" | "python3") => python::interpreter().map(Some),
+        name => Ok(name.and_then(tools::find)),
+    }
 }
 
 impl Program {
     /// Whether a file is CUDA source, a binary or a script.
     pub fn is_at(path: &Path) -> bool {
-        is_source(path) || binary::is_executable(path)
+        has_extension(path, "cu") || has_extension(path, "py") || binary::is_executable(path)
     }
 
     /// The bytes that decide what it does. Two builds of one source give the same.
@@ -60,11 +60,12 @@ impl Program {
     ) -> Result<Self, InputError> {
         let failed = |error| InputError::new(format!("cannot use a temporary folder: {error}"));
         let scratch = cleanup::temporary_folder().map_err(failed)?;
-        for (name, bytes) in SHIMS.into_iter().chain([DRIVER]) {
-            fs::write(scratch.path().join(name), bytes).map_err(failed)?;
-        }
-        let mut executable = path.to_owned();
-        if is_source(path) {
+        libraries::write_stand_ins(scratch.path()).map_err(failed)?;
+        python::write_hooks(&scratch.path().join("python")).map_err(failed)?;
+        // Python finds its environment by the name that it is called by.
+        let name = command(path)?.unwrap_or_else(|| path.to_owned());
+        let mut executable = name.clone();
+        if has_extension(path, "cu") {
             let fmad = fmad.map(|fmad| format!("--fmad={fmad}").into());
             executable = build(path, flags.iter().cloned().chain(fmad).collect(), scratch.path())?;
         } else if let Some(flag) = flags.first() {
@@ -74,10 +75,14 @@ impl Program {
                  the program's own arguments go after `--`"
             )));
         }
-        let preload = binary::check(&executable, &SHIMS.map(|(name, _)| name))
-            .map_err(|error| InputError::in_file(path, error.message))?;
+        let interpreter = has_extension(path, "py").then(python::interpreter).transpose()?;
+        let preload = match interpreter {
+            Some(_) => binary::content(path).map(|_| Vec::new())?,
+            None => binary::check(&executable)
+                .map_err(|error| InputError::in_file(path, error.message))?,
+        };
         let executable = path::absolute(executable).map_err(failed)?;
-        Ok(Self { name: path.to_owned(), executable, preload, scratch, ignores_interrupts: false })
+        Ok(Self { name, executable, interpreter, preload, scratch, ignores_interrupts: false })
     }
 
     /// Runs it on a device. `capture` keeps its standard output.
@@ -94,11 +99,20 @@ impl Program {
         if socket.exists() {
             fs::remove_file(&socket).map_err(failed)?;
         }
-        let mut command = Command::new(&self.executable);
-        command.arg0(&self.name).args(arguments).env("HEDDLE_GPU", &socket);
-        command.env("LD_LIBRARY_PATH", ahead(folder, "LD_LIBRARY_PATH").map_err(failed)?);
-        if let Some(name) = &self.preload {
-            command.env("LD_PRELOAD", ahead(&folder.join(name), "LD_PRELOAD").map_err(failed)?);
+        let mut command = Command::new(self.interpreter.as_ref().unwrap_or(&self.executable));
+        match self.interpreter {
+            Some(_) => command.arg("--").arg(&self.name),
+            None => command.arg0(&self.name),
+        };
+        command.args(arguments).env("HEDDLE_GPU", &socket).env("TRITON_LIBCUDA_PATH", folder);
+        let preload = Vec::from_iter(self.preload.iter().map(|name| folder.join(name)));
+        let lists = [
+            ("LD_LIBRARY_PATH", vec![folder.to_owned()]),
+            ("PYTHONPATH", vec![folder.join("python")]),
+            ("LD_PRELOAD", preload),
+        ];
+        for (variable, paths) in lists.into_iter().filter(|(_, paths)| !paths.is_empty()) {
+            command.env(variable, ahead(paths, variable).map_err(failed)?);
         }
         command.envs(self.ignores_interrupts.then_some(("HEDDLE_DEBUGGED", "1")));
         command.stdout(if capture { Stdio::piped() } else { Stdio::inherit() });
@@ -127,9 +141,9 @@ fn build(source: &Path, mut words: Vec<OsString>, scratch: &Path) -> Result<Path
     Ok(output)
 }
 
-/// A list of paths from the environment, with another before them.
-fn ahead(path: &Path, variable: &str) -> io::Result<OsString> {
+/// A list of paths from the environment, with others before them.
+fn ahead(paths: Vec<PathBuf>, variable: &str) -> io::Result<OsString> {
     let given = env::var_os(variable).filter(|list| !list.is_empty());
-    let paths = [path.to_owned()].into_iter().chain(given.iter().flat_map(env::split_paths));
+    let paths = paths.into_iter().chain(given.iter().flat_map(env::split_paths));
     env::join_paths(paths).map_err(io::Error::other)
 }

@@ -1,7 +1,7 @@
-//! Serves a running program: each of its processes that calls CUDA, a call at a time.
+//! Serves a running program: each of its processes that calls CUDA.
 
-use std::collections::HashSet;
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -12,12 +12,10 @@ use std::time::{Duration, Instant};
 
 use heddle_runtime::Device;
 use heddle_runtime::cleanup::janitor;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::api::{Event, Gpu, Listener, Process};
-use crate::host::{Host, Interrupt, TICK};
+use crate::api::{Event, Listener, Process, Voice};
+use crate::host::{Host, Interrupt, TICK, readable};
 
 /// How long a program has to act on a signal, and a process that it leaves behind to call CUDA.
 const GRACE: Duration = Duration::from_secs(1);
@@ -29,7 +27,7 @@ pub struct Ended {
     pub status: ExitStatus,
     /// Its standard output, if that was captured.
     pub output: Vec<u8>,
-    /// Whether it ever called the runtime.
+    /// Whether it ever called CUDA.
     pub used_cuda: bool,
 }
 
@@ -80,7 +78,8 @@ impl Running {
 
 struct Server<'a> {
     door: UnixListener,
-    gpu: Gpu<'a>,
+    device: &'a mut Device,
+    voice: Voice<'a>,
     interrupt: Interrupt,
     /// Connections that have not greeted. Each process keeps one so, which its forks inherit: they
     /// may want the GPU after it has gone.
@@ -92,26 +91,22 @@ struct Server<'a> {
 impl Server<'_> {
     /// Waits a moment for a connection, a greeting or a call, and deals with those that come.
     fn turn(&mut self) -> io::Result<()> {
-        let hosts = self.processes.iter().map(Process::host).chain(&self.silent);
-        let mut polled: Vec<_> = hosts.map(|host| PollFd::new(host, PollFlags::IN)).collect();
-        polled.push(PollFd::new(&self.door, PollFlags::IN));
-        match poll(&mut polled, Timespec::try_from(TICK).ok().as_ref()) {
-            Ok(_) | Err(Errno::INTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-        let ready: Vec<_> = polled.iter().map(|it| !it.revents().is_empty()).collect();
-        let mut ready = ready.into_iter();
+        let mut files = Vec::from_iter(self.silent.iter().map(Host::as_fd));
+        files.push(self.door.as_fd());
+        files.extend(self.processes.iter().flat_map(Process::files));
+        let patience = self.processes.iter().map(Process::patience).fold(TICK, Duration::min);
+        let mut ready = readable(&files, patience)?.into_iter();
         let mut is_ready = || ready.next() == Some(true) && (self.interrupt)().is_none();
 
-        self.processes.retain_mut(|process| !is_ready() || process.serve(&mut self.gpu));
         for host in self.silent.extract_if(.., |_| is_ready()) {
-            let process = Process::greet(host, &mut self.gpu)?;
+            let process = Process::greet(host, self.device)?;
             self.used_cuda |= process.is_some();
             self.processes.extend(process);
         }
         if is_ready() {
             self.silent.push(Host::new(self.door.accept()?.0, self.interrupt)?);
         }
+        self.processes.retain_mut(|process| process.serve(self.device, &mut self.voice));
         Ok(())
     }
 
@@ -136,7 +131,7 @@ impl Server<'_> {
                 Err(TryRecvError::Disconnected) if last_busy.elapsed() < GRACE => {}
                 Err(TryRecvError::Disconnected) => {
                     let warning = "the program has left a process running, which gets no GPU";
-                    (self.gpu.listener)(Event::Warning(warning.to_owned()));
+                    (self.voice.listener)(Event::Warning(warning.to_owned()));
                     break;
                 }
             }
@@ -156,9 +151,9 @@ pub fn serve(
     let door = UnixListener::bind(socket)?;
     janitor::adopt(command);
     let running = Running::watch(command.spawn()?, socket);
-    let gpu = Gpu { device, listener, said: HashSet::new() };
+    let voice = Voice::new(listener);
     let (silent, processes, mut output) = (Vec::new(), Vec::new(), Vec::new());
-    let mut server = Server { door, gpu, interrupt, silent, processes, used_cuda: false };
+    let mut server = Server { door, device, voice, interrupt, silent, processes, used_cuda: false };
 
     let served = server.run(&running, &mut output);
     if let Some(signal) = interrupt().or(served.is_err().then_some(Signal::KILL.as_raw())) {
@@ -166,7 +161,7 @@ pub fn serve(
         janitor::end_children();
     }
     for mut process in server.processes {
-        process.abandon(&mut server.gpu);
+        process.abandon(&mut server.voice);
     }
     let status = running.waiter.join().expect("waiting does not panic")?;
     output.extend(std::iter::from_fn(|| running.output.recv_timeout(GRACE).ok()).flatten());

@@ -97,6 +97,8 @@ pub mod launch {
     pub const SMS: u16 = 0x34;
     /// The number of warp slots in an SM.
     pub const WARPS: u16 = 0x38;
+    /// The pointer to the words at which the blocks of a cooperative launch meet, or else null: two words, the lower first.
+    pub const WORKSPACE: u16 = 0x40;
     /// The clock's [`period`]: two words, the lower first.
     pub const PERIOD: u16 = 0x48;
     /// The cycles that the device had run when the launch began: two words, the lower first.

@@ -87,8 +87,10 @@ impl Instruction {
                 let compares = slot == Slot::C && self.get(field::ATOMIC) == Atomic::CompareAndSwap;
                 1 << (usize::from(self.get(field::WIDE)) + usize::from(compares))
             }
-            Slot::D if opcode == Opcode::Tex => 1 << self.get(field::CHANNELS) as usize,
-            Slot::C if opcode == Opcode::Tex => 4,
+            Slot::D if opcode.spec().modifiers.contains(&field::CHANNELS.span) => {
+                1 << self.get(field::CHANNELS) as usize
+            }
+            Slot::D | Slot::C if opcode.spec().unit == Unit::Texture => 4,
             Slot::D if opcode.writes_pair() => 2,
             Slot::A | Slot::B(_) | Slot::C if opcode.reads_pairs() => 2,
             _ => 1,

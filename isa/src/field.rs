@@ -136,6 +136,8 @@ pub const WIDE: Field<bool> = field("b64", 51, 1);
 pub const COORDINATES: Field<Coordinates> = field("coordinates", 51, 2);
 /// Which channels it gives.
 pub const CHANNELS: Field<Channels> = field("channels", 53, 2);
+/// The channel that `tld4` gathers.
+pub const COMPONENT: Field<Component> = field("component", 51, 2);
 
 /// How `shfl` finds the thread that it reads.
 pub const SHUFFLE: Field<Shuffle> = field("shuffle", 51, 2);
@@ -339,12 +341,26 @@ enumeration! {
 enumeration! {
     /// How `tex` names a place in a texture.
     Coordinates {
-        /// Two floats, which are sampled as the handle says.
+        /// Floats, which are sampled as the handle says.
         Float = "f32",
-        /// Two integers, which name one texel. Outside the texture it is zero.
+        /// Integers, which name one texel. Outside the texture it is zero.
         Integer = "s32",
-        /// One integer, in a texture of one row; otherwise the same.
+        /// One such integer, in a texture of one row. In `tex3`, two floats and the index of a layer, or else the last.
         Index = "index",
+    }
+}
+
+enumeration! {
+    /// One of a texel's channels.
+    Component {
+        /// The first.
+        Red = "r",
+        /// The second.
+        Green = "g",
+        /// The third.
+        Blue = "b",
+        /// The fourth.
+        Alpha = "a",
     }
 }
 

@@ -2,8 +2,8 @@
 //! the reference page all read it.
 
 use crate::field::{
-    ARRIVE, ATOMIC, CHANNELS, COMBINE, COMPARE, COORDINATES, FLUSH, HIGH, LEFT, ROUNDING, SATURATE,
-    SHUFFLE, SIGNED, SIZE, SPACE, Span, VOLATILE, VOTE, WIDE, WRAP,
+    ARRIVE, ATOMIC, CHANNELS, COMBINE, COMPARE, COMPONENT, COORDINATES, FLUSH, HIGH, LEFT,
+    ROUNDING, SATURATE, SHUFFLE, SIGNED, SIZE, SPACE, Span, VOLATILE, VOTE, WIDE, WRAP,
 };
 
 /// The part of the SM that executes an instruction.
@@ -282,6 +282,10 @@ instructions! {
         "Changes a value in shared or global memory in one step; `d` is what it was. Threads that name one value take turns.";
     0x55 Tex "tex" Texture [D, C] [COORDINATES, CHANNELS]
         "Samples a texture. `c` is four registers: x, y, and the two halves of the handle.";
+    0x56 Tex3 "tex3" Texture [D, A, C] [COORDINATES, CHANNELS]
+        "The same for a volume or for layers, where `a` is z.";
+    0x57 Tld4 "tld4" Texture [D, C] [COMPONENT, FLUSH]
+        "Gathers one channel of the four texels that a filter would blend, from the lower left round to the upper left.";
 
     0x60 Shfl "shfl" Warp [D, CarryOut, A, B, C] [SHUFFLE]
         "`d` = the `a` of the thread that `b` and `c` name, or 0 if it does not execute; `pd` is whether it is in range.";

@@ -1,55 +1,138 @@
 //! Texture objects: what a handle says, and where each texel lies.
 //!
-//! A handle is the whole description of its texture, so the texture unit fetches nothing but texels.
+//! A handle is the whole description of its texture, so the texture unit fetches nothing but texels. The
+//! instruction says how to read it, since a [`Geometry`] divides the bits in its own way.
 
 use std::ops::Range;
 
 use crate::abi::LINE_BYTES;
 
-/// The most texels in either direction.
-pub const MAX_SIDE: u32 = 1 << 15;
-/// The most texels in a texture of one row that is only ever read by [`Coordinates::Index`].
-///
-/// [`Coordinates::Index`]: crate::field::Coordinates::Index
-pub const MAX_LENGTH: u32 = 1 << 30;
-/// A texture starts at a multiple of this many bytes.
-pub const ALIGNMENT: u32 = 512;
-/// A line holds a tile of so many rows, unless the texture has only one.
+/// The most texels in either direction of a flat texture.
+pub const MAX_SIDE: u32 = Geometry::Flat.longest()[0];
+/// A texture starts at a multiple of this many bytes, or of [more](Geometry::alignment) if it is deep.
+pub const ALIGNMENT: u32 = Geometry::Flat.alignment();
+/// A line holds a tile of so many rows, unless the texture is flat and has only one.
 pub const TILE_ROWS: usize = 4;
 /// Bytes in each row of a tile.
 pub const TILE_ROW_BYTES: usize = LINE_BYTES / TILE_ROWS;
 /// Bits in a filter's weights, and so in the fraction of a position.
 pub const WEIGHT_BITS: usize = 8;
-/// A normalised coordinate keeps this many bits of fraction, or one fewer if neither side of the
+/// A normalised coordinate keeps this many bits of fraction, or one fewer if no side of the
 /// texture is longer than [`SHORT_SIDE`].
 pub const COORDINATE_BITS: usize = 22;
 /// See [`COORDINATE_BITS`].
 pub const SHORT_SIDE: u32 = 8192;
-/// The bits that the filter keeps of a float, from the highest of the largest that has weight.
-pub const FILTER_BITS: usize = 28;
+/// The bits that the filter keeps of a float beyond its own, from the highest of the largest that has weight.
+pub const GUARD_BITS: usize = 4;
+/// The sums of two slices are added with the larger of their exponents, rounded down to a multiple of this.
+pub const EXPONENT_STEP: usize = 4;
 
-/// Where each part of a [`Texture`] lies in its handle.
+/// Where each part of a [`Texture`] lies in its handle. [`Geometry`] has its size and its address.
 pub mod handle {
     use super::Range;
 
-    /// One less than the width and the height. A longer row takes both.
-    pub const LAST: [Range<usize>; 2] = [0..15, 15..30];
-    /// [`Sampler::linear`](super::Sampler::linear).
-    pub const LINEAR: usize = 30;
-    /// [`Sampler::normalized`](super::Sampler::normalized).
-    pub const NORMALIZED: usize = 31;
+    /// A place in [`Format::CODES`](super::Format::CODES).
+    pub const FORMAT: Range<usize> = 0..4;
     /// There are 1, 2 or 4 channels if this is 0, 1 or more.
-    pub const CHANNELS: Range<usize> = 32..34;
-    /// [`Texture::narrow`](super::Texture::narrow).
-    pub const NARROW: usize = 34;
-    /// [`Texture::signed`](super::Texture::signed).
-    pub const SIGNED: usize = 35;
-    /// [`Sampler::as_float`](super::Sampler::as_float).
-    pub const AS_FLOAT: usize = 36;
-    /// The [`Addressing`](super::Addressing) of x and y.
-    pub const ADDRESSING: [Range<usize>; 2] = [37..39, 39..41];
-    /// The address, in units of [`ALIGNMENT`](super::ALIGNMENT).
-    pub const ADDRESS: Range<usize> = 41..64;
+    pub const CHANNELS: Range<usize> = 4..6;
+    /// [`Texture::normalized`](super::Texture::normalized).
+    pub const NORMALIZED: usize = 6;
+    /// The [`Addressing`](super::Addressing) of x and y, and if it is deep, of z.
+    pub const ADDRESSING: [Range<usize>; 3] = [7..9, 9..11, 46..48];
+}
+
+/// How many dimensions a texture has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Geometry {
+    /// One long row, whose texels are only ever named by their index.
+    Row,
+    /// One or two.
+    Flat,
+    /// A volume, or layers. Each slice is tiled like a flat texture.
+    Deep,
+}
+
+impl Geometry {
+    /// The bits of a handle that hold one less than the width, the height and the depth.
+    pub const fn lasts(self) -> [Range<usize>; 3] {
+        match self {
+            Self::Row => [11..41, 0..0, 0..0],
+            Self::Flat => [11..26, 26..41, 0..0],
+            Self::Deep => [11..23, 23..35, 35..46],
+        }
+    }
+
+    /// The bits of a handle that hold the upper bits of the address. They lie there in its upper word.
+    pub const fn address(self) -> Range<usize> {
+        if matches!(self, Self::Deep) { 48..64 } else { 41..64 }
+    }
+
+    /// A texture starts at a multiple of this many bytes.
+    pub const fn alignment(self) -> u32 {
+        1 << (self.address().start - u32::BITS as usize)
+    }
+
+    /// The most texels in each direction.
+    pub const fn longest(self) -> [u32; 3] {
+        let [x, y, z] = self.lasts();
+        [1 << (x.end - x.start), 1 << (y.end - y.start), 1 << (z.end - z.start)]
+    }
+}
+
+/// What a channel holds, and what a sample makes of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// 32 bits, which a filter takes for a float.
+    Word,
+    /// FP16, which is given as FP32.
+    Half,
+    /// An integer, which is extended to 32 bits.
+    Integer(Narrow),
+    /// An integer, which is given as a float: its share of the greatest such integer.
+    Fraction(Narrow),
+}
+
+/// An integer of less than a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "they are PTX's types")]
+pub enum Narrow {
+    U8,
+    S8,
+    U16,
+    S16,
+}
+
+impl Format {
+    /// Each format, and whether it is filtered, in the order of their codes. Integers never are.
+    pub const CODES: [(Self, bool); 16] = {
+        use Format::{Fraction, Half, Integer, Word};
+        use Narrow::{S8, S16, U8, U16};
+        let floats = [Word, Half, Fraction(U8), Fraction(S8), Fraction(U16), Fraction(S16)];
+        let integers = [U8, S8, U16, S16];
+        let (mut codes, mut code) = ([(Word, false); 16], 0);
+        while code < codes.len() {
+            codes[code] = match code.checked_sub(2 * floats.len()) {
+                None => (floats[code / 2], code % 2 == 1),
+                Some(index) => (Integer(integers[index]), false),
+            };
+            code += 1;
+        }
+        codes
+    };
+
+    /// Bytes in a channel.
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Word => 4,
+            Self::Integer(Narrow::U8 | Narrow::S8) | Self::Fraction(Narrow::U8 | Narrow::S8) => 1,
+            _ => 2,
+        }
+    }
+
+    /// Whether it is an integer in two's complement.
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::Integer(it) | Self::Fraction(it) if matches!(it, Narrow::S8 | Narrow::S16))
+    }
 }
 
 /// What lies past a texture's edge. Unless coordinates are normalised, it neither wraps nor mirrors,
@@ -72,90 +155,89 @@ impl Addressing {
     pub const ALL: [Self; 4] = [Self::Wrap, Self::Clamp, Self::Mirror, Self::Border];
 }
 
-/// How a texture is read.
+/// How a flat texture is to be read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sampler {
     /// Blend the four texels around a position, rather than take the one that holds it.
     pub linear: bool,
     /// Coordinates run from 0 to 1, rather than to the size.
     pub normalized: bool,
-    /// Give a channel of 8 bits as a float of at most 1, rather than as an integer.
+    /// Give an integer of 8 or 16 bits as a float of at most 1.
     pub as_float: bool,
     /// For x and y.
     pub addressing: [Addressing; 2],
 }
 
-/// A texture in device memory.
+/// A texture or a surface in device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Texture {
     /// Of its first texel.
     pub address: u32,
-    /// Its width and height, in texels.
-    pub size: [u32; 2],
+    /// Which instructions can read it.
+    pub geometry: Geometry,
+    /// Its width, height and depth, in texels.
+    pub size: [u32; 3],
     /// 1, 2 or 4. Those that it lacks read as zero.
     pub channels: u32,
-    /// A channel has 8 bits rather than 32.
-    pub narrow: bool,
-    /// Those 8 bits are in two's complement.
-    pub signed: bool,
-    /// How it is read.
-    pub sampler: Sampler,
+    /// That of each channel.
+    pub format: Format,
+    /// Blend the texels around a position, rather than take the one that holds it.
+    pub linear: bool,
+    /// Coordinates run from 0 to 1, rather than to the size.
+    pub normalized: bool,
+    /// For x, y and z.
+    pub addressing: [Addressing; 3],
 }
 
 impl Texture {
     /// The value of its `cudaTextureObject_t`.
     pub fn handle(&self) -> u64 {
-        let Sampler { linear, normalized, as_float, addressing } = self.sampler;
+        let is_filtered = self.linear && !matches!(self.format, Format::Integer(_));
+        let code = Format::CODES.iter().position(|&it| it == (self.format, is_filtered));
         let parts = [
-            (handle::LAST[0].start, self.size[0] - 1),
-            (handle::LAST[1].start, self.size[1] - 1),
-            (handle::LINEAR, linear.into()),
-            (handle::NORMALIZED, normalized.into()),
+            (handle::FORMAT.start, code.expect("every format has a code") as u32),
             (handle::CHANNELS.start, self.channels.ilog2()),
-            (handle::NARROW, self.narrow.into()),
-            (handle::SIGNED, self.signed.into()),
-            (handle::AS_FLOAT, as_float.into()),
-            (handle::ADDRESSING[0].start, addressing[0] as u32),
-            (handle::ADDRESSING[1].start, addressing[1] as u32),
-            (handle::ADDRESS.start, self.address / ALIGNMENT),
+            (handle::NORMALIZED, self.normalized.into()),
+            (u32::BITS as usize, self.address),
         ];
-        parts.into_iter().fold(0, |all, (low, value)| all | u64::from(value) << low)
+        let axes = if self.geometry == Geometry::Deep { 3 } else { 2 };
+        let modes = (0..axes).map(|it| (handle::ADDRESSING[it].start, self.addressing[it] as u32));
+        let lasts = (0..axes).map(|it| (self.geometry.lasts()[it].start, self.size[it] - 1));
+        let parts = parts.into_iter().chain(modes).chain(lasts);
+        parts.fold(0, |all, (low, value)| all | u64::from(value) << low)
     }
 
-    /// What any 64 bits say as a handle; with `one_row`, to an instruction that takes an index.
-    pub fn from_handle(bits: u64, one_row: bool) -> Self {
+    /// What any 64 bits say as a handle.
+    pub fn from_handle(bits: u64, geometry: Geometry) -> Self {
         let part = |range: Range<usize>| (bits >> range.start) as u32 & ((1 << range.len()) - 1);
-        let flag = |position: usize| bits >> position & 1 == 1;
-        let last = if one_row { [0..handle::LAST[1].end, 0..0] } else { handle::LAST };
+        let (format, linear) = Format::CODES[part(handle::FORMAT) as usize];
         Self {
-            address: part(handle::ADDRESS) * ALIGNMENT,
-            size: last.map(|last| part(last) + 1),
+            address: part(geometry.address()) * geometry.alignment(),
+            geometry,
+            size: geometry.lasts().map(|last| part(last) + 1),
             channels: 1 << part(handle::CHANNELS).min(2),
-            narrow: flag(handle::NARROW),
-            signed: flag(handle::SIGNED),
-            sampler: Sampler {
-                linear: flag(handle::LINEAR),
-                normalized: flag(handle::NORMALIZED),
-                as_float: flag(handle::AS_FLOAT),
-                addressing: handle::ADDRESSING.map(|code| Addressing::ALL[part(code) as usize]),
-            },
+            format,
+            linear,
+            normalized: bits >> handle::NORMALIZED & 1 == 1,
+            addressing: handle::ADDRESSING.map(|code| Addressing::ALL[part(code) as usize]),
         }
     }
 
     /// Bytes in a texel.
     pub fn texel_bytes(&self) -> u32 {
-        self.channels * if self.narrow { 1 } else { 4 }
+        self.channels * self.format.bytes()
     }
 
-    /// How many bytes after the first texel the one at `[x, y]` lies.
-    pub fn offset(&self, [x, y]: [u32; 2]) -> u64 {
-        let [x, y, width] = [x, y, self.size[0]].map(u64::from);
+    /// How many bytes after the first texel the one at `[x, y, z]` lies.
+    pub fn offset(&self, place: [u32; 3]) -> u64 {
+        let ([x, y, z], [width, height, _]) = (place.map(u64::from), self.size.map(u64::from));
         let [across, row_bytes] = [x, width].map(|texels| texels * u64::from(self.texel_bytes()));
         let [rows, tile_row] = [TILE_ROWS, TILE_ROW_BYTES].map(|count| count as u64);
-        if self.size[1] == 1 {
+        if height == 1 && self.geometry != Geometry::Deep {
             return across;
         }
-        let tile = y / rows * row_bytes.div_ceil(tile_row) + across / tile_row;
+        let tiles_down = z * height.div_ceil(rows) + y / rows;
+        let tile = tiles_down * row_bytes.div_ceil(tile_row) + across / tile_row;
         (tile * rows + y % rows) * tile_row + across % tile_row
     }
 

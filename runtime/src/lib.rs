@@ -20,6 +20,7 @@ pub mod sanitize;
 #[doc(hidden)]
 pub mod tools;
 pub mod trace;
+mod writes;
 
 pub use array::{Array, Element, ElementType};
 pub use cuda::compile_cuda;
@@ -35,3 +36,4 @@ pub use job::{
 };
 pub use memory::Memory;
 pub use recording::Recording;
+pub use writes::Writes;

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-use bitvec::vec::BitVec;
 use memmap2::MmapMut;
+
+use crate::Writes;
 
 /// Device memory, by 32-bit address.
 ///
@@ -31,7 +32,7 @@ enum Store {
         file: MmapMut,
         untouched: usize,
         /// The set of the bytes that have been written, while that is wanted.
-        noted: Option<BitVec>,
+        noted: Option<Writes>,
     },
 }
 
@@ -74,23 +75,10 @@ impl Memory {
         }
     }
 
-    pub(crate) fn note_writes(&mut self, notes: bool) {
-        if let Store::Shared { noted, .. } = &mut self.store {
-            *noted =
-                notes.then(|| BitVec::from_vec(vec![0; self.size.div_ceil(usize::BITS as usize)]));
-        }
-    }
-
-    /// The runs of noted bytes in a range, as offsets from its start.
-    pub(crate) fn noted_writes(&self, range: Range<usize>) -> Vec<Range<usize>> {
-        let Store::Shared { noted: Some(noted), .. } = &self.store else { return Vec::new() };
-        let (noted, mut runs, mut end) = (&noted[range], Vec::new(), 0);
-        while let Some(gap) = noted[end..].first_one() {
-            let start = end + gap;
-            end = noted[start..].first_zero().map_or(noted.len(), |length| start + length);
-            runs.push(start..end);
-        }
-        runs
+    pub(crate) fn note_writes(&mut self, notes: bool) -> Option<Writes> {
+        let Store::Shared { noted, .. } = &mut self.store else { return None };
+        *noted = notes.then(|| Writes::new(self.size));
+        noted.clone()
     }
 
     /// The first address that it does not hold.
@@ -200,10 +188,8 @@ impl Memory {
             whole if count == bytes.len() => whole.copy_from_slice(bytes),
             part => part.copy_from_slice(&bytes[..count]),
         }
-        if let Store::Shared { noted: Some(noted), .. } = &mut self.store
-            && let Some(noted) = noted.get_mut(address as usize..address as usize + count)
-        {
-            noted.fill(true);
+        if let Store::Shared { noted: Some(noted), .. } = &self.store {
+            noted.note(start..start + count);
         }
     }
 
@@ -299,16 +285,20 @@ mod tests {
     }
 
     #[test]
-    fn exactly_the_bytes_that_are_written_are_noted_even_if_they_do_not_change() {
+    fn exactly_the_bytes_that_are_written_are_noted_in_order_even_if_they_do_not_change() {
         let file = tempfile::tempfile().unwrap();
         file.set_len(256).unwrap();
         let mut memory = Memory::shared(&file).unwrap();
         memory.resize(256);
         memory.write(3, &[9]);
-        memory.note_writes(true);
+        let writes = memory.note_writes(true).unwrap();
         memory.write(5, &[0, 0]);
         memory.write_some(128, &[7; 128], 0b1101 | 1 << 127);
-        assert_eq!(memory.noted_writes(1..256), [4..6, 127..128, 129..131, 254..255]);
+        memory.write(6, &[1]);
+        let ranges = [1..131, 200..256];
+        let runs = [(0, 5..6), (0, 128..129), (0, 130..131), (1, 255..256), (0, 6..7)];
+        assert_eq!(writes.take(&ranges), runs);
+        assert_eq!(writes.take(&ranges), []);
         assert_eq!(memory.bytes()[128..133], [7, 0, 7, 7, 0]);
     }
 

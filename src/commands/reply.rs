@@ -51,6 +51,7 @@ impl Reply {
     }
 
     /// Sends the text to standard error, and lets a program's failure decide the exit status.
+    #[cfg(target_os = "linux")]
     pub fn stand_behind_program(&mut self, status: u8) {
         self.program_status = Some(status);
     }

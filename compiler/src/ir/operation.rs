@@ -158,7 +158,7 @@ impl Operation {
             Opcode::Ld | Opcode::St if code.get(field::VOLATILE) => Effect::Fence,
             Opcode::Ld => Effect::Load,
             Opcode::St => Effect::Store,
-            Opcode::Ldc | Opcode::Tex => Effect::Fetch,
+            Opcode::Ldc | Opcode::Tex | Opcode::Tex3 | Opcode::Tld4 => Effect::Fetch,
             Opcode::S2r => match code.get(field::SPECIAL) {
                 Special::Clock | Special::ClockHigh => Effect::Pinned,
                 Special::Live => Effect::Convergent,
@@ -235,7 +235,7 @@ impl Operation {
     pub fn vector_sources(&self) -> SmallVec<[Range<usize>; 3]> {
         let count = self.sources.len();
         if !self.opcode().reads_pairs() {
-            let data = usize::from(self.has_address())..count;
+            let data = usize::from(self.has_address() || self.opcode() == Opcode::Tex3)..count;
             let is_vector = self.opcode().spec().unit.accesses_memory() && data.len() > 1;
             return is_vector.then_some(data).into_iter().collect();
         }

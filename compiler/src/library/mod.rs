@@ -1,5 +1,5 @@
-//! The functions that CUDA's driver supplies to kernels: `vprintf`, `__assertfail`, `malloc` and `free`; and the
-//! intrinsics of Heddle's custom instructions.
+//! The functions that CUDA's driver supplies to kernels: `vprintf`, `__assertfail`, `malloc` and `free`; Numba's
+//! barrier for a grid; and the intrinsics of Heddle's custom instructions.
 //!
 //! They are PTX, and run on the GPU like the rest of a kernel. [`heddle_isa::abi::area`] describes
 //! what they share with the host.
@@ -14,11 +14,12 @@ use heddle_isa::SourceError;
 use crate::ptx::{self, Item, Library, Position, Unit};
 
 /// Each may use those after it. A thread may call `malloc` again and again until another calls `free`.
-const LIBRARIES: [(&str, Option<Library>); 4] = [
+const LIBRARIES: [(&str, Option<Library>); 5] = [
     (include_str!("assert.ptx"), Some(Library { polls: false })),
     (include_str!("output.ptx"), Some(Library { polls: false })),
     (include_str!("heap.ptx"), Some(Library { polls: true })),
     (include_str!("custom.ptx"), None),
+    (include_str!("grid.ptx"), None),
 ];
 /// A variable is known by its position, so each library's lines are numbered past those of any file.
 const LINES_APART: u32 = 1 << 28;

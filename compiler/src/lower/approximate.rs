@@ -112,7 +112,7 @@ impl Lowering<'_, '_> {
         }
         self.modifiers.require(&["approx"])?;
         if ty != Type::F64 {
-            // No FP16 number or result is subnormal in FP32.
+            // No FP16 number or result is subnormal in FP32, and `ex2` flushes those of BF16.
             return self.lanewise(ty, |[x], flush| function(name, x, flush || is_half(ty)));
         }
         let opcode = if name == "rcp" { Opcode::Rcp } else { Opcode::Rsq };

@@ -14,16 +14,28 @@ use crate::ptx::{Kind, StateSpace, Type};
 
 /// A value in memory.
 #[derive(Clone, Copy)]
-struct Cell<'a> {
-    space: Space,
-    address: Number<'a>,
+pub struct Cell<'a> {
+    pub space: Space,
+    pub address: Number<'a>,
     /// The host may be using it too.
-    volatile: bool,
+    pub volatile: bool,
 }
 
 impl<'a> Cell<'a> {
+    /// The word after it.
+    pub fn next(self) -> Self {
+        Self { address: self.address + 4, ..self }
+    }
+
+    /// The word that it holds now.
+    pub fn read(self) -> Number<'a> {
+        let code = Instruction::new(Opcode::Ld).with(field::SPACE, self.space);
+        let code = code.with(field::SIZE, field::Size::B32).with(field::VOLATILE, true);
+        self.address.code.compute(Operation::new(code, &[self.address.low]), Type::U32)
+    }
+
     /// Gives what it held.
-    fn change(self, function: Atomic, operands: &[Number<'a>]) -> Number<'a> {
+    pub fn change(self, function: Atomic, operands: &[Number<'a>]) -> Number<'a> {
         let code = Instruction::new(Opcode::Atom).with(field::SPACE, self.space);
         let code = code.with(field::VOLATILE, self.volatile);
         let code = code.with(field::ATOMIC, function).with(field::WIDE, operands[0].is_wide());
@@ -69,7 +81,7 @@ impl<'a> Lowering<'a, '_> {
             _ => &[&["b32", "b64"]],
         })?;
         let function = match (name, ty.kind) {
-            ("add", Kind::Float | Kind::Packed) => Atomic::FloatAdd,
+            ("add", Kind::Float | Kind::Packed | Kind::Brain) => Atomic::FloatAdd,
             ("min", Kind::Signed) => Atomic::SignedMin,
             ("max", Kind::Signed) => Atomic::SignedMax,
             _ => {
@@ -109,7 +121,7 @@ impl<'a> Lowering<'a, '_> {
             cell.update(ty, |old| {
                 let pairs =
                     half::lanes(old, false).into_iter().zip(half::lanes(operands[0], false));
-                half::join(pairs.map(|(a, b)| a + b), false)
+                half::join(pairs.map(|(a, b)| a + b), ty, false)
             })
         } else if ty.bits == 16 {
             cell.update(ty, |old| old.unless(old.is(Compare::Eq, operands[0]), operands[1]))

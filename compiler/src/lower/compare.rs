@@ -58,11 +58,11 @@ impl Lowering<'_, '_> {
         };
         let code = self.code;
         let combined = |flag| how.map_or(flag, |how| code.combine(how, flag, other));
-        let packed = ty == Type::F16X2;
+        let is_packed = |ty: Type| is_half(ty) && ty.bits == 32;
+        let packed = is_packed(ty);
         let fits = match result_type {
             Type::U32 | Type::S32 | Type::PREDICATE => true,
-            Type::F16X2 => packed,
-            _ => !packed,
+            _ => is_packed(result_type) == packed,
         };
         match (result_type.kind, self.operand(0)?) {
             _ if !fits => Err(self.expected("of a type with as many lanes as the others")),
@@ -75,7 +75,7 @@ impl Lowering<'_, '_> {
             _ => {
                 let truth = match result_type {
                     Type::F32 => 1f32.to_bits().into(),
-                    Type::F16 | Type::F16X2 => half::ONE,
+                    _ if is_half(result_type) => half::one(result_type),
                     _ => u64::MAX,
                 };
                 let zero = code.literal(0, if packed { Type::F16 } else { result_type });

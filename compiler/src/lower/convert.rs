@@ -5,7 +5,7 @@ use heddle_isa::field::{self, Compare, Rounding};
 
 use super::modifiers::{BITS, FLOATS, INTEGERS};
 use super::number::{Number, Term};
-use super::real::{Factor, Mode, power_of_two};
+use super::real::{Factor, Mode, Real, power_of_two, rounded_to_odd};
 use super::{Lowered, Lowering, half};
 use crate::ir::Operation;
 use crate::ptx::{Kind, Type};
@@ -153,43 +153,67 @@ impl<'a> Lowering<'a, '_> {
         rounding.ok_or_else(|| self.modifiers.missing(&names.each_ref().map(String::as_str)))
     }
 
+    /// Takes `.relu` and `.satfinite`, and gives what they make of a number that is about to become a `ty`.
+    fn limits(&mut self, ty: Type) -> impl Fn(Real<'a>) -> Real<'a> + use<'a> {
+        let [rectifies, is_finite] = ["relu", "satfinite"].map(|word| self.modifiers.take(word));
+        move |a| {
+            let a = if rectifies { half::rectified(a) } else { a };
+            if is_finite { half::finite(a, ty) } else { a }
+        }
+    }
+
+    /// The conversions that only FP32 has: to TF32, and to a pair of halves.
+    fn convert_single(&mut self, to: &str) -> Lowered {
+        let from = self.modifiers.ty(&[&["f32"]])?;
+        if to == "tf32" && self.modifiers.take("rna") {
+            let (a, is_finite) = (self.source(1, from)?.real(), self.modifiers.take("satfinite"));
+            return self.result(half::tensor_float_away(a, is_finite), Type::U32);
+        } else if to == "tf32" {
+            let (rounding, limited) = (self.required_rounding("")?, self.limits(Type::F32));
+            let a = limited(self.source(1, from)?.real());
+            return self.result(half::tensor_float(a, rounding), Type::U32);
+        }
+        let ty = if to == "f16x2" { Type::F16 } else { Type::BF16 };
+        let (rounding, limited) = (self.required_rounding("")?, self.limits(ty));
+        let halves = self.sources::<2>(from)?;
+        let [high, low] =
+            halves.map(|a| half::narrow(limited(a.real()), rounding, ty).cast(Type::U32));
+        self.result(high << 16 | low, Type::U32)
+    }
+
     pub(super) fn convert(&mut self) -> Lowered {
         if self.modifiers.take("pack") {
             return self.convert_and_pack();
+        } else if let Some(to) = self.modifiers.one_of(&["f16x2", "bf16x2", "tf32"]) {
+            return self.convert_single(to);
         }
-        let types = [INTEGERS, FLOATS, &["u8", "s8", "f16"]];
-        if self.modifiers.take("f16x2") {
-            let ty = self.modifiers.ty(&[&["f32"]])?;
-            let rounding = self.required_rounding("")?;
-            let rectifies = self.modifiers.take("relu");
-            let halves = self.sources::<2>(ty)?.map(|a| {
-                let a = if rectifies { half::rectified(a.real()) } else { a.real() };
-                half::narrow(a, rounding).cast(Type::U32)
-            });
-            return self.result(halves[0] << 16 | halves[1], Type::U32);
-        }
+        let types = [INTEGERS, FLOATS, &["u8", "s8", "f16", "bf16"]];
         let (to, from) = (self.modifiers.ty(&types)?, self.modifiers.ty(&types)?);
         let a = self.source(1, from)?;
         let saturates = self.modifiers.take("sat");
         if to == Type::F64 || from == Type::F64 {
             return self.convert_double(a, to, saturates);
-        } else if to.kind != Kind::Float && from.kind != Kind::Float {
+        } else if !to.is_real() && !from.is_real() {
             return self.result(if saturates { clamp(a, to) } else { a }.resize(to.bits), to);
         }
 
-        // FP32 holds every FP16 number and every integer in FP16's range, so going through it
-        // rounds only once.
+        // FP32 holds every half and every integer in FP16's range, so going through it rounds only once.
         let flush = (to == Type::F32 || from == Type::F32) && self.modifiers.take("ftz");
         let mut rounding = Rounding::Nearest;
-        let mut single = if from == Type::F16 {
+        let mut single = if half::is_half(from) {
             half::widen(a).bits()
         } else if from == Type::F32 {
             a
         } else {
             rounding = self.required_rounding("")?;
-            integer_to_float(a, rounding)
+            match to {
+                Type::BF16 => {
+                    rounded_to_odd(|rounding| integer_to_float(a, rounding).real()).bits()
+                }
+                _ => integer_to_float(a, rounding),
+            }
         };
-        if to.kind != Kind::Float {
+        if !to.is_real() {
             let rounding = self.required_rounding("i")?;
             return self.result(float_to_integer(single, to, rounding, flush), to);
         }
@@ -198,23 +222,26 @@ impl<'a> Lowering<'a, '_> {
         {
             single =
                 single.apply(rounded(Opcode::Frnd, single, rounding).with(field::FLUSH, flush));
-        } else if to == from && flush && !saturates {
+        } else if flush && !saturates && ![to, from].contains(&Type::F16) && from.is_real() {
+            // On NVIDIA's hardware `.ftz` does nothing toward FP16: a subnormal still rounds away from 0.
             single = single.real().flushed(true).bits();
-        } else if to == Type::F16 && from == Type::F32 {
+        }
+        if half::is_half(to) && from == Type::F32 {
             rounding = self.required_rounding("")?;
-            if !saturates && self.modifiers.take("relu") {
-                single = half::rectified(single.real()).bits();
+            if !saturates {
+                single = self.limits(to)(single.real()).bits();
             }
+        } else if half::is_half(to) && half::is_half(from) && to != from {
+            rounding = self.modifiers.rounding("").unwrap_or(rounding);
         }
         if saturates {
             let limit = Mode { saturate: true, ..Mode::flushing(flush && to == Type::F32) };
             single = single.real().settled(limit).bits();
         }
-        if to == Type::F16 {
-            // On NVIDIA's hardware `.ftz` does nothing here: a subnormal still rounds away from 0.
-            single = half::narrow(single.real(), rounding);
-        }
-        self.result(single, to)
+        self.result(
+            if to == Type::F32 { single } else { half::narrow(single.real(), rounding, to) },
+            to,
+        )
     }
 
     /// `cvt.pack`: two words limited to a narrow type, below the low bits of a third.

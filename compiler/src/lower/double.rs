@@ -7,7 +7,7 @@ use super::convert::clamp;
 use super::number::{Number, operation};
 use super::real::{Real, rounded_to_odd};
 use super::{Lowered, Lowering, half};
-use crate::ptx::{Kind, Type};
+use crate::ptx::Type;
 
 /// A quiet NaN with no payload, in FP16 and in the upper word of FP64.
 const HALF_NAN: u64 = 0x7e00;
@@ -47,11 +47,13 @@ fn to_flushed_single(a: Real, rounding: Rounding) -> Real {
         .zeroed_if(doubled.abs().is(Compare::Lt, 2.0 * f64::from(f32::MIN_POSITIVE)))
 }
 
-fn to_half(a: Real, rounding: Rounding) -> Number {
-    let top = a.top();
-    let nan = top >> 16 & HALF_SIGN | top >> FRACTION_SHIFT & HALF_FRACTION | HALF_NAN;
-    half::narrow(rounded_to_odd(|rounding| to_single(a, rounding)), rounding)
-        .unless(a.is_nan(), nan)
+fn to_half(a: Real, rounding: Rounding, ty: Type) -> Number {
+    let (top, single) = (a.top(), rounded_to_odd(|rounding| to_single(a, rounding)));
+    let nan = match ty {
+        Type::F16 => top >> 16 & HALF_SIGN | top >> FRACTION_SHIFT & HALF_FRACTION | HALF_NAN,
+        _ => single.top() >> 16,
+    };
+    half::narrow(single, rounding, ty).unless(a.is_nan(), nan)
 }
 
 /// NaN gives the top bit alone, at every width.
@@ -71,9 +73,10 @@ impl<'a> Lowering<'a, '_> {
             Type::F64 => a.real(),
             Type::F32 => from_single(a.real().flushed(flush)),
             Type::F16 => from_half(a),
+            Type::BF16 => from_single(half::widen(a)),
             _ => from_integer(a, self.required_rounding("")?),
         };
-        if to.kind != Kind::Float {
+        if !to.is_real() {
             let rounding = self.required_rounding("i")?;
             return self.result(to_integer(double, to, rounding), to);
         }
@@ -87,7 +90,7 @@ impl<'a> Lowering<'a, '_> {
         }
         let result = match to {
             Type::F64 => double.bits(),
-            Type::F16 => to_half(double, self.required_rounding("")?),
+            Type::F16 | Type::BF16 => to_half(double, self.required_rounding("")?, to),
             _ if flush => to_flushed_single(double, self.required_rounding("")?).bits(),
             _ => to_single(double, self.required_rounding("")?).bits(),
         };

@@ -8,7 +8,7 @@ use super::modifiers::FLOATS;
 use super::number::Number;
 use super::real::{Mode, Real, rounded_to_odd};
 use super::{Lowered, Lowering};
-use crate::ptx::Type;
+use crate::ptx::{Kind, Type};
 
 const SIGN: u64 = 1 << 31;
 
@@ -41,7 +41,7 @@ impl<'a> Lowering<'a, '_> {
         }
         let sources = sources.map(|a| half::lanes(a, flush));
         let lane = |index: usize| operation(sources.each_ref().map(|lanes| lanes[index]), false);
-        self.result(half::join((0..sources[0].len()).map(lane), flush), ty)
+        self.result(half::join((0..sources[0].len()).map(lane), ty, flush), ty)
     }
 
     pub(super) fn float_arithmetic(&mut self) -> Lowered {
@@ -77,7 +77,10 @@ impl<'a> Lowering<'a, '_> {
             ("mul", _) => {
                 let factors = self.sources(ty)?;
                 self.keep_factors(factors);
-                self.lanewise_of(factors, |[a, b], flush| a.mul_in(mode(flush), b))
+                self.lanewise_of(factors, |[a, b], flush| match ty.kind {
+                    Kind::Brain => rounded_to_odd(|it| a.mul_in(Mode::rounding(it), b)),
+                    _ => a.mul_in(mode(flush), b),
+                })
             }
             _ if is_half(ty) && !saturate && self.modifiers.take("relu") => {
                 self.lanewise(ty, |sources, flush| half::rectified(fma(sources, flush)))

@@ -30,7 +30,7 @@ const HINTS: &[&[&str]] = &[
 const WIDEST: u32 = 16;
 
 /// What a load and a store have in common.
-struct Access<'a> {
+pub struct Access<'a> {
     /// None is the generic space.
     space: Option<StateSpace>,
     ty: Type,
@@ -43,7 +43,54 @@ struct Access<'a> {
     slice: Option<Slice<'a>>,
 }
 
-impl Access<'_> {
+impl<'a> Access<'a> {
+    /// One that need not be ordered, at the word that the hardware takes for an address.
+    pub fn plain(
+        space: impl Into<Option<StateSpace>>,
+        ty: Type,
+        lanes: u32,
+        address: Number<'a>,
+    ) -> Self {
+        Self { space: space.into(), ty, lanes, volatile: false, scope: None, address, slice: None }
+    }
+
+    /// Gives each lane. Memory that is `unchanging` may be read at any time.
+    pub fn load(&self, unchanging: bool) -> Vec<Number<'a>> {
+        let (code, ty, mut words) = (self.address.code, self.ty, Vec::<Operand>::new());
+        let constant = matches!(self.space, Some(StateSpace::Constant | StateSpace::Parameter));
+        let opcode = if constant { Opcode::Ldc } else { Opcode::Ld };
+        for offset in (0..self.bytes()).step_by(WIDEST as usize) {
+            let mut load = Operation::new(self.instruction(opcode, offset), &[self.address.low]);
+            if unchanging && !self.volatile {
+                load.effect = Effect::Fetch;
+            }
+            let count = load.get(field::SIZE).registers();
+            load.results = (0..count).map(|_| code.create(Class::Word)).collect();
+            words.extend(load.results.iter().map(|&word| Operand::from(word)));
+            code.push(load);
+        }
+        let lane = |lane: u32| {
+            let first = (lane * ty.bits / 32) as usize;
+            let word = code.number(words[first], ty);
+            match ty.bits {
+                64 => Number { high: words[first + 1], ..word },
+                _ => unpack(word, lane % (32 / ty.bits), ty),
+            }
+        };
+        (0..self.lanes).map(lane).collect()
+    }
+
+    pub fn store(&self, lanes: &[Number<'a>]) {
+        let in_word = (32 / self.ty.bits).max(1) as usize;
+        let words: Vec<Operand> =
+            lanes.chunks(in_word).flat_map(|word| pack(word).words()).collect();
+        for (index, data) in (0..).zip(words.chunks(WIDEST as usize / 4)) {
+            let sources = [&[self.address.low], data].concat();
+            let store = self.instruction(Opcode::St, index * WIDEST);
+            self.address.code.push(Operation::new(store, &sources));
+        }
+    }
+
     fn bytes(&self) -> u32 {
         self.ty.bytes() * self.lanes
     }
@@ -173,33 +220,10 @@ impl<'a> Lowering<'a, '_> {
             }
             return Ok(());
         }
-        let constant = matches!(access.space, Some(StateSpace::Constant | StateSpace::Parameter));
-        let opcode = if constant { Opcode::Ldc } else { Opcode::Ld };
-        let mut words: Vec<Operand> = Vec::new();
-        for offset in (0..access.bytes()).step_by(WIDEST as usize) {
-            let mut load =
-                Operation::new(access.instruction(opcode, offset), &[access.address.low]);
-            if unchanging && !access.volatile {
-                load.effect = Effect::Fetch;
-            }
-            let count = load.get(field::SIZE).registers();
-            load.results = (0..count).map(|_| self.code.create(Class::Word)).collect();
-            words.extend(load.results.iter().map(|&word| Operand::from(word)));
-            self.code.push(load);
-        }
+        let lanes = access.load(unchanging);
         access.scope.inspect(|scope| self.order(scope));
-
-        let ty = access.ty;
-        for (lane, target) in (0..).zip(self.vector(0, access.lanes)?) {
-            let first = (lane * ty.bits / 32) as usize;
-            let word = self.code.number(words[first], ty);
-            let number = match ty.bits {
-                64 => Number { high: words[first + 1], ..word },
-                _ => unpack(word, lane % (32 / ty.bits), ty),
-            };
-            self.write(&target, number)?;
-        }
-        Ok(())
+        let targets = self.vector(0, access.lanes)?;
+        targets.iter().zip(lanes).try_for_each(|(target, lane)| self.write(target, lane))
     }
 
     pub(super) fn store(&mut self) -> Lowered {
@@ -215,14 +239,7 @@ impl<'a> Lowering<'a, '_> {
             return (0..).zip(lanes).try_for_each(|(lane, new)| self.write_slice(slice, lane, new));
         }
         access.scope.inspect(|scope| self.order(scope));
-        let in_word = (32 / access.ty.bits).max(1) as usize;
-        let words: Vec<Operand> =
-            lanes.chunks(in_word).flat_map(|word| pack(word).words()).collect();
-        for (index, data) in (0..).zip(words.chunks(WIDEST as usize / 4)) {
-            let sources = [&[access.address.low], data].concat();
-            self.code
-                .push(Operation::new(access.instruction(Opcode::St, index * WIDEST), &sources));
-        }
+        access.store(&lanes);
         Ok(())
     }
 

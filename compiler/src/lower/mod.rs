@@ -5,6 +5,7 @@
 //! not take is an error.
 
 mod approximate;
+mod asynchronous;
 mod atomic;
 mod barrier;
 mod bits;
@@ -20,6 +21,7 @@ mod fuse;
 mod half;
 mod integer;
 mod linkage;
+mod matrix;
 mod memory;
 mod modifiers;
 mod number;
@@ -31,8 +33,10 @@ mod root;
 mod routine;
 mod sources;
 mod special;
+mod surface;
 mod symbols;
 mod texture;
+mod video;
 mod warp;
 
 use builder::Builder;
@@ -131,6 +135,13 @@ impl<'a> Lowering<'a, '_> {
             "prmt" => self.permute(),
             "custom0" | "custom1" | "custom2" | "custom3" => self.custom(),
 
+            "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" => {
+                self.video()
+            }
+            "vmad" => self.video_multiply(),
+            "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" | "vadd4"
+            | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => self.video_lanes(),
+
             "set" | "setp" => self.set(),
             "selp" | "slct" => self.select(),
             "mov" => self.mov(),
@@ -142,11 +153,14 @@ impl<'a> Lowering<'a, '_> {
             "isspacep" => self.test_space(),
             "prefetch" | "prefetchu" => self.prefetch(),
             "createpolicy" => self.cache_policy(),
+            "cp" => self.copy_asynchronously(),
+            "ldmatrix" => self.load_matrices(),
 
             "bra" => self.branch(),
             "brx" => self.indexed_branch(),
             "ret" | "exit" | "trap" => self.stop(),
             "bar" | "barrier" => self.barrier(),
+            "mbarrier" => self.barrier_in_memory(),
             "membar" | "fence" => self.fence(),
             "brkpt" => self.breakpoint(),
             "nanosleep" => self.sleep(),
@@ -161,6 +175,8 @@ impl<'a> Lowering<'a, '_> {
 
             "atom" | "red" => self.atomic(),
             "tex" => self.sample(),
+            "tld4" => self.gather(),
+            "suld" | "sust" => self.surface(),
             _ => {
                 Err(self.error(format!("`{}` is not a supported instruction", self.statement.name)))
             }

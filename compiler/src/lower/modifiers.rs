@@ -4,7 +4,7 @@ use heddle_isa::SourceError;
 use heddle_isa::field::Rounding;
 
 use super::Lowered;
-use crate::ptx::{Kind, Statement, Type};
+use crate::ptx::{Statement, Type};
 
 /// More than any instruction has.
 const MOST: usize = 16;
@@ -69,7 +69,7 @@ impl<'a> Modifiers<'a> {
     }
 
     pub fn has_float_type(&self) -> bool {
-        let is_float = |word| Type::named(word).is_some_and(|ty| ty.kind == Kind::Float);
+        let is_float = |word| Type::named(word).is_some_and(Type::is_real);
         self.has("f16x2") || self.left.iter().copied().any(is_float)
     }
 

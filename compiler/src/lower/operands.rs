@@ -86,7 +86,8 @@ impl<'a> Lowering<'a, '_> {
 
     /// Only loads, stores and conversions may use part of a wider register.
     fn check_width(&self, register: Type, wanted: Type) -> Lowered {
-        let partial = matches!(self.modifiers.opcode, "ld" | "ldu" | "st" | "cvt");
+        let partial =
+            matches!(self.modifiers.opcode, "ld" | "ldu" | "st" | "cvt" | "suld" | "sust");
         let holds = wanted != Type::PREDICATE && register.bits > wanted.bits;
         if register.bits == wanted.bits || partial && holds {
             return Ok(());

@@ -187,7 +187,8 @@ impl<'a> Plan<'a> {
                     &unit.functions[callee];
                 return match (is_defined, is_kernel) {
                     (true, false) => Ok(Call {
-                        results,
+                        // Numba gives a result to every function that it links with, and reads none from a `void` one.
+                        results: if signature.results.is_empty() { &[] } else { results },
                         arguments,
                         signature,
                         pointer: None,
@@ -195,6 +196,11 @@ impl<'a> Plan<'a> {
                     }),
                     (_, true) => {
                         Err(error(format!("`{name}` is a kernel, which cannot be called")))
+                    }
+                    _ if name.starts_with("__cudaCDP") || name.starts_with("cudaLaunchDevice") => {
+                        Err(error(format!(
+                            "the call of `{name}` is not supported: a kernel cannot launch kernels or call the runtime"
+                        )))
                     }
                     (false, _) => Err(error(format!(
                         "the call of `{name}` is not supported: it needs a body in this file"

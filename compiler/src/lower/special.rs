@@ -123,7 +123,8 @@ impl<'a> Lowering<'a, '_> {
             }
             // These hold the workspace of a cooperative launch, and null in any other. NVIDIA does
             // not say what its driver puts in the rest.
-            ("%envreg1" | "%envreg2", None) => literal(0),
+            ("%envreg1", None) => self.launch_word(launch::WORKSPACE + 4),
+            ("%envreg2", None) => self.launch_word(launch::WORKSPACE),
             _ if UNSUPPORTED.iter().any(|start| name.starts_with(start)) => {
                 return Err(self.error(format!("the special register `{name}` is not supported")));
             }

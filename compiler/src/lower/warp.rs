@@ -30,7 +30,7 @@ impl Builder {
 
 impl<'a> Number<'a> {
     /// This number in another thread, or 0 if that one does not execute.
-    fn in_lane(self, lane: Self) -> Self {
+    pub(super) fn in_lane(self, lane: Self) -> Self {
         let read = |word| {
             let sources = [word, lane.low, LAST_LANE.beside(lane).low];
             self.code.word(Operation::of(Opcode::Shfl, &sources))
@@ -173,7 +173,19 @@ impl<'a> Lowering<'a, '_> {
         sources: [Number<'a>; N],
         operation: impl for<'b> Fn(Number<'b>, [Number<'b>; N]) -> [Number<'b>; M],
     ) -> Lowered<[Number<'a>; M]> {
-        let (code, mask) = (self.code, self.source(index, Type::U32)?);
+        let mask = self.source(index, Type::U32)?;
+        Ok(self.with_threads(name, mask, sources, operation))
+    }
+
+    /// The same, with the threads of `mask`.
+    pub(super) fn with_threads<const N: usize, const M: usize>(
+        &self,
+        name: &str,
+        mask: Number<'a>,
+        sources: [Number<'a>; N],
+        operation: impl for<'b> Fn(Number<'b>, [Number<'b>; N]) -> [Number<'b>; M],
+    ) -> [Number<'a>; M] {
+        let code = self.code;
         let results = [(); M].map(|()| code.variable(Type::U32));
         let [together, apart, after] = [(); 3].map(|()| code.add_block());
         code.branch(code.flag(Operation::linking(Link::IsConverged, &[])), together);
@@ -201,7 +213,7 @@ impl<'a> Lowering<'a, '_> {
         results.into_iter().zip(direct).for_each(|(result, word)| code.set(result, word));
         code.jump(after);
         code.enter(after);
-        Ok(results)
+        results
     }
 
     /// Writes operand 0, which is `d` or `d|p`.

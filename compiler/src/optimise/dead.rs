@@ -56,7 +56,7 @@ pub fn remove_dead_code(function: &mut Function) {
             // A vector is written whole or not at all, but a sample may give fewer channels.
             match operation.results.iter().rposition(is_needed) {
                 None => operation.results.clear(),
-                Some(last) if operation.opcode() == Opcode::Tex => {
+                Some(last) if matches!(operation.opcode(), Opcode::Tex | Opcode::Tex3) => {
                     let count = (last + 1).next_power_of_two();
                     operation.results.truncate(count);
                     operation.code =

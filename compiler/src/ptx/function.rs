@@ -51,7 +51,8 @@ impl Parser<'_> {
             function.is_defined = true;
             self.source = None;
             self.scope(unit, &mut function, 0)?;
-        } else if !self.eat(";")? {
+        } else if !self.eat(";")? && !self.is_at_an_item() {
+            // CUDA 3 wrote no semicolon after a prototype.
             return Err(self.expected("`{` or `;`"));
         }
         Ok(function)
@@ -62,7 +63,9 @@ impl Parser<'_> {
         let no_clusters = |at: Position, what: &str| {
             Some(at.error(format!("{what} is not supported: each block is a cluster of its own")))
         };
-        while let Token::Dotted(directive) = self.token {
+        while let Token::Dotted(directive) = self.token
+            && !self.is_at_an_item()
+        {
             let position = self.position;
             if directive == "pragma" {
                 function.keeps_loops |= self.pragma()?;
@@ -130,7 +133,7 @@ impl Parser<'_> {
                     function.kept_loops.extend(self.pragma()?.then_some(next));
                 }
                 Token::Dotted(word) if word == "extern" || StateSpace::named(word).is_some() => {
-                    let external = self.linkage()?;
+                    let external = self.linkage()? == super::link::Linkage::External;
                     for variable in self.variables(external)? {
                         function.declare(scope, variable)?;
                     }

@@ -39,6 +39,9 @@ const MARKS: &[&str] = &[
 pub struct Lexer<'a> {
     rest: &'a str,
     position: Position,
+    /// The bytes of the text that have been taken, and the place among them where the last token starts.
+    taken: usize,
+    token_start: usize,
 }
 
 fn continues_name(c: char) -> bool {
@@ -91,8 +94,14 @@ pub fn unescape(text: &str) -> String {
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, line: u32) -> Self {
         // Text that comes from a C string or a fat binary ends in NULs.
-        let rest = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
-        Self { rest, position: Position { line, column: 1 } }
+        let unmarked = text.trim_start_matches('\u{feff}');
+        let (rest, taken) = (unmarked.trim_end_matches('\0'), text.len() - unmarked.len());
+        Self { rest, position: Position { line, column: 1 }, taken, token_start: taken }
+    }
+
+    /// The bytes of the text that the last token is.
+    pub fn last_token(&self) -> std::ops::Range<usize> {
+        self.token_start..self.taken
     }
 
     fn take(&mut self, length: usize) -> &'a str {
@@ -103,7 +112,7 @@ impl<'a> Lexer<'a> {
                 _ => Position { column: self.position.column + 1, ..self.position },
             };
         }
-        self.rest = rest;
+        (self.rest, self.taken) = (rest, self.taken + length);
         taken
     }
 
@@ -123,6 +132,7 @@ impl<'a> Lexer<'a> {
 
     pub fn next(&mut self) -> Result<(Token<'a>, Position), SourceError> {
         self.skip_blanks()?;
+        self.token_start = self.taken;
         let (text, position) = (self.rest, self.position);
         let Some(first) = text.chars().next() else { return Ok((Token::End, position)) };
         let word_follows = text[first.len_utf8()..].starts_with(continues_name);

@@ -4,6 +4,7 @@ mod declaration;
 mod expression;
 mod function;
 mod lexer;
+mod link;
 mod names;
 mod parser;
 mod section;
@@ -12,6 +13,7 @@ mod types;
 use std::collections::HashMap;
 
 use heddle_isa::{InlinedLine, SourceError};
+pub use link::link;
 pub use names::Meaning;
 pub use parser::{parse, parse_from_line};
 pub use section::Section;
@@ -47,6 +49,21 @@ pub struct Unit {
     pub lines: Vec<InlinedLine>,
     /// By name, without the dot.
     pub sections: HashMap<String, Section>,
+}
+
+impl Unit {
+    /// Adds to an error in a statement the line of source that the statement came from.
+    pub fn locate(&self, mut error: SourceError) -> SourceError {
+        let position = Position { line: error.line, column: error.column };
+        let mut statements = self.functions.iter().flat_map(|function| &function.statements);
+        let source = statements.find(|it| it.position == position).and_then(|it| it.source);
+        if let Some(Source { place: (file, line), .. }) = source
+            && let Some(path) = self.files.get(&file)
+        {
+            error.message += &format!("\n  at {path}:{line}");
+        }
+        error
+    }
 }
 
 /// An index into [`Unit::variables`] or [`Unit::functions`].

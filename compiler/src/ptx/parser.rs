@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use heddle_isa::{InlinedLine, SourceError};
 
 use super::lexer::{Lexer, Token};
+use super::link::{Linkage, Piece, PieceKind};
 use super::{Function, Item, Position, Source, StateSpace, Unit, Variable};
 use crate::limits;
 
@@ -29,6 +30,16 @@ pub fn parse(text: &str) -> Parsed<Unit> {
 }
 
 pub fn parse_from_line(text: &str, line: u32) -> Parsed<Unit> {
+    read(text, line, drop)
+}
+
+/// What stands at the top level of a file.
+pub fn outline(text: &str) -> Parsed<Vec<Piece>> {
+    let mut pieces = Vec::new();
+    read(text, 1, |piece| pieces.push(piece)).map(|_| pieces)
+}
+
+fn read(text: &str, line: u32, mut note: impl FnMut(Piece)) -> Parsed<Unit> {
     if text.len() > limits::FILE_BYTES {
         let limit = limits::FILE_BYTES >> 20;
         return Err(Position::default().error(format!("a PTX file may be at most {limit} MiB")));
@@ -42,7 +53,9 @@ pub fn parse_from_line(text: &str, line: u32) -> Parsed<Unit> {
     }
     let mut unit = Unit::default();
     while parser.token != Token::End {
-        parser.item(&mut unit)?;
+        let (start, position) = (parser.lexer.last_token().start, parser.position);
+        let kind = parser.item(&mut unit)?;
+        note(Piece { bytes: start..parser.lexer.last_token().start, position, kind });
     }
     Ok(Unit { lines: parser.lines, ..unit })
 }
@@ -156,7 +169,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn item(&mut self, unit: &mut Unit) -> Parsed<()> {
+    fn item(&mut self, unit: &mut Unit) -> Parsed<PieceKind> {
         let position = self.position;
         match self.token {
             Token::Dotted("version") => {
@@ -183,7 +196,7 @@ impl<'a> Parser<'a> {
             Token::Dotted("file") => self.file(unit),
             Token::Dotted("loc") => self.location(),
             Token::Dotted("pragma") => self.pragma().map(|it| unit.keeps_loops |= it),
-            Token::Dotted("section") => self.section(unit),
+            Token::Dotted("section") => return self.section(unit).map(|()| PieceKind::Section),
             Token::Dotted("alias") => {
                 self.advance()?;
                 let alias = self.name()?;
@@ -196,32 +209,50 @@ impl<'a> Parser<'a> {
                 self.expect(";")
             }
             Token::Mark(";") => self.advance(),
-            _ => self.definition(unit),
+            _ => return self.definition(unit),
         }
+        .map(|()| PieceKind::Other)
     }
 
-    fn definition(&mut self, unit: &mut Unit) -> Parsed<()> {
-        let external = self.linkage()?;
-        match self.token {
+    fn definition(&mut self, unit: &mut Unit) -> Parsed<PieceKind> {
+        let linkage = self.linkage()?;
+        let (names, is_defined) = match self.token {
             Token::Dotted("entry" | "func") => {
                 let function = self.function(unit)?;
-                unit.add_function(function)
+                let piece = (vec![function.name.clone()], function.is_defined);
+                unit.add_function(function).map(|()| piece)?
             }
             Token::Dotted(space) if StateSpace::named(space).is_some() => {
-                self.variables(external)?.into_iter().try_for_each(|each| unit.add_variable(each))
+                let variables = self.variables(linkage == Linkage::External)?;
+                let names = variables.iter().map(|each| each.name.clone()).collect();
+                variables.into_iter().try_for_each(|each| unit.add_variable(each))?;
+                (names, linkage != Linkage::External)
             }
-            _ => Err(self.expected("a kernel, a function or a variable")),
-        }
+            _ => return Err(self.expected("a kernel, a function or a variable")),
+        };
+        Ok(if is_defined { PieceKind::Definition } else { PieceKind::Declaration }(names, linkage))
     }
 
-    /// Whether the linking directives include `.extern`.
-    pub fn linkage(&mut self) -> Parsed<bool> {
-        let mut external = false;
+    pub fn linkage(&mut self) -> Parsed<Linkage> {
+        let mut linkage = Linkage::Private;
         while let Token::Dotted(word @ ("extern" | "visible" | "weak" | "common")) = self.token {
-            external |= word == "extern";
+            linkage = match word {
+                _ if linkage == Linkage::External => linkage,
+                "extern" => Linkage::External,
+                "visible" => Linkage::Visible,
+                _ => Linkage::Weak,
+            };
             self.advance()?;
         }
-        Ok(external)
+        Ok(linkage)
+    }
+
+    /// Whether something begins here that stands at the top level of a file.
+    pub fn is_at_an_item(&self) -> bool {
+        let Token::Dotted(word) = self.token else { return self.token == Token::End };
+        let starts =
+            ["entry", "func", "extern", "visible", "weak", "common", "file", "section", "alias"];
+        starts.contains(&word) || StateSpace::named(word).is_some()
     }
 }
 

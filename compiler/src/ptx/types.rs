@@ -8,6 +8,8 @@ pub enum Kind {
     Unsigned,
     Signed,
     Float,
+    /// BF16, alone or in a pair.
+    Brain,
     /// A packed or alternative format, which can be declared and moved.
     Packed,
     /// A texture, sampler or surface reference.
@@ -27,6 +29,7 @@ impl Type {
     pub const S32: Self = Self { kind: Kind::Signed, bits: 32 };
     pub const U64: Self = Self { kind: Kind::Unsigned, bits: 64 };
     pub const F16: Self = Self { kind: Kind::Float, bits: 16 };
+    pub const BF16: Self = Self { kind: Kind::Brain, bits: 16 };
     pub const F32: Self = Self { kind: Kind::Float, bits: 32 };
     pub const F64: Self = Self { kind: Kind::Float, bits: 64 };
     /// Other packed words have the same type; an instruction tells them apart by name.
@@ -38,8 +41,10 @@ impl Type {
             "pred" => return Some(Self::PREDICATE),
             "b128" => (Kind::Packed, 128),
             "f32x2" => (Kind::Packed, 64),
-            "f16x2" | "bf16x2" | "tf32" | "u16x2" | "s16x2" => (Kind::Packed, 32),
-            "bf16" | "e4m3x2" | "e5m2x2" => (Kind::Packed, 16),
+            "f16x2" | "tf32" | "u16x2" | "s16x2" => (Kind::Packed, 32),
+            "bf16" => (Kind::Brain, 16),
+            "bf16x2" => (Kind::Brain, 32),
+            "e4m3x2" | "e5m2x2" => (Kind::Packed, 16),
             "texref" | "samplerref" | "surfref" => (Kind::Opaque, 64),
             _ => {
                 let (letter, digits) = name.split_at_checked(1)?;
@@ -62,6 +67,10 @@ impl Type {
 
     pub fn is_signed(self) -> bool {
         self.kind == Kind::Signed
+    }
+
+    pub fn is_real(self) -> bool {
+        matches!(self.kind, Kind::Float | Kind::Brain)
     }
 
     /// The same kind at another width.

@@ -2,10 +2,12 @@
 
 use heddle_isa::control::FaultKind;
 
-/// A line for each code: its number, its name, and CUDA's words for those that Heddle gives.
+/// A line for each code: its number, and the name and the words that an H100's runtime gives for it.
 const TABLE: &str = include_str!("errors.txt");
+/// The same from its driver.
+const DRIVER_TABLE: &str = include_str!("driver/errors.txt");
 
-/// A `cudaError_t`.
+/// A `cudaError_t`, or a `CUresult`. Where both have a code, it is the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Code(pub u32);
 
@@ -24,15 +26,22 @@ impl Code {
     pub const INVALID_FILTER: Self = Self(26);
     pub const INVALID_NORM: Self = Self(27);
     pub const INVALID_DEVICE: Self = Self(101);
+    pub const INVALID_IMAGE: Self = Self(200);
+    pub const INVALID_CONTEXT: Self = Self(201);
     pub const NO_KERNEL_IMAGE: Self = Self(209);
     pub const UNCORRECTABLE: Self = Self(214);
     pub const UNSUPPORTED_LIMIT: Self = Self(215);
     pub const INVALID_PTX: Self = Self(218);
+    pub const FILE_NOT_FOUND: Self = Self(301);
+    pub const OPERATING_SYSTEM: Self = Self(304);
     pub const INVALID_HANDLE: Self = Self(400);
     pub const ILLEGAL_STATE: Self = Self(401);
+    pub const NOT_FOUND: Self = Self(500);
+    pub const NOT_READY: Self = Self(600);
     pub const ILLEGAL_ADDRESS: Self = Self(700);
     pub const OUT_OF_RESOURCES: Self = Self(701);
     pub const TIMEOUT: Self = Self(702);
+    pub const PEER_NOT_ENABLED: Self = Self(705);
     pub const ASSERT: Self = Self(710);
     pub const ALREADY_REGISTERED: Self = Self(712);
     pub const NOT_REGISTERED: Self = Self(713);
@@ -40,8 +49,25 @@ impl Code {
     pub const ILLEGAL_INSTRUCTION: Self = Self(715);
     pub const MISALIGNED_ADDRESS: Self = Self(716);
     pub const LAUNCH_FAILURE: Self = Self(719);
+    pub const COOPERATIVE_TOO_LARGE: Self = Self(720);
+    pub const NOT_PERMITTED: Self = Self(800);
     pub const NOT_SUPPORTED: Self = Self(801);
+    pub const CAPTURE_UNSUPPORTED: Self = Self(900);
+    pub const CAPTURE_INVALIDATED: Self = Self(901);
+    pub const CAPTURE_MERGE: Self = Self(902);
+    pub const CAPTURE_UNMATCHED: Self = Self(903);
+    pub const CAPTURE_UNJOINED: Self = Self(904);
+    pub const CAPTURE_ISOLATION: Self = Self(905);
+    pub const CAPTURE_IMPLICIT: Self = Self(906);
+    pub const CAPTURED_EVENT: Self = Self(907);
+    pub const CAPTURE_WRONG_THREAD: Self = Self(908);
+    pub const UPDATE_FAILURE: Self = Self(910);
     pub const UNKNOWN: Self = Self(999);
+    /// No program sees this. The call has to wait, and is then made again from its start, so it must not have
+    /// changed anything yet.
+    pub const LATER: Self = Self(u32::MAX);
+    /// Nor this, which becomes a refusal that names the call.
+    pub const NO_SUCH_CALL: Self = Self(u32::MAX - 1);
 
     pub fn of_fault(fault: &heddle_runtime::Fault) -> Self {
         match fault.kind {
@@ -54,13 +80,19 @@ impl Code {
         }
     }
 
+    fn look_up(self, table: &'static str) -> Option<(&'static str, &'static str)> {
+        let number = format!("{} ", self.0);
+        table.lines().find_map(|line| line.strip_prefix(&number))?.split_once(' ')
+    }
+
     /// What `cudaGetErrorName` and `cudaGetErrorString` give.
     pub fn name_and_description(self) -> (&'static str, &'static str) {
-        let number = format!("{} ", self.0);
-        match TABLE.lines().find_map(|line| line.strip_prefix(&number)) {
-            Some(rest) => rest.split_once(' ').unwrap_or((rest, rest)),
-            None => ("unrecognized error code", "unrecognized error code"),
-        }
+        self.look_up(TABLE).unwrap_or(("unrecognized error code", "unrecognized error code"))
+    }
+
+    /// What `cuGetErrorName` and `cuGetErrorString` give, if the driver has this code.
+    pub fn in_the_drivers_words(self) -> Option<(&'static str, &'static str)> {
+        self.look_up(DRIVER_TABLE)
     }
 }
 

@@ -1,40 +1,29 @@
-//! `cudaMemcpy` and `cudaMemset` in all their forms, as so many rows of bytes.
+//! Copies and fills, as so many rows of bytes.
+
+use std::rc::Rc;
 
 use heddle_isa::texture::{TILE_ROW_BYTES, Texture};
 use heddle_runtime::Pointer;
-use heddle_runtime::sanitize::Mistake;
+use heddle_runtime::sanitize::{Line, Mistake};
 
-use super::code::require;
-use super::{Called, Code, Runtime};
+use super::{Called, Code, Runtime, require};
 
 /// Bytes in a row, rows in a plane, and planes.
 #[derive(Clone, Copy)]
 pub struct Extent(pub [u64; 3]);
 
 impl Extent {
+    pub fn line(bytes: u64) -> Self {
+        Self([bytes, 1, 1])
+    }
+
     fn rows(self) -> impl Iterator<Item = (u64, u64)> {
         let [_, rows, planes] = self.0;
         (0..planes).flat_map(move |plane| (0..rows).map(move |row| (row, plane)))
     }
 
-    fn bytes(self) -> u64 {
+    pub fn bytes(self) -> u64 {
         self.0.into_iter().fold(1, u64::saturating_mul)
-    }
-}
-
-/// Which ends a `cudaMemcpyKind` says are on the device: the target, and the source.
-#[derive(Clone, Copy)]
-pub struct Direction([bool; 2]);
-
-impl Direction {
-    /// `cudaMemcpyDefault`.
-    pub const INFERRED: u64 = 4;
-
-    /// `needed` says which ends can only be on the device, being symbols or arrays.
-    pub fn new(kind: u64, needed: [bool; 2]) -> Called<Self> {
-        let (kind, needed) = (kind as u32, u32::from(needed[0]) | u32::from(needed[1]) << 1);
-        let agrees = kind < 4 && needed & !kind == 0 || u64::from(kind) == Self::INFERRED;
-        agrees.then_some(Self([kind & 1 != 0, kind & 2 != 0])).ok_or(Code::INVALID_DIRECTION)
     }
 }
 
@@ -43,8 +32,8 @@ impl Direction {
 pub enum End {
     /// Memory of the host or of the device, with the bytes from row to row and from plane to plane.
     Linear { start: u64, strides: [u64; 2] },
-    /// An array, from a byte of one of its rows. Bytes past the end of a row go on in the next.
-    Array { start: Pointer, layout: Texture, from: [u64; 2] },
+    /// An array, from a byte of one of its rows in one of its slices. Bytes past the end of a row go on in the next.
+    Array { start: Pointer, layout: Texture, from: [u64; 3] },
 }
 
 impl End {
@@ -60,7 +49,13 @@ impl End {
         Self::Linear { start, strides: [pitch, pitch.saturating_mul(rows)] }
     }
 
-    fn address(self, (row, plane): (u64, u64)) -> Option<u64> {
+    /// The same from a byte of one of the rows.
+    pub fn within(start: u64, [pitch, rows]: [u64; 2], [x, y, z]: [u64; 3]) -> Self {
+        let origin = Self::planes(start, pitch, rows).address((y, z)).unwrap_or(start);
+        Self::planes(origin.saturating_add(x), pitch, rows)
+    }
+
+    pub fn address(self, (row, plane): (u64, u64)) -> Option<u64> {
         let Self::Linear { start, strides } = self else { return None };
         let skipped =
             row.saturating_mul(strides[0]).saturating_add(plane.saturating_mul(strides[1]));
@@ -68,7 +63,11 @@ impl End {
     }
 
     /// Where the bytes of a row lie in an array's tiles: each piece's address and length.
-    fn pieces(self, row: u64, bytes: u64) -> impl Iterator<Item = (Pointer, usize)> {
+    fn pieces(
+        self,
+        (row, plane): (u64, u64),
+        bytes: u64,
+    ) -> impl Iterator<Item = (Pointer, usize)> {
         let mut done = 0;
         std::iter::from_fn(move || {
             let Self::Array { start, layout, from } = self else { return None };
@@ -77,49 +76,90 @@ impl End {
             let (x, y, tile) = (byte % width, from[1] + row + byte / width, TILE_ROW_BYTES as u64);
             let length = (bytes - done).min(width - x).min(tile - x % tile);
             done += length;
-            let offset = layout.offset([(x / texel) as u32, y as u32]) + x % texel;
+            let offset =
+                layout.offset([x / texel, y, from[2] + plane].map(|it| it as u32)) + x % texel;
             (length > 0).then(|| (start.offset(offset as u32), length as usize))
         })
     }
 }
 
-impl Runtime<'_> {
+#[derive(Clone)]
+pub struct Copy {
+    pub to: End,
+    pub from: End,
+    pub extent: Extent,
+    /// A `cudaMemcpyKind`.
+    pub kind: u32,
+    /// The rows of the source as they were when the copy was submitted, if that is plain memory of the host's.
+    pub staged: Option<Rc<[u8]>>,
+    pub line: Option<Line>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Fill {
+    pub to: End,
+    /// It has so many `bytes`.
+    pub value: u32,
+    pub bytes: u32,
+    pub extent: Extent,
+}
+
+impl Runtime<'_, '_> {
     fn original(&self, address: u64) -> u64 {
         self.context.registered.original(address)
     }
 
+    /// Whether it is memory of the host's that is neither pinned nor registered.
+    pub(super) fn is_pageable(&self, end: End) -> bool {
+        end.address((0, 0)).is_some_and(|start| {
+            !self.is_on_device(start) && self.context.registered.start(start).is_none()
+        })
+    }
+
+    /// Whether the host can read it for itself.
+    pub(super) fn is_visible(&self, end: End) -> bool {
+        end.address((0, 0)).map(|start| self.original(start)).is_some_and(|start| {
+            !self.is_on_device(start)
+                || self.context.memory.kind(start).is_some_and(|it| it.is_visible())
+        })
+    }
+
     /// Where a row starts, if it is in the device's plain memory.
     fn on_device(&self, end: End, row: (u64, u64)) -> Option<Pointer> {
-        self.device.pointer(self.original(end.address(row)?))
+        self.device.as_ref()?.pointer(self.original(end.address(row)?))
     }
 
     /// Makes sure, before anything is written, that every row is within bounds.
-    fn check(&mut self, end: End, extent: Extent, is_device: bool) -> Called {
+    pub(super) fn check(&mut self, end: End, extent: Extent, is_device: bool) -> Called {
         let [width, rows, planes] = extent.0;
+        require(width <= 4 * self.lasting.config.device_bytes() as u64)?;
         match end {
             End::Linear { strides: [pitch, _], .. } if width > pitch => Err(Code::INVALID_PITCH),
-            End::Linear { start, .. } => match self.on_device(end, (0, 0)) {
-                Some(first) => {
-                    let last = end.address((rows - 1, planes - 1)).unwrap_or(start);
-                    let span = (last - start).saturating_add(width);
-                    let fits = self.device.read(first, span as usize).is_ok();
-                    if !fits {
-                        self.blame_host(Mistake::OutOfBounds, |place| {
-                            format!("the host reaches {span} bytes, outside an allocation, from {place}")
-                        }, first);
-                    }
-                    require(fits)
+            End::Linear { start, .. } if self.is_on_device(self.original(start)) => {
+                let last = end.address((rows - 1, planes - 1)).unwrap_or(start);
+                let span = (last - start).saturating_add(width);
+                let fits = self.context.memory.holding(start, span).is_some();
+                if !fits && self.lasting.sanitizes {
+                    let (line, at) = (self.calling_line(), self.device()?.pointer(start));
+                    let message = |place| {
+                        format!(
+                            "the host reaches {span} bytes, outside an allocation, from {place}"
+                        )
+                    };
+                    self.blame_host(Mistake::OutOfBounds, line, message, at);
                 }
-                None => {
-                    let is_pinned = self.context.registered.start(self.original(start)).is_some();
-                    require(start != 0 && (is_pinned || !is_device))
-                }
-            },
-            End::Array { layout, from: [x, y], .. } => {
-                let [row_bytes, height] = [layout.size[0] * layout.texel_bytes(), layout.size[1]];
-                let touched = x.saturating_add(width).div_ceil(row_bytes.into());
-                let fits = y.saturating_add(rows.max(touched)) <= height.into();
-                require(fits && planes == 1 && (rows == 1 || touched == 1))
+                require(fits)
+            }
+            End::Linear { start, .. } => {
+                require(start != 0 && !(is_device && self.is_pageable(end)))
+            }
+            End::Array { layout, from: [x, y, z], .. } => {
+                let [texels, height, depth] = layout.size.map(u64::from);
+                let touched =
+                    x.saturating_add(width).div_ceil(texels * u64::from(layout.texel_bytes()));
+                let fits = y.saturating_add(rows.max(touched)) <= height
+                    && z.saturating_add(planes) <= depth;
+                require(fits && (rows == 1 && planes == 1 || touched == 1))
             }
         }
     }
@@ -127,11 +167,13 @@ impl Runtime<'_> {
     fn blame_host(
         &mut self,
         mistake: Mistake,
+        line: Option<Line>,
         message: impl FnOnce(String) -> String,
-        at: Pointer,
+        at: Option<Pointer>,
     ) {
-        let line = self.caller();
-        if let Some(sanitizer) = self.device.sanitizer_mut() {
+        if let Some((sanitizer, at)) =
+            self.device.as_deref_mut().and_then(|it| it.sanitizer_mut()).zip(at)
+        {
             sanitizer.add(mistake, line, message(sanitizer.describe(at)));
         }
     }
@@ -142,9 +184,10 @@ impl Runtime<'_> {
             (None, Some(start)) => {
                 return Ok(self.host.read(self.original(start), bytes as usize)?.0);
             }
-            (None, None) => end.pieces(row.0, bytes).collect(),
+            (None, None) => end.pieces(row, bytes).collect(),
         };
-        let pieces = pieces.into_iter().map(|(start, bytes)| self.device.read(start, bytes));
+        let device = &*self.device()?;
+        let pieces = pieces.into_iter().map(|(start, bytes)| device.read(start, bytes));
         Ok(pieces.collect::<Result<Vec<_>, _>>().map_err(|_| Code::INVALID_VALUE)?.concat())
     }
 
@@ -152,51 +195,56 @@ impl Runtime<'_> {
         let pieces = match (self.on_device(end, row), end.address(row)) {
             (Some(start), _) => vec![(start, bytes.len())],
             (None, Some(start)) => return self.host.write(self.original(start), bytes),
-            (None, None) => end.pieces(row.0, bytes.len() as u64).collect(),
+            (None, None) => end.pieces(row, bytes.len() as u64).collect(),
         };
+        let device = self.device()?;
         pieces.into_iter().try_for_each(|(start, length)| {
             let piece = bytes.split_off(..length).unwrap_or_default();
-            require(self.device.write(start, piece).is_ok())
+            require(device.write(start, piece).is_ok())
         })
+    }
+
+    /// Reads the rows of plain memory of the host's.
+    pub(super) fn stage(&mut self, from: End, extent: Extent) -> Called<Rc<[u8]>> {
+        let rows = extent.rows().map(|row| self.read_row(from, row, extent.0[0]));
+        Ok(rows.collect::<Called<Vec<_>>>()?.concat().into())
     }
 
     /// A transfer takes the time that the device's memory would.
     fn spend(&mut self, extent: Extent) {
-        let config = self.device.config();
+        let config = &self.lasting.config;
         self.lasting.time.cycles += config.memory_latency as f64;
         self.lasting.time.cycles += extent.bytes() as f64 / config.memory_bytes_per_cycle();
     }
 
-    pub(super) fn copy(
+    pub(super) fn perform_copy(&mut self, copy: &Copy) -> Called {
+        self.device()?;
+        self.spend(copy.extent);
+        let Some(staged) = &copy.staged else {
+            return self.move_rows(copy.to, copy.from, copy.extent, &copy.line);
+        };
+        let mut rows = copy.extent.rows().zip(staged.chunks(copy.extent.0[0] as usize));
+        rows.try_for_each(|(row, bytes)| self.write_row(copy.to, row, bytes))
+    }
+
+    /// `line` is where the program asked for it.
+    pub(super) fn move_rows(
         &mut self,
         to: End,
         from: End,
         extent: Extent,
-        direction: Direction,
+        line: &Option<Line>,
     ) -> Called {
-        if extent.bytes() == 0 {
-            return Ok(());
-        }
-        self.check(to, extent, direction.0[0])?;
-        self.check(from, extent, direction.0[1])?;
-        self.spend(extent);
-        self.move_rows(to, from, extent)
-    }
-
-    pub(super) fn move_rows(&mut self, to: End, from: End, extent: Extent) -> Called {
-        let width = extent.0[0];
-        require(width <= 4 * self.device.config().device_bytes() as u64)?;
+        let (width, stays) = (extent.0[0], !self.is_visible(to));
         for row in extent.rows() {
             let (target, source) = (self.on_device(to, row), self.on_device(from, row));
-            let stays = to.address(row).is_none_or(|to| target.is_some() && !self.is_visible(to));
-            let sanitizer = self.device.sanitizer().filter(|_| !stays);
-            if let Some(at) = sanitizer.and_then(|it| it.find_unwritten(source?, width as usize)) {
-                let message = |place| format!("the host reads uninitialised memory, at {place}");
-                self.blame_host(Mistake::Uninitialised, message, at);
-            }
+            let sanitizer = self.device()?.sanitizer().filter(|_| !stays);
+            let unwritten = sanitizer.and_then(|it| it.find_unwritten(source?, width as usize));
+            let message = |place| format!("the host reads uninitialised memory, at {place}");
+            self.blame_host(Mistake::Uninitialised, line.clone(), message, unwritten);
             match (target, source) {
                 (Some(to), Some(from)) if stays => {
-                    require(self.device.copy(to, from, width as usize).is_ok())?;
+                    require(self.device()?.copy(to, from, width as usize).is_ok())?
                 }
                 _ => self.read_row(from, row, width).and_then(|it| self.write_row(to, row, &it))?,
             }
@@ -204,42 +252,11 @@ impl Runtime<'_> {
         Ok(())
     }
 
-    pub(super) fn fill(&mut self, to: End, value: u8, extent: Extent) -> Called {
-        if extent.bytes() == 0 {
-            return Ok(());
-        }
-        self.check(to, extent, true).map_err(|_| Code::INVALID_VALUE)?;
-        require(extent.0[0] <= self.device.config().device_bytes() as u64)?;
+    pub(super) fn perform_fill(&mut self, Fill { to, value, bytes, extent }: Fill) -> Called {
+        self.device()?;
         self.spend(extent);
-        let bytes = vec![value; extent.0[0] as usize];
-        extent.rows().try_for_each(|row| self.write_row(to, row, &bytes))
-    }
-
-    /// `cudaMemcpy3DParms`. Beside an array, the width counts its texels.
-    pub(super) fn copy_3d(&mut self, parameters: u64) -> Called {
-        let parameters = self.host.read(parameters, 160)?;
-        let mut texel = 1;
-        let [from, to] = [0, 64].map(|offset| {
-            let [array, x, y, z, start, pitch, _, rows] =
-                std::array::from_fn(|field| parameters.long(offset + 8 * field));
-            require((array == 0) != (start == 0))?;
-            if array == 0 {
-                let origin = End::planes(start, pitch, rows).address((y, z)).unwrap_or(start);
-                return Ok(End::planes(origin.saturating_add(x), pitch, rows));
-            }
-            texel = self.array(array)?.layout.texel_bytes().into();
-            require(z == 0).and_then(|()| self.in_array(array, x.saturating_mul(texel), y))
-        });
-        let [width, height, depth] = [128, 136, 144].map(|offset| parameters.long(offset));
-        let (width, is_array) = (width.saturating_mul(texel), |end| parameters.long(end) != 0);
-        let direction = Direction::new(parameters.int(152).into(), [64, 0].map(is_array))?;
-        for end in [0, 64].into_iter().filter(|&end| !is_array(end)) {
-            let [x, pitch, rows] = [8, 40, 56].map(|field| parameters.long(end + field));
-            if depth > 1 && height > rows {
-                return Err(Code::INVALID_PITCH);
-            }
-            require(x == 0 || height.max(depth) <= 1 || x.saturating_add(width) <= pitch)?;
-        }
-        self.copy(to?, from?, Extent([width, height, depth]), direction)
+        let row =
+            value.to_le_bytes()[..bytes as usize].repeat((extent.0[0] / u64::from(bytes)) as usize);
+        extent.rows().try_for_each(|place| self.write_row(to, place, &row))
     }
 }

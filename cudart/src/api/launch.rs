@@ -1,39 +1,67 @@
-//! Launches, and how many of their blocks fit.
+//! Launches as they are submitted, and how many of their blocks fit.
 
+use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use heddle_compiler::{MAX_STACK_BYTES, Options};
-use heddle_isa::control::FaultKind;
+use heddle_compiler::Options;
 use heddle_isa::{Kernel, Opcode, Preference, abi};
-use heddle_runtime::{Argument, End, Error, InputError, LoadedModule, Report, Shape};
+use heddle_runtime::{Argument, InputError, LoadedModule, Shape};
 
-use super::calls::preference;
-use super::code::require;
+use super::attributes::{DEFAULT_SHARED_BYTES, preference};
 use super::properties::{MAX_BLOCK_DEPTH, max_block_threads};
-use super::{Called, Code, Event, Runtime};
-use crate::host::{Stream, not_null};
+use super::work::Work;
+use super::{Called, Code, Runtime, require};
+use crate::host::Struct;
 
-/// What a card gives a block, unless the program asks for more.
-const CARD_SHARED_BYTES: usize = 48 << 10;
-/// How long a kernel that could be waiting for the host runs before the user hears of that.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// The bytes that kernels may print before they are shown, even if the program does not wait.
-const MAX_UNPRINTED: usize = 1 << 16;
+/// A launch as a call describes it.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub kernel: u64,
+    pub shape: Shape,
+    /// Leads to a pointer to each argument.
+    pub arguments: u64,
+    /// The driver's other way to give them.
+    pub extra: u64,
+    pub is_cooperative: bool,
+    pub preference: Option<Preference>,
+}
 
-impl Runtime<'_> {
+impl Request {
+    /// `sizes` are those of the grid and of a block, and the bytes of dynamic shared memory.
+    pub fn new(kernel: u64, sizes: [u32; 7], arguments: u64) -> Self {
+        let [grid, block] = [0, 3].map(|first| std::array::from_fn(|axis| sizes[first + axis]));
+        let shape = Shape { grid, block, shared_bytes: sizes[6] };
+        Self { kernel, shape, arguments, extra: 0, is_cooperative: false, preference: None }
+    }
+}
+
+/// A launch that has been checked, with a copy of its arguments.
+#[derive(Clone)]
+pub struct Launch {
+    pub kernel: u64,
+    pub module: LoadedModule,
+    pub name: String,
+    pub shape: Shape,
+    pub values: Vec<Argument>,
+    pub preference: Preference,
+    pub is_cooperative: bool,
+    /// Whether it has a loop that could be waiting for memory to change.
+    pub may_wait: bool,
+}
+
+impl Runtime<'_, '_> {
     /// A kernel compiled for no block in particular.
-    pub(super) fn compiled(&mut self, stub: u64) -> Called<Arc<Kernel>> {
-        let kernel = self.kernel(stub)?.clone();
+    pub(super) fn compiled(&mut self, handle: u64) -> Called<Arc<Kernel>> {
+        let kernel = self.kernel(handle)?.clone();
         let mut options = Options::default();
-        options.machine = self.device.config().clone();
+        options.machine = self.lasting.config.clone();
         let compiled = self.parse(kernel.module)?.0.compile(&kernel.name, &options);
-        compiled.map_err(|error| self.refuse(error, Code::INVALID_PTX))
+        compiled.map_err(|error| self.voice.refuse(error, Code::INVALID_PTX))
     }
 
     /// Its module, its name and its preference.
-    fn ready(&mut self, stub: u64) -> Called<(LoadedModule, String, Preference)> {
-        let kernel = self.kernel(stub)?.clone();
+    fn ready(&mut self, handle: u64) -> Called<(LoadedModule, String, Preference)> {
+        let kernel = self.kernel(handle)?.clone();
         let mut module = self.load(kernel.module)?;
         if let Some(bytes) = self.context.limits.stack_bytes() {
             module = module.with_stack(bytes);
@@ -42,216 +70,187 @@ impl Runtime<'_> {
         Ok((module, kernel.name, own.unwrap_or(preference(self.context.cache.into())?)))
     }
 
-    /// `configuration` leads to the start of a `cudaLaunchConfig_t`.
-    pub(super) fn launch(
-        &mut self,
-        configuration: u64,
-        stub: u64,
-        arguments: u64,
-        wish: Option<Preference>,
-    ) -> Called {
-        let configuration = self.host.read(configuration, 40)?;
-        let sizes = |offset: usize| [0, 4, 8].map(|axis| configuration.int(offset + axis));
-        let shared_bytes = configuration.long(24).try_into().unwrap_or(u32::MAX);
-        let shape = Shape { grid: sizes(0), block: sizes(12), shared_bytes };
-        self.stream(configuration.long(32))?;
-        let (module, name, preference) = self.ready(stub)?;
-        if let Some(most) = self.kernel(stub)?.max_dynamic_shared.filter(|&it| it < shared_bytes) {
-            self.warn(format!(
-                "a launch was refused: kernel `{name}` is given {shared_bytes} bytes of dynamic shared \
-                 memory, and `cudaFuncSetAttribute` has allowed it {most}"
+    fn compile(
+        &self,
+        module: &LoadedModule,
+        name: &str,
+        shape: &Shape,
+    ) -> Result<Arc<Kernel>, InputError> {
+        if shape.block[2] > MAX_BLOCK_DEPTH {
+            return Err(InputError::new(format!("a block's z is at most {MAX_BLOCK_DEPTH}")));
+        }
+        module.module(self.lasting.sanitizes).compile_for(name, &self.lasting.config, shape)
+    }
+
+    /// The buffer of arguments that `extra` names: it lists keys and values, up to a key of 0.
+    fn packed_arguments(&self, extra: u64) -> Called<Struct> {
+        let (mut buffer, mut bytes) = (0, 0);
+        for place in (extra..).step_by(16).take(2) {
+            match self.host.read_long(place)? {
+                1 => buffer = self.host.read_long(place + 8)?,
+                2 => bytes = self.host.read_long(self.host.read_long(place + 8)?)?,
+                _ => return Err(Code::INVALID_VALUE),
+            }
+        }
+        require(bytes <= abi::launch::MAX_PARAMETER_BYTES as u64)?;
+        self.host.read(buffer, bytes as usize)
+    }
+
+    fn arguments(&self, kernel: &Kernel, request: Request) -> Called<Vec<Argument>> {
+        let places = kernel.parameters.iter().map(|it| (it.offset as usize, it.size as usize));
+        if request.extra != 0 && !kernel.parameters.is_empty() {
+            require(request.arguments == 0)?;
+            let packed = self.packed_arguments(request.extra)?.0;
+            let value =
+                |(offset, size)| Some(Argument::Bytes(packed.get(offset..offset + size)?.into()));
+            return places.map(value).collect::<Option<_>>().ok_or(Code::INVALID_VALUE);
+        }
+        let pointers = self.host.read_longs(request.arguments, kernel.parameters.len() as u64)?;
+        let value = |(pointer, (_, size))| Ok(Argument::Bytes(self.host.read(pointer, size)?.0));
+        pointers.into_iter().zip(places).map(value).collect()
+    }
+
+    pub(super) fn check_launch(&mut self, request: Request) -> Called<Work> {
+        let Request { kernel: handle, shape, is_cooperative, .. } = request;
+        let (module, name, preference) = self.ready(handle)?;
+        let kernel = self.compile(&module, &name, &shape);
+        let kernel = kernel.map_err(|error| self.explain_refusal(handle, &shape, error))?;
+        let (given, most) = (shape.shared_bytes, self.max_dynamic_shared(handle, &kernel)?);
+        if given > most {
+            self.voice.warn(format!(
+                "a launch was refused: kernel `{name}` is given {given} bytes of dynamic shared memory, and may \
+                 have {most} until `cudaFuncSetAttribute` allows it more"
             ));
             return Err(Code::INVALID_VALUE);
         }
-        let kernel = self.device.compile(&module, &name, &shape);
-        let too_deep = || InputError::new(format!("a block's z is at most {MAX_BLOCK_DEPTH}"));
-        let kernel = kernel
-            .and_then(|it| (shape.block[2] <= MAX_BLOCK_DEPTH).then_some(it).ok_or_else(too_deep));
-        let kernel = kernel.map_err(|error| self.explain_refusal(stub, &shape, error))?;
-
-        let mut values = Vec::new();
-        for (index, parameter) in (0..).zip(&kernel.parameters) {
-            let value = self.host.read(not_null(arguments)? + 8 * index, 8)?.long(0);
-            values.push(Argument::Bytes(self.host.read(value, parameter.size as usize)?.0));
-        }
-        self.refresh_mirrors()?;
-        self.refresh_textures();
-        self.context.launched.insert(stub);
-        self.device.prefer(wish.unwrap_or(preference));
-        self.device.wait_until(self.lasting.time.cycles as u64);
-        let result = self.run(&module, &kernel, shape, &values);
-        match &result {
-            Ok(report) => self.account(report),
-            Err(Error::Stopped(report)) => {
-                self.account(report);
-                self.excuse(report, &values);
+        if is_cooperative {
+            let held = self.resident_blocks(handle, shape.block_threads(), given.into())?;
+            let (blocks, held) = (shape.blocks(), u64::from(held) * self.lasting.config.sms as u64);
+            if blocks > held {
+                self.voice.warn(format!(
+                    "a cooperative launch of kernel `{name}` has {blocks} blocks, and this machine holds {held}"
+                ));
+                return Err(Code::COOPERATIVE_TOO_LARGE);
             }
-            Err(Error::Input(error)) => {
-                return Err(self.refuse(error.clone(), Code::OUT_OF_RESOURCES));
-            }
-            Err(_) => self.context.sticky = Some(Code::UNKNOWN),
         }
-        (self.listener)(Event::Launched(result.map(Box::new)));
-        let unprinted: usize = self.context.unprinted.iter().map(|(_, text)| text.len()).sum();
-        if unprinted > MAX_UNPRINTED && self.context.sticky.is_none() {
-            self.synchronise()?;
-        }
-        self.return_mirrors()
+        let (values, preference) =
+            (self.arguments(&kernel, request)?, request.preference.unwrap_or(preference));
+        // The compiler puts a `yield` in every such loop.
+        let may_wait = kernel.code.iter().any(|word| word.opcode() == Some(Opcode::Yield));
+        self.context.launched.insert(handle);
+        let launch = Launch {
+            kernel: handle,
+            module,
+            name,
+            shape,
+            values,
+            preference,
+            is_cooperative,
+            may_wait,
+        };
+        Ok(Work::Launch(Rc::new(launch)))
     }
 
-    /// Runs a kernel until it ends, its process dies or Heddle is interrupted.
-    fn run(
-        &mut self,
-        module: &LoadedModule,
-        kernel: &Kernel,
-        shape: Shape,
-        values: &[Argument],
-    ) -> Result<Report, Error> {
-        let (name, stop, started) = (&kernel.name, self.device.stop().clone(), Instant::now());
-        // The compiler puts a `yield` in every loop that could be waiting for memory to change.
-        let mut may_wait = kernel.code.iter().any(|word| word.opcode() == Some(Opcode::Yield));
-        let mirrors = self.context.registered.mirrors().map(|(_, mirror, bytes)| (mirror, bytes));
-        let visible = Vec::from_iter(
-            self.context.memory.visible().chain(mirrors).chain(self.managed_variables()),
-        );
-        may_wait &= !visible.is_empty();
-        self.device.set_host_visible(visible);
-        let progress = &mut |cycles| {
-            (self.listener)(Event::Progress(name, cycles));
-            if self.host.is_gone() {
-                stop.set(true);
-            }
-            if started.elapsed() > PATIENCE
-                && std::mem::take(&mut may_wait)
-                && self.said.insert(format!("{name} may wait"))
-            {
-                (self.listener)(Event::Warning(format!(
-                    "kernel `{name}` is still running; if it waits for the host, it will never end, \
-                     since here the host waits for each launch"
-                )));
-            }
-        };
-        progress(0);
-        let result = self.device.launch_with_progress(module, name, shape, values, progress);
-        stop.set(self.host.is_interrupted());
-        result
+    /// The request and the stream in a `cudaLaunchConfig_t` or a `CUlaunchConfig`.
+    pub(super) fn read_request(
+        &self,
+        configuration: u64,
+        kernel: u64,
+        arguments: u64,
+    ) -> Called<(Request, u64)> {
+        let configuration = self.host.read(configuration, 40)?;
+        let mut sizes = configuration.ints(0);
+        if self.caller.version > 0 {
+            sizes[6] = configuration.long(24).try_into().unwrap_or(u32::MAX);
+        }
+        Ok((Request::new(kernel, sizes, arguments), configuration.long(32)))
     }
 
-    /// Owns up to a fault that a card would not have had.
-    fn excuse(&mut self, report: &Report, values: &[Argument]) {
-        let End::Fault(fault) = report.outcome.end else { return };
-        let is_registered = |value: &Argument| {
-            let Argument::Bytes(bytes) = value else { return false };
-            let mut words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
-            words.any(|word| self.context.registered.start(word).is_some())
-        };
-        let name = &report.kernel.name;
-        match fault.kind {
-            FaultKind::IllegalAddress if values.iter().any(is_registered) => self.decline(format!(
-                "kernel `{name}` was given the host's own address of registered memory; here it \
-                 needs the one from `cudaHostGetDevicePointer`"
-            )),
-            FaultKind::IllegalAddress if self.context.memory.has_run_short => self.decline(format!(
-                "kernel `{name}` faulted after an allocation had failed for which a card has room"
-            )),
-            FaultKind::StackOverflow if self.context.limits.is_stack_short() => self.decline(format!(
-                "kernel `{name}` got less stack than `cudaLimitStackSize` asks for, since a thread \
-                 has at most {MAX_STACK_BYTES} bytes"
-            )),
-            _ => {}
-        }
+    pub(super) fn launch(&mut self, request: Request, stream: u64) -> Called {
+        self.open(stream)?;
+        self.check_launch(request).and_then(|work| self.enqueue(stream, work))
     }
 
     /// Whether the program asked for too much, or Heddle cannot run its kernel.
-    fn explain_refusal(&mut self, stub: u64, shape: &Shape, error: InputError) -> Code {
-        let kernel = match self.compiled(stub) {
+    fn explain_refusal(&mut self, handle: u64, shape: &Shape, error: InputError) -> Code {
+        let kernel = match self.compiled(handle) {
             Ok(kernel) => kernel,
             Err(code) => return code,
         };
-        let config = self.device.config();
+        let config = &self.lasting.config;
         let fits = |threads: u32| {
             let most = threads.min(kernel.max_threads.unwrap_or(u32::MAX));
+            let mut grid = shape.grid.iter().zip(Shape::MAX_GRID);
             (1..=most).contains(&shape.block_threads())
                 && shape.block[2] <= MAX_BLOCK_DEPTH
-                && shape
-                    .grid
-                    .iter()
-                    .zip(Shape::MAX_GRID)
-                    .all(|(size, most)| (1..=most).contains(size))
+                && grid.all(|(size, most)| (1..=most).contains(size))
         };
-        let shared = kernel.shared_bytes.saturating_add(shape.shared_bytes) as usize;
-        let code = match (fits(max_block_threads(config)), shared <= config.shared_bytes) {
-            (true, true) => return self.refuse(error, Code::OUT_OF_RESOURCES),
-            (false, _) if self.version == 12 => Code::INVALID_CONFIGURATION,
+        let shared = kernel.shared_bytes.saturating_add(shape.shared_bytes);
+        let code = match (fits(max_block_threads(config)), shared as usize <= config.shared_bytes) {
+            (true, true) => return self.voice.refuse(error, Code::OUT_OF_RESOURCES),
+            (false, _) if self.caller.version == 12 => Code::INVALID_CONFIGURATION,
             _ => Code::INVALID_VALUE,
         };
         let message = format!("a launch was refused: {error}");
-        match fits(abi::MAX_BLOCK_THREADS as u32) && shared <= CARD_SHARED_BYTES {
-            true => self.decline(message),
-            false => self.warn(message),
+        match fits(abi::MAX_BLOCK_THREADS as u32) && shared <= DEFAULT_SHARED_BYTES {
+            true => self.voice.decline(message),
+            false => self.voice.warn(message),
         }
         code
     }
 
-    fn account(&mut self, report: &Report) {
-        let Report { outcome, printed, kernel, .. } = report;
-        self.lasting.time.pass(report);
-        let assertions = printed.assertions.iter().map(|line| format!("{line}\n"));
-        let texts = [
-            (Stream::Output, printed.output.clone()),
-            (Stream::Error, assertions.collect::<String>().into_bytes()),
-        ];
-        for (stream, text) in texts.into_iter().filter(|(_, text)| !text.is_empty()) {
-            match self.context.unprinted.last_mut() {
-                Some((last, earlier)) if *last == stream => earlier.extend(text),
-                _ => self.context.unprinted.push((stream, text)),
-            }
-        }
-        if printed.is_cut_short {
-            let name = &kernel.name;
-            let message =
-                format!("kernel `{name}` printed more than `cudaLimitPrintfFifoSize` holds");
-            // A card may well have shown it all, since its driver reads while the kernel runs.
-            if printed.has_failed() { self.warn(message) } else { self.decline(message) }
-        }
-        self.context.sticky = match &outcome.end {
-            End::Completed => None,
-            End::Fault(_) if printed.has_failed() => Some(Code::ASSERT),
-            End::Fault(fault) => Some(Code::of_fault(fault)),
-            End::CycleLimit(_) => Some(Code::TIMEOUT),
-        };
-    }
-
-    pub(super) fn kernel_name(&mut self, out: u64, stub: u64) -> Called {
-        let name = self.kernel(stub)?.name.clone();
-        let address = self.keep(&name)?;
-        self.host.write_long(out, address)
-    }
-
     /// The blocks that an SM would hold in a launch with plenty of them.
-    pub(super) fn resident_blocks(&mut self, stub: u64, threads: u32, shared: u64) -> Called<u32> {
+    pub(super) fn resident_blocks(
+        &mut self,
+        handle: u64,
+        threads: u32,
+        shared: u64,
+    ) -> Called<u32> {
         require(threads as i32 > 0)?;
-        self.compiled(stub)?;
-        let (module, name, preference) = self.ready(stub)?;
+        self.compiled(handle)?;
+        let (module, name, preference) = self.ready(handle)?;
         let shared_bytes = shared.try_into().unwrap_or(u32::MAX);
         let shape = Shape { shared_bytes, ..Shape::linear(Shape::MAX_GRID[0], threads) };
-        let Ok(kernel) = self.device.compile(&module, &name, &shape) else { return Ok(0) };
-        let (config, shared) = (self.device.config(), kernel.shared_bytes + shared_bytes);
+        let Ok(kernel) = self.compile(&module, &name, &shape) else { return Ok(0) };
+        if shared_bytes > self.max_dynamic_shared(handle, &kernel)? {
+            return Ok(0);
+        }
+        let (config, shared) = (&self.lasting.config, kernel.shared_bytes + shared_bytes);
         let large_l1 = config.takes_large_l1(preference, threads, kernel.registers, shared);
         Ok(config.split(large_l1).occupancy(threads, kernel.registers, shared).blocks)
+    }
+
+    /// The block size that keeps the most threads resident, and the blocks that then fill the machine.
+    pub(super) fn best_block(&mut self, handle: u64, shared: u64, limit: u32) -> Called<[u32; 2]> {
+        let most =
+            self.function_attributes(handle)?[0].min(if limit == 0 { u32::MAX } else { limit });
+        let mut best = [0, 0];
+        for threads in (1..=most).rev().filter(|&threads| threads == most || threads % 32 == 0) {
+            let blocks =
+                self.resident_blocks(handle, threads, shared)? * self.lasting.config.sms as u32;
+            best = if blocks * threads > best[0] * best[1] { [blocks, threads] } else { best };
+            if best[0] * best[1]
+                == (self.lasting.config.sms * self.lasting.config.warps * 32) as u32
+            {
+                break;
+            }
+        }
+        Ok(best)
     }
 
     pub(super) fn available_shared(
         &mut self,
         out: u64,
-        stub: u64,
+        handle: u64,
         blocks: u32,
         threads: u32,
     ) -> Called {
-        require((1..=self.resident_blocks(stub, threads, 0)?).contains(&blocks))?;
-        let share = self.device.config().shared_bytes as u32 / blocks;
-        let share = share - share % abi::SHARED_UNIT as u32;
-        let spare = share.saturating_sub(self.compiled(stub)?.shared_bytes);
+        require((1..=self.resident_blocks(handle, threads, 0)?).contains(&blocks))?;
+        let share = self.lasting.config.shared_bytes as u32 / blocks;
+        let (share, kernel) = (share - share % abi::SHARED_UNIT as u32, self.compiled(handle)?);
+        let spare = share
+            .saturating_sub(kernel.shared_bytes)
+            .min(self.max_dynamic_shared(handle, &kernel)?);
         self.host.write_long(out, spare.into())
     }
 }

@@ -3,8 +3,7 @@
 use heddle_compiler::MAX_STACK_BYTES;
 use heddle_runtime::Device;
 
-use super::code::require;
-use super::{Called, Code, Runtime};
+use super::{Called, Code, Runtime, require};
 
 /// The values of `cudaLimit`.
 const STACK: u32 = 0;
@@ -42,7 +41,7 @@ impl Limits {
     }
 }
 
-impl Runtime<'_> {
+impl Runtime<'_, '_> {
     pub(super) fn limit(&mut self, limit: u32) -> Called<&mut u64> {
         let place = self.context.limits.0.get_mut(limit as usize).ok_or(Code::INVALID_VALUE)?;
         if limit == NESTING { Err(Code::UNSUPPORTED_LIMIT) } else { Ok(place) }
@@ -51,10 +50,12 @@ impl Runtime<'_> {
     /// The sizes are rounded as an H200's driver rounds them.
     pub(super) fn set_limit(&mut self, limit: u32, value: u64) -> Called {
         self.limit(limit)?;
+        let free = self.device()?.free_and_total_bytes().0;
         let value = match limit {
             STACK => require(value < CARD_STACK_BYTES).map(|()| value)?,
-            OUTPUT | HEAP if value > self.device.free_and_total_bytes().0 => {
-                self.warn(format!("out of device memory: a limit of {value} bytes does not fit"));
+            OUTPUT | HEAP if value > free => {
+                self.voice
+                    .warn(format!("out of device memory: a limit of {value} bytes does not fit"));
                 return Err(Code::INVALID_VALUE);
             }
             OUTPUT => {
@@ -88,7 +89,7 @@ impl Runtime<'_> {
         let [output, heap] = [OUTPUT, HEAP].map(|it| self.context.limits.0[it as usize] as u32);
         // A card's driver empties the buffer while the kernel runs, so a small one holds more.
         let output = output.max(Device::DEFAULT_OUTPUT_AND_HEAP_BYTES[0]);
-        require(self.device.set_output_and_heap_bytes([output, heap]).is_ok())
+        require(self.device()?.set_output_and_heap_bytes([output, heap]).is_ok())
     }
 
     /// They say how a thread waits, which changes nothing. The lowest three exclude each other.

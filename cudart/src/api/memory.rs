@@ -6,86 +6,116 @@ use heddle_isa::texture::ALIGNMENT;
 use heddle_runtime::Pointer;
 use heddle_runtime::sanitize::{Line, Mistake};
 
-use super::code::require;
-use super::{Called, Code, Runtime};
+use super::hints::Advice;
+use super::{Called, Code, Runtime, require};
 use crate::host::{Struct, not_null};
 
 /// The memory of an ordinary card of this compute capability.
 const CARD_BYTES: u64 = 16 << 30;
+const MAPPED: u32 = 2;
 
-/// The numbers are `cudaMemoryType`'s.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    Pinned = 1,
-    Device = 2,
-    Managed = 3,
+    /// With the flags that it was made with.
+    Pinned(u32),
+    Device,
+    Managed,
     Array,
+    Variable {
+        is_managed: bool,
+    },
 }
 
-struct Allocation {
-    start: Pointer,
-    bytes: u64,
-    kind: Kind,
+impl Kind {
+    pub fn is_managed(self) -> bool {
+        matches!(self, Self::Managed | Self::Variable { is_managed: true })
+    }
+
+    /// Whether the host may touch it.
+    pub fn is_visible(self) -> bool {
+        self.is_managed() || matches!(self, Self::Pinned(_))
+    }
+}
+
+pub struct Allocation {
+    pub start: Pointer,
+    pub bytes: u64,
+    pub kind: Kind,
+    /// The driver's context that it belongs to.
+    pub owner: u64,
+    pub advice: Advice,
     made_at: Option<Line>,
 }
 
 #[derive(Default)]
 pub struct Memory {
     /// By their first addresses.
-    allocations: BTreeMap<u64, Allocation>,
+    pub allocations: BTreeMap<u64, Allocation>,
     /// Whether an allocation has failed that a card would have made.
     pub has_run_short: bool,
 }
 
 impl Memory {
-    /// The kind of allocation that holds an address, if the program made it.
-    pub fn kind(&self, address: u64) -> Option<Kind> {
+    /// The allocation or the variable that holds an address.
+    pub fn around(&self, address: u64) -> Option<&Allocation> {
         let (start, allocation) = self.allocations.range(..=address).next_back()?;
-        (address - start < allocation.bytes).then_some(allocation.kind)
+        (address - start < allocation.bytes).then_some(allocation)
+    }
+
+    /// The same, if it holds so many bytes from there on.
+    pub fn holding(&self, address: u64, bytes: u64) -> Option<&Allocation> {
+        self.around(address).filter(|it| bytes <= it.start.bits() + it.bytes - address)
+    }
+
+    pub fn kind(&self, address: u64) -> Option<Kind> {
+        self.around(address).map(|allocation| allocation.kind)
     }
 
     /// The start and the size of each allocation that the host may touch.
     pub fn visible(&self) -> impl Iterator<Item = (Pointer, usize)> {
-        let visible =
-            self.allocations.values().filter(|it| matches!(it.kind, Kind::Pinned | Kind::Managed));
+        let visible = self.allocations.values().filter(|it| it.kind.is_visible());
         visible.map(|it| (it.start, it.bytes as usize))
     }
+}
+
+/// What the pointer calls say of an address.
+pub struct Whereabouts {
+    /// A `cudaMemoryType`, or 0 for plain memory of the host's.
+    pub kind: u32,
+    /// The address for each side, or 0 if that cannot reach it.
+    pub device: u64,
+    pub host: u64,
+    /// The start and the size of what holds it.
+    pub range: [u64; 2],
 }
 
 fn pitch(width: u64) -> Called<u64> {
     width.checked_next_multiple_of(ALIGNMENT.into()).ok_or(Code::MEMORY_ALLOCATION)
 }
 
-/// Checks a `cudaMemLocation`, which has its type in the lower half and its number in the upper.
-fn location(place: u64) -> Called {
-    match (place as u32, place >> 32) {
-        (1, 0) | (2..=4, _) => Ok(()),
-        (1, _) => Err(Code::INVALID_DEVICE),
-        _ => Err(Code::INVALID_VALUE),
+impl Runtime<'_, '_> {
+    /// Whether an address lies in device memory, allocated or not.
+    pub(super) fn is_on_device(&self, address: u64) -> bool {
+        address >> 32 == u64::from(self.lasting.high)
     }
-}
 
-/// The `cudaMemLocation` for what CUDA 12 gives as a device's number, or -1 for the host.
-pub fn location_of(device: u64) -> u64 {
-    if device as i32 == -1 { 2 } else { device << 32 | 1 }
-}
-
-impl Runtime<'_> {
-    /// Memory that any texture could lie in.
-    pub(super) fn reserve(&mut self, bytes: u64) -> Called<Pointer> {
-        self.device.allocate_aligned(bytes as usize, ALIGNMENT).map_err(|error| {
-            self.warn(error.to_string());
+    /// Memory that the program does not know of.
+    pub(super) fn reserve(&mut self, bytes: u64, alignment: u32) -> Called<Pointer> {
+        self.device()?.allocate_aligned(bytes as usize, alignment).map_err(|error| {
+            self.voice.warn(error.to_string());
             self.context.memory.has_run_short |= bytes <= CARD_BYTES;
             Code::MEMORY_ALLOCATION
         })
     }
 
-    pub(super) fn allocate(&mut self, bytes: u64, kind: Kind) -> Called<Pointer> {
-        let (start, made_at) = (self.reserve(bytes)?, self.caller());
-        if matches!(kind, Kind::Pinned | Kind::Managed) {
+    /// Makes memory known to the program.
+    pub(super) fn adopt(&mut self, start: Pointer, bytes: u64, kind: Kind) -> Called {
+        if kind.is_visible() {
             self.host.expose(start.bits(), bytes as usize)?;
         }
-        if let Some(sanitizer) = self.device.sanitizer_mut() {
+        let made_at =
+            if matches!(kind, Kind::Variable { .. }) { None } else { self.calling_line() };
+        if let Some(sanitizer) = self.device()?.sanitizer_mut() {
             if let Some((file, line)) = &made_at {
                 sanitizer.name(start, format!("the allocation at {file}:{line}"));
             }
@@ -94,15 +124,25 @@ impl Runtime<'_> {
                 sanitizer.unwrite(start);
             }
         }
-        let allocation = Allocation { start, bytes, kind, made_at };
+        let (owner, advice) = (self.current_context().unwrap_or(0), Advice::default());
+        let allocation = Allocation { start, bytes, kind, owner, advice, made_at };
         self.context.memory.allocations.insert(start.bits(), allocation);
-        Ok(start)
+        Ok(())
+    }
+
+    /// Gives the address, which is null for no bytes. Any flat texture could lie there.
+    pub(super) fn allocate(&mut self, bytes: u64, kind: Kind) -> Called<u64> {
+        if bytes == 0 {
+            return Ok(0);
+        }
+        let start = self.reserve(bytes, ALIGNMENT)?;
+        self.adopt(start, bytes, kind).map(|()| start.bits())
     }
 
     pub(super) fn malloc(&mut self, out: u64, bytes: u64, kind: Kind) -> Called {
         not_null(out)?;
-        let start = if bytes == 0 { 0 } else { self.allocate(bytes, kind)?.bits() };
-        self.host.write_long(out, start)
+        self.check_safe_in_captures()?;
+        self.allocate(bytes, kind).and_then(|start| self.host.write_long(out, start))
     }
 
     pub(super) fn malloc_pitch(
@@ -118,98 +158,97 @@ impl Runtime<'_> {
 
     pub(super) fn malloc_3d(&mut self, out: u64, width: u64, height: u64, depth: u64) -> Called {
         self.malloc_pitch(not_null(out)?, out + 8, width, height.saturating_mul(depth))?;
-        self.host.write(out + 16, [width, height].map(u64::to_le_bytes).as_flattened())
+        self.host.write_longs(out + 16, &[width, height])
     }
 
-    pub(super) fn free(&mut self, address: u64, kinds: &[Kind]) -> Called {
-        self.synchronise()?;
+    /// Frees the allocation that starts here, now.
+    pub(super) fn release(&mut self, address: u64) -> Called {
+        self.device()?;
+        self.context.pools.forget(address);
+        let Some(allocation) = self.context.memory.allocations.remove(&address) else {
+            return Ok(());
+        };
+        require(self.device()?.free(allocation.start).is_ok())
+    }
+
+    /// Frees an allocation of the right kind, once the GPU has done all its work.
+    pub(super) fn free(&mut self, address: u64, is_right: fn(Kind) -> bool) -> Called {
+        if address != 0 {
+            self.check_safe_in_captures()?;
+            self.wait_for_everything()?;
+        }
+        self.device()?;
         match self.context.memory.allocations.get(&address) {
-            Some(&Allocation { start, kind, .. }) if kinds.contains(&kind) => {
-                self.context.memory.allocations.remove(&address);
-                require(self.device.free(start).is_ok())
-            }
-            _ => require(address == 0),
+            Some(allocation) if is_right(allocation.kind) => match self.give_up(address)? {
+                true => self.release(address),
+                false => Ok(()),
+            },
+            _ => require(address == 0).and_then(|()| self.synchronise()),
         }
-    }
-
-    /// Whether the host may touch this address of device memory.
-    pub(super) fn is_visible(&self, address: u64) -> bool {
-        matches!(self.context.memory.kind(address), Some(Kind::Pinned | Kind::Managed))
-    }
-
-    fn kind(&self, address: u64) -> Option<Kind> {
-        let variable = || self.is_managed_variable(address).then_some(Kind::Managed);
-        self.context.memory.kind(address).or_else(variable)
-    }
-
-    fn require_managed(&self, address: u64, bytes: u64) -> Called {
-        let start = self.device.pointer(address).ok_or(Code::INVALID_VALUE)?;
-        require(self.kind(address) == Some(Kind::Managed) && bytes > 0)?;
-        require(self.device.read(start, bytes as usize).is_ok())
-    }
-
-    /// Managed memory never moves, so this and the next two only check their arguments.
-    pub(super) fn prefetch(&self, address: u64, bytes: u64, place: u64, flags: u32) -> Called {
-        require(flags == 0)?;
-        self.require_managed(address, bytes).and_then(|()| location(place))
-    }
-
-    pub(super) fn advise(&self, address: u64, bytes: u64, advice: u32, place: u64) -> Called {
-        self.require_managed(address, bytes)?;
-        match advice {
-            // Those about reading, and the one that forgets a place, ignore the device's number.
-            1 | 2 | 4 => location(u64::from(place as u32)),
-            _ => require((3..=6).contains(&advice) && location(place).is_ok()),
-        }
-    }
-
-    pub(super) fn attach(&self, stream: u64, address: u64, bytes: u64, flags: u32) -> Called {
-        const ONE_STREAM: u32 = 4;
-        self.stream(stream)?;
-        require(matches!(flags, 1 | 2) || flags == ONE_STREAM && stream > 1)?;
-        self.require_managed(address, bytes.max(1))
     }
 
     pub(super) fn memory_information(&mut self, out_free: u64, out_total: u64) -> Called {
-        let (free, total) = self.device.free_and_total_bytes();
-        let mut wanted = [(out_free, free), (out_total, total)].into_iter().filter(|it| it.0 != 0);
-        wanted.try_for_each(|(out, bytes)| self.host.write_long(out, bytes))
+        let (free, total) = self.device()?.free_and_total_bytes();
+        self.host.offer(out_free, &free.to_le_bytes())?;
+        self.host.offer(out_total, &total.to_le_bytes())
+    }
+
+    pub(super) fn whereabouts(&mut self, address: u64) -> Called<Whereabouts> {
+        let original = self.context.registered.original(address);
+        if let Some(range) = self.context.registered.range(original) {
+            return Ok(Whereabouts {
+                kind: 1,
+                device: self.mirror(original)?,
+                host: original,
+                range,
+            });
+        }
+        let Some(&Allocation { start, bytes, kind, .. }) = self.context.memory.around(address)
+        else {
+            return Ok(Whereabouts { kind: 0, device: 0, host: address, range: [0; 2] });
+        };
+        let host = if kind.is_visible() { address } else { 0 };
+        let kind = if kind.is_managed() { 3 } else { 2 - u32::from(kind.is_visible()) };
+        Ok(Whereabouts { kind, device: address, host, range: [start.bits(), bytes] })
     }
 
     pub(super) fn pointer_attributes(&mut self, out: u64, address: u64) -> Called {
-        let is_variable =
-            self.device.pointer(address).is_some_and(|it| self.device.read(it, 1).is_ok());
-        let (kind, device, host) = match self.kind(address) {
-            Some(kind @ (Kind::Pinned | Kind::Managed)) => (kind as u32, address, address),
-            _ if is_variable => (Kind::Device as u32, address, 0),
-            _ if self.context.registered.start(address).is_some() => {
-                (Kind::Pinned as u32, self.mirror(address)?, address)
-            }
-            _ => (0, 0, address),
-        };
-        let mut attributes = Struct::zeros(if self.version == 12 { 24 } else { 88 });
+        let Whereabouts { kind, device, host, .. } = self.whereabouts(address)?;
+        let attributes = Struct::zeros(if self.caller.version == 12 { 24 } else { 88 });
         let number: i32 = if kind == 0 { -2 } else { 0 };
-        attributes.set(0, &[kind.to_le_bytes(), number.to_le_bytes()].concat());
-        attributes.set(8, [device, host].map(u64::to_le_bytes).as_flattened());
-        self.host.write(out, &attributes.0)
+        self.host.write(
+            out,
+            &attributes.with_ints(0, &[kind, number as u32]).with_longs(8, &[device, host]).0,
+        )
     }
 
     pub(super) fn device_pointer(&mut self, out: u64, address: u64, flags: u32) -> Called {
         require(flags == 0)?;
-        let is_pinned = self.context.memory.kind(address) == Some(Kind::Pinned);
+        let is_pinned = matches!(self.context.memory.kind(address), Some(Kind::Pinned(_)));
         let address = if is_pinned { address } else { self.mirror(address)? };
         self.host.write_long(out, address)
     }
 
+    pub(super) fn host_flags(&mut self, out: u64, address: u64) -> Called {
+        match self.context.memory.kind(address) {
+            Some(Kind::Pinned(flags)) => self.host.write_int(out, flags | MAPPED),
+            _ if self.context.registered.start(address).is_some() => {
+                self.host.write_int(out, MAPPED)
+            }
+            _ => Err(Code::INVALID_VALUE),
+        }
+    }
+
     /// After a fault nothing can be freed, so nothing counts as a leak.
     pub(super) fn report_leaks(&mut self) {
-        let Some(sanitizer) = self.device.sanitizer_mut() else { return };
-        let allocations = self.context.memory.allocations.values();
-        for Allocation { bytes, made_at, .. } in
-            allocations.filter(|_| self.context.sticky.is_none())
+        let sanitizer = self.device.as_deref_mut().and_then(|device| device.sanitizer_mut());
+        let Some(sanitizer) = sanitizer.filter(|_| self.context.fault.is_none()) else { return };
+        for (&address, Allocation { bytes, made_at, kind, .. }) in &self.context.memory.allocations
         {
-            let message = format!("leak: a {bytes}-byte allocation is never freed");
-            sanitizer.add(Mistake::Leak, made_at.clone(), message);
+            if !matches!(kind, Kind::Variable { .. }) && !self.context.pools.is_given_up(address) {
+                let message = format!("leak: a {bytes}-byte allocation is never freed");
+                sanitizer.add(Mistake::Leak, made_at.clone(), message);
+            }
         }
     }
 }

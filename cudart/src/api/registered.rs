@@ -1,15 +1,11 @@
-//! Memory of the host's own, from `cudaHostRegister`.
-//!
-//! Kernels use a mirror of it in device memory, which is filled before each launch. Afterwards
-//! exactly the bytes that the kernel wrote go back, so the host's other threads lose nothing.
+//! Memory of the host's own, from `cudaHostRegister`. Kernels use [a mirror](super::mirrors) of it in device memory.
 
 use std::collections::BTreeMap;
 
 use heddle_isa::texture::ALIGNMENT;
 use heddle_runtime::Pointer;
 
-use super::code::require;
-use super::{Called, Code, Runtime};
+use super::{Called, Code, Runtime, require};
 
 /// The flags for portable and mapped memory, which all of it is.
 const HARMLESS_FLAGS: u32 = 1 | 2;
@@ -44,8 +40,9 @@ impl Registered {
         })
     }
 
-    pub fn has_mirrors(&self) -> bool {
-        self.mirrors().next().is_some()
+    /// The start and the size of the range that holds an address.
+    pub fn range(&self, address: u64) -> Option<[u64; 2]> {
+        self.start(address).map(|start| [start, self.0[&start].bytes])
     }
 
     /// The host's address for one in a mirror, and any other as it is.
@@ -58,13 +55,14 @@ impl Registered {
     }
 }
 
-impl Runtime<'_> {
+impl Runtime<'_, '_> {
     pub(super) fn register_host(&mut self, start: u64, bytes: u64, flags: u32) -> Called {
         require(start != 0 && bytes > 0 && flags <= ALL_FLAGS)?;
-        require(self.device.pointer(start).is_none())?;
+        require(!self.is_on_device(start))?;
         if flags & !HARMLESS_FLAGS != 0 {
             return self.unsupported("`cudaHostRegisterIoMemory` or `cudaHostRegisterReadOnly`");
         }
+        self.hire_courier()?;
         let registered = &mut self.context.registered;
         let overlaps = registered.0.range(start..start.saturating_add(bytes)).next().is_some();
         if overlaps || registered.start(start).is_some() {
@@ -75,35 +73,22 @@ impl Runtime<'_> {
     }
 
     pub(super) fn unregister_host(&mut self, start: u64) -> Called {
+        self.wait_for_everything()?;
+        self.device()?;
         let range = self.context.registered.0.remove(&start).ok_or(Code::NOT_REGISTERED)?;
-        require(range.room.is_none_or(|room| self.device.free(room).is_ok()))
+        let device = self.device()?;
+        require(range.room.is_none_or(|room| device.free(room).is_ok()))
     }
 
     /// What kernels use for an address in registered memory.
     pub(super) fn mirror(&mut self, address: u64) -> Called<u64> {
         let start = self.context.registered.start(address).ok_or(Code::INVALID_VALUE)?;
         let Range { bytes, room } = self.context.registered.0[&start];
-        let room =
-            room.map_or_else(|| self.reserve(bytes.saturating_add(skew(start).into())), Ok)?;
+        let room = room.map_or_else(
+            || self.reserve(bytes.saturating_add(skew(start).into()), ALIGNMENT),
+            Ok,
+        )?;
         self.context.registered.0.insert(start, Range { bytes, room: Some(room) });
         Ok(room.offset(skew(start)).bits() + (address - start))
-    }
-
-    pub(super) fn refresh_mirrors(&mut self) -> Called {
-        for (start, mirror, bytes) in self.context.registered.mirrors() {
-            require(self.device.write(mirror, &self.host.read(start, bytes)?.0).is_ok())?;
-        }
-        self.device.note_writes(self.context.registered.has_mirrors());
-        Ok(())
-    }
-
-    pub(super) fn return_mirrors(&mut self) -> Called {
-        for (start, mirror, bytes) in self.context.registered.mirrors() {
-            let after = self.device.read(mirror, bytes).map_err(|_| Code::UNKNOWN)?;
-            for run in self.device.noted_writes(mirror, bytes) {
-                self.host.write(start + run.start as u64, &after[run])?;
-            }
-        }
-        Ok(())
     }
 }

@@ -1,210 +1,208 @@
-//! Arrays and texture objects.
+//! Texture objects and surface objects.
 //!
-//! The texture unit reads tiles. An array is kept that way, and a texture over pitched memory is
-//! copied into tiles before each launch.
+//! The texture unit reads tiles, so a texture over pitched memory is copied into tiles before each launch.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use heddle_isa::texture::{
-    ALIGNMENT, Addressing, MAX_LENGTH, MAX_SIDE, Sampler, TILE_ROW_BYTES, Texture,
-};
+use heddle_isa::texture::{ALIGNMENT, Addressing, Format, Geometry, TILE_ROW_BYTES, Texture};
 use heddle_runtime::Pointer;
 
-use super::code::require;
+use super::arrays::{Channels, FLOAT, LAYERED, SIGNED, UNSIGNED};
 use super::copy::{End, Extent};
-use super::memory::Kind;
-use super::{Called, Code, Runtime};
-use crate::host::Struct;
+use super::{Called, Code, Runtime, require};
+use crate::host::{Arguments, Struct};
 
-const FORMAT_BYTES: usize = 20;
-/// Values of `cudaChannelFormatKind`.
-const SIGNED: u32 = 0;
-const FLOAT: u32 = 2;
-/// The flags of an array that ask for nothing until it is used: surface and gather.
-const HARMLESS_FLAGS: u32 = 2 | 8;
-const ALL_FLAGS: u32 = 0xef;
-/// The widest texture that a card takes.
-const CARD_SIDE: u64 = 1 << 17;
-
-#[derive(Clone)]
-pub struct Array {
-    start: Pointer,
-    pub layout: Texture,
-    /// Its `cudaChannelFormatDesc`.
-    format: Vec<u8>,
-}
+/// The bytes that matter of a `cudaResourceDesc`, a `cudaTextureDesc` and a `cudaResourceViewDesc`.
+pub const DESCRIPTION_BYTES: [usize; 3] = [64, 68, 48];
 
 #[derive(Default)]
 pub struct Textures {
-    /// An array's handle is its address.
-    arrays: HashMap<u64, Array>,
+    /// What each object was made from, by its handle.
+    pub descriptions: HashMap<u64, [Option<Struct>; 3]>,
     /// The tiles of each texture over pitched memory, and that memory.
-    copies: HashMap<u64, (Array, End)>,
+    copies: BTreeMap<u64, (Pointer, Texture, End)>,
 }
 
-impl Array {
-    fn at(&self, from: [u64; 2]) -> End {
-        End::Array { start: self.start, layout: self.layout, from }
-    }
+/// What a texture object reads.
+struct Resource {
+    layout: Texture,
+    is_float: bool,
+    /// The pitched memory that it is to be copied from.
+    source: Option<End>,
 }
 
-impl Runtime<'_> {
-    /// A texture of this `cudaChannelFormatDesc` and size, but for its address and sampler.
-    fn layout(&mut self, format: &[u8], size: [u64; 2], longest: u32) -> Called<Texture> {
-        let format = Struct(format.to_vec());
-        let ([bits @ .., kind], used) =
-            ([0, 4, 8, 12, 16].map(|offset| format.int(offset)), |bits: &&u32| **bits != 0);
-        let channels = bits.iter().take_while(used).count();
-        let is_even = (0..4).all(|n| bits[n] == if n < channels { bits[0] } else { 0 });
-        if !is_even || !channels.is_power_of_two() || kind == FLOAT && bits[0] == 8 {
-            return Err(Code::INVALID_CHANNELS);
-        }
-        if kind > FLOAT {
-            return self.unsupported(&format!("a texture whose `cudaChannelFormatKind` is {kind}"));
-        }
-        if ![8, 32].contains(&bits[0]) {
-            return self.unsupported("a texture whose channels have neither 8 nor 32 bits");
-        }
-        if size.iter().any(|side| (u64::from(longest) + 1..=CARD_SIDE).contains(side)) {
-            return self.unsupported(&format!("a texture with a side of more than {longest}"));
-        }
-        require(size.iter().all(|side| (1..=longest.into()).contains(side)))?;
-        Ok(Texture {
-            address: 0,
-            size: size.map(|side| side as u32),
-            channels: channels as u32,
-            narrow: bits[0] == 8,
-            signed: bits[0] == 8 && kind == SIGNED,
-            sampler: Sampler::default(),
-        })
-    }
+/// The channels of a `cudaResourceViewFormat`. There are three values for each type, with 1, 2 and 4 channels.
+fn viewed_channels(format: u32) -> Option<Channels> {
+    let types = [
+        (8, UNSIGNED),
+        (8, SIGNED),
+        (16, UNSIGNED),
+        (16, SIGNED),
+        (32, UNSIGNED),
+        (32, SIGNED),
+        (16, FLOAT),
+        (32, FLOAT),
+    ];
+    let (&(bits, kind), count) = (types.get((format as usize - 1) / 3)?, 1 << ((format - 1) % 3));
+    Some(
+        [0, 1, 2, 3, 4]
+            .map(|index| if index == 4 { kind } else { bits * u32::from(index < count) }),
+    )
+}
 
-    pub(super) fn malloc_array(
-        &mut self,
-        out: u64,
-        format: u64,
-        size: [u64; 3],
-        flags: u32,
-    ) -> Called {
-        let [width, height, depth] = size;
-        require(flags & !ALL_FLAGS == 0)?;
-        if depth > 0 || flags & !HARMLESS_FLAGS != 0 {
-            return self
-                .unsupported("an array with three dimensions, layers, faces or sparse tiles");
-        }
-        let format = self.host.read(format, FORMAT_BYTES)?.0;
-        let layout = self.layout(&format, [width, height.max(1)], MAX_SIDE)?;
-        let start = self.allocate(layout.bytes(), Kind::Array)?;
-        self.context.textures.arrays.insert(start.bits(), Array { start, layout, format });
-        self.host.write_long(out, start.bits())
-    }
-
-    pub(super) fn array(&self, handle: u64) -> Called<&Array> {
-        self.context.textures.arrays.get(&handle).ok_or(Code::INVALID_HANDLE)
-    }
-
-    pub(super) fn free_array(&mut self, handle: u64) -> Called {
-        self.context.textures.arrays.remove(&handle);
-        self.free(handle, &[Kind::Array])
-    }
-
-    pub(super) fn array_format(&mut self, out: u64, handle: u64) -> Called {
-        let format = self.array(handle)?.format.clone();
-        self.host.write(out, &format)
-    }
-
-    pub(super) fn in_array(&self, handle: u64, byte: u64, row: u64) -> Called<End> {
-        Ok(self.array(handle)?.at([byte, row]))
-    }
-
-    /// The texels of a `cudaResourceDesc`, and the pitched memory that they are to be copied from.
-    fn resource(&mut self, resource: u64) -> Called<(Array, Option<End>)> {
-        let resource = self.host.read(resource, 64)?;
-        let (address, format) = (resource.long(8), resource.0[16..][..FORMAT_BYTES].to_vec());
-        let [width, height, pitch] = [40, 48, 56].map(|offset| resource.long(offset));
-        let start = self.device.pointer(address).ok_or(Code::INVALID_VALUE);
+impl Runtime<'_, '_> {
+    fn resource(&mut self, resource: &Struct) -> Called<Resource> {
+        let (address, channels) = (resource.long(8), resource.ints::<5>(16));
+        let ([width, height, pitch], is_float) = (resource.longs(40), channels[4] == FLOAT);
         if self.context.registered.start(address).is_some() {
             return self.unsupported("a texture over the host's own address of registered memory");
         }
+        let is_aligned = self.is_on_device(address) && address.is_multiple_of(ALIGNMENT.into());
         match resource.int(0) {
-            0 => Ok((self.array(address)?.clone(), None)),
+            0 => self.array(address).map(|it| Resource {
+                layout: it.layout,
+                is_float: it.channels[4] == FLOAT,
+                source: None,
+            }),
             1 => self.unsupported("a texture with mipmaps"),
             2 => {
-                let texels = width / u64::from(self.layout(&format, [1, 1], 1)?.texel_bytes());
-                let layout = self.layout(&format, [texels, 1], MAX_LENGTH)?;
-                require(address.is_multiple_of(ALIGNMENT.into()))?;
-                Ok((Array { start: start?, layout, format }, None))
+                let texel = self.layout(channels, [1; 3], Geometry::Row)?.texel_bytes();
+                // A card keeps one less than the length, so a texture of no texels is the longest.
+                let texels = Some(width / u64::from(texel)).filter(|&texels| texels > 0);
+                let texels = texels.unwrap_or(Geometry::Row.longest()[0].into());
+                let layout = Texture {
+                    address: address as u32,
+                    ..self.layout(channels, [texels, 1, 1], Geometry::Row)?
+                };
+                require(is_aligned).map(|()| Resource { layout, is_float, source: None })
             }
             3 => {
-                let layout = self.layout(&format, [width, height], MAX_SIDE)?;
+                let layout = self.layout(channels, [width, height, 1], Geometry::Flat)?;
                 let row = width * u64::from(layout.texel_bytes());
                 let span = pitch.saturating_mul(height - 1).saturating_add(row);
-                require(address.is_multiple_of(ALIGNMENT.into()))?;
-                require(pitch.is_multiple_of(TILE_ROW_BYTES as u64))?;
-                require(row <= pitch && self.device.read(start?, span as usize).is_ok())?;
-                let start = self.reserve(layout.bytes())?;
-                Ok((Array { start, layout, format }, Some(End::rows(address, pitch))))
+                require(is_aligned && pitch.is_multiple_of(TILE_ROW_BYTES as u64) && row <= pitch)?;
+                require(self.context.memory.holding(address, span).is_some())?;
+                Ok(Resource { layout, is_float, source: Some(End::rows(address, pitch)) })
             }
             _ => Err(Code::INVALID_VALUE),
         }
     }
 
-    /// A `cudaTextureDesc`, for texels of a format. The fields that are not read here concern only
-    /// a third dimension, mipmaps and cubes, which no texture has.
-    fn sampler(&mut self, description: &Struct, array: &Array) -> Called<Sampler> {
-        let is_float = Struct(array.format.clone()).int(16) == FLOAT;
-        let mode = |offset| Addressing::ALL.get(description.int(offset) as usize).copied();
-        let sampler = Sampler {
-            addressing: [mode(0).ok_or(Code::INVALID_VALUE)?, mode(4).ok_or(Code::INVALID_VALUE)?],
-            linear: description.int(12) != 0,
-            as_float: description.int(16) != 0,
-            normalized: description.int(40) != 0,
-        };
-        let has_colour = (24..40).step_by(4).any(|offset| description.int(offset) != 0);
-        if sampler.as_float && !array.layout.narrow {
-            Err(Code::INVALID_NORM)
-        } else if sampler.linear && !is_float && !sampler.as_float {
-            Err(Code::INVALID_FILTER)
-        } else if description.int(20) != 0
-            || has_colour && sampler.addressing.contains(&Addressing::Border)
-        {
-            self.unsupported("a texture with sRGB or a coloured border")
-        } else {
-            Ok(sampler)
+    /// An array as a `cudaResourceViewDesc` sees it: with other channels of the same size, or only some of its layers.
+    fn view(&mut self, array: u64, view: &Struct) -> Called<Texture> {
+        let (array, [first, last]) = (self.array(array)?.clone(), view.ints(40));
+        let (mut layout, has_layers) = (array.layout, array.flags & LAYERED != 0);
+        require(view.longs::<3>(8) == array.extent && view.ints(32) == [0; 2])?;
+        require(first <= last && last < if has_layers { layout.size[2] } else { 1 })?;
+        if view.int(0) != 0 {
+            let Some(channels) = viewed_channels(view.int(0)) else {
+                return self.unsupported("a compressed texture");
+            };
+            (layout.channels, layout.format) = self.format(channels)?;
+            require(layout.texel_bytes() == array.layout.texel_bytes())?;
+        }
+        if has_layers {
+            layout.address += layout.offset([0, 0, first]) as u32;
+            layout.size[2] = last - first + 1;
+        }
+        match layout.address.is_multiple_of(layout.geometry.alignment()) {
+            true => Ok(layout),
+            false => self.unsupported("a view that starts at a later layer, unless the layers before it fill multiples of 64 KiB,"),
         }
     }
 
+    /// `description` is a `cudaTextureDesc`. Its other fields concern only mipmaps and cubes, which no texture has.
     pub(super) fn create_texture(
         &mut self,
-        out: u64,
-        resource: u64,
-        description: u64,
-        view: u64,
-    ) -> Called {
-        if view != 0 {
-            return self.unsupported("a texture's resource view, `cudaResourceViewDesc`,");
+        resource: Struct,
+        description: Struct,
+        view: Option<Struct>,
+    ) -> Called<u64> {
+        let Resource { mut layout, is_float, source } = self.resource(&resource)?;
+        let [linear, as_fraction, is_srgb] = description.ints(12).map(|field| field != 0);
+        if as_fraction && matches!(layout.format, Format::Word | Format::Half) {
+            return Err(Code::INVALID_NORM);
+        } else if linear
+            && !is_float
+            && !as_fraction
+            && !matches!(layout.format, Format::Fraction(_))
+        {
+            return Err(Code::INVALID_FILTER);
         }
-        let description = self.host.read(description, 44)?;
-        let (array, source) = self.resource(resource)?;
-        let sampler = self.sampler(&description, &array).inspect_err(|_| {
-            source.inspect(|_| drop(self.device.free(array.start)));
-        })?;
-        let handle = Texture { address: array.start.address(), sampler, ..array.layout }.handle();
-        self.context.textures.copies.extend(source.map(|source| (handle, (array, source))));
-        self.host.write_long(out, handle)
+        if let Some(view) = &view {
+            require(resource.int(0) == 0)?;
+            layout = self.view(resource.long(8), view)?;
+        }
+        // A card goes by the array here, so an array of floats gives floats through any view.
+        if let (Format::Integer(narrow), true) = (layout.format, as_fraction || is_float) {
+            layout.format = Format::Fraction(narrow);
+        }
+        for (addressing, mode) in layout.addressing.iter_mut().zip(description.ints::<3>(0)) {
+            *addressing = *Addressing::ALL.get(mode as usize).ok_or(Code::INVALID_VALUE)?;
+        }
+        (layout.linear, layout.normalized) = (linear, description.int(40) != 0);
+        if is_srgb
+            || description.ints(24) != [0; 4] && layout.addressing.contains(&Addressing::Border)
+        {
+            return self.unsupported("a texture with sRGB or a coloured border");
+        }
+        if let Some(source) = source {
+            let start;
+            (start, layout) = self.place_tiles(layout)?;
+            self.context.textures.copies.insert(layout.handle(), (start, layout, source));
+        }
+        self.context
+            .textures
+            .descriptions
+            .insert(layout.handle(), [Some(resource), Some(description), view]);
+        Ok(layout.handle())
     }
 
-    pub(super) fn destroy_texture(&mut self, handle: u64) -> Called {
-        let copy = self.context.textures.copies.remove(&handle);
-        require(copy.is_none_or(|(array, _)| self.device.free(array.start).is_ok()))
+    pub(super) fn create_surface(&mut self, resource: Struct) -> Called<u64> {
+        require(resource.int(0) == 0)?;
+        let handle = self.array(resource.long(8))?.layout.handle();
+        self.context.textures.descriptions.entry(handle).or_insert([Some(resource), None, None]);
+        Ok(handle)
+    }
+
+    fn destroy_texture(&mut self, handle: u64) -> Called {
+        let Some(&(start, ..)) = self.context.textures.copies.get(&handle) else { return Ok(()) };
+        self.wait_for_everything()?;
+        require(self.device()?.free(start).is_ok())?;
+        self.context.textures.copies.remove(&handle);
+        Ok(())
     }
 
     pub(super) fn refresh_textures(&mut self) {
-        for (array, source) in self.context.textures.copies.clone().into_values() {
-            let [width, height] = array.layout.size.map(u64::from);
-            let extent = Extent([width * u64::from(array.layout.texel_bytes()), height, 1]);
+        for (start, layout, source) in self.context.textures.copies.clone().into_values() {
+            let [width, height, _] = layout.size.map(u64::from);
+            let extent = Extent([width * u64::from(layout.texel_bytes()), height, 1]);
             // A texture may outlive its memory, so long as no kernel reads it.
-            _ = self.move_rows(array.at([0, 0]), source, extent);
+            _ = self.move_rows(End::Array { start, layout, from: [0; 3] }, source, extent, &None);
+        }
+    }
+
+    pub(super) fn texture_call(&mut self, name: &str, [a, b, c, d, ..]: Arguments) -> Called {
+        let read = |address, part: usize| self.host.read(address, DESCRIPTION_BYTES[part]);
+        let describe = |part: usize| {
+            let all = self.context.textures.descriptions.get(&b);
+            self.host.write(a, &all.and_then(|it| it[part].as_ref()).ok_or(Code::INVALID_VALUE)?.0)
+        };
+        match name {
+            "CreateTextureObject" => {
+                let view = (d != 0).then(|| read(d, 2)).transpose()?;
+                let handle = self.create_texture(read(b, 0)?, read(c, 1)?, view)?;
+                self.host.write_long(a, handle)
+            }
+            "CreateSurfaceObject" => {
+                self.create_surface(read(b, 0)?).and_then(|it| self.host.write_long(a, it))
+            }
+            "DestroyTextureObject" => self.destroy_texture(a),
+            "DestroySurfaceObject" => Ok(()),
+            "GetTextureObjectResourceDesc" | "GetSurfaceObjectResourceDesc" => describe(0),
+            "GetTextureObjectTextureDesc" => describe(1),
+            "GetTextureObjectResourceViewDesc" => describe(2),
+            _ => Err(Code::NO_SUCH_CALL),
         }
     }
 }

@@ -19,7 +19,7 @@
 //! threads at most, and with four words a quarter. Each half or quarter is a *phase*. Threads of different phases
 //! are never served together. Local and constant memory need no phases, as they go a word at a time.
 
-use heddle_isa::Opcode;
+use heddle_isa::{Opcode, Unit};
 
 use super::address::Checked;
 use crate::common::*;
@@ -57,7 +57,7 @@ pub fn conflicts(config: &Config, access: &Access, checked: &Checked) -> Conflic
     let (count, more) = (addresses.len(), extra_operands(word));
     let constant = word.is(Opcode::Ldc);
     let atomic = word.is(Opcode::Atom) & Bits::from(config.has_atomics());
-    let samples = word.is(Opcode::Tex) & Bits::from(config.has_textures());
+    let samples = word.runs_on(Unit::Texture) & Bits::from(config.has_textures());
     let sectors = Vec::from_iter(addresses.iter().map(|&it| quotient(it, config.sector_bytes())));
     // A thread's words fill an aligned run of banks, for which the first stands.
     let bank = |&address| {

@@ -6,7 +6,7 @@
 //! and thread 1's second, and a crossbar takes them to banks 6, 2, 7 and 3. A load's words return the same way.
 
 use heddle_isa::field::Size;
-use heddle_isa::{Opcode, Slot, abi};
+use heddle_isa::{Opcode, Slot, Unit, abi};
 
 use super::address::{Checked, window};
 use super::coalescer::Pass;
@@ -65,7 +65,7 @@ pub struct Routed {
     /// For an atomic operation or a texture sample, these are its operands. A sample's start at bank 0.
     pub store: StoreData,
     pub atomic: Option<Valid<Atomic>>,
-    /// The first thread's address, in device or constant memory.
+    /// The first thread's address, in device or constant memory. For a sample it is z.
     pub address: Bits,
     /// For each bank of shared memory.
     pub rows: Vec<Valid<Bits>>,
@@ -78,7 +78,7 @@ fn columns(config: &Config, details: &Details, pass: &Pass, is_local: Bit) -> Ve
     let Details { header, addresses, overwritten, .. } = details;
     let row_width = index_width(config.shared_bytes / config.sector_bytes());
     let first_row = join(header.shared_base, low(), config.line_sectors()).resize(row_width);
-    let samples = header.word.is(Opcode::Tex) & Bits::from(config.has_textures());
+    let samples = header.word.runs_on(Unit::Texture) & Bits::from(config.has_textures());
     let threads = addresses.iter().enumerate().map(|(n, &address)| {
         let address = if config.moves_vectors() { address } else { word_address(address, pass) };
         let bank = remainder(quotient(address, WORD_BYTES), config.banks);
@@ -193,13 +193,15 @@ pub fn route(m: &Module, config: &Config, details: &Details, pass: &Pass, data: 
     let local_word = quotient(generic.low(abi::WINDOW_BITS), WORD_BYTES).resize(local_line.width());
     let thread = first_thread(config, header, pass);
     let in_local = Bits::pack([index_of(WORD_BYTES), thread, *local_line + local_word]);
+    let is_deep = word.is(Opcode::Tex3) & Bits::from(config.has_textures());
+    let in_device = is_deep.select(generic, generic.low(config.address_bits).extend(WORD_BITS));
     Routed {
         write: word.uses(&[Slot::C]),
         store: store_crossbar(config, access_size(word), &columns, in_memory, data),
         atomic: config
             .has_atomics()
             .then(|| Valid { valid: word.is(Opcode::Atom), value: Atomic::of(word) }),
-        address: is_local.select(in_local, generic.low(config.address_bits)),
+        address: is_local.select(in_local, in_device),
         rows,
         tag: Tag {
             partition: remainder(header.warp.bits, config.partitions),

@@ -24,7 +24,7 @@ mod shared_memory;
 mod store_buffer;
 mod trace;
 
-use heddle_isa::{Opcode, Slot};
+use heddle_isa::{Opcode, Slot, Unit};
 
 pub use self::cached_port::CachedPortInputs;
 use self::coalescer::{Memories, Pass, Plan};
@@ -70,7 +70,7 @@ fn examine(config: &Config, launch: &Launch, access: Access) -> (Plan, Details) 
 
     let goes = threads.any() & !checked.fault.valid;
     let constant = header.word.is(Opcode::Ldc);
-    let texture = header.word.is(Opcode::Tex) & Bits::from(config.has_textures());
+    let texture = header.word.runs_on(Unit::Texture) & Bits::from(config.has_textures());
     let needs = Memories {
         shared: goes & (threads & checked.shared).any(),
         cached: goes & (threads & !checked.shared).any() & !constant & !texture,

@@ -129,9 +129,14 @@ fn for_texture_unit(
     routed: &Routed,
 ) -> Stream<TextureRequest> {
     let operands = routed.store.data.chunks(WORD_BITS);
+    let gathers = word.is(Opcode::Tld4);
     let request = TextureRequest {
-        kind: word.get(field::COORDINATES),
-        coordinates: [operands[0], operands[1]],
+        // A gather's coordinates are floats, whose code is zero.
+        kind: word.get(field::COORDINATES).gate(!gathers),
+        deep: word.is(Opcode::Tex3),
+        gather: Valid { valid: gathers, value: word.get(field::COMPONENT) },
+        flush: word.get(field::FLUSH),
+        coordinates: [operands[0], operands[1], routed.address],
         handle: operands[3].append(operands[2]),
         tag: routed.tag.to_bits(),
     };

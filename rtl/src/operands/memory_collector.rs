@@ -111,7 +111,7 @@ fn ask_banks(
         value: RegisterAddress { base, register: first | offset.extend(first.width()), beat },
     };
     let wanted = [
-        operand(word.uses(&[Slot::Address]) & is_last_element, word.get(field::A), low()),
+        operand(word.uses(&[Slot::A, Slot::Address]) & is_last_element, word.get(field::A), low()),
         operand(sends_data, word.get(field::C), element.value()),
     ];
     let collecting = collect(m, active, &wanted, replies);

@@ -1,7 +1,7 @@
 //! Questions about an instruction word that several stages ask. All are combinational.
 
 use heddle_isa::field::{self, Atomic, Combine, OperandKind, Size};
-use heddle_isa::{Opcode, Predicate, Register, Slot};
+use heddle_isa::{Opcode, Predicate, Register, Slot, Unit};
 
 use crate::common::*;
 
@@ -38,7 +38,8 @@ pub fn access_size(word: Word) -> Bits {
         [Size::B32, Size::B64, Size::B128].map(|it| number(field::SIZE.span.width, it as usize));
     let cases = [
         (word.is(Opcode::Atom), word.get(field::WIDE).choose(&sizes[..2])),
-        (word.is(Opcode::Tex), word.get(field::CHANNELS).choose(&sizes)),
+        (word.is(Opcode::Tld4), sizes[2]),
+        (word.runs_on(Unit::Texture), word.get(field::CHANNELS).choose(&sizes)),
     ];
     first_of(cases, word.get(field::SIZE))
 }
@@ -55,7 +56,7 @@ pub fn extra_words(word: Word) -> Bits {
 pub fn extra_operands(word: Word) -> Bits {
     let compares = word.is(Opcode::Atom) & word.has(field::ATOMIC, Atomic::CompareAndSwap);
     let words = extra_words(word);
-    first_of([(compares, words << 1 | 1), (word.is(Opcode::Tex), Bits::ones(2))], words)
+    first_of([(compares, words << 1 | 1), (word.runs_on(Unit::Texture), Bits::ones(2))], words)
 }
 
 pub fn accesses_memory(word: Word) -> Bit {

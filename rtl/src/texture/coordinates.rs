@@ -3,10 +3,9 @@
 //! In a texture 8 texels wide, the normalised coordinate 0.5 is the position 4.0. For a filtered sample that lies
 //! midway between the centres of texels 3 and 4, so its span is those two, and the second has the weight 1/2.
 
-use heddle_isa::field::Coordinates;
-use heddle_isa::texture::{Addressing, COORDINATE_BITS, SHORT_SIDE, WEIGHT_BITS, handle};
+use heddle_isa::texture::{COORDINATE_BITS, SHORT_SIDE, WEIGHT_BITS, handle};
 
-use super::{Texels, TextureRequest};
+use super::request::{TextureRequest, X, Y, Z};
 use crate::common::*;
 use crate::float::Format;
 
@@ -22,22 +21,6 @@ pub struct Span {
     pub texels: [Valid<Bits>; 2],
     /// The weight of the second texel. The first has the rest.
     pub weight: Bits,
-}
-
-/// One less than the texture's size along each axis.
-#[hardware]
-pub fn lasts(request: &TextureRequest) -> [Bits; 2] {
-    let sides = handle::LAST.map(|last| request.handle.slice(last).extend(WORD_BITS));
-    let row = request.handle.low(handle::LAST[1].end).extend(WORD_BITS);
-    encodes(request.kind, Coordinates::Index).select([row, row.zeroed()], sides)
-}
-
-/// Whether an axis wraps, mirrors, and has a border.
-#[hardware]
-fn addressing(request: &TextureRequest, axis: usize) -> [Bit; 3] {
-    let is = |it: Addressing| request.handle.slice(handle::ADDRESSING[axis].clone()).eq(it as u64);
-    let normalized = request.handle.bit(handle::NORMALIZED);
-    [is(Addressing::Wrap) & normalized, is(Addressing::Mirror) & normalized, is(Addressing::Border)]
 }
 
 /// A float in two's complement, rounded down to [`COORDINATE_BITS`] of fraction. It is limited to
@@ -60,12 +43,12 @@ fn fixed(float: Bits, limit: Bits, repeats: Bit) -> Bits {
 
 /// Stage 1: each coordinate as a position in texels.
 #[hardware]
-pub fn positions(request: &TextureRequest) -> [Bits; 2] {
-    let lasts = lasts(request);
+pub fn positions(request: &TextureRequest) -> [Bits; 3] {
+    let lasts = request.lasts();
     let normalized = request.handle.bit(handle::NORMALIZED);
-    let is_long = (lasts[0] | lasts[1]).ge(u64::from(SHORT_SIDE));
-    [0, 1].map(|axis| {
-        let [wraps, mirrors, _] = addressing(request, axis);
+    let is_long = (lasts[X] | lasts[Y]).ge(u64::from(SHORT_SIDE));
+    [X, Y, Z].map(|axis| {
+        let [wraps, mirrors, _] = request.addressing(axis);
         let limit = normalized.select(number(5, 1), number(5, WHOLE_BITS - 2));
         let at = fixed(request.coordinates[axis], limit, wraps | mirrors);
 
@@ -79,16 +62,17 @@ pub fn positions(request: &TextureRequest) -> [Bits; 2] {
 
 /// Stage 2: the two texels around each position, after wrapping, mirroring or clamping, and their weights.
 #[hardware]
-pub fn footprint(request: &TextureRequest, positions: [Bits; 2]) -> [Span; 2] {
-    let (lasts, filtered) = (lasts(request), Texels::of(request).filtered);
-    let is_float = encodes(request.kind, Coordinates::Float);
-    let y = request.coordinates[1].gate(!encodes(request.kind, Coordinates::Index));
-    let integers = [request.coordinates[0], y];
-    [0, 1].map(|axis| {
-        let (last, [wraps, mirrors, has_border]) = (lasts[axis], addressing(request, axis));
+pub fn footprint(request: &TextureRequest, positions: [Bits; 3]) -> [Span; 3] {
+    let (lasts, filtered) = (request.lasts(), request.texels().filtered);
+    let [x, y, z] = request.coordinates;
+    let layer = (request.has_layers() & z.gt(lasts[Z])).select(lasts[Z], z);
+    let integers = [x, y.gate(!request.is_row()), layer.gate(request.deep)];
+    [X, Y, Z].map(|axis| {
+        let (last, is_float) = (lasts[axis], request.is_float(axis));
+        let [wraps, mirrors, has_border] = request.addressing(axis);
         // A texel's value is that of its centre.
         let centred = positions[axis] + 1 - (1 << WEIGHT_BITS);
-        let at = filtered.select(centred, positions[axis]);
+        let at = (filtered | request.gather.valid).select(centred, positions[axis]);
         let first = is_float.select(at.high(WHOLE_BITS).sign_extend(WORD_BITS), integers[axis]);
 
         let texels = [first, first + 1].map(|index| {
@@ -102,6 +86,7 @@ pub fn footprint(request: &TextureRequest, positions: [Bits; 2]) -> [Span; 2] {
             let valid = outside.implies(is_float & !has_border);
             Valid { valid, value: first_of(cases, last.gate(!before)) }
         });
-        Span { texels, weight: at.slice(1..FRACTION_BITS).gate(filtered) }
+        let is_clamped = !wraps & !mirrors & !has_border & first.ge(last);
+        Span { texels, weight: at.slice(1..FRACTION_BITS).gate(filtered & is_float & !is_clamped) }
     })
 }

@@ -1,91 +1,45 @@
 //! The texture unit.
 //!
 //! ```text
-//! position ─► footprint ─► tap ─► cache ─► gather ─► filter
+//! position ─► footprint ─► tap ─► cache ─► collect ─► filter
 //! ```
 //!
 //! It takes one thread's sample at a time, and reads one texel a cycle. Each such read is a *tap*. A point sample
 //! has one tap, and a filtered one has up to four. For example, a filtered sample at (2.75, 0.5) lies a quarter
 //! of the way from the centre of texel (2, 0) to that of texel (3, 0). It has two taps, weighted 3/4 and 1/4.
+//! A sample between two slices of a volume goes through the filter once for each, and the two sums are then joined.
 //!
-//! Samples leave in order, ten cycles later if they hit. The unit stalls for its cache, and while an answer is
+//! Samples leave in order, eleven cycles later if they hit. The unit stalls for its cache, and while an answer is
 //! refused. Every bit is as an H100 gives it.
 
 mod cache;
 mod coordinates;
 mod filter;
+mod request;
+mod result;
 mod taps;
 
-use heddle_isa::field::Coordinates;
-use heddle_isa::texture::handle;
-
 pub use self::cache::IDS;
+pub use self::request::TextureRequest;
 use crate::cache::Fill;
 use crate::cache::l1::Response;
 use crate::cache::read_only::LineRead;
 use crate::common::*;
 
-/// The most channels, and the most taps.
+/// The most channels, and the most taps in a slice.
 const FOUR: usize = 4;
-
-#[derive(Clone, Bundle)]
-pub struct TextureRequest {
-    /// What kind of [`Coordinates`] it has.
-    pub kind: Bits,
-    /// Where to sample, along x and y.
-    pub coordinates: [Bits; 2],
-    /// The texture object, which describes the whole texture.
-    pub handle: Bits,
-    /// Comes back with the result, whose channels are repeated to fill a sector.
-    pub tag: Bits,
-}
-
-/// What is needed to make channels of a sample's texels.
-#[derive(Clone, Copy, Bundle)]
-struct Texels {
-    /// The base-2 logarithm of the number of channels.
-    channels: Bits,
-    /// Each channel is a byte, and not a word.
-    narrow: Bit,
-    signed: Bit,
-    /// Bytes are returned as fractions of 1.
-    as_float: Bit,
-    /// The taps are blended. If this is low, only the first tap counts.
-    filtered: Bit,
-}
-
-#[hardware]
-impl Texels {
-    fn of(TextureRequest { kind, handle: bits, .. }: &TextureRequest) -> Self {
-        let channels = bits.slice(handle::CHANNELS);
-        let [narrow, signed, as_float, linear] =
-            [handle::NARROW, handle::SIGNED, handle::AS_FLOAT, handle::LINEAR].map(|n| bits.bit(n));
-        Self {
-            channels: channels.top().select(number(2, 2), channels),
-            narrow,
-            signed,
-            as_float,
-            filtered: linear & encodes(*kind, Coordinates::Float) & narrow.implies(as_float),
-        }
-    }
-
-    /// The base-2 logarithm of a texel's size in bytes.
-    fn size(self) -> Bits {
-        self.channels.extend(3) + number(3, 2).gate(!self.narrow)
-    }
-}
 
 /// A sample, with its position in texels along each axis.
 #[derive(Clone, Bundle)]
 struct Positioned {
-    at: [Bits; 2],
+    at: [Bits; 3],
     request: TextureRequest,
 }
 
 /// A sample, with the texels around it along each axis.
 #[derive(Clone, Bundle)]
 struct TexelFootprint {
-    spans: [coordinates::Span; 2],
+    spans: [coordinates::Span; 3],
     request: TextureRequest,
 }
 
@@ -97,7 +51,7 @@ pub struct TextureUnit {
     pub idle: Bit,
 }
 
-/// Samples a texture for one thread at a time: finds up to four texels, reads them through its own cache, and
+/// Samples a texture for one thread at a time: finds up to eight texels, reads them through its own cache, and
 /// blends them. Samples leave in order.
 #[hardware]
 pub fn texture_unit(
@@ -122,7 +76,7 @@ pub fn texture_unit(
     });
     let taps = taps::walk(m, footprints.stage(m, "footprint"));
     let cache = cache::texture_cache(m, config, taps, fill, invalidate);
-    let channels = filter::filter(m, taps::gather(m, cache.texels));
+    let channels = filter::filter(m, taps::collect(m, cache.texels));
 
     let answer =
         |(data, tag): (Bits, Bits)| Response { data: data.repeat(config.banks / FOUR), tag };

@@ -92,6 +92,15 @@ impl Device {
         Ok(())
     }
 
+    pub(super) fn detach_areas(&mut self, module: &LoadedModule) {
+        for pick in PICKS {
+            let area = pick(&mut self.areas);
+            if let Ok((variable, _)) = module.symbol(area.variable) {
+                area.users.retain(|&user| user != variable);
+            }
+        }
+    }
+
     /// Points a module's variable at an area.
     fn attach(&mut self, variable: Pointer, pick: Pick) -> Result<(), InputError> {
         let Area { name, bytes, start, .. } = *pick(&mut self.areas);

@@ -128,6 +128,7 @@ impl Capture {
         );
         launch.extend((*shared_bytes > 0).then(|| format!("shared = {shared_bytes}\n")));
         launch.extend(stack.map(|bytes| format!("stack = {bytes}\n")));
+        launch.extend(device.is_cooperative.then_some("cooperative = true\n"));
         launch += match device.preference {
             Preference::L1 => "prefer = \"l1\"\n",
             Preference::Shared => "prefer = \"shared\"\n",

@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use heddle_isa::abi::{self, launch as bank};
-use heddle_isa::{Kernel, Occupancy, WARP_SIZE};
+use heddle_isa::{Kernel, Occupancy, Preference, WARP_SIZE};
 
 use super::capture::Capture;
 use super::route::{RanOn, Route};
-use super::{Argument, Begun, Device, LINE, LoadedModule, Report, Shape, report};
+use super::{Argument, Begun, Device, LINE, LoadedModule, Pointer, Report, Shape, report};
 use crate::{End, EngineError, Error, InputError, Launch};
 
 /// Kernels can take the address of a parameter, so the launch bank lies among legal addresses.
 const LAUNCH_BANK: u32 = abi::GLOBAL_START;
+/// What the blocks of a cooperative launch meet at: a word that is not used, and their count.
+const WORKSPACE_BYTES: usize = 8;
 
 impl Device {
     /// Machine code for a launch of this shape, whatever its arguments. A launch, which knows them,
@@ -47,7 +49,12 @@ impl Device {
         arguments: &[Argument],
         progress: &mut dyn FnMut(u64),
     ) -> Result<Report, Error> {
-        let sanitized = module.module.sanitized(self.sanitizer.is_some());
+        let mut sanitized = module.module.sanitized(self.sanitizer.is_some());
+        let mut preference = self.preference;
+        if self.is_cooperative {
+            sanitized = sanitized.for_all_blocks(self.config(), &shape);
+            preference = if preference == Preference::L1 { Preference::None } else { preference };
+        }
         let (bounded, parameters) = sanitized.bounded(
             kernel,
             shape.grid,
@@ -57,13 +64,16 @@ impl Device {
         let kernel = bounded.compile_for(kernel, self.config(), &shape)?;
         let shared_bytes = kernel.shared_bytes.saturating_add(shape.shared_bytes);
         let large_l1 = self.config().takes_large_l1(
-            self.preference,
+            preference,
             shape.block_threads(),
             kernel.registers,
             shared_bytes,
         );
         let split = self.config().split(large_l1);
         let occupancy = shape.fit(&kernel, &split)?;
+        if self.is_cooperative {
+            shape.require_resident(&split, occupancy.blocks)?;
+        }
         let lent_bytes = self.config().shared_bytes - split.shared_bytes;
         let large_l1 = (self.config().lent_ways() > 0).then_some(large_l1);
         for engine in [&mut self.engine].into_iter().chain(&mut self.routing.stand_in) {
@@ -74,7 +84,8 @@ impl Device {
         let capture =
             folder.map(|it| Capture::begin(self, it, module, (&kernel, &shape, &parameters)));
         let capture = capture.transpose().map_err(|error| host_failure(&kernel, &error))?;
-        self.fill_launch_bank(module, &shape, &parameters);
+        let workspace = self.is_cooperative.then(|| self.allocate(WORKSPACE_BYTES)).transpose()?;
+        self.fill_launch_bank(module, &shape, &parameters, workspace);
         let launch = self.place(module, &kernel, &shape)?;
         let route = self.find_route(is_chosen, &launch, occupancy.blocks);
 
@@ -111,6 +122,7 @@ impl Device {
             (witness, _) => witness.iter_mut().for_each(|witness| witness.end(&result)),
         }
 
+        workspace.map(|workspace| self.free(workspace)).transpose()?;
         let job = capture.map(|capture| capture.finish(self, result.is_ok())).transpose();
         let job = job.map_err(|error| host_failure(&kernel, &error))?;
         match &mut result {
@@ -181,7 +193,13 @@ impl Device {
         }
     }
 
-    fn fill_launch_bank(&mut self, module: &LoadedModule, shape: &Shape, parameters: &[u8]) {
+    fn fill_launch_bank(
+        &mut self,
+        module: &LoadedModule,
+        shape: &Shape,
+        parameters: &[u8],
+        workspace: Option<Pointer>,
+    ) {
         let [x, y, _] = shape.block;
         let entries: [(u16, &[u32]); 11] = [
             (bank::BLOCK_SIZE, &shape.block),
@@ -200,6 +218,7 @@ impl Device {
             self.memory.write(LAUNCH_BANK + u32::from(offset), &word_bytes(words));
         }
         let pairs = [
+            (bank::WORKSPACE, workspace.map_or(0, Pointer::bits)),
             (bank::PERIOD, bank::period(self.config().clock_mhz)),
             (bank::CLOCK, self.clock),
             (bank::GRID_ID, self.launches + 1),

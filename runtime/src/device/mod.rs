@@ -71,7 +71,15 @@ impl LoadedModule {
         Self { module: self.module.with_stack(bytes), ..*self }
     }
 
-    fn variables(&self) -> Vec<(heddle_isa::Symbol, Pointer)> {
+    /// The module, as a device compiles it that `sanitizes` or does not.
+    #[doc(hidden)]
+    pub fn module(&self, sanitizes: bool) -> Module {
+        self.module.sanitized(sanitizes)
+    }
+
+    /// Each variable, and where it lies.
+    #[doc(hidden)]
+    pub fn variables(&self) -> Vec<(heddle_isa::Symbol, Pointer)> {
         let each = |(kind, segment): (_, &Segment)| {
             let start = self.segment(kind);
             Vec::from_iter(segment.symbols.iter().map(|it| (it.clone(), start.offset(it.offset))))
@@ -118,6 +126,7 @@ pub struct Device {
     max_cycles: u64,
     stop: Stop,
     preference: Preference,
+    is_cooperative: bool,
     fmad: Option<bool>,
     debug: bool,
     /// The cycles and the launches so far, which nothing sets back.
@@ -139,6 +148,7 @@ impl Device {
             max_cycles: DEFAULT_MAX_CYCLES,
             stop: Stop::default(),
             preference: Preference::None,
+            is_cooperative: false,
             fmad: None,
             debug: false,
             clock: 0,
@@ -189,6 +199,12 @@ impl Device {
         self.preference = preference;
     }
 
+    /// Says whether later launches are cooperative: all their blocks are resident at once, and can meet in
+    /// `grid.sync()`. One whose grid is too large for that is refused.
+    pub fn cooperate(&mut self, is_cooperative: bool) {
+        self.is_cooperative = is_cooperative;
+    }
+
     /// Overrides [`Module::fmad`] in every module that is loaded later.
     pub fn set_fmad(&mut self, fmad: bool) {
         self.fmad = Some(fmad);
@@ -226,7 +242,13 @@ impl Device {
         self.load_around(module, [None; 2])
     }
 
-    /// The same, where the global or the constant variables may already be in memory.
+    /// Frees a module's variables. It must not be launched again.
+    pub fn unload(&mut self, module: &LoadedModule) -> Result<(), InputError> {
+        self.detach_areas(module);
+        self.free(module.global).and(self.free(module.constant))
+    }
+
+    /// The same as [`load`](Self::load), where the global or the constant variables may already be in memory.
     pub(crate) fn load_around(
         &mut self,
         module: &Module,

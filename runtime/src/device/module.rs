@@ -190,6 +190,12 @@ impl Module {
         Self { debug: true, ..self.clone() }
     }
 
+    /// The same module, compiled so that the registers suffice for all of a grid's blocks at once.
+    pub(crate) fn for_all_blocks(&self, config: &Config, shape: &Shape) -> Self {
+        let most = config.register_limit(shape.block_threads(), shape.blocks_for_each_sm(config));
+        self.with_max_registers(Some(most.min(self.max_registers.unwrap_or(most))))
+    }
+
     pub(super) fn sanitized(&self, sanitize: bool) -> Self {
         Self { sanitize, ..self.clone() }
     }

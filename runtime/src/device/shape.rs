@@ -34,6 +34,23 @@ impl Shape {
         self.grid.into_iter().map(u64::from).fold(1, u64::saturating_mul)
     }
 
+    /// The blocks that an SM must hold for all to be resident at once.
+    pub(crate) fn blocks_for_each_sm(&self, config: &Config) -> u32 {
+        self.blocks().div_ceil(config.sms as u64).try_into().unwrap_or(u32::MAX)
+    }
+
+    /// Refuses a cooperative launch of which an SM holds too little.
+    pub(crate) fn require_resident(&self, config: &Config, held: u32) -> Result<(), InputError> {
+        if held >= self.blocks_for_each_sm(config) {
+            return Ok(());
+        }
+        Err(InputError::new(format!(
+            "a cooperative launch needs all its {} blocks at once, and this machine holds {}",
+            self.blocks(),
+            held as usize * config.sms
+        )))
+    }
+
     /// The `threadIdx` of a block's thread number `thread`.
     pub fn thread_index(&self, thread: u32) -> [u32; 3] {
         let [x, y, _] = self.block.map(|size| size.max(1));

@@ -1,14 +1,13 @@
 //! Device memory that a host program shares, with an address space for each of its processes.
 
 use std::fs::File;
-use std::ops::Range;
 use std::{io, mem};
 
 use super::allocate::Allocations;
 use super::area::Areas;
 use super::{Device, Pointer};
-use crate::Memory;
 use crate::sanitize::Sanitizer;
+use crate::{Memory, Writes};
 
 /// The memory of a process whose turn it is not.
 #[doc(hidden)]
@@ -51,15 +50,8 @@ impl Device {
         self.memory.set_host_visible(around_all.unwrap_or_default());
     }
 
-    /// Forgets which bytes of shared memory kernels have written, and says whether to note them
-    /// from now on.
-    pub fn note_writes(&mut self, notes: bool) {
-        self.memory.note_writes(notes);
-    }
-
-    /// The runs of noted bytes among these, as offsets from their start.
-    pub fn noted_writes(&self, start: Pointer, bytes: usize) -> Vec<Range<usize>> {
-        let start = start.address() as usize;
-        self.memory.noted_writes(start..start + bytes)
+    /// Says whether to note which bytes of shared memory kernels write from now on, and gives the notes.
+    pub fn note_writes(&mut self, notes: bool) -> Option<Writes> {
+        self.memory.note_writes(notes)
     }
 }

@@ -79,6 +79,7 @@ struct JobLaunch {
     shape: Shape,
     stack_bytes: Option<u32>,
     preference: Preference,
+    is_cooperative: bool,
     arguments: Vec<JobArgument>,
     kernel_offset: usize,
     block_offset: usize,
@@ -259,6 +260,8 @@ impl Job {
         for launch in &self.launches {
             let JobLaunch { kernel, shape, stack_bytes, .. } = launch;
             let module = stack_bytes.map_or(self.module.clone(), |it| self.module.with_stack(it));
+            let module =
+                if launch.is_cooperative { module.for_all_blocks(config, shape) } else { module };
             module.parameters(kernel).map_err(|error| self.locate(launch.kernel_offset, error))?;
             let arguments = launch.arguments(|_| self.any_pointer.into());
             let bounded =
@@ -311,6 +314,7 @@ impl Job {
             let module = stack_bytes.map_or(module.clone(), |bytes| module.with_stack(bytes));
             let arguments = launch.arguments(|index| named[index].clone());
             device.prefer(launch.preference);
+            device.cooperate(launch.is_cooperative);
             let mut tell = |cycles| {
                 progress(Progress { launch: index, launches: self.launches.len(), kernel, cycles });
             };

@@ -320,7 +320,7 @@ impl Reader<'_> {
     }
 
     fn launch(&self, entry: &Spanned<Table<schema::Launch>>, module: &Module) -> Result<JobLaunch> {
-        let Table(schema::Launch { kernel, grid, block, shared, stack, prefer, args }) =
+        let Table(schema::Launch { kernel, grid, block, shared, stack, prefer, cooperative, args }) =
             entry.get_ref();
         let shape = Shape { grid: self.dimensions("grid", grid)?, ..Shape::linear(1, 1) };
         self.at(grid, shape.check())?;
@@ -344,6 +344,7 @@ impl Reader<'_> {
             shape,
             stack_bytes: stack_bytes.transpose()?,
             preference: preference.unwrap_or(Ok(Preference::None))?,
+            is_cooperative: *cooperative,
             arguments: arguments.collect::<Result<_>>()?,
             kernel_offset: kernel.span().start,
             block_offset: block.span().start,

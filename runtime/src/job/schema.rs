@@ -78,6 +78,8 @@ pub(super) struct Launch {
     pub shared: u32,
     pub stack: Option<Spanned<u32>>,
     pub prefer: Option<Text>,
+    #[serde(default)]
+    pub cooperative: bool,
     pub args: Option<Spanned<Vec<Spanned<Argument>>>>,
 }
 

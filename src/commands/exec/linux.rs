@@ -18,12 +18,6 @@ use crate::commands::reply::{Reply, Status};
 use crate::commands::results::{self, Results};
 use crate::commands::{progress, signals};
 
-pub fn install_nvcc() -> Result<Reply, InputError> {
-    let nvcc = heddle_cudart::nvcc::install()?;
-    let text = format!("nvcc is at {}, where Heddle finds it\n", nvcc.display());
-    Ok(Reply::new(text, json!({ "nvcc": nvcc.to_string_lossy() })))
-}
-
 /// Tells the user what happens as the program runs, and keeps what the reply needs.
 struct Watcher {
     reply: Reply,
@@ -130,7 +124,8 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let listener = &mut |event: Event| watcher.hear(event);
     let ended = program.run(&arguments.args, json, &mut device, listener, signals::received)?;
     if !ended.used_cuda && ended.status.success() {
-        watcher.warn("the program made no call to a shared CUDA runtime".to_owned());
+        watcher
+            .warn("the program made no call to a shared CUDA runtime, or to the driver".to_owned());
     }
     if watcher.skipped > 0 && !shows_launches {
         let Watcher { skipped, count, .. } = watcher;

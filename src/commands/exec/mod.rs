@@ -1,17 +1,23 @@
-//! `heddle exec`: a whole CUDA program on an engine. And `heddle install-nvcc`, for its compiler.
+//! `heddle exec`: a whole CUDA program on an engine. And the commands that provide its tools.
 
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
 mod status_line;
+#[cfg(target_os = "linux")]
+mod toolkit;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use linux::{install_nvcc, run};
+pub use linux::run;
+#[cfg(target_os = "linux")]
+pub use toolkit::{environment, install_nvcc, install_python, nvcc};
 #[cfg(not(target_os = "linux"))]
-pub use unavailable::{install_nvcc, run};
+pub use unavailable::{
+    install_nvcc, install_nvcc as install_python, install_nvcc as environment, nvcc, run,
+};
 
 use super::engine::EngineOptions;
 use super::fmad::Fmad;
@@ -19,10 +25,9 @@ use super::profile_outputs::Outputs;
 
 #[derive(clap::Args)]
 #[command(override_usage = "heddle exec [OPTIONS] <PROGRAM> [NVCC FLAGS]... [-- <ARGS>...]")]
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub struct Arguments {
-    /// A .cu file, which nvcc's flags and further sources may follow; or a binary that was built with
-    /// `nvcc -arch=compute_75 -cudart shared`
+    /// A .cu file, which nvcc's flags and further sources may follow; a .py file; a binary that was built
+    /// after `heddle env`; or a command such as `python` or `make`
     program: PathBuf,
     #[arg(long, hide = true, allow_hyphen_values = true)]
     nvcc: Vec<OsString>,
@@ -84,6 +89,10 @@ mod unavailable {
     }
 
     pub fn run(_: &super::Arguments, _: bool) -> Result<Reply, InputError> {
+        install_nvcc()
+    }
+
+    pub fn nvcc(_: std::path::PathBuf, _: &[std::ffi::OsString]) -> Result<Reply, InputError> {
         install_nvcc()
     }
 }

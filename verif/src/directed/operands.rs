@@ -1,7 +1,7 @@
 //! Keeps the texture unit and the atomic units full of operands that differ from thread to thread.
 
-use heddle_isa::field::{ATOMIC, Atomic, COORDINATES, FieldValue};
-use heddle_isa::texture::{ALIGNMENT, Addressing, MAX_SIDE, Sampler, Texture};
+use heddle_isa::field::{ATOMIC, Atomic, FieldValue};
+use heddle_isa::texture::{Addressing, Format, Geometry, MAX_SIDE, Texture};
 use heddle_isa::{Unit, WARP_SIZE};
 use rand::Rng;
 
@@ -55,50 +55,70 @@ fn run(bench: &mut Bench, random: &mut Random, rounds: &[String], operands: Vec<
     setup.complete(bench).map(drop)
 }
 
-fn sample(random: &mut Random, floats: bool) -> [u32; 4] {
-    let sampler = Sampler {
-        linear: random.random_ratio(3, 4),
-        normalized: random.random(),
-        as_float: random.random_ratio(3, 4),
-        addressing: [(); 2].map(|()| pick(random, &Addressing::ALL)),
-    };
-    let longest = pick(
-        random,
-        &[[5, 5], [40, 40], [40, 40], [MAX_SIDE, 1], [1, MAX_SIDE], [2, 2000], [MAX_SIDE; 2]],
-    );
+/// The operands of a sample: x, y, the handle, and z. So many of the coordinates are `floats`.
+fn sample(random: &mut Random, geometry: Geometry, floats: usize) -> ([u32; 4], u32) {
+    let (small, long) = ([40, 40, 6], MAX_SIDE);
+    let wanted =
+        [[5; 3], small, small, [long, 1, 2], [1, long, 2], [2, 2000, 2], [2, 3, long], [long; 3]];
+    let wanted = pick(random, &wanted);
     // One that lies outside memory is all zeros, unless a bit of its address is lost.
     let far = u32::from(random.random_ratio(1, 8)) << random.random_range(17..32);
+    let near = (TARGETS + random.random_range(0..16_384)).next_multiple_of(geometry.alignment());
+    let (format, linear) = pick(random, &Format::CODES);
     let texture = Texture {
-        address: (TARGETS + ALIGNMENT * random.random_range(0..64)) ^ far,
-        size: longest.map(|most| random.random_range(1..=most)),
+        address: near ^ far,
+        geometry,
+        size: [0, 1, 2].map(|it| random.random_range(1..=wanted[it].min(geometry.longest()[it]))),
         channels: pick(random, &[1, 2, 4, 4]),
-        narrow: random.random_ratio(1, 3),
-        signed: random.random(),
-        sampler,
+        format: pick(random, &[format, format, Format::Word, Format::Half]),
+        linear: linear || random.random(),
+        normalized: random.random(),
+        addressing: [(); 3].map(|()| pick(random, &Addressing::ALL)),
     };
-    let [x, y] = texture.size.map(|side| {
+    let [x, y, z] = [0, 1, 2].map(|axis| {
         let share = pick(random, &[1.0, 1.0, 3.0]) * random.random_range(-0.2..1.2f32);
-        match floats {
+        let place = share * texture.size[axis] as f32;
+        match axis < floats {
             _ if random.random_ratio(1, 10) => word(random),
             false if random.random_ratio(1, 4) => {
                 1 << random.random_range(0..32) | random.random_range(0..4)
             }
-            true if sampler.normalized => share.to_bits(),
-            true => (share * side as f32).to_bits(),
-            false => (share * side as f32) as i32 as u32,
+            true => if texture.normalized { share } else { place }.to_bits(),
+            false => place as i32 as u32,
         }
     });
-    [x, y, texture.handle() as u32, (texture.handle() >> u32::BITS) as u32]
+    ([x, y, texture.handle() as u32, (texture.handle() >> u32::BITS) as u32], z)
 }
 
 pub fn samples(bench: &mut Bench, random: &mut Random) -> Checked {
     if bench.config().lacks(Unit::Texture).is_some() {
         return Ok(());
     }
-    let kinds = [0, 0, 0, 0, 1, 2];
-    let rounds = kinds.map(|kind| format!("tex.{}.xyzw r8, r4", COORDINATES.span.names[kind]));
-    let operands = kinds.iter().flat_map(|&kind| [kind == 0; THREADS as usize]);
-    let operands = operands.flat_map(|floats| sample(random, floats)).collect();
+    let gather =
+        format!("tld4.{}{}", pick(random, &["r", "g", "b", "a"]), pick(random, &["", ".ftz"]));
+    let forms = [
+        ("tex.f32.xyzw", Geometry::Flat, 2),
+        ("tex.f32.xyzw", Geometry::Flat, 2),
+        ("tex.s32.xyzw", Geometry::Flat, 0),
+        ("tex.index.xyzw", Geometry::Row, 0),
+        (&gather, Geometry::Flat, 2),
+        ("tex3.f32.xyzw", Geometry::Deep, 3),
+        pick(
+            random,
+            &[("tex3.s32.xyzw", Geometry::Deep, 0), ("tex3.index.xyzw", Geometry::Deep, 2)],
+        ),
+    ];
+    let (mut rounds, mut operands) = (Vec::new(), Vec::new());
+    for (name, geometry, floats) in forms {
+        let samples = [(); THREADS as usize].map(|()| sample(random, geometry, floats));
+        if geometry == Geometry::Deep {
+            rounds.push("mov r2, r4".to_owned());
+            operands.extend(samples.iter().flat_map(|&(_, z)| [z; 4]));
+        }
+        rounds
+            .push(format!("{name} r8, {}r4", if geometry == Geometry::Deep { "r2, " } else { "" }));
+        operands.extend(samples.iter().flat_map(|sample| sample.0));
+    }
     run(bench, random, &rounds, operands)
 }
 

@@ -1,5 +1,6 @@
 //! What is drawn once for a kernel: its shape, the roles of its registers, and its memories' sizes.
 
+use heddle_isa::texture::Geometry;
 use heddle_isa::{Config, ConstantAddress, Operand, Predicate, Register, Unit, WARP_SIZE, abi};
 use rand::Rng;
 use rand::seq::SliceRandom;
@@ -7,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::atomics::TALLY_BYTES;
 use super::memory::{Layout, Usage};
-use super::textures::LEAST_INPUT_BYTES;
+use super::textures::least_input_bytes;
 use super::values::{self, pick};
 
 /// The registers that a kernel cannot do without, which the smallest machine gives one warp.
@@ -142,6 +143,11 @@ impl Plan {
         let exchange_bytes = size(4 * threads.max(4), thrashing.min((1 << 20) / blocks));
         let scratch_bytes = size(16 * threads * blocks, thrashing);
 
+        let has_unit = config.lacks(Unit::Texture).is_none();
+        let has_volumes = has_unit && config.address_bits == 32 && random.random_ratio(1, 8);
+        let input_bytes =
+            input_bytes.max(least_input_bytes(Geometry::Deep) * u32::from(has_volumes));
+
         let spare = config.shared_bytes as u32 - shared_span;
         let padding = pick(random, &[0, spare.min(512), spare.min(512), spare]);
         let mut literals = vec![abi::SHARED_WINDOW, abi::LOCAL_WINDOW];
@@ -154,7 +160,7 @@ impl Plan {
             units: units(random, config),
             has_atomics: config.lacks(Unit::Atomic).is_none(),
             has_doubles: config.lacks(Unit::Double).is_none(),
-            has_textures: config.lacks(Unit::Texture).is_none() && input_bytes >= LEAST_INPUT_BYTES,
+            has_textures: has_unit && input_bytes >= least_input_bytes(Geometry::Flat),
             registers,
             data: free,
             quad: Register(quad),

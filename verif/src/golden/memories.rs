@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use heddle_isa::{Slot, WARP_SIZE, abi, field};
+use heddle_isa::{Slot, WARP_SIZE, abi};
 use heddle_runtime::{Fault, Launch, Memory};
 
 use crate::evaluate::{evaluate_atomic, evaluate_texture};
@@ -214,7 +214,7 @@ impl<'a, D: DeviceMemory> Memories<'a, D> {
     }
 
     pub fn sample(&mut self, warp: &mut Warp, decoded: &Decoded, mask: u32) {
-        let (kind, mut samples) = (decoded.word.get(field::COORDINATES), [[0; 4]; WARP_SIZE]);
+        let mut samples = [[0; 4]; WARP_SIZE];
         let device = RefCell::new(&mut *self.device);
         let read = |address: u32| {
             let mut bytes = [0; 4];
@@ -222,8 +222,9 @@ impl<'a, D: DeviceMemory> Memories<'a, D> {
             Some(u32::from_le_bytes(bytes))
         };
         for lane in lanes(mask) {
-            samples[lane] = evaluate_texture(kind, warp.operands(decoded, lane), read)
-                .expect("every word is known");
+            let (operands, z) = (warp.operands(decoded, lane), warp.register(decoded.a)[lane]);
+            samples[lane] =
+                evaluate_texture(decoded.word, operands, z, read).expect("every word is known");
         }
         for word in 0..decoded.word.registers_in(Slot::D) {
             warp.write(vector(decoded.d, word), mask, &samples.map(|sample| sample[word]));

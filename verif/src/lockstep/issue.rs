@@ -241,11 +241,11 @@ impl Issued<'_> {
         let decoded = self.decoded;
         let defined =
             decoded.word.registers_read().fold(self.executed, |all, it| all & shadow.known(it));
-        let (kind, mut known, mut samples) =
-            (decoded.word.get(field::COORDINATES), 0, [[0; 4]; WARP_SIZE]);
+        let (mut known, mut samples, read) = (0, [[0; 4]; WARP_SIZE], |at| device.constant(at));
         for lane in lanes(defined) {
-            let operands = shadow.warp.operands(decoded, lane);
-            if let Some(sample) = evaluate_texture(kind, operands, |at| device.constant(at)) {
+            let (operands, z) =
+                (shadow.warp.operands(decoded, lane), shadow.warp.register(decoded.a)[lane]);
+            if let Some(sample) = evaluate_texture(decoded.word, operands, z, read) {
                 (samples[lane], known) = (sample, known | 1 << lane);
             }
         }

@@ -1,5 +1,6 @@
 //! Holds what a load returns against the history of the memory that it reads.
 
+use heddle_isa::field;
 use heddle_runtime::trace::Mismatch;
 
 use super::Checker;
@@ -23,6 +24,9 @@ impl Checker {
         let Source::Loaded(access, word, ref first) = write.source else { return Ok(expected) };
         let outgoing = &self.outgoing[slot as usize / self.sm_slots];
         let (device, count) = (&self.device, access.word_bytes() as u32);
+        let (visible, mut has_met_the_host) =
+            (device.memory.host_visible(), device.has_met_the_host);
+        let is_volatile = write.site.word.get(field::VOLATILE);
         let follows_stores = self.stores.iter().any(|store| store.may_precede(first));
         // `Origin::of_lane` would clone it for every lane.
         let mut origin = first.clone();
@@ -55,8 +59,12 @@ impl Checker {
                 true => outgoing.load(Bytes { address, count }, got, origin, check),
                 false => check(0, count, got),
             };
-            expected[lane] = extend(access.size, checked.err().unwrap_or(got));
+            let is_visible = place.region == Region::Device && visible.contains(&address);
+            has_met_the_host |= is_visible && is_volatile && checked.is_err();
+            let allowed = checked.err().filter(|_| !(is_visible && has_met_the_host));
+            expected[lane] = extend(access.size, allowed.unwrap_or(got));
         }
+        self.device.has_met_the_host = has_met_the_host;
         Ok(expected)
     }
 }

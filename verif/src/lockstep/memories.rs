@@ -17,6 +17,8 @@ pub struct Device {
     local_area: Range<u64>,
     /// Whether a stray global store has landed there, so that no local load can be predicted.
     pub local_area_overwritten: bool,
+    /// Whether a volatile load has seen a host program's store, so that nothing that the host can reach is known.
+    pub has_met_the_host: bool,
 }
 
 impl Device {
@@ -28,6 +30,7 @@ impl Device {
             history: History::default(),
             local_area: start..start + bytes,
             local_area_overwritten: false,
+            has_met_the_host: false,
         }
     }
 
@@ -39,6 +42,12 @@ impl Device {
     /// The same through the constant and texture caches, which may or may not notice a store.
     pub fn constant(&self, address: u32) -> Option<u32> {
         self.held(address).filter(|_| !self.history.changed(address))
+    }
+
+    /// Whether a host program may have stored here during the launch, for all that the kernel has shown.
+    fn may_be_the_hosts(&self, address: u32) -> bool {
+        self.memory.host_visible().contains(&address)
+            && (self.has_met_the_host || !self.history.changed(address))
     }
 
     /// `when` is as for [`History::store`].
@@ -59,6 +68,7 @@ impl Device {
         let mut differing =
             model.unlike_parts(hardware).flat_map(|part| part.step_by(4)).filter(|&address| {
                 self.held(address).is_some_and(|word| word != hardware.read_u32(address))
+                    && !self.may_be_the_hosts(address)
             });
         let lines: Vec<String> = (differing.by_ref().take(LISTED))
             .map(|address| {

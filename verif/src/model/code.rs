@@ -92,7 +92,7 @@ impl Decoded {
             Opcode::Ld => Action::Load(access(Some(word.get(field::SPACE)))),
             Opcode::St => Action::Store(access(Some(word.get(field::SPACE)))),
             Opcode::Atom => Action::Atomic(access(Some(word.get(field::SPACE)))),
-            Opcode::Tex => Action::Sample,
+            Opcode::Tex | Opcode::Tex3 | Opcode::Tld4 => Action::Sample,
             Opcode::Fence => Action::Fence,
             Opcode::Ldc => Action::Load(access(None)),
             Opcode::Trap => Action::Fault(FaultKind::Trap),

@@ -106,8 +106,11 @@ pub fn choose(function: &Function, roles: &[Role], unrolls: bool) -> Vec<(Form, 
     for is_first_step in [true, false] {
         sums.retain(|&(form, terms)| {
             // ptxas has no first step for pairs of halves.
-            let most_uses =
-                if is_first_step { u32::from(form.ty != Type::F16X2) } else { u32::MAX };
+            let most_uses = if is_first_step {
+                u32::from(!half::is_half(form.ty) || form.ty.bits == 16)
+            } else {
+                u32::MAX
+            };
             let candidates = (0..2).filter_map(|side| {
                 let term = terms[side]?;
                 let Product { uses, is_fusable, .. } = products[term.product];
@@ -128,7 +131,7 @@ pub fn choose(function: &Function, roles: &[Role], unrolls: bool) -> Vec<(Form, 
 /// If a factor is 1 or -1: whether it is -1, and the other factor.
 fn unit_factor(ty: Type, sources: &[Operand]) -> Option<(bool, &[Operand])> {
     let one = match ty {
-        Type::F16 => half::ONE,
+        Type::F16 | Type::BF16 => half::one(ty),
         Type::F32 => 1f32.to_bits().into(),
         Type::F64 => 1f64.to_bits(),
         _ => return None,

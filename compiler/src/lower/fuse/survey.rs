@@ -66,8 +66,9 @@ pub struct Form {
 fn role(index: usize, statement: &Statement) -> Role {
     let words: Vec<&str> = statement.name.split('.').skip(1).filter(|&it| it != "ftz").collect();
     let flushes = statement.name.contains(".ftz");
-    let floats = [Type::F16, Type::F16X2, Type::F32, Type::F64];
-    let ty = words.iter().find_map(|word| Type::named(word).filter(|ty| floats.contains(ty)));
+    let is_float =
+        |&ty: &Type| [Type::F32, Type::F64].contains(&ty) || crate::lower::half::is_half(ty);
+    let ty = words.iter().find_map(|word| Type::named(word).filter(is_float));
     let form = ty.map(|ty| Form { statement: index, ty, flushes });
     let has = |word| words.contains(&word);
     match (statement.opcode(), form, words.len()) {
