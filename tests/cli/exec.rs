@@ -99,19 +99,18 @@ fn what_only_heddle_refuses_fails_the_run_by_name() {
     folder.nvcc(repository("tests/cli/sources/refused.cu"), SHARED);
     let options = ["exec", "program", "--config", "tiny", "--sanitize", "--json", "--"];
     for (wish, name, code) in [
-        ("graph", "`cudaGraphCreate` is not supported", "cudaErrorNotSupported\n"),
-        ("view", "resource view", "cudaErrorNotSupported\n"),
+        ("other-process", "`cudaIpcGetMemHandle` is not supported", "cudaErrorNotSupported\n"),
+        ("compressed", "a compressed texture", "cudaErrorNotSupported\n"),
         ("wide", "a side of more than", "cudaErrorNotSupported\n"),
         ("cluster", "cluster", "cudaErrorNotSupported\n"),
         ("required-cluster", "cluster", "cudaErrorNotSupported\n"),
-        ("cooperative", "cooperative", "cudaErrorNotSupported\n"),
         ("read-only", "cudaHostRegisterReadOnly", "cudaErrorNotSupported\n"),
         ("more-shared", "65536 bytes of dynamic shared", "cudaErrorInvalidValue\n"),
         ("block", "1024", "cudaErrorInvalidValue\n"),
         ("own-address", "cudaHostGetDevicePointer", "cudaErrorIllegalAddress\n"),
         ("large", "a card has room", "cudaErrorIllegalAddress\n"),
         ("chatter", "cudaLimitPrintfFifoSize", "cudaSuccess\n"),
-        ("driver", "driver API", ""),
+        ("table", "PyTorch, CuPy", ""),
     ] {
         let json = folder.heddle(&[&options[..], &[wish]].concat()).fails(2, &[name]).json();
         assert!(
@@ -121,6 +120,42 @@ fn what_only_heddle_refuses_fails_the_run_by_name() {
         assert!(json["error"]["kind"] == "refused", "{json}");
         assert!(json["error"]["message"].as_str().unwrap().contains(name), "{json}");
     }
+}
+
+/// Has `exec` build each program with the flags of its first line, which may give Heddle's options too.
+fn print_what_is_expected_on_both_engines(programs: &str, count: usize) {
+    let sources = programs_in(programs);
+    assert_eq!(sources.len(), count);
+    for source in sources {
+        let (folder, text) = (Folder::new(), fs::read_to_string(&source).unwrap());
+        let words = |start| text.strip_prefix(start).and_then(|it| it.lines().next()).into_iter();
+        let [flags, options] = ["// nvcc: ", "// heddle: "]
+            .map(|start| Vec::from_iter(words(start).flat_map(str::split_whitespace)));
+        let built = ["exec", source.to_str().unwrap(), "-w", "-o", "program", "--engine=golden"];
+        for command in [[&built, &flags[..]].concat(), vec!["exec", "program", "--lockstep"]] {
+            let finished = folder.heddle(&[&command[..], &options].concat()).fails(0, &[]);
+            let expected = fs::read_to_string(source.with_extension("stdout")).unwrap();
+            assert_eq!(finished.stdout, expected, "{source:?} {command:?}: {}", finished.stderr);
+        }
+    }
+}
+
+#[test]
+fn streams_graphs_linking_and_the_driver_answer_as_on_the_card() {
+    print_what_is_expected_on_both_engines("testbenches/silicon/api", 14);
+}
+
+#[full_test]
+fn every_form_of_those_and_of_textures_and_newer_ptx_answers_as_on_the_card() {
+    print_what_is_expected_on_both_engines("testbenches/silicon/further", 8);
+}
+
+#[test]
+fn what_the_gpu_writes_to_the_programs_own_memory_is_there_in_time() {
+    let folder = Folder::new();
+    folder.nvcc(repository("tests/cli/sources/in_time.cu"), SHARED);
+    let finished = folder.heddle(&["exec", "program", "--engine", "golden"]).succeeds();
+    assert_eq!(finished.stdout, "late: 0 copies, 0 stores, 0 messages\n");
 }
 
 /// A first line `// heddle: OPTIONS` gives what a program needs. The sanitizer runs only on `golden`.
@@ -287,8 +322,6 @@ fn what_cannot_run_is_refused_with_the_remedy() {
     folder.heddle(&["exec", "program"]).fails(2, &["statically", remedy]);
     folder.nvcc("a.cu", "-gencode=arch=compute_75,code=sm_75 -cudart shared");
     folder.heddle(&["exec", "program"]).fails(2, &["no PTX", remedy]);
-    folder.nvcc("a.cu", &format!("{SHARED} -rdc=true"));
-    folder.heddle(&["exec", "program"]).fails(2, &["without `-rdc`"]);
 
     let program = fs::read(folder.path("program")).unwrap();
     folder.write("cut", &program[..1000]).heddle(&["exec", "cut"]).fails(2, &["damaged"]);

@@ -6,6 +6,8 @@ mod board;
 mod board_files;
 mod bottleneck;
 #[cfg(target_os = "linux")]
+mod builds;
+#[cfg(target_os = "linux")]
 mod choice;
 mod cocotb;
 mod components;
@@ -26,6 +28,8 @@ mod profile;
 mod programs;
 mod projects;
 mod prove;
+#[cfg(target_os = "linux")]
+mod python;
 mod released;
 mod replace;
 #[cfg(target_os = "linux")]
