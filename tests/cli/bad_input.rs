@@ -20,7 +20,7 @@ fn a_mistake_in_a_job_is_named_at_its_line() {
         (
             "[[launch]]",
             "[textures]\nt = { file = 'in.npy', filter = 'linear' }\n[[launch]]",
-            &["job.toml:8:", "8 bits"],
+            &["job.toml:8:", "8 or 16 bits"],
         ),
         (
             "[[launch]]",

@@ -16,9 +16,9 @@ fn complaints(texts: impl IntoIterator<Item = String>) -> String {
 #[test]
 fn an_unsupported_instruction_is_named_at_its_line() {
     let bodies = [
-        "  @p vadd.u32.u32.u32 a, a, b;",
+        "  @p getctarank.u32 a, b;",
         "atom.local.add.u32 a, [x], 1;",
-        "tex.3d.v4.f32.f32 {a, b, c, d}, [x, {a, b, c, d}];",
+        "tex.cube.v4.f32.f32 {a, b, c, d}, [x, {a, b, c, d}];",
         "wgmma.fence.sync.aligned;",
         "mov.u32 a, %reserved_smem_offset_begin;",
     ];
@@ -39,8 +39,8 @@ fn no_modifier_is_ignored() {
         "add.ftz.ftz.f32 a, a, b;",
         "max.NaN.f64 x, x, x;",
         "ld.shared::cluster.u32 a, [b];",
-        "add.bf16 h, h, h;",
-        "cvt.rn.satfinite.f16.f32 h, a;",
+        "add.s16x2 a, b, c;",
+        "cvt.rn.satfinite.f32.s32 a, b;",
         "add.ftz.f64 x, x, x;",
         "add.rz.f16 h, h, h;",
         "div.f32 a, a, b;",

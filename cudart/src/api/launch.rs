@@ -212,7 +212,9 @@ impl Runtime<'_, '_> {
         let shared_bytes = shared.try_into().unwrap_or(u32::MAX);
         let shape = Shape { shared_bytes, ..Shape::linear(Shape::MAX_GRID[0], threads) };
         let Ok(kernel) = self.compile(&module, &name, &shape) else { return Ok(0) };
-        if shared_bytes > self.max_dynamic_shared(handle, &kernel)? {
+        // Here a card heeds only a limit that has been raised.
+        let is_large = kernel.shared_bytes.saturating_add(shared_bytes) > DEFAULT_SHARED_BYTES;
+        if is_large && shared_bytes > self.max_dynamic_shared(handle, &kernel)? {
             return Ok(0);
         }
         let (config, shared) = (&self.lasting.config, kernel.shared_bytes + shared_bytes);

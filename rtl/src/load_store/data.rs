@@ -194,14 +194,16 @@ pub fn route(m: &Module, config: &Config, details: &Details, pass: &Pass, data: 
     let thread = first_thread(config, header, pass);
     let in_local = Bits::pack([index_of(WORD_BYTES), thread, *local_line + local_word]);
     let is_deep = word.is(Opcode::Tex3) & Bits::from(config.has_textures());
-    let in_device = is_deep.select(generic, generic.low(config.address_bits).extend(WORD_BITS));
+    let width = if config.has_textures() { WORD_BITS } else { config.address_bits };
+    let in_device =
+        is_deep.select(generic.low(width), generic.low(config.address_bits).extend(width));
     Routed {
         write: word.uses(&[Slot::C]),
         store: store_crossbar(config, access_size(word), &columns, in_memory, data),
         atomic: config
             .has_atomics()
             .then(|| Valid { valid: word.is(Opcode::Atom), value: Atomic::of(word) }),
-        address: is_local.select(in_local, in_device),
+        address: is_local.select(in_local.extend(width), in_device),
         rows,
         tag: Tag {
             partition: remainder(header.warp.bits, config.partitions),

@@ -27,5 +27,6 @@ int main(int argc, char** argv) {
         if (is("chatter")) for (;;) puts("more");
     });
     greet<<<1, 1>>>(), spin<<<64, 64>>>(flags, flags + 1);
+    cudaDeviceSynchronize();
     puts("the launch returned");
 }
