@@ -30,7 +30,7 @@ fn solutions_pass_and_starters_fail(numbers: Range<usize>, compiler: &str) {
         let name = folder.file_name().unwrap().to_str().unwrap();
         name.split_once('-').unwrap().0.parse::<usize>().unwrap()
     });
-    assert_eq!(folders.len(), 13);
+    assert_eq!(folders.len(), 14);
     for folder in numbers.map(|number| &folders[number - 1]) {
         assert!(folder.join("README.md").is_file());
         let verilog = Some(("solution/verilog", 0)).filter(|it| folder.join(it.0).is_dir());
@@ -54,6 +54,7 @@ fn solutions_of_the_cuda_labs_pass_and_starters_fail_with_clang() {
 fn solutions_of_the_cuda_labs_pass_and_starters_fail_with_nvcc() {
     solutions_pass_and_starters_fail(1..5, "nvcc");
     solutions_pass_and_starters_fail(10..11, "nvcc");
+    solutions_pass_and_starters_fail(14..15, "nvcc");
 }
 
 /// They share one build of Heddle, so they take turns.

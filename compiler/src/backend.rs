@@ -3,7 +3,7 @@
 //! A routine that cannot call itself runs at most once at a time in a thread, so its frame has a
 //! fixed address: just above the frames of all that it calls. Only recursion uses the stack.
 
-use heddle_isa::{Kernel, Predicate, SourceError, abi};
+use heddle_isa::{Kernel, Opcode, Predicate, SourceError, abi};
 
 use crate::allocate::{self, Allocation, Budget, RETURN_ADDRESS};
 use crate::debug::Placed;
@@ -14,6 +14,9 @@ use crate::select::{self, Literals};
 use crate::{
     Options, coalesce, converge, flow, link, optimise, pointers, predicate, schedule, ssa,
 };
+
+/// Room for the four aligned vectors of a guarded `mma`, beside a stack pointer.
+const PRODUCT_REGISTERS: u32 = 20;
 
 /// The local memory below the end of a routine's frame.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -134,6 +137,12 @@ impl Backend<'_> {
         let spills = check(&function, start + bytes)?;
 
         self.prepare(&mut function, number == self.kernel)?;
+        if self.budget.most < PRODUCT_REGISTERS
+            && function.operations().any(|it| it.opcode() == Opcode::Mma)
+        {
+            let most = self.budget.most;
+            return Err(function.error(format!("`mma` needs {PRODUCT_REGISTERS} registers a thread, and the kernel is limited to {most}")));
+        }
         let allocation =
             allocate::allocate(&mut function, self.budget, (base, spills), &self.footprints)?;
         let end = spills + allocation.spill_bytes;

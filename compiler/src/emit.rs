@@ -78,6 +78,9 @@ impl Encoder<'_> {
             let name = |pair: &[Operand]| pair[usize::from(Operand::is_short_pair(pair))];
             sources = sources.chunks(2).map(name).collect();
         }
+        if operation.opcode() == Opcode::Mma {
+            sources = operation.vector_sources().iter().map(|run| sources[run.start]).collect();
+        }
         if let (Opcode::Mov, &[Operand::Immediate(bits)]) = (operation.opcode(), &*sources)
             && word.with_b(Machine::Immediate(bits)).is_none()
         {

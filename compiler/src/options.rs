@@ -22,7 +22,8 @@ const DEFAULT_STACK_BYTES: u32 = 4096;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Options {
-    /// The most registers that a thread may have. Values that do not fit go to local memory.
+    /// The most registers that a thread may have. Values that do not fit go to local memory. With more
+    /// than 63, the code needs a machine whose `register_bits` is 8.
     pub max_registers: u32,
     /// The scheduler tries to need no more than this, so that more warps are resident. Nothing is
     /// spilled to reach it.
@@ -55,7 +56,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            max_registers: Register::COUNT as u32,
+            max_registers: Register::NARROW_COUNT as u32,
             preferred_registers: None,
             machine: Config::default(),
             block: None,

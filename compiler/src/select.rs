@@ -115,8 +115,8 @@ pub fn select(function: &mut Function, literals: &mut Literals) {
     let mut moved: HashMap<Vec<Operand>, (Vec<Operand>, usize)> = HashMap::new();
     for (here, block) in function.blocks.iter_mut().enumerate() {
         for mut operation in std::mem::take(&mut block.operations) {
-            // The allocator copies what a call passes.
-            if operation.link.is_some() {
+            // The allocator copies what a call passes, and gathers the words of matrices.
+            if operation.link.is_some() || operation.opcode() == Opcode::Mma {
                 block.operations.push(operation);
                 continue;
             }

@@ -47,7 +47,7 @@ fn read(file: File) -> Result<Facts, ParseError> {
     for name in [".nv_fatbin", "__nv_relfatbin"] {
         if let Some(section) = elf.section_header_by_name(name)?.copied() {
             let fatbins = fatbin::all_in(elf.section_data(&section)?.0);
-            facts.has_ptx.extend(fatbins.map(|fatbin| fatbin::best_ptx(fatbin).is_some()));
+            facts.has_ptx.extend(fatbins.map(|fatbin| fatbin::best_ptx(fatbin, 0).is_some()));
         }
     }
     Ok(facts)

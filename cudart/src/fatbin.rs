@@ -11,8 +11,6 @@ const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
 /// The most that the compiler takes.
 const MAX_PTX_BYTES: u64 = 32 << 20;
-/// PTX for this architecture has no instruction that is newer than those Heddle supports.
-pub const ARCHITECTURE: u64 = 75;
 
 fn number(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
     let digits = bytes.get(offset..offset + size)?.iter().rev();
@@ -43,8 +41,8 @@ pub struct Entry<'a> {
     contents: &'a [u8],
 }
 
-/// The newest PTX that is not past [`ARCHITECTURE`], or else the oldest.
-pub fn best_ptx(fatbin: &[u8]) -> Option<Entry<'_>> {
+/// The newest PTX that is not past a compute capability, such as 75, or else the oldest.
+pub fn best_ptx(fatbin: &[u8], capability: u32) -> Option<Entry<'_>> {
     let mut rest = fatbin.get(HEADER_BYTES..)?;
     let entries = std::iter::from_fn(|| {
         let (header, contents) = (number(rest, 4, 4)?.max(64), number(rest, 8, 8)?);
@@ -53,7 +51,7 @@ pub fn best_ptx(fatbin: &[u8]) -> Option<Entry<'_>> {
     });
     entries.filter(|entry| number(entry.header, 0, 2) == Some(PTX)).min_by_key(|entry| {
         let architecture = entry.architecture();
-        (architecture > ARCHITECTURE, architecture.abs_diff(ARCHITECTURE))
+        (architecture > capability.into(), architecture.abs_diff(capability.into()))
     })
 }
 
@@ -107,7 +105,7 @@ mod tests {
     }
 
     fn best(entries: &[Vec<u8>]) -> Option<String> {
-        best_ptx(&[vec![0; HEADER_BYTES], entries.concat()].concat())?.text()
+        best_ptx(&[vec![0; HEADER_BYTES], entries.concat()].concat(), 75)?.text()
     }
 
     #[test]

@@ -12,8 +12,6 @@ use std::{fs, io};
 
 use heddle_runtime::cleanup::is_plain;
 
-use crate::fatbin::ARCHITECTURE;
-
 const OUTPUT: [&str; 2] = ["-o", "--output-file"];
 /// The flags that a path may be joined to.
 const PATH_FLAGS: [&str; 9] = [
@@ -48,14 +46,19 @@ const TARGETS: [&str; 10] = [
     "--cudadevrt",
 ];
 const LINK_TIME: [&str; 4] = ["-dlto", "--dlink-time-opt", "-lto", "--lto"];
-/// The first architecture that has BF16, `cp.async` and `mbarrier`.
-const AMPERE: u32 = 80;
+/// The compute capabilities that a machine can have. The second has BF16, `cp.async` and `mbarrier`.
+const CAPABILITIES: [u32; 2] = [75, 80];
+/// With these, nvcc writes text for one architecture.
+const TEXT_GOALS: [&str; 4] = ["-ptx", "--ptx", "-E", "--preprocess"];
 
 /// The numbers of the architectures in a value such as `arch=compute_86,code=sm_86`.
-fn architectures(value: &str) -> impl Iterator<Item = u32> {
+fn architectures(value: &str) -> Vec<u32> {
+    if ["native", "all", "all-major"].contains(&value) {
+        return CAPABILITIES.into();
+    }
     let numbers =
         value.split('_').skip(1).map(|rest| rest.split(|it: char| !it.is_ascii_digit()).next());
-    numbers.filter_map(|number| number?.parse().ok())
+    numbers.filter_map(|number| number?.parse().ok()).collect()
 }
 
 /// Whether a source, or one that it includes from beside itself, declares a texture reference.
@@ -87,8 +90,8 @@ fn with_options_files(words: &[OsString]) -> Vec<OsString> {
     all
 }
 
-/// A command line that makes PTX and links the shared runtime, whatever it asked for. The PTX is for compute
-/// capability 7.5, or for 8.0 if the build names no GPU that is older than that.
+/// A command line that makes PTX and links the shared runtime, whatever it asked for. There is PTX for compute
+/// capability 8.0 if the build names such a GPU or a newer one, and for 7.5 unless it names only those.
 pub fn for_heddle(words: &[OsString]) -> Vec<OsString> {
     let words = with_options_files(words);
     let (mut rest, mut kept, mut asked) = (words.iter(), Vec::new(), Vec::new());
@@ -110,16 +113,28 @@ pub fn for_heddle(words: &[OsString]) -> Vec<OsString> {
             );
         }
     }
-    let is_new = asked.iter().min().is_some_and(|&oldest| oldest >= AMPERE);
-    let architecture =
-        format!("-arch=compute_{}", if is_new { AMPERE.into() } else { ARCHITECTURE });
+    let [old, new] = CAPABILITIES;
+    let targets = match [asked.iter().min(), asked.iter().max()].map(|it| it >= Some(&new)) {
+        [false, true] if !has(&words, &TEXT_GOALS) => {
+            CAPABILITIES.map(|it| format!("-gencode=arch=compute_{it},code=compute_{it}")).into()
+        }
+        [is_new, _] => vec![format!("-arch=compute_{}", if is_new { new } else { old })],
+    };
     let mut sources =
         words.iter().map(Path::new).filter(|it| it.extension().is_some_and(|it| it == "cu"));
     let references = sources.any(|source| has_texture_references(source, &mut HashSet::new()));
-    let ours = [&architecture, "-cudart=shared", "-cudadevrt=none"]
-        .into_iter()
+    let ours = targets
+        .iter()
+        .map(String::as_str)
+        .chain(["-cudart=shared", "-cudadevrt=none"])
         .chain(references.then_some("-DHEDDLE_TEXTURE_REFERENCES"));
     ours.map(OsString::from).chain(kept).collect()
+}
+
+/// The flag that builds for a machine of this compute capability, or for any, unless the user has named a GPU.
+pub fn target(flags: &[OsString], capability: Option<u32>) -> Option<OsString> {
+    let name = capability.map_or("native".into(), |it| format!("compute_{it}"));
+    (!has(flags, &TARGETS[..4])).then(|| format!("-arch={name}").into())
 }
 
 /// Whether the user has given one of these flags.
@@ -207,15 +222,15 @@ mod tests {
                 .replace(" -cudart=shared -cudadevrt=none", "")
         };
         assert_eq!(rewritten("-arch sm_20 -O3 -cudart static"), "-arch=compute_75 -O3");
+        let both =
+            "-gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_80,code=compute_80";
         assert_eq!(
             rewritten("-arch=native -Xptxas -arch -cubin"),
-            "-arch=compute_75 -Xptxas -arch -fatbin"
+            format!("{both} -Xptxas -arch -fatbin")
         );
+        assert_eq!(rewritten("-arch=native -ptx"), "-arch=compute_75 -ptx");
         let several = "-gencode arch=compute_86,code=sm_86 --generate-code=arch=compute_90a,code=[sm_90a] -dlto";
         assert_eq!(rewritten(several), "-arch=compute_80");
-        assert_eq!(
-            rewritten(&format!("{several} -gencode=arch=compute_61,code=sm_61")),
-            "-arch=compute_75"
-        );
+        assert_eq!(rewritten(&format!("{several} -gencode=arch=compute_61,code=sm_61")), both);
     }
 }

@@ -35,12 +35,14 @@ impl Image {
 
     /// Those of the fat binaries in some bytes, such as an object file or an archive. NVIDIA's `cudadevrt` is left out,
     /// since it serves only kernels that launch kernels.
-    pub fn all_in(bytes: &[u8]) -> impl Iterator<Item = Self> {
-        let images = fatbin::all_in(bytes).filter_map(fatbin::best_ptx).map(|entry| Self {
-            // What is damaged has no `.version`, and is refused for that.
-            ptx: entry.text().unwrap_or_default().trim_end_matches('\0').to_owned(),
-            options: entry.options().to_owned(),
-        });
+    pub fn all_in(bytes: &[u8], capability: u32) -> impl Iterator<Item = Self> {
+        let images = fatbin::all_in(bytes)
+            .filter_map(move |it| fatbin::best_ptx(it, capability))
+            .map(|entry| Self {
+                // What is damaged has no `.version`, and is refused for that.
+                ptx: entry.text().unwrap_or_default().trim_end_matches('\0').to_owned(),
+                options: entry.options().to_owned(),
+            });
         images.filter(|image| !image.ptx.contains("cuda_device_runtime_cu"))
     }
 

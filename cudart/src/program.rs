@@ -52,11 +52,12 @@ impl Program {
     }
 
     /// Builds a `.cu` file with these further flags of nvcc and this `--fmad`, or checks an
-    /// executable.
+    /// executable. It is built for machines of this compute `capability`, or else for any.
     pub fn prepare(
         path: &Path,
         flags: &[OsString],
         fmad: Option<bool>,
+        capability: Option<u32>,
     ) -> Result<Self, InputError> {
         let failed = |error| InputError::new(format!("cannot use a temporary folder: {error}"));
         let scratch = cleanup::temporary_folder().map_err(failed)?;
@@ -67,7 +68,8 @@ impl Program {
         let mut executable = name.clone();
         if has_extension(path, "cu") {
             let fmad = fmad.map(|fmad| format!("--fmad={fmad}").into());
-            executable = build(path, flags.iter().cloned().chain(fmad).collect(), scratch.path())?;
+            let all = flags.iter().cloned().chain(fmad).chain(flags::target(flags, capability));
+            executable = build(path, all.collect(), scratch.path())?;
         } else if let Some(flag) = flags.first() {
             let flag = flag.display();
             return Err(InputError::new(format!(

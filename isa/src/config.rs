@@ -26,6 +26,9 @@ pub struct Config {
     /// Lanes a partition for the instructions `custom0` to `custom3`: 0, or a power of two up to 32. No more
     /// than `lanes` are built.
     pub custom_lanes: usize,
+    /// Dot-product lanes in each partition's tensor unit: 0, or a power of two up to 32. Each makes 16 FP16
+    /// multiply-adds a cycle. No more than `lanes` are built, which must be at least 4.
+    pub tensor_lanes: usize,
     /// Pipeline stages in each FP32 lane: 3 to 16.
     pub fma_stages: usize,
     /// Warp slots: a multiple of `partitions`, up to 64.
@@ -34,6 +37,8 @@ pub struct Config {
     pub blocks: usize,
     /// 32-bit registers: a multiple of 256 for each partition, up to 65,536.
     pub registers: usize,
+    /// Bits in a register's number: 6, for 63 registers a thread; or 8, for 255, and instructions of twice the size.
+    pub register_bits: usize,
     /// The warp scheduler's policy.
     pub scheduler: SchedulerPolicy,
     /// Decoded instructions that a warp holds: 1 to 4.
@@ -61,7 +66,7 @@ pub struct Config {
     pub l1_bytes: usize,
     /// Ways in the L1: 1 to 8.
     pub l1_ways: usize,
-    /// Lines that the L1 can be fetching: 2 to 32.
+    /// Lines that the L1 can be fetching: 2 to 64.
     pub l1_misses: usize,
     /// Requests that can be waiting for those lines: a power of two, 2 to 64.
     pub l1_waiters: usize,
@@ -225,10 +230,12 @@ impl Config {
             fp64_lanes: 16,
             sfu_lanes: 4,
             custom_lanes: 0,
+            tensor_lanes: 0,
             fma_stages: 6,
             warps: 48,
             blocks: 8,
             registers: 32 * 1024,
+            register_bits: Register::NARROW_BITS,
             scheduler: SchedulerPolicy::GreedyThenOldest,
             instruction_buffer: 4,
             scoreboard_entries: 8,
@@ -269,6 +276,34 @@ impl Config {
             memory_ecc: false,
             clock_mhz: 1150,
         }
+    }
+
+    /// One SM of a later generation, with tensor units.
+    pub fn tensor() -> Self {
+        Self {
+            partitions: 4,
+            fp64_lanes: 32,
+            sfu_lanes: 16,
+            tensor_lanes: 8,
+            warps: 64,
+            blocks: 32,
+            registers: 64 * 1024,
+            register_bits: 8,
+            scoreboard_entries: 16,
+            instruction_cache_bytes: 32 * 1024,
+            shared_bytes: 96 * 1024,
+            l1_bytes: 32 * 1024,
+            l1_misses: 64,
+            small_shared_bytes: 32 * 1024,
+            l2_bytes: 512 * 1024,
+            writes_in_flight: 256,
+            ..Self::fermi()
+        }
+    }
+
+    /// `tiny` with a tensor unit, for Verilator and labs.
+    pub fn tiny_tensor() -> Self {
+        Self { tensor_lanes: 1, warps: 16, registers: 32 * 1024, ..Self::tiny() }
     }
 
     /// The whole Tesla M2070.
@@ -366,6 +401,7 @@ impl Config {
             Unit::Convert | Unit::Warp if self.compact => 1,
             Unit::Convert | Unit::Warp => self.convert_lanes.min(self.lanes),
             Unit::Custom => self.custom_lanes.min(self.lanes),
+            Unit::Tensor => self.tensor_lanes.min(self.lanes),
             Unit::Special => self.sfu_lanes.div_ceil(self.partitions).min(self.lanes),
             Unit::Double => self.fp64_lanes.div_ceil(self.partitions).min(self.lanes / 2),
         }
@@ -377,6 +413,7 @@ impl Config {
             Unit::Double if self.fp64_lanes == 0 => Some(("FP64 unit", "fp64_lanes")),
             Unit::Special if self.sfu_lanes == 0 => Some(("special-function unit", "sfu_lanes")),
             Unit::Custom if self.custom_lanes == 0 => Some(("custom unit", "custom_lanes")),
+            Unit::Tensor if self.tensor_lanes == 0 => Some(("tensor unit", "tensor_lanes")),
             Unit::Atomic if self.atomics_in_flight == 0 => {
                 Some(("atomic unit", "atomics_in_flight"))
             }
@@ -385,6 +422,21 @@ impl Config {
             }
             _ => None,
         }
+    }
+
+    /// The most registers that a thread can have.
+    pub fn thread_registers(&self) -> u32 {
+        (1 << self.register_bits) - 1
+    }
+
+    /// The bytes that an instruction takes in memory.
+    pub fn instruction_bytes(&self) -> usize {
+        if self.register_bits > Register::NARROW_BITS { 16 } else { 8 }
+    }
+
+    /// The compute capability that CUDA programs are told, as 75 for 7.5.
+    pub fn capability(&self) -> u32 {
+        if self.tensor_lanes > 0 { 80 } else { 75 }
     }
 
     /// How far an instruction cache fetches ahead. A small one would evict what is still in use.
@@ -419,7 +471,11 @@ impl Config {
 
     /// Whether this machine has the counter.
     pub fn counts(&self, counter: Counter) -> bool {
-        self.counters || matches!(counter, Counter::Cycles | Counter::WarpInstructions)
+        match counter {
+            Counter::Cycles | Counter::WarpInstructions => true,
+            Counter::TensorCycles => self.counters && self.tensor_lanes > 0,
+            _ => self.counters,
+        }
     }
 
     /// Bytes in a beat of the AXI port.

@@ -58,7 +58,7 @@ numbered! {
         0x14 GridY "grid_y" "Blocks in y, from 1 to 65,535.";
         0x18 GridZ "grid_z" "Blocks in z, from 1 to 65,535.";
         0x1c BlockThreads "block_threads" "Threads a block, from 1 to 1024.";
-        0x20 Registers "registers" "Registers a thread, up to 63.";
+        0x20 Registers "registers" "Registers a thread: up to 63, or 255 where `register_bits` is 8.";
         0x24 SharedBytes "shared_bytes" "Shared memory a block, a multiple of 128.";
         0x28 LocalBytes "local_bytes" "Local memory a thread, a multiple of 16.";
         0x2c LocalAddress "local_address"
@@ -167,6 +167,7 @@ numbered! {
         22 TextureHits "texture_hits" "Texels that the texture caches read without a fetch.";
         23 TextureMisses "texture_misses" "Texels for which they fetched a line.";
         24 EccCorrections "ecc_corrections" "Words that were read with one wrong bit, and corrected.";
+        25 TensorCycles "tensor_cycles" "Cycles in which a tensor unit's lanes were fed, summed over the units.";
     }
 }
 

@@ -1,6 +1,6 @@
 //! What an instruction reads and writes, and whether it is legal.
 
-use crate::field::{self, Atomic, Span};
+use crate::field::{self, Atomic, Product, Span};
 use crate::{Instruction, Opcode, Operand, Predicate, Register, Slot, Spec, Unit, abi};
 
 /// The registers that one operand names.
@@ -91,6 +91,11 @@ impl Instruction {
                 1 << self.get(field::CHANNELS) as usize
             }
             Slot::D | Slot::C if opcode.spec().unit == Unit::Texture => 4,
+            Slot::D | Slot::C if opcode == Opcode::Mma => {
+                4 >> usize::from(self.get(field::PRODUCT) == Product::Packed)
+            }
+            Slot::A if opcode == Opcode::Mma => 4 >> usize::from(self.get(field::SHORT)),
+            Slot::B(_) if opcode == Opcode::Mma => 2 >> usize::from(self.get(field::SHORT)),
             Slot::D if opcode.writes_pair() => 2,
             Slot::A | Slot::B(_) | Slot::C if opcode.reads_pairs() => 2,
             _ => 1,
@@ -119,7 +124,9 @@ impl Instruction {
     fn b_is_legal(self, spec: &Spec) -> bool {
         match self.b() {
             _ if spec.immediate().is_none() => true,
-            Operand::Register(_) | Operand::Immediate(_) => true,
+            Operand::Register(_) => true,
+            _ if spec.unit == Unit::Tensor => false,
+            Operand::Immediate(_) => true,
             Operand::SwappedConstant(_) if !spec.swaps() => false,
             Operand::Constant(address) | Operand::SwappedConstant(address) => {
                 usize::from(address.bank) < abi::BANKS

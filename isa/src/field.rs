@@ -1,4 +1,4 @@
-//! Where everything lies in the 64-bit instruction word.
+//! Where everything lies in the instruction word.
 //!
 //! ```text
 //!  63      51 50        31 30  29 28 23 22 17 16 11 10    7 6      0
@@ -6,6 +6,9 @@
 //! ```
 //!
 //! An instruction without a `d` or `c` register may keep modifiers there.
+//!
+//! That is all of it on most machines. One with 255 registers a thread has two more bits for each of `d`, `a`, `c`
+//! and `b`, from bit 64 on.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -33,7 +36,14 @@ pub struct Span {
     pub width: usize,
     /// [`FieldValue::NAMES`]. An encoding past the end makes the instruction illegal.
     pub names: &'static [&'static str],
+    /// For a register, the lowest of the [`UPPER_BITS`] that only a wide word has.
+    pub upper: Option<usize>,
 }
+
+/// The bits that a wide word adds to each register's number.
+pub const UPPER_BITS: usize = 2;
+/// The bits in a wide word.
+pub const WIDE_WORD_BITS: usize = 64 + 4 * UPPER_BITS;
 
 impl Span {
     /// The bit positions.
@@ -42,8 +52,9 @@ impl Span {
     }
 
     /// The span's bits, in place.
-    pub const fn mask(self) -> u64 {
-        ((1 << self.width) - 1) << self.low
+    pub const fn mask(self) -> u128 {
+        let upper = if let Some(low) = self.upper { ((1 << UPPER_BITS) - 1) << low } else { 0 };
+        ((1 << self.width) - 1) << self.low | upper
     }
 }
 
@@ -56,7 +67,12 @@ pub struct Field<T> {
 }
 
 const fn field<T: FieldValue>(name: &'static str, low: usize, width: usize) -> Field<T> {
-    Field { span: Span { name, low, width, names: T::NAMES }, holds: PhantomData }
+    Field { span: Span { name, low, width, names: T::NAMES, upper: None }, holds: PhantomData }
+}
+
+const fn register(name: &'static str, low: usize, upper: usize) -> Field<Register> {
+    let span = Span { name, low, width: Register::NARROW_BITS, names: &[], upper: Some(upper) };
+    Field { span, holds: PhantomData }
 }
 
 /// Which instruction this is.
@@ -64,15 +80,15 @@ pub const OPCODE: Field<u32> = field("opcode", 0, 7);
 /// Only the active threads in which this holds execute the instruction.
 pub const GUARD: Field<Condition> = field("guard", 7, 4);
 /// The destination register.
-pub const D: Field<Register> = field("d", 11, 6);
+pub const D: Field<Register> = register("d", 11, 64);
 /// The first source register.
-pub const A: Field<Register> = field("a", 17, 6);
+pub const A: Field<Register> = register("a", 17, 66);
 /// The third source register, and a store's data.
-pub const C: Field<Register> = field("c", 23, 6);
+pub const C: Field<Register> = register("c", 23, 68);
 /// How to read the bits of `b`.
 pub const B_KIND: Field<OperandKind> = field("kind", 29, 2);
 /// `b` as a register.
-pub const B_REGISTER: Field<Register> = field("b", 31, 6);
+pub const B_REGISTER: Field<Register> = register("b", 31, 70);
 /// `b` as an immediate, or a memory access's signed offset in bytes.
 pub const B_IMMEDIATE: Field<u32> = field("immediate", 31, 20);
 /// `b` as a [`crate::ConstantAddress::flat`].
@@ -117,7 +133,7 @@ pub const ABSOLUTE: [Field<bool>; 3] =
     [field("absolute_a", 53, 1), field("absolute_b", 54, 1), field("absolute_c", 60, 1)];
 /// Subnormal FP32 sources and results become zeros of the same sign.
 pub const FLUSH: Field<bool> = field("ftz", 55, 1);
-/// Limit the result to [+0, 1]. NaN gives +0.
+/// Limit the result to [+0, 1]. NaN gives +0. In `mma`, limit a sum of integers to 32 bits.
 pub const SATURATE: Field<bool> = field("sat", 56, 1);
 /// The direction of rounding.
 pub const ROUNDING: Field<Rounding> = field("rounding", 57, 2);
@@ -138,6 +154,11 @@ pub const COORDINATES: Field<Coordinates> = field("coordinates", 51, 2);
 pub const CHANNELS: Field<Channels> = field("channels", 53, 2);
 /// The channel that `tld4` gathers.
 pub const COMPONENT: Field<Component> = field("component", 51, 2);
+
+/// What `mma` multiplies, and what it adds the products to.
+pub const PRODUCT: Field<Product> = field("product", 51, 3);
+/// `mma` has rows and columns of four words, and not of eight.
+pub const SHORT: Field<bool> = field("short", 54, 1);
 
 /// How `shfl` finds the thread that it reads.
 pub const SHUFFLE: Field<Shuffle> = field("shuffle", 51, 2);
@@ -377,6 +398,44 @@ enumeration! {
 }
 
 enumeration! {
+    /// The factors of `mma`, which fill each word, and its sums, of which each has a word unless this says otherwise.
+    Product {
+        /// FP16, with sums in FP32.
+        F16 = "f16",
+        /// FP16, with two sums of FP16 in each word.
+        Packed = "f16x2",
+        /// BF16, with sums in FP32.
+        Bf16 = "bf16",
+        /// TF32, which is the upper 19 bits of FP32, with sums in FP32.
+        Tf32 = "tf32",
+        /// Unsigned bytes. The sums of all bytes have a sign.
+        U8 = "u8",
+        /// Bytes, which have a sign in A.
+        S8U8 = "s8u8",
+        /// Bytes, which have a sign in B.
+        U8S8 = "u8s8",
+        /// Bytes that all have a sign.
+        S8 = "s8",
+    }
+}
+
+impl Product {
+    /// For bytes, whether those of A have a sign, and those of B.
+    pub fn signs(self) -> Option<[bool; 2]> {
+        (self as u32).checked_sub(Self::U8 as u32).map(|code| [code & 1 != 0, code & 2 != 0])
+    }
+
+    /// The factors in a word.
+    pub fn factors(self) -> usize {
+        match self {
+            Self::Tf32 => 1,
+            Self::F16 | Self::Packed | Self::Bf16 => 2,
+            _ => 4,
+        }
+    }
+}
+
+enumeration! {
     /// What `s2r` reads.
     Special {
         /// The thread's place in its block, with x varying fastest.
@@ -451,13 +510,15 @@ impl FieldValue for bool {
     }
 }
 
+/// If the lower bits are all ones, the upper ones are inverted. So `rz` has zeros there, as `r0` to `r62` do.
 impl FieldValue for Register {
     fn to_bits(self) -> u32 {
-        self.0.into()
+        let lower = Self::NARROW_COUNT as u8;
+        (if self.0 & lower == lower { self.0 ^ !lower } else { self.0 }).into()
     }
 
     fn from_bits(bits: u32) -> Self {
-        Self(bits as u8)
+        Self(Self(bits as u8).to_bits() as u8)
     }
 }
 

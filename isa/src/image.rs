@@ -5,13 +5,13 @@
 //! change the version.
 //!
 //! In version 2, each kernel's inlined lines follow the program. A program that has none is written
-//! as version 1.
+//! as version 1. Version 3 is the same as 2, and is written only if an instruction has more than 64 bits.
 
 use crate::{InlinedLine, Kernel, Program};
 
 /// The high bit and the line ending show at once that a file was treated as text.
 const MAGIC: &[u8; 8] = b"\x89HBIN\r\n\0";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const MAX_BYTES: usize = 128 << 20;
 
 /// Why some bytes are not a kernel image.
@@ -60,7 +60,12 @@ impl Program {
     pub fn to_image(&self) -> Vec<u8> {
         const PLAIN: &str = "a program holds only plain data";
         let mut body = postcard::to_allocvec(self).expect(PLAIN);
-        let version = if self.kernels.iter().all(|it| it.inlined.is_empty()) { 1 } else { VERSION };
+        let needs = |kernel: &Kernel| match kernel.code.iter().any(|word| word.0 >> u64::BITS != 0)
+        {
+            true => 3,
+            false => 1 + u32::from(!kernel.inlined.is_empty()),
+        };
+        let version = self.kernels.iter().map(needs).fold(1, u32::max);
         for kernel in self.kernels.iter().filter(|_| version >= 2) {
             body.extend(postcard::to_allocvec(&inlining(kernel)).expect(PLAIN));
         }

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::field::{self, Field, FieldValue, OperandKind, Span};
-use crate::{Condition, ConstantAddress, Immediate, Opcode, Operand, Predicate, Slot};
+use crate::{Condition, Config, ConstantAddress, Immediate, Opcode, Operand, Predicate, Slot};
 
-/// A 64-bit instruction word. It need not be legal; bits that its opcode does not use are ignored.
+/// An instruction word. It need not be legal; bits that its opcode does not use are ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Instruction(pub u64);
+pub struct Instruction(pub u128);
 
 /// The bits that an immediate lacks.
 const IMMEDIATE_GAP: usize = 32 - field::B_IMMEDIATE.span.width;
@@ -60,14 +60,19 @@ impl Instruction {
 
     /// Reads a field's encoding.
     pub fn bits(self, span: Span) -> u32 {
-        ((self.0 & span.mask()) >> span.low) as u32
+        let run = |low: usize, width: usize| (self.0 >> low & ((1 << width) - 1)) as u32;
+        let upper = span.upper.map_or(0, |low| run(low, field::UPPER_BITS) << span.width);
+        run(span.low, span.width) | upper
     }
 
     /// Replaces a field's encoding. Panics if it does not fit.
     #[must_use]
     pub fn with_bits(self, span: Span, bits: u32) -> Self {
-        assert!(u64::from(bits) >> span.width == 0, "{bits:#x} does not fit in `{}`", span.name);
-        Self(self.0 & !span.mask() | u64::from(bits) << span.low)
+        let (lower, upper) = (u128::from(bits) % (1 << span.width), u128::from(bits) >> span.width);
+        let placed = lower << span.low | span.upper.map_or(0, |low| upper << low);
+        let word = Self(self.0 & !span.mask() | placed);
+        assert!(word.bits(span) == bits, "{bits:#x} does not fit in `{}`", span.name);
+        word
     }
 
     /// Operand `b`.
@@ -87,12 +92,20 @@ impl Instruction {
     /// Replaces operand `b`, unless it is an immediate that does not fit.
     pub fn with_b(self, operand: Operand) -> Option<Self> {
         let (kind, bits) = match operand {
-            Operand::Register(register) => (OperandKind::Register, register.to_bits()),
+            Operand::Register(_) => (OperandKind::Register, 0),
             Operand::Immediate(value) => (OperandKind::Immediate, self.immediate().narrow(value)?),
             Operand::Constant(address) => (OperandKind::Constant, address.flat()),
             Operand::SwappedConstant(address) => (OperandKind::SwappedConstant, address.flat()),
         };
-        Some(self.with(field::B_KIND, kind).with(field::B_IMMEDIATE, bits))
+        let word = self.with_bits(field::B_REGISTER.span, 0).with(field::B_IMMEDIATE, bits);
+        let word =
+            if let Operand::Register(b) = operand { word.with(field::B_REGISTER, b) } else { word };
+        Some(word.with(field::B_KIND, kind))
+    }
+
+    /// Its bytes in a machine's memory.
+    pub fn to_bytes(self, config: &Config) -> impl Iterator<Item = u8> + use<> {
+        self.0.to_le_bytes().into_iter().take(config.instruction_bytes())
     }
 
     /// A memory access's offset in bytes.

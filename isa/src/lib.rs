@@ -21,6 +21,7 @@ pub mod sfu;
 mod source;
 mod split;
 mod table;
+pub mod tensor;
 pub mod texture;
 mod timing;
 

@@ -59,6 +59,12 @@ impl Segment {
 impl Kernel {
     fn check(&self) -> Result<(), String> {
         at_most("instructions", self.code.len() as u64, abi::MAX_INSTRUCTIONS)?;
+        let widest = self.code.iter().map(|word| u128::BITS - word.0.leading_zeros()).max();
+        at_most(
+            "bits in an instruction",
+            widest.unwrap_or(0).into(),
+            crate::field::WIDE_WORD_BITS,
+        )?;
         at_most("literals", self.literals.len() as u64, MAX_LITERALS)?;
         at_most("registers", self.registers.into(), Register::COUNT)?;
         at_most("bytes of shared memory", self.shared_bytes.into(), MAX_SHARED_BYTES)?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Config, Register, WARP_SIZE, abi};
+use crate::{Config, WARP_SIZE, abi};
 
 /// Something of which each resident block takes a share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +81,6 @@ impl Config {
         let warps = u64::from(block_threads.div_ceil(WARP_SIZE as u32)) * u64::from(blocks);
         let threads = warps.div_ceil(self.partitions as u64).max(1) * WARP_SIZE as u64;
         let each = (self.registers / self.partitions) as u64 / threads;
-        (each - each % self.register_unit() as u64).min(Register::COUNT as u64) as u32
+        (each - each % self.register_unit() as u64).min(self.thread_registers().into()) as u32
     }
 }

@@ -1,14 +1,18 @@
 //! The things that an instruction can name: registers, predicates, constants and immediates.
 
-/// One of a thread's 32-bit registers, `r0` to `r62`, or `rz`.
+/// One of a thread's 32-bit registers, from `r0` on, or `rz`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Register(pub u8);
 
 impl Register {
     /// `rz`: reads as zero, and discards what is written. As a vector, all of its words do.
-    pub const ZERO: Self = Self(63);
-    /// The most registers that a thread can have.
-    pub const COUNT: usize = 63;
+    pub const ZERO: Self = Self(255);
+    /// The most registers that a thread can have, on any machine.
+    pub const COUNT: usize = 255;
+    /// The bits that name a register in an instruction of 64 bits.
+    pub const NARROW_BITS: usize = 6;
+    /// The most registers that a thread can have with such instructions.
+    pub const NARROW_COUNT: usize = (1 << Self::NARROW_BITS) - 1;
     /// Banks in a partition's register file.
     pub const BANKS: usize = 4;
 

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use toml::{Spanned, Table, Value};
 
 use crate::source::unknown;
-use crate::{Config, SourceError, abi};
+use crate::{Config, SourceError, abi, tensor};
 
 /// The longest configuration file, in bytes.
 const MAX_FILE_BYTES: usize = 64 * 1024;
@@ -75,7 +75,8 @@ impl Default for Config {
 
 impl Config {
     /// The names that [`Config::preset`] knows, smallest machine first.
-    pub const PRESETS: &[&str] = &["pico", "tiny", "ulx3s", "fermi", "g80", "m2070", "gtx480"];
+    pub const PRESETS: &[&str] =
+        &["pico", "tiny", "tiny-tensor", "ulx3s", "fermi", "tensor", "g80", "m2070", "gtx480"];
 
     /// The preset of a command that names no machine, and of a file that names no `base`.
     pub const DEFAULT_PRESET: &str = "fermi";
@@ -87,6 +88,8 @@ impl Config {
             "tiny" => Some(Self::tiny()),
             "ulx3s" => Some(Self::ulx3s()),
             "fermi" => Some(Self::fermi()),
+            "tiny-tensor" => Some(Self::tiny_tensor()),
+            "tensor" => Some(Self::tensor()),
             "g80" => Some(Self::g80()),
             "m2070" => Some(Self::m2070()),
             "gtx480" => Some(Self::gtx480()),
@@ -145,10 +148,14 @@ impl Config {
         key!(fp64_lanes).none_or_power_of_two(1..=64)?;
         key!(sfu_lanes).none_or_power_of_two(1..=64)?;
         key!(custom_lanes).none_or_power_of_two(1..=32)?;
+        key!(tensor_lanes).none_or_power_of_two(1..=32)?;
+        let rule = format!("0 while `lanes` is {}, since that unit needs at least 4", self.lanes);
+        key!(tensor_lanes).require(self.tensor_lanes == 0 || self.lanes >= tensor::QUAD, rule)?;
         key!(fma_stages).within(3..=16)?;
         key!(warps).multiple(self.partitions, " (`partitions`)", 64)?;
         key!(blocks).within(1..=32)?;
         key!(registers).multiple(256 * self.partitions, " (256 for each partition)", 65_536)?;
+        key!(register_bits).require(matches!(self.register_bits, 6 | 8), "6 or 8".into())?;
         key!(instruction_buffer).within(1..=4)?;
         key!(scoreboard_entries).within(2..=16)?;
         key!(loads_in_flight).within(2..=64)?;
@@ -159,7 +166,7 @@ impl Config {
         key!(banks).power_of_two(1..=32)?;
         key!(l1_ways).within(1..=8)?;
         key!(l1_bytes).cache(self.l1_ways, "`l1_ways`", 131_072)?;
-        key!(l1_misses).within(2..=32)?;
+        key!(l1_misses).within(2..=64)?;
         key!(l1_waiters).power_of_two(2..=64)?;
         let whole =
             self.small_shared_bytes.is_multiple_of(1024) && self.small_shared_bytes <= 98_304;

@@ -2,8 +2,8 @@
 //! the reference page all read it.
 
 use crate::field::{
-    ARRIVE, ATOMIC, CHANNELS, COMBINE, COMPARE, COMPONENT, COORDINATES, FLUSH, HIGH, LEFT,
-    ROUNDING, SATURATE, SHUFFLE, SIGNED, SIZE, SPACE, Span, VOLATILE, VOTE, WIDE, WRAP,
+    ARRIVE, ATOMIC, CHANNELS, COMBINE, COMPARE, COMPONENT, COORDINATES, FLUSH, HIGH, LEFT, PRODUCT,
+    ROUNDING, SATURATE, SHORT, SHUFFLE, SIGNED, SIZE, SPACE, Span, VOLATILE, VOTE, WIDE, WRAP,
 };
 
 /// The part of the SM that executes an instruction.
@@ -31,6 +31,8 @@ pub enum Unit {
     Texture,
     /// Lanes for a user's own instructions, which a configuration may add.
     Custom,
+    /// The tensor unit, which a configuration may add.
+    Tensor,
 }
 
 impl Unit {
@@ -116,7 +118,7 @@ impl Spec {
 
     /// Whether the third source may be the constant.
     pub fn swaps(&self) -> bool {
-        self.immediate().is_some() && self.slots.contains(&Slot::C)
+        self.immediate().is_some() && self.slots.contains(&Slot::C) && self.unit != Unit::Tensor
     }
 
     /// How many sources, from the first, take `-x` and `|x|`.
@@ -291,6 +293,9 @@ instructions! {
         "`d` = the `a` of the thread that `b` and `c` name, or 0 if it does not execute; `pd` is whether it is in range.";
     0x61 Vote "vote" Warp [D, Pd, Ps] [VOTE]
         "`d` = the set of the executing threads in which `ps` holds; `pd` is their verdict.";
+
+    0x68 Mma "mma" Tensor [D, A, B, C] [PRODUCT, SHORT, SATURATE]
+        "`d = a * b + c`, for matrices that lie across the warp. `b` must be registers. A thread that does not execute gives zeros.";
 
     0x70 Bra "bra" Control [Target] [] "Branches.";
     0x71 Exit "exit" Control [] [] "Ends the thread.";

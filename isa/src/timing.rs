@@ -1,7 +1,7 @@
 //! How soon an instruction's result can be used. The compiler schedules by these figures, and a test
 //! holds them to the RTL's.
 
-use crate::{Config, Opcode, Unit, WARP_SIZE};
+use crate::{Config, Opcode, Unit, WARP_SIZE, tensor};
 
 /// The cycles from an instruction's issue to its first read of the register file.
 const ISSUE_TO_READ: usize = 3;
@@ -9,6 +9,8 @@ const ISSUE_TO_READ: usize = 3;
 const READ_TO_LANES: usize = 2;
 /// The cycles that an instruction of the narrow lanes spends on its way to them and back.
 const NARROW: usize = 7;
+/// The same for the tensor unit.
+const TENSOR: usize = 19;
 /// The cycles that a load from shared memory takes, besides reading its beats and writing them.
 const SHARED_LOAD: usize = 12;
 /// About the cycles that a compact machine takes to convert one value.
@@ -60,6 +62,10 @@ impl Config {
             Unit::Convert => narrow(6),
             Unit::Special => narrow(8),
             Unit::Double => 1 + narrow(6) + usize::from(opcode.writes_pair()),
+            Unit::Tensor => {
+                let computing = tensor::SUMS / self.lanes_of(unit).max(1);
+                return Some(TENSOR + tensor::ROUNDS * self.beats() + computing);
+            }
             Unit::Memory | Unit::Atomic | Unit::Texture | Unit::Control => return None,
         };
         Some(cycles + self.lane_latency)

@@ -1,10 +1,12 @@
 """The labs whose submission is a kernel."""
 
+import random
+import struct
 from math import inf
 from pathlib import Path
 
 from .bench import Bench, Check, Lab, Reply, SetupError, counter, measures, succeeds
-from .jobs import WORD, launch, random_words, write_job
+from .jobs import WORD, as_words, launch, random_words, write_job
 
 
 def run_kernel(bench: Bench) -> Reply:
@@ -127,6 +129,35 @@ def check_debugger(bench: Bench) -> list[Check]:
     ]
 
 
+def prepare_tensor(folder: Path) -> None:
+    side = 128
+    # FP16 holds each of these exactly, and Python's floats hold each sum.
+    a, b = ([random.randint(-2048, 2048) / 2048 for _ in range(side * side)] for _ in range(2))
+    rows, columns = ([each[at : at + side] for at in range(0, side * side, side)] for each in (a, b))
+    exact = [sum(x * y for x, y in zip(row, column, strict=True)) for row in rows for column in columns]
+    inputs = {"a": as_words(a, "e"), "b": as_words(b, "e")}
+    call = launch("product", [2, 2], [256], "a", "b", "c")
+    write_job(folder, inputs, {"c": as_words(exact, "f")}, [call], config="tensor", tolerance=1e-4)
+
+
+def check_tensor(bench: Bench) -> list[Check]:
+    bench.require_tools("nvcc")
+    run = bench.run("--out got")
+
+    def largest_error(_: Reply) -> float:
+        files = (bench.folder / name for name in ("got/c.npy", "c.expect.npy"))
+        got, exact = (struct.unpack("<16384f", file.read_bytes()[-4 * 16384 :]) for file in files)
+        return float(max(abs(x - y) for x, y in zip(got, exact, strict=True)))
+
+    return [
+        measures(20, "largest error", run, largest_error, (0, 1e-4)),
+        measures(40, "cycles", run, counter("cycles"), (0, 25_000)),
+        bench.answer(20, "multipliers", 32),
+        bench.answer(10, "last_places_by_fmas", 0),
+        bench.answer(10, "last_places_by_mma", 4),
+    ]
+
+
 FILES = ["kernel.cu", "answers.toml"]
 LABS = [
     Lab("1-indexing", FILES, prepare_indexing, check_indexing),
@@ -134,4 +165,5 @@ LABS = [
     Lab("3-memory", FILES, prepare_memory, check_memory),
     Lab("4-tiling", FILES, prepare_tiling, check_tiling),
     Lab("10-debugger", FILES, prepare_debugger, check_debugger),
+    Lab("14-tensor", FILES, prepare_tensor, check_tensor),
 ]

@@ -13,6 +13,8 @@ pub enum Component {
     RegisterFile,
     /// One FP32 fused multiply-add lane.
     Fma,
+    /// The tensor unit, which only some machines have.
+    Tensor,
     /// The crossbar, which the GPU has in several sizes.
     Crossbar,
     /// The L1 data cache.
@@ -29,6 +31,7 @@ impl Component {
         Self::Scheduler,
         Self::RegisterFile,
         Self::Fma,
+        Self::Tensor,
         Self::Crossbar,
         Self::L1,
         Self::Sm,
@@ -46,6 +49,7 @@ impl Component {
             Self::Scheduler => "warp_scheduler",
             Self::RegisterFile => "register_file",
             Self::Fma => "fma32",
+            Self::Tensor => "tensor_unit",
             Self::Crossbar => "crossbar",
             Self::L1 => "l1_cache",
             Self::Sm => "sm",
@@ -59,6 +63,7 @@ impl Component {
             Self::Scheduler => "picks one of a partition's ready warps each cycle",
             Self::RegisterFile => "a partition's registers, in four banks behind crossbars",
             Self::Fma => "one lane of IEEE 754 FP32 fused multiply-add",
+            Self::Tensor => "multiplies a warp's matrices of FP16, BF16, TF32 or bytes",
             Self::Crossbar => "gives each port to the first requester that wants it",
             Self::L1 => "a set-associative, write-through data cache that misses do not block",
             Self::Sm => "a streaming multiprocessor, which takes blocks and runs their warps",
@@ -78,11 +83,27 @@ impl Component {
         };
         match self {
             Self::Scheduler => only(&["partitions", "warps", "scheduler"]),
-            Self::RegisterFile => only(&["partitions", "lanes", "registers", "compact", "ecc"]),
+            Self::RegisterFile => only(&[
+                "partitions",
+                "lanes",
+                "tensor_lanes",
+                "registers",
+                "register_bits",
+                "compact",
+                "ecc",
+            ]),
             Self::Fma => only(&["fma_stages"]),
-            Self::Crossbar => {
-                only(&["partitions", "lanes", "registers", "compact", "shared_bytes", "banks"])
-            }
+            Self::Tensor => only(&["lanes", "tensor_lanes"]),
+            Self::Crossbar => only(&[
+                "partitions",
+                "lanes",
+                "tensor_lanes",
+                "registers",
+                "register_bits",
+                "compact",
+                "shared_bytes",
+                "banks",
+            ]),
             Self::L1 => only(&[
                 "partitions",
                 "lanes",
@@ -117,6 +138,7 @@ impl Component {
             Self::RegisterFile => Some(1),
             Self::L1 => Some(2),
             Self::Fma => Some(config.fma_stages),
+            Self::Tensor => Some(crate::tensor::latency(&self.host(config))),
             Self::Sm | Self::Gpu => None,
         }
     }
@@ -127,6 +149,7 @@ impl Component {
             Self::Scheduler => "from `ready` to `grant`",
             Self::RegisterFile => "from a read's grant to its data",
             Self::Fma => "from operands to result, at one a cycle",
+            Self::Tensor => "from a product's last operands to its first result",
             Self::Crossbar => "from a request to its port",
             Self::L1 => "from a load that hits to its response; a miss waits for memory",
             Self::Sm => "from the first block to `idle`",
@@ -134,9 +157,23 @@ impl Component {
         }
     }
 
+    /// Those that a machine has.
+    pub fn of(config: &Config) -> Vec<Self> {
+        Self::ALL.iter().copied().filter(|it| it.host(config) == *config).collect()
+    }
+
+    /// The nearest machine that has it. One without a tensor unit is given the smallest.
+    pub fn host(self, config: &Config) -> Config {
+        let mut host = config.clone();
+        if self == Self::Tensor && config.tensor_lanes == 0 {
+            (host.tensor_lanes, host.lanes) = (1, config.lanes.max(heddle_isa::tensor::QUAD));
+        }
+        host
+    }
+
     /// Builds it for a configuration that has passed [`Config::check`], in its first size.
     pub fn design(self, config: &Config) -> Result<Design, Error> {
-        Ok(crate::gpu(config)?.extract(self.name()).expect("every GPU has every component"))
+        Ok(crate::gpu(&self.host(config))?.extract(self.name()).expect("its host has it"))
     }
 
     /// Each different definition of it in `gpu`, with the name that [`Design::extract`] knows it

@@ -23,6 +23,7 @@ mod scheduler;
 mod sm;
 #[cfg(test)]
 mod structure;
+mod tensor;
 mod texture;
 
 pub use components::Component;

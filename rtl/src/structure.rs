@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 const LAYERS: &[&[&str]] = &[
     &["common"],
     &["pipeline", "float", "crossbar", "ecc", "scheduler"],
-    &["arithmetic", "atomic", "divergence"],
+    &["arithmetic", "atomic", "divergence", "tensor"],
     &["cache", "operands"],
     &["front_end", "texture"],
     &["load_store"],

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Config, WARP_SIZE, abi};
+use heddle_isa::{Config, Instruction, WARP_SIZE, abi};
 
 use crate::Memory;
 use crate::sanitize::Sanitizer;
@@ -129,6 +129,13 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// The instruction at a pc.
+    pub fn instruction(&self, pc: u32, memory: &Memory, config: &Config) -> Instruction {
+        let bytes = config.instruction_bytes() as u32;
+        let part = |offset| memory.read_u64(self.code_address.wrapping_add(bytes * pc + offset));
+        Instruction((0..bytes).step_by(8).map(|at| u128::from(part(at)) << (8 * at)).sum())
+    }
+
     /// Warps a block.
     pub fn block_warps(&self) -> u32 {
         self.block_threads.div_ceil(WARP_SIZE as u32)

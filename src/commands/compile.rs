@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use heddle_compiler::MIN_REGISTERS;
-use heddle_gpu::{CompileOptions, InputError, Module, files};
+use heddle_gpu::{CompileOptions, Config, InputError, Module, files};
 use heddle_isa::Register;
 
 use super::fmad::Fmad;
@@ -22,11 +22,11 @@ pub struct Arguments {
     /// Compile only this kernel; may be repeated
     #[arg(long, value_name = "NAME")]
     kernel: Vec<String>,
-    /// The most registers a thread; other values are spilled to local memory
+    /// The most registers a thread; other values are spilled to local memory. More than 63 need a machine such as `tensor`
     #[arg(
         long,
         value_name = "N",
-        default_value_t = MAX_REGISTERS,
+        default_value_t = CompileOptions::default().max_registers,
         value_parser = clap::value_parser!(u32).range(i64::from(MIN_REGISTERS)..=MAX_REGISTERS.into()),
     )]
     max_registers: u32,
@@ -46,6 +46,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let mut options = CompileOptions::default();
     options.max_registers = arguments.max_registers;
+    if options.max_registers > options.machine.thread_registers() {
+        options.machine = Config::tensor();
+    }
     options.stack_bytes = arguments.stack;
     options.optimise = !arguments.no_optimise;
     options.predicate = !arguments.no_predicate;

@@ -1,7 +1,7 @@
 //! `heddle info`: a configuration, Heddle's limits and the tools that it finds.
 
 use heddle_gpu::{DEFAULT_MAX_CYCLES, InputError};
-use heddle_isa::{Register, WARP_SIZE, abi};
+use heddle_isa::{WARP_SIZE, abi};
 use heddle_runtime::MAX_FILE_BYTES;
 use heddle_runtime::tools::Tool;
 use rayon::prelude::*;
@@ -33,7 +33,7 @@ pub fn run(Arguments { machine }: &Arguments) -> Result<Reply, InputError> {
     ];
     let limits = vec![
         ("block_threads", json!(abi::MAX_BLOCK_THREADS.min(config.warps * WARP_SIZE))),
-        ("thread_registers", json!(Register::COUNT)),
+        ("thread_registers", json!(config.thread_registers())),
         ("device_memory_bytes", json!(config.device_bytes())),
         ("file_bytes", json!(MAX_FILE_BYTES)),
         ("default_max_cycles", json!(DEFAULT_MAX_CYCLES)),

@@ -24,7 +24,7 @@ pub fn run(Arguments { module, machine }: &Arguments) -> Result<Reply, InputErro
     let gpu = heddle_gpu::design(&config)?;
     let components = match module {
         Some(name) => vec![component(&gpu, name)?],
-        None => Component::ALL.to_vec(),
+        None => Component::of(&config),
     };
     let (texts, list): (Vec<_>, Vec<_>) =
         components.into_iter().map(|component| describe(component, &gpu, &config)).unzip();
@@ -88,8 +88,20 @@ pub fn plain(name: &str) -> &str {
     name.strip_prefix("heddle_").unwrap_or(name)
 }
 
+/// Says what to do if `name` is a module that only a machine with a tensor unit has.
+fn require_tensor_unit(gpu: &Design, name: &str) -> Result<(), InputError> {
+    let needs_one = ["tensor_unit", "tensor_collector", "dot_product"].contains(&plain(name));
+    match needs_one && gpu.extract(plain(name)).is_none() {
+        true => Err(InputError::new(
+            "this machine has no tensor unit; use --config tiny-tensor, or set `tensor_lanes`",
+        )),
+        false => Ok(()),
+    }
+}
+
 /// Any module.
 pub fn extract(gpu: &Design, name: &str) -> Result<Design, InputError> {
+    require_tensor_unit(gpu, name)?;
     gpu.extract(plain(name)).ok_or_else(|| {
         let modules = gpu.modules();
         let mut names: Vec<&str> = modules.iter().map(|module| &*module.name).collect();
@@ -100,6 +112,7 @@ pub fn extract(gpu: &Design, name: &str) -> Result<Design, InputError> {
 
 /// The component of which `name` is a size.
 pub fn component(gpu: &Design, name: &str) -> Result<Component, InputError> {
+    require_tensor_unit(gpu, name)?;
     gpu.extract(plain(name)).and_then(|design| Component::named(design.name())).ok_or_else(|| {
         let sizes = Vec::from_iter(Component::ALL.iter().flat_map(|each| each.sizes(gpu)));
         InputError::unknown("component", name, sizes.iter().map(|(name, _)| &**name))

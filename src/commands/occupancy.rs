@@ -77,6 +77,12 @@ fn table(config: &Config, heading: &str, steps: &[Step], given: u32) -> Table {
 pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let &Arguments { block, registers, shared, ref machine } = arguments;
     let config = &machine.config()?;
+    if registers > config.thread_registers() {
+        let (name, most) = (machine.name(), config.thread_registers());
+        return Err(InputError::new(format!(
+            "a thread of {name} has at most {most} registers, not {registers}"
+        )));
+    }
     let held = config.occupancy(block, registers, shared);
     let Occupancy { blocks, warps, limit } = held;
     let (name, slots, percent) = (machine.name(), config.warps, 100.0 * share(config, held));
@@ -93,7 +99,7 @@ pub fn run(arguments: &Arguments) -> Result<Reply, InputError> {
     let bytes = (0..=config.shared_bytes as u32).step_by(abi::SHARED_UNIT);
     let by_block = steps(1, sizes, |it| config.occupancy(it, registers, shared));
     let by_registers =
-        steps(0, 0..=Register::COUNT as u32, |it| config.occupancy(block, it, shared));
+        steps(0, 0..=config.thread_registers(), |it| config.occupancy(block, it, shared));
     let by_shared = steps(0, bytes, |it| config.occupancy(block, registers, it));
     for (key, heading, steps, given) in [
         ("by_block", "threads a block", by_block, block),

@@ -1,7 +1,8 @@
 //! The figures of one launch. Its fields are the keys of the JSON.
 
 use heddle_isa::abi::LINE_BYTES;
-use heddle_isa::{Instruction, Opcode};
+use heddle_isa::field::{self, Product};
+use heddle_isa::{Instruction, Opcode, Unit, WARP_SIZE, tensor};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -27,6 +28,9 @@ pub struct Roofline {
     pub flop: u64,
     pub peak_flop_per_cycle: f64,
     pub peak_bytes_per_cycle: f64,
+    /// The tensor units' peak with FP16, if the machine has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_tensor_flop_per_cycle: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -95,10 +99,20 @@ fn sum(report: &Report, profile: &Profile, each: impl Fn(Instruction, &Tally) ->
     instructions.fold(0.0, |sum, (&word, tally)| sum + each(word, tally))
 }
 
-fn flop(opcode: Opcode) -> u64 {
-    match opcode {
-        Opcode::Ffma | Opcode::Dfma => 2,
-        Opcode::Fadd | Opcode::Fmul | Opcode::Dadd | Opcode::Dmul => 1,
+/// The flop of one dot product that has so many words.
+fn dot_flop(product: Product, words: usize) -> u64 {
+    if product.signs().is_some() { 0 } else { (2 * words * product.factors()) as u64 }
+}
+
+/// For each thread that executes an instruction.
+fn flop(word: Instruction) -> u64 {
+    match word.opcode() {
+        Some(Opcode::Ffma | Opcode::Dfma) => 2,
+        Some(Opcode::Fadd | Opcode::Fmul | Opcode::Dadd | Opcode::Dmul) => 1,
+        Some(Opcode::Mma) => {
+            let words = tensor::DEPTH >> usize::from(word.get(field::SHORT));
+            dot_flop(word.get(field::PRODUCT), words) * (tensor::SUMS / WARP_SIZE) as u64
+        }
         _ => 0,
     }
 }
@@ -116,14 +130,12 @@ impl<'a> Summary<'a> {
 
         let dram_read_bytes = count(Counter::MemoryReads) * LINE_BYTES as u64;
         let dram_written_bytes = count(Counter::MemoryWrites) * 4 * config.banks as u64;
-        let lanes = Lanes::ALL.map(|it| {
+        let lanes = Lanes::ALL.into_iter().filter(|it| it.is_listed(config)).map(|it| {
             (it.name(), sum(report, profile, |word, tally| it.cycles(config, word, tally)))
         });
         let memory =
             |it: Memory| sum(report, profile, |word, tally| it.cycles(config, word, tally));
-        let is_listed =
-            |(name, _): &(&str, _)| *name != Lanes::Custom.name() || config.custom_lanes > 0;
-        let at_work = lanes.into_iter().filter(is_listed).chain([
+        let at_work = lanes.chain([
             ("load_store", Memory::ALL.map(memory).iter().sum()),
             ("atomic", memory(Memory::Atomics)),
             ("texture", memory(Memory::Textures)),
@@ -134,8 +146,9 @@ impl<'a> Summary<'a> {
             sum(report, profile, |word, tally| units::collector_cycles(config, word, tally));
         let narrow = Lanes::NARROW
             .map(|it| sum(report, profile, |word, tally| it.cycles(config, word, tally)));
+        let tensor = sum(report, profile, |word, tally| Lanes::Tensor.cycles(config, word, tally));
         // Only a launch that was stopped has issued more than it had time for.
-        let arithmetic = collector.max(narrow.iter().sum()).min(cycles as f64);
+        let arithmetic = collector.max(narrow.iter().sum()).max(tensor).min(cycles as f64);
         let peak_ipc = units::schedulers(config).min(total.issues as f64 / arithmetic);
 
         let rate = |hits, misses| {
@@ -148,8 +161,8 @@ impl<'a> Summary<'a> {
             ("texture", rate(Counter::TextureHits, Counter::TextureMisses)),
         ];
         let lanes = (config.sms * config.partitions * config.lanes) as f64;
-        let all_flop =
-            sum(report, profile, |word, it| (word.opcode().map_or(0, flop) * it.executed) as f64);
+        let dots = units::schedulers(config) * config.lanes_of(Unit::Tensor) as f64;
+        let all_flop = sum(report, profile, |word, it| (flop(word) * it.executed) as f64);
         let slots = (config.sms * config.warps) as f64;
         let mut summary = Self {
             launch,
@@ -175,6 +188,8 @@ impl<'a> Summary<'a> {
                 flop: all_flop as u64,
                 peak_flop_per_cycle: 2.0 * lanes,
                 peak_bytes_per_cycle: config.memory_bytes_per_cycle(),
+                peak_tensor_flop_per_cycle: (dots > 0.0)
+                    .then_some(dots * dot_flop(Product::F16, tensor::DEPTH) as f64),
             },
             lines: lines::gather(report, profile),
             advice: Vec::new(),

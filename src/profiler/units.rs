@@ -1,6 +1,6 @@
 //! How long each unit of the chip was at work, and for which instructions.
 
-use heddle_isa::{Instruction, Opcode, Unit, WARP_SIZE};
+use heddle_isa::{Instruction, Opcode, Unit, WARP_SIZE, tensor};
 
 use crate::Config;
 use crate::profile::Tally;
@@ -14,11 +14,19 @@ pub enum Lanes {
     Special,
     Convert,
     Custom,
+    Tensor,
 }
 
 impl Lanes {
-    pub const ALL: [Self; 6] =
-        [Self::Integer, Self::Fp32, Self::Fp64, Self::Special, Self::Convert, Self::Custom];
+    pub const ALL: [Self; 7] = [
+        Self::Integer,
+        Self::Fp32,
+        Self::Fp64,
+        Self::Special,
+        Self::Convert,
+        Self::Custom,
+        Self::Tensor,
+    ];
     /// Those that take a beat in each cycle, straight from the operand collector.
     pub const WIDE: [Self; 2] = [Self::Integer, Self::Fp32];
     /// Those that take turns at a queue of their own, and work beside the others.
@@ -33,6 +41,16 @@ impl Lanes {
             Self::Special => "special",
             Self::Convert => "convert",
             Self::Custom => "custom",
+            Self::Tensor => "tensor",
+        }
+    }
+
+    /// Those that most machines lack are listed only where they are built.
+    pub fn is_listed(self, config: &Config) -> bool {
+        match self {
+            Self::Custom => config.custom_lanes > 0,
+            Self::Tensor => config.tensor_lanes > 0,
+            _ => true,
         }
     }
 
@@ -51,6 +69,9 @@ impl Lanes {
             | (Self::Special, Some(unit @ Unit::Special))
             | (Self::Custom, Some(unit @ Unit::Custom))
             | (Self::Convert, Some(unit @ Unit::Convert)) => steps(unit),
+            (Self::Tensor, Some(unit @ Unit::Tensor)) => {
+                tensor::SUMS / config.lanes_of(unit).max(1)
+            }
             _ => 0,
         };
         (tally.issues * each as u64) as f64 / schedulers(config)

@@ -34,7 +34,7 @@ impl Program {
         arguments: &[OsString],
         fmad: Option<bool>,
     ) -> Result<Self, InputError> {
-        let built = heddle_cudart::Program::prepare(path, flags, fmad)?;
+        let built = heddle_cudart::Program::prepare(path, flags, fmad, None)?;
         Ok(Self { content: built.content()?, built, arguments: arguments.to_vec(), fmad })
     }
 

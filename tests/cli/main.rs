@@ -41,6 +41,8 @@ mod students_bugs;
 mod support;
 mod sweep;
 mod synth;
+#[cfg(target_os = "linux")]
+mod tensor;
 mod testbench;
 #[cfg(unix)]
 mod tools;

@@ -26,6 +26,14 @@ fn numba_and_triton_print_what_they_did_on_the_card() {
 }
 
 #[full_test]
+fn tritons_dot_runs_on_the_tensor_unit_with_the_cards_bits() {
+    let path = repository("testbenches/silicon/tensor/triton_dot");
+    let (script, expected) = (format!("{path}.py"), fs::read_to_string(path + ".stdout").unwrap());
+    let finished = exec(&Folder::new(), &[&script, "--config", "tensor", "--lockstep"]);
+    assert_eq!(finished.fails(0, &[]).stdout, expected);
+}
+
+#[full_test]
 fn faults_and_profiles_give_python_lines() {
     let source = "\
 import sys, numpy

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use bitvec::prelude::*;
 use heddle_hdl::Cover;
 use heddle_isa::field::{self, OperandKind, Space, Span};
-use heddle_isa::{Config, Instruction, Opcode};
+use heddle_isa::{Config, Instruction, Opcode, Unit};
 use heddle_runtime::trace::{Event, Mismatch, Observer};
 use heddle_runtime::{Launch, Memory, Outcome};
 use serde::{Deserialize, Serialize};
@@ -102,12 +102,17 @@ pub struct Coverage {
     pub modifiers: Points,
 }
 
-/// For a machine without custom lanes, and for one with them.
-static UNTOUCHED: LazyLock<[Coverage; 2]> = LazyLock::new(|| [false, true].map(untouched));
+/// The units whose opcodes count only on a machine that has them.
+const ADDED: [Unit; 2] = [Unit::Custom, Unit::Tensor];
+/// For a machine with each set of those, which has a bit for each.
+static UNTOUCHED: LazyLock<[Coverage; 1 << ADDED.len()]> =
+    LazyLock::new(|| std::array::from_fn(untouched));
 
 /// Every opcode and modifier, with none hit.
-fn untouched(with_custom: bool) -> Coverage {
-    let all = Opcode::ALL.iter().filter(|it| with_custom || !Opcode::CUSTOM.contains(it));
+fn untouched(added: usize) -> Coverage {
+    let is_there =
+        |unit| ADDED.iter().position(|&it| it == unit).is_none_or(|bit| added >> bit & 1 != 0);
+    let all = Opcode::ALL.iter().filter(|it| is_there(it.spec().unit));
     let opcodes = all.clone().map(|opcode| (opcode.spec().mnemonic.to_owned(), false));
     let choices = all.flat_map(|&opcode| {
         modifiers(opcode).flat_map(move |span| {
@@ -127,7 +132,9 @@ impl Coverage {
         marks: &Executed,
     ) -> Self {
         let covers = covers.iter().map(|it| (format!("{}.{}", it.module, it.name), it.hit));
-        let untouched = UNTOUCHED[usize::from(config.custom_lanes > 0)].clone();
+        let added =
+            ADDED.iter().rfold(0, |set, &it| set << 1 | usize::from(config.lacks(it).is_none()));
+        let untouched = UNTOUCHED[added].clone();
         let mut coverage = Self { covers: Points::new(covers), ..untouched };
         let mut seen = HashSet::new();
         for pc in marks.issued.iter_ones() {
@@ -179,6 +186,9 @@ fn modifiers(opcode: Opcode) -> impl Iterator<Item = Span> {
 fn values(opcode: Opcode, span: Span) -> &'static [&'static str] {
     match span.names {
         [] => &["off", "on"],
+        names if (opcode, span) == (Opcode::Mma, field::B_KIND.span) => {
+            &names[..OperandKind::Immediate as usize]
+        }
         names if span == field::B_KIND.span && !opcode.spec().swaps() => {
             &names[..OperandKind::SwappedConstant as usize]
         }
@@ -242,7 +252,7 @@ mod tests {
             marks.event(0, &Event::Issue { warp: 0, pc, active: 1, executed }).unwrap();
         }
         let coverage = Coverage::of(&Config::tiny(), &[], &code, &marks);
-        let opcodes = Opcode::ALL.len() - Opcode::CUSTOM.len();
+        let opcodes = Opcode::ALL.iter().filter(|it| !ADDED.contains(&it.spec().unit)).count();
         assert_eq!((coverage.opcodes.hit(), coverage.opcodes.total()), (1, opcodes));
         let holes: Vec<&str> = coverage.modifiers.holes().collect();
         assert!(holes.contains(&"fadd rounding=rz") && holes.contains(&"fadd ftz=on"));

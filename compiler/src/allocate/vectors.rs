@@ -1,4 +1,4 @@
-//! Decides which values lie side by side, for FP64 operations and for the loads and stores that
+//! Decides which values lie side by side, for FP64 operations, for matrices, and for the loads and stores that
 //! move several words.
 //!
 //! A value is in at most one vector. Where an operation needs it elsewhere, it is copied.

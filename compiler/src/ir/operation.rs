@@ -135,8 +135,8 @@ pub struct Operation {
     pub results: SmallVec<[Value; 4]>,
     /// `pd`.
     pub flag: Option<Value>,
-    /// Those of `a`, `b`, `c` and `pq` that the opcode has, with each word of a pair or of a
-    /// stored vector.
+    /// Those of `a`, `b`, `c` and `pq` that the opcode has, with each word of a pair, of a
+    /// stored vector or of a matrix.
     pub sources: SmallVec<[Operand; 3]>,
     /// `ps`.
     pub condition: Operand,
@@ -165,7 +165,7 @@ impl Operation {
                 Special::Tally => Effect::Fence,
                 _ => Effect::Pure,
             },
-            Opcode::Shfl | Opcode::Vote => Effect::Convergent,
+            Opcode::Shfl | Opcode::Vote | Opcode::Mma => Effect::Convergent,
             Opcode::Nop => Effect::Fence,
             _ if matches!(opcode.spec().unit, Unit::Control | Unit::Memory | Unit::Atomic) => {
                 Effect::Fence
@@ -234,6 +234,10 @@ impl Operation {
     /// The runs of sources that must each lie in aligned registers, once [`crate::select`] has run.
     pub fn vector_sources(&self) -> SmallVec<[Range<usize>; 3]> {
         let count = self.sources.len();
+        if self.opcode() == Opcode::Mma {
+            let (b, c) = (self.code.registers_in(Slot::A), count - self.code.registers_in(Slot::C));
+            return [0..b, b..c, c..count].into();
+        }
         if !self.opcode().reads_pairs() {
             let data = usize::from(self.has_address() || self.opcode() == Opcode::Tex3)..count;
             let is_vector = self.opcode().spec().unit.accesses_memory() && data.len() > 1;

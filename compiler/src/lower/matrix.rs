@@ -1,4 +1,4 @@
-//! `ldmatrix`, with which a warp loads matrices of 8 by 8 halves from shared memory.
+//! `ldmatrix` and `movmatrix`, with which a warp loads and transposes matrices of 8 by 8 halves.
 //!
 //! Eight threads give the addresses of a matrix's rows. Thread t gets halves 2(t % 4) and 2(t % 4) + 1 of row t / 4,
 //! or with `.trans`, half t / 4 of those two rows.
@@ -15,15 +15,15 @@ const ROWS: u64 = 8;
 const HALF: Type = Type { bits: 16, ..Type::U32 };
 
 impl<'a> Lowering<'a, '_> {
-    /// For each of N matrices, the address of the row that is `first` in this thread.
-    fn rows<const N: usize>(&self, address: Number<'a>, first: Number<'a>) -> Vec<Number<'a>> {
-        let (name, everyone) =
-            (format!("ldmatrix.x{N}"), self.code.literal(u32::MAX.into(), Type::U32));
-        let rows: [_; N] =
-            self.with_threads(&name, everyone, [address, first], |_, [address, first]| {
-                std::array::from_fn(|matrix| address.in_lane(first + ROWS * matrix as u64))
-            });
-        rows.into()
+    pub(super) fn transpose_matrix(&mut self) -> Lowered {
+        for word in ["sync", "aligned", "m8n8", "trans", "b16"] {
+            self.modifiers.require(&[word])?;
+        }
+        let (word, lane) = (self.source(1, Type::U32)?, self.code.hardware(Special::Lane));
+        self.gather_warp();
+        let [even, odd] = [0, 4].map(|row| word.in_lane((lane & 3) << 3 | row | lane >> 3));
+        let bytes = (lane >> 2 & 1).multiply_add(0x2222, 0x5410);
+        self.result(even.permute(bytes, odd), Type::U32)
     }
 
     pub(super) fn load_matrices(&mut self) -> Lowered {
@@ -38,10 +38,11 @@ impl<'a> Lowering<'a, '_> {
         let (transposes, address) = (self.modifiers.take("trans"), self.address(1, space)?);
         let lane = self.code.hardware(Special::Lane);
         let (major, minor) = (lane >> 2, lane & 3);
-        let rows = |first| match count {
-            "x1" => self.rows::<1>(address, first),
-            "x2" => self.rows::<2>(address, first),
-            _ => self.rows::<4>(address, first),
+        self.gather_warp();
+        let matrices = 0..u64::from(count.as_bytes()[1] - b'0');
+        // For each matrix, the address of the row that is `first` in this thread.
+        let rows = |first: Number<'a>| {
+            Vec::from_iter(matrices.clone().map(|it| address.in_lane(first + ROWS * it)))
         };
         let load = |ty, address| Access::plain(space, ty, 1, address).load(false)[0];
         let words = match transposes {

@@ -17,12 +17,14 @@ mod convert;
 mod divide;
 mod double;
 mod float;
+mod fragments;
 mod fuse;
 mod half;
 mod integer;
 mod linkage;
 mod matrix;
 mod memory;
+mod mma;
 mod modifiers;
 mod number;
 mod operands;
@@ -37,6 +39,7 @@ mod surface;
 mod symbols;
 mod texture;
 mod video;
+mod volta;
 mod warp;
 
 use builder::Builder;
@@ -154,7 +157,11 @@ impl<'a> Lowering<'a, '_> {
             "prefetch" | "prefetchu" => self.prefetch(),
             "createpolicy" => self.cache_policy(),
             "cp" => self.copy_asynchronously(),
+
             "ldmatrix" => self.load_matrices(),
+            "movmatrix" => self.transpose_matrix(),
+            "mma" => self.multiply_matrices(),
+            "wmma" => self.with_fragments(),
 
             "bra" => self.branch(),
             "brx" => self.indexed_branch(),

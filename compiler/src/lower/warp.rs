@@ -216,6 +216,12 @@ impl<'a> Lowering<'a, '_> {
         results
     }
 
+    /// Waits for the whole warp, as an instruction that is `.aligned` may need to.
+    pub(super) fn gather_warp(&self) {
+        let everyone = self.code.literal(u32::MAX.into(), Type::U32);
+        let [] = self.with_threads("aligned", everyone, [], |_, []| []);
+    }
+
     /// Writes operand 0, which is `d` or `d|p`.
     fn results(&mut self, [word, bit]: [Number<'a>; 2]) -> Lowered {
         match self.operand(0)? {

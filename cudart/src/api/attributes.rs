@@ -6,7 +6,6 @@ use heddle_isa::{Kernel, Preference};
 use super::launch::Request;
 use super::properties::max_block_threads;
 use super::{Called, Code, Runtime, require};
-use crate::fatbin::ARCHITECTURE;
 use crate::host::{Arguments, Struct};
 
 /// What a card gives a block, unless the program asks for more; and the most that it gives then.
@@ -91,7 +90,7 @@ impl Runtime<'_, '_> {
             kernel.local_bytes,
             kernel.registers,
             architecture,
-            ARCHITECTURE as u32,
+            self.lasting.config.capability(),
             0,
             self.max_dynamic_shared(handle, &kernel)?,
             registered.percent_shared.unwrap_or(-1) as u32,

@@ -144,7 +144,9 @@ impl Runtime<'_, '_> {
         }
         let fatbins =
             fatbins.into_iter().map(|start| self.read_fatbin(start)).collect::<Called<Vec<_>>>()?;
-        let images = Vec::from_iter(fatbins.iter().flat_map(|bytes| Image::all_in(bytes)));
+        let images = Vec::from_iter(
+            fatbins.iter().flat_map(|bytes| Image::all_in(bytes, self.lasting.config.capability())),
+        );
         if images.is_empty() {
             let error = InputError::new(format!("a kernel has no PTX; {REMEDY}"));
             return Err(self.voice.refuse(error, Code::NO_KERNEL_IMAGE));

@@ -6,7 +6,6 @@ use heddle_runtime::Shape;
 
 use super::attributes::DEFAULT_SHARED_BYTES;
 use super::{Called, Runtime, require};
-use crate::fatbin::ARCHITECTURE;
 use crate::host::Struct;
 
 pub const NAME: &str = "Heddle";
@@ -96,8 +95,8 @@ fn table(config: &Config, memory_bytes: u64) -> Vec<Property> {
         (39, [624, 604], config.warps * WARP_SIZE),
         (41, [604, 588], 1), // addresses are unified
         (51, [376, 376], TILE_ROW_BYTES),
-        (75, [360, 360], ARCHITECTURE as usize / 10),
-        (76, [364, 364], ARCHITECTURE as usize % 10),
+        (75, [360, 360], config.capability() as usize / 10),
+        (76, [364, 364], config.capability() as usize % 10),
         (79, [632, 612], (config.l1_bytes > 0).into()), // for global memory
         (80, [636, 616], (config.l1_bytes > 0).into()), // for local memory
         (81, [640, 624], config.shared_bytes),          // an SM's

@@ -150,6 +150,32 @@ impl Fma {
 }
 
 component_block! {
+    /// The tensor unit, with beats of up to `BITS` bits.
+    TensorUnit<BITS> {
+        operands_valid: Signal<In, Bit>,
+        operands_ready: Signal<Out, Bit>,
+        operands_mode_product: Signal<In, Bits<3>>,
+        operands_mode_saturate: Signal<In, Bit>,
+        operands_left: Signal<In, Bits<BITS>>,
+        operands_right: Signal<In, Bits<BITS>>,
+        result_valid: Signal<Out, Bit>,
+        result_ready: Signal<In, Bit>,
+        result_element: Signal<Out, Bits<2>>,
+        result_beat: Signal<Out, Bits<3>>,
+        result_last: Signal<Out, Bit>,
+        result_data: Signal<Out, Bits<BITS>>,
+        event_tensor_cycles: Signal<Out, Bit>,
+    }
+}
+
+impl<const BITS: usize> TensorUnit<BITS> {
+    /// That of one of this machine's partitions, or the smallest if it has none.
+    pub fn new(config: &Config) -> Result<Self, InputError> {
+        Self::around(design(Component::Tensor, config)?)
+    }
+}
+
+component_block! {
     /// The crossbar, with payloads of up to `BITS` bits.
     Crossbar<BITS> {
         request_valid: Vec<Signal<In, Bit>> = "request_#_valid",

@@ -1,7 +1,9 @@
 //! Each component as a rust-hdl block: in a rust-hdl testbench, and as rust-hdl exports it.
 
-use heddle_fpga::blocks::{Crossbar, Fma, L1Cache, RegisterFile, WarpScheduler};
+use heddle_fpga::blocks::{Crossbar, Fma, L1Cache, RegisterFile, TensorUnit, WarpScheduler};
+use heddle_isa::field::Product;
 use heddle_isa::{Config, SchedulerPolicy};
+use heddle_rtl::Component;
 use rust_hdl_core::prelude::*;
 use rust_hdl_widgets::prelude::*;
 
@@ -71,6 +73,31 @@ fn the_register_file_returns_the_lanes_that_were_written() {
         assert_eq!(bench.see().reply_data[2].val().to_u128(), ROW | 0xffff_ffff << 64);
     };
     record(RegisterFile::new(&Config::tiny()).unwrap(), |it| &mut it.clock, script).check_export();
+}
+
+#[test]
+fn the_tensor_unit_adds_32_products_of_bytes_to_each_sum() {
+    fn every_byte(byte: u8) -> Bits<128> {
+        u128::from_le_bytes([byte; 16]).to_bits()
+    }
+    let script = |bench: &mut Bench<TensorUnit<128>>| {
+        for (left, right) in [[(2, 0); 8]; 4].into_iter().chain([[(3, 3); 8]]).flatten() {
+            let unit = bench.drive();
+            (unit.operands_valid.next, unit.result_ready.next) = (true, true);
+            unit.operands_mode_product.next = (Product::U8 as u64).into();
+            (unit.operands_left.next, unit.operands_right.next) =
+                (every_byte(left), every_byte(right));
+            bench.tick();
+        }
+        bench.drive().operands_valid.next = false;
+        for _ in 0..Component::Tensor.latency(&Config::tiny()).unwrap() - 1 {
+            assert!(!bench.see().result_valid.val());
+            bench.tick();
+        }
+        let (unit, sums) = (bench.see(), 32 * 2 * 3 * (u128::MAX / u128::from(u32::MAX)));
+        assert!(unit.result_valid.val() && unit.result_data.val() == sums.to_bits::<128>());
+    };
+    record(TensorUnit::new(&Config::tiny()).unwrap(), |it| &mut it.clock, script).check_export();
 }
 
 #[test]

@@ -140,15 +140,15 @@ fn labels(kernel: &Kernel) -> Labels {
 }
 
 /// The set bits that the hardware ignores, and that assembly therefore cannot spell.
-fn stray_bits(word: Instruction) -> u64 {
-    const BYTE_IN_WORD: u64 = 3 << field::B_CONSTANT.span.low;
+fn stray_bits(word: Instruction) -> u128 {
+    const BYTE_IN_WORD: u128 = 3 << field::B_CONSTANT.span.low;
     let Some(spec) = word.opcode().map(Opcode::spec) else { return word.0 };
     let used = spec.fields().fold(0, |used, span| used | span.mask());
     let of_b = match word.b() {
-        _ if spec.immediate().is_none() => u64::MAX,
-        Operand::Immediate(_) => u64::MAX,
+        _ if spec.immediate().is_none() => return word.0 & !used,
+        Operand::Immediate(_) => field::B_IMMEDIATE.span.mask(),
         Operand::Register(_) => field::B_REGISTER.span.mask(),
         _ => field::B_CONSTANT.span.mask() & !BYTE_IN_WORD,
     };
-    word.0 & (!used | field::B_IMMEDIATE.span.mask() & !of_b)
+    word.0 & !(used & !field::B_IMMEDIATE.span.mask() | of_b)
 }

@@ -131,8 +131,13 @@ impl<'a> KernelBuilder<'a> {
                 kernel.inlined.push(InlinedLine { source, caller });
             }
             _raw => {
-                let word = names.integer(line, "an instruction word", 0, u64::MAX.into())?;
-                self.push(line, Instruction(word as u64))?;
+                let word = names.integer(
+                    line,
+                    "an instruction word",
+                    0,
+                    (1 << crate::field::WIDE_WORD_BITS) - 1,
+                )?;
+                self.push(line, Instruction(word as u128))?;
             }
         }
         Ok(())

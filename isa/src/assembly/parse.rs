@@ -169,7 +169,7 @@ impl Parser<'_, '_> {
     /// Reads the first of the registers that `slot` takes.
     fn first_register(&mut self, slot: Slot) -> Result<Register> {
         let (start, length) = (self.line.position(), self.word.registers_in(slot));
-        let register = self.line.require("a register (r0 to r62, or rz)", names::register)?;
+        let register = self.line.require("a register (r0 to r254, or rz)", names::register)?;
         let (first, last) = (usize::from(register.0), (Register::COUNT / length - 1) * length);
         if register != Register::ZERO && (!first.is_multiple_of(length) || first > last) {
             let rule = format!("must start at a multiple of {length}, from r0 to r{last}");

@@ -37,7 +37,7 @@ fn any_program_survives_disassembly() {
 fn random_instructions_have_a_spelling_that_gives_them_back() {
     fn property(AnyWord(word): AnyWord) {
         let text = word.to_string();
-        assert_eq!(text.starts_with(".raw"), !word.is_legal(63), "{text}");
+        assert_eq!(text.starts_with(".raw"), !word.is_legal(255), "{text}");
         assert_eq!(kernel(&text).code, [word], "{text}");
     }
     check(50_000, property as fn(_));

@@ -97,6 +97,7 @@ fn no_number_may_be_huge_nor_zero_unless_it_leaves_a_unit_out() {
             "fp64_lanes",
             "sfu_lanes",
             "custom_lanes",
+            "tensor_lanes",
             "atomics_in_flight",
             "l1_bytes",
             "l2_bytes",
@@ -175,7 +176,10 @@ fn the_register_limit_is_the_most_that_fits() {
             for count in 1..=config.occupancy(threads, 0, 0).blocks {
                 let fits = |registers| config.occupancy(threads, registers, 0).blocks >= count;
                 let limit = config.register_limit(threads, count);
-                assert!(fits(limit) && (limit == 63 || !fits(limit + 1)), "{count} blocks");
+                assert!(
+                    fits(limit) && (limit == config.thread_registers() || !fits(limit + 1)),
+                    "{count} blocks"
+                );
             }
         }
     }

@@ -37,8 +37,9 @@ fn some<T>(
 }
 
 /// The nearest word with no bit set that the hardware ignores. It may be illegal.
-fn canonical(opcode: Opcode, bits: u64) -> Instruction {
-    let used = opcode.spec().fields().fold(0, |used, span| used | span.mask());
+fn canonical(opcode: Opcode, bits: u128) -> Instruction {
+    let of_b = opcode.spec().immediate().map_or(0, |_| field::B_REGISTER.span.mask());
+    let used = opcode.spec().fields().fold(of_b, |used, span| used | span.mask());
     let word = Instruction(bits & used).with(field::OPCODE, opcode as u32);
     match word.get(field::B_KIND) {
         _ if matches!(opcode, Opcode::Bra | Opcode::Adr) => {
@@ -46,13 +47,15 @@ fn canonical(opcode: Opcode, bits: u64) -> Instruction {
         }
         _ if opcode.spec().immediate().is_none() => word,
         OperandKind::Register | OperandKind::Immediate => word.with_b(word.b()).unwrap(),
-        _ => word.with(field::B_IMMEDIATE, word.get(field::B_CONSTANT) & 0x3_fffc),
+        _ => word
+            .with_bits(field::B_REGISTER.span, 0)
+            .with(field::B_IMMEDIATE, word.get(field::B_CONSTANT) & 0x3_fffc),
     }
 }
 
 fn instruction(random: &mut ChaCha8Rng) -> Instruction {
     let opcode = *Opcode::ALL.choose(random).unwrap();
-    let [first, second]: [u64; 2] = random.random();
+    let [first, second]: [u128; 2] = random.random();
     let bits = *[first, first & second, first | second].choose(random).unwrap();
     // The first words of a constant bank have names in assembly.
     let far = field::B_IMMEDIATE.span.mask() & !(0x7f << field::B_IMMEDIATE.span.low);
@@ -71,14 +74,21 @@ impl Arbitrary for AnyWord {
     fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
         let Self(word) = *self;
         let without = move |bit: u32| canonical(word.opcode().unwrap(), word.0 & !(1 << bit));
-        Box::new((0..u64::BITS).map(without).filter(move |it| it.0 < word.0).map(Self))
+        Box::new(
+            (0..field::WIDE_WORD_BITS as u32)
+                .map(without)
+                .filter(move |it| it.0 < word.0)
+                .map(Self),
+        )
     }
 }
 
 fn kernel(random: &mut ChaCha8Rng, name: &str) -> Kernel {
     let code = some(random, 40, |random| match random.random_range(0..8) {
-        0 => Instruction(random.random()),
-        1 => Instruction(instruction(random).0 ^ 1 << random.random_range(0..64)),
+        0 => Instruction(random.random::<u128>() >> (128 - field::WIDE_WORD_BITS)),
+        1 => {
+            Instruction(instruction(random).0 ^ 1 << random.random_range(0..field::WIDE_WORD_BITS))
+        }
         _ => instruction(random),
     });
     let files = some(random, 2, |random| NAMES.choose(random).unwrap().to_string());
@@ -101,7 +111,7 @@ fn kernel(random: &mut ChaCha8Rng, name: &str) -> Kernel {
         files,
         inlined,
         literals: some(random, 20, |random| random.random::<u32>() >> 30 << 20),
-        registers: random.random_range(0..200).min(63),
+        registers: random.random_range(0..800).min(255),
         shared_bytes: random.random_range(0..3) * 333,
         local_bytes: random.random_range(0..3) * 20,
         spill_bytes: random.random_range(0..3),

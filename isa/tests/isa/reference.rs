@@ -37,6 +37,7 @@ fn tables() -> Result<String, std::fmt::Error> {
         (Unit::Special, "Special-function lanes"),
         (Unit::Double, "FP64 lanes"),
         (Unit::Custom, "Custom lanes"),
+        (Unit::Tensor, "The tensor unit"),
         (Unit::Warp, "Across a warp"),
         (Unit::Memory, "Loads and stores"),
         (Unit::Atomic, "Atomics"),
@@ -81,6 +82,8 @@ fn tables() -> Result<String, std::fmt::Error> {
         };
         let last = span.range().end - 1;
         let bits = if span.width == 1 { last.to_string() } else { format!("{last}:{}", span.low) };
+        let upper = span.upper.map(|low| format!(", and {}:{low}", low + field::UPPER_BITS - 1));
+        let bits = bits + &upper.unwrap_or_default();
         writeln!(page, "| {bits} | {} | {} | {users} |", span.name, names.join(" "))?;
     }
     Ok(page)

@@ -26,7 +26,7 @@ fn a_field_gives_back_what_was_put_in_it_and_changes_no_other() {
     fn property(AnyWord(word): AnyWord, value: u32) {
         let spans = || word.opcode().unwrap().spec().fields();
         for span in spans() {
-            let value = value & (span.mask() >> span.low) as u32;
+            let value = value & u32::MAX >> (32 - span.mask().count_ones());
             let changed = word.with_bits(span, value);
             let expected = |other| if other == span { value } else { word.bits(other) };
             assert!(spans().all(|other| changed.bits(other) == expected(other)), "{}", span.name);
@@ -106,6 +106,8 @@ fn each_kind_of_illegal_word_is_known() {
         word("s2r r0, lane").with_bits(field::SPECIAL.span, 31),
         constant.with(field::B_KIND, field::OperandKind::SwappedConstant),
         constant.with(field::B_CONSTANT, 3 << 16),
+        word("mov r63, r0"),
+        word("mma.f16 r0, r4, r8, r0").with(field::B_KIND, field::OperandKind::Immediate),
     ] {
         assert!(!illegal.is_legal(63), "{:#x}", illegal.0);
     }

@@ -66,7 +66,11 @@ pub struct Geometry {
 impl Geometry {
     pub fn instructions(config: &Config) -> Self {
         let ids = 1 + config.prefetched_lines();
-        Self { bytes: config.instruction_cache_bytes, item_bits: Word::BITS, ids }
+        Self {
+            bytes: config.instruction_cache_bytes,
+            item_bits: 8 * config.instruction_bytes(),
+            ids,
+        }
     }
 
     pub fn constants(config: &Config) -> Self {

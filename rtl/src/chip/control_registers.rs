@@ -119,7 +119,7 @@ fn write_registers(m: &Module, config: &Config, port: &RegisterPort) -> Written 
         },
         launch: Launch {
             block_threads: keep(Control::BlockThreads, 1, count_width(MAX_BLOCK_THREADS)),
-            registers: keep(Control::Registers, 1, count_width(heddle_isa::Register::COUNT)),
+            registers: keep(Control::Registers, 1, config.register_bits),
             shared_lines: keep(Control::SharedBytes, LINE_BYTES, SHARED_LINE_BITS),
             local_words: keep(
                 Control::LocalBytes,

@@ -20,4 +20,4 @@ pub use launch::{BlockIndex, Launch};
 pub use logic::*;
 pub use warps::{ThreadMask, WarpId, WarpSet};
 pub use widths::*;
-pub use word::{Word, encodes};
+pub use word::{Word, encodes, is_rz};

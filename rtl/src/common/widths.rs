@@ -31,6 +31,8 @@ pub trait Widths {
     fn register_rows(&self) -> usize;
     /// The row at which a warp's registers begin.
     fn register_base(&self) -> Bits;
+    /// An instruction.
+    fn word(&self) -> Word;
     /// A program counter.
     fn pc(&self) -> Bits;
     /// Bits in the number of a line of device memory.
@@ -44,6 +46,7 @@ pub trait Widths {
     fn groups(&self) -> usize;
     fn has_atomics(&self) -> bool;
     fn has_textures(&self) -> bool;
+    fn has_tensor_unit(&self) -> bool;
 }
 
 impl Widths for Config {
@@ -65,6 +68,13 @@ impl Widths for Config {
 
     fn register_base(&self) -> Bits {
         index_of(self.register_rows())
+    }
+
+    fn word(&self) -> Word {
+        let is_wide = self.instruction_bytes() * 8 > Word::BITS;
+        Word {
+            bits: Bits::zero(if is_wide { heddle_isa::field::WIDE_WORD_BITS } else { Word::BITS }),
+        }
     }
 
     fn pc(&self) -> Bits {
@@ -101,5 +111,9 @@ impl Widths for Config {
 
     fn has_textures(&self) -> bool {
         self.texture_cache_bytes > 0
+    }
+
+    fn has_tensor_unit(&self) -> bool {
+        self.tensor_lanes > 0
     }
 }

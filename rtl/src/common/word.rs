@@ -11,7 +11,7 @@ use super::*;
 
 #[derive(Clone, Copy, Bundle)]
 pub struct Word {
-    /// The instruction's 64 bits.
+    /// The instruction's bits.
     pub bits: Bits,
 }
 
@@ -23,19 +23,36 @@ pub fn encodes<T: FieldValue>(bits: Bits, value: T) -> Bit {
     bits.enumerated(kind, &labels).eq(u64::from(value.to_bits()))
 }
 
+/// Whether a register's number is that of `rz`, which is all ones.
+#[track_caller]
+pub fn is_rz(register: Bits) -> Bit {
+    register.all()
+}
+
 static OPCODES: LazyLock<Vec<(u64, String)>> =
     LazyLock::new(|| Opcode::ALL.iter().map(|&op| (op as u64, format!("{op:?}"))).collect());
 
 impl Word {
+    /// The bits that every machine's instructions have.
     pub const BITS: usize = u64::BITS as usize;
 
-    pub fn of(instruction: Instruction) -> Self {
-        Self { bits: Bits::constant(Self::BITS, instruction.0) }
+    /// An instruction that has no more bits than those.
+    pub fn of(config: &Config, instruction: Instruction) -> Self {
+        Self {
+            bits: Bits::constant(Self::BITS, instruction.0 as u64)
+                .extend(config.word().bits.width()),
+        }
     }
 
     #[track_caller]
     pub fn span(self, span: Span) -> Bits {
-        self.bits.slice(span.range())
+        let lower = self.bits.slice(span.range());
+        match span.upper.filter(|&upper| upper < self.bits.width()) {
+            Some(at) => {
+                invert_if(lower.all(), self.bits.slice(at..at + field::UPPER_BITS)).append(lower)
+            }
+            None => lower,
+        }
     }
 
     #[track_caller]

@@ -31,6 +31,8 @@ pub struct Heads {
     pub narrow: WarpSet,
     /// The warps whose oldest instruction is ready, and needs the memory pipe.
     pub memory: WarpSet,
+    /// The warps whose oldest instruction is ready, and needs the tensor unit.
+    pub tensor: Option<WarpSet>,
     /// The warps whose oldest instruction is ready, and needs the control pipe.
     pub control: WarpSet,
     /// The warps whose oldest instruction is ready, and is a `bra`.
@@ -42,7 +44,11 @@ pub struct Heads {
 impl Heads {
     /// The warps whose oldest instruction is ready, whatever it needs.
     pub fn ready(&self) -> WarpSet {
-        self.arithmetic | self.memory | self.control | self.branch
+        union(
+            [self.arithmetic, self.memory, self.control, self.branch]
+                .into_iter()
+                .chain(self.tensor),
+        )
     }
 }
 
@@ -95,7 +101,14 @@ fn pointers(m: &Module, name: &str, depth: usize, advancing: WarpSet) -> Vec<War
 /// One slot: which warps have an instruction in it, and whether that instruction can issue. `tail`
 /// and `head` are the warps that write this slot next, and that read it next.
 #[hardware]
-fn slot(m: &Module, arrival: &Arrival, tail: WarpSet, head: WarpSet, taken: WarpSet) -> Slot {
+fn slot(
+    m: &Module,
+    config: &Config,
+    arrival: &Arrival,
+    tail: WarpSet,
+    head: WarpSet,
+    taken: WarpSet,
+) -> Slot {
     let Valid { valid, value: Fetched { decoded, .. } } = arrival.fetched;
     let Dependencies { hazards, freed, .. } = arrival.dependencies;
     let entering = arrival.warp & tail;
@@ -121,10 +134,14 @@ fn slot(m: &Module, arrival: &Arrival, tail: WarpSet, head: WarpSet, taken: Warp
     let ready_for_memory = ready_for("memory", Pipe::Memory);
     let ready_for_control = ready_for("control", Pipe::Control);
     let ready_to_branch = ready_for("branch", Pipe::Branch);
+    let tensor = config.has_tensor_unit().then(|| ready_for("tensor", Pipe::Tensor));
+    let elsewhere =
+        union([ready_for_memory, ready_for_control, ready_to_branch].into_iter().chain(tensor));
 
     m.assert("enters_an_empty_slot", (entering & full).none());
     let heads = Heads {
-        arithmetic: ready & !ready_for_memory & !ready_for_control & !ready_to_branch,
+        arithmetic: ready & !elsewhere,
+        tensor,
         narrow: ready_for("narrow", Pipe::Narrow),
         memory: ready_for_memory,
         control: ready_for_control,
@@ -203,13 +220,14 @@ pub fn buffers(
     let tails = pointers(m, "tail", depth, arriving);
     let heads = pointers(m, "head", depth, taken);
     let slots: Vec<_> = (0..depth)
-        .map(|n| slot(&m.group(&format!("slot{n}")), &arrival, tails[n], heads[n], taken))
+        .map(|n| slot(&m.group(&format!("slot{n}")), config, &arrival, tails[n], heads[n], taken))
         .collect();
     let in_any_slot = |set: fn(&Heads) -> WarpSet| union(slots.iter().map(|slot| set(&slot.heads)));
     let state = Heads {
         arithmetic: in_any_slot(|heads| heads.arithmetic),
         narrow: in_any_slot(|heads| heads.narrow),
         memory: in_any_slot(|heads| heads.memory),
+        tensor: slots.iter().filter_map(|slot| slot.heads.tensor).reduce(|all, set| all | set),
         control: in_any_slot(|heads| heads.control),
         branch: in_any_slot(|heads| heads.branch),
         has_room: in_any_slot(|heads| heads.has_room),

@@ -10,7 +10,7 @@ use heddle_isa::{Immediate, Opcode, Slot, Unit, abi};
 
 use crate::common::*;
 use crate::pipeline::{
-    Decoded, Footprint, Lanes, Pipe, accesses_memory, footprint, steers_by_operand,
+    Decoded, Footprint, Lanes, Pipe, accesses_memory, footprint, multiplies, steers_by_operand,
 };
 
 #[derive(Clone, Bundle)]
@@ -72,7 +72,7 @@ fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
         .into_iter()
         .map(|(span, used)| used & word.span(span).gt(span.names.len() as u64 - 1));
 
-    let Footprint { destination, sources, .. } = footprint(word);
+    let Footprint { destination, sources, .. } = footprint(config, word);
     let bad_registers = sources.into_iter().chain([destination]).map(|range| {
         let more = range.more.extend(range.first.width());
         range.used & ((range.first & more).any() | (range.first | more).ge(registers))
@@ -85,7 +85,13 @@ fn is_illegal(config: &Config, word: Word, registers: Bits) -> Bit {
     let has_bad_swap =
         word.b_is(OperandKind::SwappedConstant) & !word.matches("can_swap", |spec| spec.swaps());
     let has_bad_bank = names_constant(word) & !bank_exists(word);
-    unit_is_missing | has_bad_field | has_bad_register | has_bad_swap | has_bad_bank
+    let has_bad_matrix = multiplies(config, word) & !word.has(field::B_KIND, OperandKind::Register);
+    unit_is_missing
+        | has_bad_field
+        | has_bad_register
+        | has_bad_swap
+        | has_bad_bank
+        | has_bad_matrix
 }
 
 /// Operand `b`, where it is the same for every thread. A float's immediate is its upper bits.
@@ -117,6 +123,7 @@ pub fn decoder(parent: &Module, config: &Config, inputs: DecoderInputs) -> Decod
         (word.is(Opcode::Bra) & !illegal, Enum::of(Pipe::Branch)),
         (illegal | is_control & !steers_by_operand(word), Enum::of(Pipe::Control)),
         (accesses_memory(word), Enum::of(Pipe::Memory)),
+        (multiplies(config, word), Enum::of(Pipe::Tensor)),
         (Lanes::of(word).is_any(&Lanes::NARROW), Enum::of(Pipe::Narrow)),
     ];
     let pipe = first_of(pipes, Enum::of(Pipe::Arithmetic));

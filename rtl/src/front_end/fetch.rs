@@ -176,12 +176,18 @@ fn pick_warp(m: &Module, inputs: &FetchInputs, states: &WarpStates) -> Valid<Pic
 /// If the warp has reached the pc at which some of its threads wait, a branch replaces the
 /// instruction. That stops the warp, and lets the divergence unit bring the threads together.
 #[hardware]
-fn read_instruction(m: &Module, reading: Valid<Picked>, cache: &ReadOnlyOutputs) -> Valid<Attempt> {
+fn read_instruction(
+    m: &Module,
+    config: &Config,
+    reading: Valid<Picked>,
+    cache: &ReadOnlyOutputs,
+) -> Valid<Attempt> {
     let Picked { warp, pc, rejoin_pc } = reading.value;
     let reached_waiting_threads = pc.extend(rejoin_pc.width()).ge(rejoin_pc);
-    let branch = Word::of(Instruction::new(Opcode::Bra));
+    let branch = Word::of(config, Instruction::new(Opcode::Bra));
     /// The constant is the encoding of a `bra` with no guard.
-    let instruction = reached_waiting_threads.select(branch, Word { bits: cache.item });
+    let instruction =
+        reached_waiting_threads.select(branch, Word { bits: cache.item.low(branch.bits.width()) });
 
     m.cover(
         "jumped_past_waiting_threads",
@@ -302,7 +308,7 @@ pub fn fetch(parent: &Module, config: &Config, inputs: FetchInputs) -> Fetch {
         },
     );
     let may_look = reading.valid;
-    let attempt = read_instruction(m, reading, &instruction_cache);
+    let attempt = read_instruction(m, config, reading, &instruction_cache);
 
     // Constants do not change during a launch, so one that is read now is as good as an immediate.
     let constant_address = constant_operand(Word { bits: instruction_cache.item });

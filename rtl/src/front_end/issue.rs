@@ -12,13 +12,15 @@
 //! mov r4, r2      would overwrite r4 first, if the arithmetic collector took it now
 //! ```
 //!
-//! So a warp that holds a credit of one collector does not issue to the other. A control instruction
+//! So a warp that holds a credit of one collector does not issue to another. A control instruction
 //! waits for the memory collector too, so that a barrier or an exit follows the warp's stores into
 //! the load/store unit. Only a `bra` waits for neither.
 
 use super::buffer::Heads;
 use crate::common::*;
-use crate::pipeline::{arithmetic_queue_depth, memory_queue_depth, narrow_queue_depth};
+use crate::pipeline::{
+    arithmetic_queue_depth, memory_queue_depth, narrow_queue_depth, tensor_queue_depth,
+};
 use crate::scheduler::warp_scheduler;
 
 #[derive(Clone, Bundle)]
@@ -36,6 +38,8 @@ pub struct IssueInputs {
     pub narrow_finished: Bit,
     /// The memory collector has finished with its oldest instruction, and returns its credit.
     pub memory_collected: Bit,
+    /// The tensor collector has finished with its oldest instruction, and returns its credit.
+    pub tensor_collected: Option<Bit>,
 }
 
 /// What the profiler reads. In each pair, the arithmetic collector comes first.
@@ -112,14 +116,38 @@ pub fn issue(parent: &Module, config: &Config, inputs: IssueInputs) -> WarpSet {
     let lacks_narrow_credit = heads.narrow.gate(!narrow.any());
     let may_compute = heads.arithmetic.gate(arithmetic.any_free()) & !lacks_narrow_credit;
     let may_access = defer_yielded(m, heads.memory, yielded).gate(memory.any_free());
-    let ready =
-        (may_compute | heads.control) & !in_memory | may_access & !in_arithmetic | heads.branch;
+    let tensor = (heads.tensor.zip(inputs.tensor_collected))
+        .map(|it| (CreditHolders::new(m, config, "tensor_credit", tensor_queue_depth(config)), it));
+    let none = config.warp_set();
+    let (in_tensor, may_multiply) = (tensor.as_ref())
+        .map_or((none, none), |(credits, (heads, _))| {
+            (credits.warps(), heads.gate(credits.any_free()))
+        });
+    let ready = (may_compute & !in_tensor | may_multiply & !in_arithmetic | heads.control)
+        & !in_memory
+        | may_access & !in_arithmetic & !in_tensor
+        | heads.branch;
 
     let issued = warp_scheduler(m, config, ready, started, !halted).gate(!halted);
     let (to_arithmetic, to_memory) = (issued & heads.arithmetic, issued & heads.memory);
     arithmetic.update(&m.group("arithmetic"), to_arithmetic, arithmetic_collected);
     narrow.update((issued & heads.narrow).any(), inputs.narrow_finished);
     memory.update(&m.group("memory"), to_memory, memory_collected);
+    if let Some((credits, (multiplying, collected))) = tensor {
+        credits.update(&m.group("tensor"), issued & multiplying, collected);
+        m.assert(
+            "no_warp_is_in_the_tensor_collector_and_another",
+            (in_tensor & (in_arithmetic | in_memory)).none(),
+        );
+        m.cover(
+            "another_pipe_waited_for_a_product",
+            ((heads.arithmetic | heads.memory) & in_tensor).any(),
+        );
+        m.cover(
+            "product_waited_for_another_pipe",
+            (multiplying & (in_arithmetic | in_memory)).any(),
+        );
+    }
 
     m.assert("no_warp_is_in_both_collectors", (in_arithmetic & in_memory).none());
     m.cover("arithmetic_waited_for_an_access", (heads.arithmetic & in_memory).any());

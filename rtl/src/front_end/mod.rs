@@ -1,7 +1,7 @@
 //! A partition's front end: from program counters to issued instructions.
 //!
 //! ```text
-//! fetch ─► decoder ─► buffers ─► issue ─► route ─► the three pipes
+//! fetch ─► decoder ─► buffers ─► issue ─► route ─► the pipes
 //!              └► scoreboard ┘     └ scheduler
 //! ```
 //!
@@ -109,6 +109,7 @@ pub fn front_end(
         arithmetic_collected,
         narrow_finished,
         memory_collected,
+        tensor_collected,
     } = data_path;
     let buffer_has_room = m.forward("buffer_has_room", config.warp_set());
     let scoreboard_has_room = m.forward("scoreboard_has_room", config.warp_set());
@@ -153,6 +154,7 @@ pub fn front_end(
             arithmetic_collected,
             narrow_finished,
             memory_collected,
+            tensor_collected,
         },
     ));
 

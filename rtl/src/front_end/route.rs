@@ -53,6 +53,7 @@ pub struct Issued {
 pub struct RouteOutputs {
     pub arithmetic: Valid<ArithmeticOperation>,
     pub memory: Valid<MemoryOperation>,
+    pub tensor: Option<Valid<TensorOperation>>,
     pub control: Valid<ControlOperation>,
     /// A uniform branch. It never comes in the same cycle as a `redirect`.
     pub jump: Valid<Jump>,
@@ -237,7 +238,7 @@ fn check_for_fault(routing: &Routing, executed: ThreadMask) -> Valid<Fault> {
 }
 
 /// Reads an issued instruction's predicates, and a cycle later sends it, with the mask of the threads
-/// that execute it, to the arithmetic collector, the memory collector or the divergence unit.
+/// that execute it, to an operand collector or the divergence unit.
 #[hardware]
 pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutputs {
     let m = &parent.child("route", "route");
@@ -265,6 +266,7 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutp
     let arithmetic = for_arithmetic(instruction, &context, executed, predicates, special_register);
     let WarpContext { register_base, shared_base, .. } = context;
     let memory = MemoryOperation { word, pc, warp, entry, register_base, shared_base, executed };
+    let product = TensorOperation { word, warp, entry, register_base, executed };
     let control = for_control(&routing, &context, executed);
     let Valid { valid: faulting, value: fault } = check_for_fault(&routing, executed);
     let goes_to = |which| valid & pipe.is(which);
@@ -290,6 +292,9 @@ pub fn route(parent: &Module, config: &Config, inputs: RouteInputs) -> RouteOutp
                 value: arithmetic,
             },
             memory: Valid { valid: goes_to(Pipe::Memory), value: memory },
+            tensor: config
+                .has_tensor_unit()
+                .then(|| Valid { valid: goes_to(Pipe::Tensor), value: product }),
             control: Valid { valid: to_divergence_unit, value: control },
             jump: Valid { valid: jumping, value: jump },
             issued: Issued { valid: valid & !rejoin & !illegal, warp, pc, active, executed },

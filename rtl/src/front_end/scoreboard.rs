@@ -42,8 +42,8 @@ struct PendingWrite {
 /// Compares the new instruction with each entry of its warp, and records it in the entry `offered`.
 /// Gives a bit for each entry whose destination it reads (RAW) or writes (WAW).
 #[hardware]
-fn compare(m: &Module, warps: usize, fetched: &Fetched, offered: Bits) -> Bits {
-    let new = footprint(fetched.decoded.word);
+fn compare(m: &Module, config: &Config, fetched: &Fetched, offered: Bits) -> Bits {
+    let (new, warps) = (footprint(config, fetched.decoded.word), config.warps_per_partition());
     let written = PendingWrite { registers: new.destination, predicate: new.destination_predicate };
     those(offered.bits().into_iter().enumerate(), |(n, is_offered)| {
         let table = m.table(&format!("destinations_{n}"), warps, written);
@@ -97,7 +97,7 @@ pub fn scoreboard(
 
     // An exit waits for every result, so that none is written into the slot's next warp.
     let is_exit = word.is(Opcode::Exit);
-    let conflicts = compare(m, warps, &fetched, offered);
+    let conflicts = compare(m, config, &fetched, offered);
     let hazards = occupied & (conflicts | is_exit.repeat(entries));
 
     let freed = free_entries(config, &completions);

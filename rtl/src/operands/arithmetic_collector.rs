@@ -15,7 +15,7 @@
 //! be quick. After a step of the narrow lanes, the collector stalls until that has been written back.
 
 use heddle_isa::field::{self, Special};
-use heddle_isa::{Opcode, Predicate, Register as Architectural, Slot};
+use heddle_isa::{Opcode, Predicate, Slot};
 
 use super::collector::{Collecting, collect};
 use super::register_file::{ReadReply, RegisterAddress};
@@ -120,7 +120,7 @@ fn destination(
         quick,
         last,
         register: Valid {
-            valid: word.uses(&[Slot::D]) & !encodes(register, Architectural::ZERO),
+            valid: word.uses(&[Slot::D]) & !is_rz(register),
             value: RegisterAddress { base, register, beat },
         },
         pair: writes_pair(word),

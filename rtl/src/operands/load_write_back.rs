@@ -10,7 +10,6 @@
 //! Stages 2 and 3 stall while [the port](super::second_port) refuses a write.
 
 use heddle_hdl::Memory;
-use heddle_isa::Register as Architectural;
 
 use super::load_slots::{LoadSlots, PendingLoad};
 use super::register_file::{RegisterAddress, RegisterWrite, WarpWrite};
@@ -85,7 +84,7 @@ fn next_beat(
         address: RegisterAddress { base: load.register_base, register, beat },
         mask: beat.choose(&masks),
         word: word.value(),
-        discarded: encodes(load.register, Architectural::ZERO),
+        discarded: is_rz(load.register),
         last,
     };
     let (beats, _) = m.stream("beat", complete.valid, next);

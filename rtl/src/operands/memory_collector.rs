@@ -12,7 +12,7 @@
 //! It takes a cycle for each beat. It stalls while a bank is busy, while its queue of accesses or the store
 //! buffer is full, and while a load finds no free load slot.
 
-use heddle_isa::{Opcode, Register as Architectural, Slot, field};
+use heddle_isa::{Opcode, Slot, field};
 
 use super::collector::{Collecting, collect};
 use super::load_slots::{PendingLoad, WORD_COUNT_BITS};
@@ -107,7 +107,7 @@ fn ask_banks(
 
     let beat = join(group.value(), part.value(), parts).resize(index_width(config.beats()));
     let operand = |used: Bit, first: Bits, offset: Bits| Valid {
-        valid: used & !encodes(first, Architectural::ZERO),
+        valid: used & !is_rz(first),
         value: RegisterAddress { base, register: first | offset.extend(first.width()), beat },
     };
     let wanted = [

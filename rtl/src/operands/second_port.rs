@@ -1,4 +1,4 @@
-//! The register file's second write port, which loads and the narrow lanes take in turn. It is combinational.
+//! The register file's second write port, which loads, the narrow lanes and the tensor unit take in turn. It is combinational.
 //!
 //! Their results come at no fixed time, so they give way to the integer and FMA lanes. Say an `ffma` and a
 //! load both want bank 2 in some cycle. The `ffma` is written, and the load tries again in the next cycle. A result

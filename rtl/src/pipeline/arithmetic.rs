@@ -4,7 +4,7 @@
 //! `iadd r2, r0, r1` becomes `r0 * 1 + r1`: `x` reads `r0`, `y` reads no register, and `z` reads `r1`.
 
 use heddle_isa::field::{self, OperandKind};
-use heddle_isa::{Opcode, Register, Slot, Unit};
+use heddle_isa::{Opcode, Slot, Unit};
 
 use super::reads_pairs;
 use crate::common::*;
@@ -196,7 +196,7 @@ pub fn adds_b(word: Word) -> Bit {
 #[hardware]
 pub fn lane_sources(word: Word) -> [OperandSource; 3] {
     let source = |used: Bit, register: Bits| OperandSource {
-        read: used & !encodes(register, Register::ZERO),
+        read: used & !is_rz(register),
         register,
         pair: reads_pairs(word),
         upper_first: low(),

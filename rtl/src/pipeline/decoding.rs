@@ -1,7 +1,7 @@
 //! Questions about an instruction word that several stages ask. All are combinational.
 
-use heddle_isa::field::{self, Atomic, Combine, OperandKind, Size};
-use heddle_isa::{Opcode, Predicate, Register, Slot, Unit};
+use heddle_isa::field::{self, Atomic, Combine, OperandKind, Product, Size};
+use heddle_isa::{Opcode, Predicate, Slot, Unit};
 
 use crate::common::*;
 
@@ -59,6 +59,18 @@ pub fn extra_operands(word: Word) -> Bits {
     first_of([(compares, words << 1 | 1), (word.runs_on(Unit::Texture), Bits::ones(2))], words)
 }
 
+/// How many registers each of `a`, `b` and `c` of an `mma` needs beyond its first. `d` is like `c`.
+#[hardware]
+pub fn extra_fragments(word: Word) -> [Bits; 3] {
+    let (is_long, is_packed) = (!word.get(field::SHORT), word.has(field::PRODUCT, Product::Packed));
+    [is_long.append(high()), low().append(is_long), (!is_packed).append(high())]
+}
+
+/// Whether it is for the tensor unit. If the machine lacks one, that is a constant and costs no logic.
+pub fn multiplies(config: &Config, word: Word) -> Bit {
+    word.is(Opcode::Mma) & Bits::from(config.has_tensor_unit())
+}
+
 pub fn accesses_memory(word: Word) -> Bit {
     word.matches("accesses_memory", |spec| spec.unit.accesses_memory())
 }
@@ -86,24 +98,26 @@ pub fn reads_ps(word: Word) -> Bit {
 
 /// The registers and predicates that an instruction reads and writes.
 #[hardware]
-pub fn footprint(word: Word) -> Footprint {
+pub fn footprint(config: &Config, word: Word) -> Footprint {
     let [vector, operands] =
         [extra_words, extra_operands].map(|it| it(word).gate(accesses_memory(word)));
     let [written, read] = [writes_pair, reads_pairs].map(|pair| pair(word).extend(vector.width()));
+    let [rows, columns, sums] =
+        extra_fragments(word).map(|more| more.gate(multiplies(config, word)));
     let registers = |used: Bit, field, more| {
         let first = word.get(field);
-        RegisterRange { used: used & !encodes(first, Register::ZERO), first, more }
+        RegisterRange { used: used & !is_rz(first), first, more }
     };
     let width = field::PD.span.width;
     let predicate = |used: Bit, bits: Bits| {
         used.select(bits.low(width), number(width, Predicate::TRUE.0.into()))
     };
     Footprint {
-        destination: registers(word.uses(&[Slot::D]), field::D, vector | written),
+        destination: registers(word.uses(&[Slot::D]), field::D, vector | written | sums),
         sources: [
-            registers(word.uses(&[Slot::A, Slot::Address]), field::A, read),
-            registers(word.b_is(OperandKind::Register), field::B_REGISTER, read),
-            registers(word.uses(&[Slot::C]), field::C, operands | read),
+            registers(word.uses(&[Slot::A, Slot::Address]), field::A, read | rows),
+            registers(word.b_is(OperandKind::Register), field::B_REGISTER, read | columns),
+            registers(word.uses(&[Slot::C]), field::C, operands | read | sums),
         ],
         destination_predicate: predicate(writes_predicate(word), word.get(field::PD)),
         source_predicates: [

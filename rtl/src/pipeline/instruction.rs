@@ -5,7 +5,7 @@ use heddle_isa::{Opcode, field};
 use crate::common::*;
 
 /// How many instructions can complete in a cycle: arithmetic that writes only registers, a load or an
-/// instruction of the narrow lanes, arithmetic that writes a predicate, and a load that no thread executes.
+/// instruction of the narrow lanes or the tensor unit, arithmetic that writes a predicate, and a load that no thread executes.
 pub const COMPLETION_PORTS: usize = 4;
 
 /// The ways out of the issue stage.
@@ -18,12 +18,13 @@ pub enum Pipe {
     Control,
     /// The control pipe too, for a `bra`. It need not wait for the warp's accesses to memory.
     Branch,
+    Tensor,
 }
 
 /// An instruction as it waits in a warp's buffer.
 #[derive(Clone, Bundle)]
 pub struct Decoded {
-    /// The instruction's 64 bits.
+    /// The instruction's bits.
     pub word: Word,
     /// Its address, counted in instructions.
     pub pc: Bits,
@@ -41,7 +42,7 @@ pub struct Decoded {
 impl Decoded {
     /// Whether it writes registers or a predicate, and so takes a scoreboard entry.
     pub fn has_result(&self) -> Bit {
-        self.pipe.is_any(&[Pipe::Arithmetic, Pipe::Narrow, Pipe::Memory])
+        self.pipe.is_any(&[Pipe::Arithmetic, Pipe::Narrow, Pipe::Memory, Pipe::Tensor])
             & !self.word.is_any(&[Opcode::St, Opcode::Fence])
     }
 }
@@ -92,6 +93,8 @@ pub struct Progress {
     pub narrow_finished: Bit,
     /// The memory collector has finished with its oldest instruction.
     pub memory_collected: Bit,
+    /// The tensor collector has finished with its oldest instruction.
+    pub tensor_collected: Option<Bit>,
 }
 
 #[hardware]
@@ -107,6 +110,7 @@ impl Progress {
             arithmetic_collected: low(),
             narrow_finished: low(),
             memory_collected: low(),
+            tensor_collected: config.has_tensor_unit().then(low),
         }
     }
 }

@@ -15,6 +15,7 @@ mod control;
 mod decoding;
 mod instruction;
 mod memory;
+mod tensor;
 mod warp;
 
 pub use arithmetic::*;
@@ -23,4 +24,5 @@ pub use control::*;
 pub use decoding::*;
 pub use instruction::*;
 pub use memory::*;
+pub use tensor::*;
 pub use warp::*;

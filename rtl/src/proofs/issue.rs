@@ -5,7 +5,9 @@ use super::Proof;
 use super::ghost::{any_index, free_member, tally};
 use crate::common::*;
 use crate::front_end::{Heads, IssueInputs, issue};
-use crate::pipeline::{arithmetic_queue_depth, memory_queue_depth, narrow_queue_depth};
+use crate::pipeline::{
+    arithmetic_queue_depth, memory_queue_depth, narrow_queue_depth, tensor_queue_depth,
+};
 
 pub const PROOF: Proof = Proof {
     name: "issue",
@@ -35,9 +37,13 @@ fn harness(m: &Module, config: &Config) -> String {
     let [ready, memory, control, branch, narrow] =
         ["ready", "is_memory", "is_control", "is_branch", "is_narrow"]
             .map(|name| m.input(name, config.warp_set()));
+    let computing = ready & !memory & !control;
+    let tensor = config.has_tensor_unit().then(|| computing & m.input("is_tensor", ready));
+    let arithmetic = tensor.map_or(computing, |tensor| computing & !tensor);
     let heads = Heads {
-        arithmetic: ready & !memory & !control,
-        narrow: ready & !memory & !control & narrow,
+        arithmetic,
+        narrow: arithmetic & narrow,
+        tensor,
         memory: ready & memory,
         control: ready & !memory & control & !branch,
         branch: ready & !memory & control & branch,
@@ -54,6 +60,7 @@ fn harness(m: &Module, config: &Config) -> String {
         collector("memory", memory_queue_depth(config), heads.memory);
 
     let (narrow_finished, _) = collector("narrow", narrow_queue_depth(config), heads.narrow);
+    let tensor_collected = tensor.map(|it| collector("tensor", tensor_queue_depth(config), it).0);
     let branches = heads.branch;
     let halted = m.input("halted", low());
     let started = WarpSet::of(free_member(m, "started", Bits::ones(warps)));
@@ -66,6 +73,7 @@ fn harness(m: &Module, config: &Config) -> String {
         arithmetic_collected,
         narrow_finished,
         memory_collected,
+        tensor_collected,
     };
     issued.drive(issue(m, config, inputs));
 

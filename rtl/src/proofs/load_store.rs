@@ -71,7 +71,10 @@ fn harness(m: &Module, config: &Config) -> String {
     let marked = m.input("mark", low()) & !awaited.value();
     let tag = Tag::shape(config);
     let header = AccessHeader {
-        word: Word::of(Instruction::new(Opcode::Ld).with_offset(-OFFSET).expect("it is small")),
+        word: Word::of(
+            config,
+            Instruction::new(Opcode::Ld).with_offset(-OFFSET).expect("it is small"),
+        ),
         pc: Bits::zero(config.pc_bits),
         warp: WarpId::of(index_of(config.warps)),
         shared_base: index_of(config.shared_bytes / LINE_BYTES),

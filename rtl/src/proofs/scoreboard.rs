@@ -32,16 +32,16 @@ struct Note {
 }
 
 #[hardware]
-fn note(m: &Module, decoded: &Decoded) -> Note {
+fn note(m: &Module, config: &Config, decoded: &Decoded) -> Note {
     let Decoded { word, illegal, .. } = *decoded;
     let of_predicate = any_constant(m, "watches_a_predicate", low());
-    let register = any_index(m, "watched_register", REGISTERS).extend(field::D.span.width);
+    let register = any_index(m, "watched_register", REGISTERS).extend(config.register_bits);
     let predicate = any_index(m, "watched_predicate", PREDICATES).extend(field::PD.span.width);
 
     let holds = |RegisterRange { used, first, more }| {
         used & (register - first).le(more.extend(first.width()))
     };
-    let touched = footprint(word);
+    let touched = footprint(config, word);
     let reads = of_predicate.select(
         any_of(touched.source_predicates.map(|source| source.eq(predicate))),
         any_of(touched.sources.map(holds)),
@@ -61,15 +61,15 @@ fn harness(m: &Module, config: &Config) -> String {
     let (warps, entries) = (config.warps_per_partition(), config.scoreboard_entries);
     let watched = any_index(m, "watched_warp", warps);
 
-    let word = Word { bits: m.input("word", Bits::zero(Word::BITS)) };
-    let registers = number(field::D.span.width, heddle_isa::Register::COUNT);
+    let word = Word { bits: m.input("word", config.word().bits) };
+    let registers = Bits::ones(config.register_bits);
     let mut decoded = decoder(
         m,
         config,
         DecoderInputs { word, constant: Bits::zero(WORD_BITS), registers },
     )
     .of(word, low(), low());
-    let noted = note(m, &decoded);
+    let noted = note(m, config, &decoded);
     decoded.uniform = noted.to_bits();
     let has_room = m.forward("has_room", config.warp_set());
     let warp = free_index(m, "fetching_warp", warps);

@@ -64,7 +64,7 @@ fn rules(monitor: &Monitor, unit: &str) {
     }
     let loads = || monitor.fires("request") & !monitor.port("request_write");
     match unit {
-        "fma32" | "custom_lane" => {
+        "fma32" | "custom_lane" | "dot_product" => {
             let waiting = monitor.answers("`operands`", monitor.fires("operands"), "result");
             monitor.is_prompt(waiting, "result");
         }

@@ -150,7 +150,8 @@ pub fn partition(
     let feedback = m.forward("feedback", Feedback::shape(config));
     let front = front_end(m, config, inputs.clone(), new_warp, feedback.value());
     let routed = front.routed.clone();
-    let data = data_path(m, config, routed.arithmetic, routed.memory, from_load_store);
+    let data =
+        data_path(m, config, routed.arithmetic, routed.memory, routed.tensor, from_load_store);
     let (control, warp_event) =
         divergence_unit(m, config, routed.control, data.control_operand, start);
     let slots = WarpSlots::new(m, &warp_event, new_warps, inputs.released.warps, front.issuing);

@@ -12,7 +12,6 @@ const HEADER: &str = include_str!("heddle_cuda.h");
 const EMPTY_HEADERS: [&str; 4] =
     ["cuda.h", "cuda_runtime.h", "device_launch_parameters.h", "math.h"];
 
-const NVCC_FLAGS: &str = "-arch=sm_75 -ptx";
 const CLANG_FLAGS: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_75 --cuda-feature=+ptx64 \
      -nocudainc -nocudalib -ffreestanding -std=c++17 -S \
      -Wno-unknown-cuda-version -include heddle_cuda.h";
@@ -86,7 +85,9 @@ fn run(
 
     let mut command = cleanup::tool(path::absolute(program)?);
     if name == "nvcc" {
-        command.args(NVCC_FLAGS.split_whitespace()).arg(format!("--fmad={fmad}"));
+        // That header has BF16 and TF32 only from compute capability 8.0 on.
+        let architecture = if source.contains("<mma.h>") { "-arch=sm_80" } else { "-arch=sm_75" };
+        command.args([architecture, "-ptx"]).arg(format!("--fmad={fmad}"));
         command.arg(if describes_variables { "-G" } else { "-lineinfo" });
     } else {
         fs::write(scratch.path().join("heddle_cuda.h"), HEADER)?;

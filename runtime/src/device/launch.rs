@@ -236,7 +236,8 @@ impl Device {
         kernel: &Kernel,
         shape: &Shape,
     ) -> Result<Launch, InputError> {
-        let code: Vec<u8> = kernel.code.iter().flat_map(|each| each.0.to_le_bytes()).collect();
+        let code: Vec<u8> =
+            kernel.code.iter().flat_map(|each| each.to_bytes(self.config())).collect();
         let literals = word_bytes(&kernel.literals);
         let local_bytes = u64::from(kernel.local_bytes).next_multiple_of(16);
         let all_local_bytes =

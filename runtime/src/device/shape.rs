@@ -84,6 +84,13 @@ impl Shape {
                 "kernel `{name}` limits its blocks to {most} threads, and this one has {threads}"
             )));
         }
+        let (registers, most) = (kernel.registers, config.thread_registers());
+        if registers > most {
+            return Err(InputError::new(format!(
+                "kernel `{name}` has {registers} registers a thread, and this machine can name {most}; \
+                 set `register_bits` to 8, or compile it with `--max-registers {most}`"
+            )));
+        }
         let shared = kernel.shared_bytes.saturating_add(self.shared_bytes);
         let occupancy = config.occupancy(threads, kernel.registers, shared);
         if occupancy.blocks > 0 {

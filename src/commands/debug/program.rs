@@ -22,7 +22,7 @@ pub fn setup(arguments: &Arguments, json: bool) -> Result<Setup, InputError> {
     let flags =
         Vec::from_iter(nvcc.iter().cloned().chain((is_source && !optimised).then(|| "-G".into())));
     let (fmad, words) = (arguments.fmad.fmad, arguments.args.clone());
-    let mut program = Program::prepare(target, &flags, fmad)?;
+    let mut program = Program::prepare(target, &flags, fmad, Some(machine.0.capability()))?;
     program.ignores_interrupts = true;
 
     let mut setup = arguments.setup(machine, move |device| {

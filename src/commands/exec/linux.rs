@@ -104,7 +104,8 @@ pub fn run(arguments: &Arguments, json: bool) -> Result<Reply, InputError> {
     let mut device = options.open(&simulation, config.as_ref(), awaited.as_ref(), u64::MAX)?;
     drop(spinner);
     arguments.fmad.fmad.inspect(|&fmad| device.set_fmad(fmad));
-    let program = Program::prepare(path, &arguments.nvcc, arguments.fmad.fmad)?;
+    let capability = Some(device.config().capability());
+    let program = Program::prepare(path, &arguments.nvcc, arguments.fmad.fmad, capability)?;
     let build = started.elapsed();
 
     let shows_launches =

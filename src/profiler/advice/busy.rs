@@ -35,6 +35,7 @@ pub fn limits(launch: &Summary) -> Vec<Limit> {
     let lanes = [
         arithmetic(launch, &Lanes::NARROW, if narrow > wide { collector } else { 0.0 }),
         arithmetic(launch, &Lanes::WIDE, if narrow > wide { 0.0 } else { collector }),
+        arithmetic(launch, &[Lanes::Tensor], 0.0),
     ];
     lanes.into_iter().flatten().chain([dram]).chain(limits).collect()
 }
@@ -68,6 +69,11 @@ fn words_for(lanes: Lanes, blame: Option<Blame>) -> (Cause, &'static str, &'stat
             ("custom", "the custom lanes"),
             "custom instructions",
             "raise `custom_lanes`, or do more in each instruction",
+        ),
+        Lanes::Tensor => (
+            ("tensor", "the tensor unit"),
+            "matrix products",
+            "only fewer products will help: use the shape with the larger k, and a narrower type where it is precise enough",
         ),
         Lanes::Convert if blame.is_some_and(|it| it.word.opcode() == Some(Opcode::Shfl)) => (
             ("convert", "shuffles"),

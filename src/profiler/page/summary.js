@@ -18,6 +18,8 @@ function showFigures({ summary, figures, time }) {
 // Both axes are logarithmic. Every launch is a point, and the chosen one is filled.
 function showRoofline(chosen, launches) {
   const { peak_flop_per_cycle: peak, peak_bytes_per_cycle: bandwidth, flop } = chosen.summary.roofline;
+  const ceilings = [["FP32", peak], ["Tensor", chosen.summary.roofline.peak_tensor_flop_per_cycle]].filter((it) => it[1]);
+  const peaks = ceilings.map((it) => it[1]);
   if (flop === 0) return byId("roofline").replaceChildren("This launch does no floating-point arithmetic.");
   const points = launches.filter((it) => it.summary.roofline.flop > 0).map((launch) => {
     const { roofline, dram_read_bytes, dram_written_bytes, cycles } = launch.summary;
@@ -26,8 +28,9 @@ function showRoofline(chosen, launches) {
   });
   const decades = (values) => [
     Math.floor(Math.log10(Math.min(...values)) - 0.2), Math.ceil(Math.log10(Math.max(...values)) + 0.2)];
-  const [left, right] = decades([peak / bandwidth / 4, peak / bandwidth * 4, ...points.map((it) => it.intensity)]);
-  const [bottom, top] = decades([peak, bandwidth * 10 ** left, ...points.map((it) => it.rate)]);
+  const [left, right] = decades([
+    ...peaks.flatMap((it) => [it / bandwidth / 4, it / bandwidth * 4]), ...points.map((it) => it.intensity)]);
+  const [bottom, top] = decades([...peaks, bandwidth * 10 ** left, ...points.map((it) => it.rate)]);
   const x = (value) => 50 + 290 * (Math.log10(value) - left) / (right - left);
   const y = (value) => 170 - 160 * (Math.log10(value) - bottom) / (top - bottom);
   const label = (x, y, anchor, text) => element("text", { x, y, "text-anchor": anchor, fill: "#5b6675" }, text);
@@ -42,10 +45,12 @@ function showRoofline(chosen, launches) {
     const value = Number(`1e${power}`);
     parts.push(rule(50, y(value), 340, y(value)), label(45, y(value) + 4, "end", value));
   }
-  const roof = [[10 ** left, bandwidth * 10 ** left], [peak / bandwidth, peak], [10 ** right, peak]];
-  const corners = roof.map(([across, up]) => `${x(across)},${y(up)}`).join(" ");
-  parts.push(element("polyline", { points: corners, fill: "none", stroke: "#1c2430", "stroke-width": 2 }));
-  parts.push(label(338, y(peak) - 5, "end", `FP32 peak: ${peak}`));
+  for (const [name, height] of ceilings) {
+    const roof = [[10 ** left, bandwidth * 10 ** left], [height / bandwidth, height], [10 ** right, height]];
+    const corners = roof.map(([across, up]) => `${x(across)},${y(up)}`).join(" ");
+    parts.push(element("polyline", { points: corners, fill: "none", stroke: "#1c2430", "stroke-width": 2 }));
+    parts.push(label(338, y(height) - 5, "end", `${name} peak: ${height}`));
+  }
   for (const { launch, intensity, rate } of points) {
     const fill = launch === chosen ? COLOURS.load : "none";
     parts.push(element("circle", { cx: x(intensity), cy: y(rate), r: 4, fill, stroke: COLOURS.load }));

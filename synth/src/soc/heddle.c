@@ -16,15 +16,23 @@ struct reader {
     int failed;
 };
 
-static uint64_t wide_number(struct reader *in) {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && in->at != in->end && !in->failed; shift += 7) {
-        uint8_t byte = *in->at++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) return value;
+/* Gives a number's lower 64 bits. Only an instruction can have any above those. */
+static uint64_t long_number(struct reader *in, uint64_t *upper) {
+    uint64_t value = *upper = 0;
+    for (unsigned shift = 0; shift < 128 && in->at != in->end && !in->failed; shift += 7) {
+        uint64_t bits = *in->at & 0x7f;
+        if (shift < 64) value |= bits << shift;
+        if (shift + 7 > 64) *upper |= shift < 64 ? bits >> (64 - shift) : bits << (shift - 64);
+        if (*in->at++ < 0x80) return value;
     }
     in->failed = 1;
     return 0;
+}
+
+static uint64_t wide_number(struct reader *in) {
+    uint64_t upper, value = long_number(in, &upper);
+    in->failed |= upper != 0;
+    return value;
 }
 
 static uint32_t number(struct reader *in) {
@@ -44,7 +52,8 @@ static uint32_t length(struct reader *in) {
 static const uint8_t *numbers(struct reader *in, uint32_t *count) {
     *count = length(in);
     const uint8_t *start = in->at;
-    for (uint32_t left = *count; left > 0; left--) wide_number(in);
+    uint64_t upper;
+    for (uint32_t left = *count; left > 0; left--) long_number(in, &upper);
     return start;
 }
 
@@ -124,11 +133,11 @@ static uint32_t crc32(const uint8_t *at, const uint8_t *end) {
     return ~crc;
 }
 
-/* The header is eight bytes of magic, the version, and the body's checksum. Version 2 only adds to the end. */
+/* The header is eight bytes of magic, the version, and the body's checksum. Later versions only add to the end. */
 static int is_whole_image(const uint8_t *image, size_t bytes) {
     if (bytes < HEADER_BYTES || little_endian(image, 8) != 0x000a0d4e49424889u) return 0;
     uint64_t version = little_endian(image + 8, 4), checksum = little_endian(image + 12, 4);
-    return (version == 1 || version == 2) && checksum == crc32(image + HEADER_BYTES, image + bytes);
+    return version >= 1 && version <= 3 && checksum == crc32(image + HEADER_BYTES, image + bytes);
 }
 
 /* Device memory. */
@@ -312,7 +321,10 @@ static void fill_launch_bank(struct heddle *gpu, const struct heddle_kernel *ker
  * kernel that runs off the end of its code stops at them. */
 static void place(struct heddle *gpu, struct reader *in, uint32_t count, unsigned bytes, uint32_t start,
                   uint32_t end) {
-    for (; count > 0; count--, start += bytes) store(gpu, start, wide_number(in), bytes);
+    for (uint64_t upper; count > 0; count--, start += bytes) {
+        store(gpu, start, long_number(in, &upper), bytes > 8 ? 8 : bytes);
+        if (bytes > 8) store(gpu, start + 8, upper, 8);
+    }
     clear(gpu, start, end);
 }
 
@@ -324,15 +336,17 @@ enum heddle_result heddle_launch(struct heddle *gpu, const struct heddle_kernel 
                                  const struct heddle_shape *shape, void *const *arguments) {
     uint32_t threads = block_threads(kernel, shape);
     uint64_t local_bytes = round_up(kernel->local_bytes, 16);
-    uint64_t code = gpu->free_address, literals = after(code, 8 * (uint64_t)kernel->instructions);
+    uint64_t code = gpu->free_address;
+    uint64_t literals = after(code, HEDDLE_MACHINE_INSTRUCTION_BYTES * (uint64_t)kernel->instructions);
     uint64_t local = after(literals, 4 * (uint64_t)kernel->literal_words);
     if (REGISTER(gpu, STATUS) != 0) return HEDDLE_RUNNING;
     if (threads == 0) return HEDDLE_BAD_SHAPE;
     if (kernel->instructions > HEDDLE_MACHINE_MAX_INSTRUCTIONS) return HEDDLE_TOO_LONG;
+    if (kernel->registers > HEDDLE_MACHINE_THREAD_REGISTERS) return HEDDLE_TOO_MANY_REGISTERS;
     if (!has_room(gpu, local + local_bytes * HEDDLE_MACHINE_THREADS)) return HEDDLE_OUT_OF_MEMORY;
 
     struct reader in = {kernel->code, kernel->module->end, 0};
-    place(gpu, &in, kernel->instructions, 8, (uint32_t)code, (uint32_t)literals);
+    place(gpu, &in, kernel->instructions, HEDDLE_MACHINE_INSTRUCTION_BYTES, (uint32_t)code, (uint32_t)literals);
     in.at = kernel->literals;
     place(gpu, &in, kernel->literal_words, 4, (uint32_t)literals, (uint32_t)local);
     fill_launch_bank(gpu, kernel, shape, arguments);
@@ -406,6 +420,7 @@ const char *heddle_explain(enum heddle_result result) {
     case HEDDLE_NOT_FOUND: return "the image has nothing of this name";
     case HEDDLE_OUT_OF_MEMORY: return "out of device memory";
     case HEDDLE_BAD_SHAPE: return "the grid, the block or its shared memory is empty or too large";
+    case HEDDLE_TOO_MANY_REGISTERS: return "the kernel has more registers a thread than this machine's register_bits reach";
     case HEDDLE_TOO_LONG: return "the kernel has more instructions than this machine's pc_bits reach";
     }
     return "unknown result";

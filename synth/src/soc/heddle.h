@@ -37,6 +37,7 @@ enum heddle_result {
     HEDDLE_OUT_OF_MEMORY,
     HEDDLE_BAD_SHAPE,
     HEDDLE_TOO_LONG,
+    HEDDLE_TOO_MANY_REGISTERS,
 };
 
 struct heddle {

@@ -101,6 +101,8 @@ fn machine_header(config: &Config) -> String {
         ("THREADS", (config.sms * config.warps * WARP_SIZE) as u64),
         ("SHARED_BYTES", config.shared_bytes as u64),
         ("MAX_INSTRUCTIONS", config.max_instructions() as u64),
+        ("INSTRUCTION_BYTES", config.instruction_bytes() as u64),
+        ("THREAD_REGISTERS", config.thread_registers().into()),
         ("FIRST_FREE", config.first_free_address().into()),
         ("MEMORY_END", config.device_bytes() as u64),
         ("SPARE_BYTES", config.spare_bytes() as u64),

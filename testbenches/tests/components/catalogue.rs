@@ -89,6 +89,16 @@ fn every_size(config: &Config) -> Vec<(String, Design)> {
 }
 
 #[test]
+fn the_tensor_unit_keeps_its_port_names_and_is_clean_under_lint_alone() {
+    let design = Component::Tensor.design(&Config::tiny()).unwrap();
+    let pinned = "clk reset operands_{valid,ready,mode_product,mode_saturate,left,right} \
+                  result_{valid,ready,element,beat,last,data} event_tensor_cycles";
+    let names = port_families(&design).into_iter().map(|(port, _)| port.name);
+    assert_eq!(BTreeSet::from_iter(names), expand(pinned));
+    lint(&design).unwrap_or_else(|error| panic!("{error}"));
+}
+
+#[test]
 fn port_names_stay_as_they_are() {
     for preset in ["tiny", "ulx3s", "fermi"] {
         let sizes = every_size(&Config::preset(preset).unwrap());
@@ -120,12 +130,12 @@ fn a_component_changes_only_with_the_keys_that_it_lists() {
         let sizes = |it: &Component| Vec::from_iter(it.sizes(&gpu).into_iter().map(write));
         Vec::from_iter(Component::ALL.iter().map(sizes))
     };
-    let (tiny, mut tried) = (Config::tiny(), 0);
+    let (tiny, mut tried) = (Config::tiny_tensor(), 0);
     let before = verilog(&tiny);
     for (key, value) in tiny.to_toml().lines().filter_map(|line| line.split_once(" = ")) {
         let others = match value.parse::<usize>() {
-            Ok(number) => [2 * number, number / 2].map(|it| it.to_string()),
-            Err(_) => ["round-robin", "greedy-then-oldest"].map(String::from),
+            Ok(number) => [2 * number, number / 2, number + 2].map(|it| it.to_string()),
+            Err(_) => ["round-robin", "greedy-then-oldest", "two-level"].map(String::from),
         };
         let changed = others.iter().find_map(|other| {
             let mut config = tiny.clone();

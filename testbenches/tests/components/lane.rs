@@ -35,7 +35,7 @@ pub fn check(
     for next in cycles.chain(vec![None; latency]) {
         lane.set(valid, next.is_some().into());
         if let Some(vector) = next {
-            lane.set(instruction, vector.instruction.0);
+            lane.set(instruction, vector.instruction.0 as u64);
             for (port, value) in inputs.into_iter().zip(vector.inputs) {
                 port.into_iter().for_each(|port| lane.set(port, value));
             }

@@ -15,7 +15,7 @@ use heddle_tiers::sized_test;
 use heddle_verif::bench::{self, Run};
 
 fn configurations() -> Vec<Config> {
-    let odd = "lanes=32 banks=16 partitions=4 warps=20 registers=3072 l1_ways=3 l1_bytes=768 \
+    let odd = "lanes=32 tensor_lanes=32 banks=16 partitions=4 warps=20 registers=3072 l1_ways=3 l1_bytes=768 \
                l1_misses=3 l1_waiters=2 scheduler=round-robin";
     let least = "lanes=2 warps=1 l1_ways=1 l1_bytes=16384 l1_misses=2 scheduler=round-robin";
     let changed = [odd, least].map(|settings| {
@@ -26,13 +26,17 @@ fn configurations() -> Vec<Config> {
         config.check().unwrap();
         config
     });
-    [Config::tiny(), Config::ulx3s(), Config::fermi()].into_iter().chain(changed).collect()
+    [Config::tiny(), Config::ulx3s(), Config::fermi(), Config::tensor()]
+        .into_iter()
+        .chain(changed)
+        .collect()
 }
 
 /// Also requires that some configuration reaches each cover point.
 fn passes_everywhere(component: Component, cycles: u64) {
     let mut covers = Vec::new();
     for (seed, config) in (0..).zip(configurations()) {
+        let config = component.host(&config);
         let gpu = heddle_rtl::gpu(&config).unwrap();
         for (name, _) in component.sizes(&gpu) {
             let run = bench::check(&gpu, &name, &config, &Run::new(seed, cycles));
@@ -58,6 +62,11 @@ fn register_file_keeps_every_lane_and_refuses_only_on_a_conflict(cycles: u64) {
 #[sized_test(for_400_000_cycles = 400_000, for_8_million_cycles = 8_000_000)]
 fn fma_agrees_with_the_golden_model_under_back_pressure(cycles: u64) {
     passes_everywhere(Component::Fma, cycles);
+}
+
+#[sized_test(for_10_000_cycles = 10_000, for_200_000_cycles = 200_000)]
+fn tensor_unit_agrees_with_the_golden_model_under_back_pressure(cycles: u64) {
+    passes_everywhere(Component::Tensor, cycles);
 }
 
 #[sized_test(for_4000_cycles = 4000, for_80_000_cycles = 80_000)]
@@ -91,6 +100,9 @@ fn every_bench_notices_a_wrong_output() {
         (Component::Fma, "result"),
         (Component::Fma, "result_valid"),
         (Component::Fma, "operands_ready"),
+        (Component::Tensor, "result_data"),
+        (Component::Tensor, "result_last"),
+        (Component::Tensor, "operands_ready"),
         (Component::Crossbar, "granted"),
         (Component::Crossbar, "port_2"),
         (Component::Crossbar, "port_0_valid"),
@@ -100,7 +112,7 @@ fn every_bench_notices_a_wrong_output() {
         (Component::L1, "memory_command_sector"),
         (Component::L1, "event_hit"),
     ];
-    let config = Config::tiny();
+    let config = Config::tiny_tensor();
     let gpu = heddle_rtl::gpu(&config).unwrap();
     for (component, output) in outputs {
         let mut run = Run::new(1, 10_000);

@@ -222,9 +222,8 @@ fn an_instruction_for_a_unit_that_the_machine_lacks_is_illegal() {
     let launch = Launch { grid: [1; 3], block_threads: 1, registers: 2, ..Launch::default() };
     for &opcode in Opcode::ALL.iter().filter(|it| config.lacks(it.spec().unit).is_some()) {
         let mut memory = Memory::new(16);
-        for (address, opcode) in [(0, opcode), (8, Opcode::Exit)] {
-            memory.write(address, &Instruction::new(opcode).0.to_le_bytes());
-        }
+        let code = [opcode, Opcode::Exit].map(|it| Instruction::new(it).to_bytes(&config));
+        memory.write(0, &Vec::from_iter(code.into_iter().flatten()));
         let end = engine.launch(&launch, &mut memory, 10_000, &mut |_| {}).unwrap().end;
         let kind = FaultKind::IllegalInstruction;
         let fault = Fault { kind, block: [0; 3], thread: 0, pc: 0, address: 0 };

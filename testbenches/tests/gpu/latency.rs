@@ -12,7 +12,7 @@ use heddle_verif::Lockstep;
 use crate::support::rtl;
 
 /// Instructions that each need their own last result, and whether that is a predicate.
-const CHAINS: [(&str, Opcode, bool); 9] = [
+const CHAINS: [(&str, Opcode, bool); 10] = [
     ("iadd r0, r0, 1", Opcode::Iadd, false),
     ("isetp.eq.and p0, r0, 1, p0", Opcode::Isetp, true),
     ("ffma r0, r0, 2, r1", Opcode::Ffma, false),
@@ -22,22 +22,25 @@ const CHAINS: [(&str, Opcode, bool); 9] = [
     ("dadd r0, r0, r4", Opcode::Dadd, false),
     ("vote.any rz, p0, p0", Opcode::Vote, true),
     ("dsetp.eq.and p0, r0, r4, p0", Opcode::Dsetp, true),
+    ("mma.f16 r0, r0, r4, r0", Opcode::Mma, false),
 ];
 
 /// How many of those have a column in the manual's table.
 const IN_THE_MANUAL: usize = 7;
 
-/// Keeps the cycle of each issue of a launch.
+/// Keeps the cycle and the pc of each issue of a launch.
 #[derive(Clone, Default)]
-struct Cycles(Arc<Mutex<Vec<u64>>>);
+pub struct Issues(pub Arc<Mutex<Vec<(u64, u32)>>>);
 
-impl Observer for Cycles {
+impl Observer for Issues {
     fn begin(&mut self, _: &Launch, _: &Memory) {
         self.0.lock().unwrap().clear();
     }
 
     fn event(&mut self, cycle: u64, event: &Event) -> Result<(), Mismatch> {
-        self.0.lock().unwrap().extend(matches!(event, Event::Issue { .. }).then_some(cycle));
+        if let Event::Issue { pc, .. } = *event {
+            self.0.lock().unwrap().push((cycle, pc));
+        }
         Ok(())
     }
 
@@ -49,12 +52,12 @@ impl Observer for Cycles {
 /// A machine in lockstep, and when it issues.
 struct Stopwatch {
     device: Device,
-    cycles: Cycles,
+    cycles: Issues,
 }
 
 impl Stopwatch {
     fn new(config: &Config) -> Self {
-        let (cycles, mut options) = (Cycles::default(), RtlOptions::default());
+        let (cycles, mut options) = (Issues::default(), RtlOptions::default());
         options.observers = vec![Box::new(Lockstep::new(config)), Box::new(cycles.clone())];
         Self { device: rtl(config, options), cycles }
     }
@@ -68,7 +71,7 @@ impl Stopwatch {
         let shape = Shape { grid: [1; 3], block: [32, 1, 1], shared_bytes: 0 };
         self.device.launch(&module, "k", shape, &[]).unwrap_or_else(|error| panic!("{error}"));
         let [.., before, last, _exit] = self.cycles.0.lock().unwrap()[..] else { unreachable!() };
-        last - before
+        last.0 - before.0
     }
 }
 
@@ -93,6 +96,9 @@ fn a_dependent_instruction_issues_when_the_compiler_expects_and_as_the_manual_sa
     };
     measure(lanes(2));
     measure(lanes(32));
+    measure(Config::tiny_tensor());
+    let [.., product] = measure(Config::tensor());
+    hold("docs/tensor.md", "issues {} cycles after it", &[product.unwrap()]);
     for (name, config) in [("fermi", Config::fermi()), ("ulx3s", Config::ulx3s())] {
         let shown = Vec::from_iter(measure(config).into_iter().take(IN_THE_MANUAL).flatten());
         hold("docs/sm.md", &format!("| `{name}` |{}", " {} |".repeat(shown.len())), &shown);

@@ -13,4 +13,5 @@ mod profile;
 mod readable;
 mod silicon;
 mod support;
+mod tensor;
 mod throughput;

@@ -95,6 +95,12 @@ fn jobs_pass_in_lockstep_on_three_sms_with_memory_under_stress() {
     all_pass(&cases(&config), lockstep(&config, Some(1)));
 }
 
+#[full_test]
+fn jobs_pass_in_lockstep_on_tensor_with_its_wider_instructions() {
+    let config = Config::tensor();
+    all_pass(&cases(&config), lockstep(&config, None));
+}
+
 #[test]
 fn jobs_pass_in_lockstep_on_tiny() {
     let config = Config::tiny();

@@ -51,18 +51,23 @@ impl Case {
         Self { name: name.to_owned(), job }
     }
 
-    /// Every job.
+    /// Every job that needs no tensor unit.
     pub fn all() -> Vec<Self> {
+        let all = Self::in_folders(&["instructions", "kernels", "extended"]);
+        assert!(all.len() >= 103 + 28, "only {} jobs were found", all.len());
+        all
+    }
+
+    pub fn in_folders(kinds: &[&str]) -> Vec<Self> {
         let entries =
             |folder: &Path| fs::read_dir(folder).unwrap().map(|each| each.unwrap().path());
-        let mut names: Vec<String> = ["instructions", "kernels", "extended"]
-            .into_iter()
+        let mut names: Vec<String> = kinds
+            .iter()
             .flat_map(|kind| entries(&silicon().join(kind)))
             .flat_map(|folder| entries(&folder).collect::<Vec<_>>())
             .filter(|path| path.extension().is_some_and(|extension| extension == "toml"))
             .map(|path| path.strip_prefix(silicon()).unwrap().to_string_lossy().replace('\\', "/"))
             .collect();
-        assert!(names.len() >= 103 + 28, "only {} jobs were found", names.len());
         names.sort();
         names.iter().map(|name| Self::read(name)).collect()
     }

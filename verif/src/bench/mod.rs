@@ -15,6 +15,7 @@ mod kernels;
 mod l1;
 mod register_file;
 mod scheduler;
+mod tensor;
 
 use std::fmt;
 
@@ -100,6 +101,7 @@ pub fn check(gpu: &Design, name: &str, config: &Config, run: &Run) -> Result<Pas
         "warp_scheduler" => scheduler::check,
         "register_file" => register_file::check,
         "fma32" => fma::check,
+        "tensor_unit" => tensor::check,
         CUSTOM_LANE => custom::check,
         "crossbar" => crossbar::check,
         "l1_cache" => l1::check,

@@ -36,6 +36,8 @@ impl Place {
 /// Warps packed end to end, as a launch lays them out: two places that alias would show.
 struct Layout {
     registers: usize,
+    /// Those of them that have a number.
+    named: usize,
     warps: usize,
     beats: usize,
 }
@@ -50,9 +52,7 @@ impl Layout {
         };
         Place {
             base: warp * self.registers,
-            register: Register(
-                bench.random.random_range(0..self.registers.min(Register::COUNT)) as u8
-            ),
+            register: Register(bench.random.random_range(0..self.named) as u8),
             beat: bench.random.random_range(0..self.beats),
         }
     }
@@ -61,8 +61,10 @@ impl Layout {
 pub fn check(bench: &mut Bench, config: &Config) -> Checked {
     let rows = config.registers / config.partitions / WARP_SIZE;
     let unit = config.register_unit();
-    let registers = unit * bench.random.random_range(1..=(rows.min(64) / unit));
-    let layout = Layout { registers, warps: rows / registers, beats: config.beats() };
+    let registers =
+        unit * bench.random.random_range(1..=(rows.min(1 << config.register_bits) / unit));
+    let named = registers.min(config.thread_registers() as usize);
+    let layout = Layout { registers, named, warps: rows / registers, beats: config.beats() };
     let mut reads: Vec<Option<Place>> = vec![None; bench.count(|n| format!("read_{n}_valid"))];
     let mut writes: Vec<Option<Write>> = (0..bench.width("written")).map(|_| None).collect();
     // A byte is unknown until it is written.

@@ -45,6 +45,7 @@ impl Lines {
 pub fn far_global_memory(bench: &mut Bench, random: &mut Random) -> Checked {
     const RECORD: u32 = 32;
     let mut setup = Setup::new(
+        bench.config(),
         WARP,
         &format!(
             "s2r r0, thread \n iscadd r1, r0, {DATA}, 5 \n ld.global.b128 r4, [r1] \n mov r2, 0
@@ -92,7 +93,8 @@ pub fn load_behind_a_store(bench: &mut Bench, random: &mut Random) -> Checked {
         }
         assembly += "ld r3, [r1] \n iadd r0, r0, r3\n";
     }
-    let mut setup = Setup::new(1, &format!("{assembly} st [rz + {DATA}], r0 \n exit"));
+    let mut setup =
+        Setup::new(bench.config(), 1, &format!("{assembly} st [rz + {DATA}], r0 \n exit"));
     setup.launch.global_end = SHARED_WINDOW;
     let (mut lines, mut sum) = (Lines::default(), 0u32);
     for (address, value) in stores {
@@ -119,7 +121,7 @@ pub fn far_local_memory(bench: &mut Bench, random: &mut Random) -> Checked {
         if random.random_ratio(1, 8) { most } else { 16 * random.random_range(1..most / 16) };
     let offset = 4 * random.random_range(0..local_bytes / 4);
     let assembly = format!("s2r r0, thread \n movi r1, {offset} \n st.local [r1], r0 \n exit");
-    let mut setup = Setup::new(WARP * warps, &assembly);
+    let mut setup = Setup::new(bench.config(), WARP * warps, &assembly);
     let start = LINE * random.random_range(FAR / LINE..(u32::MAX - warps * WARP * most) / LINE);
     (setup.launch.local_bytes, setup.launch.local_address) = (local_bytes, start);
 
@@ -146,7 +148,8 @@ pub fn all_of_constant_memory(bench: &mut Bench, random: &mut Random) -> Checked
         let (bank, offset) = (address / BANK_BYTES as u32, address % BANK_BYTES as u32);
         format!("mov r0, c[{bank}][{offset}] \n ldc r1, [rz + {address}]\n")
     };
-    let mut setup = Setup::new(1, &(addresses.iter().map(read).collect::<String>() + "exit"));
+    let mut setup =
+        Setup::new(bench.config(), 1, &(addresses.iter().map(read).collect::<String>() + "exit"));
     for address in addresses {
         setup.write(setup.launch.banks[0] + address, [random.random()]);
     }

@@ -132,7 +132,7 @@ fn corners(bench: &mut Bench, random: &mut Random, unit: Unit, rounds: u32) -> C
             assembly += &format!(".raw {:#x}\n", instruction(random, opcode, position).0);
         }
     }
-    let mut setup = Setup::new(threads, &(assembly + "exit"));
+    let mut setup = Setup::new(bench.config(), threads, &(assembly + "exit"));
     setup.write(DATA, (0..threads * rounds).flat_map(|_| record(random, unit)));
     restart(bench, random);
     setup.complete(bench).map(drop)

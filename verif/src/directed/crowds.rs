@@ -45,7 +45,7 @@ pub fn accesses_in_flight(bench: &mut Bench, random: &mut Random) -> Checked {
             _ => format!("ld.{suffix} r{register}, [r3 + {}]\n", line + offset),
         };
     }
-    let mut setup = Setup::new(threads, &(assembly + "exit"));
+    let mut setup = Setup::new(bench.config(), threads, &(assembly + "exit"));
     setup.write(DATA, (0..65 * LINE_BYTES / 4 + 64).map(|_| random.random()));
     bench.restart(random.random(), pick(random, &[20, 60, 150]), DramOptions::default());
     setup.complete(bench).map(drop)
@@ -55,7 +55,7 @@ pub fn accesses_in_flight(bench: &mut Bench, random: &mut Random) -> Checked {
 pub fn barriers_in_every_slot(bench: &mut Bench, random: &mut Random) -> Checked {
     let barriers = (0..1 << field::BARRIER.span.width).map(|number| format!("bar {number}\n"));
     let assembly = format!("mov r0, 0\n{}exit", barriers.collect::<String>());
-    let mut setup = Setup::new(2 * WARP_SIZE as u32, &assembly);
+    let mut setup = Setup::new(bench.config(), 2 * WARP_SIZE as u32, &assembly);
     setup.launch.grid[0] = 2 * bench.config().blocks as u32;
     restart(bench, random);
     setup.complete(bench).map(drop)

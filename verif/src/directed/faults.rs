@@ -38,7 +38,7 @@ impl Scene {
             "s2r r0, block_x \n isetp.eq p2, r0, {block} \n s2r r0, thread
              isetp.eq.and p0, r0, {thread}, p2 \n isetp.eq.and p1, r0, {other}, p2 \n {body}"
         );
-        let mut setup = Setup::new(size, &assembly);
+        let mut setup = Setup::new(bench.config(), size, &assembly);
         setup.launch.grid[0] = 2;
         Self { setup, block, threads: [thread, other] }
     }
@@ -123,7 +123,7 @@ fn illegal_word(random: &mut Random, registers: u32, config: &Config) -> Instruc
 pub fn illegal_instruction(bench: &mut Bench, random: &mut Random) -> Checked {
     let mut scene = Scene::new(bench, random, "@!p0 exit \n nop \n exit");
     let most = bench.config().register_limit(scene.setup.launch.block_threads, 1);
-    let registers = random.random_range(4..=most.min(Register::COUNT as u32 - 1));
+    let registers = random.random_range(4..=most.min(bench.config().thread_registers() - 1));
     scene.setup.launch.registers = registers;
     scene.setup.code[PROLOGUE + 1] = illegal_word(random, registers, bench.config());
     scene.check(bench, random, (FaultKind::IllegalInstruction, 0), &[1])
@@ -224,7 +224,7 @@ pub fn bus_error(bench: &mut Bench, random: &mut Random) -> Checked {
         bench.restart(random.random(), 40, dram);
         bench.leave_lockstep();
         let assembly = format!("s2r r0, thread \n iscadd r1, r0, {DATA}, 7 \n {access} \n exit");
-        let end = Setup::new(64, &assembly).run(bench)?.end;
+        let end = Setup::new(bench.config(), 64, &assembly).run(bench)?.end;
         let fault =
             Fault { kind: FaultKind::BusError, block: [0; 3], thread: 0, pc: 0, address: 0 };
         expect_end(&end, &End::Fault(fault))?;

@@ -1,7 +1,7 @@
 //! Launches as a whole: how many blocks fit, large grids, one after another, and their counters.
 
 use heddle_isa::control::{Counter, FaultKind, WarpState};
-use heddle_isa::{Register, SchedulerPolicy, WARP_SIZE, abi};
+use heddle_isa::{SchedulerPolicy, WARP_SIZE, abi};
 use heddle_runtime::{End, Fault, Warp};
 use rand::Rng;
 
@@ -30,18 +30,20 @@ pub fn residents(bench: &mut Bench, random: &mut Random) -> Checked {
         .min(beyond) as u32
     };
     let threads = amount(config.warps * WARP_SIZE, abi::MAX_BLOCK_THREADS);
-    let registers = amount(Register::COUNT, Register::COUNT).max(2);
+    let most = config.thread_registers();
+    let registers = amount(most as usize, most as usize).max(2);
     let lines = amount(config.shared_bytes / abi::SHARED_UNIT, (96 << 10) / abi::SHARED_UNIT);
     let shared_bytes = lines * abi::SHARED_UNIT as u32;
 
     // At the most registers with which some number of blocks fit, or just past that.
     let edge = config.register_limit(threads, random.random_range(1..=config.blocks as u32));
-    let edge = (edge + random.random_range(0..2)).clamp(2, Register::COUNT as u32);
+    let edge = (edge + random.random_range(0..2)).clamp(2, most);
     let registers = pick(random, &[registers, edge]);
 
     let warps = threads.div_ceil(WARP);
     let (mask, spinner) = (random.random::<u32>() | 1, random.random_range(0..warps));
     let mut setup = Setup::new(
+        bench.config(),
         threads,
         &format!(
             "s2r r0, lane \n movi r1, {mask:#x} \n shr r1, r1, r0 \n shl r1, r1, 31
@@ -111,7 +113,7 @@ pub fn huge_grids(bench: &mut Bench, random: &mut Random) -> Checked {
                 first[axis],
                 BLOCKS - 1,
             );
-            let mut setup = Setup::new(1, &assembly);
+            let mut setup = Setup::new(bench.config(), 1, &assembly);
             setup.launch.grid = grid;
             restart(bench, random);
             bench.skip_to(first).map_err(|error| error.to_string())?;
@@ -148,10 +150,10 @@ pub fn one_after_another(bench: &mut Bench, random: &mut Random) -> Checked {
         let constants = lines(config.constant_cache_bytes).map(|at| constant(first + at));
         let mut code: Vec<_> = data.chain(constants).collect();
         let used = code.concat().lines().count() + 1;
-        let filler = used..(config.instruction_cache_bytes - LINE) / 8;
+        let filler = used..(config.instruction_cache_bytes - LINE) / config.instruction_bytes();
         code.extend(filler.map(|_| format!("movi r0, {}\n", random.random::<u32>())));
 
-        let mut setup = Setup::new(1, &(code.concat() + "exit"));
+        let mut setup = Setup::new(bench.config(), 1, &(code.concat() + "exit"));
         setup.launch.grid = [1, 1, 2];
         setup.write(DATA, (0..config.l1_bytes / 4).map(|_| random.random()));
         let words = (0..config.constant_cache_bytes / 4).map(|_| random.random());
@@ -168,7 +170,7 @@ pub fn kept_lines(bench: &mut Bench, random: &mut Random) -> Checked {
     bench.keeps_l2 = true;
     let address = |line| DATA + line * abi::LINE_BYTES as u32;
     let loads = (0..LINES).map(|line| format!("ld r1, [rz + {}]\n", address(line)));
-    let mut setup = Setup::new(1, &(String::from_iter(loads) + "exit"));
+    let mut setup = Setup::new(bench.config(), 1, &(String::from_iter(loads) + "exit"));
     for _ in 0..3 {
         for _ in 0..LINES / 2 {
             setup.write(address(random.random_range(0..LINES)), [random.random()]);
@@ -182,7 +184,7 @@ pub fn kept_lines(bench: &mut Bench, random: &mut Random) -> Checked {
 pub fn nothing_counted(bench: &mut Bench, random: &mut Random) -> Checked {
     restart(bench, random);
     bench.leave_lockstep();
-    let mut setup = Setup::new(1, "exit");
+    let mut setup = Setup::new(bench.config(), 1, "exit");
     setup.launch.grid[random.random_range(0..3)] = 0;
     let counters = setup.complete(bench)?.counters;
     let mut others = Counter::ALL.iter().filter(|&&counter| counter != Counter::Cycles);
@@ -212,6 +214,7 @@ pub fn counters(bench: &mut Bench, random: &mut Random) -> Checked {
         let trips = random.random_range(20..80);
         restart(bench, random);
         let mut setup = Setup::new(
+            bench.config(),
             WARP,
             &format!(
                 "s2r r0, thread \n shl r1, r0, {rows} \n iadd r2, r1, {DATA} \n mov r3, {trips}

@@ -27,7 +27,7 @@ pub fn partial_lines(bench: &mut Bench, random: &mut Random) -> Checked {
             assembly += &format!("ld.global r{}, [r1 + {offset}]\n", 2 + offset / LINE_BYTES % 4);
         }
     }
-    let mut setup = Setup::new(WARP_SIZE as u32, &(assembly + "exit"));
+    let mut setup = Setup::new(bench.config(), WARP_SIZE as u32, &(assembly + "exit"));
     setup.write(DATA, (0..lines.len() * LINE_BYTES / 4).map(|_| random.random()));
     restart(bench, random);
     setup.complete(bench).map(drop)

@@ -52,6 +52,7 @@ const COUNTERS: Needs = |bench| bench.config().counters;
 /// Each thread has a row of shared memory.
 const COUNTERS_AND_ROWS: Needs =
     |bench| COUNTERS(bench) && bench.config().shared_bytes >= 4 * bench.config().banks * WARP_SIZE;
+const TENSOR_UNIT: Needs = |bench| bench.config().tensor_lanes > 0;
 const GRID_WALKER: Needs = |bench| bench.can_skip;
 
 /// Each family of tests: its name, what it does, how many seeds it runs, what it needs, and what a report says of it.
@@ -66,6 +67,7 @@ const FAMILIES: &[(&str, Body, u64, Needs, &str)] = &[
     ("shuffles_and_votes", Directed(arithmetic::shuffles_and_votes), 4, ANY, "threads shuffle and vote in every mode"),
     ("samples", Directed(operands::samples), 32, FAR, "each thread samples a texture of its own"),
     ("atomics", Directed(operands::atomics), 6, ANY, "every atomic function meets operands that are equal, or nearly so"),
+    ("products", Directed(operands::products), 24, TENSOR_UNIT, "the tensor unit gets terms that overlap and cancel"),
     ("indirect_branches", Directed(warps::indirect_branches), 2, ANY, "the threads at a `brx` have targets that differ in one bit"),
     ("lone_threads", Directed(warps::lone_threads), 1, ANY, "each thread in turn is alone at a `yield`, a barrier and a vote"),
     ("counted_barriers", Directed(warps::counted_barriers), 4, ANY, "a full SM meets at every barrier, in two teams"),

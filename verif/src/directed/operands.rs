@@ -1,6 +1,6 @@
-//! Keeps the texture unit and the atomic units full of operands that differ from thread to thread.
+//! Keeps the texture unit, the atomic units and the tensor unit full of operands that differ from thread to thread.
 
-use heddle_isa::field::{ATOMIC, Atomic, FieldValue};
+use heddle_isa::field::{ATOMIC, Atomic, FieldValue, Product};
 use heddle_isa::texture::{Addressing, Format, Geometry, MAX_SIDE, Texture};
 use heddle_isa::{Unit, WARP_SIZE};
 use rand::Rng;
@@ -8,6 +8,7 @@ use rand::Rng;
 use super::setup::{DATA, DATA_BYTES, Setup, restart};
 use super::{Bench, Checked, Random};
 use crate::generate::lone_bits::Float;
+use crate::generate::matrices::matrices;
 use crate::generate::values::{pick, two_words, word};
 
 const THREADS: u32 = 2 * WARP_SIZE as u32;
@@ -42,7 +43,7 @@ fn run(bench: &mut Bench, random: &mut Random, rounds: &[String], operands: Vec<
     for (offset, round) in (0..).step_by(ROUND_BYTES as usize).zip(rounds) {
         assembly += &format!("ld.global.b128 r4, [r0 + {offset}] \n {round}\n");
     }
-    let mut setup = Setup::new(THREADS, &(assembly + "exit"));
+    let mut setup = Setup::new(bench.config(), THREADS, &(assembly + "exit"));
     setup.launch.shared_bytes = ROUND_BYTES;
     setup.write(DATA, operands);
     for start in (TARGETS..DATA + DATA_BYTES).step_by(RUN_BYTES) {
@@ -158,5 +159,23 @@ pub fn atomics(bench: &mut Bench, random: &mut Random) -> Checked {
         both.map(|pair| [pair as u32, (pair >> u32::BITS) as u32])
     });
     let operands = operands.flatten().collect();
+    run(bench, random, &rounds, operands)
+}
+
+/// Each product takes three rounds, which bring A, B and C.
+pub fn products(bench: &mut Bench, random: &mut Random) -> Checked {
+    let (mut rounds, mut operands) = (Vec::new(), Vec::new());
+    for &product in Product::ALL {
+        let warps = [(); THREADS as usize / WARP_SIZE].map(|()| matrices(random, product));
+        for (matrix, warp) in (0..3).flat_map(|matrix| warps.iter().map(move |it| (matrix, it))) {
+            operands.extend((0..WARP_SIZE).flat_map(|thread| warp[matrix].map(|it| it[thread])));
+        }
+        let (name, limit) = (Product::NAMES[product as usize], pick(random, &["", ".sat"]));
+        let keep = |first: u32| {
+            String::from_iter((0..4).map(|n| format!("mov r{}, r{}\n", first + n, 4 + n)))
+        };
+        let multiply = |short| format!("mma.{name}{short}{limit} r16, r8, r12, r4\n");
+        rounds.extend([keep(8), keep(12), multiply("") + &multiply(".short")]);
+    }
     run(bench, random, &rounds, operands)
 }

@@ -43,7 +43,7 @@ impl Spread {
     pub fn new(config: &Config, code: &[Instruction], pieces: usize, random: &mut Random) -> Self {
         // The code takes at most half of what the addresses reach.
         let most =
-            config.max_instructions().min(config.device_bytes() / 2 / size_of::<Instruction>());
+            config.max_instructions().min(config.device_bytes() / 2 / config.instruction_bytes());
         let room = (most - code.len() - pieces - LINE_BYTES) as u32;
         let mut gaps: Vec<u32> = (0..pieces).map(|_| random.random_range(0..room)).collect();
         gaps.sort_unstable();
@@ -70,11 +70,12 @@ pub struct Setup {
     pub launch: Launch,
     pub memory: Memory,
     pub code: Vec<Instruction>,
+    config: Config,
 }
 
 impl Setup {
     /// One block of `threads` that runs `assembly`.
-    pub fn new(threads: u32, assembly: &str) -> Self {
+    pub fn new(config: &Config, threads: u32, assembly: &str) -> Self {
         let program = heddle_isa::assemble(&format!(".kernel directed\n{assembly}"));
         let kernel = program.expect("a directed test assembles").kernels.remove(0);
         let launch = Launch {
@@ -86,7 +87,8 @@ impl Setup {
             banks: std::array::from_fn(|bank| FIRST_BANK + (bank * BANK_BYTES) as u32),
             ..Launch::default()
         };
-        let mut setup = Self { memory: Memory::new(CODE), launch, code: Vec::new() };
+        let mut setup =
+            Self { memory: Memory::new(CODE), launch, code: Vec::new(), config: config.clone() };
         setup.write(setup.launch.banks[usize::from(abi::LITERAL_BANK)], kernel.literals);
         setup.set_code(kernel.code);
         setup
@@ -116,9 +118,10 @@ impl Setup {
 
     fn place(&mut self, words: &[(u32, Instruction)]) {
         self.memory.resize(CODE);
-        self.memory.resize(CODE + words.last().map_or(0, |&(pc, _)| 8 * pc + 8));
+        let bytes = self.config.instruction_bytes() as u32;
+        self.memory.resize(CODE + words.last().map_or(0, |&(pc, _)| bytes * (pc + 1)));
         for (pc, word) in words {
-            self.memory.write(CODE + 8 * pc, &word.0.to_le_bytes());
+            self.memory.write(CODE + bytes * pc, &Vec::from_iter(word.to_bytes(&self.config)));
         }
     }
 
@@ -161,8 +164,12 @@ impl Engine for Keeper {
         _: u64,
         _: &mut dyn FnMut(u64),
     ) -> Result<Outcome, EngineError> {
-        self.kept =
-            Some(Setup { launch: launch.clone(), memory: memory.clone(), code: Vec::new() });
+        self.kept = Some(Setup {
+            launch: launch.clone(),
+            memory: memory.clone(),
+            code: Vec::new(),
+            config: self.config.clone(),
+        });
         Ok(Outcome { end: End::Completed, counters: Default::default() })
     }
 

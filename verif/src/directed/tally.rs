@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use heddle_isa::control::Counter;
-use heddle_isa::{Config, Instruction, Opcode, WARP_SIZE};
+use heddle_isa::{Config, Opcode, WARP_SIZE};
 use heddle_runtime::trace::Event;
 use heddle_runtime::{Counters, Launch, Memory};
 
@@ -91,12 +91,11 @@ impl Tally {
         // Whether a `brx` splits depends on its operand too, which only lockstep knows.
         let (mut fewest_splits, mut most_splits) = (0, 0);
         for (pc, &(split, held)) in &self.guards {
-            let (fewest, most) =
-                match Instruction(memory.read_u64(launch.code_address + 8 * pc)).opcode() {
-                    Some(Opcode::Bra) => (split, split),
-                    Some(Opcode::Brx) => (split, held),
-                    _ => continue,
-                };
+            let (fewest, most) = match launch.instruction(*pc, memory, config).opcode() {
+                Some(Opcode::Bra) => (split, split),
+                Some(Opcode::Brx) => (split, held),
+                _ => continue,
+            };
             (fewest_splits, most_splits) = (fewest_splits + fewest, most_splits + most);
         }
         let exits = self.warps * EXIT_CYCLES * config.warps as u64;

@@ -18,7 +18,7 @@ fn for_each_lane(bench: &mut Bench, random: &mut Random, body: &str) -> Checked 
          bar 0 \n iadd r1, r1, 1 \n isetp.lt p0, r1, {WARP} \n @p0 bra next \n exit"
     );
     restart(bench, random);
-    Setup::new(WARP, &assembly).complete(bench).map(drop)
+    Setup::new(bench.config(), WARP, &assembly).complete(bench).map(drop)
 }
 
 /// Each thread in turn is the first at a `brx`. The others' targets differ from its in one bit.
@@ -71,7 +71,7 @@ pub fn counted_barriers(bench: &mut Bench, random: &mut Random) -> Checked {
             (number + 2) % BARRIERS as u32,
         );
     }
-    let mut setup = Setup::new(WARP * warps, &(assembly + "exit"));
+    let mut setup = Setup::new(bench.config(), WARP * warps, &(assembly + "exit"));
     setup.launch.grid[0] = blocks;
     restart(bench, random);
     setup.complete(bench).map(drop)
@@ -88,7 +88,7 @@ pub fn barrier_opened_by_exits(bench: &mut Bench, random: &mut Random) -> Checke
          wait: bar {whole} \n exit",
         other + WARP * (warps - 1),
     );
-    let mut setup = Setup::new(WARP * warps, &assembly);
+    let mut setup = Setup::new(bench.config(), WARP * warps, &assembly);
     setup.launch.grid[0] = 2 * bench.config().blocks as u32;
     restart(bench, random);
     setup.complete(bench).map(drop)
@@ -99,7 +99,7 @@ pub fn clock_and_sm(bench: &mut Bench, random: &mut Random) -> Checked {
         "s2r r4, clock_high \n s2r r5, sm \n s2r r0, lane \n iscadd r0, r0, {DATA}, 3
          st.global.b64 [r0], r4 \n exit"
     );
-    let mut setup = Setup::new(WARP, &assembly);
+    let mut setup = Setup::new(bench.config(), WARP, &assembly);
     restart(bench, random);
     let first = bench.first_clock();
     setup.complete(bench)?;

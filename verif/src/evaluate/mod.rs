@@ -9,6 +9,7 @@ mod float;
 mod host;
 mod soft;
 mod special;
+mod tensor;
 #[cfg(test)]
 mod tests;
 mod texture;
@@ -19,6 +20,7 @@ pub(crate) use atomic::evaluate_atomic;
 pub use double::evaluate_double;
 use heddle_isa::field::{self, Combine, Rounding};
 use heddle_isa::{Instruction, Opcode};
+pub(crate) use tensor::evaluate_product;
 pub(crate) use texture::evaluate_texture;
 
 /// One thread's result and predicate, for any Integer, Float, Convert, Special or Custom instruction but

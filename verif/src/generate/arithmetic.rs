@@ -1,6 +1,6 @@
 //! Random instructions that touch only registers, made from the rows of the instruction table.
 
-use heddle_isa::field::{self, Shuffle, Span, Special};
+use heddle_isa::field::{self, FieldValue, Shuffle, Span, Special};
 use heddle_isa::{
     Condition, ConstantAddress, Immediate, Instruction, Opcode, Operand, Predicate, Register, Slot,
     Unit, abi,
@@ -26,6 +26,7 @@ impl Generator {
             (Unit::Double, 0) => return self.double_cancellation(),
             (Unit::Double, 1..5) => return self.double_corner(),
             (Unit::Warp, 0..4) => return self.segmented_shuffle(),
+            (Unit::Tensor, 0..6) => return self.tamed_products(),
             _ => {}
         }
         let opcodes = [unit, self.pick(&[unit, unit, other])].map(opcodes_of);
@@ -82,6 +83,9 @@ impl Generator {
     pub fn instruction(&mut self, opcode: Opcode) -> Instruction {
         let spec = opcode.spec();
         let mut word = guarded(self.guard(), self.with_modifiers(Instruction::new(opcode)));
+        if opcode == Opcode::Mma {
+            return self.with_matrices(word);
+        }
         for source in 0..spec.signed_sources() {
             word = word.with(field::NEGATE[source], self.one_in(4));
             word = word.with(field::ABSOLUTE[source], self.one_in(6));
@@ -92,7 +96,7 @@ impl Generator {
             word = match slot {
                 Slot::D if opcode.writes_pair() => word.with(field::D, self.pair_destination()),
                 Slot::A | Slot::C if opcode.reads_pairs() => {
-                    word.with_bits(slot.fields()[0], self.pair(bank).0.into())
+                    word.with_bits(slot.fields()[0], self.pair(bank).to_bits())
                 }
                 Slot::D => word.with(field::D, self.destination()),
                 Slot::A => word.with(field::A, self.source(bank)),

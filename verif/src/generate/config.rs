@@ -43,7 +43,7 @@ pub fn random_config(seed: u64) -> Config {
     let set_bytes = abi::LINE_BYTES * config.l1_ways;
     let most_sets = usually(16_384, 131_072) as usize / set_bytes;
     config.l1_bytes = set_bytes << between(1, most_sets.ilog2());
-    config.l1_misses = between(2, usually(6, 32));
+    config.l1_misses = between(2, usually(6, 64));
     config.l1_waiters = 1 << between(1, 6);
     config.writes_in_flight = 1 << between(1, 6);
     let [fp64, sfu] = [(); 2].map(|()| 1 << between(0, usually(4, 6)));
@@ -75,6 +75,10 @@ pub fn random_config(seed: u64) -> Config {
     config.custom_lanes = pick(&mut random, &[0, 0, 1, 2, 8]);
     config.fma_stages = pick(&mut random, &[3, 4, 5, 6, 6, 6, 7, 16]);
     config.prefetcher = random.random_ratio(1, 3);
+    if config.lanes >= heddle_isa::tensor::QUAD {
+        config.tensor_lanes = pick(&mut random, &[0, 0, 0, 1, 2, 4, usually(8, 32) as usize]);
+    }
+    config.register_bits = pick(&mut random, &[6, 6, 8]);
     config
 }
 

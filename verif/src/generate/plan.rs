@@ -109,7 +109,9 @@ impl Plan {
         let blocks = if huge { 2 } else { random.random_range(1..=(grid_warps / warps).max(1)) };
 
         let most_registers = config.register_limit(threads, 1);
-        let ceiling = pick(random, &[12, 16, 20, 32, 63, 63]).min(most_registers);
+        let ceiling =
+            pick(random, &[12, 16, 20, 32, config.thread_registers(), config.thread_registers()])
+                .min(most_registers);
         let registers = random.random_range(MIN_REGISTERS..=ceiling + 4).min(ceiling);
         let quad = 4 * random.random_range(0..registers / 4) as u8;
         let mut free: Vec<Register> =
@@ -228,6 +230,7 @@ fn units(random: &mut ChaCha8Rng, config: &Config) -> Vec<Unit> {
         (Unit::Special, pick(random, &[0, 1, 1, 5])),
         (Unit::Double, pick(random, &[0, 2, 2, 10])),
         (Unit::Custom, 4),
+        (Unit::Tensor, 2),
     ];
     let present = shares.into_iter().filter(|&(unit, _)| config.lacks(unit).is_none());
     present.flat_map(|(unit, share)| std::iter::repeat_n(unit, share)).collect()

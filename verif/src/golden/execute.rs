@@ -35,6 +35,12 @@ pub fn execute(
             }
             warp.write_predicate(decoded.pd, executed, predicate);
         }
+        Action::Multiply => {
+            let words = warp.multiply(decoded, executed);
+            for (word, values) in words[..decoded.word.registers_in(Slot::D)].iter().enumerate() {
+                warp.write(vector(decoded.d, word), executed, values);
+            }
+        }
         Action::Load(access) => memories.load(warp, decoded, access, executed)?,
         Action::Store(access) => memories.store(warp, decoded, access, executed)?,
         Action::Atomic(access) => memories.atomic(warp, decoded, access, executed)?,

@@ -39,11 +39,11 @@ impl Checker {
     fn awaits_arithmetic(&mut self, slot: u32) -> bool {
         let Some(Some(shadow)) = self.slots.get(slot as usize) else { return false };
         let awaited = shadow.awaited_from_arithmetic();
-        if awaited == 0 || shadow.warp.threads.exited() {
+        if awaited.not_any() || shadow.warp.threads.exited() {
             return false;
         }
         let (pc, _) = shadow.warp.threads.position();
         let word = self.code.fetch(pc, &self.launch, &self.device.memory).word;
-        word.registers_read().chain(word.registers_written()).any(|it| awaited >> it.0 & 1 != 0)
+        word.registers_read().chain(word.registers_written()).any(|it| awaited[usize::from(it.0)])
     }
 }

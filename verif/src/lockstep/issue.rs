@@ -1,6 +1,7 @@
 //! Checks an issued instruction's pc and masks, executes it, and notes what it is owed.
 
-use heddle_isa::{Predicate, Register, Slot, WARP_SIZE, field};
+use heddle_isa::tensor::QUAD;
+use heddle_isa::{Immediate, Predicate, Register, Slot, WARP_SIZE, field};
 use heddle_runtime::Launch;
 use heddle_runtime::trace::Mismatch;
 
@@ -70,6 +71,7 @@ impl Checker {
         let issued = Issued { decoded, site, executed, constant, origin, launch };
         match decoded.action {
             Action::Compute | Action::ComputeDouble => issued.compute(shadow),
+            Action::Multiply => issued.multiply(shadow),
             Action::Load(access) => issued.load(shadow, access, &mut self.faults),
             Action::Store(access) => {
                 self.stores.extend(issued.store(shadow, access, &mut self.faults))
@@ -171,6 +173,26 @@ impl Issued<'_> {
             let write = PredicateWrite { site, predicate: decoded.pd, executed, known, value };
             shadow.predicate_writes.push(write);
         }
+    }
+
+    /// A sum is defined if its row of A is, its column of B, and its own element of C.
+    fn multiply(&self, shadow: &mut Shadow) {
+        let Self { decoded, executed, .. } = *self;
+        let known = |first, slot| {
+            let each =
+                (0..decoded.word.registers_in(slot)).map(|word| shadow.known(vector(first, word)));
+            each.fold(u32::MAX, |all, it| all & (it | !executed))
+        };
+        let (rows, sums) = (known(decoded.a, Slot::A), known(decoded.c, Slot::C));
+        let columns = known(decoded.word.get(field::B_REGISTER), Slot::B(Immediate::Integer));
+        let has_quad = |mask: u32, quad: usize| lanes(!mask).all(|lane| lane / QUAD != quad);
+        let is_known = |&lane: &usize| {
+            has_quad(rows, lane / QUAD)
+                && [0, 1].iter().all(|odd| has_quad(columns, lane % QUAD * 2 + odd))
+        };
+        let known = lanes(executed & sums).filter(is_known).fold(0, |all, lane| all | 1 << lane);
+        let words = shadow.warp.multiply(decoded, executed);
+        self.owe(shadow, |word, write| Write { known, lanes: words[word], ..write });
     }
 
     fn addresses(&self, shadow: &Shadow, access: Access, faults: &mut Faults) -> Addresses {

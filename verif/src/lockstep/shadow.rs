@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use bitvec::BitArr;
 use heddle_isa::field::{self, Special};
 use heddle_isa::{Condition, Instruction, Opcode, Operand, Predicate, Register};
 use heddle_runtime::trace::Mismatch;
@@ -11,6 +12,14 @@ use super::history::{History, Sightings};
 use super::order::{Origin, Past};
 use super::report::{Site, lane_list, mismatch};
 use crate::model::{Access, Action, Decoded, Lanes, Warp, lanes, shuffle_source};
+
+type RegisterSet = BitArr!(for Register::COUNT + 1, in u64);
+
+fn set_of(registers: impl Iterator<Item = Register>) -> RegisterSet {
+    let mut set = RegisterSet::ZERO;
+    registers.for_each(|register| set.set(register.0.into(), true));
+    set
+}
 
 pub struct Shadow {
     pub warp: Warp,
@@ -153,10 +162,10 @@ impl Shadow {
         }
     }
 
-    /// A bit for each register that an arithmetic instruction has yet to write.
-    pub fn awaited_from_arithmetic(&self) -> u64 {
+    /// The registers that arithmetic instructions have yet to write.
+    pub fn awaited_from_arithmetic(&self) -> RegisterSet {
         let computed = self.writes.iter().filter(|it| matches!(it.source, Source::Computed));
-        computed.fold(0, |set, write| set | 1 << write.register.0)
+        set_of(computed.map(|write| write.register))
     }
 
     /// Requires that what an instruction reads or writes is owed nothing more.
@@ -168,7 +177,7 @@ impl Shadow {
         let registers = word.registers_read().chain(word.registers_written());
         let predicates = word.predicates_read().chain(word.predicate_written());
         self.settle(
-            registers.fold(0, |set, register| set | 1 << register.0),
+            set_of(registers),
             predicates.fold(0, |set, predicate| set | 1 << predicate.0),
             || format!("`{word}` issued at pc {}", site.pc),
         )
@@ -176,12 +185,12 @@ impl Shadow {
 
     /// Requires that the warp is owed nothing at all, now that `event` has happened.
     pub fn settle_all(&mut self, event: &str) -> Result<(), Mismatch> {
-        self.settle(u64::MAX, u8::MAX, || event.to_owned())
+        self.settle(!RegisterSet::ZERO, u8::MAX, || event.to_owned())
     }
 
     fn settle(
         &mut self,
-        registers: u64,
+        registers: RegisterSet,
         predicates: u8,
         event: impl Fn() -> String,
     ) -> Result<(), Mismatch> {
@@ -189,7 +198,7 @@ impl Shadow {
             let lanes = lane_list(lanes);
             Err(site.mismatch(format!("{name} was not written in {lanes} before {}", event())))
         };
-        for write in self.writes.extract_if(.., |write| registers >> write.register.0 & 1 != 0) {
+        for write in self.writes.extract_if(.., |write| registers[usize::from(write.register.0)]) {
             if write.owed & !write.optional != 0 {
                 return missing(&write.site, write.register.to_string(), write.owed);
             }

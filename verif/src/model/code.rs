@@ -14,6 +14,8 @@ pub enum Action {
     Compute,
     /// The same, where operands may be pairs.
     ComputeDouble,
+    /// Matrices that lie across the warp.
+    Multiply,
     Load(Access),
     Store(Access),
     Atomic(Access),
@@ -93,6 +95,7 @@ impl Decoded {
             Opcode::St => Action::Store(access(Some(word.get(field::SPACE)))),
             Opcode::Atom => Action::Atomic(access(Some(word.get(field::SPACE)))),
             Opcode::Tex | Opcode::Tex3 | Opcode::Tld4 => Action::Sample,
+            Opcode::Mma => Action::Multiply,
             Opcode::Fence => Action::Fence,
             Opcode::Ldc => Action::Load(access(None)),
             Opcode::Trap => Action::Fault(FaultKind::Trap),
@@ -151,8 +154,8 @@ impl Code {
     #[inline]
     pub fn fetch(&mut self, pc: u32, launch: &Launch, memory: &Memory) -> &Decoded {
         for next in self.decoded.len() as u32..=pc {
-            let word = memory.read_u64(launch.code_address.wrapping_add(8 * next));
-            let decoded = Decoded::new(Instruction(word), launch.registers, &self.config);
+            let word = launch.instruction(next, memory, &self.config);
+            let decoded = Decoded::new(word, launch.registers, &self.config);
             self.is_bound |= decoded.is_bound_to_its_turn();
             self.decoded.push(decoded);
         }

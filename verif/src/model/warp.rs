@@ -2,12 +2,14 @@
 
 use heddle_isa::control::FaultKind;
 use heddle_isa::field::{self, Special};
-use heddle_isa::{Condition, Opcode, Operand, Predicate, Register, Slot, WARP_SIZE, abi};
+use heddle_isa::{
+    Condition, Immediate, Opcode, Operand, Predicate, Register, Slot, WARP_SIZE, abi,
+};
 use heddle_runtime::{Fault, Launch};
 
 use super::threads::Threads;
 use super::{Arrival, Decoded, Lanes, across, lanes, vector};
-use crate::evaluate::{Inputs, evaluate_double, evaluate_lanes};
+use crate::evaluate::{Inputs, evaluate_double, evaluate_lanes, evaluate_product};
 
 pub struct Warp {
     pub block: [u32; 3],
@@ -20,9 +22,13 @@ pub struct Warp {
     pub arrival: Option<Arrival>,
     /// That of the last barrier that it waited at.
     pub tally: u32,
-    /// `rz` and `pt` have rows too, which are never written.
-    registers: Box<[Lanes; Register::COUNT + 1]>,
+    /// `rz` and `pt` have rows too, which are never written. That of `rz` is the first.
+    registers: Vec<Lanes>,
     predicates: [u32; Predicate::COUNT + 1],
+}
+
+fn row(register: Register) -> usize {
+    register.0.wrapping_sub(Register::ZERO.0).into()
 }
 
 impl Warp {
@@ -38,7 +44,7 @@ impl Warp {
             threads: Threads::new(!u32::MAX.unbounded_shl(threads)),
             arrival: None,
             tally: 0,
-            registers: Box::new([[0; WARP_SIZE]; Register::COUNT + 1]),
+            registers: vec![[0; WARP_SIZE]; 1 + launch.registers as usize],
             predicates,
         }
     }
@@ -55,7 +61,7 @@ impl Warp {
 
     #[inline]
     pub fn register(&self, register: Register) -> &Lanes {
-        &self.registers[usize::from(register.0)]
+        self.registers.get(row(register)).unwrap_or(&[0; WARP_SIZE])
     }
 
     /// The threads, active or not, in which a condition holds.
@@ -67,7 +73,7 @@ impl Warp {
 
     #[inline]
     pub fn write(&mut self, register: Register, mask: u32, values: &Lanes) {
-        let row = &mut self.registers[usize::from(register.0)];
+        let row = &mut self.registers[row(register)];
         match mask {
             _ if register == Register::ZERO => {}
             u32::MAX => *row = *values,
@@ -165,6 +171,22 @@ impl Warp {
             predicate |= u32::from(holds) << lane;
         }
         (results, predicate)
+    }
+
+    /// The same for `mma`, with each of its registers.
+    pub fn multiply(&self, decoded: &Decoded, executed: u32) -> [Lanes; 4] {
+        let (word, b) = (decoded.word, decoded.word.get(field::B_REGISTER));
+        let matrix = |(first, slot)| {
+            std::array::from_fn(|n| {
+                let given =
+                    if n < word.registers_in(slot) { vector(first, n) } else { Register::ZERO };
+                let values = self.register(given);
+                std::array::from_fn(|lane| values[lane] * (executed >> lane & 1))
+            })
+        };
+        let operands =
+            [(decoded.a, Slot::A), (b, Slot::B(Immediate::Integer)), (decoded.c, Slot::C)];
+        evaluate_product(word, &operands.map(matrix))
     }
 
     fn special(&self, special: Special, clock: u64) -> Lanes {

@@ -52,7 +52,7 @@ fn a_seed_always_gives_the_same_kernel_and_its_listing_gives_it_back(seeds: u64)
 #[test]
 fn the_kernels_use_every_opcode_modifier_and_kind_of_operand() {
     let (mut seen, mut config) = (HashSet::new(), Config::tiny());
-    config.custom_lanes = 1;
+    (config.custom_lanes, config.tensor_lanes) = (1, 1);
     for seed in 0..200 {
         for word in Case::new(seed, &config).program().kernels.remove(0).code {
             let opcode = word.opcode().unwrap();
@@ -63,6 +63,9 @@ fn the_kernels_use_every_opcode_modifier_and_kind_of_operand() {
         for span in opcode.spec().fields() {
             let encodings = match span.names.len() as u32 {
                 _ if span == field::OPCODE.span => opcode as u32..opcode as u32 + 1,
+                _ if (opcode, span) == (Opcode::Mma, field::B_KIND.span) => {
+                    0..OperandKind::Immediate as u32
+                }
                 _ if span == field::B_KIND.span && !opcode.spec().swaps() => {
                     0..OperandKind::SwappedConstant as u32
                 }

@@ -28,7 +28,7 @@ impl Rig {
         let kernel = assemble(&text).unwrap().kernels.remove(0);
         let mut memory = Memory::new(0x3_0000);
         for (word, address) in kernel.code.iter().zip((CODE..).step_by(8)) {
-            memory.write(address, &word.0.to_le_bytes());
+            memory.write(address, &(word.0 as u64).to_le_bytes());
         }
         for (word, address) in kernel.literals.iter().zip((LITERALS..).step_by(4)) {
             memory.write(address, &word.to_le_bytes());

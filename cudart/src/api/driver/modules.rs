@@ -69,7 +69,7 @@ impl Runtime<'_, '_> {
         if !is_archive && !bytes.starts_with(b"\x7fELF") && fatbin::length(bytes).is_none() {
             return Ok(vec![Image::from_text(bytes)]);
         }
-        let images = Vec::from_iter(Image::all_in(bytes));
+        let images = Vec::from_iter(Image::all_in(bytes, self.lasting.config.capability()));
         if images.is_empty() && !is_archive {
             return self.unsupported(NO_PTX).or(Err(Code::NO_KERNEL_IMAGE));
         }

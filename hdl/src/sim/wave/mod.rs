@@ -40,10 +40,10 @@ pub struct Trace {
 /// Shows a signal `name` as text too, in a variable `name$label`, as an enum's variants are.
 #[derive(Clone, Copy, Debug)]
 pub struct Formatter {
-    /// Whether it is for a signal of this name and width. It is asked up to a width of 64.
+    /// Whether it is for a signal of this name and width. It is asked up to a width of 128.
     pub applies: fn(name: &str, width: usize) -> bool,
     /// The text for a value.
-    pub text: fn(value: u64) -> String,
+    pub text: fn(value: u128) -> String,
     /// The most characters to expect. FST cuts a longer text short.
     pub length: usize,
 }
@@ -80,9 +80,11 @@ impl Wording {
 
     fn text(&self, limbs: &[u64]) -> String {
         let text = match self {
-            _ if limbs[1..].iter().any(|&limb| limb != 0) => None,
+            Self::Labels(_) if limbs[1..].iter().any(|&limb| limb != 0) => None,
             Self::Labels(labels) => labels.label(limbs[0]).map(str::to_owned),
-            Self::Formatter(formatter) => Some((formatter.text)(limbs[0])),
+            Self::Formatter(formatter) => {
+                Some((formatter.text)(limbs.iter().rfold(0, |all, &it| all << 64 | u128::from(it))))
+            }
         };
         text.filter(|text| !text.is_empty()).unwrap_or_else(|| "?".into())
     }
@@ -180,7 +182,7 @@ impl Contents {
         } else {
             self.value(name, width, Source::Node(place));
         }
-        let applies = |it: &&Formatter| width <= 64 && (it.applies)(&signal.name, width);
+        let applies = |it: &&Formatter| width <= 128 && (it.applies)(&signal.name, width);
         let formatter = trace.formatters.iter().find(applies).copied().map(Wording::Formatter);
         if let Some(wording) = formatter.or_else(|| signal.labels.clone().map(Wording::Labels)) {
             let text =

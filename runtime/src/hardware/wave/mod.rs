@@ -62,7 +62,7 @@ impl Wave {
 impl From<Trace> for Wave {
     fn from(mut trace: Trace) -> Self {
         trace.formatters.push(Formatter {
-            applies: |name, width| name.ends_with("word_bits") && width == u64::BITS as usize,
+            applies: |name, width| name.ends_with("word_bits") && width >= u64::BITS as usize,
             text: |word| Instruction(word).to_string(),
             length: INSTRUCTION_CHARACTERS,
         });

@@ -72,7 +72,7 @@ struct Partition {
 
 pub struct Stages {
     sm: usize,
-    lanes: u64,
+    config: Config,
     partitions: Vec<Partition>,
     /// The signals of each line of `PARTITION` in each partition, and then those of the load/store unit.
     ports: Vec<Vec<Port>>,
@@ -90,7 +90,7 @@ impl Stages {
         let partitions = (0..config.partitions).map(|_| Partition::default()).collect();
         Self {
             sm,
-            lanes: config.lanes as u64,
+            config: config.clone(),
             partitions,
             ports: Vec::new(),
             code: Vec::new(),
@@ -130,10 +130,9 @@ impl Stages {
 
     pub fn begin(&mut self, launch: &Launch, memory: &Memory) {
         let end = launch.banks[usize::from(heddle_isa::abi::LITERAL_BANK)];
-        self.code = (launch.code_address..end)
-            .step_by(8)
-            .map(|at| Instruction(memory.read_u64(at)))
-            .collect();
+        let count =
+            end.saturating_sub(launch.code_address) / self.config.instruction_bytes() as u32;
+        self.code = (0..count).map(|pc| launch.instruction(pc, memory, &self.config)).collect();
         self.partitions.fill_with(Partition::default);
     }
 
@@ -148,7 +147,8 @@ impl Stages {
         let (count, mut rows) = (self.partitions.len() as u64, Vec::new());
         let (groups, unit) = self.ports.as_chunks::<{ PARTITION.len() }>();
         for (index, (partition, groups)) in (0..).zip(self.partitions.iter_mut().zip(groups)) {
-            let moment = Moment { cycle: self.cycle, lanes: self.lanes, code: &self.code };
+            let moment =
+                Moment { cycle: self.cycle, lanes: self.config.lanes as u64, code: &self.code };
             rows.extend(partition.follow(
                 groups.each_ref().map(&mut read),
                 |warp| warp * count + index,
@@ -211,7 +211,7 @@ impl Partition {
         });
         let executing = step.and_then(|[_, warp, word, ..]| {
             let is_it = |it: &Held| {
-                it.0 == in_sm(warp) && code.get(it.1 as usize) == Some(&Instruction(word))
+                it.0 == in_sm(warp) && code.get(it.1 as usize).is_some_and(|it| it.0 as u64 == word)
             };
             self.collected.iter().rev().copied().chain(collecting).find(is_it)
         });

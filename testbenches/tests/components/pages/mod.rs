@@ -18,7 +18,7 @@ use crate::catalogue::port_families;
 
 const BLESS: &str = "HEDDLE_BLESS=1 cargo test -p heddle-testbenches --test components pages";
 /// The last has every port.
-const PRESETS: [&str; 3] = ["tiny", "ulx3s", "fermi"];
+const PRESETS: [&str; 4] = ["tiny", "ulx3s", "fermi", "tensor"];
 
 fn file(component: Component, extension: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/components");
@@ -35,11 +35,13 @@ fn check(path: &Path, expected: &str) {
 
 /// The table for the module `name` of each preset's GPU, with the meanings that `old` gives.
 fn table(name: &str, gpus: &[Design], old: &str) -> String {
-    let presets = Vec::from_iter(gpus.iter().map(|gpu| port_families(&gpu.extract(name).unwrap())));
+    let presets = Vec::from_iter(
+        gpus.iter().map(|gpu| gpu.extract(name).as_ref().map(port_families).unwrap_or_default()),
+    );
     let headings: String = PRESETS.iter().map(|preset| format!(" `{preset}` |")).collect();
     let rules = " ---: |".repeat(gpus.len());
     let mut table = format!("| Port | Way |{headings} Meaning |\n| --- | --- |{rules} --- |\n");
-    for (port, _) in presets[2].iter().skip(["clk", "reset"].len()) {
+    for (port, _) in presets[PRESETS.len() - 1].iter().skip(["clk", "reset"].len()) {
         let start = format!("| `{}` |", port.name);
         let line = old.lines().find(|line| line.starts_with(&start)).unwrap_or_default();
         let meaning = line.rsplit('|').nth(1).unwrap_or_default().trim();
@@ -66,7 +68,7 @@ fn each_page_lists_and_explains_every_port() {
     for &component in Component::ALL {
         let path = file(component, "md");
         let mut page = fs::read_to_string(&path).unwrap();
-        for (name, _) in component.sizes(&gpus[0]) {
+        for (name, _) in component.sizes(&gpus[PRESETS.len() - 1]) {
             let mark =
                 format!("<!-- The ports of {name}: a test writes all but their meanings. -->\n");
             let (before, rest) = page.split_once(&mark).unwrap_or_else(|| panic!("no {mark}"));

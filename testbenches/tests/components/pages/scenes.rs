@@ -5,6 +5,7 @@ use std::path::Path;
 use heddle_hdl::{Options, Simulator, Trace};
 use heddle_isa::Config;
 use heddle_isa::control::Control;
+use heddle_isa::field::Product;
 use heddle_rtl::Component;
 use heddle_runtime::hardware::{RtlEngine, RtlOptions, Wave};
 use heddle_runtime::{Device, Module, Shape};
@@ -54,6 +55,27 @@ const REGISTER_FILE: (Script, &[Row]) = (
         ("read_1_register", Decimal, With("read_1_valid")),
         ("reply_1_granted", Level, Always),
         ("reply_1_data", Hexadecimal, After("reply_1_granted")),
+    ],
+);
+
+/// Thread 0 has the bytes 2 and 3 of A, 5 of B, and 1 of C.
+const TENSOR: (Script, &[Row]) = (
+    &[
+        ("operands_valid", &[1, 1, 1, 1, 1, 0]),
+        ("operands_mode_product", &[Product::U8 as u64]),
+        ("operands_left", &[2, 3, 0, 0, 5, 0]),
+        ("operands_right", &[0, 1, 0]),
+        ("result_ready", &[1; 22]),
+    ],
+    &[
+        ("operands_valid", Level, Always),
+        ("operands_left", Decimal, With("operands_valid")),
+        ("operands_right", Decimal, With("operands_valid")),
+        ("event_tensor_cycles", Level, Always),
+        ("result_valid", Level, Always),
+        ("result_element", Decimal, With("result_valid")),
+        ("result_data", Decimal, With("result_valid")),
+        ("result_last", Level, With("result_valid")),
     ],
 );
 
@@ -191,6 +213,7 @@ pub fn play(component: Component, wave: &Path) -> String {
         Component::Scheduler => SCHEDULER,
         Component::RegisterFile => REGISTER_FILE,
         Component::Fma => FMA,
+        Component::Tensor => TENSOR,
         Component::Crossbar => CROSSBAR,
         Component::L1 => L1,
         Component::Sm => {
@@ -209,7 +232,11 @@ pub fn play(component: Component, wave: &Path) -> String {
     // The L1 clears its tags after reset.
     const REST: usize = 16;
     let options = Options { trace: Some(Trace::new(wave)), ..Options::default() };
-    let mut simulator = Simulator::new(&component.design(&config()).unwrap(), options).unwrap();
+    let mut config = config();
+    if component == Component::Tensor {
+        (config.lanes, config.tensor_lanes) = (32, 32);
+    }
+    let mut simulator = Simulator::new(&component.design(&config).unwrap(), options).unwrap();
     (0..REST).for_each(|_| simulator.step().unwrap());
     for cycle in 0..script.iter().map(|(_, values)| values.len()).max().unwrap() {
         for (port, values) in script {

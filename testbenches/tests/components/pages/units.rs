@@ -20,7 +20,7 @@ pub fn boxes() -> Vec<String> {
 /// `tiny`, with the units that it leaves out.
 pub fn with_every_box() -> Config {
     let mut config = Config::tiny();
-    (config.custom_lanes, config.prefetcher) = (1, true);
+    (config.custom_lanes, config.tensor_lanes, config.prefetcher) = (1, 1, true);
     config
 }
 
