@@ -23,9 +23,9 @@ fn an_unsupported_instruction_is_named_at_its_line() {
         "mov.u32 a, %reserved_smem_offset_begin;",
     ];
     expect![[r#"
-        4:6: `vadd.u32.u32.u32` is not a supported instruction
+        4:6: `getctarank.u32` is not a supported instruction
         4:1: an atomic operation needs global or shared memory
-        4:1: `tex.3d.v4.f32.f32` is not supported with `.3d`
+        4:1: `tex.cube.v4.f32.f32` is not supported with `.cube`
         4:1: `wgmma.fence.sync.aligned` is not a supported instruction
         4:1: the special register `%reserved_smem_offset_begin` is not supported
     "#]]
@@ -57,8 +57,8 @@ fn no_modifier_is_ignored() {
         4:1: `add.ftz.ftz.f32` is not supported with `.ftz`
         4:1: `max.NaN.f64` is not supported with `.NaN`
         4:1: `ld.shared::cluster.u32` is not supported with `.shared::cluster`
-        4:1: `add.bf16` is not supported with `.bf16`
-        4:1: `cvt.rn.satfinite.f16.f32` is not supported with `.satfinite`
+        4:1: `add.s16x2` is not supported with `.s16x2`
+        4:1: `cvt.rn.satfinite.f32.s32` is not supported with `.satfinite`
         4:1: `add.ftz.f64` is not supported with `.ftz`
         4:1: `add.rz.f16` is not supported with `.rz`
         4:1: `div.f32` needs one of .rn .rz .rm .rp
