@@ -41,6 +41,15 @@ fn inlining(kernel: &Kernel) -> Inlining {
     (kernel.inlined.clone(), kernel.locations.iter().map(|location| location.inlined).collect())
 }
 
+/// The version that a program is written in: the oldest that can hold it.
+fn least_version(program: &Program) -> u32 {
+    let needs = |kernel: &Kernel| match kernel.code.iter().any(|word| word.0 >> u64::BITS != 0) {
+        true => 3,
+        false => 1 + u32::from(!kernel.inlined.is_empty()),
+    };
+    program.kernels.iter().map(needs).fold(1, u32::max)
+}
+
 /// The program, if the body holds that and nothing else.
 fn read_body(body: &[u8], version: u32) -> Option<Program> {
     let (mut program, mut rest) = postcard::take_from_bytes::<Program>(body).ok()?;
@@ -52,7 +61,7 @@ fn read_body(body: &[u8], version: u32) -> Option<Program> {
         }
         kernel.locations.iter_mut().zip(own_lines).for_each(|(it, line)| it.inlined = line);
     }
-    rest.is_empty().then_some(program)
+    (rest.is_empty() && least_version(&program) == version).then_some(program)
 }
 
 impl Program {
@@ -60,12 +69,7 @@ impl Program {
     pub fn to_image(&self) -> Vec<u8> {
         const PLAIN: &str = "a program holds only plain data";
         let mut body = postcard::to_allocvec(self).expect(PLAIN);
-        let needs = |kernel: &Kernel| match kernel.code.iter().any(|word| word.0 >> u64::BITS != 0)
-        {
-            true => 3,
-            false => 1 + u32::from(!kernel.inlined.is_empty()),
-        };
-        let version = self.kernels.iter().map(needs).fold(1, u32::max);
+        let version = least_version(self);
         for kernel in self.kernels.iter().filter(|_| version >= 2) {
             body.extend(postcard::to_allocvec(&inlining(kernel)).expect(PLAIN));
         }

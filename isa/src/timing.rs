@@ -10,7 +10,7 @@ const READ_TO_LANES: usize = 2;
 /// The cycles that an instruction of the narrow lanes spends on its way to them and back.
 const NARROW: usize = 7;
 /// The same for the tensor unit.
-const TENSOR: usize = 19;
+const TENSOR: usize = 18;
 /// The cycles that a load from shared memory takes, besides reading its beats and writing them.
 const SHARED_LOAD: usize = 12;
 /// About the cycles that a compact machine takes to convert one value.

@@ -29,6 +29,12 @@ pub const DIRECTIVES: &[&str] = &[
 
 const ANY: usize = u32::MAX as usize;
 
+/// An instruction word that has more bits than any other number may.
+fn wide_word(token: Token) -> Option<u128> {
+    let word = u128::from_str_radix(token.text.strip_prefix("0x")?, 16).ok()?;
+    (1 << u64::BITS..1 << field::WIDE_WORD_BITS).contains(&word).then_some(word)
+}
+
 /// The literal bank.
 #[derive(Default)]
 pub struct Literals {
@@ -131,13 +137,11 @@ impl<'a> KernelBuilder<'a> {
                 kernel.inlined.push(InlinedLine { source, caller });
             }
             _raw => {
-                let word = names.integer(
-                    line,
-                    "an instruction word",
-                    0,
-                    (1 << crate::field::WIDE_WORD_BITS) - 1,
-                )?;
-                self.push(line, Instruction(word as u128))?;
+                let word = match line.take(wide_word) {
+                    Some(word) => word,
+                    None => names.integer(line, "an instruction word", 0, u64::MAX.into())? as u128,
+                };
+                self.push(line, Instruction(word))?;
             }
         }
         Ok(())

@@ -45,8 +45,8 @@ fn every_cut_and_every_flipped_bit_is_an_error() {
 fn other_files_and_versions_are_told_apart() {
     assert_eq!(Program::from_image(b".kernel k\nexit\n"), Err(ImageError::NotAnImage));
     let mut image = Program::default().to_image();
-    image[8] = 3;
-    assert_eq!(Program::from_image(&image), Err(ImageError::Version(3)));
+    image[8] = 4;
+    assert_eq!(Program::from_image(&image), Err(ImageError::Version(4)));
 }
 
 #[test]
