@@ -99,7 +99,7 @@ fn for_l1(
         fence,
         write,
         volatile: word.flag(field::VOLATILE),
-        address,
+        address: address.low(config.address_bits),
         atomic,
         tag: tag.to_bits(),
         origin: config.prefetcher.then_some(Origin { warp, pc }),

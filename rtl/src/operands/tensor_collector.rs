@@ -35,7 +35,7 @@ pub struct TensorCollected {
 
 /// Where an instruction's results go.
 #[derive(Clone, Bundle)]
-struct Destination {
+struct ProductDestination {
     instruction: Completion,
     register_base: Bits,
     register: Bits,
@@ -130,7 +130,7 @@ fn tensor_collector(
 
     let TensorOperation { word, warp, entry, register_base, executed } = oldest.payload.clone();
     let (instruction, register) = (Completion { warp, entry }, word.get(field::D));
-    let destination = Destination { instruction, register_base, register, executed };
+    let destination = ProductDestination { instruction, register_base, register, executed };
     let destinations =
         Valid { valid: finished, value: destination }.queue(m, "destinations", UNDER_WAY);
     let written = destinations.accept(results.fires().select(results.payload.last, low()));
@@ -150,8 +150,13 @@ fn tensor_collector(
 
 /// Stage 3: a beat of the results, as the register file's second port takes it.
 #[hardware]
-fn write_back(config: &Config, destination: &Destination, result: TensorResult) -> LateWrite {
-    let &Destination { instruction, register_base: base, register: first, executed } = destination;
+fn write_back(
+    config: &Config,
+    destination: &ProductDestination,
+    result: TensorResult,
+) -> LateWrite {
+    let &ProductDestination { instruction, register_base: base, register: first, executed } =
+        destination;
     let TensorResult { element, beat, last, data } = result;
     let address = RegisterAddress { base, register: first | element.extend(first.width()), beat };
     let write = RegisterWrite { address, mask: executed.part(beat, config.lanes), data };

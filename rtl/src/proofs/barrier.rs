@@ -38,10 +38,12 @@ fn harness(m: &Module, config: &Config) -> String {
     let warp = free_index(m, "warp", warps);
     let home = those(&members, |members| members.bit_at(warp));
     let (exits, number) = (m.input("exits", low()), free_index(m, "number", NUMBERS));
-    let (count, plain) = (m.input("count", size), BarrierRequest::plain());
+    let plain = BarrierRequest::plain();
+    let asked_for = m.input("count", size.low(width.min(plain.warps.width())));
+    let count = asked_for.extend(width);
     let barrier = BarrierRequest {
         number: number.extend(plain.number.width()),
-        warps: count.extend(plain.warps.width()),
+        warps: asked_for.extend(plain.warps.width()),
         waits: m.input("waits", low()) | count.none(),
         ..plain
     };

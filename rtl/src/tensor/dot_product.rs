@@ -57,7 +57,7 @@ impl<T: Bundle> Carried<T> {
 }
 
 #[derive(Clone, Bundle)]
-struct Factors {
+struct DotFactors {
     products: Vec<Term<[Bits; 2]>>,
     addend: Term<Bits>,
     odd_bytes: Vec<[Bits; 2]>,
@@ -65,7 +65,7 @@ struct Factors {
 }
 
 #[derive(Clone, Bundle)]
-struct Terms {
+struct DotTerms {
     /// Each has `ALIGNED_BITS`.
     terms: Vec<Term<Bits>>,
     /// The largest of their scales is among these.
@@ -118,7 +118,7 @@ fn floor(product: Bits) -> Bits {
 
 /// Stage 1: unpack the operands, and find the infinities and NaNs.
 #[hardware]
-fn unpack(DotOperands { mode, row, column, addend }: DotOperands) -> Carried<Factors> {
+fn unpack(DotOperands { mode, row, column, addend }: DotOperands) -> Carried<DotFactors> {
     let product = mode.product;
     let halves = || row.iter().zip(&column).flat_map(|(&a, &b)| [([a, b], 0), ([a, b], 1)]);
     let (products, mut infinities): (Vec<_>, Vec<Infinities>) =
@@ -128,7 +128,7 @@ fn unpack(DotOperands { mode, row, column, addend }: DotOperands) -> Carried<Fac
     };
     let (float_addend, of_addend) = addend_term(product, addend);
     infinities.push(of_addend);
-    let factors = Factors {
+    let factors = DotFactors {
         products,
         addend: float_addend,
         odd_bytes: halves().map(odd_byte).collect(),
@@ -140,9 +140,9 @@ fn unpack(DotOperands { mode, row, column, addend }: DotOperands) -> Carried<Fac
 /// Stage 2: multiply, and begin to look for the largest scale.
 #[hardware]
 fn multiply(
-    Factors { products, addend, odd_bytes, integer_addend }: Factors,
+    DotFactors { products, addend, odd_bytes, integer_addend }: DotFactors,
     mode: TensorMode,
-) -> Terms {
+) -> DotTerms {
     let products = products.into_iter().map(|Term { sign, scale, magnitude: [a, b] }| Term {
         sign,
         scale,
@@ -153,7 +153,7 @@ fn multiply(
     let terms = Vec::from_iter(products.chain([Term { magnitude, ..addend }]));
     let scales = Vec::from_iter(terms.iter().map(|it| it.scale).chain([floor(mode.product)]));
     let odd_products = odd_bytes.into_iter().map(|[a, b]| a.multiply_signed(b));
-    Terms {
+    DotTerms {
         terms,
         scales: scales.chunks(COMPARED).map(|some| tree(some, larger)).collect(),
         integers: odd_products.chain([integer_addend]).collect(),
@@ -162,23 +162,23 @@ fn multiply(
 
 /// Stage 3: find the largest scale, and add up some of the integers.
 #[hardware]
-fn compare(Terms { terms, scales, integers }: Terms) -> Terms {
+fn compare(DotTerms { terms, scales, integers }: DotTerms) -> DotTerms {
     let sum = |some: &[Bits]| {
         let width = some.iter().map(|it| it.width()).fold(0, usize::max) + index_width(some.len());
         total(&Vec::from_iter(some.iter().map(|it| it.sign_extend(width.min(SUM_BITS)))))
     };
     let (addend, products) = integers.split_last().expect("there is an addend");
     let integers = products.chunks(ADDED).map(sum).chain([*addend]).collect();
-    Terms { terms, scales: vec![tree(&scales, larger)], integers }
+    DotTerms { terms, scales: vec![tree(&scales, larger)], integers }
 }
 
 /// Stage 4: move each term right to that scale, and finish adding the integers.
 #[hardware]
-fn align(Terms { terms, scales, integers }: Terms) -> Terms {
+fn align(DotTerms { terms, scales, integers }: DotTerms) -> DotTerms {
     let moved =
         |term: Term<Bits>| Term { magnitude: term.magnitude >> (scales[0] - term.scale), ..term };
     let integers = Vec::from_iter(integers.into_iter().map(|it| it.sign_extend(SUM_BITS)));
-    Terms {
+    DotTerms {
         terms: terms.into_iter().map(moved).collect(),
         integers: vec![total(&integers)],
         scales,
@@ -187,7 +187,7 @@ fn align(Terms { terms, scales, integers }: Terms) -> Terms {
 
 /// Stage 5: add the terms in groups. A negative one is inverted, and the ones that it then lacks are counted apart.
 #[hardware]
-fn add_groups(Terms { terms, scales, integers }: Terms) -> Sums {
+fn add_groups(DotTerms { terms, scales, integers }: DotTerms) -> Sums {
     let inverted = |some: &[Term<Bits>]| {
         let width = ALIGNED_BITS + 1 + index_width(ADDED);
         let each = some.iter().map(|it| invert_if(it.sign, it.magnitude.extend(width)));

@@ -42,7 +42,7 @@ struct Matrices {
 
 /// Where the lanes have got to in a product. The first field changes fastest.
 #[derive(Clone, Copy, Bundle)]
-struct Position {
+struct ProductPosition {
     /// Which run of a beat's threads the lanes serve.
     part: Bits,
     /// They compute each thread's odd column.
@@ -55,7 +55,7 @@ struct Position {
 }
 
 #[hardware]
-impl Position {
+impl ProductPosition {
     /// Whether a beat of one of D's registers is whole after this.
     fn ends_beat(self, config: &Config) -> Bit {
         self.part.eq(parts(config) as u64 - 1) & self.packed.implies(self.odd)
@@ -103,7 +103,7 @@ fn feed(
     config: &Config,
     matrices: &Matrices,
     slot: Bits,
-    at: Position,
+    at: ProductPosition,
     mode: TensorMode,
 ) -> Vec<DotOperands> {
     let (count, beats) = (config.lanes_of(Unit::Tensor), config.beats());
@@ -137,7 +137,7 @@ fn feed(
 
 /// Which of a thread's registers of C and D holds the sum.
 #[hardware]
-fn element(at: Position) -> Bits {
+fn element(at: ProductPosition) -> Bits {
     at.packed.select(low().append(at.lower), at.lower.append(at.odd))
 }
 
@@ -146,7 +146,7 @@ fn element(at: Position) -> Bits {
 fn gather(
     m: &Module,
     config: &Config,
-    done: Valid<Position>,
+    done: Valid<ProductPosition>,
     sums: &[Bits],
 ) -> Valid<TensorResult> {
     let Valid { valid, value: at } = done;
@@ -182,7 +182,7 @@ pub fn tensor_unit(
 
     let step = wrapping_counter(m, "step", SUMS / config.lanes_of(Unit::Tensor), feeding);
     let (mode, in_product) = (oldest.payload, quotient(step, parts(config)));
-    let position = Position {
+    let position = ProductPosition {
         part: remainder(step, parts(config)),
         odd: in_product.bit(0),
         beat: remainder(quotient(in_product, 2), config.beats()),
