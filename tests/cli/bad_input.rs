@@ -120,7 +120,7 @@ fn a_mistake_in_a_configuration_is_named() {
     let cases: &[(&[&str], &[&str])] = &[
         (&["--config", "machine.toml"], &["machine.toml:2:1", "did you mean `lanes`?"]),
         (&["--config", "absent.toml"], &["absent.toml: cannot read it"]),
-        (&["--config", "fermy"], &["did you mean `fermi`?", "tiny, ulx3s, fermi"]),
+        (&["--config", "fermy"], &["did you mean `fermi`?", "ulx3s, fermi, tensor"]),
         (&["--set", "warp=8"], &["did you mean `warps`?"]),
         (&["--set", "lanes"], &["like `--set lanes=8`"]),
         (&["--set", "lanes=many"], &["whole number"]),

@@ -10,8 +10,10 @@ use crate::support::{Folder, PTX, files, pages, repository};
 
 /// Commands that need a board or the network, take many minutes, or follow a step by hand. Only their options are
 /// checked here; other tests run them at a smaller size.
-const PARSED_ONLY: [&str; 16] = [
+const PARSED_ONLY: [&str; 18] = [
     "install-tools",
+    "./program",
+    "python",
     "--port",
     "virtual-board",
     "bitstream",
@@ -29,7 +31,7 @@ const PARSED_ONLY: [&str; 16] = [
     " mine/",
 ];
 /// Commands that only the full tier runs. None needs a file that an earlier command writes.
-const SLOW: [&str; 5] = ["fuzz", "synth", "--replace", "m2070", "--inject"];
+const SLOW: [&str; 6] = ["fuzz", "synth", "--replace", "m2070", "--inject", "tensor_product"];
 /// Commands that are shown because they fail.
 const FAILING: [&str; 3] = ["--inject-bits 2", "--set ecc=false", "-DFORGET_BARRIER"];
 
@@ -48,7 +50,8 @@ fn commands(page: &Path) -> Vec<String> {
 
 fn folder() -> Folder {
     let folder = Folder::new();
-    for inputs in ["examples", "testbenches/silicon/kernels"].map(repository) {
+    let recorded = ["kernels", "matrix"].map(|it| format!("testbenches/silicon/{it}"));
+    for inputs in ["examples", &recorded[0], &recorded[1]].map(repository) {
         for file in files(Path::new(&inputs)) {
             let copy = folder.path(file.strip_prefix(repository("")).unwrap());
             fs::create_dir_all(copy.parent().unwrap()).unwrap();
@@ -65,7 +68,10 @@ fn has(command: &str, marks: &[&str]) -> bool {
 
 /// Unless it `runs`, only its options are checked.
 fn check(folder: &Folder, command: &str, runs: bool) {
-    let words: Vec<_> = command.split_whitespace().chain((!runs).then_some("--help")).collect();
+    let mut words: Vec<_> = command.split_whitespace().collect();
+    if !runs {
+        words.insert(words.iter().position(|&word| word == "--").unwrap_or(words.len()), "--help");
+    }
     let output = folder.command(&words).output().unwrap();
     let expected = i32::from(runs && has(command, &FAILING));
     assert_eq!(output.status.code(), Some(expected), "{command}: {output:?}");

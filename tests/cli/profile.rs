@@ -254,7 +254,7 @@ fn occupancy_names_what_runs_out_and_where_that_changes() {
         "{text}"
     );
     ask("occupancy --block 0 --registers 1").fails(2, &["--block"]);
-    ask("occupancy --block 32 --registers 64").fails(2, &["--registers"]);
+    ask("occupancy --block 32 --registers 64").fails(2, &["at most 63 registers"]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn compile_reports_each_kernel_and_spills_to_meet_a_register_limit() {
 #[test]
 fn compile_refuses_what_it_cannot_do() {
     let folder = Folder::new();
-    folder.heddle(&["compile", "triple.ptx", "--max-registers", "2"]).fails(2, &["8..=63"]);
+    folder.heddle(&["compile", "triple.ptx", "--max-registers", "2"]).fails(2, &["8..=255"]);
     folder.heddle(&["compile", "triple.ptx", "--kernel", "k"]).fails(2, &["kernels are: triple"]);
     folder.heddle(&["compile", "triple.ptx", "-o", "k.bin"]).fails(2, &[".hbin", ".hasm"]);
     folder.write("empty.ptx", "").heddle(&["compile", "empty.ptx"]).fails(2, &["empty.ptx"]);

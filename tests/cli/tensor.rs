@@ -66,7 +66,7 @@ fn a_profile_has_the_units_use_and_its_own_ceiling() {
     let job = repository("testbenches/silicon/matrix/peak_mma/job.toml");
     let json =
         Folder::new().heddle(&["profile", &job, "--config", "tensor", "--json"]).succeeds().json();
-    let profile = &json["profiles"][0];
+    let profile = &json["launches"][0];
     assert_eq!(profile["bottleneck"]["cause"], "tensor");
     assert_eq!(profile["roofline"]["peak_tensor_flop_per_cycle"], 1024.0);
     assert_eq!(profile["roofline"]["flop"], 4096 * 2 * 16 * 8 * 16);
@@ -76,7 +76,7 @@ fn a_profile_has_the_units_use_and_its_own_ceiling() {
 #[test]
 fn an_image_with_more_than_63_registers_runs_only_where_they_have_names() {
     let folder = Folder::new();
-    let assembly = ".kernel k \n .param out, 8 \n mov r63, 5 \n iadd r254, r63, 2 \n imad r127, r254, r63, r254
+    let assembly = ".kernel k \n .param out, ptr \n mov r63, 5 \n iadd r254, r63, 2 \n imad r127, r254, r63, r254
                     mov r191, c[out] \n st.global [r191], r127 \n ld.global r0, [r191] \n exit";
     folder.write("k.hasm", assembly);
     folder.heddle(&["asm", "k.hasm", "-o", "k.hbin"]).succeeds();

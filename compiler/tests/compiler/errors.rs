@@ -198,14 +198,14 @@ fn an_unknown_kernel_or_impossible_option_is_refused() {
     let complaints = [
         complaint("f", 63, None),
         complaint("a", 7, None),
-        complaint("a", 64, None),
+        complaint("a", 256, None),
         complaint("a", 63, Some([32, 2, 1])),
         complaint("b", 63, Some([0, 1, 1])),
     ];
     expect![[r#"
         there is no kernel `f`; the file has a, b
-        a thread has 8 to 63 registers, not 7
-        a thread has 8 to 63 registers, not 64
+        a thread has 8 to 255 registers, not 7
+        a thread has 8 to 255 registers, not 256
         `.reqntid` requires a block of [64, 1, 1], not [32, 2, 1]
         a block has 1 to 1024 threads, not [0, 1, 1]
     "#]]

@@ -111,9 +111,10 @@ fn enums_and_formatted_signals_show_as_text_and_wide_values_in_full() {
         let go = m.input("go", Bits::zero(1));
         m.delay("colour", go.select(Enum::of(Colour::Blue), Enum::of(Colour::Green)));
         m.wire("wide", go.append(Bits::constant(69, 1)));
+        m.wire("widest", go.append(Bits::constant(128, 1)));
     });
     let formatter = Formatter {
-        applies: |name, _| ["go", "wide"].contains(&name),
+        applies: |name, _| ["go", "wide", "widest"].contains(&name),
         text: |value| format!("{value} to go, or so"),
         length: 14,
     };
@@ -123,7 +124,8 @@ fn enums_and_formatted_signals_show_as_text_and_wide_values_in_full() {
         assert_eq!(texts(&file, "colour"), ["Red", "Blue", "Green", "Blue"]);
         assert_eq!(texts(&file, "go"), ["1 to go, or so", "0 to go, or so", "1 to go, or so"]);
         assert_eq!(changes(&file, "wide").unwrap()[0].1, format!("1{:069b}", 1));
-        assert_eq!(changes(&file, "wide$label"), None);
+        assert_eq!(texts(&file, "wide")[1], "1 to go, or so");
+        assert_eq!(changes(&file, "widest$label"), None);
     });
 }
 

@@ -8,6 +8,9 @@ use heddle_runtime::Job;
 
 use crate::support::{compile, golden, options};
 
+/// The fewest registers in which the compiler fits an `mma`.
+const MMA_REGISTERS: u32 = 20;
+
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
     paths.collect()
@@ -31,6 +34,9 @@ fn failure(path: &Path, options: &Options) -> Option<String> {
     let module = job.lines().find_map(|line| line.strip_prefix("module = ")).unwrap();
     let ptx = fs::read_to_string(case.join(module.trim_matches('"'))).unwrap();
     let mut options = options.clone();
+    if ptx.contains("mma.sync") {
+        options.max_registers = options.max_registers.max(MMA_REGISTERS);
+    }
     options.fmad = !job.lines().any(|line| line.starts_with("fmad = false"));
     fs::write(scratch.path().join("module.hbin"), compile(&ptx, &options).to_image()).unwrap();
     let copy = scratch.path().join("copy.toml");

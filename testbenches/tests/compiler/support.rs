@@ -8,7 +8,9 @@ use heddle_verif::Golden;
 pub const HEADER: &str = ".version 8.0\n.target sm_75\n.address_size 64\n";
 
 pub fn golden() -> Device {
-    Device::new(Box::new(Golden::new(&Config::default())))
+    let mut config = Config::default();
+    config.tensor_lanes = 2;
+    Device::new(Box::new(Golden::new(&config)))
 }
 
 pub fn options(max_registers: u32, optimise: bool, predicate: bool) -> Options {

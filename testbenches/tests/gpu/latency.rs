@@ -62,10 +62,11 @@ impl Stopwatch {
         Self { device: rtl(config, options), cycles }
     }
 
-    /// The cycles from the last but one instruction of `body` to its last. All fit in one line of code.
+    /// The cycles from the last but one instruction of `body` to its last. Eight instructions come
+    /// before it, so that it lies in one line of code whatever an instruction's size.
     fn last_gap(&mut self, body: &[&str]) -> u64 {
-        let start =
-            ".kernel k \n mov r0, 1 \n mov r1, 31 \n mov r4, 0 \n mov r5, 0 \n isetp.eq p0, r4, 0";
+        let start = ".kernel k \n mov r0, 1 \n mov r1, 31 \n mov r2, 0 \n mov r3, 0 \n mov r4, 0
+                     mov r5, 0 \n mov r6, 0 \n isetp.eq p0, r4, 0";
         let text = format!("{start} \n {} \n exit", body.join("\n"));
         let module = self.device.load(&Module::from_assembly("k.hasm", &text).unwrap()).unwrap();
         let shape = Shape { grid: [1; 3], block: [32, 1, 1], shared_bytes: 0 };

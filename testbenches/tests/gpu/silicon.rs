@@ -60,7 +60,7 @@ fn all_pass(cases: &[Case], mut device: Device) {
 #[test]
 fn as_many_jobs_are_recorded_as_the_manual_says() {
     const PAGE: &str = "testbenches/silicon/README.md";
-    let all = Case::all();
+    let all = Case::in_folders(&["instructions", "kernels", "extended", "matrix"]);
     let folders = |kind: &str| {
         let names = all.iter().filter_map(|case| case.name.strip_prefix(kind)?.split('/').next());
         BTreeSet::from_iter(names).len()

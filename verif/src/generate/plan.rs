@@ -146,7 +146,7 @@ impl Plan {
         let scratch_bytes = size(16 * threads * blocks, thrashing);
 
         let has_unit = config.lacks(Unit::Texture).is_none();
-        let has_volumes = has_unit && config.address_bits == 32 && random.random_ratio(1, 8);
+        let has_volumes = has_unit && config.address_bits == 32 && random.random_ratio(1, 3);
         let input_bytes =
             input_bytes.max(least_input_bytes(Geometry::Deep) * u32::from(has_volumes));
 

@@ -136,7 +136,7 @@ fn every_arithmetic_instruction_has_a_row() {
         // These need more than one word of each source.
         let unit = opcode.spec().unit;
         let exempt = unit.accesses_memory()
-            || matches!(unit, Unit::Control | Unit::Double | Unit::Warp)
+            || matches!(unit, Unit::Control | Unit::Double | Unit::Warp | Unit::Tensor)
             || matches!(opcode, Opcode::S2r | Opcode::Adr);
         assert!(
             exempt || ROWS.iter().any(|row| word(row.0).opcode() == Some(opcode)),

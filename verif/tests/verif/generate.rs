@@ -53,7 +53,7 @@ fn a_seed_always_gives_the_same_kernel_and_its_listing_gives_it_back(seeds: u64)
 fn the_kernels_use_every_opcode_modifier_and_kind_of_operand() {
     let (mut seen, mut config) = (HashSet::new(), Config::tiny());
     (config.custom_lanes, config.tensor_lanes) = (1, 1);
-    for seed in 0..200 {
+    for seed in 0..400 {
         for word in Case::new(seed, &config).program().kernels.remove(0).code {
             let opcode = word.opcode().unwrap();
             seen.extend(opcode.spec().fields().map(|span| (opcode, span.name, word.bits(span))));
