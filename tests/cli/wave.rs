@@ -127,8 +127,17 @@ fn a_line_its_pc_and_a_condition_on_signals_find_the_same_cycle() {
 
 #[test]
 fn an_instruction_passes_through_the_stages_rows_in_order() {
+    passes_through_the_stages("register_bits=6");
+}
+
+#[test]
+fn so_does_an_instruction_of_16_bytes() {
+    passes_through_the_stages("register_bits=8");
+}
+
+fn passes_through_the_stages(setting: &str) {
     let folder = Folder::new();
-    run(&folder, &["--wave", "a.vcd", "--wave-launch", "1"]).succeeds();
+    run(&folder, &["--wave", "a.vcd", "--wave-launch", "1", "--set", setting]).succeeds();
     let vcd = folder.read("a.vcd");
     let last_entry = |stage: &str, instruction: &str| {
         let (_, rows) = variable(&vcd, &format!("gpu.{stage}")).unwrap();

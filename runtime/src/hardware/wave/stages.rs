@@ -141,7 +141,7 @@ impl Stages {
         let mut read = |ports: &Vec<Port>| {
             let high = Some(simulator.get(ports[0])).filter(|&flag| flag != 0);
             high.map(|_| {
-                std::array::from_fn(|n| ports.get(n).map_or(0, |&port| simulator.get(port)))
+                std::array::from_fn(|n| ports.get(n).map_or(0, |&port| low_bits(simulator, port)))
             })
         };
         let (count, mut rows) = (self.partitions.len() as u64, Vec::new());
@@ -165,6 +165,13 @@ impl Stages {
             simulator.set_caption(row, text.as_deref().unwrap_or("-"));
         }
     }
+}
+
+/// The lowest 64 bits of a signal. Only an instruction can have more.
+fn low_bits(simulator: &mut dyn Simulate, port: Port) -> u64 {
+    let mut words = [0; 2];
+    simulator.get_words(port, &mut words);
+    words[0]
 }
 
 struct Moment<'a> {
