@@ -23,7 +23,7 @@ const MAX_THREADS: i64 = 1024;
 
 #[derive(clap::Args)]
 #[command(mut_arg("config", |config| config.help(
-    "The machine: a preset (pico, tiny, ulx3s, fermi) or a TOML file [default: a random one for each 200 seeds]"
+    "The machine: a preset, such as tiny or fermi, or a TOML file [default: a random one for each 200 seeds]"
 )))]
 pub struct Arguments {
     /// The seeds from A up to, but not including, B

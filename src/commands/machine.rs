@@ -12,7 +12,7 @@ use super::progress;
 
 #[derive(clap::Args)]
 pub struct Machine {
-    /// The machine: a preset (pico, tiny, ulx3s, fermi, g80, m2070, gtx480) or a TOML file [default: fermi]
+    /// The machine: a preset (pico, tiny, tiny-tensor, ulx3s, fermi, tensor, g80, m2070, gtx480) or a TOML file [default: fermi]
     #[arg(long, value_name = "NAME|FILE")]
     config: Option<PathBuf>,
     /// Change one key of the configuration; `heddle info` lists them

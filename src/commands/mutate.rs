@@ -15,7 +15,7 @@ use super::progress;
 use super::reply::{Reply, Status};
 
 #[derive(clap::Args)]
-#[command(mut_arg("config", |config| config.help("The machine: a preset (tiny, ulx3s, fermi) or a TOML file [default: tiny]")))]
+#[command(mut_arg("config", |config| config.help("The machine: a preset, such as tiny or fermi, or a TOML file [default: tiny]")))]
 pub struct Arguments {
     /// How many faults to draw
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
