@@ -103,7 +103,7 @@ def build_firmware(soc: SoCCore, export: Path, work: Path) -> list[int]:
         "UART_TXFULL": uart.origin + 4 * uart_registers.index("txfull"),
     }
     (work / "kernels.inc").write_text(",".join(map(str, (export / "kernels.hbin").read_bytes())))
-    command = "clang --target=riscv32 -march=rv32im -O2 -Wall -Werror -ffreestanding -nostdlib".split()
+    command = "clang --target=riscv32 -march=rv32im -Os -Wall -Werror -ffreestanding -nostdlib".split()
     command += [f"-D{name}={value:#x}u" for name, value in addresses.items()]
     command += ["-I.", f"-I{export / 'driver'}", str(HERE / "firmware.c"), str(export / "driver/heddle.c")]
     command += ["-fuse-ld=lld", "-T", str(HERE / "firmware.ld"), "-Wl,--oformat=binary", "-o", "rom.bin"]
