@@ -1,6 +1,7 @@
 //! Device memory: the bytes behind the GPU's memory port.
 
 use std::fs::File;
+use std::hint::black_box;
 use std::io;
 use std::ops::Range;
 
@@ -184,7 +185,9 @@ impl Memory {
     pub fn write(&mut self, address: u32, bytes: &[u8]) {
         let start = self.size.min(address as usize);
         let count = bytes.len().min(self.size - start);
+        let host_sees = self.host_visible.contains(&address);
         match self.part_mut(start..start + count) {
+            part if host_sees => copy_once(part, &bytes[..count]),
             whole if count == bytes.len() => whole.copy_from_slice(bytes),
             part => part.copy_from_slice(&bytes[..count]),
         }
@@ -220,6 +223,20 @@ impl Memory {
         self.read(address, &mut bytes);
         u64::from_le_bytes(bytes)
     }
+}
+
+/// Copies without storing any byte twice, as `memcpy` may. That would undo what a host has answered meanwhile.
+fn copy_once(into: &mut [u8], from: &[u8]) {
+    /// Copies as many pieces of `N` bytes as fit, and gives the rest.
+    fn pieces<'a, const N: usize>(
+        (into, from): (&'a mut [u8], &'a [u8]),
+    ) -> (&'a mut [u8], &'a [u8]) {
+        let ((places, rest_into), (pieces, rest)) = (into.as_chunks_mut::<N>(), from.as_chunks());
+        // Without `black_box`, the compiler turns this loop into a `memcpy`.
+        places.iter_mut().zip(pieces).for_each(|(place, piece)| *black_box(place) = *piece);
+        (rest_into, rest)
+    }
+    pieces::<1>(pieces::<2>(pieces::<4>(pieces::<8>((into, from)))));
 }
 
 impl Default for Memory {

@@ -214,6 +214,7 @@ fn a_program_keeps_its_arguments_input_and_exit_status() {
     assert!(!sanitized.stderr.contains("found nothing"), "{sanitized:?}");
     // The kernel stores the 0 that was there as it began, after the host has stored a 5.
     assert_eq!(exec(&["--engine", "golden", "--", "restore"]).succeeds().stdout, "0\n");
+    assert_eq!(exec(&["--engine", "golden", "--", "answer"]).succeeds().stdout, "0\n");
 
     // Device memory needs no room in a folder, but a limit on the size of files holds for it too.
     let line = "ulimit -f 131072; exec \"$0\" exec program --engine golden -- large";

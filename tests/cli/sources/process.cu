@@ -15,6 +15,7 @@ __global__ void insist(int n) { assert(n > 0); }
 __global__ void spin(volatile int* p) { while (*p == 0) {} }
 __global__ void store(int* p) { *p = 1; }
 __global__ void restore(volatile int* step, int* p) { for (*step = 1; *step != 2;) {} *p = 0; }
+__global__ void ask(volatile int* turn) { for (int n = 1; n <= 50; n++) for (*turn = n; *turn;) {} }
 
 int main(int argc, char** argv) {
     auto is = [&](const char* name) { return argc > 1 && !strcmp(argv[1], name); };
@@ -38,6 +39,17 @@ int main(int argc, char** argv) {
             *step = 2;
         });
         restore<<<1, 1>>>(step, p), cudaDeviceSynchronize(), other.join();
+        return printf("%d\n", n), 0;
+    }
+    if (is("answer")) {
+        volatile int* turn;
+        cudaMallocHost((void**)&turn, 4);
+        *turn = 0;
+        ask<<<1, 20>>>(turn), cudaStreamQuery(0);
+        // The host answers each question with 0. It sees a question again only if its answer was undone.
+        for (int last = 0, question; cudaStreamQuery(0) == cudaErrorNotReady;)
+            for (int look = 0; look < 100000; look++)
+                if ((question = *turn)) *turn = 0, n += question == last, last = question;
         return printf("%d\n", n), 0;
     }
     if (is("fork")) {

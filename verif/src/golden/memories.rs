@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use heddle_isa::{Slot, WARP_SIZE, abi};
+use heddle_isa::{Slot, WARP_SIZE, abi, field};
 use heddle_runtime::{Fault, Launch, Memory};
 
 use crate::evaluate::{evaluate_atomic, evaluate_texture};
@@ -183,10 +183,26 @@ impl<'a, D: DeviceMemory> Memories<'a, D> {
                 }
             }
         }
+        if !self.device.unchanging().host_visible().is_empty() && decoded.word.get(field::VOLATILE)
+        {
+            self.agree(loaded, bases, access, mask);
+        }
         for (word, values) in loaded.iter().enumerate() {
             warp.write(vector(decoded.d, word), mask, values);
         }
         Ok(())
+    }
+
+    /// A host may write between the reads of two lanes. Those that read one address must still get one value.
+    fn agree(&self, loaded: &mut [Lanes], bases: &Lanes, access: Access, mask: u32) {
+        for lane in lanes(mask) {
+            let place = access.resolve(access.address(bases[lane]), self.launch);
+            if place.is_ok_and(|place| place.region == Region::Device)
+                && let Some(first) = lanes(mask).find(|&other| bases[other] == bases[lane])
+            {
+                loaded.iter_mut().for_each(|values| values[lane] = values[first]);
+            }
+        }
     }
 
     pub fn atomic(
@@ -231,7 +247,8 @@ impl<'a, D: DeviceMemory> Memories<'a, D> {
         }
     }
 
-    /// The lanes store in order, so that the highest wins.
+    /// The lanes store in order, so that the highest wins. Memory that a host can see is written only once, since
+    /// the host may answer a store at once, and a second one would undo the answer.
     pub fn store(
         &mut self,
         warp: &Warp,
@@ -240,7 +257,11 @@ impl<'a, D: DeviceMemory> Memories<'a, D> {
         mask: u32,
     ) -> Result<(), Fault> {
         let (bases, words) = (warp.register(decoded.a), 0..access.size.registers());
-        if let Some((region, addresses)) = self.resolve_all(bases, access, mask) {
+        let host = self.device.unchanging().host_visible();
+        let host_sees = |region, address| region == Region::Device && host.contains(&address);
+        if let Some((region, addresses)) = self.resolve_all(bases, access, mask)
+            && (host.is_empty() || !addresses.iter().any(|&address| host_sees(region, address)))
+        {
             for word in words {
                 let values = filled(warp.register(vector(decoded.c, word)), mask);
                 let addresses = addresses.map(|it| it + 4 * word as u32);
@@ -253,6 +274,10 @@ impl<'a, D: DeviceMemory> Memories<'a, D> {
         }
         for lane in lanes(mask) {
             let place = self.resolve(warp, bases[lane], access, lane)?;
+            let loses_to = |later: usize| later > lane && bases[later] == bases[lane];
+            if host_sees(place.region, place.offset) && lanes(mask).any(loses_to) {
+                continue;
+            }
             for word in words.clone() {
                 let data = warp.register(vector(decoded.c, word))[lane].to_le_bytes();
                 self.write(place.word(word), lane, &data[..access.word_bytes()]);
