@@ -67,7 +67,7 @@ const CROSSBAR: Bug = Bug {
     signal: "request_2_payload",
     change: Change::Stuck { bit: 8, value: false },
     kind: "mismatch",
-    report: &[".shared", "lane"],
+    report: &["from 0xfe00", "lane"],
 };
 
 /// The scheduler drops its pick of one warp, which its own assertion notices.
